@@ -1,0 +1,5 @@
+//! Everything that touches the engine, its files, its backends and its providers.
+
+pub mod backend;
+pub mod fastpath;
+pub mod hcl;

@@ -1,0 +1,88 @@
+//! Address patterns, as users write them in subgraphs, rules, holds and channels.
+
+use std::fmt;
+use std::str::FromStr;
+
+use wildmatch::WildMatch;
+
+use super::address::{Address, ModulePath};
+
+/// `*` stands for any text and `?` for one character; brackets are literal. A pattern covers what
+/// lies under it: a module's resources, and a resource's instances. One with a `*` that does not
+/// start with `module.` applies in every module, so `aws_instance.*` means all instances.
+#[derive(Debug, Clone, PartialEq)]
+pub struct AddressPattern {
+    text: String,
+    glob: WildMatch,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "{0:?} can match no resource; write an address such as aws_instance.web, a module such as \
+     module.net, or a pattern such as aws_instance.*"
+)]
+pub struct PatternError(String);
+
+impl AddressPattern {
+    pub fn matches(&self, address: &Address) -> bool {
+        let full = address.to_string();
+        let in_any_module = self.text.contains('*') && !self.text.starts_with("module.");
+        let local = || &full[address.module.to_string().len() + 1..];
+        self.covers(&full) || (in_any_module && !address.module.is_root() && self.covers(local()))
+    }
+
+    /// How much of the pattern is literal. Of two patterns that match, the higher is the more exact.
+    pub fn specificity(&self) -> usize {
+        self.text.chars().filter(|character| !matches!(character, '*' | '?')).count()
+    }
+
+    fn covers(&self, address: &str) -> bool {
+        self.glob.matches(address)
+            || address.match_indices(['.', '[']).any(|(end, _)| self.glob.matches(&address[..end]))
+    }
+}
+
+impl FromStr for AddressPattern {
+    type Err = PatternError;
+
+    fn from_str(text: &str) -> Result<Self, PatternError> {
+        let text = text.trim();
+        let is_module = text.parse::<ModulePath>().is_ok_and(|module| !module.is_root());
+        if !(text.contains(['*', '?']) || is_module || text.parse::<Address>().is_ok()) {
+            return Err(PatternError(text.to_owned()));
+        }
+        Ok(AddressPattern { text: text.to_owned(), glob: WildMatch::new(text) })
+    }
+}
+
+impl fmt::Display for AddressPattern {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.text)
+    }
+}
+
+crate::serde_as_text!(AddressPattern);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn patterns_cover_what_lies_under_them() {
+        for (pattern, address, expected) in [
+            ("aws_instance.*", "aws_instance.web[0]", true),
+            ("aws_instance.*", r#"module.a["k"].aws_instance.web"#, true),
+            ("aws_instance.*", "aws_instance_profile.web", false),
+            ("aws_instance.web", r#"aws_instance.web["a"]"#, true),
+            ("aws_instance.web", "aws_instance.web2", false),
+            ("aws_instance.web", "module.a.aws_instance.web", false),
+            ("aws_instance.web[1]", "aws_instance.web[10]", false),
+            ("module.a", "module.a[0].aws_instance.web", true),
+            ("module.a", "module.ab.aws_instance.web", false),
+            ("module.a.*", "module.b.module.a.aws_instance.web", false),
+        ] {
+            let matched = pattern.parse::<AddressPattern>().unwrap().matches(&address.parse().unwrap());
+            assert_eq!(matched, expected, "{pattern} on {address}");
+        }
+    }
+}
