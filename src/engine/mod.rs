@@ -3,3 +3,4 @@
 pub mod backend;
 pub mod fastpath;
 pub mod hcl;
+pub mod text;
