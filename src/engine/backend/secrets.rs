@@ -1,0 +1,91 @@
+//! Finds the credentials among a backend's settings, whatever its type.
+
+use std::cmp::Reverse;
+
+use serde_json::Value;
+use url::Url;
+
+use super::settings::Settings;
+
+/// An argument or variable whose name ends in one of these holds a credential.
+const SECRET_ENDINGS: &[&str] = &[
+    "access_key",
+    "access_key_id",
+    "client_certificate",
+    "client_key",
+    "credentials",
+    "customer_key",
+    "encryption_key",
+    "headers",
+    "http_auth",
+    "password",
+    "private_key",
+    "private_key_pem",
+    "secret",
+    "secret_key",
+    "token",
+];
+
+/// Replacing a shorter value would shred the text around it, and so reveal it.
+const SHORTEST_SECRET: usize = 4;
+
+/// Longest first, so that replacing one never leaves the rest of another behind.
+pub fn find(settings: &Settings) -> Vec<String> {
+    let mut found = Vec::new();
+    collect(&settings.arguments, false, &mut found);
+    let prefixes = variable_prefixes(&settings.kind);
+    for (name, value) in &settings.environment {
+        if prefixes.iter().any(|prefix| name.starts_with(prefix)) {
+            collect_text(value, names_a_secret(name), &mut found);
+        }
+    }
+    found.retain(|secret| secret.len() >= SHORTEST_SECRET);
+    found.sort_by_cached_key(|secret| (Reverse(secret.len()), secret.clone()));
+    found.dedup();
+    found
+}
+
+pub fn scrub(text: String, secrets: &[String]) -> String {
+    secrets.iter().fold(text, |text, secret| text.replace(secret, "(sensitive)"))
+}
+
+/// How the environment variables that stand in for a backend's arguments begin.
+fn variable_prefixes(kind: &str) -> &'static [&'static str] {
+    match kind {
+        "azurerm" => &["ARM_"],
+        "consul" => &["CONSUL_"],
+        "gcs" => &["GOOGLE_"],
+        "http" => &["TF_HTTP_"],
+        "kubernetes" => &["KUBE_"],
+        "pg" => &["PG"],
+        "s3" => &["AWS_"],
+        _ => &[],
+    }
+}
+
+fn names_a_secret(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    SECRET_ENDINGS.iter().any(|ending| name.ends_with(ending))
+}
+
+fn collect(value: &Value, is_secret: bool, found: &mut Vec<String>) {
+    match value {
+        Value::String(text) => collect_text(text, is_secret, found),
+        Value::Array(items) => items.iter().for_each(|item| collect(item, is_secret, found)),
+        Value::Object(members) => {
+            members.iter().for_each(|(name, item)| collect(item, is_secret || names_a_secret(name), found));
+        }
+        _ => {}
+    }
+}
+
+fn collect_text(text: &str, is_secret: bool, found: &mut Vec<String>) {
+    if is_secret {
+        found.push(text.to_owned());
+    }
+    if let Ok(url) = Url::parse(text) {
+        found.extend(url.password().map(str::to_owned));
+        let parameters = url.query_pairs().filter(|(name, _)| names_a_secret(name) || name == "sig");
+        found.extend(parameters.map(|(_, value)| value.into_owned()));
+    }
+}

@@ -1,0 +1,103 @@
+//! A backend's settings as the engine sees them: what `init` recorded, then the environment.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::BackendError;
+
+/// Holds credentials, so it has no `Debug`.
+#[derive(Clone)]
+pub struct Settings {
+    pub kind: String,
+    /// The arguments of the `backend` block, with `-backend-config` merged in.
+    pub arguments: Value,
+    /// Without empty variables, which the engine takes as unset.
+    pub environment: BTreeMap<String, String>,
+    /// `None` for the default workspace.
+    pub named_workspace: Option<String>,
+    root: PathBuf,
+}
+
+#[derive(Default, Deserialize)]
+struct Record {
+    backend: Option<RecordedBackend>,
+    /// Terraform's alternative to a backend: state kept by a provider.
+    state_store: Option<RecordedBackend>,
+}
+
+#[derive(Default, Deserialize)]
+struct RecordedBackend {
+    #[serde(default, rename = "type")]
+    kind: String,
+    #[serde(default)]
+    config: Value,
+}
+
+impl Settings {
+    pub fn read(
+        root: &Path,
+        engine_data_dir: &Path,
+        workspace: &str,
+        environment: &BTreeMap<OsString, OsString>,
+    ) -> Result<Settings, BackendError> {
+        let path = engine_data_dir.join("terraform.tfstate");
+        let record: Record = match fs::read(&path) {
+            Ok(json) => serde_json::from_slice(&json)
+                .map_err(|error| BackendError::Damaged { path, line: error.line() })?,
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Record::default(),
+            Err(source) => return Err(BackendError::Unreadable { path, source }),
+        };
+        let backend = [record.state_store, record.backend]
+            .into_iter()
+            .flatten()
+            .find(|backend| !backend.kind.is_empty())
+            .unwrap_or(RecordedBackend { kind: "local".to_owned(), config: Value::Null });
+        let environment = environment
+            .iter()
+            .filter_map(|(name, value)| Some((name.to_str()?.to_owned(), value.to_str()?.to_owned())))
+            .filter(|(_, value)| !value.is_empty())
+            .collect();
+        Ok(Settings {
+            kind: backend.kind,
+            arguments: backend.config,
+            environment,
+            named_workspace: Some(workspace.to_owned()).filter(|name| !name.is_empty() && name != "default"),
+            root: root.to_owned(),
+        })
+    }
+
+    /// An argument, named by a dotted path such as `endpoints.s3`. `None` if it is unset.
+    pub fn argument(&self, path: &str) -> Option<&Value> {
+        let value = path.split('.').try_fold(&self.arguments, |parent, name| parent.get(name))?;
+        (!value.is_null()).then_some(value)
+    }
+
+    /// The first of these environment variables that is set.
+    pub fn variable(&self, names: &[&str]) -> Option<&str> {
+        names.iter().find_map(|name| self.environment.get(*name)).map(String::as_str)
+    }
+
+    /// A text argument, or else the first of the environment variables that stand in for it.
+    pub fn text(&self, path: &str, variables: &[&str]) -> Option<&str> {
+        let argument = self.argument(path).and_then(Value::as_str).filter(|text| !text.is_empty());
+        argument.or_else(|| self.variable(variables))
+    }
+
+    pub fn flag(&self, path: &str, variables: &[&str]) -> Option<bool> {
+        let from_environment = || {
+            let text = self.variable(variables)?.to_ascii_lowercase();
+            Some(matches!(text.as_str(), "1" | "t" | "true"))
+        };
+        self.argument(path).and_then(Value::as_bool).or_else(from_environment)
+    }
+
+    /// A path as the engine reads it, running in the root module's directory.
+    pub fn resolve(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.root.join(path)
+    }
+}
