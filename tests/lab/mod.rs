@@ -1,0 +1,30 @@
+//! Real engines and servers for tests, all on loopback and all stopped when their handle drops.
+//!
+//! A test binary takes it in with `mod lab;` (or `#[path = "../lab/mod.rs"] mod lab;`). A missing
+//! tool fails the test that needs it.
+
+// Each test binary uses its own part of the lab, and a broken fixture should panic.
+#![allow(dead_code, unused_imports, clippy::unwrap_used)]
+
+pub mod mail;
+pub mod slack;
+
+mod driftd;
+mod moto;
+mod process;
+mod report;
+mod rest;
+mod root;
+mod tools;
+mod wrapper;
+
+pub use driftd::{Daemon, Driftd};
+pub use mail::Mail;
+pub use moto::Moto;
+pub use process::{Output, Process, free_port, run, wait_for, wait_until};
+pub use report::Report;
+pub use rest::{Fault, Request, RestCloud};
+pub use root::{Root, files_under};
+pub use slack::Slack;
+pub use tools::{Engine, clean_command, project_path, provider_mirror, tool, tool_from};
+pub use wrapper::{Moment, Wrapper};

@@ -1,0 +1,70 @@
+//! Where the pinned tools are, and an environment that carries nothing of the developer's.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Engine {
+    Tofu,
+    Terraform,
+}
+
+impl Engine {
+    pub const BOTH: [Engine; 2] = [Engine::Tofu, Engine::Terraform];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Engine::Tofu => "tofu",
+            Engine::Terraform => "terraform",
+        }
+    }
+
+    pub fn path(self) -> PathBuf {
+        tool(self.name())
+    }
+}
+
+pub fn project_path(relative: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(relative)
+}
+
+/// A program of `scripts/tools/lab.txt`.
+pub fn tool(name: &str) -> PathBuf {
+    tool_from("lab", name)
+}
+
+/// A program of `scripts/tools/LIST.txt`.
+pub fn tool_from(list: &str, name: &str) -> PathBuf {
+    installed(list, &format!("bin/{name}"))
+}
+
+/// The value of `TF_CLI_CONFIG_FILE` that offers a list's providers, and no others.
+pub fn provider_mirror(list: &str) -> PathBuf {
+    installed(list, "cli.tfrc")
+}
+
+/// A command without real credentials, a terminal or the caller's engine settings.
+/// Both engines are on its `PATH`.
+pub fn clean_command(program: impl AsRef<OsStr>) -> Command {
+    let home = Path::new(env!("CARGO_TARGET_TMPDIR")).join("home");
+    std::fs::create_dir_all(&home).unwrap();
+    let inherited = std::env::var("PATH").unwrap_or_default();
+    let mut command = Command::new(program);
+    command
+        .env_clear()
+        .env("PATH", format!("{}:{inherited}", installed("lab", "bin").display()))
+        .env("HOME", home)
+        .env("TF_CLI_CONFIG_FILE", provider_mirror("lab"))
+        .env("CHECKPOINT_DISABLE", "1")
+        .env("AWS_EC2_METADATA_DISABLED", "true")
+        .env("PYTHONDONTWRITEBYTECODE", "1")
+        .stdin(Stdio::null());
+    command
+}
+
+fn installed(list: &str, relative: &str) -> PathBuf {
+    let path = project_path(".tools").join(list).join(relative);
+    assert!(path.exists(), "{} is missing: run `scripts/install-tools {list}`", path.display());
+    path
+}
