@@ -15,3 +15,9 @@ pub mod engine;
 
 #[doc(hidden)]
 pub mod notify;
+
+#[doc(hidden)]
+pub mod store;
+
+#[doc(hidden)]
+pub mod ops;

@@ -165,18 +165,4 @@ fn brief(value: &Value) -> String {
     }
 }
 
-/// Displays a unit enum as the word that it has in JSON.
-#[macro_export]
-#[doc(hidden)]
-macro_rules! display_as_serialized {
-    ($($name:ty),+) => {$(
-        impl std::fmt::Display for $name {
-            fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                let word = serde_json::to_value(self).map_err(|_| std::fmt::Error)?;
-                out.pad(word.as_str().unwrap_or_default())
-            }
-        }
-    )+};
-}
-
-display_as_serialized!(Kind, Severity, ActionStatus);
+crate::display_as_serialized!(Kind, Severity, ActionStatus);

@@ -68,32 +68,3 @@ fn read_escape(text: &str) -> Option<(char, &str)> {
     let (hex, rest) = rest.split_at_checked(digits)?;
     Some((char::from_u32(u32::from_str_radix(hex, 16).ok()?)?, rest))
 }
-
-/// Implements serde and JSON Schema for a type that is written as its `Display` text.
-#[macro_export]
-#[doc(hidden)]
-macro_rules! serde_as_text {
-    ($name:ident) => {
-        impl serde::Serialize for $name {
-            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                serializer.collect_str(self)
-            }
-        }
-
-        impl<'de> serde::Deserialize<'de> for $name {
-            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
-            }
-        }
-
-        impl schemars::JsonSchema for $name {
-            fn schema_name() -> std::borrow::Cow<'static, str> {
-                stringify!($name).into()
-            }
-
-            fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
-                String::json_schema(generator)
-            }
-        }
-    };
-}

@@ -1,0 +1,141 @@
+//! The database. One set of queries serves SQLite and PostgreSQL; only the migrations differ.
+//!
+//! Whatever changes a stack's rows does so in [`Store::begin`], which admits one writer a stack.
+
+mod outbox;
+mod rows;
+
+use std::fs::{File, OpenOptions};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use secrecy::{ExposeSecret, SecretString};
+use sqlx::any::AnyPoolOptions;
+use sqlx::migrate::{MigrateError, Migrator};
+use sqlx::{Any, AnyPool};
+
+static SQLITE_MIGRATIONS: Migrator = sqlx::migrate!("migrations/sqlite");
+static POSTGRES_MIGRATIONS: Migrator = sqlx::migrate!("migrations/postgres");
+
+#[derive(Clone)]
+pub struct Store {
+    pool: AnyPool,
+}
+
+/// One stack's rows, with every other writer of that stack kept out. Dropping it rolls it back.
+pub struct Transaction {
+    sql: sqlx::Transaction<'static, Any>,
+    stack: String,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("the database failed: {0}")]
+    Database(#[from] sqlx::Error),
+    #[error("cannot open the database {path}: {cause}")]
+    File { path: String, cause: std::io::Error },
+    #[error(
+        "the database was written by a newer driftd (migration {0}); upgrade driftd, or use another database"
+    )]
+    Newer(i64),
+    #[error("cannot bring the database up to date: {0}")]
+    Migration(MigrateError),
+    #[error("the database holds a damaged record: {0}")]
+    Damaged(String),
+    #[error(
+        "the digest key is not the one that this database was made with; restore that key \
+         (digest.key in the data directory, or database.key), or start with an empty database"
+    )]
+    WrongKey,
+    #[error("the lease on this stack's locks ran out, so this run's results were dropped")]
+    LeaseLost,
+}
+
+impl From<serde_json::Error> for StoreError {
+    fn from(error: serde_json::Error) -> Self {
+        StoreError::Damaged(error.to_string())
+    }
+}
+
+impl Store {
+    /// Opens the file, creating and migrating it as needed.
+    pub async fn sqlite(path: &Path) -> Result<Store, StoreError> {
+        let failed = |cause| StoreError::File { path: path.display().to_string(), cause };
+        let path = std::path::absolute(path).map_err(failed)?;
+        // Two first runs must not both migrate, and sqlx takes no lock on SQLite.
+        let migrating = open_private(&path.with_extension("lock")).map_err(failed)?;
+        let migrating = tokio::task::spawn_blocking(move || migrating.lock().map(|()| migrating)).await;
+        let _migrating = migrating.map_err(std::io::Error::other).flatten().map_err(failed)?;
+        // Closing any handle drops this process's locks on a file, so an existing one is left alone.
+        if !path.exists() {
+            open_private(&path).map_err(failed)?;
+        }
+        let url =
+            url::Url::from_file_path(&path).map_err(|()| failed(std::io::ErrorKind::InvalidInput.into()))?;
+        let options = AnyPoolOptions::new().after_connect(|connection, _| {
+            let settings = "PRAGMA busy_timeout = 60000; PRAGMA journal_mode = WAL";
+            Box::pin(async move { sqlx::raw_sql(settings).execute(connection).await.map(drop) })
+        });
+        Store::connect(options, &format!("sqlite://{}", url.path()), &SQLITE_MIGRATIONS).await
+    }
+
+    pub async fn postgres(url: &SecretString) -> Result<Store, StoreError> {
+        Store::connect(AnyPoolOptions::new(), url.expose_secret(), &POSTGRES_MIGRATIONS).await
+    }
+
+    async fn connect(options: AnyPoolOptions, url: &str, migrations: &Migrator) -> Result<Store, StoreError> {
+        sqlx::any::install_default_drivers();
+        let pool = options.max_connections(8).acquire_timeout(Duration::from_secs(20)).connect(url).await?;
+        match migrations.run(&pool).await {
+            Ok(()) => Ok(Store { pool }),
+            Err(MigrateError::VersionMissing(version)) => Err(StoreError::Newer(version)),
+            Err(other) => Err(StoreError::Migration(other)),
+        }
+    }
+
+    /// Binds the database to a digest key on first use, and refuses any other key afterwards.
+    pub async fn check_key(&self, fingerprint: &str) -> Result<(), StoreError> {
+        sqlx::query("INSERT INTO settings VALUES ('key_fingerprint', $1) ON CONFLICT DO NOTHING")
+            .bind(fingerprint)
+            .execute(&self.pool)
+            .await?;
+        let stored: String = sqlx::query_scalar("SELECT value FROM settings WHERE name = 'key_fingerprint'")
+            .fetch_one(&self.pool)
+            .await?;
+        if stored == fingerprint { Ok(()) } else { Err(StoreError::WrongKey) }
+    }
+
+    pub async fn begin(&self, stack: &str) -> Result<Transaction, StoreError> {
+        let mut sql = self.pool.begin().await?;
+        // A first statement that writes takes SQLite's write lock, and PostgreSQL's lock on this row.
+        sqlx::query(
+            "INSERT INTO stacks (name) VALUES ($1) ON CONFLICT (name) DO UPDATE SET serial = stacks.serial",
+        )
+        .bind(stack)
+        .execute(&mut *sql)
+        .await?;
+        Ok(Transaction { sql, stack: stack.to_owned() })
+    }
+
+    /// The database's time, on which every process that shares it agrees.
+    pub async fn now(&self) -> Result<DateTime<Utc>, StoreError> {
+        Ok(rows::time(sqlx::query_scalar("SELECT now_ms FROM clock").fetch_one(&self.pool).await?))
+    }
+
+    /// Waits for the connections to close, so that SQLite folds its journal into the one file.
+    pub async fn close(&self) {
+        self.pool.close().await;
+    }
+}
+
+impl Transaction {
+    pub async fn commit(self) -> Result<(), StoreError> {
+        Ok(self.sql.commit().await?)
+    }
+}
+
+fn open_private(path: &Path) -> std::io::Result<File> {
+    OpenOptions::new().create(true).append(true).mode(0o600).open(path)
+}
