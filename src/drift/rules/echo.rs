@@ -1,0 +1,98 @@
+//! Whether a managed sibling accounts for what its parent shows.
+//!
+//! A sibling is rewritten as the element that it would put in its parent, and the two are compared.
+
+use serde_json::Value;
+
+use super::element::{Fields, Texts, is_among, is_empty, texts};
+use super::format::{EchoRule, SetRule};
+
+impl EchoRule {
+    pub(super) fn is_on(&self, attribute: &str) -> bool {
+        self.attribute.iter().any(|own| own == attribute)
+    }
+
+    pub(super) fn has_fields(&self) -> bool {
+        !(self.same.is_empty() && self.fields.is_empty())
+    }
+
+    /// Both sides of a link may be unset (a binding without a condition), but not those of every link.
+    pub(super) fn links(&self, parent: &Value, sibling_type: &str, sibling: &Value) -> bool {
+        if !self.sibling.iter().any(|own| own == sibling_type) {
+            return false;
+        }
+        let mut shares_a_value = false;
+        for (sibling_path, parent_paths) in &self.link {
+            let theirs = texts(sibling, sibling_path);
+            let ours: Texts = parent_paths.iter().flat_map(|path| texts(parent, path)).collect();
+            if !theirs.is_disjoint(&ours) {
+                shares_a_value = true;
+            } else if !(theirs.is_empty() && ours.is_empty()) {
+                return false;
+            }
+        }
+        shares_a_value && self.when.iter().all(|(path, wanted)| is_among(&texts(sibling, path), wanted))
+    }
+
+    /// Whether a linked `sibling` put `shown` there: one element, or the whole of a plain attribute.
+    pub(super) fn accounts_for(
+        &self,
+        shown: Option<&Value>,
+        parent: &Value,
+        sibling: &Value,
+        set: Option<&SetRule>,
+    ) -> bool {
+        if let Some(paths) = &self.value {
+            let shown = shown.map(|value| texts(value, "")).unwrap_or_default();
+            return !shown.is_empty() && shown.is_subset(&self.read(sibling, paths));
+        }
+        !self.has_fields()
+            || shown.is_some_and(|element| element.is_object() && self.makes(element, parent, sibling, set))
+    }
+
+    pub(super) fn rests_at(&self, value: &Value) -> bool {
+        self.rest.as_ref().is_some_and(|rest| has_shape(value, rest))
+    }
+
+    fn makes(&self, element: &Value, parent: &Value, sibling: &Value, set: Option<&SetRule>) -> bool {
+        let sources = set.map(|set| set.sources.as_slice()).unwrap_or_default();
+        // A source that the sibling cannot set counts as unset there, so that it explains none.
+        let mut made: Fields = sources.iter().map(|name| (name.as_str(), Texts::new())).collect();
+        made.extend(
+            self.same.iter().map(|name| (name.as_str(), self.read(sibling, std::slice::from_ref(name)))),
+        );
+        made.extend(self.fields.iter().map(|(name, paths)| (name.as_str(), self.read(sibling, paths))));
+        let mut shown: Fields = made.keys().map(|name| (*name, texts(element, name))).collect();
+        if let Some(set) = set {
+            let own_id = texts(parent, "id");
+            set.normalize(&mut made, &own_id);
+            set.normalize(&mut shown, &own_id);
+        }
+        shown.iter().all(|(name, values)| {
+            let is_source = sources.iter().any(|source| source == name);
+            made.get(name).is_some_and(|made| if is_source { values.is_subset(made) } else { values == made })
+        })
+    }
+
+    fn read(&self, sibling: &Value, paths: &[String]) -> Texts {
+        let strip = |text: String| {
+            let stripped = self.strip.iter().find_map(|prefix| text.strip_prefix(&prefix.to_lowercase()));
+            stripped.unwrap_or(&text).to_owned()
+        };
+        paths.iter().flat_map(|path| texts(sibling, path)).map(strip).collect()
+    }
+}
+
+fn has_shape(value: &Value, shape: &Value) -> bool {
+    match (value, shape) {
+        _ if is_empty(value) => is_empty(shape) || *shape == Value::Bool(false),
+        (Value::Array(items), Value::Array(shapes)) => {
+            items.len() == shapes.len()
+                && items.iter().zip(shapes).all(|(item, shape)| has_shape(item, shape))
+        }
+        (Value::Object(_), Value::Object(shapes)) => {
+            shapes.iter().all(|(name, shape)| has_shape(&value[name], shape))
+        }
+        _ => value == shape,
+    }
+}

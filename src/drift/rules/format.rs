@@ -1,0 +1,224 @@
+//! The rule file, as written in TOML. Built-in files, users' files and the main configuration share it.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::Deref;
+
+use schemars::JsonSchema;
+use serde::de::value::SeqAccessDeserializer;
+use serde::de::{DeserializeOwned, Error, IntoDeserializer, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+
+use super::pattern::AttributePattern;
+use crate::drift::finding::Severity;
+use crate::graph::pattern::AddressPattern;
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RuleFile {
+    pub rule: Vec<Rule>,
+    pub noise: Vec<NoiseRule>,
+    pub secret: Vec<SecretRule>,
+    pub mirror: Vec<MirrorRule>,
+    pub recomputed: Vec<RecomputedRule>,
+    pub set: Vec<SetRule>,
+    pub echo: Vec<EchoRule>,
+}
+
+/// How much a change matters.
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Rule {
+    /// Address patterns. Without any, every resource.
+    pub resource: Option<List<AddressPattern>>,
+    /// Attribute patterns. Without any, every attribute, and the resource's deletion too.
+    pub attribute: Option<List<AttributePattern>>,
+    #[serde(deserialize_with = "word")]
+    pub severity: Level,
+    /// What findings call the rule. By default, the patterns that matched.
+    pub name: Option<String>,
+    pub reason: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Level {
+    Ignore,
+    Low,
+    Medium,
+    High,
+}
+
+/// Differences that are no change.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NoiseRule {
+    pub resource: Option<List<AddressPattern>>,
+    pub attribute: List<AttributePattern>,
+    #[serde(default, deserialize_with = "word")]
+    pub compare: Comparison,
+    pub reason: String,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Comparison {
+    /// Every change is noise.
+    #[default]
+    Any,
+    /// The order of lists is noise.
+    Unordered,
+    /// Letter case is noise.
+    Caseless,
+}
+
+/// Values to mask, by path or by the name of their key.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SecretRule {
+    pub resource: Option<List<AddressPattern>>,
+    pub attribute: Option<List<AttributePattern>>,
+    /// Globs over keys at any depth, compared in `snake_case`.
+    pub key: Option<List<String>>,
+    /// Harmless keys that this entry's `key` would catch.
+    pub except: Option<List<String>>,
+    pub reason: Option<String>,
+}
+
+/// A top-level map that repeats another, together with the provider's defaults.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct MirrorRule {
+    pub resource: Option<List<AddressPattern>>,
+    pub attribute: List<String>,
+    pub of: String,
+}
+
+/// Paths that any update recomputes, so that a revert's plan may leave them unknown.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RecomputedRule {
+    pub resource: Option<List<AddressPattern>>,
+    pub attribute: List<AttributePattern>,
+}
+
+/// How to read the elements of a top-level set of objects.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SetRule {
+    pub resource: Option<List<AddressPattern>>,
+    pub attribute: List<String>,
+    /// Fields in which the provider merges what were separate elements.
+    #[serde(default)]
+    pub sources: Vec<String>,
+    /// A flag, and the source in which it stands for the resource's own `id`.
+    #[serde(default)]
+    pub own_id: BTreeMap<String, String>,
+    /// For each field, groups of values that mean the same. `""` is no value.
+    #[serde(default)]
+    pub spellings: BTreeMap<String, Vec<Vec<String>>>,
+    /// Fields that mean something only while other fields have one of these values.
+    #[serde(default)]
+    pub only_when: BTreeMap<String, BTreeMap<String, List<String>>>,
+}
+
+/// A parent's attribute that shows what separately managed siblings put there. Without `value`,
+/// `same` or `fields`, a sibling's existence explains all of the attribute.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct EchoRule {
+    /// Resource types.
+    pub parent: List<String>,
+    pub attribute: List<String>,
+    /// Resource types.
+    pub sibling: List<String>,
+    /// Each of these attributes of the sibling holds the value of one of the parent's.
+    pub link: BTreeMap<String, List<String>>,
+    /// Each of these attributes of the sibling has one of these values.
+    #[serde(default)]
+    pub when: BTreeMap<String, List<String>>,
+    /// Where elements are plain values: the sibling's attributes that hold them.
+    pub value: Option<List<String>>,
+    /// Where elements are objects: fields that the sibling has under the same name.
+    #[serde(default)]
+    pub same: Vec<String>,
+    /// Where elements are objects: fields that the sibling has under other names.
+    #[serde(default)]
+    pub fields: BTreeMap<String, List<String>>,
+    /// Prefixes that the sibling's values have and the parent's lack.
+    #[serde(default)]
+    pub strip: Vec<String>,
+    /// What the attribute reads as once the sibling is gone. Fields left out may have any value.
+    pub rest: Option<Value>,
+}
+
+/// One or more, written as a string or as a list of strings.
+#[derive(Debug, Clone, PartialEq)]
+pub struct List<T>(Vec<T>);
+
+impl Level {
+    /// `None` for `ignore`.
+    pub fn severity(self) -> Option<Severity> {
+        match self {
+            Level::Ignore => None,
+            Level::Low => Some(Severity::Low),
+            Level::Medium => Some(Severity::Medium),
+            Level::High => Some(Severity::High),
+        }
+    }
+}
+
+impl<T> Deref for List<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        &self.0
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for List<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(ListVisitor(PhantomData))
+    }
+}
+
+struct ListVisitor<T>(PhantomData<T>);
+
+impl<'de, T: Deserialize<'de>> Visitor<'de> for ListVisitor<T> {
+    type Value = List<T>;
+
+    fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("a string or a list of strings")
+    }
+
+    fn visit_str<E: Error>(self, text: &str) -> Result<List<T>, E> {
+        T::deserialize(text.into_deserializer()).map(|item| List(vec![item]))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<List<T>, A::Error> {
+        let items = Vec::deserialize(SeqAccessDeserializer::new(items))?;
+        if items.is_empty() {
+            return Err(A::Error::custom("an empty list matches nothing; give at least one item"));
+        }
+        Ok(List(items))
+    }
+}
+
+impl<T: JsonSchema> JsonSchema for List<T> {
+    fn schema_name() -> Cow<'static, str> {
+        format!("{}List", T::schema_name()).into()
+    }
+
+    fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        let item = generator.subschema_for::<T>();
+        schemars::json_schema!({ "anyOf": [item, { "type": "array", "items": item, "minItems": 1 }] })
+    }
+}
+
+/// An enumerated value in any letter case.
+fn word<'de, D: Deserializer<'de>, T: DeserializeOwned>(deserializer: D) -> Result<T, D::Error> {
+    T::deserialize(String::deserialize(deserializer)?.trim().to_lowercase().into_deserializer())
+}

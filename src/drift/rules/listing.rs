@@ -1,0 +1,102 @@
+//! Every entry of every table in one shape, for people to read.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::Rules;
+use super::format::{Comparison, EchoRule, Level, List};
+use super::scope::Scoped;
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Entry {
+    /// `rule`, `noise`, `secret`, `mirror`, `recomputed`, `set` or `echo`.
+    pub table: &'static str,
+    pub source: String,
+    pub name: Option<String>,
+    pub resource: Vec<String>,
+    /// Empty where the entry names none.
+    pub attribute: Vec<String>,
+    /// What the entry says of them, such as `high` or `repeats tags`.
+    pub effect: String,
+    pub reason: Option<String>,
+}
+
+impl Rules {
+    /// Table by table, built-in entries before users'.
+    pub fn entries(&self) -> Vec<Entry> {
+        let rules = self.rules.iter().map(|scoped| {
+            let rule = &scoped.entry;
+            let effect = match rule.severity {
+                Level::Ignore => "ignore",
+                Level::Low => "low",
+                Level::Medium => "medium",
+                Level::High => "high",
+            };
+            let entry = Entry::new("rule", scoped, rule.attribute.as_deref().unwrap_or_default(), effect);
+            Entry { name: rule.name.clone(), reason: rule.reason.clone(), ..entry }
+        });
+        let noise = self.noise.iter().map(|scoped| {
+            let effect = match scoped.entry.compare {
+                Comparison::Any => "any change is noise",
+                Comparison::Unordered => "order is noise",
+                Comparison::Caseless => "letter case is noise",
+            };
+            let entry = Entry::new("noise", scoped, &scoped.entry.attribute, effect);
+            Entry { reason: Some(scoped.entry.reason.clone()), ..entry }
+        });
+        let secrets = self.secrets.iter().map(|scoped| {
+            let rule = &scoped.entry.rule;
+            let effect = match (&rule.key, &rule.except) {
+                (None, _) => "masked".to_owned(),
+                (Some(keys), None) => format!("masks keys like {}", keys.join(", ")),
+                (Some(keys), Some(except)) => {
+                    format!("masks keys like {}, except {}", keys.join(", "), except.join(", "))
+                }
+            };
+            let entry = Entry::new("secret", scoped, rule.attribute.as_deref().unwrap_or_default(), &effect);
+            Entry { reason: rule.reason.clone(), ..entry }
+        });
+        let mirrors = self.mirrors.iter().map(|scoped| {
+            Entry::new("mirror", scoped, &[&scoped.entry.attribute], &format!("repeats {}", scoped.entry.of))
+        });
+        let recomputed = (self.recomputed.iter()).map(|scoped| {
+            Entry::new("recomputed", scoped, &scoped.entry.attribute, "may be unknown in a revert")
+        });
+        let sets = self.sets.iter().map(|scoped| {
+            let effect = match scoped.entry.sources.as_slice() {
+                [] => "has several spellings".to_owned(),
+                sources => format!("split by {}", sources.join(", ")),
+            };
+            Entry::new("set", scoped, &scoped.entry.attribute, &effect)
+        });
+        let echoes = self.echoes.iter().map(|scoped| Entry {
+            resource: scoped.entry.parent.iter().map(|parent| format!("{parent}.*")).collect(),
+            ..Entry::new("echo", scoped, &scoped.entry.attribute, &describe_echo(&scoped.entry))
+        });
+        rules.chain(noise).chain(secrets).chain(mirrors).chain(recomputed).chain(sets).chain(echoes).collect()
+    }
+}
+
+impl Entry {
+    fn new<T>(table: &'static str, scoped: &Scoped<T>, attribute: &[impl ToString], effect: &str) -> Entry {
+        let resource: Vec<String> = scoped.patterns().map(ToString::to_string).collect();
+        Entry {
+            table,
+            source: scoped.origin.source.to_string(),
+            name: None,
+            resource: if resource.is_empty() { vec!["*".to_owned()] } else { resource },
+            attribute: attribute.iter().map(ToString::to_string).collect(),
+            effect: effect.to_owned(),
+            reason: None,
+        }
+    }
+}
+
+fn describe_echo(echo: &EchoRule) -> String {
+    let pairs = |pairs: &BTreeMap<String, List<String>>, owner: &str| -> Vec<String> {
+        pairs.iter().map(|(name, values)| format!("{name} is {owner}{}", values.join(" or "))).collect()
+    };
+    let conditions = [pairs(&echo.link, "the parent's "), pairs(&echo.when, "")].concat();
+    format!("echoes {} whose {}", echo.sibling.join(", "), conditions.join(" and "))
+}

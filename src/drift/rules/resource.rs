@@ -1,0 +1,192 @@
+//! The questions that the rules answer about one resource.
+
+use serde_json::Value;
+
+use super::element::is_empty;
+use super::format::{EchoRule, Level, RecomputedRule, Rule, SetRule};
+use super::pattern::{AttributePattern, Specificity};
+use super::scope::{Applied, Layer};
+use super::secret::{KeyForms, Secret};
+use super::{Comparison, Mirror, Noise, Rating};
+use crate::drift::finding::Severity;
+use crate::drift::path::{AttributePath, Step};
+
+/// The entries that apply to one resource, each kind in the order written.
+#[derive(Debug)]
+pub struct ResourceRules<'a> {
+    pub(super) rules: Vec<Applied<'a, Rule>>,
+    pub(super) noise: Vec<Applied<'a, Noise>>,
+    pub(super) secrets: Vec<Applied<'a, Secret>>,
+    pub(super) mirrors: Vec<Applied<'a, Mirror>>,
+    pub(super) recomputed: Vec<Applied<'a, RecomputedRule>>,
+    pub(super) sets: Vec<Applied<'a, SetRule>>,
+    pub(super) echoes: Vec<&'a EchoRule>,
+}
+
+/// A rule that covers a path, and by which of its patterns.
+struct Candidate<'a> {
+    rule: &'a Applied<'a, Rule>,
+    attribute: Option<&'a AttributePattern>,
+}
+
+impl ResourceRules<'_> {
+    /// `None` where no rule knows the path. A rule about `tags.Owner` rates `tags_all.Owner` too.
+    pub fn rate(&self, path: &AttributePath) -> Option<Rating> {
+        self.candidates(path).first().map(Candidate::rating)
+    }
+
+    /// Every rule that covers the path: the winner, then the runners-up.
+    pub fn ratings(&self, path: &AttributePath) -> Vec<Rating> {
+        self.candidates(path).iter().map(Candidate::rating).collect()
+    }
+
+    pub fn rate_deletion(&self) -> Rating {
+        self.deletion_ratings().into_iter().next().unwrap_or_else(default_deletion)
+    }
+
+    /// Every rule that covers a deletion: the winner, then the runners-up.
+    pub fn deletion_ratings(&self) -> Vec<Rating> {
+        let candidates = (self.rules.iter())
+            .filter(|rule| rule.origin.layer == Layer::User && rule.entry.attribute.is_none())
+            .map(|rule| Candidate { rule, attribute: None });
+        best_first(candidates).iter().map(Candidate::rating).chain([default_deletion()]).collect()
+    }
+
+    /// A user's rule that names a path as exactly as built-in noise does brings it back into view.
+    pub fn noise(&self, path: &AttributePath) -> Option<&Noise> {
+        let paths = self.with_mirrored(path);
+        let ((layer, specificity, _), noise) = (self.noise.iter())
+            .filter_map(|noise| {
+                let specificity = most_exact(&noise.entry.attribute, &paths)?.specificity();
+                Some(((noise.origin.layer, specificity, noise.specificity()), noise.entry))
+            })
+            .max_by_key(|(rank, _)| *rank)?;
+        let is_overruled = layer == Layer::BuiltIn
+            && noise.compare == Comparison::Any
+            && self.candidates(path).first().is_some_and(|winner| {
+                let (layer, named, _) = winner.rank();
+                layer == Layer::User
+                    && winner.rule.entry.severity != Level::Ignore
+                    && named >= Some(specificity)
+            });
+        (!is_overruled).then_some(noise)
+    }
+
+    /// Whether the path is, or lies under, one that carries secrets.
+    pub fn carries_secrets(&self, path: &AttributePath) -> bool {
+        let paths = self.with_mirrored(path);
+        self.secrets.iter().any(|secret| paths.iter().any(|path| secret.entry.covers(path)))
+    }
+
+    pub fn names_a_secret(&self, key: &str) -> bool {
+        let key = KeyForms::of(key);
+        self.secrets.iter().any(|secret| secret.entry.names(&key))
+    }
+
+    /// The resource's type need not have these attributes.
+    pub fn mirrors(&self) -> impl Iterator<Item = &Mirror> {
+        self.mirrors.iter().map(|mirror| mirror.entry)
+    }
+
+    pub fn may_be_unknown(&self, path: &AttributePath) -> bool {
+        self.recomputed
+            .iter()
+            .flat_map(|rule| rule.entry.attribute.iter())
+            .any(|pattern| pattern.covers(path))
+    }
+
+    /// Splits an element that the provider merged into copies with one source each.
+    pub fn atoms(&self, attribute: &str, element: &Value) -> Vec<Value> {
+        self.set(attribute).map_or_else(|| vec![element.clone()], |set| set.atoms(element))
+    }
+
+    pub fn is_echo(&self, attribute: &str) -> bool {
+        self.echoes.iter().any(|echo| echo.is_on(attribute))
+    }
+
+    /// Whether any echo links the two.
+    pub fn is_sibling(&self, parent: &Value, sibling_type: &str, sibling: &Value) -> bool {
+        self.echoes.iter().any(|echo| echo.links(parent, sibling_type, sibling))
+    }
+
+    /// Whether a linked sibling explains `added`, an atom that appeared in the attribute. Given none,
+    /// whether one explains the attribute as a whole, as `parent` has it.
+    pub fn explains(
+        &self,
+        attribute: &str,
+        parent: &Value,
+        added: Option<&Value>,
+        siblings: &[(&str, &Value)],
+    ) -> bool {
+        let shown = added.or_else(|| parent.get(attribute).filter(|value| !value.is_array()));
+        let set = self.set(attribute);
+        self.echoes.iter().filter(|echo| echo.is_on(attribute)).any(|echo| {
+            siblings.iter().any(|(sibling_type, sibling)| {
+                echo.links(parent, sibling_type, sibling) && echo.accounts_for(shown, parent, sibling, set)
+            })
+        })
+    }
+
+    /// The attribute is empty or at its resting value: whatever was there has left.
+    pub fn is_at_rest(&self, attribute: &str, value: &Value) -> bool {
+        is_empty(value) || self.echoes.iter().any(|echo| echo.is_on(attribute) && echo.rests_at(value))
+    }
+
+    fn set(&self, attribute: &str) -> Option<&SetRule> {
+        let sets = self.sets.iter().filter(|set| set.entry.attribute.iter().any(|own| own == attribute));
+        sets.max_by_key(|set| (set.origin.layer, set.specificity())).map(|set| set.entry)
+    }
+
+    fn candidates(&self, path: &AttributePath) -> Vec<Candidate<'_>> {
+        let paths = self.with_mirrored(path);
+        best_first(self.rules.iter().filter_map(|rule| match &rule.entry.attribute {
+            Some(patterns) => Some(Candidate { rule, attribute: Some(most_exact(patterns, &paths)?) }),
+            None => Some(Candidate { rule, attribute: None }),
+        }))
+    }
+
+    /// The path, and the one that it repeats if it lies in a mirror.
+    fn with_mirrored(&self, path: &AttributePath) -> Vec<AttributePath> {
+        let mut paths = vec![path.clone()];
+        if let [Step::Key(attribute), inside @ ..] = path.0.as_slice() {
+            let mirrors = self.mirrors().filter(|mirror| mirror.attribute == *attribute);
+            paths.extend(mirrors.map(|mirror| AttributePath::of(&mirror.of).join(inside)));
+        }
+        paths
+    }
+}
+
+impl Candidate<'_> {
+    fn rank(&self) -> (Layer, Option<Specificity>, usize) {
+        (self.rule.origin.layer, self.attribute.map(AttributePattern::specificity), self.rule.specificity())
+    }
+
+    fn rating(&self) -> Rating {
+        let Applied { origin, entry, resource } = self.rule;
+        let resource = resource.map_or_else(|| "*".to_owned(), ToString::to_string);
+        let name = match (&entry.name, self.attribute) {
+            (Some(name), _) => name.clone(),
+            (None, Some(attribute)) => format!("{attribute} of {resource}"),
+            (None, None) => resource,
+        };
+        let rule = format!("{name} ({})", origin.source);
+        Rating { severity: entry.severity.severity(), rule, reason: entry.reason.clone() }
+    }
+}
+
+/// Ties go to the later.
+fn best_first<'a>(candidates: impl Iterator<Item = Candidate<'a>>) -> Vec<Candidate<'a>> {
+    let mut candidates: Vec<_> = candidates.collect();
+    candidates.sort_by_key(Candidate::rank);
+    candidates.reverse();
+    candidates
+}
+
+fn most_exact<'a>(patterns: &'a [AttributePattern], paths: &[AttributePath]) -> Option<&'a AttributePattern> {
+    let covering = patterns.iter().filter(|pattern| paths.iter().any(|path| pattern.covers(path)));
+    covering.max_by_key(|pattern| pattern.specificity())
+}
+
+fn default_deletion() -> Rating {
+    Rating { severity: Some(Severity::High), rule: "deletion (built-in)".to_owned(), reason: None }
+}
