@@ -1,1 +1,306 @@
-//! Channels.
+//! One `[[channel]]` table. Checking it reads no secret, so commands that deliver nothing run without
+//! them. No error repeats a URL or a token.
+
+mod endpoints;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use chrono_tz::Tz;
+use croner::Cron;
+use lettre::message::Mailbox;
+use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
+
+use super::secret::Secret;
+use super::spelling::{Span, Word};
+use crate::drift::alert::{Cadence, ChannelSettings, Destination, Login, Route};
+use crate::drift::finding::{Kind, Severity};
+use crate::graph::pattern::AddressPattern;
+
+const SLACK_API: &str = "https://slack.com/api";
+const PAGERDUTY_API: &str = "https://events.pagerduty.com";
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ChannelFile {
+    pub name: String,
+    kind: Word<Service>,
+
+    min_severity: Option<Word<Severity>>,
+    reverts: Option<bool>,
+    notices: Option<bool>,
+    kinds: Option<Vec<Word<Kind>>>,
+    stacks: Option<Vec<String>>,
+    #[serde(default)]
+    labels: BTreeMap<String, String>,
+    addresses: Option<Vec<AddressPattern>>,
+    #[serde(default)]
+    exclude_addresses: Vec<AddressPattern>,
+    values: Option<bool>,
+    remind_every: Option<Span>,
+    digest: Option<String>,
+    undeployed_digest: Option<String>,
+    timezone: Option<String>,
+
+    webhook_url: Option<Secret>,
+    token: Option<Secret>,
+    channel: Option<String>,
+    api_url: Option<String>,
+    smtp_url: Option<Secret>,
+    username: Option<Secret>,
+    password: Option<Secret>,
+    from: Option<String>,
+    to: Option<Recipients>,
+    routing_key: Option<Secret>,
+    url: Option<Secret>,
+    secret: Option<Secret>,
+    ca_file: Option<PathBuf>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Service {
+    Slack,
+    Email,
+    PagerDuty,
+    Webhook,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(untagged, expecting = "write an email address, or a list of them")]
+enum Recipients {
+    One(String),
+    Several(Vec<String>),
+}
+
+/// Gives a secret's value, or none if it is not to be read yet.
+type Reader<'a> = &'a dyn Fn(&Secret) -> Result<Option<SecretString>, String>;
+
+impl ChannelFile {
+    /// Checks all that can be checked without reading a variable or a file.
+    pub fn validate(&self) -> Result<Route, String> {
+        let literal = |secret: &Secret| match secret {
+            Secret::Literal(value) => Ok(Some(value.clone())),
+            _ => Ok(None),
+        };
+        let checked = self.check_keys().and_then(|()| self.destination(&literal));
+        checked.and_then(|_| self.route()).map_err(|problem| self.blame(&problem))
+    }
+
+    /// The environment variables that hold its secrets, which no engine may inherit.
+    pub fn secret_variables(&self) -> Vec<String> {
+        let ChannelFile {
+            webhook_url, token, smtp_url, username, password, routing_key, url, secret, ..
+        } = self;
+        let secrets = [webhook_url, token, smtp_url, username, password, routing_key, url, secret];
+        secrets.into_iter().flatten().filter_map(Secret::variable).map(str::to_owned).collect()
+    }
+
+    /// Reads the secrets, for `notify::Channel::new`. Relative files are found from `base`.
+    pub fn connect(&self, base: &Path) -> Result<ChannelSettings, String> {
+        let route = self.validate()?;
+        let read = |secret: &Secret| secret.read(base).map(Some).map_err(|error| error.to_string());
+        let destination = self.destination(&read).and_then(|found| found.ok_or("a secret is missing".into()));
+        let authorities = self.ca_file.as_ref().map(|file| base.join(file)).map(|path| {
+            std::fs::read(&path).map_err(|cause| format!("ca_file: cannot read {}: {cause}", path.display()))
+        });
+        Ok(ChannelSettings {
+            route,
+            destination: destination.map_err(|problem| self.blame(&problem))?,
+            authorities: authorities.transpose().map_err(|problem| self.blame(&problem))?,
+        })
+    }
+
+    fn blame(&self, problem: &str) -> String {
+        format!("channel {:?}: {problem}", self.name)
+    }
+
+    /// Refuses keys that this kind of channel would silently ignore.
+    fn check_keys(&self) -> Result<(), String> {
+        let (what, required, optional): (_, &[&str], &[&str]) = match self.kind.0 {
+            Service::Slack if self.token.is_some() => ("a Slack bot", &["token", "channel"], &["api_url"]),
+            Service::Slack if self.webhook_url.is_none() => {
+                return Err("set webhook_url, or else a bot's token and channel".into());
+            }
+            Service::Slack => ("a Slack webhook", &["webhook_url"], &[]),
+            Service::Email => ("email", &["smtp_url", "from", "to"], &["username", "password"]),
+            Service::PagerDuty => ("PagerDuty", &["routing_key"], &["api_url"]),
+            Service::Webhook => ("a webhook", &["url", "secret"], &[]),
+        };
+        let keys = [
+            ("webhook_url", self.webhook_url.is_some()),
+            ("token", self.token.is_some()),
+            ("channel", self.channel.is_some()),
+            ("api_url", self.api_url.is_some()),
+            ("smtp_url", self.smtp_url.is_some()),
+            ("username", self.username.is_some()),
+            ("password", self.password.is_some()),
+            ("from", self.from.is_some()),
+            ("to", self.to.is_some()),
+            ("routing_key", self.routing_key.is_some()),
+            ("url", self.url.is_some()),
+            ("secret", self.secret.is_some()),
+        ];
+        let needs = required.join(", ");
+        for (key, is_set) in keys {
+            if is_set && !required.contains(&key) && !optional.contains(&key) {
+                return Err(format!("{key} does not apply to {what}, which takes {needs}; remove it"));
+            }
+            if !is_set && required.contains(&key) {
+                return Err(format!("{key} is missing; {what} needs {needs}"));
+            }
+        }
+        if self.username.is_some() != self.password.is_some() {
+            return Err("set both username and password, or neither".into());
+        }
+        Ok(())
+    }
+
+    /// None if a secret that it needs was not read. What was read is checked all the same.
+    fn destination(&self, reader: Reader<'_>) -> Result<Option<Destination>, String> {
+        let read = |key: &str, secret: &Option<Secret>| {
+            let value =
+                secret.as_ref().map_or(Ok(None), reader).map_err(|cause| format!("{key}: {cause}"))?;
+            match value {
+                Some(value) if value.expose_secret().trim().is_empty() => Err(format!("{key} is empty")),
+                value => Ok(value),
+            }
+        };
+        let read_url = |key: &str, secret: &Option<Secret>| {
+            read(key, secret)?.map(|url| endpoints::web_url(key, url.expose_secret())).transpose()
+        };
+        let api = |default| endpoints::web_url("api_url", self.api_url.as_deref().unwrap_or(default));
+        Ok(match (self.kind.0, &self.channel) {
+            (Service::Slack, None) => {
+                read_url("webhook_url", &self.webhook_url)?.map(|url| Destination::SlackWebhook { url })
+            }
+            (Service::Slack, Some(conversation)) => {
+                let (api, conversation) = (api(SLACK_API)?, conversation.trim().to_owned());
+                let token = read("token", &self.token)?.map(endpoints::bot_token).transpose()?;
+                token.map(|token| Destination::SlackBot { api, token, conversation })
+            }
+            (Service::PagerDuty, _) => {
+                let api = api(PAGERDUTY_API)?;
+                let key = read("routing_key", &self.routing_key)?.map(endpoints::routing_key).transpose()?;
+                key.map(|routing_key| Destination::PagerDuty { api, routing_key })
+            }
+            (Service::Webhook, _) => {
+                let both = read_url("url", &self.url)?.zip(read("secret", &self.secret)?);
+                both.map(|(url, secret)| Destination::Webhook { url, secret })
+            }
+            (Service::Email, _) => {
+                let (from, to) = self.mailboxes()?;
+                let login = read("username", &self.username)?.zip(read("password", &self.password)?);
+                let login =
+                    login.map(|(name, password)| Login { username: name.expose_secret().into(), password });
+                let url = read("smtp_url", &self.smtp_url)?;
+                let server = url.map(|url| endpoints::mail_server(url.expose_secret(), login)).transpose()?;
+                server.map(|server| Destination::Email { server, from, to })
+            }
+        })
+    }
+
+    fn mailboxes(&self) -> Result<(String, Vec<String>), String> {
+        let check = |key: &str, text: &str| match text.trim().parse::<Mailbox>() {
+            Ok(_) => Ok(text.trim().to_owned()),
+            Err(_) => Err(format!(
+                "{key}: {text:?} is not one email address; write ops@example.com or Ops <ops@example.com>"
+            )),
+        };
+        let to = match &self.to {
+            Some(Recipients::One(address)) => std::slice::from_ref(address),
+            Some(Recipients::Several(addresses)) if !addresses.is_empty() => addresses,
+            _ => return Err("to is empty; name at least one recipient".into()),
+        };
+        let from = check("from", self.from.as_deref().unwrap_or_default())?;
+        Ok((from, to.iter().map(|address| check("to", address)).collect::<Result<_, _>>()?))
+    }
+
+    fn route(&self) -> Result<Route, String> {
+        if self.name.trim().is_empty() || self.name.contains(char::is_control) {
+            return Err("name must be one line of text, such as \"oncall\"".into());
+        }
+        let defaults = Route::new(&self.name);
+        let is_pager = self.kind.0 == Service::PagerDuty;
+        let min_severity = self.min_severity.map_or(defaults.min_severity, |word| word.0);
+        let route = Route {
+            min_severity,
+            reverts: self.reverts.unwrap_or(min_severity < Severity::High && !is_pager),
+            notices: self.notices.unwrap_or(defaults.notices),
+            kinds: filter("kinds", &self.kinds)?.into_iter().map(|word| word.0).collect(),
+            stacks: filter("stacks", &self.stacks)?,
+            labels: self.labels.clone(),
+            addresses: filter("addresses", &self.addresses)?,
+            exclude_addresses: self.exclude_addresses.clone(),
+            values: self.values.unwrap_or(defaults.values),
+            remind_every: self.remind_every.map(|span| interval("remind_every", span)).transpose()?,
+            digest: self.cadence("digest", &self.digest)?,
+            undeployed_digest: self.cadence("undeployed_digest", &self.undeployed_digest)?,
+            is_pager,
+            ..defaults
+        };
+        contradiction(&route).map_or(Ok(route), Err)
+    }
+
+    fn cadence(&self, key: &str, text: &Option<String>) -> Result<Option<Cadence>, String> {
+        let zone = self.timezone.as_deref().map_or(Ok(Tz::UTC), |name| {
+            name.trim()
+                .parse()
+                .map_err(|_| format!("timezone: {name:?} is not known; write it like Europe/Berlin"))
+        })?;
+        let Some(text) = text else { return Ok(None) };
+        if let Ok(span) = text.parse() {
+            return Ok(Some(Cadence::After(interval(key, span)?)));
+        }
+        match text.trim().parse::<Cron>() {
+            Ok(cron) => Ok(Some(Cadence::At(Box::new(cron), zone))),
+            Err(_) => Err(format!(
+                "{key}: {text:?} is neither a length of time such as \"4h\" nor a schedule such as \"0 9 * * 1-5\""
+            )),
+        }
+    }
+}
+
+/// An empty list could mean everything or nothing, so it must be left out instead.
+fn filter<T: Clone>(key: &str, list: &Option<Vec<T>>) -> Result<Vec<T>, String> {
+    match list {
+        Some(list) if list.is_empty() => Err(format!("{key} is empty; leave it out to match everything")),
+        list => Ok(list.clone().unwrap_or_default()),
+    }
+}
+
+fn interval(key: &str, span: Span) -> Result<Duration, String> {
+    if span.0.is_zero() { Err(format!("{key} is zero; leave it out to turn it off")) } else { Ok(span.0) }
+}
+
+/// Settings that ask for something which the channel would never get.
+fn contradiction(route: &Route) -> Option<String> {
+    let has_kind = |is_meant: fn(Kind) -> bool| route.kinds.iter().copied().find(|kind| is_meant(*kind));
+    let has_digest = route.digest.is_some() || route.undeployed_digest.is_some();
+    if let Some(kind) = has_kind(|kind| matches!(kind, Kind::StateStale | Kind::Ignored)) {
+        return Some(format!("kinds: {kind} is never sent to a channel; remove it"));
+    }
+    let problem = if route.is_pager
+        && (route.reverts || has_digest || has_kind(|kind| !kind.is_drift()).is_some())
+    {
+        "PagerDuty takes only open drift and notices; send reverts, digests and other kinds to another channel"
+    } else if has_kind(Kind::is_undeployed).is_some() && route.undeployed_digest.is_none() {
+        "kinds: undeployed code is sent only as a digest; add undeployed_digest = \"1d\""
+    } else if route.undeployed_digest.is_some()
+        && !route.kinds.is_empty()
+        && has_kind(Kind::is_undeployed).is_none()
+    {
+        "undeployed_digest would always be empty; add \"code_change\" to kinds"
+    } else if route.min_severity == Severity::High && route.digest.is_some() && !route.reverts {
+        "digest holds what is below high, which min_severity = \"high\" leaves out; remove min_severity, \
+         and high drift still goes at once"
+    } else if route.min_severity == Severity::High && has_kind(|kind| kind == Kind::ProviderChange).is_some()
+    {
+        "kinds: provider_change counts as medium, which min_severity = \"high\" leaves out; remove one of them"
+    } else {
+        return None;
+    };
+    Some(problem.to_owned())
+}

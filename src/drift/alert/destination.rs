@@ -1,0 +1,47 @@
+//! Where a channel's alerts go, as plain values: `config` reads these and `notify` uses them.
+//! Nothing here is `Debug` or `Serialize`, because a URL can be a secret too.
+
+use secrecy::SecretString;
+use url::Url;
+
+use super::Route;
+
+/// One channel, with its secrets read.
+#[derive(Clone)]
+pub struct ChannelSettings {
+    pub route: Route,
+    pub destination: Destination,
+    /// PEM certificates to trust beside the system's.
+    pub authorities: Option<Vec<u8>>,
+}
+
+#[derive(Clone)]
+pub enum Destination {
+    SlackWebhook { url: Url },
+    SlackBot { api: Url, token: SecretString, conversation: String },
+    Email { server: MailServer, from: String, to: Vec<String> },
+    PagerDuty { api: Url, routing_key: SecretString },
+    Webhook { url: Url, secret: SecretString },
+}
+
+#[derive(Clone)]
+pub struct MailServer {
+    pub host: String,
+    pub port: u16,
+    pub tls: MailTls,
+    pub login: Option<Login>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum MailTls {
+    None,
+    /// STARTTLS, or no mail.
+    StartTls,
+    Implicit,
+}
+
+#[derive(Clone)]
+pub struct Login {
+    pub username: String,
+    pub password: SecretString,
+}
