@@ -1,0 +1,146 @@
+//! What driftd reads from sources and writes into them, checked against the real engines and git.
+#![allow(clippy::unwrap_used)]
+
+mod lab;
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use driftd::drift::path::AttributePath;
+use driftd::engine::hcl::{Dialect, Sources};
+use lab::{Engine, Root, clean_command, run};
+use serde_json::{Value, json};
+
+fn dialect(engine: Engine) -> Dialect {
+    if engine == Engine::Tofu { Dialect::OpenTofu } else { Dialect::Terraform }
+}
+
+fn git(root: &Root, arguments: &str) {
+    let mut command = clean_command("git");
+    command.args(["-c", "user.name=t", "-c", "user.email=t@example.com"]).args(arguments.split(' '));
+    run(command.current_dir(root.path())).succeeds();
+}
+
+fn resource(name: &str, lifecycle: &str) -> String {
+    format!(
+        "resource \"terraform_data\" \"{name}\" {{\n  input = var.value\n  lifecycle {{\n{lifecycle}\n  }}\n}}\n"
+    )
+}
+
+fn ignoring(name: &str, list: &str) -> String {
+    resource(name, &format!("ignore_changes = {list}"))
+}
+
+fn json_ignoring(name: &str, list: Value) -> String {
+    let body = json!({"//": "note", "input": "${var.value}", "lifecycle": {"ignore_changes": list}});
+    json!({"resource": [{"terraform_data": {name: body}}]}).to_string()
+}
+
+fn call(name: &str, source: &str) -> String {
+    format!("module \"{name}\" {{\n  source = \"{source}\"\n  count = 1\n  value = var.value\n}}\n")
+}
+
+fn awkward_root(engine: Engine) -> Root {
+    const VARIABLE: &str = "variable \"value\" { type = object({ tags = map(number), rule = list(object({ days = number })) }) }\n";
+    let root = Root::new(engine);
+    root.write("repository/main.tf", &(VARIABLE.to_owned() + &ignoring("downloaded", "[input.tags]")));
+    for arguments in ["init", "add .", "commit -m module"] {
+        git(&root, &format!("-C repository {arguments}"));
+    }
+    root.write(
+        "child/main.tf",
+        &[VARIABLE, &call("nested", "../nested"), &ignoring("child", "all")].concat(),
+    );
+    root.write("nested/main.tf", &(VARIABLE.to_owned() + &ignoring("nested", r#"[input.tags["Y"]]"#)));
+    let main = [
+        VARIABLE.to_owned(),
+        call("child", "./child"),
+        call("remote", &format!("git::file://{}", root.path().join("repository").display())),
+        resource("plain", "# ignore_changes = all"),
+        ignoring("whole", "[input]"),
+        ignoring("keyed", r#"[input.tags["X"]]"#),
+        ignoring("indexed", "[input.rule[0].days]"),
+        ignoring("legacy", "[input.rule.0.days]"),
+        ignoring("quoted", r#"["input.tags"]"#),
+        ignoring("replaced", r#"[input.tags["X"]]"#),
+        ignoring("emptied", r#"[input.tags["X"]]"#),
+        ignoring("narrowed", "all"),
+        resource("untriggered", ""),
+    ];
+    root.write("main.tf", &main.concat());
+    let overrides = [
+        ignoring("emptied", "[]"),
+        ignoring("narrowed", r#"[input.tags["X"]]"#),
+        ignoring("replaced", "[input.rule]"),
+        resource("untriggered", "ignore_changes = all\nreplace_triggered_by = [terraform_data.plain]"),
+    ];
+    root.write("a_override.tf", &overrides.concat());
+    root.write("override.tf.json", &json_ignoring("replaced", json!(["input.tags[\"Y\"]"])));
+    root.write("all.tf.json", &json_ignoring("json_all", json!("all")));
+    root.write("shadow.tf.json", &json_ignoring("json", json!(["input.tags[\"X\"]"])));
+    root.write("shadow.tofu.json", &json_ignoring("json", json!(["input.tags[\"Y\"]"])));
+    root.write("shadow.tf", &ignoring("shadowed", r#"[input.tags["X"]]"#));
+    root.write("shadow.tofu", &ignoring("shadowed", r#"[input.tags["Y"]]"#));
+    root.write(".hidden.tf", &ignoring("plain", "all"));
+    let heredoc = "locals {\n  text = <<-E\n  } \" ${\"{\"} $${\n  E\n}\n";
+    root.write(
+        "windows.tf",
+        &format!("\u{feff}{}{heredoc}{}", ignoring("marked", "all"), ignoring("crlf", "[input]"))
+            .replace('\n', "\r\n"),
+    );
+    fs::write(
+        root.path().join("latin.tf"),
+        [b"# Zo\xEB\n", ignoring("latin", "[input.tags]").as_bytes()].concat(),
+    )
+    .unwrap();
+    let (deep, long) = (format!("{}1{}", "[".repeat(100), "]".repeat(100)), ["1"; 200].join(" + "));
+    let locals = format!("locals {{\n  twice = {{ a = 1, a = 2 }}\n  deep = {deep}\n  long = {long}\n}}\n");
+    root.write("odd.tf", &(locals + &ignoring("odd", "[input.rule]")));
+    root
+}
+
+fn plans_change_exactly_what_is_not_read_as_ignored(engine: Engine) {
+    let root = awkward_root(engine);
+    let set_value = |[x, y, days]: [u8; 3]| {
+        let value = json!({"value": {"tags": {"X": x, "Y": y}, "rule": [{"days": days}]}});
+        root.write("terraform.tfvars.json", &value.to_string());
+    };
+    set_value([0, 0, 0]);
+    root.deploy();
+    let on_disk = Sources::from_disk(root.path(), &root.path().join(".terraform"), dialect(engine))
+        .unwrap()
+        .declarations();
+
+    for (path, value) in
+        [("input.tags.X", [1, 0, 0]), ("input.tags.Y", [0, 1, 0]), ("input.rule[0].days", [0, 0, 1])]
+    {
+        set_value(value);
+        let path: AttributePath = path.parse().unwrap();
+        let plan = root.plan(&[]);
+        let changes = plan["resource_changes"].as_array().unwrap();
+        assert_eq!(changes.len(), on_disk.len());
+        let changing = changes.iter().filter(|change| change["change"]["actions"] != json!(["no-op"]));
+        let planned: BTreeSet<_> =
+            changing.map(|change| change["address"].as_str().unwrap().replace("[0]", "")).collect();
+        let watched =
+            on_disk.iter().filter(|(_, it)| !it.ignore_changes.iter().any(|ignored| ignored.covers(&path)));
+        assert_eq!(
+            watched.map(|(address, _)| address.to_string()).collect::<BTreeSet<_>>(),
+            planned,
+            "{path}"
+        );
+    }
+    assert!(on_disk.values().all(|declaration| declaration.replace_triggered_by.is_empty()));
+    root.run(&["plan", "-out=plan"]).succeeds();
+    assert_eq!(Sources::from_plan(&root.path().join("plan")).unwrap().unwrap().declarations(), on_disk);
+}
+
+#[test]
+fn opentofu_ignores_what_driftd_reads_as_ignored() {
+    plans_change_exactly_what_is_not_read_as_ignored(Engine::Tofu);
+}
+
+#[test]
+fn terraform_ignores_what_driftd_reads_as_ignored() {
+    plans_change_exactly_what_is_not_read_as_ignored(Engine::Terraform);
+}
