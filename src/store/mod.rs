@@ -2,7 +2,7 @@
 //!
 //! Whatever changes a stack's rows does so in [`Store::begin`], which admits one writer a stack.
 
-mod outbox;
+pub mod outbox;
 mod rows;
 
 use std::fs::{File, OpenOptions};

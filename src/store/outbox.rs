@@ -1,1 +1,149 @@
-//! The outbox.
+//! The outbox. An alert is queued in the transaction that notes it as told, so neither happens without
+//! the other. Records are locked in the order of their channels' names.
+
+mod sending;
+mod status;
+
+use chrono::{DateTime, Utc};
+use sqlx::AnyConnection;
+
+pub use self::sending::{Claim, Next, Outcome};
+pub use self::status::ChannelStatus;
+use super::{Store, StoreError, Transaction};
+use crate::drift::alert::{self, Alert, Notice, Record, Route, ScanEvents, Scope};
+
+impl Transaction {
+    /// Queues what is news to each channel. Calling it again with the same open findings queues nothing.
+    pub async fn queue_alerts(
+        &mut self,
+        routes: &[Route],
+        events: &ScanEvents<'_>,
+    ) -> Result<(), StoreError> {
+        let decide = |route: &Route, record: &mut Record| alert::after_scan(route, events, record);
+        tell(&mut self.sql, routes, &Scope::stack(events.stack), decide).await
+    }
+}
+
+impl Store {
+    /// Queues a notice for the channels that have not had it since its key was last resolved.
+    pub async fn raise(&self, routes: &[Route], notice: &Notice) -> Result<(), StoreError> {
+        let now = self.now().await?;
+        let mut sql = self.pool.begin().await?;
+        let decide = |route: &Route, record: &mut Record| {
+            Vec::from_iter(alert::after_notice(route, notice, now, record))
+        };
+        tell(&mut sql, routes, &Scope::notice(&notice.key), decide).await?;
+        Ok(sql.commit().await?)
+    }
+
+    /// Queues an all-clear for the channels that had the notice. If none had, it only reads.
+    pub async fn resolve(&self, routes: &[Route], key: &str) -> Result<(), StoreError> {
+        let scope = Scope::notice(key);
+        let told: i64 = sqlx::query_scalar("SELECT COUNT(*) FROM alert_records WHERE scope = $1")
+            .bind(scope.to_string())
+            .fetch_one(&self.pool)
+            .await?;
+        if told == 0 {
+            return Ok(());
+        }
+        let now = self.now().await?;
+        let mut sql = self.pool.begin().await?;
+        tell(&mut sql, routes, &scope, |_, record| Vec::from_iter(alert::after_resolution(now, record)))
+            .await?;
+        Ok(sql.commit().await?)
+    }
+
+    /// Queues a channel's digests, if they are due at `now`.
+    pub async fn queue_digests(&self, channel: &str, now: DateTime<Utc>) -> Result<(), StoreError> {
+        let due: i64 = sqlx::query_scalar(
+            "SELECT COUNT(*) FROM alert_records WHERE channel = $1 AND digest_at BETWEEN 1 AND $2",
+        )
+        .bind(channel)
+        .bind(now.timestamp_millis())
+        .fetch_one(&self.pool)
+        .await?;
+        if due == 0 {
+            return Ok(());
+        }
+        let mut sql = self.pool.begin().await?;
+        let rows: Vec<(String, String)> = sqlx::query_as(
+            "UPDATE alert_records SET digest_at = digest_at WHERE channel = $1 AND digest_at <> 0
+             RETURNING scope, record",
+        )
+        .bind(channel)
+        .fetch_all(&mut *sql)
+        .await?;
+        let mut records =
+            rows.iter().map(|(_, record)| serde_json::from_str(record)).collect::<Result<Vec<_>, _>>()?;
+        for digest in alert::due_digests(&mut records, now) {
+            enqueue(&mut sql, channel, &digest).await?;
+        }
+        for ((scope, _), record) in rows.iter().zip(&records) {
+            save_record(&mut sql, channel, scope, record).await?;
+        }
+        Ok(sql.commit().await?)
+    }
+}
+
+async fn tell(
+    sql: &mut AnyConnection,
+    routes: &[Route],
+    scope: &Scope,
+    decide: impl Fn(&Route, &mut Record) -> Vec<Alert>,
+) -> Result<(), StoreError> {
+    let scope = scope.to_string();
+    let mut routes: Vec<&Route> = routes.iter().collect();
+    routes.sort_by_key(|route| &route.name);
+    for route in routes {
+        let mut record = lock_record(sql, &route.name, &scope).await?;
+        for alert in decide(route, &mut record) {
+            enqueue(sql, &route.name, &alert).await?;
+        }
+        save_record(sql, &route.name, &scope, &record).await?;
+    }
+    Ok(())
+}
+
+/// Reads by writing, which locks the row on both databases, even if it did not exist.
+async fn lock_record(sql: &mut AnyConnection, channel: &str, scope: &str) -> Result<Record, StoreError> {
+    let record: String = sqlx::query_scalar(
+        "INSERT INTO alert_records (channel, scope) VALUES ($1, $2)
+         ON CONFLICT (channel, scope) DO UPDATE SET digest_at = alert_records.digest_at RETURNING record",
+    )
+    .bind(channel)
+    .bind(scope)
+    .fetch_one(sql)
+    .await?;
+    Ok(serde_json::from_str(&record)?)
+}
+
+async fn save_record(
+    sql: &mut AnyConnection,
+    channel: &str,
+    scope: &str,
+    record: &Record,
+) -> Result<(), StoreError> {
+    let statement = if record.is_empty() {
+        sqlx::query("DELETE FROM alert_records WHERE channel = $1 AND scope = $2").bind(channel).bind(scope)
+    } else {
+        sqlx::query("UPDATE alert_records SET record = $3, digest_at = $4 WHERE channel = $1 AND scope = $2")
+            .bind(channel)
+            .bind(scope)
+            .bind(serde_json::to_string(record)?)
+            .bind(record.next_digest().map_or(0, |due| due.timestamp_millis()))
+    };
+    statement.execute(sql).await?;
+    Ok(())
+}
+
+async fn enqueue(sql: &mut AnyConnection, channel: &str, alert: &Alert) -> Result<(), StoreError> {
+    sqlx::query(
+        "INSERT INTO outbox (channel, delivery, alert, queued_at) SELECT $1, $2, $3, now_ms FROM clock",
+    )
+    .bind(channel)
+    .bind(uuid::Uuid::new_v4().to_string())
+    .bind(serde_json::to_string(alert)?)
+    .execute(sql)
+    .await?;
+    Ok(())
+}

@@ -32,7 +32,7 @@ pub enum Topic {
     Notice,
 }
 
-/// The news about one incident: a finding, a mass event, or a notice.
+/// The news about one incident: a finding, a mass event, or a notice. Webhooks publish it as it is.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Item {
     /// The same from an incident's first alert to its all-clear. For a finding, its ID.

@@ -1,0 +1,86 @@
+//! PagerDuty's Events API v2: a trigger for each incident, and a resolve for its all-clear.
+
+use reqwest::Method;
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use super::SendError;
+use super::http::Endpoint;
+use crate::drift::alert::{Alert, Item, shorten};
+use crate::drift::finding::Severity;
+
+const LONGEST_KEY: usize = 255;
+const LONGEST_SUMMARY: usize = 1_024;
+
+pub(super) struct PagerDuty {
+    pub api: Endpoint,
+    pub routing_key: SecretString,
+}
+
+impl PagerDuty {
+    pub async fn send(&self, alert: &Alert) -> Result<(), SendError> {
+        for item in &alert.items {
+            let event = if item.event.is_open() { trigger(alert, item) } else { resolve(&item.incident) };
+            self.enqueue(event).await?;
+        }
+        Ok(())
+    }
+
+    /// PagerDuty drops a resolve for which no alert is open.
+    pub async fn check(&self) -> Result<&'static str, SendError> {
+        self.enqueue(resolve("connection-check")).await?;
+        Ok("PagerDuty takes events; it does not say whether the key belongs to a service")
+    }
+
+    async fn enqueue(&self, mut event: Value) -> Result<(), SendError> {
+        event["routing_key"] = self.routing_key.expose_secret().into();
+        let answer = self.api.call(self.api.request(Method::POST, &["v2", "enqueue"]).json(&event)).await?;
+        if answer.status.is_success() {
+            Ok(())
+        } else {
+            Err(self.api.refusal(&answer, "check routing_key and api_url"))
+        }
+    }
+}
+
+fn trigger(alert: &Alert, item: &Item) -> Value {
+    let severity = match item.severity {
+        Some(Severity::High) => "critical",
+        Some(Severity::Medium) => "warning",
+        Some(Severity::Low) | None => "info",
+    };
+    let source = shorten(item.stack.as_deref().unwrap_or("driftd"), 200);
+    let mut summary = format!("{source}: {}", item.heading());
+    summary.extend(item.changes.first().map(|change| format!(": {}", change.text)));
+    summary.truncate(summary.floor_char_boundary(LONGEST_SUMMARY));
+    let changes: Vec<&String> = item.changes.iter().map(|change| &change.text).collect();
+    let notes: Vec<&String> = item.notes.iter().chain(&alert.caveat).collect();
+    let mut payload = json!({
+        "summary": summary,
+        "source": source,
+        "severity": severity,
+        "timestamp": alert.at,
+        "class": item.kind.map_or("notice".to_owned(), |kind| kind.to_string()),
+        "custom_details": {"changes": changes, "notes": notes, "commands": item.commands},
+    });
+    if let Some(address) = &item.address {
+        payload["component"] = shorten(address, 250).into();
+    }
+    json!({
+        "event_action": "trigger",
+        "dedup_key": dedup_key(&item.incident),
+        "client": "driftd",
+        "links": Vec::from_iter(item.link.iter().map(|link| json!({"href": link, "text": "Open in driftd"}))),
+        "payload": payload,
+    })
+}
+
+fn resolve(incident: &str) -> Value {
+    json!({"event_action": "resolve", "dedup_key": dedup_key(incident)})
+}
+
+fn dedup_key(incident: &str) -> String {
+    let key = format!("driftd:{incident}");
+    if key.len() <= LONGEST_KEY { key } else { format!("driftd:{}", hex::encode(Sha256::digest(incident))) }
+}

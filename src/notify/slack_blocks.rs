@@ -1,0 +1,111 @@
+//! An alert as a Slack message. Every text but a link is `plain_text`, so a value cannot format, link
+//! or mention. One excess rejects a whole message, so sizes are measured after escaping.
+
+use serde_json::{Value, json};
+
+use crate::drift::alert::{Alert, Item};
+
+const LONGEST_HEADER: usize = 150;
+const LONGEST_TEXT: usize = 3_000;
+/// Slack allows 50 blocks. A header, a caveat, the headings and the overflow line take one each.
+const MOST_DETAIL_BLOCKS: usize = 46;
+/// In bytes of JSON. Slack limits a message's total size too, without saying to what.
+const ROOM_FOR_DETAILS: usize = 7_500;
+const ROOM_FOR_HEADINGS: usize = 2_000;
+
+/// The worst items in full, then as many headings as fit, then a count of the rest.
+pub(super) fn message(alert: &Alert) -> Value {
+    let title = alert.title();
+    let mut blocks = vec![json!({"type": "header", "text": plain(&title, LONGEST_HEADER)})];
+    blocks.extend(alert.caveat.iter().map(|caveat| context(vec![plain(caveat, 500)])));
+
+    let (mut details, mut size, mut shown) = (Vec::new(), 0, 0);
+    for item in &alert.items {
+        let more = item_blocks(alert, item);
+        size += more.iter().map(|block| block.to_string().len()).sum::<usize>();
+        if shown > 0 && (size > ROOM_FOR_DETAILS || details.len() + more.len() > MOST_DETAIL_BLOCKS) {
+            break;
+        }
+        details.extend(more);
+        shown += 1;
+    }
+    blocks.extend(details);
+
+    let mut size = 0;
+    let headings = alert.items[shown..].iter().map(|item| alert.heading_of(item)).take_while(|heading| {
+        size += plain(heading, LONGEST_TEXT)["text"].to_string().len();
+        size <= ROOM_FOR_HEADINGS
+    });
+    let headings: Vec<String> = headings.collect();
+    if !headings.is_empty() {
+        blocks.push(section(&headings.join("\n")));
+    }
+    blocks.extend(alert.overflow(shown + headings.len()).map(|rest| context(vec![plain(&rest, 500)])));
+
+    json!({
+        "text": escape(&title, 1_000),
+        "blocks": blocks,
+        "mrkdwn": false,
+        "parse": "none",
+        "unfurl_links": false,
+        "unfurl_media": false,
+    })
+}
+
+fn item_blocks(alert: &Alert, item: &Item) -> Vec<Value> {
+    // The notes say why a revert did not happen, so a long list of changes must not crowd them out.
+    let heading = escape(&alert.heading_of(item), 500);
+    let notes = escape(&bullets(item.notes.iter()), 1_500);
+    let room = LONGEST_TEXT - heading.encode_utf16().count() - notes.encode_utf16().count();
+    let changes = escape(&bullets(item.changes.iter().map(|change| &change.text)), room);
+    let text = json!({"type": "plain_text", "text": format!("{heading}{changes}{notes}"), "emoji": false});
+    let mut blocks = vec![json!({"type": "section", "text": text})];
+
+    let commands = (!item.commands.is_empty()).then(|| plain(&item.commands.join("\n"), 1_500));
+    let link = item.link.as_ref().map(|url| {
+        let text = format!("<{}|Open in driftd>", escape(&url.replace('|', "%7C"), 500));
+        json!({"type": "mrkdwn", "text": text, "verbatim": true})
+    });
+    let footer: Vec<Value> = commands.into_iter().chain(link).collect();
+    if !footer.is_empty() {
+        blocks.push(context(footer));
+    }
+    blocks
+}
+
+fn bullets<'a>(lines: impl Iterator<Item = &'a String>) -> String {
+    lines.map(|line| format!("\n• {line}")).collect()
+}
+
+fn section(text: &str) -> Value {
+    json!({"type": "section", "text": plain(text, LONGEST_TEXT)})
+}
+
+fn context(elements: Vec<Value>) -> Value {
+    json!({"type": "context", "elements": elements})
+}
+
+fn plain(text: &str, longest: usize) -> Value {
+    json!({"type": "plain_text", "text": escape(text, longest), "emoji": false})
+}
+
+/// Cuts between entities, never inside one. Counts UTF-16 units, which is safe however Slack counts.
+fn escape(text: &str, longest: usize) -> String {
+    let (mut escaped, mut length) = (String::new(), 0);
+    for character in text.chars() {
+        let mut buffer = [0; 4];
+        let piece = match character {
+            '&' => "&amp;",
+            '<' => "&lt;",
+            '>' => "&gt;",
+            other => other.encode_utf8(&mut buffer),
+        };
+        length += piece.encode_utf16().count();
+        if length >= longest {
+            escaped.push('…');
+            break;
+        }
+        escaped.push_str(piece);
+    }
+    escaped
+}

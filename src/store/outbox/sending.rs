@@ -1,0 +1,169 @@
+//! Taking alerts out of the outbox. Only a channel's oldest alert can be claimed, which keeps the order
+//! among any number of senders. A claim that runs out passes to the next sender, who sends the alert
+//! again, and whatever the first one then reports is dropped.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use super::{lock_record, save_record};
+use crate::drift::alert::{Alert, Post, Scope};
+use crate::store::{Store, StoreError, rows};
+
+/// What a channel's sender is to do.
+#[derive(Debug)]
+pub enum Next {
+    Send(Box<Claim>),
+    /// The oldest alert is someone else's, or is not to be tried for this long.
+    Wait(Duration),
+    Idle,
+}
+
+/// The sole right to send one alert, for a while.
+#[derive(Debug)]
+pub struct Claim {
+    id: i64,
+    channel: String,
+    /// Counts from 1.
+    pub attempt: i64,
+    pub delivery: String,
+    pub alert: Alert,
+    /// The earlier messages that this alert may update.
+    pub posts: Vec<Post>,
+}
+
+#[derive(Debug)]
+pub enum Outcome {
+    Delivered {
+        posts: Vec<Post>,
+        warning: Option<String>,
+    },
+    /// `backoff` is driftd's own wait, and `retry_after` the one that the service asked for.
+    Postponed {
+        error: String,
+        backoff: Duration,
+        retry_after: Duration,
+    },
+    Failed {
+        error: String,
+    },
+}
+
+impl Store {
+    /// Claims the channel's oldest alert for `lease`. A sender that has just started passes
+    /// `skip_backoff`, since the channel may have been mended meanwhile.
+    pub async fn claim_alert(
+        &self,
+        channel: &str,
+        lease: Duration,
+        skip_backoff: bool,
+    ) -> Result<Next, StoreError> {
+        let oldest: Option<(i64, i64, i64, i64, i64)> = sqlx::query_as(
+            "SELECT id, attempts, retry_at, held_until, now_ms FROM outbox, clock
+             WHERE channel = $1 AND status = 'queued' ORDER BY id LIMIT 1",
+        )
+        .bind(channel)
+        .fetch_optional(&self.pool)
+        .await?;
+        let Some((id, attempts, retry_at, held_until, now)) = oldest else { return Ok(Next::Idle) };
+        let ready_at = if skip_backoff { held_until } else { held_until.max(retry_at) };
+        if ready_at > now {
+            return Ok(Next::Wait(Duration::from_millis(ready_at.abs_diff(now))));
+        }
+        let claimed: Vec<(String, String)> = sqlx::query_as(
+            "UPDATE outbox SET attempts = attempts + 1, held_until = (SELECT now_ms FROM clock) + $3
+             WHERE id = $1 AND attempts = $2 AND held_until = $4 AND status = 'queued' RETURNING delivery, alert",
+        )
+        .bind(id)
+        .bind(attempts)
+        .bind(milliseconds(lease))
+        .bind(held_until)
+        .fetch_all(&self.pool)
+        .await?;
+        let Some((delivery, alert)) = claimed.into_iter().next() else {
+            return Ok(Next::Wait(Duration::ZERO));
+        };
+        let Ok(alert) = serde_json::from_str::<Alert>(&alert) else {
+            // Left queued, it would hold up the channel for ever.
+            sqlx::query("UPDATE outbox SET status = 'failed', error = $2, finished_at = $3 WHERE id = $1")
+                .bind(id)
+                .bind("the queued alert is damaged")
+                .bind(now)
+                .execute(&self.pool)
+                .await?;
+            return Ok(Next::Wait(Duration::ZERO));
+        };
+        let posts: Option<String> =
+            sqlx::query_scalar("SELECT posts FROM alert_posts WHERE channel = $1 AND scope = $2")
+                .bind(channel)
+                .bind(scope_of_posts(&alert))
+                .fetch_optional(&self.pool)
+                .await?;
+        // Without them, an all-clear is posted as a message of its own.
+        let posts = posts.and_then(|posts| serde_json::from_str(&posts).ok()).unwrap_or_default();
+        let (channel, attempt) = (channel.to_owned(), attempts + 1);
+        Ok(Next::Send(Box::new(Claim { id, channel, attempt, delivery, alert, posts })))
+    }
+
+    /// Ends a claim. Nothing is written if another sender has taken the alert over.
+    pub async fn settle_alert(&self, claim: &Claim, outcome: &Outcome) -> Result<(), StoreError> {
+        let now = self.now().await?.timestamp_millis();
+        let (status, error, retry_at, held_until, finished_at) = match outcome {
+            Outcome::Delivered { warning, .. } => {
+                ("delivered", warning.as_deref().unwrap_or_default(), 0, 0, now)
+            }
+            Outcome::Postponed { error, backoff, retry_after } => {
+                ("queued", error.as_str(), now + milliseconds(*backoff), now + milliseconds(*retry_after), 0)
+            }
+            Outcome::Failed { error } => ("failed", error.as_str(), 0, 0, now),
+        };
+        let mut sql = self.pool.begin().await?;
+        let settled = sqlx::query(
+            "UPDATE outbox SET status = $3, error = $4, retry_at = $5, held_until = $6, finished_at = $7
+             WHERE id = $1 AND attempts = $2 AND status = 'queued'",
+        )
+        .bind(claim.id)
+        .bind(claim.attempt)
+        .bind(status)
+        .bind(error)
+        .bind(retry_at)
+        .bind(held_until)
+        .bind(finished_at)
+        .execute(&mut *sql)
+        .await?;
+        match outcome {
+            _ if settled.rows_affected() == 0 => {}
+            Outcome::Delivered { posts, .. } if *posts != claim.posts => {
+                let statement = if posts.is_empty() {
+                    sqlx::query("DELETE FROM alert_posts WHERE channel = $1 AND scope = $2")
+                } else {
+                    sqlx::query(
+                        "INSERT INTO alert_posts (channel, scope, posts) VALUES ($1, $2, $3)
+                         ON CONFLICT (channel, scope) DO UPDATE SET posts = excluded.posts",
+                    )
+                };
+                let statement = statement.bind(&claim.channel).bind(scope_of_posts(&claim.alert));
+                let statement =
+                    if posts.is_empty() { statement } else { statement.bind(serde_json::to_string(posts)?) };
+                statement.execute(&mut *sql).await?;
+            }
+            Outcome::Failed { .. } => {
+                let scopes = claim.alert.items.iter().map(|item| Scope::of(&claim.alert, item).to_string());
+                for scope in scopes.collect::<BTreeSet<_>>() {
+                    let mut record = lock_record(&mut sql, &claim.channel, &scope).await?;
+                    record.note_refusal(&claim.alert, rows::time(now));
+                    save_record(&mut sql, &claim.channel, &scope, &record).await?;
+                }
+            }
+            _ => {}
+        }
+        Ok(sql.commit().await?)
+    }
+}
+
+fn scope_of_posts(alert: &Alert) -> String {
+    alert.items.first().map(|item| Scope::of(alert, item).to_string()).unwrap_or_default()
+}
+
+fn milliseconds(duration: Duration) -> i64 {
+    i64::from(u32::try_from(duration.as_millis()).unwrap_or(u32::MAX))
+}
