@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::fs;
 
 use driftd::drift::path::AttributePath;
-use driftd::engine::hcl::{Dialect, Sources};
+use driftd::engine::hcl::{Dialect, Edit, Sources, adopt, patch};
 use lab::{Engine, Root, clean_command, run};
 use serde_json::{Value, json};
 
@@ -143,4 +143,51 @@ fn opentofu_ignores_what_driftd_reads_as_ignored() {
 #[test]
 fn terraform_ignores_what_driftd_reads_as_ignored() {
     plans_change_exactly_what_is_not_read_as_ignored(Engine::Terraform);
+}
+
+fn set(path: &str, value: &Value) -> Edit {
+    Edit::Set { path: path.parse().unwrap(), value: Some(value.clone()) }
+}
+
+#[test]
+fn patches_apply_with_git_and_the_engines_read_the_adopted_values() {
+    let text = json!("${a} $${b} $$${c} %{d} %%{e} $ \"q\" \\ \t\r\n\u{1} é🚀");
+    let value =
+        json!({"keep": 1, "list": [text, {"for": true}], "a/b ${c}": -1.5, "script": "x ${y}\n  z\n"});
+    let body = "{\n  input = {\n    keep = 1 # a lone \r here\n    gone = 2\n    script = <<-E\n      old\n    E\n  }\n}";
+    let native = |name| format!("resource \"terraform_data\" \"{name}\" {body}");
+    let files = [
+        ("unended", "unended.tf", native("unended")),
+        ("windows", "my \"é\" file.tf", format!("\u{feff}{}\n", native("windows")).replace('\n', "\r\n")),
+        ("one_line", "one line.tf", "resource \"terraform_data\" \"one_line\" {}".to_owned()),
+        (
+            "json",
+            "a.tf.json",
+            format!("{:#}", json!({"resource": {"terraform_data": {"json": {"input": {"a": 1}}}}})),
+        ),
+    ];
+    for engine in Engine::BOTH {
+        let root = Root::new(engine);
+        // The root is a subfolder of the repository, where git is most particular about paths.
+        git(&root, "init ..");
+        let mut edits = Vec::new();
+        for (name, file, text) in &files {
+            root.write(file, text);
+            let address = format!("terraform_data.{name}").parse().unwrap();
+            let data_dir = root.path().join(".terraform");
+            edits.extend(
+                adopt(root.path(), &data_dir, dialect(engine), &address, &[set("input", &value)]).unwrap(),
+            );
+            assert_eq!(&root.read(file), text);
+        }
+        root.write("adopt.patch", &patch(&edits, root.path()));
+        git(&root, "apply adopt.patch");
+        for edit in &edits {
+            assert_eq!(fs::read_to_string(&edit.file).unwrap(), edit.after);
+        }
+        let plan = root.plan(&[]);
+        let inputs =
+            plan["resource_changes"].as_array().unwrap().iter().map(|it| &it["change"]["after"]["input"]);
+        assert_eq!(inputs.collect::<Vec<_>>(), [&value; 4]);
+    }
 }

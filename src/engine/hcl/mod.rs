@@ -4,12 +4,12 @@
 //! engines accept (repeated object keys, deep nesting, a byte-order mark, the JSON syntax), and a missed
 //! `ignore_changes` would be a false alarm. The scanner evaluates nothing and accepts any input.
 
+mod adopt;
 mod declarations;
 mod literal;
 mod module;
 mod root;
 mod sources;
-#[allow(dead_code, reason = "spans are for the editor")]
 mod syntax;
 mod tokens;
 
@@ -19,6 +19,7 @@ mod tests;
 use std::io;
 use std::path::{Path, PathBuf};
 
+pub use adopt::{Edit, FileEdit, NotAdoptable, Obstacle, adopt, patch};
 pub use module::has_configuration;
 pub use root::{LockedProvider, RootFacts, locked_providers, root_facts};
 pub use sources::{Sources, module_folders};

@@ -13,6 +13,7 @@ pub fn has_configuration(dir: &Path) -> bool {
     file_names(dir).is_ok_and(|names| !files_to_read(&names, Dialect::OpenTofu).is_empty())
 }
 
+#[derive(Clone)]
 pub struct Module {
     /// In the order of merging: override files come last.
     pub documents: Vec<Document>,

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use super::tokens::{Kind, Syntax, Token, tokenize};
 
 /// Has no `Debug`: sources can hold secrets.
+#[derive(Clone)]
 pub struct Document {
     pub path: PathBuf,
     pub text: String,
@@ -70,6 +71,10 @@ impl<'a> Node<'a> {
 
     pub fn text(self) -> &'a str {
         &self.document.text[self.span()]
+    }
+
+    pub fn line(self) -> usize {
+        1 + self.document.text[..self.span().start].matches('\n').count()
     }
 
     pub fn is_json(self) -> bool {
@@ -165,7 +170,7 @@ impl<'a> Node<'a> {
         blocks
     }
 
-    fn members(self) -> impl Iterator<Item = Member<'a>> {
+    pub fn members(self) -> impl Iterator<Item = Member<'a>> {
         self.entries().into_iter().filter_map(Node::as_member)
     }
 

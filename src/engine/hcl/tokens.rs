@@ -91,7 +91,7 @@ fn next_token(text: &str, syntax: Syntax) -> (Option<Kind>, Option<usize>) {
 }
 
 /// A line comment stops before its newline, which still ends the argument.
-fn comment_length(bytes: &[u8]) -> Option<usize> {
+pub fn comment_length(bytes: &[u8]) -> Option<usize> {
     match bytes.strip_prefix(b"/*") {
         Some(rest) => rest.windows(2).position(|pair| pair == b"*/").map(|inside| inside + 4),
         None => Some(first_line(bytes).len()),
