@@ -9,8 +9,11 @@
 pub mod mail;
 pub mod slack;
 
+mod azurite;
 mod driftd;
+mod http_state;
 mod moto;
+mod postgres;
 mod process;
 mod report;
 mod rest;
@@ -18,9 +21,12 @@ mod root;
 mod tools;
 mod wrapper;
 
+pub use azurite::Azurite;
 pub use driftd::{Daemon, Driftd};
+pub use http_state::HttpState;
 pub use mail::Mail;
 pub use moto::Moto;
+pub use postgres::Postgres;
 pub use process::{Output, Process, free_port, run, wait_for, wait_until};
 pub use report::Report;
 pub use rest::{Fault, Request, RestCloud};

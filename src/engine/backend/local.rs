@@ -12,7 +12,6 @@ use super::{Holder, LockStatus, Unseen};
 
 const STATE_FILE: &str = "terraform.tfstate";
 
-#[derive(Clone)]
 pub struct StateFile {
     path: PathBuf,
 }

@@ -4,15 +4,24 @@
 //! come from the backend's settings and the stack's own environment, never from driftd's. Any answer
 //! can be out of date at once, so a caller looks before and after what it wants to trust.
 
+mod azurerm;
 mod http;
 mod local;
 mod lock;
+mod pg;
+mod s3;
 mod secrets;
 mod settings;
+mod signing;
+#[cfg(test)]
+mod tests;
+mod web;
 
 use std::collections::BTreeMap;
+use std::error::Error;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
@@ -26,8 +35,9 @@ const TIME_LIMIT: Duration = Duration::from_secs(20);
 #[derive(Clone)]
 pub struct Backend {
     kind: String,
-    place: Place,
+    place: Arc<Place>,
     secrets: Vec<String>,
+    time_limit: Duration,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -48,9 +58,12 @@ pub enum BackendError {
     RemoteExecution { kind: String },
 }
 
-#[derive(Clone)]
 enum Place {
     Local(local::StateFile),
+    S3(Box<s3::Bucket>),
+    Azure(Box<azurerm::Blob>),
+    Postgres(Arc<Settings>),
+    Http(Arc<Settings>),
     /// A backend that driftd cannot look into; only whether it locks at all is known.
     Opaque(LockStatus),
 }
@@ -64,14 +77,22 @@ impl Backend {
         workspace: &str,
         environment: &BTreeMap<OsString, OsString>,
     ) -> Result<Backend, BackendError> {
-        let settings = Settings::read(root, engine_data_dir, workspace, environment)?;
-        let place = match settings.kind.as_str() {
-            "cloud" | "remote" => return Err(BackendError::RemoteExecution { kind: settings.kind }),
+        Backend::new(Settings::read(root, engine_data_dir, workspace, environment)?)
+    }
+
+    fn new(settings: Settings) -> Result<Backend, BackendError> {
+        let (kind, secrets) = (settings.kind.clone(), secrets::find(&settings));
+        let settings = Arc::new(settings);
+        let place = match kind.as_str() {
+            "cloud" | "remote" => return Err(BackendError::RemoteExecution { kind }),
             "local" => Place::Local(local::StateFile::new(&settings)),
-            "http" => Place::Opaque(http::lock_status(&settings)),
+            "s3" => Place::S3(Box::new(s3::Bucket::new(settings))),
+            "azurerm" | "azure" => Place::Azure(Box::new(azurerm::Blob::new(settings))),
+            "pg" => Place::Postgres(settings),
+            "http" => Place::Http(settings),
             _ => Place::Opaque(opaque_lock_status(&settings)),
         };
-        Ok(Backend { secrets: secrets::find(&settings), kind: settings.kind, place })
+        Ok(Backend { kind, place: Arc::new(place), secrets, time_limit: TIME_LIMIT })
     }
 
     /// The backend's type as the configuration names it, such as `s3`.
@@ -81,7 +102,7 @@ impl Backend {
 
     /// The file that holds this workspace's state, if the backend is `local`. It may not exist.
     pub fn local_state_file(&self) -> Option<&Path> {
-        match &self.place {
+        match &*self.place {
             Place::Local(file) => Some(file.path()),
             _ => None,
         }
@@ -96,12 +117,16 @@ impl Backend {
     /// which creates a missing azurerm blob, or s3 or pg workspace, merely by opening it.
     pub async fn state_exists(&self) -> Option<bool> {
         let look = async {
-            match &self.place {
+            match &*self.place {
                 Place::Local(file) => file.exists().await.map(Some),
+                Place::S3(bucket) => bucket.exists().await.map(Some),
+                Place::Azure(blob) => blob.exists().await.map(Some),
+                Place::Postgres(settings) => pg::exists(settings).await.map(Some),
+                Place::Http(settings) => http::exists(settings).await.map(Some),
                 Place::Opaque(_) => Ok(None),
             }
         };
-        self.bounded(look).await.unwrap_or_else(|why| {
+        self.bounded(Box::pin(look)).await.unwrap_or_else(|why| {
             tracing::debug!(backend = self.kind, why, "cannot tell whether the state exists");
             None
         })
@@ -110,19 +135,25 @@ impl Backend {
     /// Looks at the state's lock without taking it.
     pub async fn lock(&self) -> LockStatus {
         let look = async {
-            match &self.place {
+            match &*self.place {
                 Place::Local(file) => file.lock().await,
+                Place::S3(bucket) => bucket.lock().await,
+                Place::Azure(blob) => blob.lock().await,
+                Place::Postgres(settings) => pg::lock(settings).await,
+                Place::Http(settings) => Ok(http::lock(settings)),
                 Place::Opaque(status) => Ok(status.clone()),
             }
         };
-        self.bounded(look).await.unwrap_or_else(|why| LockStatus::Unseen { why })
+        self.bounded(Box::pin(look)).await.unwrap_or_else(|why| LockStatus::Unseen { why })
     }
 
     /// Ends a look at the time limit, and scrubs the reason for which it failed.
     async fn bounded<T>(&self, look: impl Future<Output = Result<T, Unseen>>) -> Result<T, String> {
-        match tokio::time::timeout(TIME_LIMIT, look).await {
+        match tokio::time::timeout(self.time_limit, look).await {
             Ok(answer) => answer.map_err(|Unseen(why)| secrets::scrub(why, &self.secrets)),
-            Err(_) => Err(format!("the {} backend did not answer in {} s", self.kind, TIME_LIMIT.as_secs())),
+            Err(_) => {
+                Err(format!("the {} backend did not answer in {} s", self.kind, self.time_limit.as_secs()))
+            }
         }
     }
 }
@@ -134,8 +165,15 @@ impl fmt::Debug for Backend {
 }
 
 /// Why a look gave no answer, in words for the user.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 struct Unseen(String);
+
+impl Unseen {
+    fn because(what: impl fmt::Display, cause: &dyn Error) -> Unseen {
+        let causes = std::iter::successors(Some(cause), |error| (*error).source());
+        Unseen(causes.fold(what.to_string(), |text, cause| format!("{text}: {cause}")))
+    }
+}
 
 fn opaque_lock_status(settings: &Settings) -> LockStatus {
     let locks = match settings.kind.as_str() {

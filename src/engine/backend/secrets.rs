@@ -2,9 +2,11 @@
 
 use std::cmp::Reverse;
 
+use percent_encoding::percent_decode_str;
 use serde_json::Value;
 use url::Url;
 
+use super::pg;
 use super::settings::Settings;
 
 /// An argument or variable whose name ends in one of these holds a credential.
@@ -38,6 +40,9 @@ pub fn find(settings: &Settings) -> Vec<String> {
         if prefixes.iter().any(|prefix| name.starts_with(prefix)) {
             collect_text(value, names_a_secret(name), &mut found);
         }
+    }
+    if settings.kind == "pg" {
+        found.extend(pg::password(settings));
     }
     found.retain(|secret| secret.len() >= SHORTEST_SECRET);
     found.sort_by_cached_key(|secret| (Reverse(secret.len()), secret.clone()));
@@ -82,9 +87,19 @@ fn collect(value: &Value, is_secret: bool, found: &mut Vec<String>) {
 fn collect_text(text: &str, is_secret: bool, found: &mut Vec<String>) {
     if is_secret {
         found.push(text.to_owned());
+        // A SAS token is a query string, whose parts are sent in any order.
+        for signature in text.split(['?', '&']).filter_map(|part| part.strip_prefix("sig=")) {
+            found.extend([
+                signature.to_owned(),
+                percent_decode_str(signature).decode_utf8_lossy().into_owned(),
+            ]);
+        }
     }
     if let Ok(url) = Url::parse(text) {
-        found.extend(url.password().map(str::to_owned));
+        if let Some(password) = url.password() {
+            found
+                .extend([password.to_owned(), percent_decode_str(password).decode_utf8_lossy().into_owned()]);
+        }
         let parameters = url.query_pairs().filter(|(name, _)| names_a_secret(name) || name == "sig");
         found.extend(parameters.map(|(_, value)| value.into_owned()));
     }

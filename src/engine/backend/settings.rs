@@ -8,10 +8,9 @@ use std::{fs, io};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::BackendError;
+use super::{BackendError, Unseen};
 
 /// Holds credentials, so it has no `Debug`.
-#[derive(Clone)]
 pub struct Settings {
     pub kind: String,
     /// The arguments of the `backend` block, with `-backend-config` merged in.
@@ -89,15 +88,33 @@ impl Settings {
     }
 
     pub fn flag(&self, path: &str, variables: &[&str]) -> Option<bool> {
-        let from_environment = || {
-            let text = self.variable(variables)?.to_ascii_lowercase();
-            Some(matches!(text.as_str(), "1" | "t" | "true"))
-        };
-        self.argument(path).and_then(Value::as_bool).or_else(from_environment)
+        self.argument(path).and_then(Value::as_bool).or_else(|| self.variable_is_true(variables))
+    }
+
+    pub fn variable_is_true(&self, names: &[&str]) -> Option<bool> {
+        Some(matches!(self.variable(names)?.to_ascii_lowercase().as_str(), "1" | "t" | "true"))
+    }
+
+    pub fn required(&self, path: &str, variables: &[&str]) -> Result<&str, Unseen> {
+        self.text(path, variables).ok_or_else(|| Unseen(format!("the backend's `{path}` is not set")))
     }
 
     /// A path as the engine reads it, running in the root module's directory.
     pub fn resolve(&self, path: impl AsRef<Path>) -> PathBuf {
         self.root.join(path)
+    }
+}
+
+#[cfg(test)]
+impl Settings {
+    /// Settings as `read` finds them, for a root that is the system's temporary directory.
+    pub fn of(kind: &str, arguments: Value, workspace: &str, variables: &[(&str, &str)]) -> Settings {
+        let data = tempfile::tempdir().unwrap();
+        let record = serde_json::json!({ "version": 3, "backend": { "type": kind, "config": arguments } });
+        fs::write(data.path().join("terraform.tfstate"), record.to_string()).unwrap();
+        let no_metadata = [("AWS_EC2_METADATA_DISABLED", "true")];
+        let environment =
+            variables.iter().chain(&no_metadata).map(|(name, value)| (name.into(), value.into()));
+        Settings::read(&std::env::temp_dir(), data.path(), workspace, &environment.collect()).unwrap()
     }
 }

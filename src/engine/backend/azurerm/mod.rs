@@ -1,0 +1,96 @@
+//! The `azurerm` backend: a blob, locked with a lease. One request for its properties tells all.
+
+mod cloud;
+mod credentials;
+
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use bytes::Bytes;
+use http::{Request, Response, StatusCode};
+use reqsign_azure_storage::{Credential, RequestSigner};
+use tokio::sync::OnceCell;
+
+use super::settings::Settings;
+use super::signing::Session;
+use super::{Holder, LockStatus, Unseen, web};
+use cloud::Cloud;
+
+/// New enough for Entra ID tokens, and old enough for Azure Stack Hub.
+const STORAGE_API_VERSION: &str = "2019-07-07";
+
+pub struct Blob {
+    settings: Arc<Settings>,
+    connection: OnceCell<(Session<Credential>, Cloud)>,
+}
+
+impl Blob {
+    pub fn new(settings: Arc<Settings>) -> Blob {
+        Blob { settings, connection: OnceCell::new() }
+    }
+
+    /// An empty blob is no state: the engine makes one just to have something to lease.
+    pub async fn exists(&self) -> Result<bool, Unseen> {
+        Ok(self.properties().await?.is_some_and(|blob| web::header(&blob, "content-length") != Some("0")))
+    }
+
+    pub async fn lock(&self) -> Result<LockStatus, Unseen> {
+        let Some(blob) = self.properties().await? else {
+            return Ok(LockStatus::Free);
+        };
+        // Only the lease is believed: breaking it by hand leaves the holder's record behind.
+        match web::header(&blob, "x-ms-lease-status") {
+            Some("unlocked") => Ok(LockStatus::Free),
+            Some(_) => {
+                let record = web::header(&blob, "x-ms-meta-terraformlockid").unwrap_or_default();
+                Ok(LockStatus::Held(Holder::from_record(&BASE64_STANDARD.decode(record).unwrap_or_default())))
+            }
+            None => Err(Unseen("Azure Storage did not say whether the state is leased".to_owned())),
+        }
+    }
+
+    /// `None` if there is no such blob.
+    async fn properties(&self) -> Result<Option<Response<Bytes>>, Unseen> {
+        let settings = &self.settings;
+        let (session, cloud) = self.connection.get_or_try_init(|| connect(settings)).await?;
+        let account = settings.required("storage_account_name", &[])?;
+        let mut path =
+            format!("{}/{}", settings.required("container_name", &[])?, settings.required("key", &[])?);
+        if let Some(workspace) = &settings.named_workspace {
+            path = format!("{path}env:{workspace}");
+        }
+
+        let url = format!(
+            "https://{}.blob.{}/{}",
+            web::escape_path(account),
+            cloud.storage_suffix,
+            web::escape_path(&path)
+        );
+        let request = Request::head(url).header("x-ms-version", STORAGE_API_VERSION).body(Bytes::new())?;
+        let credential = credentials::fetch(settings, account, cloud, &session.context);
+        let response = session.send(request, RequestSigner::new(), credential).await?;
+
+        let (status, code) = (response.status(), web::header(&response, "x-ms-error-code"));
+        let advice = match (status, code) {
+            (StatusCode::OK, _) => return Ok(Some(response)),
+            (StatusCode::NOT_FOUND, Some("BlobNotFound")) => return Ok(None),
+            (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN, _)
+            | (_, Some("InvalidAuthenticationInfo")) => {
+                "; driftd needs an access key, a SAS token that can read, or the Storage Blob Data Reader role"
+            }
+            _ => "",
+        };
+        Err(Unseen(format!(
+            "Azure Storage answered {} for {account}/{path}{advice}",
+            code.unwrap_or(status.as_str())
+        )))
+    }
+}
+
+async fn connect(settings: &Arc<Settings>) -> Result<(Session<Credential>, Cloud), Unseen> {
+    let client = web::finish(web::client_builder(settings)?)?;
+    let cloud = Cloud::find(settings, &client).await?;
+    let managed_identity = [("AZURE_CLIENT_ID", settings.text("client_id", &["ARM_CLIENT_ID"]))];
+    Ok((Session::new(settings, client, &managed_identity), cloud))
+}

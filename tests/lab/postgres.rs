@@ -1,0 +1,141 @@
+//! A real PostgreSQL server on loopback, which asks for a password.
+
+use std::fs;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use nix::sys::signal::Signal;
+use nix::unistd::{Uid, User, chown};
+use tempfile::TempDir;
+
+use super::{Process, clean_command, free_port, run, tool_from};
+
+pub struct Postgres {
+    server: Option<Process>,
+    port: u16,
+    databases: AtomicU32,
+    /// The server refuses to run as root, so root lends it this account.
+    owner: Option<User>,
+    folder: TempDir,
+}
+
+impl Postgres {
+    pub const USER: &str = "driftd";
+    pub const PASSWORD: &str = "postgres-password";
+
+    pub fn start() -> Postgres {
+        let folder = TempDir::new().unwrap();
+        fs::write(folder.path().join("password"), Postgres::PASSWORD).unwrap();
+        let owner =
+            Uid::effective().is_root().then(|| User::from_name("nobody").unwrap().expect("a user nobody"));
+        if let Some(owner) = &owner {
+            for path in [folder.path(), &folder.path().join("password")] {
+                chown(path, Some(owner.uid), Some(owner.gid)).unwrap();
+            }
+        }
+        let mut postgres =
+            Postgres { server: None, port: free_port(), databases: AtomicU32::new(0), owner, folder };
+        let mut initdb = postgres.command("initdb");
+        assert!(
+            postgres.command("initdb").arg("--version").output().is_ok(),
+            "cannot run initdb; under root, the user nobody must be able to read .tools"
+        );
+        initdb.args([
+            "--pgdata=data",
+            "--pwfile=password",
+            "--auth=scram-sha-256",
+            "--username",
+            Postgres::USER,
+        ]);
+        run(initdb.args(["--encoding=UTF8", "--no-locale", "--no-sync"])).succeeds();
+        postgres.resume();
+        postgres
+    }
+
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+
+    /// Creates an empty database, and returns its URL.
+    pub fn fresh_database(&self) -> String {
+        let name = format!("test_{}", self.databases.fetch_add(1, Ordering::Relaxed));
+        self.query(&self.url("postgres"), &format!("CREATE DATABASE {name}"));
+        self.url(&name)
+    }
+
+    /// Runs SQL, and returns the rows: one a line, with `|` between columns.
+    #[track_caller]
+    pub fn query(&self, url: &str, sql: &str) -> String {
+        let mut psql = self.command("psql");
+        psql.args([
+            "--no-psqlrc",
+            "--quiet",
+            "--tuples-only",
+            "--no-align",
+            "--dbname",
+            url,
+            "--command",
+            sql,
+        ]);
+        run(&mut psql).succeeds().stdout.trim_end().to_owned()
+    }
+
+    /// The `backend` block that keeps a root's state in the database at `url`.
+    pub fn backend(url: &str) -> String {
+        format!("terraform {{\n  backend \"pg\" {{ conn_str = {url:?} }}\n}}\n")
+    }
+
+    /// Ends every session and stops the server. The data stays.
+    pub fn stop(&mut self) {
+        self.end(Signal::SIGINT);
+    }
+
+    /// Starts a stopped server, on the same port.
+    pub fn resume(&mut self) {
+        let mut command = self.command("postgres");
+        command.args(["-D", "data", "-h", "127.0.0.1", "-p", &self.port.to_string()]);
+        command.args(["--unix_socket_directories=", "--fsync=off", "--max_connections=200"]);
+        let mut server = Process::spawn(&mut command);
+        let status = self.folder.path().join("data/postmaster.pid");
+        server.wait_until("PostgreSQL to accept connections", || {
+            fs::read_to_string(&status).is_ok_and(|text| text.trim_end().ends_with("ready"))
+        });
+        self.server = Some(server);
+    }
+
+    pub fn restart(&mut self) {
+        self.stop();
+        self.resume();
+    }
+
+    fn url(&self, database: &str) -> String {
+        let (user, password, port) = (Postgres::USER, Postgres::PASSWORD, self.port);
+        format!("postgres://{user}:{password}@127.0.0.1:{port}/{database}?sslmode=disable")
+    }
+
+    /// By a signal that it can handle: a killed server leaves its shared memory behind.
+    fn end(&mut self, signal: Signal) {
+        if let Some(mut server) = self.server.take()
+            && server.is_running()
+        {
+            server.signal(signal);
+            server.wait();
+        }
+    }
+
+    fn command(&self, program: &str) -> Command {
+        let mut command = clean_command(tool_from("postgres", program));
+        command.current_dir(self.folder.path()).env("HOME", self.folder.path());
+        if let Some(owner) = &self.owner {
+            command.uid(owner.uid.as_raw()).gid(owner.gid.as_raw());
+        }
+        command
+    }
+}
+
+impl Drop for Postgres {
+    fn drop(&mut self) {
+        self.end(Signal::SIGQUIT);
+    }
+}
