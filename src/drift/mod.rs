@@ -2,7 +2,22 @@
 //! Pure: no I/O, clock or randomness. It imports only `graph`.
 
 pub mod alert;
+pub mod approval;
+pub mod compare;
+pub mod configuration;
+pub mod evidence;
 pub mod finding;
+pub mod gate;
+pub mod hold;
+pub mod judge;
+pub mod lens;
 pub mod lifecycle;
 pub mod path;
+pub mod plan;
+pub mod policy;
+pub mod rating;
+pub mod report;
 pub mod rules;
+pub mod secrets;
+pub mod shape;
+pub mod values;

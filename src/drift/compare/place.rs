@@ -1,0 +1,83 @@
+//! A position in a resource's object, with what the schema says about it.
+
+use serde_json::Value;
+
+use super::Delta;
+use crate::drift::path::{AttributePath, Step};
+use crate::drift::shape::Shape;
+
+#[derive(Clone)]
+pub(super) struct Place<'a> {
+    pub path: AttributePath,
+    /// Set once the position is inside a JSON document that a string holds.
+    pub inside: Option<AttributePath>,
+    /// In a map or a document, a key with an empty value is not the same as no key.
+    pub keeps_empty: bool,
+    pub in_set: bool,
+    shape: &'a Shape,
+}
+
+impl<'a> Place<'a> {
+    pub fn root(shape: &'a Shape) -> Place<'a> {
+        Place { path: AttributePath::default(), inside: None, keeps_empty: false, in_set: false, shape }
+    }
+
+    pub fn child(&self, step: &Step) -> Place<'a> {
+        let mut child = self.clone();
+        child.inside.as_mut().unwrap_or(&mut child.path).0.push(step.clone());
+        // With no schema, the top level and the elements of lists are taken to be blocks.
+        let is_open_map = *self.shape == Shape::Any && matches!(self.path.0.last(), Some(Step::Key(_)));
+        child.keeps_empty = self.inside.is_some() || is_open_map || matches!(self.shape, Shape::Map(_));
+        child.in_set |= self.is_set();
+        child.shape = self.shape.child(step);
+        child
+    }
+
+    pub fn document(&self) -> Place<'a> {
+        Place {
+            inside: Some(AttributePath::default()),
+            keeps_empty: true,
+            shape: &Shape::Any,
+            ..self.clone()
+        }
+    }
+
+    pub fn full_path(&self) -> AttributePath {
+        self.path.join(self.inside.as_ref().map_or(&[], |inside| &inside.0))
+    }
+
+    pub fn is_attribute(&self) -> bool {
+        self.path.0.len() == 1 && self.inside.is_none()
+    }
+
+    pub fn is_set(&self) -> bool {
+        matches!(self.shape, Shape::Set(_))
+    }
+
+    pub fn is_in_policy(&self) -> bool {
+        self.inside.as_ref().is_some_and(|inside| inside.attribute() == "Statement")
+    }
+
+    /// A place in an IAM-style policy where order means nothing and one value equals a list of one.
+    pub fn is_policy_list(&self) -> bool {
+        let steps = self.inside.as_ref().map_or(&[][..], |inside| &inside.0);
+        self.is_in_policy()
+            && match steps {
+                [_] => true,
+                [_, _, Step::Key(field)] => field.ends_with("Action") || field.ends_with("Resource"),
+                [_, _, Step::Key(field), Step::Key(_)] => field.ends_with("Principal"),
+                [_, _, Step::Key(field), Step::Key(_), Step::Key(_)] => field == "Condition",
+                _ => false,
+            }
+    }
+
+    pub fn delta(&self, element: bool, before: Value, after: Value) -> Delta {
+        Delta {
+            path: self.path.clone(),
+            inside: self.inside.clone().unwrap_or_default(),
+            element,
+            before,
+            after,
+        }
+    }
+}

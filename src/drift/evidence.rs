@@ -1,0 +1,87 @@
+//! What driftd remembers behind a finding, so that it can tell later whether the finding still holds.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::compare::Delta;
+use super::finding::{Change, Finding, Kind};
+use super::lens::Lens;
+use super::path::AttributePath;
+use super::secrets::{Unsealer, shown, shown_path};
+use crate::graph::address::Address;
+
+/// An open finding with its grounds.
+#[derive(Clone, PartialEq)]
+pub struct Tracked {
+    pub finding: Finding,
+    pub grounds: Grounds,
+}
+
+/// Stored as JSON, with every secret sealed.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Grounds {
+    /// Differs from the finding's address while a `moved` block is not deployed.
+    pub state_address: Address,
+    /// A keyed digest of the object's ID, by which the finding follows it to another address.
+    pub object: Option<String>,
+    /// For undeployed code: the state moved and the code did not.
+    pub state_moved: bool,
+    pub evidence: Vec<Evidence>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Evidence {
+    /// From the expected value to the real one; for undeployed code, from the state's to the code's.
+    pub delta: Delta,
+    /// The third value: the code's, or for undeployed code the real one.
+    pub other: Value,
+    /// A plan showed that the code decides this path, if only by leaving it out.
+    pub code_decides: bool,
+    /// The block named the attribute, though perhaps with an expression that came out as null.
+    pub mentioned: bool,
+    pub absorbed: bool,
+}
+
+impl Evidence {
+    pub fn new(delta: Delta, other: Value) -> Evidence {
+        Evidence { delta, other, code_decides: false, mentioned: false, absorbed: false }
+    }
+
+    pub fn sealed(&self, lens: &Lens<'_>) -> Evidence {
+        let path = self.delta.value_path();
+        self.map(|value| lens.seal(&path, value), |path| lens.seal_path(path))
+    }
+
+    pub fn opened(&self, unsealer: &Unsealer) -> Evidence {
+        self.map(|value| unsealer.open(value), |path| unsealer.open_path(path))
+    }
+
+    /// What people see of sealed evidence.
+    pub fn to_change(&self, kind: Kind) -> Change {
+        let Evidence { delta, other, .. } = self.map(shown, shown_path);
+        let (real, code) = if kind.is_undeployed() { (other, delta.after) } else { (delta.after, other) };
+        Change {
+            path: delta.path,
+            inside: delta.inside,
+            element: delta.element,
+            state: delta.before,
+            real,
+            code,
+        }
+    }
+
+    fn map(
+        &self,
+        value: impl Fn(&Value) -> Value,
+        path: impl Fn(&AttributePath) -> AttributePath,
+    ) -> Evidence {
+        let delta = Delta {
+            path: path(&self.delta.path),
+            inside: path(&self.delta.inside),
+            element: self.delta.element,
+            before: value(&self.delta.before),
+            after: value(&self.delta.after),
+        };
+        Evidence { delta, other: value(&self.other), ..*self }
+    }
+}

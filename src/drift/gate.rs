@@ -1,0 +1,182 @@
+//! Would this deploy undo a fix that somebody made by hand?
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::compare::{Comparer, Delta};
+use super::evidence::{Evidence, Tracked};
+use super::finding::{Change, Kind, Severity, UNKNOWN};
+use super::hold::Hold;
+use super::judge::Memory;
+use super::lens::{Knowledge, Lens};
+use super::plan::{Plan, PlannedAction, ResourceChange};
+use super::rating::rate;
+use super::secrets::Unsealer;
+use crate::graph::address::Address;
+
+#[derive(Debug, Default, Serialize, serde::Deserialize, schemars::JsonSchema)]
+pub struct Gate {
+    /// Drift of medium severity or above that the plan would undo.
+    pub blocking: Vec<Undoing>,
+    /// Lesser drift that it would undo, and changes that reached the state from somewhere else.
+    pub warnings: Vec<Undoing>,
+}
+
+#[derive(Debug, Serialize, serde::Deserialize, schemars::JsonSchema)]
+pub struct Undoing {
+    pub address: Address,
+    pub finding: Option<String>,
+    pub severity: Option<Severity>,
+    /// `code` is what the plan would leave. None where the plan re-creates a deleted object.
+    pub change: Option<Change>,
+    pub note: Option<String>,
+}
+
+const FROM_ELSEWHERE: &str = "this value reached the state from somewhere other than this code";
+
+/// `plan` is a normal plan. `memory` and `holds` are empty where there is no database.
+pub fn gate(plan: &Plan, memory: &Memory, holds: &[Hold], knowledge: &Knowledge<'_>) -> Gate {
+    let mut remembered: BTreeMap<&Address, Vec<&Tracked>> = BTreeMap::new();
+    for tracked in &memory.findings {
+        remembered.entry(&tracked.grounds.state_address).or_default().push(tracked);
+    }
+    let mut gate = Gate::default();
+    for (address, change) in
+        plan.changes.iter().filter(|(address, change)| address.is_managed() && !change.does_nothing())
+    {
+        let stored_at = change.previous_address.as_ref().unwrap_or(address);
+        let known = remembered.get(stored_at).or(remembered.get(address)).map_or(&[][..], Vec::as_slice);
+        let baseline = memory
+            .baselines
+            .get(stored_at)
+            .and_then(|baseline| serde_json::from_str(&baseline.attributes).ok());
+        let hold = holds.iter().find(|hold| hold.address.matches(address) || hold.address.matches(stored_at));
+        for mut undoing in undoings(address, change, plan, known, baseline.unwrap_or_default(), knowledge) {
+            undoing.note = hold.map(Hold::to_string).or(undoing.note);
+            if undoing.severity >= Some(Severity::Medium) { &mut gate.blocking } else { &mut gate.warnings }
+                .push(undoing);
+        }
+    }
+    gate
+}
+
+fn undoings(
+    address: &Address,
+    change: &ResourceChange,
+    plan: &Plan,
+    known: &[&Tracked],
+    baseline: Value,
+    knowledge: &Knowledge<'_>,
+) -> Vec<Undoing> {
+    let planned = &change.movement;
+    let drift = plan.drift.get(address).map(|drift| &drift.movement);
+    let stored = drift.map_or(&planned.before, |drift| &drift.before);
+    let mut marked = planned.sensitive.clone();
+    drift.iter().for_each(|drift| marked.include(&drift.sensitive));
+    let sides = [stored, &planned.before, &planned.after];
+    let lens = knowledge.lens(address, &marked, &sides);
+
+    if planned.action == PlannedAction::Create {
+        let finding = known.iter().find(|tracked| tracked.finding.kind == Kind::Deleted);
+        let was_deleted =
+            finding.is_some() || drift.is_some_and(|drift| drift.action == PlannedAction::Delete);
+        let has_left_state = !baseline.is_null() || known.iter().any(|tracked| tracked.grounds.state_moved);
+        let (severity, note) = match lens.rules.rate_deletion().severity {
+            Some(severity) if was_deleted => {
+                (Some(severity), "it was deleted by hand, and the plan creates it again")
+            }
+            _ if !was_deleted && has_left_state => {
+                (None, "it left the state by some other way than this code")
+            }
+            _ => return Vec::new(),
+        };
+        let finding = finding.map(|tracked| tracked.finding.id.clone());
+        return vec![Undoing {
+            address: address.clone(),
+            finding,
+            severity,
+            change: None,
+            note: Some(note.into()),
+        }];
+    }
+    if planned.after.is_null() {
+        return Vec::new();
+    }
+
+    let unsealer = Unsealer::new(knowledge.key, sides);
+    let resource = Resource {
+        address,
+        lens: &lens,
+        comparer: Comparer::new(&lens),
+        is_replaced: planned.action.is_replace(),
+        real: lens.fold(&planned.before, None),
+        after: lens.fold(&planned.after, Some(&planned.before)),
+    };
+    let state = lens.fold(stored, None);
+    let mut suspects: Vec<(Delta, Option<&Tracked>, bool)> = Vec::new();
+    for tracked in known {
+        let deltas = tracked.grounds.evidence.iter().map(|evidence| evidence.opened(&unsealer).delta);
+        if tracked.finding.kind.is_drift() {
+            suspects.extend(deltas.map(|delta| (delta, Some(*tracked), true)));
+        } else if tracked.grounds.state_moved {
+            suspects.extend(deltas.map(|delta| (delta.inverse(), Some(*tracked), false)));
+        }
+    }
+    let fresh = resource.comparer.compare(&state, &resource.real).deltas;
+    suspects.extend(fresh.into_iter().map(|delta| (delta, None, true)));
+    if !baseline.is_null() {
+        let since_scan =
+            resource.comparer.compare(&lens.fold(&unsealer.open(&baseline), None), &state).deltas;
+        let taken_back =
+            since_scan.into_iter().filter(|delta| resource.comparer.shows(&resource.after, &delta.inverse()));
+        suspects.extend(taken_back.map(|delta| (delta, None, false)));
+    }
+
+    let mut undone: Vec<(Delta, Undoing)> = Vec::new();
+    for (delta, tracked, is_drift) in suspects {
+        if resource.undoes(&delta)
+            && !undone.iter().any(|(other, _)| resource.comparer.same_subject(other, &delta))
+        {
+            undone.extend(resource.describe(&delta, tracked, is_drift).map(|undoing| (delta, undoing)));
+        }
+    }
+    undone.into_iter().map(|(_, undoing)| undoing).collect()
+}
+
+struct Resource<'a> {
+    address: &'a Address,
+    lens: &'a Lens<'a>,
+    comparer: Comparer<'a>,
+    is_replaced: bool,
+    real: Value,
+    after: Value,
+}
+
+impl Resource<'_> {
+    fn undoes(&self, delta: &Delta) -> bool {
+        let is_recomputed = self.lens.shape.any_field(&delta.path, |field| field.read_only)
+            || self.lens.rules.may_be_unknown(&delta.path);
+        // A replacement makes every echo unknown, and the siblings put theirs back.
+        let is_rebuilt_echo = self.is_replaced && self.lens.rules.is_echo(delta.path.attribute());
+        let is_side_effect =
+            (is_recomputed || is_rebuilt_echo) && self.comparer.value_at(&self.after, delta) == UNKNOWN;
+        self.comparer.shows(&self.real, delta) && !self.comparer.shows(&self.after, delta) && !is_side_effect
+    }
+
+    fn describe(&self, delta: &Delta, tracked: Option<&Tracked>, is_drift: bool) -> Option<Undoing> {
+        let evidence = Evidence::new(delta.clone(), self.comparer.value_at(&self.after, delta));
+        let rated = rate(self.lens, delta).severity?;
+        let is_conflict = evidence.other != UNKNOWN
+            && !self.is_replaced
+            && !self.comparer.shows(&self.after, &delta.inverse());
+        Some(Undoing {
+            address: self.address.clone(),
+            finding: tracked.map(|tracked| tracked.finding.id.clone()),
+            severity: is_drift.then_some(if is_conflict { Severity::High } else { rated }),
+            change: Some(evidence.sealed(self.lens).to_change(Kind::OutOfBand)),
+            note: (!is_drift).then(|| FROM_ELSEWHERE.to_owned()),
+        })
+    }
+}

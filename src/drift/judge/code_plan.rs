@@ -1,0 +1,181 @@
+//! State against code: the outcome of a `-refresh=false` plan, sealed so that it can be kept.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::sight::Sight;
+use crate::drift::lens::Knowledge;
+use crate::drift::lifecycle::Declarations;
+use crate::drift::path::AttributePath;
+use crate::drift::plan::{Movement, Plan, ResourceChange};
+use crate::drift::secrets::DigestKey;
+use crate::drift::values::leaves;
+use crate::graph::address::Address;
+use crate::graph::state::State;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct CodePlan {
+    /// By the address in the code.
+    pub(super) pending: BTreeMap<Address, Pending>,
+    pub(super) deposed: BTreeSet<Address>,
+    pub declarations: Declarations,
+    /// The engine got to the end, so a resource with nothing pending is as its code says.
+    complete: bool,
+    /// Where it did not: the resources that it got to.
+    reached: BTreeSet<Address>,
+    /// Digests of the data sources that resources depend on, as this plan read them.
+    inputs: BTreeMap<Address, String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Pending {
+    pub change: ResourceChange,
+    /// The paths that moved because a data source did; the empty path for a whole resource.
+    pub driven: Vec<AttributePath>,
+    pub driven_by: BTreeSet<Address>,
+}
+
+/// A data source whose value is not the one in the state.
+struct MovedInput<'a> {
+    address: &'a Address,
+    old: Vec<String>,
+    new: Vec<String>,
+}
+
+impl CodePlan {
+    /// `earlier` is the last result for the very same code, variables and state, if there is one:
+    /// whatever is new since then can only have come from a data source.
+    pub fn new(
+        plan: &Plan,
+        state: &State,
+        earlier: Option<&CodePlan>,
+        knowledge: &Knowledge<'_>,
+    ) -> CodePlan {
+        let values = plan.objects.iter().map(|(address, object)| (address, &object.values));
+        let inputs = input_digests(values, state, knowledge.key);
+        let moved: Vec<MovedInput<'_>> =
+            inputs.keys().filter_map(|address| moved_input(address, plan, state)).collect();
+        let acting =
+            plan.changes.iter().filter(|(address, change)| address.is_managed() && !change.does_nothing());
+        let pending = acting.map(|(address, change)| {
+            let mut pending =
+                Pending { change: change.clone(), driven: Vec::new(), driven_by: BTreeSet::new() };
+            moved.iter().for_each(|input| pending.trace_to(input, address, plan, state));
+            if let Some(earlier) = earlier.filter(|earlier| earlier.complete) {
+                pending.trace_since(earlier.pending.get(address));
+            }
+            let Movement { before, after, sensitive, .. } = &mut pending.change.movement;
+            let lens = knowledge.lens(address, sensitive, &[before, after]);
+            for side in [before, after] {
+                *side = lens.seal(&AttributePath::default(), side);
+            }
+            pending.driven = pending.driven.iter().map(|path| lens.seal_path(path)).collect();
+            (address.clone(), pending)
+        });
+        CodePlan {
+            pending: pending.collect(),
+            deposed: plan.deposed.iter().cloned().collect(),
+            declarations: Declarations::new(),
+            complete: !plan.errored,
+            reached: if plan.errored { plan.changes.keys().cloned().collect() } else { BTreeSet::new() },
+            inputs,
+        }
+    }
+
+    /// Whether the data sources that a probe has just read are still as this plan had them.
+    pub fn has_same_inputs(&self, sight: &Sight, read: &[Address], state: &State, key: &DigestKey) -> bool {
+        let values = read.iter().filter_map(|address| sight.data.get_key_value(address));
+        input_digests(values, state, key)
+            .iter()
+            .all(|(address, digest)| self.inputs.get(address) == Some(digest))
+    }
+
+    /// Whether the plan says what the code wants of this resource.
+    pub fn covers(&self, address: &Address) -> bool {
+        self.complete || self.reached.contains(address)
+    }
+
+    pub fn resource_types(&self) -> impl Iterator<Item = &str> {
+        self.pending.keys().map(|address| address.resource_type.as_str())
+    }
+}
+
+impl Pending {
+    fn trace_to(&mut self, input: &MovedInput<'_>, address: &Address, plan: &Plan, state: &State) {
+        let block = plan.configuration.block(address);
+        let is_neighbour = input.address.module == address.module;
+        let Movement { before, after, .. } = &self.change.movement;
+        let driven: Vec<AttributePath> = if before.is_null() || after.is_null() {
+            let is_repeated_by = is_neighbour && block.repetition_refers_to(input.address);
+            is_repeated_by.then(AttributePath::default).into_iter().collect()
+        } else if state
+            .dependencies
+            .get(&address.resource())
+            .is_some_and(|all| all.contains(&input.address.block()))
+        {
+            let holds = |side: &Value, path: &AttributePath, texts: &[String]| {
+                let found = path.find(side).map(text_of).unwrap_or_default();
+                texts.iter().any(|text| found == *text || (text.len() > 1 && found.contains(text)))
+            };
+            let (carrying, others): (Vec<_>, Vec<_>) = changed_paths(&self.change.movement)
+                .filter(|path| block.literal(path).is_none())
+                .partition(|path| holds(before, path, &input.old) || holds(after, path, &input.new));
+            // An attribute that names the source and shows none of its text has computed something from it.
+            let is_derived = |path: &&AttributePath| {
+                let shows_text = carrying.iter().any(|carrier| carrier.attribute() == path.attribute());
+                is_neighbour && !shows_text && block.attribute_refers_to(path.attribute(), input.address)
+            };
+            others.iter().filter(is_derived).chain(&carrying).cloned().collect()
+        } else {
+            Vec::new()
+        };
+        if !driven.is_empty() {
+            self.driven.extend(driven);
+            self.driven_by.insert(input.address.clone());
+        }
+    }
+
+    fn trace_since(&mut self, earlier: Option<&Pending>) {
+        let Some(earlier) = earlier else {
+            return self.driven.push(AttributePath::default());
+        };
+        let known: BTreeSet<AttributePath> = changed_paths(&earlier.change.movement).collect();
+        self.driven.extend(changed_paths(&self.change.movement).filter(|path| !known.contains(path)));
+        self.driven.extend(earlier.driven.iter().cloned());
+    }
+}
+
+fn changed_paths(movement: &Movement) -> impl Iterator<Item = AttributePath> {
+    let sides = [&movement.before, &movement.after];
+    let paths =
+        sides.into_iter().flat_map(|side| leaves(&AttributePath::default(), side)).map(|(path, _)| path);
+    paths.filter(|path| path.find(&movement.before) != path.find(&movement.after))
+}
+
+fn moved_input<'a>(address: &'a Address, plan: &Plan, state: &State) -> Option<MovedInput<'a>> {
+    let texts = |value: &Value| -> BTreeSet<String> {
+        leaves(&AttributePath::default(), value).into_iter().map(|(_, leaf)| text_of(leaf)).collect()
+    };
+    let (old, new) =
+        (texts(&state.instances.get(address)?.attributes), texts(&plan.objects.get(address)?.values));
+    let only = |own: &BTreeSet<String>, other| own.difference(other).cloned().collect();
+    (old != new).then(|| MovedInput { address, old: only(&old, &new), new: only(&new, &old) })
+}
+
+fn text_of(scalar: &Value) -> String {
+    scalar.as_str().map_or_else(|| scalar.to_string(), str::to_owned)
+}
+
+fn input_digests<'a>(
+    values: impl Iterator<Item = (&'a Address, &'a Value)>,
+    state: &State,
+    key: &DigestKey,
+) -> BTreeMap<Address, String> {
+    let of_managed = state.dependencies.iter().filter(|(resource, _)| resource.is_managed());
+    let used: BTreeSet<&Address> =
+        of_managed.flat_map(|(_, blocks)| blocks).filter(|block| !block.is_managed()).collect();
+    let inputs = values.filter(|(address, _)| !address.is_managed() && used.contains(&address.block()));
+    inputs.map(|(address, value)| (address.clone(), key.digest(&value.to_string()))).collect()
+}

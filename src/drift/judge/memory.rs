@@ -1,0 +1,164 @@
+//! Holding remembered findings against what is seen now.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::Observation;
+use super::case::{Case, Shared};
+use super::real::Verdicts;
+use crate::drift::compare::Delta;
+use crate::drift::evidence::{Evidence, Tracked};
+use crate::drift::finding::Kind;
+use crate::drift::secrets::DigestKey;
+use crate::drift::values::is_empty;
+use crate::graph::address::Address;
+
+/// What tells one object from another at the same address, and finds it again at a new one.
+pub(super) fn object_identity(key: &DigestKey, address: &Address, attributes: &Value) -> Option<String> {
+    let id = attributes.get("id").filter(|id| !is_empty(id))?;
+    Some(key.digest(&format!("{} {id}", address.resource_type)))
+}
+
+/// Remembered findings by their resource's present address in the state, following moves.
+pub(super) fn by_resource<'a>(
+    observation: &Observation<'_>,
+    findings: &'a [Tracked],
+) -> BTreeMap<Address, Vec<&'a Tracked>> {
+    let Observation { state, knowledge, .. } = observation;
+    let identity_at = |address: &Address| {
+        object_identity(knowledge.key, address, &state.instances.get(address)?.attributes)
+    };
+    let holders = std::cell::LazyCell::new(|| {
+        let mut holders: BTreeMap<String, Vec<&Address>> = BTreeMap::new();
+        for (address, _) in state.managed() {
+            identity_at(address)
+                .into_iter()
+                .for_each(|identity| holders.entry(identity).or_default().push(address));
+        }
+        holders
+    });
+    let mut by_resource: BTreeMap<Address, Vec<&Tracked>> = BTreeMap::new();
+    for tracked in findings {
+        let (was_at, object) = (&tracked.grounds.state_address, &tracked.grounds.object);
+        let elsewhere =
+            object.as_ref().filter(|_| identity_at(was_at) != *object).and_then(|object| holders.get(object));
+        let now_at = match elsewhere.map(Vec::as_slice) {
+            Some([only]) => only,
+            _ if state.instances.contains_key(was_at) => was_at,
+            _ => &tracked.finding.address,
+        };
+        by_resource.entry(now_at.clone()).or_default().push(tracked);
+    }
+    by_resource
+}
+
+/// The same object as it was last judged, at this address or at one that it has left.
+pub(super) fn baseline_of(
+    shared: &Shared<'_>,
+    stored_at: &Address,
+    state: &Value,
+    open: impl Fn(&Value) -> Value,
+) -> Option<Value> {
+    let own = shared.memory.baselines.get(stored_at);
+    let vacated = shared.vacated.get(stored_at.resource_type.as_str()).into_iter().flatten();
+    let stored = own.into_iter().chain(vacated.copied());
+    let mut parsed = stored.filter_map(|baseline| serde_json::from_str::<Value>(&baseline.attributes).ok());
+    parsed.find(|sealed| open(&sealed["id"]) == state["id"]).map(|sealed| open(&sealed))
+}
+
+impl Case<'_> {
+    /// Corrects a fresh verdict by what is remembered of the same value.
+    pub fn recall(&self, (kind, fresh): (Kind, Evidence)) -> (Kind, Evidence) {
+        let same_subject = |(kind, known): &&(Kind, Evidence)| {
+            !kind.is_undeployed() && self.comparer.same_subject(&known.delta, &fresh.delta)
+        };
+        let Some((known_kind, known)) = self.remembered.iter().find(same_subject) else {
+            return (kind, fresh);
+        };
+        let is_unopposed = kind.is_drift() && !fresh.code_decides;
+        let is_settled = matches!(known_kind, Kind::StateStale | Kind::ProviderChange);
+        if is_unopposed && is_settled && self.comparer.same_outcome(&known.delta, &fresh.delta) {
+            return (*known_kind, fresh);
+        }
+        let state_kept_expected = self.comparer.shows(&self.state, &known.delta.inverse());
+        let state_is_deployed = fresh.code_decides
+            && self.comparer.shows(&self.state, &Delta { after: fresh.other.clone(), ..fresh.delta.clone() });
+        if !kind.is_drift() || !is_open(*known_kind, known) || state_kept_expected || state_is_deployed {
+            return (kind, fresh);
+        }
+        // The state holds a drifted value, so it is no measure: real has gone back, or moved on.
+        if self.comparer.shows(&self.real, &known.delta.inverse()) {
+            return (Kind::StateStale, fresh);
+        }
+        let delta = Delta { before: known.delta.before.clone(), ..fresh.delta };
+        (drift_kind(*known_kind), Evidence { delta, absorbed: true, ..fresh })
+    }
+
+    /// Remembered drift that no probe shows any more stays open, unless something settled it.
+    pub fn carry_over(&self, fresh: &[Delta], verdicts: &mut Verdicts) {
+        let open = || self.remembered.iter().filter(|(kind, known)| is_open(*kind, known));
+        let is_fresh =
+            |known: &Evidence| fresh.iter().any(|delta| self.comparer.same_subject(delta, &known.delta));
+        let vanished = open().filter(|(_, known)| !is_fresh(known));
+        let mut carried: Vec<(Kind, Evidence)> =
+            vanished.filter_map(|(kind, known)| self.reconsider(*kind, known)).collect();
+
+        let has_cause = |(kind, evidence): &(Kind, Evidence)| {
+            is_open(*kind, evidence) && !self.lens.is_companion(&evidence.delta.path)
+        };
+        let causes_are_settled =
+            self.remembered.iter().any(has_cause) && !carried.iter().chain(&verdicts.evidence).any(has_cause);
+        if causes_are_settled {
+            carried.clear();
+        }
+        verdicts.evidence.extend(carried);
+    }
+
+    fn reconsider(&self, kind: Kind, known: &Evidence) -> Option<(Kind, Evidence)> {
+        let delta = Delta { after: self.comparer.value_at(&self.real, &known.delta), ..known.delta.clone() };
+        let delta = if delta.element { known.delta.clone() } else { delta };
+        if self.comparer.shows(&self.real, &delta.inverse())
+            || self.comparer.is_noise(&delta)
+            || self.noise_reason(&delta).is_some()
+        {
+            return None;
+        }
+        let mut evidence = Evidence { delta, absorbed: true, ..known.clone() };
+        if self.ignored_by(&evidence.delta).is_some() {
+            return Some((Kind::Ignored, evidence));
+        }
+        match self.deploy.as_ref().filter(|plan| plan.touches(&evidence.delta) || !plan.keeps_object()) {
+            Some(plan) if !plan.keeps_object() => {}
+            Some(plan) if self.comparer.shows(&plan.after, &evidence.delta) => return None,
+            Some(plan) => {
+                evidence.other = self.comparer.value_at(&plan.after, &evidence.delta);
+                evidence.code_decides = true;
+            }
+            None if self.code_is_known() && self.code_sets_real(known) => return None,
+            None => {}
+        }
+        Some((drift_kind(kind), evidence))
+    }
+
+    /// For a path that no plan would change: whether that is because the code asks for what is there.
+    fn code_sets_real(&self, known: &Evidence) -> bool {
+        let path = &known.delta.path;
+        let is_mentioned = self.mentions(path.attribute());
+        let is_computed = self.lens.shape.any_field(path, |field| field.computed);
+        let is_literal = self.block.literal(path).is_some();
+        if known.code_decides {
+            return is_mentioned || !is_computed;
+        }
+        is_mentioned && (!known.mentioned || is_literal) && (path.0.len() == 1 || is_literal || !is_computed)
+    }
+}
+
+/// Drift, or drift that the state absorbed and that a rule has silenced since.
+fn is_open(kind: Kind, evidence: &Evidence) -> bool {
+    kind.is_drift() || (kind == Kind::Ignored && evidence.absorbed)
+}
+
+fn drift_kind(remembered: Kind) -> Kind {
+    if remembered.is_drift() { remembered } else { Kind::OutOfBand }
+}

@@ -1,0 +1,212 @@
+//! Verdicts on what really moved: drift, and all that only looks like it.
+
+use serde_json::Value;
+
+use super::case::Case;
+use crate::drift::compare::{Comparer, Delta};
+use crate::drift::evidence::Evidence;
+use crate::drift::finding::{Kind, Severity, UNKNOWN};
+use crate::drift::path::AttributePath;
+use crate::drift::rating::rate;
+use crate::drift::values::is_empty;
+
+/// What one resource's differences come to, before they are gathered into findings.
+#[derive(Default)]
+pub(super) struct Verdicts {
+    pub evidence: Vec<(Kind, Evidence)>,
+    pub noise: Vec<(AttributePath, String)>,
+    pub needs_correction: bool,
+    /// An echo that nothing explains is here for the first time.
+    pub has_new_echo: bool,
+}
+
+impl Case<'_> {
+    /// For a resource that is in the state and still exists.
+    pub fn judge_real(&self) -> Verdicts {
+        let difference = self.comparer.compare(&self.state, &self.real);
+        let mut verdicts = Verdicts { noise: difference.noise, ..Verdicts::default() };
+        for delta in &difference.deltas {
+            match self.noise_reason(delta) {
+                Some(reason) => verdicts.noise.push((delta.place(), reason.to_owned())),
+                None => verdicts.evidence.push(self.recall(self.classify(delta))),
+            }
+        }
+        verdicts.needs_correction =
+            self.correction.is_none() && verdicts.evidence.iter().any(|(kind, _)| kind.is_drift());
+        self.carry_over(&difference.deltas, &mut verdicts);
+        self.add_absorbed_echoes(&difference.deltas, &mut verdicts);
+        self.add_unrecorded(&mut verdicts);
+        self.attach_companions(&mut verdicts);
+        verdicts.has_new_echo = verdicts.evidence.iter().any(|(kind, evidence)| {
+            let is_known =
+                |(_, known): &(Kind, Evidence)| self.comparer.same_outcome(&known.delta, &evidence.delta);
+            kind.is_drift()
+                && self.lens.rules.is_echo(evidence.delta.path.attribute())
+                && !self.remembered.iter().any(is_known)
+        });
+        verdicts
+    }
+
+    /// Why a difference is covered by `ignore_changes` or a rule, if it is.
+    pub fn ignored_by(&self, delta: &Delta) -> Option<String> {
+        let declared = self.declaration.into_iter().flat_map(|declaration| &declaration.ignore_changes);
+        if let Some(path) = declared.into_iter().find(|path| path.covers(&delta.path)) {
+            return Some(if path.is_empty() {
+                "ignore_changes = all".into()
+            } else {
+                format!("ignore_changes = [{path}]")
+            });
+        }
+        let rating = rate(self.lens, delta);
+        let described =
+            || rating.reason.iter().fold(rating.rule.clone(), |rule, reason| format!("{rule}: {reason}"));
+        rating.severity.is_none().then(described)
+    }
+
+    pub fn noise_reason(&self, delta: &Delta) -> Option<&'static str> {
+        let attribute = delta.path.attribute();
+        if !self.lens.rules.is_echo(attribute) {
+            let is_first_reading = self.state[attribute].is_null() && self.is_read_only(delta);
+            return is_first_reading.then_some("a computed value that the state had not recorded yet");
+        }
+        let added =
+            (delta.element && delta.inside.is_empty() && delta.path.0.len() == 1).then_some(&delta.after);
+        let siblings = self.shared.siblings(&self.address.resource_type);
+        if self.lens.rules.explains(
+            attribute,
+            &self.real,
+            added.filter(|element| !element.is_null()),
+            &siblings,
+        ) {
+            return Some("a managed sibling put it there");
+        }
+        let has_left = (delta.element && delta.after.is_null())
+            || self.lens.rules.is_at_rest(attribute, &self.real[attribute]);
+        (has_left && self.leaves_unset(delta))
+            .then_some("it left an echo; a missing sibling is reported on the sibling")
+    }
+
+    /// A block can name an attribute and give it null, which only a plan that leaves it alone reveals.
+    fn leaves_unset(&self, delta: &Delta) -> bool {
+        let is_left_alone =
+            self.correction.as_ref().is_some_and(|plan| plan.keeps_object() && !plan.touches(delta));
+        !self.mentions(delta.path.attribute()) || is_left_alone
+    }
+
+    fn classify(&self, delta: &Delta) -> (Kind, Evidence) {
+        let mut evidence = Evidence::new(delta.clone(), Value::Null);
+        evidence.mentioned = self.mentions(delta.path.attribute());
+        if self.ignored_by(delta).is_some() {
+            return (Kind::Ignored, evidence);
+        }
+        let deploy = self.deploy.as_ref().filter(|plan| plan.touches(delta));
+        let correction = self.correction.as_ref().filter(|plan| plan.keeps_object());
+        let is_left_alone = correction.is_some_and(|plan| !plan.touches(delta));
+        let Some(plan) = deploy.or(correction.filter(|_| !is_left_alone)) else {
+            // The provider takes real for what a literal says, as `13.7` for `13`.
+            let is_literal = self
+                .block
+                .literal(&delta.path)
+                .is_some_and(|literal| !literal.is_array() && !literal.is_object());
+            if is_left_alone && is_literal && !delta.after.is_null() {
+                evidence.other = self.block.literal(&delta.place()).cloned().unwrap_or_default();
+                return (Kind::StateStale, evidence);
+            }
+            let is_provider = is_left_alone && self.reads_differently(delta);
+            return (if is_provider { Kind::ProviderChange } else { Kind::OutOfBand }, evidence);
+        };
+        evidence.other = self.comparer.value_at(&plan.after, delta);
+        evidence.code_decides = true;
+        let code_moved = deploy.is_some() && evidence.other != UNKNOWN;
+        let kind = if code_moved && (is_left_alone || self.comparer.shows(&plan.after, delta)) {
+            Kind::StateStale
+        } else if code_moved && !self.comparer.shows(&plan.after, &delta.inverse()) {
+            Kind::Conflict
+        } else {
+            Kind::OutOfBand
+        };
+        (kind, evidence)
+    }
+
+    /// After an upgrade, a harmless value that no plan would undo and that no person would have set.
+    fn reads_differently(&self, delta: &Delta) -> bool {
+        let attribute = delta.path.attribute();
+        let everywhere = self.shared.moved_everywhere.get(self.address.resource_type.as_str());
+        let is_systematic = everywhere.is_some_and(|moved| moved.contains(attribute))
+            || (is_empty(&delta.before) && self.is_read_only(delta));
+        is_systematic
+            && self.shared.observation.versions.is_upgraded(self.provider())
+            && !self.lens.rules.is_echo(attribute)
+            && rate(self.lens, delta).severity < Some(Severity::High)
+    }
+
+    pub fn provider(&self) -> &str {
+        self.shared
+            .observation
+            .state
+            .instances
+            .get(self.stored_at)
+            .map_or("", |instance| instance.provider_source())
+    }
+
+    /// An element that came and was stored between two passes is in no plan; only the baseline tells.
+    fn add_absorbed_echoes(&self, fresh: &[Delta], verdicts: &mut Verdicts) {
+        let Some(baseline) = &self.baseline else { return };
+        for delta in self.comparer.compare(baseline, &self.real).deltas {
+            let attribute = delta.path.attribute();
+            let mut judged =
+                fresh.iter().chain(verdicts.evidence.iter().map(|(_, evidence)| &evidence.delta));
+            let was_drift = |(kind, known): &(Kind, Evidence)| {
+                kind.is_drift() && self.comparer.same_subject(&known.delta, &delta)
+            };
+            let is_new = !judged.any(|other| self.comparer.same_subject(other, &delta))
+                && !self.remembered.iter().any(was_drift);
+            if is_new
+                && self.lens.rules.is_echo(attribute)
+                && !self.mentions(attribute)
+                && self.noise_reason(&delta).is_none()
+            {
+                let kind = if self.ignored_by(&delta).is_some() { Kind::Ignored } else { Kind::OutOfBand };
+                verdicts
+                    .evidence
+                    .push((kind, Evidence { absorbed: true, ..Evidence::new(delta, Value::Null) }));
+            }
+        }
+    }
+
+    fn add_unrecorded(&self, verdicts: &mut Verdicts) {
+        if !self.unrecorded.is_empty() {
+            let all = Comparer::new(self.lens).compare(&self.state, &self.real).deltas.into_iter();
+            let in_new_fields = all.filter(|delta| self.unrecorded.covers(&delta.path));
+            verdicts
+                .evidence
+                .extend(in_new_fields.map(|delta| (Kind::ProviderChange, Evidence::new(delta, Value::Null))));
+        }
+    }
+
+    /// A version that moved along with an ignored value is part of that change, not one of its own.
+    fn attach_companions(&self, verdicts: &mut Verdicts) {
+        let is_cause = |(kind, evidence): &&(Kind, Evidence)| {
+            let is_content = || {
+                self.lens
+                    .rules
+                    .rate(&evidence.delta.path)
+                    .is_none_or(|rating| rating.severity != Some(Severity::Low))
+            };
+            matches!(kind, Kind::Ignored | Kind::StateStale)
+                && !self.lens.is_companion(&evidence.delta.path)
+                && is_content()
+        };
+        let Some(cause) = verdicts.evidence.iter().find(is_cause).map(|(kind, _)| *kind) else { return };
+        let drift = || verdicts.evidence.iter().filter(|(kind, _)| kind.is_drift());
+        if drift().all(|(_, evidence)| self.lens.is_companion(&evidence.delta.path)) {
+            let companions =
+                verdicts.evidence.iter_mut().filter(|(kind, evidence)| kind.is_drift() && !evidence.absorbed);
+            companions.for_each(|(kind, _)| *kind = cause);
+        }
+    }
+
+    fn is_read_only(&self, delta: &Delta) -> bool {
+        self.lens.shape.any_field(&delta.path, |field| field.read_only)
+    }
+}

@@ -1,0 +1,79 @@
+//! What the probes saw: state against real, gathered from one plan or several.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+use crate::drift::configuration::Configuration;
+use crate::drift::plan::{Plan, PlannedAction};
+use crate::drift::values::KeyPaths;
+use crate::graph::address::Address;
+
+#[derive(Default)]
+pub struct Sight {
+    /// By the address in the state. It holds what was refreshed, and nothing else.
+    pub seen: BTreeMap<Address, Seen>,
+    /// What the data sources read, where a probe read them; else what the state has.
+    pub data: BTreeMap<Address, Value>,
+    pub configuration: Configuration,
+}
+
+pub struct Seen {
+    /// The address in the code: another one while a move is not deployed.
+    pub address: Address,
+    /// Null when the object is gone.
+    pub real: Value,
+    pub sensitive: KeyPaths,
+    /// Absent when the state equals real.
+    stored: Option<Value>,
+}
+
+impl Seen {
+    /// The state's object, in the provider's present schema.
+    pub fn state(&self) -> &Value {
+        self.stored.as_ref().unwrap_or(&self.real)
+    }
+
+    pub fn differs(&self) -> bool {
+        self.stored.is_some()
+    }
+}
+
+impl Sight {
+    /// Takes in a plan that refreshed `targeted`, and returns those of them that it says nothing about.
+    /// A plan lists untargeted resources too, unrefreshed, and they must not pass for clean.
+    pub fn add(&mut self, mut plan: Plan, targeted: &BTreeSet<Address>) -> Vec<Address> {
+        let moved_to: BTreeMap<Address, Address> =
+            plan.moves().map(|(from, to)| (from.clone(), to.clone())).collect();
+        for (address, change) in plan.drift {
+            let mut sensitive = change.movement.sensitive;
+            plan.objects.get(&address).iter().for_each(|object| sensitive.include(&object.sensitive));
+            let real = if change.movement.action == PlannedAction::Delete {
+                Value::Null
+            } else {
+                change.movement.after
+            };
+            let stored = Some(change.movement.before).filter(|stored| *stored != real);
+            let moved_from = moved_to.iter().find(|(_, to)| **to == address).map(|(from, _)| from);
+            self.seen
+                .insert(moved_from.unwrap_or(&address).clone(), Seen { address, real, sensitive, stored });
+        }
+        let mut unseen = Vec::new();
+        for stored_at in targeted {
+            let address = moved_to.get(stored_at).unwrap_or(stored_at).clone();
+            match plan.objects.remove(&address) {
+                _ if self.seen.contains_key(stored_at) => {}
+                Some(object) => {
+                    let seen =
+                        Seen { address, real: object.values, sensitive: object.sensitive, stored: None };
+                    self.seen.insert(stored_at.clone(), seen);
+                }
+                None => unseen.push(stored_at.clone()),
+            }
+        }
+        let data = plan.objects.into_iter().filter(|(address, _)| !address.is_managed());
+        self.data.extend(data.map(|(address, object)| (address, object.values)));
+        self.configuration = plan.configuration;
+        unseen
+    }
+}

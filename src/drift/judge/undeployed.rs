@@ -1,0 +1,115 @@
+//! Verdicts on what a deploy would change although nothing drifted.
+
+use super::case::{Case, Planned};
+use super::code_plan::Pending;
+use super::record::Draft;
+use crate::drift::compare::Delta;
+use crate::drift::evidence::{Evidence, Tracked};
+use crate::drift::finding::Kind;
+use crate::drift::plan::PlannedAction;
+
+const STATE_MOVED: &str = "the state moved and the code did not: either a deploy from another commit, \
+                           or a change by hand that an apply has stored";
+
+impl Case<'_> {
+    /// `judged` is what was found about real, which already tells of some of the plan's changes.
+    pub fn judge_undeployed(&self, judged: &[(Kind, Evidence)], earlier: &[&Tracked]) -> Vec<Draft> {
+        let mut reasons = Vec::new();
+        if self.shared.observation.code.deposed.contains(self.address) {
+            reasons.push("a deploy would destroy a deposed object".to_owned());
+        }
+        let (mut code, mut input) = (Draft::new(Kind::CodeChange), Draft::new(Kind::InputChange));
+        if let Some((pending, plan)) = self.pending.zip(self.deploy.as_ref()) {
+            for delta in plan.deltas.iter().filter(|delta| !self.is_told_already(delta, judged)) {
+                let evidence = Evidence::new(delta.clone(), self.comparer.value_at(&self.real, delta));
+                if self.is_driven(pending, delta) { &mut input } else { &mut code }.evidence.push(evidence);
+            }
+            reasons.extend(
+                pending
+                    .change
+                    .previous_address
+                    .iter()
+                    .map(|from| format!("a deploy would move it from {from}")),
+            );
+            reasons.extend(pending.change.importing.then(|| "a deploy would import it".to_owned()));
+            let sources: Vec<String> = pending.driven_by.iter().map(ToString::to_string).collect();
+            let source = if sources.is_empty() { "a data source".to_owned() } else { sources.join(", ") };
+            let is_wholly_driven = pending.driven.iter().any(|path| path.is_empty());
+            match whole_object_reason(pending, plan) {
+                Some(reason) if is_wholly_driven => {
+                    input.reason = Some(format!("{source} moved, so {reason}"))
+                }
+                reason => reasons.extend(reason),
+            }
+            if !input.evidence.is_empty() {
+                input.reason = Some(format!("{source} moved"));
+            }
+            let is_pending = !reasons.is_empty() || !code.evidence.is_empty();
+            code.state_moved = is_pending && self.state_moved(plan, &code.evidence, earlier);
+            reasons.extend(code.state_moved.then(|| STATE_MOVED.to_owned()));
+        }
+        code.reason = (!reasons.is_empty()).then(|| reasons.join("; "));
+        [code, input]
+            .into_iter()
+            .filter(|draft| draft.reason.is_some() || !draft.evidence.is_empty())
+            .collect()
+    }
+
+    fn is_told_already(&self, planned: &Delta, judged: &[(Kind, Evidence)]) -> bool {
+        let tells = |(kind, evidence): &(Kind, Evidence)| match kind {
+            Kind::Conflict | Kind::StateStale => !planned.element && evidence.delta.overlaps(planned),
+            _ => evidence.absorbed && self.comparer.same_outcome(&evidence.delta.inverse(), planned),
+        };
+        let real_agrees =
+            self.correction.as_ref().is_some_and(|plan| plan.keeps_object() && !plan.touches(planned));
+        (!self.real.is_null() && self.comparer.shows(&self.real, planned))
+            || real_agrees
+            || judged.iter().any(tells)
+    }
+
+    fn is_driven(&self, pending: &Pending, delta: &Delta) -> bool {
+        // Once an apply stores the data source's new value, only memory knows where the change came from.
+        let was_driven = |(kind, known): &(Kind, Evidence)| {
+            *kind == Kind::InputChange && self.comparer.same_outcome(&known.delta, delta)
+        };
+        pending.driven.iter().any(|path| path.overlaps(&delta.path)) || self.remembered.iter().any(was_driven)
+    }
+
+    /// Whether the deploy would take the resource back to how it was when last judged.
+    fn state_moved(&self, plan: &Planned, evidence: &[Evidence], earlier: &[&Tracked]) -> bool {
+        let baselines = &self.shared.memory.baselines;
+        let was_flagged = earlier
+            .iter()
+            .find(|tracked| tracked.finding.kind == Kind::CodeChange && tracked.grounds.state_moved);
+        let goes_back = |evidence: &Evidence| {
+            let is_same = |(kind, known): &(Kind, Evidence)| {
+                *kind == Kind::CodeChange && self.comparer.same_outcome(&known.delta, &evidence.delta)
+            };
+            self.baseline.as_ref().is_some_and(|baseline| self.comparer.shows(baseline, &evidence.delta))
+                || (was_flagged.is_some() && self.remembered.iter().any(is_same))
+        };
+        let is_still_whole = was_flagged.is_some_and(|tracked| tracked.grounds.evidence.is_empty());
+        match plan.action {
+            PlannedAction::Create => is_still_whole || baselines.contains_key(self.stored_at),
+            PlannedAction::Delete => {
+                is_still_whole
+                    || (earlier.is_empty()
+                        && !baselines.is_empty()
+                        && !baselines.contains_key(self.stored_at))
+            }
+            _ => evidence.iter().any(goes_back),
+        }
+    }
+}
+
+fn whole_object_reason(pending: &Pending, plan: &Planned) -> Option<String> {
+    let cause = match (&plan.action, pending.change.reason.as_deref()) {
+        (PlannedAction::NoOp | PlannedAction::Update, _) => return None,
+        (PlannedAction::Replace { .. }, Some("replace_because_tainted")) => ", because it is tainted",
+        (PlannedAction::Replace { .. }, Some("replace_by_triggers")) => ", because of replace_triggered_by",
+        // The attributes that force it are findings of one kind or another.
+        (PlannedAction::Replace { .. }, _) => return None,
+        _ => "",
+    };
+    Some(format!("a deploy would {} it{cause}", plan.action.verb()))
+}

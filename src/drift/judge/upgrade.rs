@@ -1,0 +1,93 @@
+//! Telling a provider's new way of reading an object from a change to the object.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::sight::Sight;
+use crate::drift::path::{AttributePath, Step};
+use crate::drift::values::{KeyPaths, is_empty};
+
+/// Provider versions by `namespace/type`. A state does not record them, so driftd does.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct ProviderVersions {
+    serial: u64,
+    /// As they were when this serial of the state was first seen.
+    with_state: BTreeMap<String, String>,
+    current: BTreeMap<String, String>,
+}
+
+impl ProviderVersions {
+    /// `locked` holds source addresses with their versions.
+    pub fn update<'a>(
+        &self,
+        serial: u64,
+        locked: impl Iterator<Item = (&'a str, &'a str)>,
+    ) -> ProviderVersions {
+        let current: BTreeMap<_, _> =
+            locked.map(|(source, version)| (short_name(source).into(), version.into())).collect();
+        let mut with_state = current.clone();
+        if serial == self.serial {
+            with_state.extend(self.with_state.clone());
+        }
+        ProviderVersions { serial, with_state, current }
+    }
+
+    pub(super) fn is_upgraded(&self, source: &str) -> bool {
+        self.with_state.get(short_name(source)) != self.current.get(short_name(source))
+    }
+
+    pub(super) fn describe(&self, source: &str) -> String {
+        let name = short_name(source);
+        match (self.with_state.get(name), self.current.get(name)) {
+            (Some(old), Some(new)) if old != new => format!("provider {name} went from {old} to {new}"),
+            (_, Some(new)) => format!("provider {name} went from an earlier version to {new}"),
+            _ => format!("provider {name} is not the version that wrote the state"),
+        }
+    }
+}
+
+fn short_name(source: &str) -> &str {
+    source.split_once('/').map_or(source, |(_host, name)| name)
+}
+
+/// The fields that today's schema has and the stored object never had: the state cannot have
+/// drifted from a value that it did not record.
+pub(super) fn unrecorded(stored: &Value, upgraded: &Value) -> KeyPaths {
+    fn collect(path: &mut AttributePath, stored: &Value, upgraded: &Value, found: &mut KeyPaths) {
+        match (stored, upgraded) {
+            _ if stored == upgraded => {}
+            (Value::Object(old), Value::Object(new)) => {
+                for (key, value) in new {
+                    path.0.push(Step::Key(key.clone()));
+                    match old.get(key) {
+                        Some(kept) => collect(path, kept, value, found),
+                        None if is_empty(value) || *value == false || *value == 0 => found.insert(path),
+                        None => {}
+                    }
+                    path.0.pop();
+                }
+            }
+            (Value::Array(old), Value::Array(new)) => {
+                old.iter().zip(new).for_each(|(kept, value)| collect(path, kept, value, found));
+            }
+            _ => {}
+        }
+    }
+    let mut found = KeyPaths::default();
+    collect(&mut AttributePath::default(), stored, upgraded, &mut found);
+    found
+}
+
+/// Types with the attributes that moved on every one of their several instances at once.
+pub(super) fn moved_everywhere(sight: &Sight) -> BTreeMap<&str, BTreeSet<&str>> {
+    let mut by_type: BTreeMap<&str, (usize, BTreeSet<&str>)> = BTreeMap::new();
+    for seen in sight.seen.values() {
+        let all = || seen.real.as_object().into_iter().flatten().map(|(name, _)| name.as_str()).collect();
+        let (count, moved) = by_type.entry(&seen.address.resource_type).or_insert_with(|| (0, all()));
+        *count += 1;
+        moved.retain(|name| seen.state()[name] != seen.real[name]);
+    }
+    by_type.into_iter().filter(|(_, (count, _))| *count > 1).map(|(name, (_, moved))| (name, moved)).collect()
+}

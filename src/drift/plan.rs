@@ -1,0 +1,374 @@
+//! The JSON of `show -json`. Unknown fields and actions are kept apart, never guessed at.
+//!
+//! Plans hold secrets in the clear, so nothing here implements `Debug`.
+
+use std::collections::BTreeMap;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::configuration::Configuration;
+use super::finding::UNKNOWN;
+use super::path::AttributePath;
+use super::values::{KeyPaths, is_empty};
+use crate::graph::address::Address;
+
+/// Parts of a plan that are known to do nothing when it is applied.
+const INERT_PARTS: [&str; 7] = [
+    "terraform_version",
+    "planned_values",
+    "relevant_attributes",
+    "checks",
+    "timestamp",
+    "applyable",
+    "complete",
+];
+const INERT_CHANGE_FIELDS: [&str; 3] = ["before_identity", "after_identity", "generated_config"];
+
+#[derive(Clone, Default)]
+pub struct Plan {
+    /// The engine stopped part-way, so the plan is partial.
+    pub errored: bool,
+    /// `resource_drift`: state against real.
+    pub drift: BTreeMap<Address, ResourceChange>,
+    /// `resource_changes`: what an apply would do.
+    pub changes: BTreeMap<Address, ResourceChange>,
+    /// Resources with a deposed object that an apply would act on.
+    pub deposed: Vec<Address>,
+    /// `prior_state`: real for what was refreshed, and the state's values for the rest.
+    pub objects: BTreeMap<Address, Object>,
+    pub outputs: BTreeMap<String, Movement>,
+    pub variables: BTreeMap<String, Value>,
+    pub configuration: Configuration,
+    /// Parts that are not empty and that driftd does not know to be inert, such as `action_invocations`.
+    pub unrecognised: Vec<String>,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct ResourceChange {
+    pub previous_address: Option<Address>,
+    pub importing: bool,
+    /// The engine's `action_reason`.
+    pub reason: Option<String>,
+    pub movement: Movement,
+}
+
+/// What happens to one value: a resource's object, or an output.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Movement {
+    pub action: PlannedAction,
+    pub before: Value,
+    /// Holds [`UNKNOWN`] where only an apply would tell.
+    pub after: Value,
+    pub sensitive: KeyPaths,
+    pub sensitivity_changes: bool,
+    pub replace_paths: Vec<AttributePath>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub enum PlannedAction {
+    #[default]
+    NoOp,
+    Create,
+    Read,
+    Update,
+    Delete,
+    Forget,
+    Replace {
+        create_first: bool,
+    },
+    Other(String),
+}
+
+#[derive(Clone)]
+pub struct Object {
+    pub provider: String,
+    pub schema_version: u64,
+    pub values: Value,
+    pub sensitive: KeyPaths,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum PlanError {
+    // The parser's own message can quote a value, and values can be secrets.
+    #[error("the plan JSON is cut off, or is not JSON (line {line}, column {column})")]
+    Malformed { line: usize, column: usize },
+    #[error("the plan JSON's {0} is not laid out as the engine writes it")]
+    Part(&'static str),
+    #[error("the plan JSON has format version {0}, and only versions 0 and 1 can be read; upgrade driftd")]
+    Version(String),
+    #[error("this JSON is not a plan; make one with `plan -out=FILE`, then `show -json FILE`")]
+    NotAPlan,
+}
+
+impl Plan {
+    pub fn parse(text: &str) -> Result<Plan, PlanError> {
+        let mut parts = Parts(serde_json::from_str(text).map_err(|error| match error.is_data() {
+            true => PlanError::NotAPlan,
+            false => PlanError::Malformed { line: error.line(), column: error.column() },
+        })?);
+        let version: String = parts.take("format_version")?;
+        let has_plan_parts = ["planned_values", "resource_changes", "resource_drift", "errored"];
+        if version.is_empty() || !has_plan_parts.iter().any(|part| parts.0.contains_key(*part)) {
+            return Err(PlanError::NotAPlan);
+        }
+        if !matches!(version.split('.').next(), Some("0" | "1")) {
+            return Err(PlanError::Version(version));
+        }
+
+        let mut plan = Plan {
+            errored: parts.take("errored")?,
+            configuration: Configuration::new(parts.take("configuration")?),
+            ..Plan::default()
+        };
+        let variables: BTreeMap<String, Value> = parts.take("variables")?;
+        plan.variables = variables.into_iter().map(|(name, entry)| (name, entry["value"].clone())).collect();
+        plan.add_objects(parts.take::<PriorState>("prior_state")?.values.root_module);
+        for entry in parts.take::<Vec<ChangeEntry>>("resource_drift")? {
+            if entry.deposed.is_none() {
+                plan.drift.extend([entry.read(&mut Vec::new())]);
+            }
+        }
+        for entry in parts.take::<Vec<ChangeEntry>>("resource_changes")? {
+            match entry.deposed {
+                Some(_) => plan.deposed.push(entry.address),
+                None => plan.changes.extend([entry.read(&mut plan.unrecognised)]),
+            }
+        }
+        for (name, entry) in parts.take::<BTreeMap<String, MovementEntry>>("output_changes")? {
+            plan.outputs.insert(name, entry.read(&mut plan.unrecognised));
+        }
+        let may_act = |(name, raw): &(String, &RawValue)| {
+            !INERT_PARTS.contains(&name.as_str())
+                && !serde_json::from_str(raw.get()).is_ok_and(|part| is_inert(&part))
+        };
+        plan.unrecognised.extend(parts.0.into_iter().filter(may_act).map(|(name, _)| name));
+        Ok(plan)
+    }
+
+    /// Pending `moved` blocks: from the address in the state to the address in the code.
+    pub fn moves(&self) -> impl Iterator<Item = (&Address, &Address)> {
+        let entries = self.drift.iter().chain(&self.changes);
+        entries.filter_map(|(address, change)| Some((change.previous_address.as_ref()?, address)))
+    }
+
+    fn add_objects(&mut self, module: ModuleEntry) {
+        for entry in module.resources.into_iter().filter(|entry| entry.deposed_key.is_none()) {
+            let ObjectEntry { address, provider_name: provider, schema_version, values, .. } = entry;
+            let sensitive = KeyPaths::marked_in(&entry.sensitive_values);
+            self.objects.insert(address, Object { provider, schema_version, values, sensitive });
+        }
+        module.child_modules.into_iter().for_each(|child| self.add_objects(child));
+    }
+}
+
+impl AsRef<Plan> for Plan {
+    fn as_ref(&self) -> &Plan {
+        self
+    }
+}
+
+impl ResourceChange {
+    pub fn does_nothing(&self) -> bool {
+        self.movement.action == PlannedAction::NoOp && self.previous_address.is_none() && !self.importing
+    }
+}
+
+impl PlannedAction {
+    fn read(actions: &[String]) -> PlannedAction {
+        match actions.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+            ["no-op"] => PlannedAction::NoOp,
+            ["create"] => PlannedAction::Create,
+            ["read"] => PlannedAction::Read,
+            ["update"] => PlannedAction::Update,
+            ["delete"] => PlannedAction::Delete,
+            ["forget"] => PlannedAction::Forget,
+            ["delete", "create"] => PlannedAction::Replace { create_first: false },
+            ["create", "delete"] => PlannedAction::Replace { create_first: true },
+            _ => PlannedAction::Other(actions.join(" and ")),
+        }
+    }
+
+    /// The verb, as in "a deploy would … it".
+    pub fn verb(&self) -> &str {
+        match self {
+            PlannedAction::NoOp => "keep",
+            PlannedAction::Create => "create",
+            PlannedAction::Read => "read",
+            PlannedAction::Update => "update",
+            PlannedAction::Delete => "destroy",
+            PlannedAction::Forget => "forget",
+            PlannedAction::Replace { .. } => "replace",
+            PlannedAction::Other(words) => words,
+        }
+    }
+
+    pub fn is_replace(&self) -> bool {
+        matches!(self, PlannedAction::Replace { .. })
+    }
+}
+
+struct Parts<'a>(BTreeMap<String, &'a RawValue>);
+
+impl Parts<'_> {
+    fn take<T: DeserializeOwned + Default>(&mut self, name: &'static str) -> Result<T, PlanError> {
+        let text = self.0.remove(name).map_or("null", RawValue::get);
+        let part: Option<T> = serde_json::from_str(text).map_err(|_| PlanError::Part(name))?;
+        Ok(part.unwrap_or_default())
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct PriorState {
+    values: StateValues,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct StateValues {
+    root_module: ModuleEntry,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ModuleEntry {
+    resources: Vec<ObjectEntry>,
+    child_modules: Vec<ModuleEntry>,
+}
+
+#[derive(Deserialize)]
+struct ObjectEntry {
+    address: Address,
+    deposed_key: Option<String>,
+    #[serde(default)]
+    provider_name: String,
+    #[serde(default)]
+    schema_version: u64,
+    #[serde(default)]
+    values: Value,
+    #[serde(default)]
+    sensitive_values: Value,
+}
+
+#[derive(Deserialize)]
+struct ChangeEntry {
+    address: Address,
+    previous_address: Option<Address>,
+    deposed: Option<String>,
+    action_reason: Option<String>,
+    change: MovementEntry,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct MovementEntry {
+    actions: Vec<String>,
+    before: Value,
+    after: Value,
+    after_unknown: Value,
+    before_sensitive: Value,
+    after_sensitive: Value,
+    replace_paths: Option<Vec<Vec<Value>>>,
+    importing: Option<Value>,
+    #[serde(flatten)]
+    others: BTreeMap<String, Value>,
+}
+
+impl ChangeEntry {
+    fn read(self, unrecognised: &mut Vec<String>) -> (Address, ResourceChange) {
+        let change = ResourceChange {
+            previous_address: self.previous_address.filter(|previous| *previous != self.address),
+            importing: self.change.importing.is_some(),
+            reason: self.action_reason,
+            movement: self.change.read(unrecognised),
+        };
+        (self.address, change)
+    }
+}
+
+impl MovementEntry {
+    fn read(mut self, unrecognised: &mut Vec<String>) -> Movement {
+        self.others.retain(|name, value| !INERT_CHANGE_FIELDS.contains(&name.as_str()) && !is_inert(value));
+        unrecognised.extend(self.others.into_keys());
+        fill_unknown(&mut self.after, &self.after_unknown);
+        let mut sensitive = KeyPaths::marked_in(&self.before_sensitive);
+        let sensitive_after = KeyPaths::marked_in(&self.after_sensitive);
+        let sensitivity_changes = sensitive != sensitive_after;
+        sensitive.include(&sensitive_after);
+        // A step into a set is the element itself, which ends the path.
+        let read_path = |steps: Vec<Value>| {
+            AttributePath(steps.into_iter().map_while(|step| serde_json::from_value(step).ok()).collect())
+        };
+        Movement {
+            action: PlannedAction::read(&self.actions),
+            before: self.before,
+            after: self.after,
+            sensitive,
+            sensitivity_changes,
+            replace_paths: self.replace_paths.into_iter().flatten().map(read_path).collect(),
+        }
+    }
+}
+
+fn is_inert(part: &Value) -> bool {
+    is_empty(part) || *part == false
+}
+
+fn fill_unknown(value: &mut Value, mask: &Value) {
+    match (value, mask) {
+        (value, Value::Bool(true)) => *value = UNKNOWN.into(),
+        (Value::Object(fields), Value::Object(masks)) => {
+            for (key, mask) in masks {
+                if *mask == true || fields.contains_key(key) {
+                    fill_unknown(fields.entry(key).or_insert(Value::Null), mask);
+                }
+            }
+        }
+        (Value::Array(items), Value::Array(masks)) => {
+            items.resize(items.len().max(masks.len()), Value::Null);
+            items.iter_mut().zip(masks).for_each(|(item, mask)| fill_unknown(item, mask));
+        }
+        // A mask that does not fit the value must not make an unknown look settled.
+        (value, mask) if !KeyPaths::marked_in(mask).is_empty() => *value = UNKNOWN.into(),
+        _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn unknown_fields_and_actions_are_read_and_noted() {
+        let text = json!({
+            "format_version": "1.9", "from_the_future": [1], "empty_novelty": [],
+            "resource_changes": [{ "address": "t.a", "novel": 1, "change": {
+                "actions": ["teleport"], "after": { "a": [1] }, "after_unknown": { "a": [false, true], "b": true } } }],
+        });
+        let plan = Plan::parse(&text.to_string()).unwrap();
+        let movement = &plan.changes[&"t.a".parse().unwrap()].movement;
+        assert_eq!(movement.action, PlannedAction::Other("teleport".into()));
+        assert_eq!(movement.after, json!({ "a": [1, UNKNOWN], "b": UNKNOWN }));
+        assert_eq!(plan.unrecognised, ["from_the_future"]);
+    }
+
+    #[test]
+    fn what_is_not_a_whole_plan_is_an_error() {
+        for (text, cause) in [
+            ("", "cut off"),
+            (r#"{"format_version": "1.2", "resource_drift": [{"addr"#, "cut off"),
+            (r#"{"format_version": "2.0", "planned_values": {}}"#, "format version 2.0"),
+            (r#"{"format_version": "1.0", "values": {}}"#, "not a plan"),
+            (r#"["hunter2"]"#, "not a plan"),
+            (r#"{"format_version": "1.2", "resource_drift": "hunter2"}"#, "resource_drift"),
+        ] {
+            let message = Plan::parse(text).err().unwrap().to_string();
+            assert!(message.contains(cause) && !message.contains("hunter2"), "{message}");
+        }
+    }
+}

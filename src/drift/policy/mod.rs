@@ -1,0 +1,183 @@
+//! Which findings may be reverted with nobody watching. The plan itself is checked in `approval`.
+
+use chrono::{DateTime, Datelike, NaiveDateTime, NaiveTime, TimeDelta, Utc, Weekday};
+use chrono_tz::Tz;
+
+use super::evidence::Tracked;
+use super::finding::{Kind, Severity};
+use super::hold::Hold;
+use super::path::{AttributePath, Step};
+use crate::graph::address::InstanceKey;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct RevertPolicy {
+    pub auto: bool,
+    /// Plan and check, and apply nothing.
+    pub dry_run: bool,
+    pub max_per_scan: usize,
+    pub min_age: TimeDelta,
+    pub remove_added_keys: bool,
+    /// After this many reverts within `give_up_within`, another system is taken to own the value.
+    pub give_up_after: usize,
+    pub give_up_within: TimeDelta,
+    pub timezone: Tz,
+    /// Empty for any time.
+    pub windows: Vec<Window>,
+    pub freezes: Vec<Freeze>,
+}
+
+impl Default for RevertPolicy {
+    fn default() -> Self {
+        RevertPolicy {
+            auto: false,
+            dry_run: false,
+            max_per_scan: 20,
+            min_age: TimeDelta::zero(),
+            remove_added_keys: false,
+            give_up_after: 3,
+            give_up_within: TimeDelta::days(7),
+            timezone: Tz::UTC,
+            windows: Vec::new(),
+            freezes: Vec::new(),
+        }
+    }
+}
+
+/// Hours on some days of the week. One that ends at or before its start runs into the next day.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Window {
+    pub days: Vec<Weekday>,
+    pub from: NaiveTime,
+    pub until: NaiveTime,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Freeze {
+    pub from: NaiveDateTime,
+    pub until: NaiveDateTime,
+    pub reason: Option<String>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Decision {
+    /// Not low-severity drift: a person answers it.
+    NotEligible,
+    Revert,
+    Blocked(String),
+    /// It keeps coming back. The text says what to do about that.
+    Contested(String),
+}
+
+/// What bears on every finding of one stack in one scan.
+pub struct Circumstances<'a> {
+    pub now: DateTime<Utc>,
+    pub holds: &'a [Hold],
+    /// Something about the whole stack that rules out any revert.
+    pub obstacle: Option<&'a str>,
+}
+
+impl RevertPolicy {
+    /// `recent_reverts` counts this finding's reverts within `give_up_within`; `chosen` counts the
+    /// findings that this scan has already decided to revert.
+    pub fn decide(
+        &self,
+        tracked: &Tracked,
+        around: &Circumstances<'_>,
+        recent_reverts: usize,
+        chosen: usize,
+    ) -> Decision {
+        let finding = &tracked.finding;
+        if finding.kind != Kind::OutOfBand || finding.severity != Some(Severity::Low) {
+            return Decision::NotEligible;
+        }
+        if let Some(reason) = around.holds.iter().find(|hold| hold.covers(tracked)).map(Hold::to_string) {
+            return Decision::Blocked(reason);
+        }
+        if recent_reverts >= self.give_up_after {
+            let paths: Vec<String> =
+                finding.changes.iter().map(|change| ignore_entry(&change.path)).collect();
+            return Decision::Contested(format!(
+                "it came back after {recent_reverts} reverts, so another system owns it; if that is \
+                 intended, add lifecycle {{ ignore_changes = [{}] }}",
+                paths.join(", ")
+            ));
+        }
+        let reason = (self.objection_to_finding(tracked))
+            .or(around.obstacle.map(str::to_owned))
+            .or_else(|| self.objection_to_time(finding.first_seen, around.now))
+            .or_else(|| {
+                (chosen >= self.max_per_scan).then(|| {
+                    format!("this scan has reached its cap of {} reverts (max_per_scan)", self.max_per_scan)
+                })
+            });
+        reason.map_or(Decision::Revert, Decision::Blocked)
+    }
+
+    fn objection_to_finding(&self, tracked: &Tracked) -> Option<String> {
+        let id = &tracked.finding.id;
+        if tracked.finding.absorbed {
+            return Some(format!(
+                "the state has absorbed this drift, so only a person may revert it: driftd revert {id}"
+            ));
+        }
+        tracked.grounds.evidence.iter().zip(&tracked.finding.changes).find_map(|(evidence, change)| {
+            let path = change.place();
+            if !evidence.code_decides {
+                Some(format!("the code does not set {path}, or no longer has this resource, so no plan would put it back"))
+            } else if evidence.other.is_null() && !self.remove_added_keys {
+                Some(format!(
+                    "{path} was added and the code does not set it; a controller may need it, so removing it \
+                     takes remove_added_keys, or: driftd revert {id}"
+                ))
+            } else {
+                None
+            }
+        })
+    }
+
+    fn objection_to_time(&self, first_seen: DateTime<Utc>, now: DateTime<Utc>) -> Option<String> {
+        let local = now.with_timezone(&self.timezone).naive_local();
+        if let Some(freeze) = self.freezes.iter().find(|freeze| (freeze.from..freeze.until).contains(&local))
+        {
+            let reason = freeze.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+            return Some(format!(
+                "a freeze lasts until {} {}{reason}",
+                freeze.until.format("%Y-%m-%d %H:%M"),
+                self.timezone
+            ));
+        }
+        if !self.windows.is_empty() && !self.windows.iter().any(|window| window.contains(local)) {
+            return Some(format!(
+                "it is {} in {}, outside the allowed windows",
+                local.format("%a %H:%M"),
+                self.timezone
+            ));
+        }
+        let old_enough_at = first_seen + self.min_age;
+        (self.min_age > TimeDelta::zero() && now < old_enough_at).then(|| {
+            format!("it is younger than min_age until {}", old_enough_at.format("%Y-%m-%d %H:%M:%S UTC"))
+        })
+    }
+}
+
+impl Window {
+    fn contains(&self, local: NaiveDateTime) -> bool {
+        let (day, time) = (local.weekday(), local.time());
+        if self.from < self.until {
+            return self.days.contains(&day) && (self.from..self.until).contains(&time);
+        }
+        (self.days.contains(&day) && time >= self.from)
+            || (self.days.contains(&day.pred()) && time < self.until)
+    }
+}
+
+/// A tag's key in brackets, as people usually write it in `ignore_changes`.
+fn ignore_entry(path: &AttributePath) -> String {
+    match &path.0[..] {
+        [_, Step::Key(key)] => format!("{}{}", path.attribute(), InstanceKey::Name(key.clone())),
+        _ => path.to_string(),
+    }
+}
+
+#[cfg(test)]
+mod tests;

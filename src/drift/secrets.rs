@@ -1,0 +1,257 @@
+//! Known secret values, and the keyed digests that stand in for them.
+//!
+//! A sealed value can be stored and compared, and tells nothing without the key. What is shown to
+//! people has [`MASK`] in place of each seal.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{LazyLock, OnceLock};
+
+use aho_corasick::{AhoCorasick, MatchKind};
+use base64::Engine;
+use hmac::{Hmac, KeyInit, Mac};
+use regex::Regex;
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use super::finding::{MASK, UNKNOWN};
+use super::path::{AttributePath, Step};
+use super::values::{document, leaves, walk};
+
+/// Shorter secrets are masked where they are marked, but a copy of one is a coincidence.
+const SHORTEST_COPY: usize = 4;
+/// Shorter secrets are not looked for inside other text.
+const SHORTEST_FRAGMENT: usize = 6;
+const SEAL_PREFIX: &str = "sealed:";
+
+static SEAL: LazyLock<Regex> = LazyLock::new(|| pattern("sealed:[0-9a-f]{32}"));
+/// Text that is a credential wherever it stands: a password in a URL, or a private key.
+static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?s)(?<keep>://[^\s/:@]*:)[^\s/@]+(?<tail>@)|-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*-----|$)",
+    )
+});
+/// `password=…` and `"token": "…"`, as APIs echo them in errors.
+static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r#"(?i)(?<keep>(?:password|passwd|secret|token|api_?key|access_key|private_key|signature|\bsig)"#,
+        r#"(?:\\?"\s*[:=]\s*|\s*=\s*)|authorization:\s*(?:bearer|basic)\s+)(?:\\?"[^"]*"|[^\s&,;"]+)"#
+    ))
+});
+
+#[expect(clippy::expect_used, reason = "the patterns are literals, and the tests use each")]
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("a valid pattern")
+}
+
+#[derive(Clone)]
+pub struct DigestKey([u8; 64]);
+
+impl DigestKey {
+    pub fn new(secret: &str) -> DigestKey {
+        DigestKey(sha2::Sha512::digest(secret).into())
+    }
+
+    /// Safe to store: it tells keys apart, and nothing else.
+    pub fn fingerprint(&self) -> String {
+        hex::encode(Sha256::digest(self.digest("fingerprint")))
+    }
+
+    pub fn digest(&self, text: &str) -> String {
+        let mut mac = Hmac::<Sha256>::new(&self.0.into());
+        mac.update(text.as_bytes());
+        hex::encode(&mac.finalize().into_bytes()[..16])
+    }
+
+    pub fn seal(&self, scalar: &Value) -> String {
+        format!("{SEAL_PREFIX}{}", self.digest(&scalar.to_string()))
+    }
+}
+
+/// The secrets of one stack, so that copies of them can be found anywhere.
+#[derive(Clone, Default)]
+pub struct Secrets {
+    known: BTreeSet<String>,
+    /// Values that may be secret, such as environment variables. They are kept out of error text,
+    /// but `production` in one must not make every tag that says so a secret.
+    suspected: BTreeSet<String>,
+    fragments: OnceLock<Option<AhoCorasick>>,
+}
+
+impl Secrets {
+    pub fn add(&mut self, value: &Value) {
+        self.fragments.take();
+        collect_texts(value, &mut self.known);
+    }
+
+    pub fn suspect(&mut self, value: &Value) {
+        collect_texts(value, &mut self.suspected);
+    }
+
+    /// Whether a scalar is a known secret, holds one, or looks like a credential.
+    pub fn is_copy(&self, scalar: &Value) -> bool {
+        let Some(text) = scalar.as_str() else {
+            return scalar.is_number() && self.known.contains(&scalar.to_string());
+        };
+        let fragments = self.fragments.get_or_init(|| matcher(&self.known, SHORTEST_FRAGMENT));
+        self.known.contains(text)
+            || fragments.as_ref().is_some_and(|matcher| matcher.is_match(text))
+            || CREDENTIAL.is_match(text)
+    }
+
+    /// Free text, such as the engine's errors, with every secret masked.
+    pub fn scrub(&self, text: &str) -> String {
+        let long_suspects = self.suspected.iter().filter(|suspect| suspect.len() >= SHORTEST_FRAGMENT);
+        let mut scrubbed = String::new();
+        match matcher(self.known.iter().chain(long_suspects), SHORTEST_COPY) {
+            Some(matcher) => matcher.replace_all_with(text, &mut scrubbed, |_, _, out| {
+                out.push_str(MASK);
+                true
+            }),
+            None => scrubbed.push_str(text),
+        }
+        let masked = format!("${{keep}}{MASK}${{tail}}");
+        ASSIGNMENT.replace_all(&CREDENTIAL.replace_all(&scrubbed, &masked), &masked).into_owned()
+    }
+}
+
+fn collect_texts(value: &Value, texts: &mut BTreeSet<String>) {
+    for (_, leaf) in leaves(&AttributePath::default(), value) {
+        let text = match leaf {
+            Value::String(text) if text.len() >= SHORTEST_COPY => text.clone(),
+            Value::Number(number) if number.to_string().len() >= SHORTEST_FRAGMENT => number.to_string(),
+            _ => continue,
+        };
+        if ![UNKNOWN, "true", "false", "null"].contains(&text.as_str()) {
+            texts.insert(text);
+        }
+        document(leaf).iter().for_each(|inner| collect_texts(inner, texts));
+    }
+}
+
+/// Finds the secrets as they are, and as JSON, URLs and base64 would spell them.
+fn matcher<'a>(secrets: impl IntoIterator<Item = &'a String>, shortest: usize) -> Option<AhoCorasick> {
+    let spellings = |secret: &String| {
+        let json = Value::from(secret.as_str()).to_string();
+        [
+            secret.clone(),
+            json[1..json.len() - 1].to_owned(),
+            url::form_urlencoded::byte_serialize(secret.as_bytes()).collect(),
+            base64::engine::general_purpose::STANDARD_NO_PAD.encode(secret),
+        ]
+    };
+    let all: BTreeSet<String> =
+        secrets.into_iter().filter(|secret| secret.len() >= shortest).flat_map(spellings).collect();
+    AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(all).ok()
+}
+
+pub fn is_sealed(value: &Value) -> bool {
+    value.as_str().is_some_and(|text| text.len() == SEAL_PREFIX.len() + 32 && SEAL.is_match(text))
+}
+
+pub fn holds_seal(value: &Value) -> bool {
+    SEAL.is_match(&value.to_string())
+}
+
+/// A sealed value as people may see it.
+pub fn shown(sealed: &Value) -> Value {
+    map_texts(sealed, &|text| SEAL.replace_all(text, MASK).into())
+}
+
+pub fn shown_path(sealed: &AttributePath) -> AttributePath {
+    map_keys(sealed, |key| SEAL.replace_all(key, MASK).into())
+}
+
+/// Opens the seals of values that are at hand. Any other seal stays, and so differs from all of them.
+pub struct Unsealer(BTreeMap<String, Value>);
+
+impl Unsealer {
+    pub fn new<'a>(key: &DigestKey, at_hand: impl IntoIterator<Item = &'a Value>) -> Unsealer {
+        let mut unsealer = Unsealer(BTreeMap::new());
+        at_hand.into_iter().for_each(|value| unsealer.learn(key, value));
+        unsealer
+    }
+
+    fn learn(&mut self, key: &DigestKey, value: &Value) {
+        walk(&mut AttributePath::default(), value, &mut |_, inner| match inner {
+            Value::Object(fields) => {
+                let names = fields.keys().map(|name| Value::from(name.as_str()));
+                self.0.extend(names.map(|name| (key.seal(&name), name)));
+            }
+            Value::Array(_) | Value::Null => {}
+            scalar => {
+                self.0.insert(key.seal(scalar), scalar.clone());
+                document(scalar).iter().for_each(|inner| self.learn(key, inner));
+            }
+        });
+    }
+
+    pub fn open(&self, sealed: &Value) -> Value {
+        map_texts(sealed, &|text| match self.0.get(text) {
+            Some(value) => value.clone(),
+            None => match document(&text.into()).filter(|_| SEAL.is_match(text)) {
+                Some(inner) => self.open(&inner).to_string().into(),
+                None => text.into(),
+            },
+        })
+    }
+
+    pub fn open_path(&self, sealed: &AttributePath) -> AttributePath {
+        map_keys(sealed, |key| self.0.get(key).and_then(Value::as_str).unwrap_or(key).to_owned())
+    }
+}
+
+/// Rewrites every string, keys included.
+fn map_texts(value: &Value, rewrite: &impl Fn(&str) -> Value) -> Value {
+    match value {
+        Value::String(text) => rewrite(text),
+        Value::Array(items) => items.iter().map(|item| map_texts(item, rewrite)).collect(),
+        Value::Object(fields) => {
+            let key = |key: &str| rewrite(key).as_str().unwrap_or(key).to_owned();
+            fields.iter().map(|(name, field)| (key(name), map_texts(field, rewrite))).collect()
+        }
+        scalar => scalar.clone(),
+    }
+}
+
+pub(super) fn map_keys(path: &AttributePath, rewrite: impl Fn(&str) -> String) -> AttributePath {
+    let step = |step: &Step| match step {
+        Step::Key(key) => Step::Key(rewrite(key)),
+        index => index.clone(),
+    };
+    AttributePath(path.0.iter().map(step).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn error_text_loses_every_kind_of_secret() {
+        let mut secrets = Secrets::default();
+        secrets.add(&json!({ "nested": "p@ss \"word\"" }));
+        secrets.suspect(&json!("from-the-environment"));
+        for (text, scrubbed) in [
+            ("bad value p@ss \"word\".", "bad value (sensitive)."),
+            (r#"{"v":"p@ss \"word\""}"#, r#"{"v":"(sensitive)"}"#),
+            ("?v=p%40ss+%22word%22", "?v=(sensitive)"),
+            ("got from-the-environment", "got (sensitive)"),
+            ("dial postgres://app:unlisted@db/x", "dial postgres://app:(sensitive)@db/x"),
+            (r#"body {"db_password": "unlisted"}"#, r#"body {"db_password": (sensitive)}"#),
+            ("ExpiredToken: the token expired", "ExpiredToken: the token expired"),
+        ] {
+            assert_eq!(secrets.scrub(text), scrubbed);
+        }
+    }
+
+    #[test]
+    fn a_seal_opens_only_to_a_value_at_hand() {
+        let key = DigestKey::new("k");
+        let sealed = json!([key.seal(&json!("old")), key.seal(&json!("new"))]);
+        let opened = Unsealer::new(&key, [&json!({ "a": "new" })]).open(&sealed);
+        assert_eq!(opened, json!([sealed[0], "new"]));
+        assert_eq!(shown(&sealed), json!([MASK, MASK]));
+        assert_ne!(key.seal(&json!("old")), DigestKey::new("other").seal(&json!("old")));
+    }
+}
