@@ -4,10 +4,13 @@
 
 mod lab;
 
+use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::fs;
 
 use chrono::{TimeDelta, Utc};
 use driftd::engine::backend::{Backend, Holder, LockStatus};
+use driftd::engine::hcl::Dialect;
 use lab::{Azurite, Engine, HttpState, Moto, Postgres, Process, Root};
 use serde_json::json;
 
@@ -47,11 +50,26 @@ impl<'a> Watcher<'a> {
         Watcher { environment, ..self }
     }
 
-    fn backend(&self) -> Backend {
+    fn variables(&self) -> BTreeMap<OsString, OsString> {
         let variables = self.environment.iter().map(|(name, value)| (name.into(), value.into()));
-        let environment = variables.chain([("AWS_EC2_METADATA_DISABLED".into(), "true".into())]).collect();
-        Backend::read(self.root.path(), &self.root.path().join(".terraform"), self.workspace, &environment)
-            .unwrap()
+        variables.chain([("AWS_EC2_METADATA_DISABLED".into(), "true".into())]).collect()
+    }
+
+    fn backend(&self) -> Backend {
+        Backend::read(
+            self.root.path(),
+            &self.root.path().join(".terraform"),
+            self.workspace,
+            &self.variables(),
+        )
+        .unwrap()
+    }
+
+    /// Asks by the root's sources alone.
+    fn exists_before_init(&self) -> Option<bool> {
+        let declared =
+            Backend::before_init(self.root.path(), Dialect::OpenTofu, &[], self.workspace, &self.variables());
+        block_on(declared.unwrap().unwrap().state_exists())
     }
 
     fn lock(&self) -> LockStatus {
@@ -108,6 +126,7 @@ fn follow_both_workspaces(root: &Root) -> [Holder; 2] {
     assert_eq!((default.lock(), default.exists()), (LockStatus::Free, Some(true)));
 
     assert_eq!((blue.lock(), blue.exists()), (LockStatus::Free, Some(false)));
+    assert_eq!((default.exists_before_init(), blue.exists_before_init()), (Some(true), Some(false)));
     root.run(&["workspace", "list"]).succeeds().never_says("blue");
     root.run(&["workspace", "new", "blue"]).succeeds();
     let (second, neighbour) = during_apply(root, || (blue.holder(), default.lock()));
@@ -266,7 +285,13 @@ fn an_azure_lease_is_seen_with_each_kind_of_credential() {
         assert_applies_are_followed(&initialised(engine, &backend, azurite.env()));
     }
 
-    let root = initialised(Engine::Tofu, &azurite.backend("shared"), azurite.env());
+    let root = Root::new(Engine::Tofu).with_env(azurite.env());
+    root.write("backend.tf", &azurite.backend("shared")).write("main.tf", GATE);
+    let watcher = Watcher::of(&root, "default");
+    assert_eq!([watcher.exists_before_init(), watcher.exists_before_init()], [Some(false); 2]);
+    root.init();
+    assert_eq!(watcher.exists(), Some(true), "`init` creates a missing blob");
+
     let with =
         |credentials: &[(&str, &str)]| Watcher::of(&root, "default").with(azurite.env_with(credentials));
     let (tenant, client) = (("ARM_TENANT_ID", "tenant"), ("ARM_CLIENT_ID", "client"));
@@ -325,7 +350,8 @@ fn a_postgres_lock_is_seen_from_the_first_apply_on() {
         postgres.query(url, &format!("DELETE FROM {table}.states"));
         let watcher = Watcher::of(root, "default");
         assert_eq!(watcher.exists(), Some(false));
-        during_apply(root, || watcher.holder());
+        let (_, exists) = during_apply(root, || (watcher.holder(), watcher.exists()));
+        assert_eq!(exists, Some(false), "{:?}", root.engine());
     }
 }
 

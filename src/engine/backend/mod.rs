@@ -19,12 +19,13 @@ mod web;
 
 use std::collections::BTreeMap;
 use std::error::Error;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
+use super::hcl::{Dialect, declared_backend};
 pub use lock::{Holder, LockStatus};
 use settings::Settings;
 
@@ -78,6 +79,31 @@ impl Backend {
         environment: &BTreeMap<OsString, OsString>,
     ) -> Result<Backend, BackendError> {
         Backend::new(Settings::read(root, engine_data_dir, workspace, environment)?)
+    }
+
+    /// The backend that `init` would set up with these `-backend-config` values, or `None` if its
+    /// arguments are not all literal. `init` itself creates a missing state or workspace, so this is
+    /// the one to ask [`Backend::state_exists`] before the first `init`.
+    pub fn before_init(
+        root: &Path,
+        dialect: Dialect,
+        backend_config: &[String],
+        workspace: &str,
+        environment: &BTreeMap<OsString, OsString>,
+    ) -> Result<Option<Backend>, BackendError> {
+        let adds_settings = |name: &str| {
+            environment
+                .get(OsStr::new(name))
+                .is_some_and(|value| value.to_string_lossy().contains("-backend"))
+        };
+        if adds_settings("TF_CLI_ARGS") || adds_settings("TF_CLI_ARGS_init") {
+            return Ok(None);
+        }
+        declared_backend(root, dialect, backend_config)
+            .map(|(kind, arguments)| {
+                Backend::new(Settings::new(kind, arguments, root, workspace, environment))
+            })
+            .transpose()
     }
 
     fn new(settings: Settings) -> Result<Backend, BackendError> {

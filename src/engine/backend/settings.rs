@@ -56,18 +56,28 @@ impl Settings {
             .flatten()
             .find(|backend| !backend.kind.is_empty())
             .unwrap_or(RecordedBackend { kind: "local".to_owned(), config: Value::Null });
+        Ok(Settings::new(backend.kind, backend.config, root, workspace, environment))
+    }
+
+    pub fn new(
+        kind: String,
+        arguments: Value,
+        root: &Path,
+        workspace: &str,
+        environment: &BTreeMap<OsString, OsString>,
+    ) -> Settings {
         let environment = environment
             .iter()
             .filter_map(|(name, value)| Some((name.to_str()?.to_owned(), value.to_str()?.to_owned())))
             .filter(|(_, value)| !value.is_empty())
             .collect();
-        Ok(Settings {
-            kind: backend.kind,
-            arguments: backend.config,
+        Settings {
+            kind,
+            arguments,
             environment,
             named_workspace: Some(workspace.to_owned()).filter(|name| !name.is_empty() && name != "default"),
             root: root.to_owned(),
-        })
+        }
     }
 
     /// An argument, named by a dotted path such as `endpoints.s3`. `None` if it is unset.
@@ -88,11 +98,11 @@ impl Settings {
     }
 
     pub fn flag(&self, path: &str, variables: &[&str]) -> Option<bool> {
-        self.argument(path).and_then(Value::as_bool).or_else(|| self.variable_is_true(variables))
+        self.argument(path).and_then(Value::as_bool).or_else(|| self.text(path, variables).map(is_true))
     }
 
     pub fn variable_is_true(&self, names: &[&str]) -> Option<bool> {
-        Some(matches!(self.variable(names)?.to_ascii_lowercase().as_str(), "1" | "t" | "true"))
+        self.variable(names).map(is_true)
     }
 
     pub fn required(&self, path: &str, variables: &[&str]) -> Result<&str, Unseen> {
@@ -105,16 +115,17 @@ impl Settings {
     }
 }
 
+fn is_true(text: &str) -> bool {
+    matches!(text.to_ascii_lowercase().as_str(), "1" | "t" | "true")
+}
+
 #[cfg(test)]
 impl Settings {
-    /// Settings as `read` finds them, for a root that is the system's temporary directory.
+    /// For a root that is the system's temporary directory.
     pub fn of(kind: &str, arguments: Value, workspace: &str, variables: &[(&str, &str)]) -> Settings {
-        let data = tempfile::tempdir().unwrap();
-        let record = serde_json::json!({ "version": 3, "backend": { "type": kind, "config": arguments } });
-        fs::write(data.path().join("terraform.tfstate"), record.to_string()).unwrap();
         let no_metadata = [("AWS_EC2_METADATA_DISABLED", "true")];
         let environment =
             variables.iter().chain(&no_metadata).map(|(name, value)| (name.into(), value.into()));
-        Settings::read(&std::env::temp_dir(), data.path(), workspace, &environment.collect()).unwrap()
+        Settings::new(kind.to_owned(), arguments, &std::env::temp_dir(), workspace, &environment.collect())
     }
 }

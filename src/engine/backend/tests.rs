@@ -40,6 +40,15 @@ fn remote_execution_is_refused() {
 }
 
 #[test]
+fn remote_execution_is_refused_before_init_can_reach_the_service() {
+    let root = tempfile::tempdir().unwrap();
+    fs::write(root.path().join("main.tf"), "terraform {\n  cloud {\n    workspaces { name = \"w\" }\n  }\n}")
+        .unwrap();
+    let declared = Backend::before_init(root.path(), Dialect::Terraform, &[], "default", &BTreeMap::new());
+    assert!(matches!(declared, Err(BackendError::RemoteExecution { .. })));
+}
+
+#[test]
 fn a_damaged_record_is_reported_without_its_contents() {
     let error = read_record(r#"{"backend": "hunter2"}"#).unwrap_err();
     assert!(error.to_string().contains("damaged at line 1"));

@@ -5,6 +5,7 @@
 //! `ignore_changes` would be a false alarm. The scanner evaluates nothing and accepts any input.
 
 mod adopt;
+mod backend;
 mod declarations;
 mod literal;
 mod module;
@@ -20,6 +21,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 pub use adopt::{Edit, FileEdit, NotAdoptable, Obstacle, adopt, patch};
+pub use backend::declared_backend;
 pub use module::has_configuration;
 pub use root::{LockedProvider, RootFacts, locked_providers, root_facts};
 pub use sources::{Sources, module_folders};
