@@ -33,6 +33,10 @@ pub const BUILT_IN: &[(&str, &str)] = &[
     ("common", include_str!("../../../config/rules/common.toml")),
     ("aws", include_str!("../../../config/rules/aws.toml")),
     ("aws-echoes", include_str!("../../../config/rules/aws-echoes.toml")),
+    ("azure", include_str!("../../../config/rules/azure.toml")),
+    ("google", include_str!("../../../config/rules/google.toml")),
+    ("google-echoes", include_str!("../../../config/rules/google-echoes.toml")),
+    ("kubernetes", include_str!("../../../config/rules/kubernetes.toml")),
 ];
 
 #[derive(Debug, Clone)]

@@ -83,9 +83,13 @@ impl ResourceRules<'_> {
         self.secrets.iter().any(|secret| secret.entry.names(&key))
     }
 
-    /// The resource's type need not have these attributes.
+    /// One for each mirror attribute. The resource's type need not have these attributes.
     pub fn mirrors(&self) -> impl Iterator<Item = &Mirror> {
-        self.mirrors.iter().map(|mirror| mirror.entry)
+        let mut mirrors: Vec<_> = self.mirrors.iter().collect();
+        mirrors.sort_by_key(|mirror| (&mirror.entry.attribute, mirror.origin.layer, mirror.specificity()));
+        mirrors.reverse();
+        mirrors.dedup_by_key(|mirror| &mirror.entry.attribute);
+        mirrors.into_iter().map(|mirror| mirror.entry)
     }
 
     pub fn may_be_unknown(&self, path: &AttributePath) -> bool {

@@ -151,3 +151,129 @@ fn mistakes_in_a_rule_file_are_named() {
         assert!(error.contains(expected), "{text}: {error}");
     }
 }
+
+#[test]
+fn only_a_resources_own_tags_labels_and_description_are_low() {
+    let rules = with("");
+    for (resource_type, at, expected) in [
+        ("aws_iam_role", "tags.Owner", Low),
+        ("aws_iam_role", "description", Low),
+        ("aws_iam_role", "managed_policy_arns", High),
+        ("aws_instance", "tags_all.encrypted", Low),
+        ("aws_instance", "instance_type", High),
+        ("aws_instance", "root_block_device[0].encrypted", High),
+        ("aws_security_group", "ingress[0].description", High),
+        ("aws_subnet", r#"tags["kubernetes.io/role/elb"]"#, Medium),
+        ("aws_launch_template", "tag_specifications[0].tags.Owner", Medium),
+        ("aws_eks_node_group", "labels.pool", Medium),
+        ("aws_s3_bucket", "policy", High),
+        ("aws_s3_object", "etag", Medium),
+        ("aws_cloudwatch_log_group", "retention_in_days", Medium),
+        ("azurerm_key_vault", "tags.Owner", Low),
+        ("azurerm_storage_account", "public_network_access_enabled", High),
+        ("google_compute_instance", "effective_labels.team", Low),
+        ("google_compute_instance", "tags", High),
+        ("google_project", "tags.env", Medium),
+        ("google_container_cluster", "effective_labels.team", Low),
+        ("google_container_node_pool", "node_config[0].labels.pool", Medium),
+        ("google_monitoring_notification_channel", "labels.email_address", Medium),
+        ("google_storage_bucket_iam_binding", "members", High),
+        ("kubernetes_deployment_v1", "metadata[0].labels.team", Low),
+        ("kubernetes_deployment_v1", "spec[0].selector[0].match_labels.app", Medium),
+        ("kubernetes_deployment_v1", "spec[0].template[0].metadata[0].labels.app", Medium),
+        ("kubernetes_deployment_v1", "spec[0].replicas", High),
+        ("kubernetes_pod_v1", "metadata[0].labels.app", Medium),
+        ("kubernetes_namespace_v1", r#"metadata[0].labels["pod-security.kubernetes.io/enforce"]"#, High),
+        ("other_server", "labels.team", Low),
+        ("other_server", "tags[0]", Medium),
+    ] {
+        assert_eq!(
+            severity(&rules, &format!("{resource_type}.a"), at),
+            Some(expected),
+            "{resource_type} {at}"
+        );
+    }
+}
+
+#[test]
+fn what_moves_by_itself_is_noise_and_what_reveals_content_is_not() {
+    let rules = with("");
+    for (resource_type, at, expected) in [
+        ("aws_efs_file_system", "size_in_bytes[0].value", Some(Comparison::Any)),
+        ("aws_db_instance", "latest_restorable_time", Some(Comparison::Any)),
+        ("google_project_iam_member", "etag", Some(Comparison::Any)),
+        ("azurerm_linux_web_app", r#"tags["hidden-link: /app-insights-resource-id"]"#, Some(Comparison::Any)),
+        ("aws_kms_key", "policy", Some(Comparison::Unordered)),
+        ("azurerm_network_interface", "ip_configuration[0].subnet_id", Some(Comparison::Caseless)),
+        ("aws_networkfirewall_rule_group", "rule_group[0].rules_source[0].stateful_rule", None),
+        ("aws_s3_object", "etag", None),
+        ("aws_ssm_parameter", "version", None),
+        ("aws_secretsmanager_secret_version", "version_stages", None),
+        ("aws_lambda_function", "code_sha256", None),
+        ("azurerm_key_vault_secret", "version", None),
+        ("google_storage_bucket_object", "generation", None),
+    ] {
+        let compare = on(&rules, &format!("{resource_type}.a")).noise(&path(at)).map(|noise| noise.compare);
+        assert_eq!(compare, expected, "{resource_type} {at}");
+    }
+}
+
+#[test]
+fn keys_named_like_secrets_are_told_from_harmless_ones() {
+    let rules = with("");
+    let resource = on(&rules, "other_server.a");
+    let secret = "password DB_PASSWORD PassWord PGPASSWORD password2 Token GITHUB_TOKEN apiKey APIKey x-api-key \
+        clientSecret SECRET_KEY_BASE AWS_SECRET_ACCESS_KEY MINIO_SECRET_KEY private_key_pem DB_PASS MYSQL_PWD \
+        ConnectionStrings__Default DATABASE_URL Authorization";
+    for key in secret.split_whitespace() {
+        assert!(resource.names_a_secret(key), "{key}");
+    }
+    let harmless = "kms_key_id secret_id secret_arn secretName http_tokens minimum_password_length creation_token \
+        hash_key key public_key bypass max_password_age password_policy access_token_validity token_endpoint";
+    for key in harmless.split_whitespace() {
+        assert!(!resource.names_a_secret(key), "{key}");
+    }
+}
+
+#[test]
+fn environment_variables_user_data_and_secret_data_carry_secrets() {
+    let rules = with("");
+    for (resource_type, at, expected) in [
+        ("aws_lambda_function", "environment[0].variables.ANYTHING", true),
+        ("aws_lambda_function", "runtime", false),
+        ("aws_instance", "user_data", true),
+        ("azurerm_linux_web_app", "app_settings.ANYTHING", true),
+        ("google_cloud_run_v2_service", "template[0].containers[0].env[2].value", true),
+        ("google_cloud_run_v2_service", "template[0].containers[0].env[2].name", false),
+        ("kubernetes_secret_v1", "data.anything", true),
+        ("kubernetes_config_map_v1", "data.anything", false),
+    ] {
+        let carries = on(&rules, &format!("{resource_type}.a")).carries_secrets(&path(at));
+        assert_eq!(carries, expected, "{resource_type} {at}");
+    }
+}
+
+#[test]
+fn an_attribute_mirrors_only_one_other() {
+    let rules = with("");
+    let cluster = on(&rules, "google_container_cluster.a");
+    let mirrors = cluster.mirrors().filter(|mirror| mirror.attribute == "effective_labels");
+    assert_eq!(mirrors.map(|mirror| mirror.of.as_str()).collect::<Vec<_>>(), ["resource_labels"]);
+}
+
+#[test]
+fn a_revert_may_leave_only_bookkeeping_unknown() {
+    let rules = with("");
+    assert!(on(&rules, "google_compute_instance.a").may_be_unknown(&path("label_fingerprint")));
+    assert!(!on(&rules, "aws_s3_object.a").may_be_unknown(&path("etag")));
+    assert!(!on(&rules, "aws_lambda_function.a").may_be_unknown(&path("version")));
+}
+
+#[test]
+fn the_listing_has_every_table_and_the_users_entries() {
+    let entries = with("[[rule]]\nattribute = 'size'\nseverity = 'ignore'").entries();
+    let tables: BTreeSet<_> = entries.iter().map(|entry| entry.table).collect();
+    assert_eq!(tables, ["echo", "mirror", "noise", "recomputed", "rule", "secret", "set"].into());
+    let mine = entries.iter().find(|entry| entry.source == "mine.toml").unwrap();
+    assert_eq!([&mine.resource[0], &mine.attribute[0], &mine.effect], ["*", "size", "ignore"]);
+}

@@ -1,0 +1,281 @@
+//! The built-in rules, checked against the schemas of the real providers.
+
+#![allow(clippy::unwrap_used)]
+
+mod lab;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
+
+use driftd::drift::finding::Severity;
+use driftd::drift::path::AttributePath;
+use driftd::drift::rules::{AttributePattern, BUILT_IN, Comparison, EchoRule, RuleFile, Rules};
+use driftd::graph::address::Address;
+use serde::Deserialize;
+use serde_json::Value;
+use wildmatch::WildMatch;
+
+#[test]
+fn every_named_type_and_attribute_exists() {
+    let mut problems = Vec::new();
+    for entry in rules().entries() {
+        let mut complain =
+            |text: String| problems.push(format!("{} [[{}]]: {text}", entry.source, entry.table));
+        let mut schemas = Vec::new();
+        for pattern in &entry.resource {
+            let glob = WildMatch::new(pattern.trim_end_matches(".*"));
+            let matched: Vec<_> = TYPES.iter().filter(|(name, _)| glob.matches(name)).collect();
+            let attributes: Vec<AttributePattern> =
+                entry.attribute.iter().map(|a| a.parse().unwrap()).collect();
+            if matched.is_empty() {
+                complain(format!("no type matches {pattern}"));
+            } else if !attributes.is_empty()
+                && !matched.iter().any(|(_, schema)| attributes.iter().any(|one| schema.has(one)))
+            {
+                complain(format!("{pattern} has none of {:?}", entry.attribute));
+            }
+            schemas.extend(matched);
+        }
+        for attribute in &entry.attribute {
+            let pattern = attribute.parse().unwrap();
+            if !schemas.iter().any(|(_, schema)| schema.has(&pattern)) {
+                complain(format!("none of {:?} has {attribute}", entry.resource));
+            }
+        }
+    }
+    assert!(problems.is_empty(), "{}", problems.join("\n"));
+}
+
+#[test]
+fn every_field_of_a_mirror_set_or_echo_exists() {
+    let mut problems = Vec::new();
+    let mut need = |types: &[String], path: &str| {
+        let globs: Vec<_> = types.iter().map(|name| WildMatch::new(name.trim_end_matches(".*"))).collect();
+        let mut matched = TYPES.iter().filter(|(name, _)| globs.iter().any(|glob| glob.matches(name)));
+        if !matched.any(|(_, schema)| schema.0.contains_key(&path.parse().unwrap())) {
+            problems.push(format!("none of {types:?} has {path}"));
+        }
+    };
+    for file in files() {
+        for mirror in &file.mirror {
+            let types: Vec<_> = mirror.resource.as_ref().unwrap().iter().map(ToString::to_string).collect();
+            need(&types, &mirror.of);
+        }
+        for set in &file.set {
+            let types: Vec<_> = set.resource.as_ref().unwrap().iter().map(ToString::to_string).collect();
+            let conditions = set.only_when.iter().flat_map(|(name, when)| when.keys().chain([name]));
+            let own_id = set.own_id.iter().flat_map(|(flag, source)| [flag, source]);
+            for field in set.sources.iter().chain(set.spellings.keys()).chain(conditions).chain(own_id) {
+                set.attribute.iter().for_each(|attribute| need(&types, &format!("{attribute}.{field}")));
+            }
+        }
+        for echo in &file.echo {
+            let mapped = echo.fields.values().chain(&echo.value).flat_map(|paths| paths.iter());
+            for path in echo.link.keys().chain(echo.when.keys()).chain(&echo.same).chain(mapped) {
+                echo.sibling.chunks(1).for_each(|sibling| need(sibling, path));
+            }
+            for path in echo.link.values().flat_map(|paths| paths.iter()) {
+                echo.parent.chunks(1).for_each(|parent| need(parent, path));
+            }
+            for field in compared_fields(echo) {
+                echo.attribute
+                    .iter()
+                    .for_each(|attribute| need(&echo.parent, &format!("{attribute}.{field}")));
+            }
+        }
+    }
+    assert!(problems.is_empty(), "{}", problems.join("\n"));
+}
+
+#[test]
+fn echoes_of_rules_routes_and_access_compare_every_field_but_the_description() {
+    let guarded = ["ingress", "egress", "route", "security_rule", "access_policy"];
+    let mut checked = 0;
+    for echo in files().iter().flat_map(|file| &file.echo).filter(|echo| !echo.same.is_empty()) {
+        for attribute in echo.attribute.iter().filter(|name| guarded.contains(&name.as_str())) {
+            let element = AttributePath::of(attribute);
+            let paths = echo.parent.iter().flat_map(|parent| TYPES[parent].0.keys());
+            let mut left: BTreeSet<_> = paths.filter(|path| element.covers(path)).cloned().collect();
+            // `self` is compared as the group's own id, and a route's instance follows from its interface.
+            for field in compared_fields(echo).chain(["description", "self", "instance_id"]) {
+                left.remove(&element.key(field));
+            }
+            assert_eq!(left, BTreeSet::from([element]), "{:?}", echo.sibling);
+            checked += 1;
+        }
+    }
+    assert!(checked >= 10, "only {checked} echoes were checked");
+}
+
+#[test]
+fn nothing_functional_is_rated_low_as_far_as_the_schemas_tell() {
+    let rules = rules();
+    let mut problems = Vec::new();
+    for (name, schema) in TYPES.iter() {
+        let rules = rules.for_resource(&address(name));
+        for (path, field) in &schema.0 {
+            let text = path.to_string();
+            if !["tag", "label", "description", "comment"].iter().any(|word| text.contains(word)) {
+                continue;
+            }
+            let changed = if field.kind == "map" { path.key("team") } else { path.clone() };
+            if rules.rate(&changed).is_none_or(|rating| rating.severity != Some(Severity::Low)) {
+                continue;
+            }
+            let is_own_block = name == "aws_autoscaling_group" && path.attribute() == "tag";
+            let is_text = field.kind == "string" && path.0.len() == 1;
+            let is_optional_map = field.kind == "map" && !field.required;
+            let selects = ["selector", "template", "spec."].iter().any(|word| text.contains(word));
+            // These providers add their defaults to a resource's own tags, and to no other map.
+            let lacks_mirror = match (name.split('_').next().unwrap(), text.as_str()) {
+                ("aws", "tags" | "labels") => {
+                    !schema.0.contains_key(&AttributePath::of(&format!("{text}_all")))
+                }
+                ("google", "labels") => !schema.0.contains_key(&AttributePath::of("effective_labels")),
+                _ => false,
+            };
+            if !(is_own_block || is_text || is_optional_map) || selects || lacks_mirror {
+                problems.push(format!("{name}: {path} ({})", field.kind));
+            }
+        }
+    }
+    assert!(problems.is_empty(), "{}", problems.join("\n"));
+}
+
+#[test]
+fn noise_hides_no_change_to_what_the_code_must_set() {
+    let rules = rules();
+    let mut problems = Vec::new();
+    for (name, schema) in TYPES.iter() {
+        let rules = rules.for_resource(&address(name));
+        for (path, _) in schema.0.iter().filter(|(path, field)| field.required && path.0.len() == 1) {
+            if rules.noise(path).is_some_and(|noise| noise.compare == Comparison::Any) {
+                problems.push(format!("{name}: {path}"));
+            }
+        }
+    }
+    assert!(problems.is_empty(), "{}", problems.join("\n"));
+}
+
+fn rules() -> Rules {
+    Rules::new(Vec::new()).unwrap()
+}
+
+fn files() -> Vec<RuleFile> {
+    BUILT_IN.iter().map(|(_, text)| toml::from_str(text).unwrap()).collect()
+}
+
+fn address(resource_type: &str) -> Address {
+    format!("{resource_type}.example").parse().unwrap()
+}
+
+fn compared_fields(echo: &EchoRule) -> impl Iterator<Item = &str> {
+    echo.same.iter().chain(echo.fields.keys()).map(String::as_str)
+}
+
+/// Every path of a resource type, without list indexes.
+#[derive(Default)]
+struct Schema(BTreeMap<AttributePath, Field>);
+
+struct Field {
+    /// `string`, `map`, `list`, `block` and so on.
+    kind: String,
+    required: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Block {
+    attributes: BTreeMap<String, Attribute>,
+    block_types: BTreeMap<String, Nested>,
+}
+
+#[derive(Deserialize)]
+struct Nested {
+    block: Block,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Attribute {
+    r#type: Value,
+    nested_type: Option<Block>,
+    required: bool,
+}
+
+impl Schema {
+    /// The keys of a map or of a dynamic value are the user's, so a pattern may go on past one.
+    fn has(&self, pattern: &AttributePattern) -> bool {
+        let text = pattern.to_string();
+        let starts: Vec<AttributePattern> = (text.match_indices(['.', '[']))
+            .filter(|(end, _)| !text[..*end].ends_with("**"))
+            .filter_map(|(end, _)| text[..end].parse().ok())
+            .collect();
+        self.0.iter().any(|(path, field)| {
+            let is_open = field.kind == "map" || field.kind == "dynamic";
+            pattern.covers(path) || is_open && starts.iter().any(|start| is_exactly(start, path))
+        })
+    }
+
+    fn add_block(&mut self, base: &AttributePath, block: &Block) {
+        let block_field = || Field { kind: "block".to_owned(), required: false };
+        for (name, attribute) in &block.attributes {
+            match &attribute.nested_type {
+                Some(nested) => {
+                    self.0.insert(base.key(name), block_field());
+                    self.add_block(&base.key(name), nested);
+                }
+                None => self.add_type(base.key(name), &attribute.r#type, attribute.required),
+            }
+        }
+        for (name, nested) in &block.block_types {
+            self.0.insert(base.key(name), block_field());
+            self.add_block(&base.key(name), &nested.block);
+        }
+    }
+
+    fn add_type(&mut self, path: AttributePath, of: &Value, required: bool) {
+        let kind = of.as_str().or(of[0].as_str()).unwrap();
+        let object = if kind == "list" || kind == "set" { &of[1] } else { of };
+        for (name, inner) in object[1].as_object().into_iter().flatten() {
+            self.add_type(path.key(name), inner, false);
+        }
+        self.0.insert(path, Field { kind: kind.to_owned(), required });
+    }
+}
+
+fn is_exactly(pattern: &AttributePattern, path: &AttributePath) -> bool {
+    pattern.covers(path) && !pattern.covers(&AttributePath(path.0[..path.0.len() - 1].to_vec()))
+}
+
+static TYPES: LazyLock<BTreeMap<String, Schema>> = LazyLock::new(|| {
+    #[derive(Deserialize)]
+    struct Providers {
+        provider_schemas: BTreeMap<String, Provider>,
+    }
+    #[derive(Deserialize)]
+    struct Provider {
+        resource_schemas: BTreeMap<String, Nested>,
+    }
+
+    let root = tempfile::tempdir().unwrap();
+    let providers =
+        ["aws", "azurerm", "google", "kubernetes"].map(|name| format!("provider \"{name}\" {{}}\n"));
+    std::fs::write(root.path().join("main.tf"), providers.concat()).unwrap();
+    let tofu = |arguments: &[&str]| {
+        let mut command = lab::clean_command(lab::tool("tofu"));
+        command.env("TF_CLI_CONFIG_FILE", lab::provider_mirror("providers")).current_dir(root.path());
+        let output = command.args(arguments).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        output.stdout
+    };
+    tofu(&["init"]);
+    let providers: Providers = serde_json::from_slice(&tofu(&["providers", "schema", "-json"])).unwrap();
+    let resources = providers.provider_schemas.into_values().flat_map(|provider| provider.resource_schemas);
+    let flatten = |(name, resource): (String, Nested)| {
+        let mut schema = Schema::default();
+        schema.add_block(&AttributePath::default(), &resource.block);
+        (name, schema)
+    };
+    resources.map(flatten).collect()
+});
