@@ -255,6 +255,9 @@ impl ChannelFile {
             return Ok(Some(Cadence::After(interval(key, span)?)));
         }
         match text.trim().parse::<Cron>() {
+            Ok(cron) if cron.find_next_occurrence(&chrono::Utc::now(), false).is_err() => {
+                Err(format!("{key}: the time {text:?} never comes; check its day and month"))
+            }
             Ok(cron) => Ok(Some(Cadence::At(Box::new(cron), zone))),
             Err(_) => Err(format!(
                 "{key}: {text:?} is neither a length of time such as \"4h\" nor a schedule such as \"0 9 * * 1-5\""
@@ -304,3 +307,6 @@ fn contradiction(route: &Route) -> Option<String> {
     };
     Some(problem.to_owned())
 }
+
+#[cfg(test)]
+mod tests;

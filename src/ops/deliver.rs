@@ -23,6 +23,8 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(10 * 60);
 const MOST_ATTEMPTS: i64 = 150;
 /// How often the daemon looks for due digests and for alerts that other processes queued.
 const POLL: Duration = Duration::from_secs(5);
+/// Another sender's claim usually ends long before it runs out.
+const POLL_WHILE_BUSY: Duration = Duration::from_millis(500);
 /// How long an attempt may go on once the daemon is stopping.
 const GRACE: Duration = Duration::from_secs(5);
 /// The services tolerate so many messages in a row before their rate applies.
@@ -35,11 +37,10 @@ pub async fn flush(store: &Store, channels: &[Channel], patience: Duration) -> R
     let senders = channels.iter().map(|channel| async move {
         let mut sender = Sender { store, channel, stop: never, is_fresh: true };
         while let Some(wait) = sender.drain().await? {
-            if started.elapsed() + wait.min(FIRST_BACKOFF) > patience {
+            if started.elapsed() + wait > patience {
                 break;
             }
-            // The wait may be another sender's claim, which usually ends long before it runs out.
-            sleep(wait.min(FIRST_BACKOFF)).await;
+            sleep(wait).await;
         }
         Ok(())
     });
@@ -93,6 +94,7 @@ impl Sender<'_> {
         while !self.stop.is_cancelled() {
             let claim = match self.store.claim_alert(name, LEASE, self.is_fresh).await? {
                 Next::Send(claim) => claim,
+                Next::Busy => return Ok(Some(POLL_WHILE_BUSY)),
                 Next::Wait(wait) => return Ok(Some(wait)),
                 Next::Idle => break,
             };

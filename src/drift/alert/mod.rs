@@ -55,3 +55,6 @@ pub struct Notice {
     pub title: String,
     pub detail: String,
 }
+
+#[cfg(test)]
+mod tests;

@@ -13,7 +13,9 @@ use crate::store::{Store, StoreError, rows};
 #[derive(Debug)]
 pub enum Next {
     Send(Box<Claim>),
-    /// The oldest alert is someone else's, or is not to be tried for this long.
+    /// Another sender has the oldest alert.
+    Busy,
+    /// The oldest alert is not to be tried for this long.
     Wait(Duration),
     Idle,
 }
@@ -67,10 +69,15 @@ impl Store {
         let Some((id, attempts, retry_at, held_until, now)) = oldest else { return Ok(Next::Idle) };
         let ready_at = if skip_backoff { held_until } else { held_until.max(retry_at) };
         if ready_at > now {
-            return Ok(Next::Wait(Duration::from_millis(ready_at.abs_diff(now))));
+            let is_claimed = retry_at == 0;
+            return Ok(if is_claimed {
+                Next::Busy
+            } else {
+                Next::Wait(Duration::from_millis(ready_at.abs_diff(now)))
+            });
         }
         let claimed: Vec<(String, String)> = sqlx::query_as(
-            "UPDATE outbox SET attempts = attempts + 1, held_until = (SELECT now_ms FROM clock) + $3
+            "UPDATE outbox SET attempts = attempts + 1, retry_at = 0, held_until = (SELECT now_ms FROM clock) + $3
              WHERE id = $1 AND attempts = $2 AND held_until = $4 AND status = 'queued' RETURNING delivery, alert",
         )
         .bind(id)
@@ -80,7 +87,7 @@ impl Store {
         .fetch_all(&self.pool)
         .await?;
         let Some((delivery, alert)) = claimed.into_iter().next() else {
-            return Ok(Next::Wait(Duration::ZERO));
+            return Ok(Next::Busy);
         };
         let Ok(alert) = serde_json::from_str::<Alert>(&alert) else {
             // Left queued, it would hold up the channel for ever.

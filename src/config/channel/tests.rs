@@ -1,0 +1,93 @@
+use super::*;
+use crate::drift::alert::MailTls;
+
+const SLACK: &str = "kind = 'slack'\nwebhook_url = { env = 'DRIFTD_TEST_NEVER_SET' }";
+const PAGERDUTY: &str = "kind = 'PagerDuty'\nrouting_key = { env = 'DRIFTD_TEST_NEVER_SET' }";
+const EMAIL: &str = "kind = 'email'\nfrom = 'driftd@example.com'";
+
+fn channel(kind: &str, more: &str) -> ChannelFile {
+    toml::from_str(&format!("name = 'team'\n{kind}\n{more}")).unwrap()
+}
+
+#[test]
+fn reverts_are_told_by_default_except_to_high_only_channels_and_pagers() {
+    assert_eq!(channel(SLACK, "").validate(), Ok(Route::new("team")));
+    assert!(!channel(SLACK, "min_severity = 'HIGH'").validate().unwrap().reverts);
+    assert!(channel(SLACK, "min_severity = 'high'\nreverts = true").validate().unwrap().reverts);
+    assert!(!channel(PAGERDUTY, "").validate().unwrap().reverts);
+}
+
+#[test]
+fn secrets_are_read_only_on_connecting() {
+    let slack = channel(SLACK, "");
+    assert_eq!(slack.secret_variables(), ["DRIFTD_TEST_NEVER_SET"]);
+    assert_eq!(
+        slack.connect(Path::new(".")).err().unwrap(),
+        "channel \"team\": webhook_url: the environment variable DRIFTD_TEST_NEVER_SET is not set, or is empty"
+    );
+}
+
+#[test]
+fn a_mistake_names_the_key_and_the_fix_and_never_the_secret() {
+    for (kind, more, expected) in [
+        ("kind = 'slack'", "", "set webhook_url, or else"),
+        ("kind = 'slack'", "webhook_url = 'hooks.example.com/s3cret'", "webhook_url is not a URL"),
+        ("kind = 'slack'", "token = 's3cret'", "channel is missing"),
+        ("kind = 'slack'", "token = 'Bearer s3cret'\nchannel = '#a'", "token has a space"),
+        (SLACK, "to = 'a@example.com'", "to does not apply to a Slack webhook"),
+        (SLACK, "stacks = []", "stacks is empty"),
+        (SLACK, "kinds = ['ignored']", "ignored is never sent"),
+        (SLACK, "kinds = ['code_change']", "add undeployed_digest"),
+        (SLACK, "kinds = ['deleted']\nundeployed_digest = '1d'", "would always be empty"),
+        (SLACK, "min_severity = 'high'\ndigest = '1d'", "remove min_severity"),
+        (SLACK, "digest = 'often'", "digest: \"often\" is neither"),
+        (SLACK, "digest = '0 9 31 2 *'", "never comes"),
+        (SLACK, "remind_every = '0s'", "remind_every is zero"),
+        (SLACK, "digest = '0 9 * * *'\ntimezone = 'Berlin'", "Europe/Berlin"),
+        (PAGERDUTY, "digest = '1d'", "PagerDuty takes only"),
+        ("kind = 'pagerduty'", "routing_key = 's3cret'", "6 characters, not 32"),
+        ("kind = 'webhook'", "url = 'https://example.com/s3cret'", "secret is missing"),
+        ("kind = 'webhook'", "url = 'https://example.com'\nsecret = ' '", "secret is empty"),
+        (EMAIL, "smtp_url = 'smtp://h'\nto = []", "to is empty"),
+        (EMAIL, "smtp_url = 'smtp://h'\nto = 'a@example.com, b@example.com'", "is not one email address"),
+        (EMAIL, "smtp_url = 'smtp://u:12/s3cret@h'\nto = 'a@example.com'", "percent-encode"),
+        (EMAIL, "smtp_url = 'http://u:s3cret@h'\nto = 'a@example.com'", "smtps://"),
+        (
+            EMAIL,
+            "smtp_url = 'smtp://h'\nto = 'a@example.com'\npassword = 's3cret'",
+            "both username and password",
+        ),
+    ] {
+        let error = channel(kind, more).validate().unwrap_err();
+        assert!(error.contains(expected) && !error.contains("s3cret"), "{more}: {error}");
+    }
+}
+
+#[test]
+fn a_mail_password_crosses_the_network_in_the_clear_only_on_request() {
+    for (url, tls, port) in [
+        ("smtp://mail.example.com", MailTls::None, 25),
+        ("smtp://mail.example.com:587", MailTls::StartTls, 587),
+        ("smtp://mail.example.com:25?tls=required", MailTls::StartTls, 25),
+        ("smtps://mail.example.com", MailTls::Implicit, 465),
+        ("smtp://u:p@mail.example.com:2525", MailTls::StartTls, 2525),
+        ("smtp://u:p@mail.example.com?tls=none", MailTls::None, 25),
+        ("smtp://u:p@[::1]:2525", MailTls::None, 2525),
+    ] {
+        let server = endpoints::mail_server(url, None).unwrap();
+        assert_eq!((server.tls, server.port), (tls, port), "{url}");
+    }
+}
+
+#[test]
+fn every_channel_in_the_manual_is_valid() {
+    #[derive(Deserialize)]
+    struct Example {
+        channel: Vec<ChannelFile>,
+    }
+    let examples = include_str!("../../../docs/alerts.md").split("```toml").skip(1);
+    let examples = examples.map(|rest| toml::from_str::<Example>(rest.split("```").next().unwrap()).unwrap());
+    let routes: Vec<_> =
+        examples.flat_map(|example| example.channel).map(|it| it.validate().unwrap()).collect();
+    assert!(routes.len() >= 5);
+}
