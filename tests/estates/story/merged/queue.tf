@@ -1,0 +1,3 @@
+resource "aws_sqs_queue" "orders" {
+  name = "shop-orders"
+}
