@@ -1,4 +1,28 @@
 //! The built program, used as people use it, with real engines and servers.
 
+// A broken fixture should panic, in a helper as in a test.
+#![allow(clippy::unwrap_used)]
+
 #[path = "../lab/mod.rs"]
 mod lab;
+
+mod aws;
+mod site;
+
+mod answers;
+mod aws_causes;
+mod aws_reverts;
+mod bad_input;
+mod casebook;
+mod causes;
+mod crashes;
+mod deploys;
+mod folders;
+mod gate;
+mod graph;
+mod memory;
+mod revert_limits;
+mod reverts;
+mod scanning;
+mod secrets;
+mod story;

@@ -1,7 +1,8 @@
 //! A light cloud: a JSON object store for the `restapi` provider, whose engine runs take a fraction of a second.
 //!
 //! An edit shows as an in-place update of `data`, a JSON document, which `api_data` and
-//! `api_response` repeat. The provider fails on a missing object, so deletions need `local_file`.
+//! `api_response` repeat. The provider fails on a missing object and replaces nothing, so deletions
+//! need `local_file` and replacements `terraform_data`.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -44,19 +45,12 @@ impl RestCloud {
     pub const RULES: &str = r#"
 [[noise]]
 resource = "restapi_object.*"
-attribute = "api_data"
-
-[[noise]]
-resource = "restapi_object.*"
-attribute = "api_response"
+attribute = ["api_data", "api_response"]
+reason = "repeats data"
 
 [[recomputed]]
 resource = "restapi_object.*"
-attribute = "api_data"
-
-[[recomputed]]
-resource = "restapi_object.*"
-attribute = "api_response"
+attribute = ["api_data", "api_response"]
 "#;
 
     pub fn start() -> RestCloud {

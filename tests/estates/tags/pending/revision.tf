@@ -1,0 +1,4 @@
+locals {
+  retention = 30
+  hash_key  = "pk" # forces replacement
+}
