@@ -66,11 +66,15 @@ fn graph_and_drift_have_no_async_clock_randomness_or_io() {
 }
 
 #[test]
-fn only_the_store_speaks_sql_and_only_the_cli_uses_anyhow() {
+fn sqlx_and_anyhow_stay_with_their_owners() {
+    // The `pg` backend's lock is in the engine's database, not in driftd's.
+    let libraries: [(&str, &[&str]); 2] =
+        [("sqlx::", &["store", "engine/backend/pg"]), ("anyhow::", &["cli"])];
     for source in sources() {
-        for (library, owner) in [("sqlx::", "store"), ("anyhow::", "cli")] {
-            let in_place = source.module == owner || !source.code.contains(library);
-            assert!(in_place, "{} uses {library}, which belongs in {owner}", source.path.display());
+        for (library, owners) in libraries {
+            let is_owner = owners.iter().any(|owner| source.path.with_extension("").starts_with(owner));
+            let in_place = is_owner || !source.code.contains(library);
+            assert!(in_place, "{} uses {library}, which belongs in {owners:?}", source.path.display());
         }
     }
 }
