@@ -1,1 +1,300 @@
-//! fastpath.
+//! The provider fast path: `plan` and `show -json` without the engine checksumming each provider,
+//! starting it and loading its whole schema several times over.
+//!
+//! `TF_REATTACH_PROVIDERS` points the unmodified engine at one relay for each provider. A relay answers
+//! schema requests from a cache, trimmed to the types in use, and passes the rest to real processes.
+//!
+//! - Only a package that matches the lock file runs.
+//! - A process holds one configuration, of one stack, for its whole life.
+//! - No call that changes infrastructure is relayed. A plan made this way must never be applied.
+//! - Processes die with driftd, however it ends.
+//! - The plain engine is the authority: after [`Unavailable`], [`Attachment::trouble`] or *any* failure of
+//!   an attached engine, run the command again without the fast path. A type that was wrongly trimmed
+//!   away shows only as the engine's own error.
+
+mod cache;
+mod constraint;
+mod environment;
+mod fleet;
+mod package;
+mod process;
+mod relay;
+mod schema;
+mod watchdog;
+mod wire;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
+use std::fs::Permissions;
+use std::io;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use serde_json::json;
+use tempfile::TempDir;
+use tokio::net::UnixListener;
+use tokio::task::JoinSet;
+
+use self::cache::{Cache, digest_of};
+pub use self::fleet::RunningProvider;
+use self::fleet::{Fleet, Limits};
+use self::package::Package;
+use self::process::Launch;
+use self::relay::Relay;
+use self::schema::Schemas;
+use self::watchdog::Watchdog;
+use super::hcl::{Dialect, HclError, Sources, locked_providers};
+
+/// The provider processes of one driftd process. Clones share them.
+#[derive(Clone)]
+pub struct ProviderPool(Arc<Shared>);
+
+#[derive(Debug, Clone)]
+pub struct Settings {
+    /// Checksums and schemas, kept between processes. It holds no secrets, and may be deleted.
+    pub cache_dir: PathBuf,
+    /// Where private folders of sockets are made. Socket paths are short, so this gets about 60 bytes.
+    pub run_dir: PathBuf,
+    /// In bytes. Above it, idle processes end, least recently used first. Those in use are never ended.
+    pub memory_budget: u64,
+    pub idle_timeout: Duration,
+    /// An older process serves no further run.
+    pub max_age: Duration,
+    /// Providers, as `namespace/type`, whose configured processes may serve run after run. One that
+    /// remembers API answers across `ConfigureProvider` would hide drift, so all others start afresh.
+    pub keep_warm: Vec<String>,
+}
+
+/// An initialised root module, as the engine is about to be run in it.
+pub struct Root<'a> {
+    pub stack: &'a str,
+    pub dialect: Dialect,
+    pub working_dir: &'a Path,
+    /// `TF_DATA_DIR`, or `.terraform`. A relative path starts at `working_dir`.
+    pub data_dir: &'a Path,
+    /// All of the engine's environment, which providers inherit. Any change means new processes.
+    pub environment: &'a BTreeMap<OsString, OsString>,
+    /// The type of every resource and data source in the state. Those in the code are found here.
+    pub state_types: &'a BTreeSet<String>,
+}
+
+/// Relays for one root as it was when attached. They serve any number of commands, until dropped.
+pub struct Attachment {
+    reattach: String,
+    relays: Vec<Arc<Relay>>,
+    trouble: Arc<OnceLock<String>>,
+    tasks: JoinSet<()>,
+    _stand_in: Watchdog,
+    _sockets: TempDir,
+}
+
+/// Why the plain engine must be used.
+#[derive(Debug, thiserror::Error)]
+pub enum Unavailable {
+    #[error("TF_REATTACH_PROVIDERS is already set")]
+    AlreadyReattached,
+    #[error("{} has dev_overrides", .0.display())]
+    DevOverrides(PathBuf),
+    #[error("the root has no lock file, or the file names no provider")]
+    NothingLocked,
+    #[error(transparent)]
+    Code(#[from] HclError),
+    #[error("{provider} is not installed in {}; run init", folder.display())]
+    NotInstalled { provider: String, folder: PathBuf },
+    #[error("the installed {provider} matches no h1 checksum in the lock file")]
+    Unverified { provider: String },
+    #[error("the code asks for {provider} \"{constraint}\", but the lock file has {version}")]
+    Constraint { provider: String, constraint: String, version: String },
+    #[error("{provider} {problem}")]
+    Provider { provider: String, problem: String },
+    #[error("cannot {action} {}: {cause}", path.display())]
+    Io { action: &'static str, path: PathBuf, cause: io::Error },
+    #[error("driftd is shutting down")]
+    ShuttingDown,
+}
+
+struct Shared {
+    settings: Settings,
+    cache: Cache,
+    fleet: Arc<Fleet>,
+    /// Stacks that start together would otherwise each ask the same provider for the same schema.
+    fetching_schemas: tokio::sync::Mutex<()>,
+}
+
+impl Settings {
+    pub fn new(cache_dir: PathBuf) -> Settings {
+        let temporary = std::env::temp_dir();
+        Settings {
+            cache_dir,
+            run_dir: if temporary.as_os_str().len() <= 60 { temporary } else { "/tmp".into() },
+            memory_budget: 1 << 30,
+            idle_timeout: Duration::from_secs(10 * 60),
+            max_age: Duration::from_secs(60 * 60),
+            keep_warm: vec!["hashicorp/aws".to_owned()],
+        }
+    }
+}
+
+impl ProviderPool {
+    /// Touches nothing until the first [`ProviderPool::attach`].
+    pub fn new(settings: Settings) -> ProviderPool {
+        let Settings { memory_budget, idle_timeout, max_age, .. } = settings;
+        ProviderPool(Arc::new(Shared {
+            cache: Cache::new(settings.cache_dir.clone()),
+            fleet: Fleet::new(Limits { memory_budget, idle_timeout, max_age }),
+            fetching_schemas: tokio::sync::Mutex::new(()),
+            settings,
+        }))
+    }
+
+    /// Call after `init`, and again whenever the code, the lock file or the state may have changed.
+    /// It starts a provider only if its schema is not cached yet.
+    pub async fn attach(&self, root: &Root<'_>) -> Result<Attachment, Unavailable> {
+        let (launches, mut names) = self.inspect(root).await?;
+        names.extend(root.state_types.iter().cloned());
+
+        let sockets = private_folder(&self.0.settings.run_dir)?;
+        // The engine polls the pid that it is given, and kills it if the socket does not answer.
+        let stand_in = Watchdog::start()?;
+        let trouble = Arc::new(OnceLock::new());
+        let (mut reattach, mut relays, mut tasks) = (serde_json::Map::new(), Vec::new(), JoinSet::new());
+        for (index, launch) in launches.into_iter().enumerate() {
+            let schemas = self.schemas(&launch, &names).await?;
+            let socket = sockets.path().join(index.to_string());
+            let listener = UnixListener::bind(&socket).map_err(Unavailable::io("listen on", &socket))?;
+            // `Test` keeps the engine from ending the process.
+            let entry = json!({
+                "Protocol": "grpc", "ProtocolVersion": schemas.protocol.number(), "Test": true,
+                "Pid": stand_in.pid().as_raw(),
+                "Addr": { "Network": "unix", "String": socket.to_string_lossy() },
+            });
+            reattach.insert(launch.package.address.clone(), entry);
+            let fleet = self.0.fleet.clone();
+            let relay = Arc::new(Relay { launch, schemas, fleet, trouble: trouble.clone() });
+            tasks.spawn(relay.clone().serve(listener));
+            relays.push(relay);
+        }
+        let reattach = serde_json::Value::Object(reattach).to_string();
+        Ok(Attachment { reattach, relays, trouble, tasks, _stand_in: stand_in, _sockets: sockets })
+    }
+
+    pub fn running(&self) -> Vec<RunningProvider> {
+        self.0.fleet.running()
+    }
+
+    /// Ends every provider and waits for that. Attachments that are still in use get into trouble.
+    pub async fn shut_down(&self) {
+        self.0.fleet.shut_down().await;
+    }
+
+    /// Makes the checks that the engine skips for reattached providers, and lists the words in the code.
+    async fn inspect(&self, root: &Root<'_>) -> Result<(Vec<Arc<Launch>>, BTreeSet<String>), Unavailable> {
+        let shared = self.0.clone();
+        let (stack, dialect) = (root.stack.to_owned(), root.dialect);
+        let working_dir = root.working_dir.to_owned();
+        let data_dir = root.working_dir.join(root.data_dir);
+        let environment = Arc::new(root.environment.clone());
+        let inspection = tokio::task::spawn_blocking(move || {
+            environment::check(&environment, &working_dir)?;
+            let lock_file = working_dir.join(".terraform.lock.hcl");
+            let text = match std::fs::read_to_string(&lock_file) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
+                read => read.map_err(Unavailable::io("read", &lock_file))?,
+            };
+            let locked = locked_providers(&text);
+            if locked.is_empty() {
+                return Err(Unavailable::NothingLocked);
+            }
+            let sources = Sources::from_disk(&working_dir, &data_dir, dialect)?;
+            let constraints = sources.version_constraints();
+            let setting = setting_digest(&stack, &working_dir, &environment)?;
+            let mut launches = Vec::new();
+            for provider in &locked {
+                constraint::check(provider, &constraints)?;
+                let package = Package::verified(provider, &data_dir, &shared.cache)?;
+                let name = package.address.split_once('/').map_or("", |(_host, name)| name);
+                launches.push(Arc::new(Launch {
+                    scope: digest_of([&setting[..], package.address.as_bytes(), &package.fingerprint]),
+                    keep_warm: shared.settings.keep_warm.iter().any(|listed| listed == name),
+                    package,
+                    stack: stack.clone(),
+                    working_dir: working_dir.clone(),
+                    environment: environment.clone(),
+                    run_dir: shared.settings.run_dir.clone(),
+                    needs_schema_call: OnceLock::new(),
+                }));
+            }
+            Ok((launches, sources.words()))
+        });
+        inspection.await.map_err(|_| Unavailable::ShuttingDown)?
+    }
+
+    async fn schemas(&self, launch: &Arc<Launch>, names: &BTreeSet<String>) -> Result<Schemas, Unavailable> {
+        let switches = environment::switches(&launch.environment);
+        let key = digest_of([launch.package.checksum.as_bytes(), &switches]);
+        let cached = || Schemas::decode(self.0.cache.get("schema", &key)?)?.trimmed(names);
+        let mut schemas = cached();
+        if schemas.is_none() {
+            let _turn = self.0.fetching_schemas.lock().await;
+            schemas = cached();
+            if schemas.is_none() {
+                let lease = self.0.fleet.unconfigured(launch)?;
+                let whole =
+                    Schemas::fetch(lease.process().await?).await.map_err(|why| launch.problem(why))?;
+                self.0.cache.put("schema", &key, &whole.encode())?;
+                schemas = whole.trimmed(names);
+            }
+        }
+        let schemas = schemas.ok_or_else(|| launch.problem("sent a schema that cannot be read"))?;
+        launch.needs_schema_call.get_or_init(|| !schemas.call_is_optional());
+        Ok(schemas)
+    }
+}
+
+impl Attachment {
+    /// The variable to add to the engine's environment.
+    pub fn environment(&self) -> (OsString, OsString) {
+        (environment::REATTACH.into(), self.reattach.clone().into())
+    }
+
+    /// Starts the providers in the background, so that they are up when a `plan` needs them.
+    pub fn start_providers(&mut self) {
+        for relay in &self.relays {
+            let Ok(lease) = relay.fleet.unconfigured(&relay.launch) else { continue };
+            // A failure repeats, and is reported, when the engine first needs the provider.
+            self.tasks.spawn(async move { drop(lease.process().await) });
+        }
+    }
+
+    /// The first thing that went wrong in a relay. If there is one, discard what the engine produced.
+    pub fn trouble(&self) -> Option<String> {
+        self.trouble.get().cloned()
+    }
+}
+
+impl Unavailable {
+    fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Unavailable {
+        move |cause| Unavailable::Io { action, path: path.to_owned(), cause }
+    }
+}
+
+/// All that surrounds a provider process. A folder that was replaced under the same name is another folder.
+fn setting_digest(
+    stack: &str,
+    working_dir: &Path,
+    environment: &BTreeMap<OsString, OsString>,
+) -> Result<cache::Digest, Unavailable> {
+    let folder = working_dir.metadata().map_err(Unavailable::io("read", working_dir))?;
+    let place = format!("{working_dir:?} {} {}", folder.dev(), folder.ino());
+    let variables = environment.iter().flat_map(|(name, value)| [name, value]);
+    let variables = variables.map(|text| text.as_encoded_bytes());
+    Ok(digest_of([stack.as_bytes(), place.as_bytes()].into_iter().chain(variables)))
+}
+
+fn private_folder(parent: &Path) -> Result<TempDir, Unavailable> {
+    let mut builder = tempfile::Builder::new();
+    builder.prefix("driftd-").permissions(Permissions::from_mode(0o700));
+    builder.tempdir_in(parent).map_err(Unavailable::io("make a folder in", parent))
+}

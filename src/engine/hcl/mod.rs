@@ -9,6 +9,7 @@ mod backend;
 mod declarations;
 mod literal;
 mod module;
+mod requirements;
 mod root;
 mod sources;
 mod syntax;
@@ -23,6 +24,7 @@ use std::path::{Path, PathBuf};
 pub use adopt::{Edit, FileEdit, NotAdoptable, Obstacle, adopt, patch};
 pub use backend::declared_backend;
 pub use module::has_configuration;
+pub use requirements::VersionConstraint;
 pub use root::{LockedProvider, RootFacts, locked_providers, root_facts};
 pub use sources::{Sources, module_folders};
 

@@ -1,0 +1,145 @@
+//! The gRPC server that the engine takes for a provider. The engine opens one connection for each
+//! instance of the provider (each alias, in each phase), so a connection has at most one configuration.
+
+use std::sync::{Arc, OnceLock};
+
+use bytes::Bytes;
+use h2::RecvStream;
+use h2::server::SendResponse;
+use http::Request;
+use tokio::net::{UnixListener, UnixStream};
+use tokio::task::JoinSet;
+
+use super::Unavailable;
+use super::cache::digest_of;
+use super::fleet::{Fleet, Lease};
+use super::process::Launch;
+use super::schema::Schemas;
+use super::wire::{Reply, UNAVAILABLE, UNIMPLEMENTED, WINDOW_BYTES, read_body};
+
+const CONFIGURE_DIAGNOSTICS: u64 = 1;
+
+/// The calls of a plan that pass straight through. Any other, known or not, needs the plain engine.
+const READ_ONLY_METHODS: &[&str] = &[
+    "CallFunction",
+    "CloseEphemeralResource",
+    "GetFunctions",
+    "GetMetadata",
+    "ImportResourceState",
+    "MoveResourceState",
+    "OpenEphemeralResource",
+    "PlanAction",
+    "PlanResourceChange",
+    "PrepareProviderConfig",
+    "ReadDataSource",
+    "ReadResource",
+    "RenewEphemeralResource",
+    "UpgradeResourceIdentity",
+    "UpgradeResourceState",
+    "ValidateActionConfig",
+    "ValidateDataResourceConfig",
+    "ValidateDataSourceConfig",
+    "ValidateEphemeralResourceConfig",
+    "ValidateListResourceConfig",
+    "ValidateProviderConfig",
+    "ValidateResourceConfig",
+    "ValidateResourceTypeConfig",
+];
+
+pub struct Relay {
+    pub launch: Arc<Launch>,
+    pub schemas: Schemas,
+    pub fleet: Arc<Fleet>,
+    pub trouble: Arc<OnceLock<String>>,
+}
+
+/// One connection from the engine.
+struct Instance {
+    relay: Arc<Relay>,
+    configured: OnceLock<Lease>,
+}
+
+impl Relay {
+    /// Cancelling it ends every connection and gives back their processes.
+    pub async fn serve(self: Arc<Self>, listener: UnixListener) {
+        let mut connections = JoinSet::new();
+        loop {
+            match listener.accept().await {
+                Ok((stream, _)) => {
+                    let instance = Instance { relay: self.clone(), configured: OnceLock::new() };
+                    connections.spawn(Arc::new(instance).serve(stream));
+                }
+                Err(cause) => return self.report(&self.launch.problem(format!("lost its relay: {cause}"))),
+            }
+            while connections.try_join_next().is_some() {}
+        }
+    }
+
+    fn report(&self, trouble: &Unavailable) {
+        self.trouble.get_or_init(|| trouble.to_string());
+    }
+}
+
+impl Instance {
+    /// A broken connection is no trouble: the engine probes the socket and hangs up, and exits without a goodbye.
+    async fn serve(self: Arc<Self>, stream: UnixStream) -> Result<(), h2::Error> {
+        let mut builder = h2::server::Builder::new();
+        builder.initial_window_size(WINDOW_BYTES).initial_connection_window_size(WINDOW_BYTES);
+        let mut connection = builder.handshake(stream).await?;
+        let mut calls = JoinSet::new();
+        while let Some((request, caller)) = connection.accept().await.transpose()? {
+            calls.spawn(self.clone().handle(request, caller));
+            while calls.try_join_next().is_some() {}
+        }
+        Ok(())
+    }
+
+    async fn handle(
+        self: Arc<Self>,
+        request: Request<RecvStream>,
+        caller: SendResponse<Bytes>,
+    ) -> Result<(), h2::Error> {
+        let (head, mut body) = request.into_parts();
+        let path = head.uri.path();
+        // The plugin system's own services (output, broker, shutdown) are optional, and not the engine's to use.
+        let Some(method) = path.strip_prefix(&self.relay.schemas.protocol.path("")) else {
+            return Reply::status(UNIMPLEMENTED).send(caller);
+        };
+        let reply = self.answer(method, path, read_body(&mut body).await?).await.unwrap_or_else(|trouble| {
+            self.relay.report(&trouble);
+            Reply::status(UNAVAILABLE)
+        });
+        reply.send(caller)
+    }
+
+    async fn answer(&self, method: &str, path: &str, body: Bytes) -> Result<Reply, Unavailable> {
+        let Relay { launch, schemas, fleet, .. } = &*self.relay;
+        match (method, self.configured.get()) {
+            ("GetSchema" | "GetProviderSchema", _) => Ok(Reply::of(&schemas.provider)),
+            ("GetResourceIdentitySchemas", _) => Ok(Reply::of(&schemas.identities)),
+            ("Configure" | "ConfigureProvider", _) => self.configure(path, body).await,
+            // A provider stays stopped, so the shared process must not hear of it.
+            ("Stop" | "StopProvider", None) => Ok(Reply::of(&[])),
+            ("Stop" | "StopProvider", Some(lease)) => {
+                lease.retire();
+                lease.call(path, body).await
+            }
+            _ if !READ_ONLY_METHODS.contains(&method) => {
+                Err(launch.problem(format!("was asked to {method}, which only the plain engine may do")))
+            }
+            (_, Some(lease)) => lease.call(path, body).await,
+            (_, None) => fleet.unconfigured(launch)?.call(path, body).await,
+        }
+    }
+
+    async fn configure(&self, path: &str, body: Bytes) -> Result<Reply, Unavailable> {
+        let Relay { launch, fleet, .. } = &*self.relay;
+        let lease = fleet.configured(launch, digest_of([&body[..]]))?;
+        let reply = lease.call(path, body).await?;
+        if reply.clean_message(CONFIGURE_DIAGNOSTICS).is_none() {
+            lease.retire();
+        }
+        self.configured.set(lease).map_err(|_| launch.problem("was configured twice on one connection"))?;
+        Ok(reply)
+    }
+}

@@ -1,0 +1,10 @@
+//! The provider fast path, with real engines and providers.
+
+#![allow(clippy::unwrap_used)]
+
+mod harness;
+#[path = "../lab/mod.rs"]
+mod lab;
+mod processes;
+mod refusals;
+mod results;
