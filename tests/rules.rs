@@ -65,7 +65,14 @@ fn every_field_of_a_mirror_set_or_echo_exists() {
             let types: Vec<_> = set.resource.as_ref().unwrap().iter().map(ToString::to_string).collect();
             let conditions = set.only_when.iter().flat_map(|(name, when)| when.keys().chain([name]));
             let own_id = set.own_id.iter().flat_map(|(flag, source)| [flag, source]);
-            for field in set.sources.iter().chain(set.spellings.keys()).chain(conditions).chain(own_id) {
+            for field in set
+                .sources
+                .iter()
+                .chain(set.after.keys())
+                .chain(set.spellings.keys())
+                .chain(conditions)
+                .chain(own_id)
+            {
                 set.attribute.iter().for_each(|attribute| need(&types, &format!("{attribute}.{field}")));
             }
         }

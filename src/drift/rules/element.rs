@@ -88,6 +88,10 @@ impl SetRule {
             }
         }
         for (name, values) in fields.iter_mut() {
+            if let Some(separator) = self.after.get(*name) {
+                let tail = |text: &String| text.rsplit(separator).next().unwrap_or(text).to_owned();
+                *values = values.iter().map(tail).collect();
+            }
             let mut groups = self.spellings.get(*name).into_iter().flatten();
             if values.len() <= 1
                 && let Some(group) = groups.find(|group| is_among(values, group))

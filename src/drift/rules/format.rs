@@ -117,6 +117,9 @@ pub struct SetRule {
     /// A flag, and the source in which it stands for the resource's own `id`.
     #[serde(default)]
     pub own_id: BTreeMap<String, String>,
+    /// For each field, a separator: only what follows it counts, as in `ACCOUNT/sg-1`.
+    #[serde(default)]
+    pub after: BTreeMap<String, String>,
     /// For each field, groups of values that mean the same. `""` is no value.
     #[serde(default)]
     pub spellings: BTreeMap<String, Vec<Vec<String>>>,

@@ -4,6 +4,8 @@
 //! built-in ones; within a layer the most specific wins, and ties go to the later.
 
 mod echo;
+#[cfg(test)]
+mod echo_tests;
 mod element;
 mod format;
 mod listing;
