@@ -21,3 +21,9 @@ pub mod store;
 
 #[doc(hidden)]
 pub mod ops;
+
+#[doc(hidden)]
+pub mod daemon;
+
+#[doc(hidden)]
+pub mod cli;

@@ -1,5 +1,118 @@
 //! Text to validated settings.
 
 pub mod channel;
+mod revert;
+pub mod schedule;
 pub mod secret;
+mod source;
 pub mod spelling;
+pub mod stack;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use toml::Spanned;
+
+use self::channel::ChannelFile;
+use self::revert::RevertFile;
+use self::secret::Secret;
+pub use self::source::{ConfigError, Source};
+use self::stack::{Stack, StackFile};
+use crate::drift::alert::Route;
+use crate::drift::policy::RevertPolicy;
+use crate::drift::rules::{Rule, RuleFile, Rules};
+
+#[derive(Debug)]
+pub struct Config {
+    /// None when driftd runs without a configuration.
+    pub file: Option<PathBuf>,
+    /// What relative paths start from.
+    pub base: PathBuf,
+    pub database: Database,
+    pub stacks: Vec<Stack>,
+    pub rules: Rules,
+    pub revert: RevertPolicy,
+    pub channels: Vec<ChannelFile>,
+    pub routes: Vec<Route>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Database {
+    /// None for SQLite in the data directory.
+    pub url: Option<Secret>,
+    /// For the digests that stand in for secrets. SQLite makes its own.
+    pub key: Option<Secret>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct ConfigFile {
+    database: Database,
+    stack: Vec<Spanned<StackFile>>,
+    rule: Vec<Rule>,
+    rule_files: Vec<Spanned<PathBuf>>,
+    revert: RevertFile,
+    channel: Vec<Spanned<ChannelFile>>,
+}
+
+impl Config {
+    /// The settings of a run with no configuration: the built-in rules, and nothing else.
+    pub fn empty() -> Result<Config, ConfigError> {
+        let nothing = Source { path: PathBuf::new(), text: String::new() };
+        Ok(Config { file: None, ..Config::parse(&nothing, |_| Err("there are no files".into()))? })
+    }
+
+    /// `read` gives the text of a file that the configuration names.
+    pub fn parse(
+        source: &Source,
+        read: impl Fn(&Path) -> Result<String, String>,
+    ) -> Result<Config, ConfigError> {
+        let file: ConfigFile = source.parse()?;
+        let base = source.path.parent().map(Path::to_owned).unwrap_or_default();
+        source
+            .refuse_repeats("stack", file.stack.iter().map(|stack| (&stack.get_ref().name, stack.span())))?;
+        source.refuse_repeats(
+            "channel",
+            file.channel.iter().map(|channel| (&channel.get_ref().name, channel.span())),
+        )?;
+        let route = |channel: &Spanned<ChannelFile>| {
+            channel.get_ref().validate().map_err(|problem| source.error(channel.span(), problem))
+        };
+
+        let mut rule_files = Vec::new();
+        for named in &file.rule_files {
+            let path = base.join(named.get_ref());
+            let text = read(&path).map_err(|problem| source.error(named.span(), problem))?;
+            rule_files.push((named.get_ref().display().to_string(), Source { path, text }.parse()?));
+        }
+        let own_name = source.path.file_name().unwrap_or_default().display().to_string();
+        rule_files.push((own_name, RuleFile { rule: file.rule, ..RuleFile::default() }));
+
+        Ok(Config {
+            file: Some(source.path.clone()),
+            database: file.database,
+            stacks: file
+                .stack
+                .into_iter()
+                .map(|stack| stack.into_inner().validate(source, &base))
+                .collect::<Result<_, _>>()?,
+            rules: Rules::new(rule_files)?,
+            revert: file.revert.into_policy(),
+            routes: file.channel.iter().map(route).collect::<Result<_, _>>()?,
+            channels: file.channel.into_iter().map(Spanned::into_inner).collect(),
+            base,
+        })
+    }
+
+    /// The environment variables that hold driftd's own secrets, which no engine may inherit.
+    pub fn secret_variables(&self) -> Vec<String> {
+        let of_database =
+            [&self.database.url, &self.database.key].into_iter().flatten().filter_map(Secret::variable);
+        let of_channels = self.channels.iter().flat_map(ChannelFile::secret_variables);
+        BTreeSet::from_iter(of_database.map(str::to_owned).chain(of_channels)).into_iter().collect()
+    }
+}

@@ -11,7 +11,7 @@ use super::secrets::{Unsealer, shown, shown_path};
 use crate::graph::address::Address;
 
 /// An open finding with its grounds.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Tracked {
     pub finding: Finding,
     pub grounds: Grounds,
@@ -39,12 +39,33 @@ pub struct Evidence {
     pub code_decides: bool,
     /// The block named the attribute, though perhaps with an expression that came out as null.
     pub mentioned: bool,
+    /// The state no longer has the expected value.
     pub absorbed: bool,
+    /// The state has the real value.
+    pub is_stored: bool,
+}
+
+impl Tracked {
+    /// The same finding with the same values, however much else has moved.
+    pub fn is_same_drift(&self, other: &Tracked) -> bool {
+        self.finding.id == other.finding.id && other.grounds.has_deltas_of(&self.grounds.evidence)
+    }
+
+    /// The state has stored all of it.
+    pub fn is_wholly_absorbed(&self) -> bool {
+        self.finding.absorbed && self.grounds.evidence.iter().all(|evidence| evidence.is_stored)
+    }
+}
+
+impl Grounds {
+    pub fn has_deltas_of(&self, evidence: &[Evidence]) -> bool {
+        self.evidence.iter().map(|own| &own.delta).eq(evidence.iter().map(|other| &other.delta))
+    }
 }
 
 impl Evidence {
     pub fn new(delta: Delta, other: Value) -> Evidence {
-        Evidence { delta, other, code_decides: false, mentioned: false, absorbed: false }
+        Evidence { delta, other, code_decides: false, mentioned: false, absorbed: false, is_stored: false }
     }
 
     pub fn sealed(&self, lens: &Lens<'_>) -> Evidence {

@@ -132,6 +132,11 @@ impl Change {
         }
     }
 
+    /// The change that would put real back.
+    pub fn undone(&self) -> Change {
+        Change { state: self.real.clone(), real: self.state.clone(), ..self.clone() }
+    }
+
     /// One line for people: `tags.Owner: "a" → "b"`, or `ingress: + {…}`.
     pub fn describe(&self, kind: Kind) -> String {
         let moved_to = if kind.is_undeployed() { &self.code } else { &self.real };

@@ -12,6 +12,7 @@ pub mod hold;
 pub mod judge;
 pub mod lens;
 pub mod lifecycle;
+pub mod outcome;
 pub mod path;
 pub mod plan;
 pub mod policy;

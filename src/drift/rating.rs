@@ -25,7 +25,7 @@ pub fn built_in(severity: Severity, rule: &str) -> Rating {
     Rating { severity: Some(severity), rule: rule.to_owned(), reason: None }
 }
 
-fn rate_path(lens: &Lens<'_>, path: &AttributePath) -> Rating {
+pub fn rate_path(lens: &Lens<'_>, path: &AttributePath) -> Rating {
     lens.rules.rate(path).unwrap_or_else(|| match lens.is_sensitive(path) {
         true => built_in(Severity::High, "a secret changed"),
         false => built_in(Severity::Medium, "no rule knows this path"),

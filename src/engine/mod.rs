@@ -1,6 +1,76 @@
 //! Everything that touches the engine, its files, its backends and its providers.
 
 pub mod backend;
+pub mod binary;
+pub mod diagnostics;
+pub mod environment;
 pub mod fastpath;
+mod fingerprint;
 pub mod hcl;
+pub mod plan;
+pub mod process;
+pub mod root;
+pub mod scratch;
+mod shadow;
 pub mod text;
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use self::diagnostics::Failure;
+
+/// The engine's own words can quote secrets: scrub these before they are shown or stored.
+#[derive(Debug, thiserror::Error)]
+pub enum EngineError {
+    #[error("cannot find {0}; install OpenTofu or Terraform, or name the binary with --engine or `engine`")]
+    NotFound(String),
+    #[error("{} is neither OpenTofu nor Terraform: `version` printed {printed:?}", path.display())]
+    NotAnEngine { path: PathBuf, printed: String },
+    #[error("{0} is too old; driftd needs Terraform 1.5 or OpenTofu 1.6, or later")]
+    TooOld(String),
+    #[error("{} has no Terraform files (.tf, .tf.json or .tofu)", .0.display())]
+    NoConfiguration(PathBuf),
+    #[error(
+        "there is no state for the workspace {workspace} in the {backend} backend; apply the code first, or check the backend's settings and the workspace"
+    )]
+    NoState { backend: String, workspace: String },
+    #[error("{what} is larger than the limit of {} GiB", SIZE_LIMIT >> 30)]
+    TooLarge { what: String },
+    #[error("`{command}` timed out after {}; look for a hung provider or API, or raise the stack's `timeout`", humantime::format_duration(*after))]
+    TimedOut { command: String, after: Duration },
+    #[error("driftd was asked to stop")]
+    Stopped,
+    #[error(transparent)]
+    Failed(#[from] Failure),
+    #[error("cannot {action} {}: {cause}", path.display())]
+    Io { action: &'static str, path: PathBuf, cause: io::Error },
+    #[error("cannot read what `{command}` printed: {cause}")]
+    Output { command: &'static str, cause: String },
+    #[error(transparent)]
+    State(#[from] crate::graph::state::StateError),
+    #[error(transparent)]
+    Plan(#[from] crate::drift::plan::PlanError),
+    #[error(transparent)]
+    Hcl(#[from] hcl::HclError),
+    #[error(transparent)]
+    Backend(#[from] backend::BackendError),
+}
+
+/// In bytes: of a state, and of anything that the engine prints.
+pub const SIZE_LIMIT: u64 = 2 << 30;
+
+impl EngineError {
+    pub fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> EngineError {
+        move |cause| EngineError::Io { action, path: path.to_owned(), cause }
+    }
+}
+
+/// Reads a state or a plan's JSON, however it was saved.
+pub fn read_text(path: &Path) -> Result<String, EngineError> {
+    if std::fs::metadata(path).map_err(EngineError::io("read", path))?.len() > SIZE_LIMIT {
+        return Err(EngineError::TooLarge { what: path.display().to_string() });
+    }
+    let bytes = std::fs::read(path).map_err(EngineError::io("read", path))?;
+    text::decode(bytes).map_err(|cause| EngineError::io("read", path)(io::Error::other(cause)))
+}

@@ -46,6 +46,17 @@ pub enum InstanceKey {
 pub struct AddressError(String);
 
 impl Address {
+    /// Stands for a value that is no resource's, to which only the rules for every type apply.
+    pub fn of_no_type() -> Address {
+        Address {
+            module: ModulePath::default(),
+            mode: Mode::Managed,
+            resource_type: "_".into(),
+            name: "_".into(),
+            key: None,
+        }
+    }
+
     /// The resource that this is an instance of, in the same module instance.
     pub fn resource(&self) -> Address {
         Address { key: None, ..self.clone() }

@@ -8,3 +8,4 @@ pub mod partition;
 pub mod pattern;
 pub mod quoted;
 pub mod state;
+pub mod targets;

@@ -67,6 +67,25 @@ pub fn declared_for<'a>(address: &Address, declared: &'a [DeclaredSubgraph]) -> 
 }
 
 impl Partition {
+    /// For each subgraph, the others that it depends on directly.
+    pub fn dependencies(&self, graph: &Graph) -> BTreeMap<String, BTreeSet<String>> {
+        let mut by_resource: BTreeMap<Address, BTreeSet<&String>> = BTreeMap::new();
+        for (address, name) in &self.subgraph_of {
+            by_resource.entry(address.resource()).or_default().insert(name);
+        }
+        let mut needs: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
+        let ends = graph.edges().filter_map(|(dependent, dependency)| {
+            by_resource.get(dependent).zip(by_resource.get(dependency))
+        });
+        for (dependents, dependencies) in ends {
+            for &name in dependents {
+                let others = dependencies.iter().filter(|other| **other != name);
+                needs.entry(name.clone()).or_default().extend(others.map(|other| (*other).clone()));
+            }
+        }
+        needs
+    }
+
     fn add(&mut self, name: &str, address: &Address) {
         self.members.entry(name.to_owned()).or_default().push(address.clone());
         self.subgraph_of.insert(address.clone(), name.to_owned());

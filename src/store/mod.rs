@@ -2,8 +2,15 @@
 //!
 //! Whatever changes a stack's rows does so in [`Store::begin`], which admits one writer a stack.
 
+mod findings;
+pub mod graph;
+mod holds;
+pub mod leases;
+pub mod log;
+mod memos;
 pub mod outbox;
 mod rows;
+pub mod stacks;
 
 use std::fs::{File, OpenOptions};
 use std::os::unix::fs::OpenOptionsExt;

@@ -15,7 +15,7 @@ use serde_json::Value;
 use super::compare::Comparer;
 use super::evidence::Tracked;
 use super::finding::UNKNOWN;
-use super::lens::{Knowledge, Lens};
+use super::lens::Knowledge;
 use super::path::AttributePath;
 use super::plan::{Movement, Plan, PlannedAction};
 use super::values::KeyPaths;
@@ -144,7 +144,7 @@ fn check_output(name: &str, output: &Movement, request: &Request<'_>, effects: &
     let stored = request.state.outputs.get(name);
     let before = stored.map_or(&Value::Null, |stored| &stored.value);
     let wrap = |value: &Value| Value::from_iter([("value", value.clone())]);
-    let lens = output_lens(request.knowledge);
+    let lens = request.knowledge.lens(&Address::of_no_type(), &KeyPaths::default(), &[]);
     let deltas = Comparer::new(&lens).strict().compare(&wrap(before), &wrap(&output.after)).deltas;
     let is_caused = deltas.iter().all(|delta| effects.explain(&delta.before, &delta.after));
     let is_exposed = stored.is_some_and(|stored| stored.sensitive)
@@ -155,17 +155,6 @@ fn check_output(name: &str, output: &Movement, request: &Request<'_>, effects: &
         _ => false,
     };
     (!is_allowed).then(|| format!("the plan would also change the output {name}, which these paths do not explain; deploy that first"))
-}
-
-fn output_lens<'a>(knowledge: &'a Knowledge<'a>) -> Lens<'a> {
-    let address = Address {
-        module: Default::default(),
-        mode: crate::graph::address::Mode::Managed,
-        resource_type: "output".into(),
-        name: "output".into(),
-        key: None,
-    };
-    knowledge.lens(&address, &KeyPaths::default(), &[])
 }
 
 impl Effects {

@@ -20,7 +20,7 @@ pub struct CodePlan {
     /// By the address in the code.
     pub(super) pending: BTreeMap<Address, Pending>,
     pub(super) deposed: BTreeSet<Address>,
-    pub declarations: Declarations,
+    pub(super) declarations: Declarations,
     /// The engine got to the end, so a resource with nothing pending is as its code says.
     complete: bool,
     /// Where it did not: the resources that it got to.
@@ -49,6 +49,7 @@ impl CodePlan {
     /// whatever is new since then can only have come from a data source.
     pub fn new(
         plan: &Plan,
+        declarations: Declarations,
         state: &State,
         earlier: Option<&CodePlan>,
         knowledge: &Knowledge<'_>,
@@ -77,11 +78,16 @@ impl CodePlan {
         CodePlan {
             pending: pending.collect(),
             deposed: plan.deposed.iter().cloned().collect(),
-            declarations: Declarations::new(),
+            declarations,
             complete: !plan.errored,
             reached: if plan.errored { plan.changes.keys().cloned().collect() } else { BTreeSet::new() },
             inputs,
         }
+    }
+
+    /// For code that cannot be planned at all.
+    pub fn unknown(declarations: Declarations) -> CodePlan {
+        CodePlan { declarations, ..CodePlan::default() }
     }
 
     /// Whether the data sources that a probe has just read are still as this plan had them.

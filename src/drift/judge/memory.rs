@@ -124,7 +124,7 @@ impl Case<'_> {
         {
             return None;
         }
-        let mut evidence = Evidence { delta, absorbed: true, ..known.clone() };
+        let mut evidence = Evidence { delta, absorbed: true, is_stored: true, ..known.clone() };
         if self.ignored_by(&evidence.delta).is_some() {
             return Some((Kind::Ignored, evidence));
         }

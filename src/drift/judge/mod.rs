@@ -21,8 +21,8 @@ use serde_json::Value;
 
 use self::case::Case;
 pub use self::code_plan::CodePlan;
-pub use self::record::BACK_AT_EXPECTED;
 use self::record::Recorder;
+pub use self::record::{BACK_AT_EXPECTED, EXISTS_AGAIN};
 pub use self::sight::Sight;
 pub use self::upgrade::ProviderVersions;
 use super::evidence::Tracked;
@@ -80,8 +80,10 @@ pub struct Judgement {
     pub baselines: BTreeMap<Address, Option<Baseline>>,
     /// Resources whose verdict needs a normal plan: judge again with one.
     pub unexplained: BTreeSet<Address>,
-    /// Types that could explain a new echo from another stack: judge again with fresh neighbours.
-    pub wanted_siblings: BTreeSet<String>,
+    /// Types with an echo that nothing here explains: judge again with neighbours.
+    pub echoing_types: BTreeSet<String>,
+    /// One of those echoes is not an open finding yet.
+    pub has_new_echo: bool,
 }
 
 pub fn judge(observation: &Observation<'_>, memory: &Memory) -> Judgement {
@@ -107,6 +109,24 @@ pub fn judge(observation: &Observation<'_>, memory: &Memory) -> Judgement {
     }
     remembered.into_iter().for_each(|(stored_at, unjudged)| recorder.keep(&stored_at, &unjudged));
     recorder.finish()
+}
+
+/// Of one other stack's resources, those that could belong to a parent here. Names repeat from
+/// account to account, so one whose parent is in its own stack explains nothing elsewhere.
+pub fn parentless_siblings(resources: &[(Address, Value)], rules: &Rules) -> Vec<(String, Value)> {
+    let parents: Vec<_> = resources
+        .iter()
+        .filter(|(address, _)| rules.sibling_types(&address.resource_type).next().is_some())
+        .map(|(address, values)| (rules.for_resource(address), values))
+        .collect();
+    let has_parent = |(address, values): &&(Address, Value)| {
+        parents.iter().any(|(rules, parent)| rules.is_sibling(parent, &address.resource_type, values))
+    };
+    resources
+        .iter()
+        .filter(|sibling| !has_parent(sibling))
+        .map(|(address, values)| (address.resource_type.clone(), values.clone()))
+        .collect()
 }
 
 /// The resources whose values a parent among `members` may echo. A probe must refresh them too.

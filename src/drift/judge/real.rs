@@ -167,9 +167,10 @@ impl Case<'_> {
                 && self.noise_reason(&delta).is_none()
             {
                 let kind = if self.ignored_by(&delta).is_some() { Kind::Ignored } else { Kind::OutOfBand };
-                verdicts
-                    .evidence
-                    .push((kind, Evidence { absorbed: true, ..Evidence::new(delta, Value::Null) }));
+                verdicts.evidence.push((
+                    kind,
+                    Evidence { absorbed: true, is_stored: true, ..Evidence::new(delta, Value::Null) },
+                ));
             }
         }
     }

@@ -110,10 +110,12 @@ impl<'a> Recorder<'a> {
         if verdicts.needs_correction {
             self.judgement.unexplained.insert(case.address.clone());
         }
-        if verdicts.has_new_echo {
-            let types = self.observation.knowledge.rules.sibling_types(&case.address.resource_type);
-            self.judgement.wanted_siblings.extend(types.map(str::to_owned));
+        if verdicts.evidence.iter().any(|(kind, evidence)| {
+            kind.is_drift() && case.lens.rules.is_echo(evidence.delta.path.attribute())
+        }) {
+            self.judgement.echoing_types.insert(case.address.resource_type.clone());
         }
+        self.judgement.has_new_echo |= verdicts.has_new_echo;
         let undeployed = case.judge_undeployed(&verdicts.evidence, earlier);
         let mut by_kind: BTreeMap<Kind, Draft> = BTreeMap::new();
         for (kind, evidence) in verdicts.evidence {
@@ -141,14 +143,7 @@ impl<'a> Recorder<'a> {
         };
         let evidence: Vec<Evidence> =
             draft.evidence.iter().map(|evidence| evidence.sealed(case.lens)).collect();
-        let is_same_drift = |earlier: &&Tracked| {
-            earlier
-                .grounds
-                .evidence
-                .iter()
-                .map(|known| &known.delta)
-                .eq(evidence.iter().map(|own| &own.delta))
-        };
+        let is_same_drift = |earlier: &&Tracked| earlier.grounds.has_deltas_of(&evidence);
         let finding = Finding {
             id: earlier
                 .map_or_else(|| self.new_id(case.address, draft.kind), |earlier| earlier.finding.id.clone()),
@@ -301,7 +296,7 @@ fn why_closed(case: &Case<'_>, tracked: &Tracked) -> &'static str {
             "the resource has left both the code and the state"
         }
         Kind::Deleted if case.real.is_null() => "the code no longer has it, or a rule ignores it",
-        Kind::Deleted => "the object exists again",
+        Kind::Deleted => EXISTS_AGAIN,
         _ if !kind.is_drift() => "it no longer applies",
         _ if known.all(|(_, evidence)| case.comparer.shows(&case.real, &evidence.delta.inverse())) => {
             BACK_AT_EXPECTED
@@ -310,5 +305,6 @@ fn why_closed(case: &Case<'_>, tracked: &Tracked) -> &'static str {
     }
 }
 
-/// The only reason for closing that proves a revert.
+/// The only reasons for closing that prove a revert.
+pub const EXISTS_AGAIN: &str = "the object exists again";
 pub const BACK_AT_EXPECTED: &str = "real is back at the expected value";

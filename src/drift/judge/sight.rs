@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
+use crate::drift::compare::Comparer;
 use crate::drift::configuration::Configuration;
+use crate::drift::lens::Knowledge;
 use crate::drift::plan::{Plan, PlannedAction};
 use crate::drift::values::KeyPaths;
 use crate::graph::address::Address;
@@ -40,6 +42,14 @@ impl Seen {
 }
 
 impl Sight {
+    /// Whether a resource really differs from one sight to the other, noise aside.
+    pub fn differs_from(&self, other: &Sight, stored_at: &Address, knowledge: &Knowledge<'_>) -> bool {
+        self.seen.get(stored_at).zip(other.seen.get(stored_at)).is_none_or(|(own, other)| {
+            let lens = knowledge.lens(&own.address, &own.sensitive, &[]);
+            !Comparer::new(&lens).compare(&own.real, &other.real).deltas.is_empty()
+        })
+    }
+
     /// Takes in a plan that refreshed `targeted`, and returns those of them that it says nothing about.
     /// A plan lists untargeted resources too, unrefreshed, and they must not pass for clean.
     pub fn add(&mut self, mut plan: Plan, targeted: &BTreeSet<Address>) -> Vec<Address> {

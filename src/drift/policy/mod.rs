@@ -4,7 +4,7 @@ use chrono::{DateTime, Datelike, NaiveDateTime, NaiveTime, TimeDelta, Utc, Weekd
 use chrono_tz::Tz;
 
 use super::evidence::Tracked;
-use super::finding::{Kind, Severity};
+use super::finding::{Finding, Kind, Severity};
 use super::hold::Hold;
 use super::path::{AttributePath, Step};
 use crate::graph::address::InstanceKey;
@@ -60,8 +60,6 @@ pub struct Freeze {
 
 #[derive(Debug, PartialEq)]
 pub enum Decision {
-    /// Not low-severity drift: a person answers it.
-    NotEligible,
     Revert,
     Blocked(String),
     /// It keeps coming back. The text says what to do about that.
@@ -76,6 +74,10 @@ pub struct Circumstances<'a> {
     pub obstacle: Option<&'a str>,
 }
 
+pub fn is_eligible(finding: &Finding) -> bool {
+    finding.kind == Kind::OutOfBand && finding.severity == Some(Severity::Low)
+}
+
 impl RevertPolicy {
     /// `recent_reverts` counts this finding's reverts within `give_up_within`; `chosen` counts the
     /// findings that this scan has already decided to revert.
@@ -87,8 +89,8 @@ impl RevertPolicy {
         chosen: usize,
     ) -> Decision {
         let finding = &tracked.finding;
-        if finding.kind != Kind::OutOfBand || finding.severity != Some(Severity::Low) {
-            return Decision::NotEligible;
+        if !is_eligible(finding) {
+            return Decision::Blocked("only low-severity drift is reverted automatically".to_owned());
         }
         if let Some(reason) = around.holds.iter().find(|hold| hold.covers(tracked)).map(Hold::to_string) {
             return Decision::Blocked(reason);

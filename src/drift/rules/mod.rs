@@ -117,6 +117,11 @@ impl Rules {
         }
     }
 
+    /// Whether a name, such as a variable's, is one that secrets go by in any resource.
+    pub fn names_a_secret(&self, name: &str) -> bool {
+        self.for_resource(&Address::of_no_type()).names_a_secret(name)
+    }
+
     /// The types of resource that a parent of this type may echo, each once.
     pub fn sibling_types<'a>(&'a self, parent_type: &str) -> impl Iterator<Item = &'a str> + use<'a> {
         let siblings = self.echoes_in(parent_type).into_iter().flat_map(|echo| echo.sibling.iter());

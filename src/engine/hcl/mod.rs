@@ -14,6 +14,7 @@ mod root;
 mod sources;
 mod syntax;
 mod tokens;
+mod variables;
 
 #[cfg(test)]
 mod tests;
@@ -27,6 +28,7 @@ pub use module::has_configuration;
 pub use requirements::VersionConstraint;
 pub use root::{LockedProvider, RootFacts, locked_providers, root_facts};
 pub use sources::{Sources, module_folders};
+pub use variables::{Variables, variables};
 
 /// Which engine's choice of files to follow.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -1,0 +1,130 @@
+//! `driftd revert`, `accept` and `adopt`: the three answers to a finding.
+
+use anyhow::Context as _;
+use console::style;
+use serde_json::json;
+
+use super::setup::{Setup, deliver_alerts};
+use super::summary;
+use crate::drift::alert::shorten;
+use crate::drift::approval::{Answer, Permissions};
+use crate::ops::adopt::{adopt, patch};
+use crate::ops::answer::{Preview, answer};
+use crate::ops::context::Context;
+
+const DECLINED: &str = "nothing was changed";
+
+#[derive(clap::Args)]
+struct Target {
+    /// The finding's ID, or enough of its start
+    id: String,
+    /// Go ahead without asking
+    #[arg(long, short)]
+    yes: bool,
+    /// Why, for the log
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+}
+
+/// Put real back to what was deployed, with a plan that changes nothing else
+#[derive(clap::Args)]
+pub struct Revert {
+    #[command(flatten)]
+    target: Target,
+    /// Allow creating a deleted object again
+    #[arg(long)]
+    recreate: bool,
+    /// Allow replacing the object, where it cannot be changed in place
+    #[arg(long)]
+    replace: bool,
+}
+
+/// Take real as right: store it in the state, and close the finding
+#[derive(clap::Args)]
+pub struct Accept {
+    #[command(flatten)]
+    target: Target,
+}
+
+/// Write the real value into the code, and prove it with a plan
+#[derive(clap::Args)]
+pub struct Adopt {
+    #[command(flatten)]
+    target: Target,
+    /// Print a diff for `git apply`, and write nothing
+    #[arg(long)]
+    patch: bool,
+}
+
+impl Revert {
+    pub async fn run(self, setup: &Setup) -> anyhow::Result<u8> {
+        let permissions = Permissions { recreate: self.recreate, replace: self.replace };
+        self.target.answer(setup, Answer::Revert(permissions), "Reverted").await
+    }
+}
+
+impl Accept {
+    pub async fn run(self, setup: &Setup) -> anyhow::Result<u8> {
+        self.target.answer(setup, Answer::Accept, "Accepted").await
+    }
+}
+
+impl Target {
+    async fn answer(self, setup: &Setup, how: Answer, done: &str) -> anyhow::Result<u8> {
+        setup.require_consent(self.yes)?;
+        let context = setup.context().await?;
+        let mut warnings = Vec::new();
+        let confirm = |preview: Preview| {
+            let text = describe(&preview);
+            warnings = preview.warnings;
+            setup.confirm(self.yes, text)
+        };
+        let outcome = answer(&context, &self.id, how, self.reason, confirm).await;
+        announce(&context).await;
+        let finding = outcome?.context(DECLINED)?;
+        setup.print(&json!({ "finding": finding, "warnings": warnings }), || {
+            format!("{done} {}.\n", finding.address)
+        })?;
+        Ok(0)
+    }
+}
+
+impl Adopt {
+    pub async fn run(self, setup: &Setup) -> anyhow::Result<u8> {
+        let Target { id, yes, reason } = self.target;
+        setup.require_consent(yes || self.patch)?;
+        let context = setup.context().await?;
+        if self.patch {
+            let patch = patch(&context, &id).await?;
+            return setup.print(&json!({ "patch": patch }), || patch.clone()).map(|()| 0);
+        }
+        let files = adopt(&context, &id, reason, |diff| setup.confirm(yes, diff)).await?.context(DECLINED)?;
+        announce(&context).await;
+        let line = |file: &std::path::PathBuf| {
+            format!("Changed {}; a plan agrees. Review it, and commit it.\n", file.display())
+        };
+        setup.print(&json!({ "files": files }), || files.iter().map(line).collect())?;
+        Ok(0)
+    }
+}
+
+/// A person's shell may lack the channels' secrets, which is no reason to withhold their answer.
+async fn announce(context: &Context) {
+    let delivered = async { deliver_alerts(context, &context.channels()?).await };
+    if let Err(error) = delivered.await {
+        tracing::warn!("alerts stay queued for the next scan: {error}");
+    }
+}
+
+fn describe(preview: &Preview) -> String {
+    let effects = preview.effects.iter().map(|effect| format!("  {}\n", shorten(effect, 400)));
+    let warnings = preview
+        .warnings
+        .iter()
+        .map(|warning| format!("{} {warning}\n", style("warning:").for_stderr().yellow().bold()));
+    format!(
+        "{}driftd will\n{}",
+        summary::of_finding(&preview.finding),
+        effects.chain(warnings).collect::<String>()
+    )
+}

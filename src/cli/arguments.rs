@@ -1,0 +1,65 @@
+//! The commands, and the options that all of them take.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use super::{answers, findings, gate, graph, hold, rules, run, scan, state};
+
+const EXAMPLES: &str = "\
+Examples:
+  driftd scan infra/prod                 look at one root, with no configuration
+  driftd run --config driftd.toml        watch, alert and revert on a schedule
+  driftd revert 3fa2c1                   put one finding back";
+
+/// Finds infrastructure that was changed outside Terraform or OpenTofu
+#[derive(Parser)]
+#[command(name = "driftd", version, after_help = EXAMPLES)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten, next_help_heading = "Options of every command")]
+    pub common: Common,
+}
+
+#[derive(Args)]
+pub struct Common {
+    /// The configuration
+    #[arg(long, global = true, value_name = "FILE", env = "DRIFTD_CONFIG")]
+    pub config: Option<PathBuf>,
+    /// Where driftd keeps its database [default: $XDG_STATE_HOME/driftd]
+    #[arg(long, global = true, value_name = "DIR", env = "DRIFTD_DATA_DIR")]
+    pub data_dir: Option<PathBuf>,
+    /// How to print the result
+    #[arg(long, global = true, value_enum, ignore_case = true, default_value_t)]
+    pub format: Format,
+    /// tofu, terraform or a path [default: the engine that wrote the state]
+    #[arg(long, global = true)]
+    pub engine: Option<String>,
+    /// Only this stack
+    #[arg(long, global = true, value_name = "NAME")]
+    pub stack: Option<String>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    Scan(scan::Scan),
+    Run(run::Run),
+    Findings(findings::Findings),
+    Revert(answers::Revert),
+    Accept(answers::Accept),
+    Adopt(answers::Adopt),
+    Hold(hold::Hold),
+    Gate(gate::Gate),
+    Graph(graph::Graph),
+    Rules(rules::Rules),
+    #[command(subcommand)]
+    State(state::State),
+}

@@ -1,0 +1,38 @@
+//! `driftd findings`.
+
+use std::collections::BTreeSet;
+
+use serde_json::json;
+
+use super::setup::Setup;
+use super::summary;
+use crate::drift::finding::Finding;
+
+/// List the open findings, as the last scans left them
+#[derive(clap::Args)]
+pub struct Findings {}
+
+impl Findings {
+    pub async fn run(self, setup: &Setup) -> anyhow::Result<u8> {
+        let context = setup.context().await?;
+        let stack = match &setup.options.stack {
+            Some(name) => context.only_stack(Some(name)).await?,
+            None => None,
+        };
+        let findings = context.store.open_findings(stack.as_deref()).await?;
+        setup.print(&json!({ "findings": findings }), || {
+            let stacks: BTreeSet<&str> = findings.iter().map(|finding| finding.stack.as_str()).collect();
+            let of_stack = |name: &str| {
+                let own: Vec<Finding> =
+                    findings.iter().filter(|finding| finding.stack == name).cloned().collect();
+                format!("{}\n{}\n", console::style(name).bold(), summary::of_findings(&own))
+            };
+            if stacks.is_empty() {
+                "No open findings.\n".to_owned()
+            } else {
+                stacks.into_iter().map(of_stack).collect()
+            }
+        })?;
+        Ok(0)
+    }
+}

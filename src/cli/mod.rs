@@ -1,0 +1,62 @@
+//! Arguments, wiring and output. Results go to stdout; logs, progress and questions go to stderr.
+
+mod answers;
+mod arguments;
+mod findings;
+mod gate;
+mod graph;
+mod hold;
+mod logging;
+mod rules;
+mod run;
+mod scan;
+mod setup;
+mod state;
+mod summary;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use self::arguments::{Arguments, Command};
+use self::setup::Setup;
+
+const ERROR: u8 = 1;
+
+pub fn main() -> ExitCode {
+    let arguments = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
+        Err(usage) => {
+            _ = usage.print();
+            // clap's own code for a usage error is 2, which here means drift.
+            return ExitCode::from(if usage.use_stderr() { ERROR } else { 0 });
+        }
+    };
+    let progress = logging::start(matches!(arguments.command, Command::Run(_)));
+    let outcome = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
+        runtime.block_on(async {
+            dispatch(arguments.command, &Setup::new(arguments.common, progress.clone())?).await
+        })
+    });
+    progress.finish_and_clear();
+    ExitCode::from(outcome.unwrap_or_else(|error| {
+        eprintln!("{} {error:#}", console::style("error:").for_stderr().red().bold());
+        ERROR
+    }))
+}
+
+async fn dispatch(command: Command, setup: &Setup) -> anyhow::Result<u8> {
+    match command {
+        Command::Scan(command) => command.run(setup).await,
+        Command::Run(command) => command.run(setup).await,
+        Command::Findings(command) => command.run(setup).await,
+        Command::Revert(command) => command.run(setup).await,
+        Command::Accept(command) => command.run(setup).await,
+        Command::Adopt(command) => command.run(setup).await,
+        Command::Hold(command) => command.run(setup).await,
+        Command::Gate(command) => command.run(setup).await,
+        Command::Graph(command) => command.run(setup).await,
+        Command::Rules(command) => command.run(setup),
+        Command::State(command) => command.run(setup).await,
+    }
+}

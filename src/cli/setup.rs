@@ -1,0 +1,129 @@
+//! From the common options to a configuration, a context, and a way to print.
+
+use std::io::{IsTerminal, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context as _, bail};
+use indicatif::ProgressBar;
+use serde::Serialize;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use super::arguments::{Common, Format};
+use crate::config::stack::engine_in;
+use crate::config::{Config, Source};
+use crate::engine::read_text;
+use crate::notify::Channel;
+use crate::ops::context::Context;
+use crate::ops::deliver;
+
+/// How long a one-off command retries a channel before it leaves the alert queued.
+const DELIVERY_PATIENCE: Duration = Duration::from_secs(10);
+
+pub struct Setup {
+    pub options: Common,
+    progress: ProgressBar,
+    stop: CancellationToken,
+}
+
+impl Setup {
+    /// From here on, SIGINT and SIGTERM ask driftd to stop. No number of them ends an apply half-way.
+    pub fn new(options: Common, progress: ProgressBar) -> anyhow::Result<Setup> {
+        let stop = CancellationToken::new();
+        for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
+            let (mut signals, stop) = (signal(kind)?, stop.clone());
+            tokio::spawn(async move {
+                while signals.recv().await.is_some() {
+                    tracing::warn!("stopping; an apply that is under way will finish first");
+                    stop.cancel();
+                }
+            });
+        }
+        Ok(Setup { options, progress, stop })
+    }
+
+    pub fn config(&self) -> anyhow::Result<Config> {
+        let Some(file) = &self.options.config else { return Ok(Config::empty()?) };
+        let source = Source { text: read_text(file)?, path: std::path::absolute(file)? };
+        Ok(Config::parse(&source, |path| read_text(path).map_err(|error| error.to_string()))?)
+    }
+
+    pub fn data_dir(&self) -> anyhow::Result<PathBuf> {
+        let variable =
+            |name: &str| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+        let state_home =
+            || variable("XDG_STATE_HOME").or_else(|| Some(std::env::home_dir()?.join(".local/state")));
+        let chosen = self.options.data_dir.clone().or_else(|| Some(state_home()?.join("driftd")));
+        chosen.context("there is no home folder to keep the database in; pass --data-dir")
+    }
+
+    pub async fn context(&self) -> anyhow::Result<Context> {
+        self.context_with(self.config()?).await
+    }
+
+    pub async fn context_with(&self, config: Config) -> anyhow::Result<Context> {
+        let mut context = Context::open(config, &self.data_dir()?, self.stop.clone()).await?;
+        context.engine = self.options.engine.as_ref().map(|engine| engine_in(engine.trim(), Path::new("")));
+        let data_dir = self.options.data_dir.as_ref().map(|_| &context.data_dir);
+        let given = [("--config", context.config.file.as_ref()), ("--data-dir", data_dir)];
+        let flags = given
+            .into_iter()
+            .filter_map(|(flag, path)| Some(format!("{flag} {}", shlex::try_quote(path?.to_str()?).ok()?)));
+        context.command_flags = flags.collect::<Vec<_>>().join(" ");
+        Ok(context)
+    }
+
+    /// Prints `value` as JSON, or else what `text` gives.
+    pub fn print(&self, value: &impl Serialize, text: impl FnOnce() -> String) -> anyhow::Result<()> {
+        match self.options.format {
+            Format::Json => self.print_text(&(serde_json::to_string_pretty(value)? + "\n")),
+            Format::Text => self.print_text(&text()),
+        }
+    }
+
+    /// A reader that has gone, as `head` does, is no error.
+    pub fn print_text(&self, text: &str) -> anyhow::Result<()> {
+        self.progress.finish_and_clear();
+        match std::io::stdout().lock().write_all(text.as_bytes()) {
+            Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+                Err(error).context("cannot write the result")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Fails before any work is done if there would be nobody to ask.
+    pub fn require_consent(&self, yes: bool) -> anyhow::Result<()> {
+        if !yes && !std::io::stdin().is_terminal() {
+            bail!("there is no terminal to ask on; pass --yes to go ahead without being asked");
+        }
+        Ok(())
+    }
+
+    /// Shows what is about to happen, and asks unless told `yes`.
+    pub async fn confirm(&self, yes: bool, preview: String) -> bool {
+        self.progress.set_draw_target(indicatif::ProgressDrawTarget::hidden());
+        eprint!("{preview}{}", if yes { "" } else { "Go ahead? [y/N] " });
+        if yes {
+            return true;
+        }
+        // A thread of its own: the runtime would wait at exit for a read that never ends.
+        let (answer, answered) = tokio::sync::oneshot::channel();
+        std::thread::spawn(move || answer.send(std::io::stdin().lines().next().and_then(Result::ok)));
+        let line = self.stop.run_until_cancelled(answered).await.and_then(Result::ok).flatten();
+        line.is_some_and(|line| matches!(line.trim().to_lowercase().as_str(), "y" | "yes"))
+    }
+}
+
+/// Sends what a one-off command has queued, and says what could not be sent.
+pub async fn deliver_alerts(context: &Context, channels: &[Channel]) -> anyhow::Result<()> {
+    deliver::flush(&context.store, channels, DELIVERY_PATIENCE).await?;
+    let is_configured = |name: &str| channels.iter().any(|channel| channel.name() == name);
+    for status in context.store.outbox_status().await? {
+        if status.queued > 0 && is_configured(&status.channel) {
+            tracing::warn!("{} alerts for {} stay queued for the next run", status.queued, status.channel);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,149 @@
+//! Why the engine failed, in its own words. Snippets are left out, because they print values.
+
+use std::fmt;
+
+use serde::Deserialize;
+
+use super::process::{Finished, Invocation};
+use crate::graph::address::Address;
+
+const SHOWN: usize = 3;
+
+#[derive(Debug, Clone, thiserror::Error)]
+pub struct Failure {
+    command: String,
+    pub errors: Vec<Diagnostic>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Diagnostic {
+    severity: String,
+    summary: String,
+    detail: String,
+    address: String,
+    range: Option<Range>,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+struct Range {
+    filename: String,
+    start: Position,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+struct Position {
+    line: u64,
+}
+
+#[derive(Deserialize)]
+struct Message {
+    diagnostic: Diagnostic,
+}
+
+impl Failure {
+    pub fn of(invocation: &Invocation<'_>, finished: &Finished) -> Failure {
+        let messages = finished.stdout.lines().filter_map(|line| serde_json::from_str::<Message>(line).ok());
+        let mut errors: Vec<_> =
+            messages.map(|message| message.diagnostic).filter(|found| found.severity == "error").collect();
+        if errors.is_empty() {
+            let text = without_snippets(&console::strip_ansi_codes(&finished.stderr));
+            let summary = if text.is_empty() { format!("it ended with {}", finished.status) } else { text };
+            errors.push(Diagnostic { summary, ..Diagnostic::default() });
+        }
+        Failure { command: invocation.describe(), errors }
+    }
+
+    pub fn needs_init(&self) -> bool {
+        let hints = [
+            " init\"",
+            "terraform init",
+            "tofu init",
+            "Required plugins are not installed",
+            "no package for",
+            "cached package for",
+        ];
+        self.errors
+            .iter()
+            .any(|error| hints.iter().any(|hint| error.summary.contains(hint) || error.detail.contains(hint)))
+    }
+
+    /// The engine refused before it changed anything: the lock was taken, or the state had moved on.
+    pub fn lost_to_a_deploy(&self) -> bool {
+        let causes = ["Error acquiring the state lock", "Saved plan is stale"];
+        self.errors.iter().any(|error| causes.iter().any(|cause| error.summary.contains(cause)))
+    }
+
+    /// The plan is sound as far as it goes: the code asks for something that it also forbids.
+    pub fn is_only_prevent_destroy(&self) -> bool {
+        self.errors.iter().all(|error| error.detail.contains("prevent_destroy"))
+    }
+
+    /// The targets without which the engine will not plan while a `moved` block is pending.
+    pub fn missing_move_targets(&self) -> Vec<String> {
+        let about_moves = self.errors.iter().filter(|error| error.summary.contains("excluded by targeting"));
+        let quoted = about_moves
+            .flat_map(|error| error.detail.lines())
+            .filter_map(|line| line.trim().strip_prefix("-target="));
+        quoted.filter_map(crate::graph::quoted::read_quoted).map(|(target, _)| target).collect()
+    }
+
+    /// The same failure with only the errors that `keep` picks.
+    pub fn narrowed(&self, keep: impl Fn(&Diagnostic) -> bool) -> Option<Failure> {
+        let errors: Vec<_> = self.errors.iter().filter(|error| keep(error)).cloned().collect();
+        (!errors.is_empty()).then(|| Failure { command: self.command.clone(), errors })
+    }
+}
+
+impl Diagnostic {
+    pub fn resource(&self) -> Option<Address> {
+        self.address.parse().ok()
+    }
+
+    pub fn is_about_a_provider(&self) -> bool {
+        self.address.contains("provider[")
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "`{}` failed: ", self.command)?;
+        for (position, error) in self.errors.iter().take(SHOWN).enumerate() {
+            write!(out, "{}{}", if position == 0 { "" } else { "; " }, error.summary)?;
+            let line = error.range.iter().map(|range| format!("{}:{}", range.filename, range.start.line));
+            let places: Vec<String> =
+                line.chain(error.resource().map(|resource| resource.to_string())).collect();
+            if !places.is_empty() {
+                write!(out, " ({})", places.join(", "))?;
+            }
+            if !error.detail.is_empty() {
+                write!(out, ": {}", error.detail.trim())?;
+            }
+        }
+        match self.errors.len().saturating_sub(SHOWN) {
+            0 => Ok(()),
+            more => write!(out, "; and {more} more"),
+        }
+    }
+}
+
+/// Drops the quoted source lines (`  12: token = "…"`) and the values drawn under them.
+fn without_snippets(text: &str) -> String {
+    let is_snippet = |line: &&str| {
+        let is_numbered = line.split_once(':').is_some_and(|(number, _)| number.parse::<u64>().is_ok());
+        is_numbered || line.starts_with(['├', '│'])
+    };
+    let lines = text.lines().map(|line| line.strip_prefix(['│', '╷', '╵']).unwrap_or(line).trim());
+    lines.filter(|line| !line.is_empty() && !is_snippet(line)).collect::<Vec<_>>().join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn source_lines_and_values_are_not_repeated() {
+        let printed = "╷\n│ Error: Bad\n│ \n│   on main.tf line 3:\n│    3:   pin = \"1234\"\n│     ├──\n│     │ var.a is \"5678\"\n│ Why.\n╵\n";
+        assert_eq!(without_snippets(printed), "Error: Bad on main.tf line 3: Why.");
+    }
+}

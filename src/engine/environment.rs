@@ -1,0 +1,87 @@
+//! The environment that an engine gets: the user's, less whatever could blind a scan or leak a secret.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+
+pub type Environment = BTreeMap<OsString, OsString>;
+
+/// Logs hold secrets; extra arguments can switch off the refresh; the rest is driftd's or systemd's own.
+const DROPPED_PREFIXES: [&str; 7] = [
+    "TF_LOG",
+    "TF_CLI_ARGS",
+    "TF_TEMP_LOG_PATH",
+    "DRIFTD_",
+    "NOTIFY_SOCKET",
+    "WATCHDOG_",
+    "CREDENTIALS_DIRECTORY",
+];
+
+/// `withheld` names the variables that hold driftd's own secrets.
+pub fn for_engine(inherited: &Environment, withheld: &[String]) -> Environment {
+    let is_dropped = |name: &OsStr| {
+        let name = name.to_string_lossy();
+        DROPPED_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+            || withheld.iter().any(|secret| *secret == name)
+    };
+    let kept = inherited
+        .iter()
+        .filter(|(name, _)| !is_dropped(name))
+        .map(|(name, value)| (name.clone(), value.clone()));
+    let unattended = [
+        ("TF_IN_AUTOMATION", "1"),
+        ("TF_INPUT", "0"),
+        ("CHECKPOINT_DISABLE", "1"),
+        ("GIT_TERMINAL_PROMPT", "0"),
+    ];
+    kept.chain(unattended.map(|(name, value)| (name.into(), value.into()))).collect()
+}
+
+/// The `allowed` options that `TF_CLI_ARGS` and `TF_CLI_ARGS_<command>` give, each as `-name=value`.
+/// Some roots can be planned only with the variables or backend settings that come this way.
+pub fn inherited_options(inherited: &Environment, command: &str, allowed: &[&str]) -> Vec<OsString> {
+    let variables = ["TF_CLI_ARGS".to_owned(), format!("TF_CLI_ARGS_{command}")];
+    let texts = variables.iter().filter_map(|name| inherited.get(OsStr::new(name))?.to_str());
+    let mut words = texts.filter_map(shlex::split).flatten();
+    let mut options = Vec::new();
+    while let Some(word) = words.next() {
+        let option = word.trim_start_matches('-');
+        let (name, value) =
+            option.split_once('=').map_or((option, None), |(name, value)| (name, Some(value.to_owned())));
+        if word.starts_with('-') && allowed.contains(&name) {
+            options.extend(value.or_else(|| words.next()).map(|value| format!("-{name}={value}").into()));
+        }
+    }
+    options
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn environment(pairs: &[(&str, &str)]) -> Environment {
+        pairs.iter().map(|(name, value)| (name.into(), value.into())).collect()
+    }
+
+    #[test]
+    fn logs_arguments_and_driftds_secrets_are_not_inherited() {
+        let inherited =
+            environment(&[("TF_LOG_PATH", "x"), ("TF_CLI_ARGS_plan", "x"), ("HOOK", "x"), ("TF_VAR_a", "x")]);
+        let given = for_engine(&inherited, &["HOOK".into()]);
+        assert_eq!(
+            given.iter().filter(|(_, value)| *value == "x").map(|(name, _)| name).collect::<Vec<_>>(),
+            ["TF_VAR_a"]
+        );
+    }
+
+    #[test]
+    fn only_harmless_inherited_options_are_kept() {
+        let inherited = environment(&[
+            ("TF_CLI_ARGS", "-refresh=false -var 'a=b c'"),
+            ("TF_CLI_ARGS_plan", "-target=x.y --var-file=prod.tfvars -lock=true"),
+        ]);
+        assert_eq!(
+            inherited_options(&inherited, "plan", &["var", "var-file"]),
+            ["-var=a=b c", "-var-file=prod.tfvars"]
+        );
+    }
+}

@@ -1,0 +1,44 @@
+//! The values that a root's variables are given in files, and which of them are sensitive.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::Dialect;
+use super::module::{Budget, Module};
+use super::syntax::Document;
+
+#[derive(Default)]
+pub struct Variables {
+    pub sensitive: BTreeSet<String>,
+    /// Defaults, and assignments in variable files. A name can come several times.
+    pub values: Vec<(String, Value)>,
+}
+
+/// What cannot be read is left out: the engine will say what is wrong with it.
+pub fn variables(dir: &Path, dialect: Dialect, var_files: &[PathBuf]) -> Variables {
+    let mut variables = Variables::default();
+    let module = Module::read(dir, dialect, &mut Budget::full());
+    for block in module.iter().flat_map(|module| module.blocks("variable", 1)) {
+        let literal = |argument: &str| block.body.member(argument)?.value.literal();
+        if literal("sensitive").is_some_and(|flag| flag == true) {
+            variables.sensitive.insert(block.labels.concat());
+        }
+        variables.values.extend(literal("default").map(|value| (block.labels.concat(), value)));
+    }
+    let is_automatic = |path: &PathBuf| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let name = name.strip_suffix(".json").unwrap_or(&name);
+        name == "terraform.tfvars" || name.ends_with(".auto.tfvars")
+    };
+    let automatic =
+        std::fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path()).filter(is_automatic);
+    for path in automatic.chain(var_files.iter().cloned()) {
+        let document = Document::new(path.clone(), std::fs::read(path).unwrap_or_default());
+        variables.values.extend(
+            document.body().members().filter_map(|member| member.key.name().zip(member.value.literal())),
+        );
+    }
+    variables
+}

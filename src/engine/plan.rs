@@ -1,0 +1,166 @@
+//! Making, reading and applying saved plans. A plan never takes the backend's lock; an apply does.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use serde_json::value::RawValue;
+use tempfile::TempPath;
+
+use super::EngineError;
+use super::diagnostics::Failure;
+use super::hcl::Sources;
+use super::root::{Root, arguments};
+use crate::drift::approval::Approved;
+use crate::drift::lifecycle::Declarations;
+use crate::drift::plan::Plan;
+use crate::drift::shape::{Shape, Shapes};
+
+/// What the engine leaves in its working folder when it cannot store the state.
+pub const ERRORED_STATE: &str = "errored.tfstate";
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum PlanMode {
+    /// State against real.
+    RefreshOnly,
+    /// Real against code.
+    Normal,
+    /// State against code.
+    NoRefresh,
+}
+
+/// A plan file with what it says. Only [`Root::plan`] makes one, so the two always belong together.
+pub struct SavedPlan {
+    file: TempPath,
+    plan: Plan,
+    /// Why the plan is partial, if it is.
+    pub failure: Option<Failure>,
+}
+
+/// What to do about a plan that the engine could not finish.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Partial {
+    Refuse,
+    /// Read as much of it as the engine saved.
+    Keep,
+}
+
+impl AsRef<Plan> for SavedPlan {
+    fn as_ref(&self) -> &Plan {
+        &self.plan
+    }
+}
+
+impl SavedPlan {
+    /// Removes the file.
+    pub fn into_plan(self) -> Plan {
+        self.plan
+    }
+}
+
+impl Root {
+    /// With no `targets`, plans everything.
+    pub async fn plan(
+        &mut self,
+        mode: PlanMode,
+        targets: &[String],
+        partial: Partial,
+    ) -> Result<SavedPlan, EngineError> {
+        let mut targets: BTreeSet<String> = targets.iter().cloned().collect();
+        loop {
+            let file = self.runner.scratch.plan_file()?;
+            let failure = match self.read(self.plan_arguments(mode, &targets, &file), &[0, 2]).await {
+                Ok(_) => None,
+                Err(EngineError::Failed(failure)) => Some(failure),
+                Err(other) => return Err(other),
+            };
+            if let Some(failure) = &failure {
+                let known = targets.len();
+                targets.extend(failure.missing_move_targets());
+                if targets.len() > known {
+                    continue;
+                }
+                if partial == Partial::Refuse || file.metadata().is_ok_and(|saved| saved.len() == 0) {
+                    return Err(failure.clone().into());
+                }
+            }
+            let shown =
+                self.read([arguments(["show", "-json"]), vec![file.as_os_str().into()]].concat(), &[0]).await;
+            let mut plan = match (shown, &failure) {
+                (Err(EngineError::Failed(_)), Some(failure)) => return Err(failure.clone().into()),
+                (shown, _) => Plan::parse(&shown?.stdout)?,
+            };
+            plan.errored |= failure.is_some();
+            if plan.errored && failure.is_none() {
+                return Err(EngineError::Output {
+                    command: "show",
+                    cause: "the plan is marked as errored".into(),
+                });
+            }
+            return Ok(SavedPlan { file, plan, failure });
+        }
+    }
+
+    fn plan_arguments(&self, mode: PlanMode, targets: &BTreeSet<String>, file: &TempPath) -> Vec<OsString> {
+        let mut words = arguments(["plan"]);
+        match mode {
+            PlanMode::RefreshOnly => words.push("-refresh-only".into()),
+            PlanMode::NoRefresh => words.push("-refresh=false".into()),
+            PlanMode::Normal => {}
+        }
+        words.extend(arguments(["-detailed-exitcode", "-lock=false", "-input=false", "-json"]));
+        words.extend(self.settings.plan_options());
+        words.extend(targets.iter().map(|target| format!("-target={target}").into()));
+        words.push([OsString::from("-out="), file.as_os_str().into()].into_iter().collect());
+        words
+    }
+
+    /// Applies the very file that was checked. The engine refuses it if the state has moved since.
+    pub async fn apply(&self, approved: &Approved<SavedPlan>) -> Result<(), EngineError> {
+        let options = arguments(["apply", "-input=false", "-json", "-lock=true", "-lock-timeout=0s"]);
+        let invocation =
+            self.invocation([options, vec![approved.plan().file.as_os_str().into()]].concat(), true);
+        let finished = self.runner.run(&invocation).await?;
+        if finished.status.success() { Ok(()) } else { Err(Failure::of(&invocation, &finished).into()) }
+    }
+
+    pub fn errored_state(&self) -> PathBuf {
+        self.working_folder().join(ERRORED_STATE)
+    }
+
+    /// Reads the sources that the plan was made from, or else the ones on disk.
+    pub fn declarations(&self, saved: Option<&SavedPlan>) -> Result<Declarations, EngineError> {
+        let sources = match saved.map(|saved| Sources::from_plan(&saved.file)).transpose()?.flatten() {
+            Some(sources) => sources,
+            None => Sources::from_disk(self.path(), self.data_dir(), self.binary.dialect)?,
+        };
+        Ok(sources.declarations())
+    }
+
+    /// The providers' schemas of these resource types. A type that no provider has gets [`Shape::Any`].
+    pub async fn shapes(&mut self, resource_types: &BTreeSet<String>) -> Result<Shapes, EngineError> {
+        let printed = self.read(arguments(["providers", "schema", "-json"]), &[0]).await?;
+        read_shapes(&printed.stdout, resource_types)
+            .map_err(|error| EngineError::Output { command: "providers schema", cause: error.to_string() })
+    }
+}
+
+fn read_shapes(text: &str, resource_types: &BTreeSet<String>) -> Result<Shapes, serde_json::Error> {
+    #[derive(serde::Deserialize)]
+    struct Schemas<'a> {
+        #[serde(default, borrow)]
+        provider_schemas: std::collections::BTreeMap<String, Provider<'a>>,
+    }
+    #[derive(serde::Deserialize)]
+    struct Provider<'a> {
+        #[serde(default, borrow)]
+        resource_schemas: std::collections::BTreeMap<String, &'a RawValue>,
+    }
+    let schemas: Schemas<'_> = serde_json::from_str(text)?;
+    let shape = |name: &String| {
+        let raw = schemas.provider_schemas.values().find_map(|provider| provider.resource_schemas.get(name));
+        let schema: Option<serde_json::Value> = raw.map(|raw| serde_json::from_str(raw.get())).transpose()?;
+        Ok((name.clone(), schema.map(|schema| Shape::of_block(&schema["block"])).unwrap_or_default()))
+    };
+    resource_types.iter().map(shape).collect()
+}

@@ -1,0 +1,223 @@
+//! A root module that the engine can be run in. Nothing here writes to the root's own folder.
+//!
+//! A folder that is initialised is used as it is. Any other gets an engine data directory of
+//! driftd's own; see `init`.
+
+mod init;
+mod state;
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde_json::Value;
+use sha2::Digest;
+
+use super::backend::Backend;
+use super::binary::{Binary, dialect_of};
+use super::diagnostics::Failure;
+use super::environment::{Environment, for_engine, inherited_options};
+use super::hcl::{self, Dialect, LockedProvider};
+use super::process::{Finished, Invocation, Runner};
+use super::shadow::{LOCK_FILE, Shadow};
+use super::{EngineError, fingerprint};
+
+#[derive(Clone)]
+pub struct RootSettings {
+    pub path: PathBuf,
+    /// A command or a path. None for the engine that wrote the state.
+    pub engine: Option<String>,
+    /// The engine that wrote the state, where that is known already.
+    pub preferred: Option<Dialect>,
+    /// None for the one that is selected in the folder.
+    pub workspace: Option<String>,
+    /// For each run of the engine.
+    pub timeout: Duration,
+    pub inherited: Environment,
+    /// The variables that hold driftd's own secrets.
+    pub withheld: Vec<String>,
+    /// driftd's own folder for this stack.
+    pub home: PathBuf,
+}
+
+pub struct Root {
+    pub binary: Binary,
+    pub backend: Backend,
+    pub workspace: String,
+    pub(super) runner: Runner,
+    pub(super) settings: RootSettings,
+    pub(super) environment: Environment,
+    /// The engine's data directory.
+    data_dir: PathBuf,
+    /// Set while the root's own folder lacks a lock file that will do.
+    shadow: Option<Shadow>,
+    has_run_init: bool,
+}
+
+impl Root {
+    pub async fn open(runner: &Runner, mut settings: RootSettings) -> Result<Root, EngineError> {
+        settings.path =
+            settings.path.canonicalize().map_err(EngineError::io("open the folder", &settings.path))?;
+        if !hcl::has_configuration(&settings.path) {
+            return Err(EngineError::NoConfiguration(settings.path));
+        }
+        let mut environment = for_engine(&settings.inherited, &settings.withheld);
+        let workspace =
+            settings.workspace.clone().unwrap_or_else(|| selected_workspace(&settings.path, &environment));
+        environment.insert("TF_WORKSPACE".into(), workspace.clone().into());
+        let data_dir = users_data_dir(&settings.path, &environment);
+        let backend = Backend::read(&settings.path, &data_dir, &workspace, &environment)?;
+
+        let guess = || state::dialect_of_local_state(&backend).or_else(|| dialect_of_folder(&settings.path));
+        let preferred = settings.preferred.or_else(guess).unwrap_or(Dialect::OpenTofu);
+        let program = Binary::locate(settings.engine.as_deref(), preferred, &environment)?;
+        let binary =
+            Binary::identify(runner, program, &settings.path, &environment, settings.timeout).await?;
+        let runner = runner.clone();
+        let mut root = Root {
+            binary,
+            backend,
+            workspace,
+            runner,
+            settings,
+            environment,
+            data_dir,
+            shadow: None,
+            has_run_init: false,
+        };
+        root.prepare().await?;
+        Ok(root)
+    }
+
+    /// From now on, runs go ahead even if driftd is asked to stop.
+    pub fn ignore_stop(&mut self) {
+        self.runner.stop = Default::default();
+    }
+
+    /// The root's own folder.
+    pub fn path(&self) -> &Path {
+        &self.settings.path
+    }
+
+    /// Where the engine runs.
+    pub fn working_folder(&self) -> &Path {
+        self.shadow.as_ref().map_or(self.path(), |shadow| &shadow.folder)
+    }
+
+    pub fn data_dir(&self) -> &Path {
+        &self.data_dir
+    }
+
+    pub fn providers(&self) -> Vec<LockedProvider> {
+        locked_providers(self.working_folder())
+    }
+
+    /// Changes with the code, the variables and the engine. It is not keyed, so it must not be stored as it is.
+    pub fn fingerprint(&self) -> String {
+        let mut folders = hcl::module_folders(self.path(), &self.data_dir);
+        let options = self.settings.plan_options();
+        let var_files = options.iter().filter_map(|option| option.to_str()?.strip_prefix("-var-file="));
+        folders.extend(var_files.map(|file| self.path().join(file)));
+        let mut digest = fingerprint::of_files(
+            &folders,
+            self.settings.home.ancestors().nth(2).unwrap_or(&self.settings.home),
+        );
+        let variables =
+            self.environment.iter().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"TF_VAR_"));
+        digest.update(format!(
+            "{:?}",
+            (variables.collect::<Vec<_>>(), options, self.providers(), &self.binary, &self.workspace)
+        ));
+        hex::encode(digest.finalize())
+    }
+
+    pub(super) fn invocation(&self, arguments: Vec<OsString>, writes: bool) -> Invocation<'_> {
+        let (environment, timeout) = (&self.environment, self.settings.timeout);
+        Invocation {
+            program: &self.binary.path,
+            arguments,
+            folder: self.working_folder(),
+            environment,
+            timeout,
+            writes,
+        }
+    }
+
+    /// Runs a command that only reads. If the engine asks for `init`, it gets it, once.
+    pub(super) async fn read(
+        &mut self,
+        arguments: Vec<OsString>,
+        success: &[i32],
+    ) -> Result<Finished, EngineError> {
+        loop {
+            let invocation = self.invocation(arguments.clone(), false);
+            let finished = self.runner.run(&invocation).await?;
+            if finished.status.code().is_some_and(|code| success.contains(&code)) {
+                return Ok(finished);
+            }
+            let failure = Failure::of(&invocation, &finished);
+            if self.has_run_init || !failure.needs_init() {
+                return Err(failure.into());
+            }
+            self.use_own_data_dir(true).await?;
+        }
+    }
+}
+
+impl RootSettings {
+    /// Values that the engine is given and that may be secret, so that its errors can be scrubbed
+    /// even where no state or plan marks them. `is_named_secret` judges a variable by its name.
+    pub fn secret_inputs(&self, is_named_secret: impl Fn(&str) -> bool) -> Vec<Value> {
+        let options: Vec<String> =
+            self.plan_options().iter().map(|option| option.to_string_lossy().into_owned()).collect();
+        let var_files: Vec<PathBuf> = options
+            .iter()
+            .filter_map(|option| option.strip_prefix("-var-file="))
+            .map(|file| self.path.join(file))
+            .collect();
+        let variables = hcl::variables(&self.path, Dialect::OpenTofu, &var_files);
+        let is_secret = |name: &str| variables.sensitive.contains(name) || is_named_secret(name);
+        let from_environment =
+            self.inherited.iter().filter_map(|(name, value)| Some((name.to_str()?, value.to_str()?)));
+        let from_environment =
+            from_environment.map(|(name, value)| (name.strip_prefix("TF_VAR_").unwrap_or(name), value));
+        let from_options = options.iter().filter_map(|option| option.strip_prefix("-var=")?.split_once('='));
+        let texts = from_environment
+            .chain(from_options)
+            .filter(|(name, _)| is_secret(name))
+            .map(|(_, value)| Value::from(value));
+        let literals =
+            variables.values.iter().filter(|(name, _)| is_secret(name)).map(|(_, value)| value.clone());
+        texts.chain(literals).collect()
+    }
+
+    pub(super) fn plan_options(&self) -> Vec<OsString> {
+        inherited_options(&self.inherited, "plan", &["var", "var-file", "parallelism"])
+    }
+}
+
+pub(super) fn arguments<const COUNT: usize>(words: [&str; COUNT]) -> Vec<OsString> {
+    words.map(OsString::from).into()
+}
+
+/// The workspace that the engine would use in `folder`.
+pub fn selected_workspace(folder: &Path, environment: &Environment) -> String {
+    let from_environment =
+        environment.get(OsStr::new("TF_WORKSPACE")).map(|name| name.to_string_lossy().into_owned());
+    let from_file = || std::fs::read_to_string(users_data_dir(folder, environment).join("environment")).ok();
+    let selected = from_environment.filter(|name| !name.is_empty()).or_else(from_file).unwrap_or_default();
+    if selected.trim().is_empty() { "default".to_owned() } else { selected.trim().to_owned() }
+}
+
+fn users_data_dir(folder: &Path, environment: &Environment) -> PathBuf {
+    let chosen = environment.get(OsStr::new("TF_DATA_DIR")).filter(|name| !name.is_empty());
+    folder.join(chosen.map_or(OsStr::new(".terraform"), OsString::as_os_str))
+}
+
+fn locked_providers(folder: &Path) -> Vec<LockedProvider> {
+    hcl::locked_providers(&std::fs::read_to_string(folder.join(LOCK_FILE)).unwrap_or_default())
+}
+
+fn dialect_of_folder(folder: &Path) -> Option<Dialect> {
+    dialect_of(locked_providers(folder).iter().map(|provider| provider.source.as_str()))
+}

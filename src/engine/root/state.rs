@@ -1,0 +1,46 @@
+//! Reading a root's state without its lock.
+
+use std::time::Duration;
+
+use super::{Root, arguments};
+use crate::engine::backend::Backend;
+use crate::engine::binary::dialect_of;
+use crate::engine::hcl::Dialect;
+use crate::engine::{EngineError, read_text};
+use crate::graph::state::{State, StateError};
+
+/// The engine rewrites a local state in place, so a reader can catch it half written.
+const TORN_READ_RETRIES: usize = 3;
+
+impl Root {
+    pub async fn read_state(&mut self) -> Result<State, EngineError> {
+        let missing = EngineError::NoState {
+            backend: self.backend.kind().to_owned(),
+            workspace: self.workspace.clone(),
+        };
+        // Opening a missing state would make some backends create it.
+        if self.backend.state_exists().await == Some(false) {
+            return Err(missing);
+        }
+        for retries_left in (0..=TORN_READ_RETRIES).rev() {
+            let Some(file) = self.backend.local_state_file() else { break };
+            let text = read_text(file)?;
+            match State::parse(&text) {
+                Err(StateError::Malformed { .. }) if retries_left > 0 => {
+                    tokio::time::sleep(Duration::from_millis(100)).await
+                }
+                Err(StateError::Malformed { .. }) if text.trim().is_empty() => return Err(missing),
+                Err(StateError::Encrypted) => break,
+                outcome => return Ok(outcome?),
+            }
+        }
+        let pulled = self.read(arguments(["state", "pull"]), &[0]).await?;
+        if pulled.stdout.trim().is_empty() { Err(missing) } else { Ok(State::parse(&pulled.stdout)?) }
+    }
+}
+
+/// Searches the text, since this runs before the state is read properly.
+pub(super) fn dialect_of_local_state(backend: &Backend) -> Option<Dialect> {
+    let text = read_text(backend.local_state_file()?).ok()?;
+    dialect_of(text.split("provider[\\\"").skip(1))
+}

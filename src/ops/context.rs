@@ -1,0 +1,167 @@
+//! What every operation needs: the settings, the database, and the means to run engines.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use secrecy::{ExposeSecret, SecretString};
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+
+use super::OpError;
+use crate::config::Config;
+use crate::config::channel::ChannelFile;
+use crate::config::secret::Secret;
+use crate::config::stack::Stack;
+use crate::drift::alert::Notice;
+use crate::drift::finding::Severity;
+use crate::drift::secrets::DigestKey;
+use crate::engine::EngineError;
+use crate::engine::process::Runner;
+use crate::engine::scratch::{Scratch, create_private_folder};
+use crate::notify::Channel;
+use crate::store::Store;
+
+pub const DATABASE_FILE: &str = "driftd.db";
+const KEY_FILE: &str = "digest.key";
+const SHORTEST_KEY: usize = 16;
+const ENGINES_AT_ONCE: usize = 4;
+
+/// Cheap to clone.
+#[derive(Clone)]
+pub struct Context {
+    pub config: Arc<Config>,
+    pub store: Store,
+    pub key: DigestKey,
+    pub runner: Runner,
+    pub data_dir: PathBuf,
+    /// Who the log says did it.
+    pub actor: String,
+    /// `--engine`, which overrides every stack's own.
+    pub engine: Option<String>,
+    /// What a person must add to a command that an alert suggests.
+    pub command_flags: String,
+    /// Notified when an alert has been queued.
+    pub alerts_queued: Arc<Notify>,
+}
+
+impl Context {
+    pub async fn open(config: Config, data_dir: &Path, stop: CancellationToken) -> Result<Context, OpError> {
+        create_private_folder(data_dir).map_err(EngineError::io("create the data directory", data_dir))?;
+        let data_dir = data_dir.canonicalize().map_err(EngineError::io("open", data_dir))?;
+        let (store, key) = open_database(&config, &data_dir).await?;
+        let context = Context {
+            runner: Runner::new(Scratch::create(&data_dir)?, ENGINES_AT_ONCE, stop),
+            config: Arc::new(config),
+            store,
+            key,
+            data_dir,
+            actor: local_user(),
+            engine: None,
+            command_flags: String::new(),
+            alerts_queued: Arc::default(),
+        };
+        context.clear_up_after_crashes().await?;
+        Ok(context)
+    }
+
+    /// Removes the plan files of this machine's dead driftd processes, and ends their leases.
+    pub(super) async fn clear_up_after_crashes(&self) -> Result<(), OpError> {
+        for process in self.runner.scratch.sweep(self.store.has_open_intents().await?) {
+            self.store.end_leases_of(&process).await?;
+        }
+        Ok(())
+    }
+
+    pub fn channels(&self) -> Result<Vec<Channel>, OpError> {
+        let connect = |file: &ChannelFile| {
+            let settings = file.connect(&self.config.base).map_err(OpError::Refused)?;
+            Channel::new(settings).map_err(|error| OpError::Refused(error.to_string()))
+        };
+        self.config.channels.iter().map(connect).collect()
+    }
+
+    /// Tells the channels of trouble with a stack, once for each `topic` until it is resolved.
+    pub async fn raise(
+        &self,
+        stack: &Stack,
+        topic: &str,
+        severity: Severity,
+        title: String,
+        detail: String,
+    ) -> Result<(), OpError> {
+        let key = format!("{}/{topic}", stack.name);
+        let notice = Notice {
+            key,
+            stack: Some(stack.name.clone()),
+            labels: stack.labels.clone(),
+            severity,
+            title,
+            detail,
+        };
+        self.store.raise(&self.config.routes, &notice).await?;
+        self.alerts_queued.notify_one();
+        Ok(())
+    }
+
+    pub async fn resolve(&self, stack: &str, topic: &str) -> Result<(), OpError> {
+        Ok(self.store.resolve(&self.config.routes, &format!("{stack}/{topic}")).await?)
+    }
+}
+
+async fn open_database(config: &Config, data_dir: &Path) -> Result<(Store, DigestKey), OpError> {
+    let read = |secret: &Option<Secret>, name: &str| {
+        let value = secret.as_ref().map(|secret| secret.read(&config.base)).transpose();
+        value.map_err(|error| OpError::Refused(format!("database.{name}: {error}")))
+    };
+    let (url, key) = (read(&config.database.url, "url")?, read(&config.database.key, "key")?);
+    if key.as_ref().is_some_and(|key| key.expose_secret().len() < SHORTEST_KEY) {
+        return Err(OpError::Refused(format!(
+            "database.key is shorter than {SHORTEST_KEY} characters; make one with `openssl rand -hex 32`"
+        )));
+    }
+    let (store, key) = match (&url, url.as_ref().and_then(|url| url.expose_secret().split_once(':'))) {
+        (Some(url), Some(("postgres" | "postgresql", _))) => {
+            let missing = "PostgreSQL needs database.key, the same on every replica; make one with `openssl rand -hex 32`";
+            let key = key.ok_or_else(|| OpError::Refused(missing.into()))?;
+            (Store::postgres(url).await?, key)
+        }
+        (None, _) | (_, Some(("sqlite", _))) => {
+            let named = url.as_ref().map(|url| url.expose_secret().trim_start_matches("sqlite:"));
+            let file = named.map_or(data_dir.join(DATABASE_FILE), |path| {
+                config.base.join(path.strip_prefix("//").unwrap_or(path))
+            });
+            (Store::sqlite(&file).await?, key.map_or_else(|| own_key(data_dir), Ok)?)
+        }
+        _ => return Err(OpError::Refused("database.url must start with postgres:// or sqlite:".into())),
+    };
+    let key = DigestKey::new(key.expose_secret());
+    store.check_key(&key.fingerprint()).await?;
+    Ok((store, key))
+}
+
+/// Made on first use. Of two first runs at once, the first to rename its key into place wins.
+fn own_key(data_dir: &Path) -> Result<SecretString, EngineError> {
+    let path = data_dir.join(KEY_FILE);
+    let make = || {
+        let mut random = [0; 32];
+        getrandom::fill(&mut random).map_err(std::io::Error::other)?;
+        let mut file = tempfile::NamedTempFile::new_in(data_dir)?;
+        file.write_all(hex::encode(random).as_bytes())?;
+        file.as_file().sync_all()?;
+        file.persist_noclobber(&path)
+            .map(drop)
+            .or_else(|failure| if path.exists() { Ok(()) } else { Err(failure.error) })
+    };
+    if !path.exists() {
+        make().map_err(EngineError::io("write", &path))?;
+    }
+    Ok(std::fs::read_to_string(&path).map_err(EngineError::io("read", &path))?.trim().into())
+}
+
+fn local_user() -> String {
+    let account = nix::unistd::User::from_uid(nix::unistd::getuid()).ok().flatten().map(|user| user.name);
+    let user =
+        std::env::var("SUDO_USER").ok().or(account).unwrap_or_else(|| nix::unistd::getuid().to_string());
+    format!("{user}@{}", nix::unistd::gethostname().unwrap_or_default().display())
+}

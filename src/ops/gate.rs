@@ -1,0 +1,52 @@
+//! The deploy gate, with what the database remembers if there is one.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use super::OpError;
+use super::context::Context;
+use super::session::SHAPES;
+use crate::drift::gate::{Gate, gate};
+use crate::drift::judge::Memory;
+use crate::drift::lens::Knowledge;
+use crate::drift::plan::Plan;
+use crate::drift::rules::Rules;
+use crate::drift::secrets::DigestKey;
+use crate::drift::shape::Shapes;
+use crate::engine::read_text;
+
+pub fn read_plan(file: &Path) -> Result<Plan, OpError> {
+    let mut start = [0; 4];
+    // A pipe can be read only once.
+    let has_start =
+        file.is_file() && File::open(file).and_then(|mut plan| plan.read_exact(&mut start)).is_ok();
+    if has_start && start == *b"PK\x03\x04" {
+        return Err(OpError::Refused(format!(
+            "{0} is a binary plan; convert it with `tofu show -json {0} > plan.json`, or the same with terraform",
+            file.display()
+        )));
+    }
+    let refuse = |cause: &dyn std::fmt::Display| OpError::Refused(format!("{}: {cause}", file.display()));
+    let plan = Plan::parse(&read_text(file)?).map_err(|error| refuse(&error))?;
+    if plan.errored {
+        Err(refuse(&"the engine could not finish this plan, so it cannot be judged"))
+    } else {
+        Ok(plan)
+    }
+}
+
+/// From the plan alone, which shows no drift that the state has absorbed.
+pub fn without_database(plan: &Plan, rules: &Rules) -> Gate {
+    let key = DigestKey::new(&uuid::Uuid::new_v4().to_string());
+    let mut knowledge = Knowledge::new(rules, &key);
+    knowledge.learn_plan(plan);
+    gate(plan, &Memory::default(), &[], &knowledge)
+}
+
+pub async fn against_stack(context: &Context, plan: &Plan, stack: &str) -> Result<Gate, OpError> {
+    let mut knowledge = Knowledge::new(&context.config.rules, &context.key);
+    knowledge.shapes = context.store.memo::<(String, Shapes)>(stack, SHAPES).await?.unwrap_or_default().1;
+    knowledge.learn_plan(plan);
+    Ok(gate(plan, &context.store.memory(stack).await?, &context.store.holds(Some(stack)).await?, &knowledge))
+}

@@ -1,0 +1,42 @@
+//! Placing and releasing holds.
+
+use std::time::Duration;
+
+use super::OpError;
+use super::context::Context;
+use crate::drift::hold::Hold;
+use crate::graph::pattern::AddressPattern;
+
+impl Context {
+    pub async fn hold(
+        &self,
+        stack: &str,
+        address: AddressPattern,
+        span: Duration,
+        reason: String,
+    ) -> Result<Hold, OpError> {
+        let expires_at = self.store.now().await? + span;
+        let hold = Hold { stack: stack.to_owned(), address, reason, actor: self.actor.clone(), expires_at };
+        let mut transaction = self.store.begin(stack).await?;
+        // A mistyped address would leave a fix unprotected while its owner thinks it safe.
+        let known = transaction.subgraph_of().await?;
+        let has_finding = transaction.open_findings().await?.iter().any(|tracked| hold.covers(tracked));
+        if !known.is_empty() && !has_finding && !known.keys().any(|resource| hold.address.matches(resource)) {
+            tracing::warn!(
+                "{} matches no resource that {stack} had at its last scan; check the address",
+                hold.address
+            );
+        }
+        transaction.place_hold(&hold).await?;
+        transaction.commit().await?;
+        Ok(hold)
+    }
+
+    /// False if there is no such hold.
+    pub async fn release(&self, stack: &str, address: &AddressPattern) -> Result<bool, OpError> {
+        let mut transaction = self.store.begin(stack).await?;
+        let was_held = transaction.release_hold(address, &self.actor).await?;
+        transaction.commit().await?;
+        Ok(was_held)
+    }
+}

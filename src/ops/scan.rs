@@ -1,0 +1,307 @@
+//! One pass over a stack: snapshot, lock, probe, explain, validate, judge, act.
+//!
+//! A scan holds read locks on its subgraphs and never the backend's lock. Whatever goes wrong ends
+//! up in the report, and leaves the open findings open.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use chrono::{DateTime, TimeDelta, Utc};
+
+use super::OpError;
+use super::apply::Intent;
+use super::context::Context;
+use super::session::Session;
+use super::stacks::listed;
+use crate::config::stack::Stack;
+use crate::drift::evidence::Tracked;
+use crate::drift::finding::Finding;
+use crate::drift::report::{StackReport, Status, SubgraphReport};
+use crate::graph::address::Address;
+use crate::graph::locks::{LockSet, Purpose, WHOLE_GRAPH};
+use crate::store::leases::{Claimant, Lease};
+use crate::store::stacks::SubgraphRecord;
+
+/// How soon a deferred subgraph is due again, if its schedule does not come first.
+pub const RETRY_DEFERRED: TimeDelta = TimeDelta::seconds(30);
+
+#[derive(Debug, Clone, Default)]
+pub struct ScanRequest {
+    pub selection: Selection,
+    /// Revert low-severity drift, within the configured limits.
+    pub revert: bool,
+    pub list_noise: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub enum Selection {
+    #[default]
+    All,
+    Named(Vec<String>),
+    /// The subgraphs whose schedule has come round since they were last tried.
+    Due,
+}
+
+/// None when the request was for what is due, and nothing is.
+pub async fn scan(context: &Context, stack: &Stack, request: &ScanRequest) -> Option<StackReport> {
+    let started = context.store.now().await.unwrap_or_else(|_| Utc::now());
+    let mut pass = Pass {
+        request,
+        report: StackReport::begun(&stack.name, started),
+        subgraphs: BTreeMap::new(),
+        is_partial: false,
+    };
+    let outcome = match Session::open(context, stack).await {
+        Ok(mut session) => {
+            let outcome = pass.run(&mut session).await;
+            session.safely(outcome)
+        }
+        Err(error) => Err(error),
+    };
+    if outcome.is_ok() && pass.subgraphs.is_empty() {
+        return None;
+    }
+    if let Err(error) = pass.finish(context, outcome).await {
+        pass.report.error.get_or_insert(error.to_string());
+        pass.report.status = Status::Error;
+    }
+    Some(pass.report)
+}
+
+/// When a subgraph is next due; None if it never is.
+pub fn due_at(stack: &Stack, record: &SubgraphRecord) -> Option<DateTime<Utc>> {
+    let Some(attempted) = record.attempted_at else { return Some(DateTime::UNIX_EPOCH) };
+    let retry = (record.status == Some(Status::Deferred)).then(|| attempted + RETRY_DEFERRED);
+    stack.schedule_of(&record.name)?.next_after(attempted).into_iter().chain(retry).min()
+}
+
+struct Pass<'a> {
+    request: &'a ScanRequest,
+    report: StackReport,
+    /// The subgraphs that were asked for: each with its outcome, once it has one.
+    subgraphs: BTreeMap<String, Option<(Status, Option<String>)>>,
+    /// Some subgraphs were not asked for.
+    is_partial: bool,
+}
+
+impl Pass<'_> {
+    async fn run(&mut self, session: &mut Session<'_>) -> Result<(), OpError> {
+        self.report.engine = Some(session.root.binary.to_string());
+        session.context.clear_up_after_crashes().await?;
+        let interrupted = session.interrupted_applies(&mut self.report.notes).await?;
+        session.clearance().await?;
+        session.take_snapshot().await?;
+        self.select(session, interrupted.iter().flat_map(|(_, intent)| intent.resources())).await?;
+
+        let Some(lease) = self.lock(session).await? else { return Ok(()) };
+        let outcome = self.look(session, &lease, interrupted).await;
+        lease.release().await;
+        let goals = outcome?;
+        if !goals.is_empty() {
+            self.report.findings.extend(session.revert_automatically(goals).await?);
+        }
+        Ok(())
+    }
+
+    async fn select(
+        &mut self,
+        session: &Session<'_>,
+        also: impl Iterator<Item = &Address>,
+    ) -> Result<(), OpError> {
+        let members = &session.partition.members;
+        let mut names: Vec<String> = match &self.request.selection {
+            Selection::All => members.keys().cloned().collect(),
+            Selection::Named(names) => names.clone(),
+            Selection::Due => {
+                let records = session.context.store.subgraphs(&session.stack.name).await?.into_iter();
+                let due = records.filter(|record| {
+                    due_at(session.stack, record).is_some_and(|at| at <= self.report.scanned_at)
+                });
+                due.map(|record| record.name).filter(|name| members.contains_key(name)).collect()
+            }
+        };
+        if let Some(unknown) = names.iter().find(|name| !members.contains_key(*name)) {
+            return Err(OpError::NotFound(format!(
+                "there is no subgraph called {unknown}; there are: {}",
+                listed(members.keys())
+            )));
+        }
+        names.extend(also.filter_map(|address| session.partition.subgraph_of.get(address)).cloned());
+        self.subgraphs = names.into_iter().map(|name| (name, None)).collect();
+        self.is_partial = self.subgraphs.len() < members.len();
+        let empty = |name: &str| members.get(name).is_some_and(Vec::is_empty);
+        self.decide(Status::Error, |name| {
+            empty(name).then(|| "it matches no resource in the state; correct its `match`".into())
+        });
+        Ok(())
+    }
+
+    /// Takes read locks on the subgraphs that nobody is writing, and defers the others.
+    async fn lock(&mut self, session: &Session<'_>) -> Result<Option<Lease>, OpError> {
+        let Context { store, actor, runner, .. } = session.context;
+        let mut transaction = store.begin(&session.stack.name).await?;
+        let held = transaction.held_locks(true).await?;
+        if !held.is_empty() {
+            self.decide(Status::Deferred, |name| {
+                let clashes = LockSet::reading(session.lock_set([&name.to_owned()])).clashes(&held);
+                clashes.first().map(|lock| {
+                    format!(
+                        "{} is write-locked for a {} by {}",
+                        lock.row.replace(WHOLE_GRAPH, "the state"),
+                        lock.purpose,
+                        lock.holder
+                    )
+                })
+            });
+        }
+        let undecided = self.undecided();
+        if undecided.is_empty() {
+            return Ok(None);
+        }
+        let claimant = Claimant { holder: actor, process: &runner.scratch.process, purpose: Purpose::Scan };
+        let granted = transaction.lock(&claimant, &LockSet::reading(session.lock_set(&undecided))).await?;
+        let token = granted.map_err(|_| OpError::Busy("another run has locked these resources".into()))?;
+        transaction.commit().await?;
+        Ok(Some(store.keep(token)))
+    }
+
+    /// Records what is found, and gives the findings to revert.
+    async fn look(
+        &mut self,
+        session: &mut Session<'_>,
+        lease: &Lease,
+        interrupted: Vec<(i64, Intent)>,
+    ) -> Result<Vec<Tracked>, OpError> {
+        let probed = session.probe(self.undecided()).await?;
+        self.decide(Status::Error, |name| probed.failed.get(name).cloned());
+        let scope = session.members_of(&self.undecided());
+        if scope.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (mut look, _) = session.explain(probed.sight, scope, None).await?;
+
+        // In this order, a deploy that ends between the two looks is caught by the second.
+        let mut clearance = session.clearance().await?;
+        let touched = session.touched_since_snapshot().await?;
+        let now = session.context.store.now().await?;
+        let mut transaction = session.context.store.begin(&session.stack.name).await?;
+        let displaced = transaction.fence(lease.token).await?;
+        if touched.is_some() || !displaced.is_empty() {
+            clearance.revert_obstacle =
+                Some("a deploy ran during this scan; the next scan will try again".into());
+            let touched = touched.unwrap_or_default();
+            self.decide(Status::Deferred, |name| {
+                session
+                    .is_disturbed(name, &touched, &displaced)
+                    .then(|| "a deploy changed these resources during the scan".into())
+            });
+            look.scope = session.members_of(&self.undecided());
+            if look.scope.is_empty() {
+                return Ok(Vec::new());
+            }
+        }
+
+        let mut verdict = session.verdict(transaction, &look, now).await?;
+        self.report.notes.extend(session.settle_interrupted(interrupted, &look, &mut verdict).await?);
+        let (goals, contested) = match self.request.revert {
+            true => session.choose_reverts(&mut verdict, &look, clearance.revert_obstacle).await?,
+            false => Default::default(),
+        };
+        self.report.notes.extend(clearance.caveat.clone());
+        verdict.caveat = clearance.caveat;
+        let judgement = session.commit(verdict).await?;
+        self.decide(Status::Clean, |_| Some(String::new()));
+        self.report.error = look.problem;
+        self.report.noise_count = judgement.noise.len();
+        self.report.noise = if self.request.list_noise { judgement.noise } else { Vec::new() };
+        session.announce_contested(contested, &judgement.closed).await?;
+        Ok(goals)
+    }
+
+    /// Gives `status` to each undecided subgraph for which `detail` has something to say.
+    fn decide(&mut self, status: Status, detail: impl Fn(&str) -> Option<String>) {
+        for (name, outcome) in self.subgraphs.iter_mut().filter(|(_, outcome)| outcome.is_none()) {
+            *outcome = detail(name).map(|detail| (status, Some(detail).filter(|detail| !detail.is_empty())));
+        }
+    }
+
+    fn undecided(&self) -> Vec<String> {
+        self.subgraphs.iter().filter(|(_, outcome)| outcome.is_none()).map(|(name, _)| name.clone()).collect()
+    }
+
+    /// Completes the report from the database, however far the pass got, and stores its outcome.
+    async fn finish(&mut self, context: &Context, outcome: Result<(), OpError>) -> Result<(), OpError> {
+        let is_usage_error = matches!(outcome, Err(OpError::NotFound(_)));
+        let (status, cause) = match outcome {
+            Err(OpError::Busy(cause)) => (Status::Deferred, cause),
+            Err(error) => (Status::Error, self.report.error.insert(error.to_string()).clone()),
+            Ok(()) => (Status::Error, "it was not probed".to_owned()),
+        };
+        let records = context.store.subgraphs(&self.report.name).await?;
+        if self.subgraphs.is_empty() && !is_usage_error {
+            let is_asked = |name: &String| !matches!(&self.request.selection, Selection::Named(names) if !names.contains(name));
+            self.subgraphs = records
+                .iter()
+                .map(|record| record.name.clone())
+                .filter(is_asked)
+                .map(|name| (name, None))
+                .collect();
+            self.is_partial = self.subgraphs.len() < records.len();
+        }
+        self.decide(status, |_| Some(cause.clone()));
+        let sizes: BTreeMap<&str, i64> =
+            records.iter().map(|record| (record.name.as_str(), record.resources)).collect();
+        for (name, (status, detail)) in
+            self.subgraphs.iter().filter_map(|(name, outcome)| Some((name, outcome.clone()?)))
+        {
+            let resources = sizes.get(name.as_str()).map_or(0, |size| *size as usize);
+            self.report.subgraphs.push(SubgraphReport { name: name.clone(), status, resources, detail });
+        }
+        // What the state lacks is in no subgraph of it, and is part of every scan but one by name.
+        let is_named = matches!(self.request.selection, Selection::Named(_));
+        let is_asked = |finding: &Finding| {
+            !self.is_partial
+                || self.subgraphs.contains_key(&finding.subgraph)
+                || !(is_named || sizes.contains_key(finding.subgraph.as_str()))
+        };
+        self.report
+            .findings
+            .extend(context.store.open_findings(Some(&self.report.name)).await?.into_iter().filter(is_asked));
+        self.report.settle();
+        if self.subgraphs.is_empty() && status == Status::Deferred {
+            self.report.status = status;
+            self.report.notes.push(cause);
+        }
+        if !is_usage_error {
+            let mut transaction = context.store.begin(&self.report.name).await?;
+            transaction.store_outcome(&self.report).await?;
+            transaction.commit().await?;
+        }
+        Ok(())
+    }
+}
+
+impl Session<'_> {
+    /// All that a probe of these subgraphs reads.
+    fn lock_set<'n>(&self, subgraphs: impl IntoIterator<Item = &'n String>) -> Vec<Address> {
+        self.graph.with_dependencies(&self.with_siblings(&self.members_of(subgraphs)))
+    }
+
+    /// Whether a deploy touched what this subgraph's probe read, or added a sibling that it did not know of.
+    fn is_disturbed(
+        &self,
+        subgraph: &str,
+        touched: &BTreeSet<Address>,
+        displaced: &BTreeSet<String>,
+    ) -> bool {
+        let touched_types: BTreeSet<&str> =
+            touched.iter().map(|address| address.resource_type.as_str()).collect();
+        self.lock_set([&subgraph.to_owned()]).iter().any(|row| {
+            let may_echo = self
+                .knowledge
+                .rules
+                .sibling_types(&row.resource_type)
+                .any(|sibling| touched_types.contains(sibling));
+            may_echo || touched.contains(row) || displaced.contains(&row.to_string())
+        })
+    }
+}

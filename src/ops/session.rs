@@ -1,0 +1,199 @@
+//! One stack, opened: its engine, a snapshot of its state, and that snapshot as a graph.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use sha2::{Digest, Sha256};
+
+use super::context::Context;
+use super::{OpError, safe_text};
+use crate::config::stack::Stack;
+use crate::drift::judge::ProviderVersions;
+use crate::drift::lens::Knowledge;
+use crate::drift::shape::Shapes;
+use crate::engine::EngineError;
+use crate::engine::binary::dialect_of;
+use crate::engine::plan::{Partial, PlanMode, SavedPlan};
+use crate::engine::root::{Root, RootSettings};
+use crate::graph::address::Address;
+use crate::graph::dependencies::Graph;
+use crate::graph::partition::{Partition, partition};
+use crate::graph::state::State;
+use crate::graph::targets::targets;
+use crate::store::graph::Snapshot;
+
+pub struct Session<'a> {
+    pub state: State,
+    pub graph: Graph,
+    pub partition: Partition,
+    pub(super) context: &'a Context,
+    pub(super) stack: &'a Stack,
+    pub(super) root: Root,
+    pub(super) knowledge: Knowledge<'a>,
+    pub(super) versions: ProviderVersions,
+    /// Changes with any resource in the state.
+    pub(super) state_digest: String,
+}
+
+impl<'a> Session<'a> {
+    /// Opens the stack and brings its graph up to date. It makes no call to the cloud's API.
+    pub async fn with_snapshot(context: &'a Context, stack: &'a Stack) -> Result<Session<'a>, OpError> {
+        let mut session = Session::open(context, stack).await?;
+        let outcome = session.take_snapshot().await;
+        session.safely(outcome).map(|()| session)
+    }
+
+    /// Opens the stack, with an empty state until [`Session::take_snapshot`].
+    pub(super) async fn open(context: &'a Context, stack: &'a Stack) -> Result<Session<'a>, OpError> {
+        let mut knowledge = Knowledge::new(&context.config.rules, &context.key);
+        let settings = root_settings(context, stack);
+        let is_named_secret = |name: &str| context.config.rules.names_a_secret(name);
+        settings.secret_inputs(is_named_secret).iter().for_each(|value| knowledge.secrets.add(value));
+        let root = Root::open(&context.runner, settings).await;
+        let root = root.map_err(|error| OpError::from(error).scrubbed(&knowledge.secrets))?;
+        root.backend.secrets().into_iter().for_each(|secret| knowledge.secrets.add(&secret.into()));
+        let (state, graph, partition, versions) = Default::default();
+        Ok(Session {
+            context,
+            stack,
+            root,
+            knowledge,
+            state,
+            graph,
+            partition,
+            versions,
+            state_digest: String::new(),
+        })
+    }
+
+    /// Reads the state without its lock, and stores it as the graph.
+    pub(super) async fn take_snapshot(&mut self) -> Result<(), OpError> {
+        let state = self.root.read_state().await?;
+        if state.managed().next().is_none() {
+            return Err(OpError::Refused(format!(
+                "the state of the workspace {} has no resources; check the backend's settings and the workspace",
+                self.root.workspace
+            )));
+        }
+        self.follow_the_states_engine(&state).await?;
+        self.knowledge.learn_state(&state);
+        let Context { store, key, actor, .. } = self.context;
+        let digests = state
+            .instances
+            .iter()
+            .map(|(address, instance)| (address.clone(), key.digest(&instance.attributes.to_string())));
+        let digests: BTreeMap<Address, String> = digests.collect();
+        self.state_digest = key.digest(
+            &digests.values().fold(format!("{} {}", state.lineage, state.serial), |all, one| all + one),
+        );
+        self.graph = Graph::of(&state);
+
+        let mut transaction = store.begin(&self.stack.name).await?;
+        self.partition =
+            partition(&state, &self.graph, &self.stack.subgraphs, &transaction.subgraph_of().await?);
+        transaction
+            .store_snapshot(
+                &Snapshot {
+                    state: &state,
+                    graph: &self.graph,
+                    partition: &self.partition,
+                    digests: &digests,
+                },
+                actor,
+            )
+            .await?;
+        transaction.commit().await?;
+        self.state = state;
+        Ok(())
+    }
+
+    /// A remote state can be read only with an engine, so the first guess at it may have been wrong.
+    async fn follow_the_states_engine(&mut self, state: &State) -> Result<(), EngineError> {
+        let mut settings = root_settings(self.context, self.stack);
+        let writer = dialect_of(state.instances.values().map(|instance| instance.provider_source()));
+        if settings.engine.is_none() && writer.is_some_and(|writer| writer != self.root.binary.dialect) {
+            settings.preferred = writer;
+            self.root = Root::open(&self.context.runner, settings).await?;
+        }
+        Ok(())
+    }
+
+    /// Plans `members` and what they depend on, or with none, the whole stack.
+    pub(super) async fn plan(
+        &mut self,
+        mode: PlanMode,
+        members: &BTreeSet<Address>,
+        partial: Partial,
+    ) -> Result<SavedPlan, EngineError> {
+        self.plan_targets(mode, &targets(members, &self.state), partial).await
+    }
+
+    pub(super) async fn plan_targets(
+        &mut self,
+        mode: PlanMode,
+        targets: &[String],
+        partial: Partial,
+    ) -> Result<SavedPlan, EngineError> {
+        let saved = self.root.plan(mode, targets, partial).await?;
+        self.knowledge.learn_plan(saved.as_ref());
+        Ok(saved)
+    }
+
+    /// Learns which provider versions are in use, and the shapes of the state's types and of `more_types`.
+    pub(super) async fn learn_providers(
+        &mut self,
+        more_types: impl Iterator<Item = &str>,
+    ) -> Result<(), OpError> {
+        let (store, name, providers) = (&self.context.store, &self.stack.name, self.root.providers());
+        let earlier: ProviderVersions = store.memo(name, "provider versions").await?.unwrap_or_default();
+        self.versions = earlier.update(
+            self.state.serial,
+            providers.iter().map(|provider| (provider.source.as_str(), provider.version.as_str())),
+        );
+        if self.versions != earlier {
+            store.leave_memo(name, "provider versions", &self.versions).await?;
+        }
+
+        let mut types: BTreeSet<String> = more_types.map(str::to_owned).collect();
+        types.extend(self.state.managed().map(|(address, _)| address.resource_type.clone()));
+        let of_providers = format!("{providers:?} {}", self.root.binary);
+        let kept = store
+            .memo::<(String, Shapes)>(name, SHAPES)
+            .await?
+            .filter(|(made_for, _)| *made_for == of_providers);
+        self.knowledge.shapes = kept.map(|(_, shapes)| shapes).unwrap_or_default();
+        if !types.iter().all(|name| self.knowledge.shapes.contains_key(name)) {
+            self.progress("reading the providers' schemas");
+            self.knowledge.shapes = self.root.shapes(&types).await?;
+            store.leave_memo(name, SHAPES, &(of_providers, &self.knowledge.shapes)).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn progress(&self, step: &str) {
+        tracing::info!(target: "progress", "{}: {step}", self.stack.name);
+    }
+
+    pub(super) fn safely<T>(&self, outcome: Result<T, OpError>) -> Result<T, OpError> {
+        outcome.map_err(|error| error.scrubbed(&self.knowledge.secrets))
+    }
+
+    pub(super) fn safe_text(&self, error: &dyn std::error::Error) -> String {
+        safe_text(error, &self.knowledge.secrets)
+    }
+}
+
+/// The memo that holds a stack's shapes, after what they were made for.
+pub(super) const SHAPES: &str = "shapes";
+
+pub(super) fn root_settings(context: &Context, stack: &Stack) -> RootSettings {
+    RootSettings {
+        path: stack.path.clone(),
+        engine: context.engine.clone().or_else(|| stack.engine.clone()),
+        preferred: None,
+        workspace: stack.workspace.clone(),
+        timeout: stack.timeout,
+        inherited: std::env::vars_os().collect(),
+        withheld: context.config.secret_variables(),
+        home: context.data_dir.join("stacks").join(&hex::encode(Sha256::digest(&stack.name))[..16]),
+    }
+}

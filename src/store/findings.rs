@@ -1,0 +1,199 @@
+//! Findings, and the baselines that they are judged against.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::log::{Entry, EntryKind};
+use super::rows::{Cell, parse};
+use super::{Store, StoreError, Transaction};
+use crate::drift::evidence::Tracked;
+use crate::drift::finding::Finding;
+use crate::drift::judge::{Baseline, Judgement, Memory};
+use crate::graph::address::Address;
+
+type Connection = sqlx::AnyConnection;
+
+impl Transaction {
+    pub async fn memory(&mut self) -> Result<Memory, StoreError> {
+        memory(&mut self.sql, &self.stack).await
+    }
+
+    pub async fn open_findings(&mut self) -> Result<Vec<Tracked>, StoreError> {
+        open_findings(&mut self.sql, &self.stack).await
+    }
+
+    /// `earlier` holds the open findings as they were read in this transaction.
+    pub async fn store_judgement(
+        &mut self,
+        judgement: &Judgement,
+        earlier: &[Tracked],
+        actor: &str,
+    ) -> Result<(), StoreError> {
+        let earlier: BTreeMap<&str, &Tracked> =
+            earlier.iter().map(|tracked| (tracked.finding.id.as_str(), tracked)).collect();
+        let mut rows = Vec::new();
+        for tracked in
+            judgement.open.iter().filter(|tracked| earlier.get(tracked.finding.id.as_str()) != Some(tracked))
+        {
+            let finding = &tracked.finding;
+            if finding.kind.is_drift() && !earlier.contains_key(finding.id.as_str()) {
+                let detail = json!({ "address": finding.address, "kind": finding.kind, "severity": finding.severity, "changes": finding.changes });
+                self.log(&Entry { kind: EntryKind::DriftOpened, actor, subject: &finding.id, detail })
+                    .await?;
+            }
+            rows.push([
+                Cell::text(&finding.id),
+                Cell::text(&self.stack),
+                Cell::text(&finding.address),
+                Cell::text(&finding.subgraph),
+                Cell::text(finding.kind),
+                Cell::Text(finding.severity.map(|severity| severity.to_string()).unwrap_or_default()),
+                Cell::Integer(finding.first_seen.timestamp_millis()),
+                Cell::Integer(0),
+                Cell::text(""),
+                Cell::Text(serde_json::to_string(finding)?),
+                Cell::Text(serde_json::to_string(&tracked.grounds)?),
+            ]);
+        }
+        self.execute_for_rows(
+            "INSERT INTO findings
+                 (id, stack, address, subgraph, kind, severity, first_seen, closed_at, closed_because, finding, evidence)
+             VALUES {rows}
+             ON CONFLICT (id) DO UPDATE SET address = excluded.address, subgraph = excluded.subgraph,
+                 severity = excluded.severity, first_seen = excluded.first_seen, closed_at = 0, closed_because = '',
+                 finding = excluded.finding, evidence = excluded.evidence",
+            rows,
+        )
+        .await?;
+        for (finding, because) in &judgement.closed {
+            self.close_finding(finding, because, actor).await?;
+        }
+        self.store_baselines(&judgement.baselines).await
+    }
+
+    async fn close_finding(
+        &mut self,
+        finding: &Finding,
+        because: &str,
+        actor: &str,
+    ) -> Result<(), StoreError> {
+        sqlx::query("UPDATE findings SET closed_at = (SELECT now_ms FROM clock), closed_because = $2, finding = $3 WHERE id = $1")
+            .bind(&finding.id)
+            .bind(because)
+            .bind(serde_json::to_string(finding)?)
+            .execute(&mut *self.sql)
+            .await?;
+        if finding.kind.is_drift() {
+            let detail = json!({ "address": finding.address, "because": because });
+            self.log(&Entry { kind: EntryKind::DriftClosed, actor, subject: &finding.id, detail }).await?;
+        }
+        Ok(())
+    }
+
+    async fn store_baselines(
+        &mut self,
+        baselines: &BTreeMap<Address, Option<Baseline>>,
+    ) -> Result<(), StoreError> {
+        let (mut kept, mut gone) = (Vec::new(), Vec::new());
+        for (address, baseline) in baselines {
+            let (stack, text) = (&self.stack, &address.to_string());
+            match baseline {
+                Some(Baseline { digest, attributes }) => {
+                    kept.push([stack, text, &address.resource_type, digest, attributes].map(Cell::text))
+                }
+                None => gone.push([stack, text].map(Cell::text)),
+            }
+        }
+        self.execute_for_rows("DELETE FROM baselines WHERE (stack, address) IN (VALUES {rows})", gone)
+            .await?;
+        self.execute_for_rows(
+            "INSERT INTO baselines (stack, address, resource_type, digest, attributes) VALUES {rows}
+             ON CONFLICT (stack, address) DO UPDATE SET digest = excluded.digest, attributes = excluded.attributes",
+            kept,
+        )
+        .await
+    }
+}
+
+impl Store {
+    pub async fn memory(&self, stack: &str) -> Result<Memory, StoreError> {
+        memory(&mut *self.pool.acquire().await?, stack).await
+    }
+
+    /// The open findings of one stack, or of all; the worst first.
+    pub async fn open_findings(&self, stack: Option<&str>) -> Result<Vec<Finding>, StoreError> {
+        let rows: Vec<String> = sqlx::query_scalar(
+            "SELECT finding FROM findings WHERE closed_at = 0 AND ($1 = '' OR stack = $1)",
+        )
+        .bind(stack.unwrap_or_default())
+        .fetch_all(&self.pool)
+        .await?;
+        let mut findings: Vec<Finding> =
+            rows.iter().map(|row| serde_json::from_str(row)).collect::<Result<_, _>>()?;
+        findings.sort_by_cached_key(Finding::rank);
+        Ok(findings)
+    }
+
+    /// The findings whose ID starts with `prefix`, each with the reason if it has been closed.
+    pub async fn findings_by_prefix(
+        &self,
+        prefix: &str,
+    ) -> Result<Vec<(Tracked, Option<String>)>, StoreError> {
+        let rows: Vec<(String, String, String)> = sqlx::query_as(
+            "SELECT finding, evidence, closed_because FROM findings WHERE substr(id, 1, length($1)) = $1 ORDER BY closed_at, id LIMIT 10",
+        )
+        .bind(prefix)
+        .fetch_all(&self.pool)
+        .await?;
+        let read = |(finding, grounds, because): (_, _, String)| {
+            Ok((tracked((finding, grounds))?, Some(because).filter(|text| !text.is_empty())))
+        };
+        rows.into_iter().map(read).collect()
+    }
+
+    /// Other stacks' resources of one type as they were last judged, sealed: stack, address and values.
+    pub async fn resources_elsewhere(
+        &self,
+        stack: &str,
+        resource_type: &str,
+    ) -> Result<Vec<(String, Address, Value)>, StoreError> {
+        let rows: Vec<(String, String, String)> = sqlx::query_as(
+            "SELECT stack, address, attributes FROM baselines WHERE resource_type = $2 AND stack <> $1",
+        )
+        .bind(stack)
+        .bind(resource_type)
+        .fetch_all(&self.pool)
+        .await?;
+        rows.into_iter()
+            .map(|(stack, address, values)| Ok((stack, parse(&address)?, serde_json::from_str(&values)?)))
+            .collect()
+    }
+}
+
+async fn memory(connection: &mut Connection, stack: &str) -> Result<Memory, StoreError> {
+    let rows: Vec<(String, String, String)> =
+        sqlx::query_as("SELECT address, digest, attributes FROM baselines WHERE stack = $1")
+            .bind(stack)
+            .fetch_all(&mut *connection)
+            .await?;
+    let baselines = rows
+        .into_iter()
+        .map(|(address, digest, attributes)| Ok((parse(&address)?, Baseline { digest, attributes })));
+    let baselines = baselines.collect::<Result<_, StoreError>>()?;
+    Ok(Memory { findings: open_findings(connection, stack).await?, baselines })
+}
+
+async fn open_findings(connection: &mut Connection, stack: &str) -> Result<Vec<Tracked>, StoreError> {
+    let rows = sqlx::query_as(
+        "SELECT finding, evidence FROM findings WHERE closed_at = 0 AND stack = $1 ORDER BY id",
+    )
+    .bind(stack)
+    .fetch_all(connection)
+    .await?;
+    rows.into_iter().map(tracked).collect()
+}
+
+fn tracked((finding, grounds): (String, String)) -> Result<Tracked, StoreError> {
+    Ok(Tracked { finding: serde_json::from_str(&finding)?, grounds: serde_json::from_str(&grounds)? })
+}

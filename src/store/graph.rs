@@ -1,0 +1,168 @@
+//! A stack's state as rows. Scanned stacks keep a digest of each resource here, never its values.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::json;
+
+use super::log::{Entry, EntryKind};
+use super::rows::{Cell, parse};
+use super::{Store, StoreError, Transaction};
+use crate::graph::address::Address;
+use crate::graph::dependencies::Graph;
+use crate::graph::partition::Partition;
+use crate::graph::state::State;
+
+/// How many addresses one log entry lists.
+const LISTED: usize = 200;
+
+pub struct Snapshot<'a> {
+    pub state: &'a State,
+    pub graph: &'a Graph,
+    pub partition: &'a Partition,
+    /// A keyed digest of each instance.
+    pub digests: &'a BTreeMap<Address, String>,
+}
+
+impl Transaction {
+    /// The last partition: each managed instance with its subgraph.
+    pub async fn subgraph_of(&mut self) -> Result<BTreeMap<Address, String>, StoreError> {
+        let rows: Vec<(String, String)> =
+            sqlx::query_as("SELECT address, subgraph FROM resources WHERE stack = $1 AND subgraph <> ''")
+                .bind(&self.stack)
+                .fetch_all(&mut *self.sql)
+                .await?;
+        rows.into_iter().map(|(address, subgraph)| Ok((parse(&address)?, subgraph))).collect()
+    }
+
+    /// Brings the rows up to date, writing only those that differ, and logs what moved in the state.
+    pub async fn store_snapshot(&mut self, snapshot: &Snapshot<'_>, actor: &str) -> Result<(), StoreError> {
+        let [added, changed, removed] = self.store_resources(snapshot).await?;
+        self.store_dependencies(snapshot.graph).await?;
+        self.store_subgraphs(snapshot.partition).await?;
+        let State { lineage, serial, .. } = snapshot.state;
+        sqlx::query("UPDATE stacks SET lineage = $2, serial = $3 WHERE name = $1")
+            .bind(&self.stack)
+            .bind(lineage)
+            .bind(serial.cast_signed())
+            .execute(&mut *self.sql)
+            .await?;
+        if added.is_empty() && changed.is_empty() && removed.is_empty() {
+            return Ok(());
+        }
+        let list = |addresses: &[String]| json!({ "count": addresses.len(), "addresses": addresses[..addresses.len().min(LISTED)] });
+        let detail = json!({ "serial": serial, "added": list(&added), "changed": list(&changed), "removed": list(&removed) });
+        self.log(&Entry { kind: EntryKind::Snapshot, actor, subject: "", detail }).await
+    }
+
+    async fn store_resources(&mut self, snapshot: &Snapshot<'_>) -> Result<[Vec<String>; 3], StoreError> {
+        let rows: Vec<(String, String, String)> =
+            sqlx::query_as("SELECT address, subgraph, digest FROM resources WHERE stack = $1")
+                .bind(&self.stack)
+                .fetch_all(&mut *self.sql)
+                .await?;
+        let mut stored: BTreeMap<_, _> =
+            rows.into_iter().map(|(address, subgraph, digest)| (address, (subgraph, digest))).collect();
+        let (mut added, mut changed, mut writes) = (Vec::new(), Vec::new(), Vec::new());
+        for (address, digest) in snapshot.digests {
+            let (text, subgraph) =
+                (address.to_string(), snapshot.partition.subgraph_of.get(address).map_or("", String::as_str));
+            match stored.remove(&text) {
+                Some((old_subgraph, old_digest)) if old_digest == *digest && old_subgraph == subgraph => {
+                    continue;
+                }
+                Some((_, old_digest)) if old_digest == *digest => {}
+                Some(_) => changed.push(text.clone()),
+                None => added.push(text.clone()),
+            }
+            writes.push(
+                [self.stack.as_str(), &text, &address.resource().to_string(), subgraph, digest]
+                    .map(Cell::text),
+            );
+        }
+        self.execute_for_rows(
+            "INSERT INTO resources (stack, address, resource, subgraph, digest) VALUES {rows}
+             ON CONFLICT (stack, address) DO UPDATE SET subgraph = excluded.subgraph, digest = excluded.digest",
+            writes,
+        )
+        .await?;
+        let gone = stored.keys().map(|address| [&self.stack, address].map(Cell::text)).collect();
+        self.execute_for_rows("DELETE FROM resources WHERE (stack, address) IN (VALUES {rows})", gone)
+            .await?;
+        Ok([added, changed, stored.into_keys().collect()])
+    }
+
+    async fn store_dependencies(&mut self, graph: &Graph) -> Result<(), StoreError> {
+        let stored: Vec<(String, String)> =
+            sqlx::query_as("SELECT depends_on, resource FROM dependencies WHERE stack = $1")
+                .bind(&self.stack)
+                .fetch_all(&mut *self.sql)
+                .await?;
+        let stored = BTreeSet::from_iter(stored);
+        let current = graph
+            .edges()
+            .map(|(resource, depends_on)| (depends_on.to_string(), resource.to_string()))
+            .collect();
+        let rows = |own: &BTreeSet<(String, String)>, other| {
+            own.difference(other)
+                .map(|(depends_on, resource)| [&self.stack, depends_on, resource].map(Cell::text))
+                .collect()
+        };
+        let (gone, new) = (rows(&stored, &current), rows(&current, &stored));
+        self.execute_for_rows(
+            "DELETE FROM dependencies WHERE (stack, depends_on, resource) IN (VALUES {rows})",
+            gone,
+        )
+        .await?;
+        self.execute_for_rows("INSERT INTO dependencies (stack, depends_on, resource) VALUES {rows}", new)
+            .await
+    }
+
+    async fn store_subgraphs(&mut self, partition: &Partition) -> Result<(), StoreError> {
+        let stored: Vec<(String, i64)> =
+            sqlx::query_as("SELECT name, resources FROM subgraphs WHERE stack = $1")
+                .bind(&self.stack)
+                .fetch_all(&mut *self.sql)
+                .await?;
+        let mut stored = BTreeMap::from_iter(stored);
+        let sizes = partition.members.iter().map(|(name, members)| (name, members.len() as i64));
+        let differing = sizes.filter(|(name, size)| stored.remove(*name) != Some(*size));
+        let rows = differing
+            .map(|(name, size)| [Cell::text(&self.stack), Cell::text(name), Cell::Integer(size)])
+            .collect();
+        self.execute_for_rows(
+            "INSERT INTO subgraphs (stack, name, resources) VALUES {rows}
+             ON CONFLICT (stack, name) DO UPDATE SET resources = excluded.resources",
+            rows,
+        )
+        .await?;
+        let gone = stored.keys().map(|name| [&self.stack, name].map(Cell::text)).collect();
+        self.execute_for_rows("DELETE FROM subgraphs WHERE (stack, name) IN (VALUES {rows})", gone).await
+    }
+}
+
+impl Store {
+    /// The blast radius: every instance that depends on `address`, however indirectly, with its subgraph.
+    pub async fn affected(
+        &self,
+        stack: &str,
+        address: &Address,
+    ) -> Result<Vec<(Address, String)>, StoreError> {
+        let rows: Vec<(String, String)> = sqlx::query_as(
+            "WITH RECURSIVE dependents (resource) AS (
+                 SELECT resource FROM dependencies WHERE stack = $1 AND depends_on = $2
+                 UNION
+                 SELECT edge.resource FROM dependents CROSS JOIN dependencies AS edge
+                 WHERE edge.stack = $1 AND edge.depends_on = dependents.resource)
+             SELECT address, subgraph FROM dependents CROSS JOIN resources
+             WHERE resources.stack = $1 AND resources.resource = dependents.resource",
+        )
+        .bind(stack)
+        .bind(address.resource().to_string())
+        .fetch_all(&self.pool)
+        .await?;
+        let parsed = rows.into_iter().map(|(address, subgraph)| Ok((parse(&address)?, subgraph)));
+        let mut affected: Vec<(Address, String)> = parsed.collect::<Result<_, StoreError>>()?;
+        affected.sort();
+        Ok(affected)
+    }
+}

@@ -1,0 +1,159 @@
+//! Locks on graph rows, held as leases.
+//!
+//! A lease runs out by the database's clock unless its holder renews it. A holder that was paused may
+//! wake without knowing, so it calls [`Transaction::fence`] in each transaction that relies on its locks.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use tokio_util::task::AbortOnDropHandle;
+
+use super::rows::{Cell, word};
+use super::{Store, StoreError, Transaction};
+use crate::graph::locks::{HeldLock, LockSet, Purpose};
+
+const LEASE_TIME: Duration = Duration::from_secs(30);
+
+pub struct Claimant<'a> {
+    /// Who is named when another is refused.
+    pub holder: &'a str,
+    /// By which the leases of a process that is known to be dead are ended early.
+    pub process: &'a str,
+    pub purpose: Purpose,
+}
+
+/// Renewed until it is released or dropped.
+pub struct Lease {
+    pub token: i64,
+    store: Store,
+    _renewing: AbortOnDropHandle<()>,
+}
+
+impl Transaction {
+    /// The stack's live locks. With `writes_only`, just those that can refuse a reader.
+    pub async fn held_locks(&mut self, writes_only: bool) -> Result<Vec<HeldLock>, StoreError> {
+        let rows: Vec<(i64, String, String, String, String)> = sqlx::query_as(
+            "SELECT leases.token, holder, purpose, address, access FROM leases JOIN locks ON locks.token = leases.token
+             WHERE stack = $1 AND expires_at > (SELECT now_ms FROM clock) AND displaced = 0 AND access <> $2
+             ORDER BY leases.token, address",
+        )
+        .bind(&self.stack)
+        .bind(if writes_only { "read" } else { "" })
+        .fetch_all(&mut *self.sql)
+        .await?;
+        let lock = |(token, holder, purpose, row, access)| {
+            Ok(HeldLock { token, holder, purpose: word(purpose)?, row, access: word(access)? })
+        };
+        rows.into_iter().map(lock).collect()
+    }
+
+    /// Takes all of the locks and gives their token, or takes none and gives what stands in the way.
+    pub async fn lock(
+        &mut self,
+        claimant: &Claimant<'_>,
+        wanted: &LockSet,
+    ) -> Result<Result<i64, Vec<HeldLock>>, StoreError> {
+        sqlx::query("DELETE FROM leases WHERE stack = $1 AND expires_at <= (SELECT now_ms FROM clock)")
+            .bind(&self.stack)
+            .execute(&mut *self.sql)
+            .await?;
+        let held = self.held_locks(claimant.purpose == Purpose::Scan).await?;
+        let (readers, obstacles): (Vec<_>, Vec<_>) =
+            wanted.clashes(&held).into_iter().partition(|lock| lock.purpose == Purpose::Scan);
+        if !obstacles.is_empty() {
+            return Ok(Err(obstacles.into_iter().cloned().collect()));
+        }
+        if claimant.purpose == Purpose::Deploy {
+            let rows =
+                readers.iter().map(|lock| [Cell::Integer(lock.token), Cell::text(&lock.row)]).collect();
+            self.execute_for_rows(
+                "UPDATE locks SET displaced = 1 WHERE (token, address) IN (VALUES {rows})",
+                rows,
+            )
+            .await?;
+        }
+        let token: i64 = sqlx::query_scalar(
+            "INSERT INTO leases (stack, holder, process, purpose, taken_at, expires_at)
+             SELECT $1, $2, $3, $4, now_ms, now_ms + $5 FROM clock RETURNING token",
+        )
+        .bind(&self.stack)
+        .bind(claimant.holder)
+        .bind(claimant.process)
+        .bind(claimant.purpose.to_string())
+        .bind(LEASE_TIME.as_millis() as i64)
+        .fetch_one(&mut *self.sql)
+        .await?;
+        let rows = wanted
+            .0
+            .iter()
+            .map(|(row, access)| [Cell::Integer(token), Cell::text(row), Cell::text(access)])
+            .collect();
+        self.execute_for_rows("INSERT INTO locks (token, address, access) VALUES {rows}", rows).await?;
+        Ok(Ok(token))
+    }
+
+    /// Fails if the lease has run out. Otherwise gives the rows from which a deploy has displaced it.
+    pub async fn fence(&mut self, token: i64) -> Result<BTreeSet<String>, StoreError> {
+        if !renew(&mut *self.sql, token).await? {
+            return Err(StoreError::LeaseLost);
+        }
+        let displaced: Vec<String> =
+            sqlx::query_scalar("SELECT address FROM locks WHERE token = $1 AND displaced = 1")
+                .bind(token)
+                .fetch_all(&mut *self.sql)
+                .await?;
+        Ok(displaced.into_iter().collect())
+    }
+}
+
+impl Store {
+    /// Starts renewing a lease that a committed transaction was granted.
+    pub fn keep(&self, token: i64) -> Lease {
+        let store = self.clone();
+        let renewing = tokio::spawn(async move {
+            loop {
+                tokio::time::sleep(LEASE_TIME / 4).await;
+                match renew(&store.pool, token).await {
+                    Ok(true) => {}
+                    Ok(false) => return,
+                    Err(error) => tracing::warn!("cannot renew a lease: {error}"),
+                }
+            }
+        });
+        Lease { token, store: self.clone(), _renewing: AbortOnDropHandle::new(renewing) }
+    }
+
+    pub async fn end_leases_of(&self, process: &str) -> Result<(), StoreError> {
+        sqlx::query("DELETE FROM leases WHERE process = $1").bind(process).execute(&self.pool).await?;
+        Ok(())
+    }
+}
+
+impl Lease {
+    /// If the database cannot be reached, the lease runs out by itself.
+    pub async fn release(self) {
+        let released = sqlx::query("DELETE FROM leases WHERE token = $1")
+            .bind(self.token)
+            .execute(&self.store.pool)
+            .await;
+        if let Err(error) = released {
+            tracing::warn!("cannot release a lease, which will run out instead: {error}");
+        }
+    }
+}
+
+/// A lease that has run out is never revived: another may have used its rows since.
+async fn renew(
+    connection: impl sqlx::Executor<'_, Database = sqlx::Any>,
+    token: i64,
+) -> Result<bool, StoreError> {
+    let renewed = sqlx::query(
+        "UPDATE leases SET expires_at = (SELECT now_ms FROM clock) + $2
+         WHERE token = $1 AND expires_at > (SELECT now_ms FROM clock)",
+    )
+    .bind(token)
+    .bind(LEASE_TIME.as_millis() as i64)
+    .execute(connection)
+    .await?;
+    Ok(renewed.rows_affected() == 1)
+}

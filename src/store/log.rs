@@ -1,0 +1,151 @@
+//! The append-only `transactions` log, and the intents whose outcome it still lacks.
+
+use chrono::{DateTime, Utc};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::rows::{time, word};
+use super::{Store, StoreError, Transaction};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum EntryKind {
+    /// The state was found to have moved.
+    Snapshot,
+    DriftOpened,
+    DriftClosed,
+    RevertIntent,
+    RevertOutcome,
+    AcceptIntent,
+    AcceptOutcome,
+    Adopt,
+    Hold,
+    Release,
+}
+
+crate::display_as_serialized!(EntryKind);
+
+pub struct Entry<'a> {
+    pub kind: EntryKind,
+    pub actor: &'a str,
+    /// The finding that it is about, if any.
+    pub subject: &'a str,
+    pub detail: Value,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct LoggedEntry {
+    pub id: i64,
+    pub at: DateTime<Utc>,
+    pub actor: String,
+    pub kind: EntryKind,
+    pub finding: Option<String>,
+    pub detail: Value,
+}
+
+impl Transaction {
+    pub async fn log(&mut self, entry: &Entry<'_>) -> Result<(), StoreError> {
+        sqlx::query(
+            "INSERT INTO transactions (stack, at, actor, kind, subject, detail)
+             VALUES ($1, (SELECT now_ms FROM clock), $2, $3, $4, $5)",
+        )
+        .bind(&self.stack)
+        .bind(entry.actor)
+        .bind(entry.kind.to_string())
+        .bind(entry.subject)
+        .bind(entry.detail.to_string())
+        .execute(&mut *self.sql)
+        .await?;
+        Ok(())
+    }
+
+    /// How often driftd has set out to revert this finding by itself, and an apply ran.
+    pub async fn count_automatic_reverts(
+        &mut self,
+        finding: &str,
+        since: DateTime<Utc>,
+    ) -> Result<usize, StoreError> {
+        let details: Vec<String> = sqlx::query_scalar(
+            "SELECT detail FROM transactions WHERE stack = $1 AND subject = $2 AND kind = $3 AND at >= $4",
+        )
+        .bind(&self.stack)
+        .bind(finding)
+        .bind(EntryKind::RevertOutcome.to_string())
+        .bind(since.timestamp_millis())
+        .fetch_all(&mut *self.sql)
+        .await?;
+        let details = details.iter().filter_map(|detail| serde_json::from_str::<Value>(detail).ok());
+        Ok(details.filter(|detail| detail["automatic"] == true && detail["status"] != "blocked").count())
+    }
+
+    /// Notes an apply that is about to start under a lease.
+    pub async fn open_intent(&mut self, token: i64, intent: &impl Serialize) -> Result<(), StoreError> {
+        sqlx::query("INSERT INTO intents (token, stack, intent) VALUES ($1, $2, $3)")
+            .bind(token)
+            .bind(&self.stack)
+            .bind(serde_json::to_string(intent)?)
+            .execute(&mut *self.sql)
+            .await?;
+        Ok(())
+    }
+
+    /// False if somebody else has closed it already.
+    pub async fn close_intent(&mut self, token: i64) -> Result<bool, StoreError> {
+        let deleted =
+            sqlx::query("DELETE FROM intents WHERE token = $1").bind(token).execute(&mut *self.sql).await?;
+        Ok(deleted.rows_affected() > 0)
+    }
+}
+
+impl Store {
+    /// The newest `limit` entries, oldest first; with `finding`, only those about it.
+    pub async fn history(
+        &self,
+        stack: &str,
+        finding: Option<&str>,
+        limit: i64,
+    ) -> Result<Vec<LoggedEntry>, StoreError> {
+        let rows: Vec<(i64, i64, String, String, String, String)> = sqlx::query_as(
+            "SELECT id, at, actor, kind, subject, detail FROM transactions
+             WHERE stack = $1 AND ($2 = '' OR subject = $2) ORDER BY id DESC LIMIT $3",
+        )
+        .bind(stack)
+        .bind(finding.unwrap_or_default())
+        .bind(limit)
+        .fetch_all(&self.pool)
+        .await?;
+        let entry = |(id, at, actor, kind, subject, detail): (_, _, _, _, String, String)| {
+            let finding = Some(subject).filter(|subject| !subject.is_empty());
+            Ok(LoggedEntry {
+                id,
+                at: time(at),
+                actor,
+                kind: word(kind)?,
+                finding,
+                detail: serde_json::from_str(&detail)?,
+            })
+        };
+        rows.into_iter().rev().map(entry).collect()
+    }
+
+    /// Intents whose lease is gone, with their tokens: whoever made them cannot finish them.
+    pub async fn abandoned_intents<T: DeserializeOwned>(
+        &self,
+        stack: &str,
+    ) -> Result<Vec<(i64, T)>, StoreError> {
+        let rows: Vec<(i64, String)> = sqlx::query_as(
+            "SELECT token, intent FROM intents WHERE stack = $1
+             AND token NOT IN (SELECT token FROM leases WHERE expires_at > (SELECT now_ms FROM clock)) ORDER BY token",
+        )
+        .bind(stack)
+        .fetch_all(&self.pool)
+        .await?;
+        rows.into_iter().map(|(token, intent)| Ok((token, serde_json::from_str(&intent)?))).collect()
+    }
+
+    pub async fn has_open_intents(&self) -> Result<bool, StoreError> {
+        let count: i64 = sqlx::query_scalar("SELECT COUNT(*) FROM intents").fetch_one(&self.pool).await?;
+        Ok(count > 0)
+    }
+}

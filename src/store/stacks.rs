@@ -1,0 +1,124 @@
+//! The stacks that the database knows, and how their last scans went.
+
+use std::collections::BTreeSet;
+
+use chrono::{DateTime, Utc};
+
+use super::rows::{Cell, optional_time, word};
+use super::{Store, StoreError, Transaction};
+use crate::drift::report::{StackReport, Status};
+
+#[derive(Debug, Clone)]
+pub struct StackRecord {
+    pub name: String,
+    /// Empty for a configured stack.
+    pub location: String,
+    /// None before its first scan.
+    pub status: Option<Status>,
+    pub error: Option<String>,
+    pub scanned_at: Option<DateTime<Utc>>,
+}
+
+#[derive(Debug, Clone)]
+pub struct SubgraphRecord {
+    pub name: String,
+    pub resources: i64,
+    pub status: Option<Status>,
+    pub detail: Option<String>,
+    pub attempted_at: Option<DateTime<Utc>>,
+    /// The last attempt that was neither deferred nor failed.
+    pub checked_at: Option<DateTime<Utc>>,
+}
+
+impl Transaction {
+    pub async fn set_location(&mut self, location: &str) -> Result<(), StoreError> {
+        sqlx::query("UPDATE stacks SET location = $2 WHERE name = $1")
+            .bind(&self.stack)
+            .bind(location)
+            .execute(&mut *self.sql)
+            .await?;
+        Ok(())
+    }
+
+    pub async fn store_outcome(&mut self, report: &StackReport) -> Result<(), StoreError> {
+        let at = report.scanned_at.timestamp_millis();
+        sqlx::query("UPDATE stacks SET status = $2, error = $3, scanned_at = $4 WHERE name = $1")
+            .bind(&self.stack)
+            .bind(report.status.to_string())
+            .bind(report.error.as_deref().unwrap_or_default())
+            .bind(at)
+            .execute(&mut *self.sql)
+            .await?;
+        // Another scan may have repartitioned the stack since this one began.
+        let current: Vec<String> = sqlx::query_scalar("SELECT name FROM subgraphs WHERE stack = $1")
+            .bind(&self.stack)
+            .fetch_all(&mut *self.sql)
+            .await?;
+        let current = BTreeSet::from_iter(current);
+        let rows =
+            report.subgraphs.iter().filter(|subgraph| current.contains(&subgraph.name)).map(|subgraph| {
+                let was_checked = matches!(subgraph.status, Status::Clean | Status::Drifted);
+                [
+                    Cell::text(&self.stack),
+                    Cell::text(&subgraph.name),
+                    Cell::Integer(subgraph.resources as i64),
+                    Cell::text(subgraph.status),
+                    Cell::text(subgraph.detail.as_deref().unwrap_or_default()),
+                    Cell::Integer(at),
+                    Cell::Integer(if was_checked { at } else { 0 }),
+                ]
+            });
+        let rows = rows.collect();
+        self.execute_for_rows(
+            "INSERT INTO subgraphs (stack, name, resources, status, detail, attempted_at, checked_at) VALUES {rows}
+             ON CONFLICT (stack, name) DO UPDATE SET status = excluded.status, detail = excluded.detail,
+                 attempted_at = excluded.attempted_at,
+                 checked_at = CASE WHEN excluded.checked_at = 0 THEN subgraphs.checked_at ELSE excluded.checked_at END",
+            rows,
+        )
+        .await
+    }
+}
+
+impl Store {
+    pub async fn stacks(&self) -> Result<Vec<StackRecord>, StoreError> {
+        let rows: Vec<(String, String, String, String, i64)> =
+            sqlx::query_as("SELECT name, location, status, error, scanned_at FROM stacks ORDER BY name")
+                .fetch_all(&self.pool)
+                .await?;
+        let record = |(name, location, status, error, scanned_at)| {
+            let status = filled(status).map(word).transpose()?;
+            Ok(StackRecord {
+                name,
+                location,
+                status,
+                error: filled(error),
+                scanned_at: optional_time(scanned_at),
+            })
+        };
+        rows.into_iter().map(record).collect()
+    }
+
+    pub async fn subgraphs(&self, stack: &str) -> Result<Vec<SubgraphRecord>, StoreError> {
+        let rows: Vec<(String, i64, String, String, i64, i64)> =
+            sqlx::query_as("SELECT name, resources, status, detail, attempted_at, checked_at FROM subgraphs WHERE stack = $1 ORDER BY name")
+                .bind(stack)
+                .fetch_all(&self.pool)
+                .await?;
+        let record = |(name, resources, status, detail, attempted_at, checked_at)| {
+            Ok(SubgraphRecord {
+                name,
+                resources,
+                status: filled(status).map(word).transpose()?,
+                detail: filled(detail),
+                attempted_at: optional_time(attempted_at),
+                checked_at: optional_time(checked_at),
+            })
+        };
+        rows.into_iter().map(record).collect()
+    }
+}
+
+fn filled(text: String) -> Option<String> {
+    (!text.is_empty()).then_some(text)
+}
