@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use clap::builder::FalseyValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use super::{answers, findings, gate, graph, hold, rules, run, scan, state};
@@ -36,6 +37,9 @@ pub struct Common {
     /// tofu, terraform or a path [default: the engine that wrote the state]
     #[arg(long, global = true)]
     pub engine: Option<String>,
+    /// Let the engine start its own providers for every plan
+    #[arg(long, global = true, env = "DRIFTD_NO_FAST_PATH", value_parser = FalseyValueParser::new())]
+    pub no_fast_path: bool,
     /// Only this stack
     #[arg(long, global = true, value_name = "NAME")]
     pub stack: Option<String>,

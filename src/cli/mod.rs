@@ -35,7 +35,10 @@ pub fn main() -> ExitCode {
     let progress = logging::start(matches!(arguments.command, Command::Run(_)));
     let outcome = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
         runtime.block_on(async {
-            dispatch(arguments.command, &Setup::new(arguments.common, progress.clone())?).await
+            let setup = Setup::new(arguments.common, progress.clone())?;
+            let outcome = dispatch(arguments.command, &setup).await;
+            setup.finish().await;
+            outcome
         })
     });
     progress.finish_and_clear();

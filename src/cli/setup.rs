@@ -2,6 +2,7 @@
 
 use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use anyhow::{Context as _, bail};
@@ -13,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 use super::arguments::{Common, Format};
 use crate::config::stack::engine_in;
 use crate::config::{Config, Source};
+use crate::engine::fastpath::ProviderPool;
 use crate::engine::read_text;
 use crate::notify::Channel;
 use crate::ops::context::Context;
@@ -25,6 +27,7 @@ pub struct Setup {
     pub options: Common,
     progress: ProgressBar,
     stop: CancellationToken,
+    providers: OnceLock<ProviderPool>,
 }
 
 impl Setup {
@@ -40,7 +43,14 @@ impl Setup {
                 }
             });
         }
-        Ok(Setup { options, progress, stop })
+        Ok(Setup { options, progress, stop, providers: OnceLock::new() })
+    }
+
+    /// Ends the providers that were kept running, and waits for them.
+    pub async fn finish(&self) {
+        if let Some(providers) = self.providers.get() {
+            providers.shut_down().await;
+        }
     }
 
     pub fn config(&self) -> anyhow::Result<Config> {
@@ -64,6 +74,8 @@ impl Setup {
 
     pub async fn context_with(&self, config: Config) -> anyhow::Result<Context> {
         let mut context = Context::open(config, &self.data_dir()?, self.stop.clone()).await?;
+        context.providers = self.providers.get_or_init(|| context.providers.clone()).clone();
+        context.no_fast_path = self.options.no_fast_path;
         context.engine = self.options.engine.as_ref().map(|engine| engine_in(engine.trim(), Path::new("")));
         let data_dir = self.options.data_dir.as_ref().map(|_| &context.data_dir);
         let given = [("--config", context.config.file.as_ref()), ("--data-dir", data_dir)];

@@ -1,6 +1,7 @@
 //! Text to validated settings.
 
 pub mod channel;
+pub mod fast_path;
 mod revert;
 pub mod schedule;
 pub mod secret;
@@ -17,6 +18,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use self::channel::ChannelFile;
+use self::fast_path::FastPath;
 use self::revert::RevertFile;
 use self::secret::Secret;
 pub use self::source::{ConfigError, Source};
@@ -34,6 +36,7 @@ pub struct Config {
     pub database: Database,
     pub stacks: Vec<Stack>,
     pub rules: Rules,
+    pub fast_path: FastPath,
     pub revert: RevertPolicy,
     pub channels: Vec<ChannelFile>,
     pub routes: Vec<Route>,
@@ -53,6 +56,7 @@ pub struct Database {
 struct ConfigFile {
     database: Database,
     stack: Vec<Spanned<StackFile>>,
+    fast_path: FastPath,
     rule: Vec<Rule>,
     rule_files: Vec<Spanned<PathBuf>>,
     revert: RevertFile,
@@ -100,6 +104,7 @@ impl Config {
                 .into_iter()
                 .map(|stack| stack.into_inner().validate(source, &base))
                 .collect::<Result<_, _>>()?,
+            fast_path: file.fast_path,
             rules: Rules::new(rule_files)?,
             revert: file.revert.into_policy(),
             routes: file.channel.iter().map(route).collect::<Result<_, _>>()?,

@@ -79,6 +79,16 @@ impl Failure {
         self.errors.iter().all(|error| error.detail.contains("prevent_destroy"))
     }
 
+    /// False only if each error is a provider's own answer, or if the engine was killed.
+    pub fn may_be_about_plugins(&self) -> bool {
+        let hints = ["schema", "plugin", "rpc error", "resource type", "not support"];
+        self.errors.iter().any(|error| {
+            let text = format!("{} {}", error.summary, error.detail).to_lowercase();
+            let is_unplaced = error.address.is_empty() && !text.starts_with("it ended with signal");
+            is_unplaced || hints.iter().any(|hint| text.contains(hint))
+        })
+    }
+
     /// The targets without which the engine will not plan while a `moved` block is pending.
     pub fn missing_move_targets(&self) -> Vec<String> {
         let about_moves = self.errors.iter().filter(|error| error.summary.contains("excluded by targeting"));

@@ -12,6 +12,7 @@ pub mod process;
 pub mod root;
 pub mod scratch;
 mod shadow;
+mod shortcut;
 pub mod text;
 
 use std::io;

@@ -1,4 +1,7 @@
 //! Making, reading and applying saved plans. A plan never takes the backend's lock; an apply does.
+//!
+//! A [`SavedPlan`] comes from the plain engine. Whatever may have come through the fast path is a
+//! [`Preview`], which cannot be applied.
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -9,6 +12,7 @@ use tempfile::TempPath;
 
 use super::EngineError;
 use super::diagnostics::Failure;
+use super::fastpath::Attachment;
 use super::hcl::Sources;
 use super::root::{Root, arguments};
 use crate::drift::approval::Approved;
@@ -37,6 +41,9 @@ pub struct SavedPlan {
     pub failure: Option<Failure>,
 }
 
+/// A plan that is only for reading.
+pub struct Preview(SavedPlan);
+
 /// What to do about a plan that the engine could not finish.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Partial {
@@ -58,10 +65,60 @@ impl SavedPlan {
     }
 }
 
+impl AsRef<Plan> for Preview {
+    fn as_ref(&self) -> &Plan {
+        &self.0.plan
+    }
+}
+
+impl Preview {
+    /// Why the plan is partial, if it is.
+    pub fn failure(&self) -> Option<&Failure> {
+        self.0.failure.as_ref()
+    }
+
+    /// Removes the file.
+    pub fn into_plan(self) -> Plan {
+        self.0.plan
+    }
+}
+
 impl Root {
-    /// With no `targets`, plans everything.
+    /// Plans with the plain engine. With no `targets`, plans everything.
     pub async fn plan(
         &mut self,
+        mode: PlanMode,
+        targets: &[String],
+        partial: Partial,
+    ) -> Result<SavedPlan, EngineError> {
+        self.plan_through(None, mode, targets, partial).await
+    }
+
+    /// As [`Root::plan`], by the fast path where that works. `state_types` are all types in the state.
+    pub async fn preview(
+        &mut self,
+        state_types: &BTreeSet<String>,
+        mode: PlanMode,
+        targets: &[String],
+        partial: Partial,
+    ) -> Result<Preview, EngineError> {
+        if let Some(mut relays) = self.attach(state_types).await {
+            relays.start_providers();
+            let outcome = self.plan_through(Some(&relays), mode, targets, partial).await;
+            let cut_short =
+                outcome.as_ref().ok().and_then(|saved| saved.failure.clone()).map(EngineError::Failed);
+            if self.shortcut.stands(&relays, outcome.as_ref().err().or(cut_short.as_ref())) {
+                return outcome.map(Preview);
+            }
+        }
+        let outcome = self.plan(mode, targets, partial).await;
+        self.shortcut.repeated(outcome.as_ref().is_ok_and(|saved| saved.failure.is_none()));
+        outcome.map(Preview)
+    }
+
+    async fn plan_through(
+        &mut self,
+        relays: Option<&Attachment>,
         mode: PlanMode,
         targets: &[String],
         partial: Partial,
@@ -69,7 +126,8 @@ impl Root {
         let mut targets: BTreeSet<String> = targets.iter().cloned().collect();
         loop {
             let file = self.runner.scratch.plan_file()?;
-            let failure = match self.read(self.plan_arguments(mode, &targets, &file), &[0, 2]).await {
+            let words = self.plan_arguments(mode, &targets, &file);
+            let failure = match self.read_through(relays, words, &[0, 2]).await {
                 Ok(_) => None,
                 Err(EngineError::Failed(failure)) => Some(failure),
                 Err(other) => return Err(other),
@@ -84,8 +142,8 @@ impl Root {
                     return Err(failure.clone().into());
                 }
             }
-            let shown =
-                self.read([arguments(["show", "-json"]), vec![file.as_os_str().into()]].concat(), &[0]).await;
+            let words = [arguments(["show", "-json"]), vec![file.as_os_str().into()]].concat();
+            let shown = self.read_through(relays, words, &[0]).await;
             let mut plan = match (shown, &failure) {
                 (Err(EngineError::Failed(_)), Some(failure)) => return Err(failure.clone().into()),
                 (shown, _) => Plan::parse(&shown?.stdout)?,
@@ -129,8 +187,8 @@ impl Root {
     }
 
     /// Reads the sources that the plan was made from, or else the ones on disk.
-    pub fn declarations(&self, saved: Option<&SavedPlan>) -> Result<Declarations, EngineError> {
-        let sources = match saved.map(|saved| Sources::from_plan(&saved.file)).transpose()?.flatten() {
+    pub fn declarations(&self, saved: Option<&Preview>) -> Result<Declarations, EngineError> {
+        let sources = match saved.map(|saved| Sources::from_plan(&saved.0.file)).transpose()?.flatten() {
             Some(sources) => sources,
             None => Sources::from_disk(self.path(), self.data_dir(), self.binary.dialect)?,
         };
@@ -139,7 +197,7 @@ impl Root {
 
     /// The providers' schemas of these resource types. A type that no provider has gets [`Shape::Any`].
     pub async fn shapes(&mut self, resource_types: &BTreeSet<String>) -> Result<Shapes, EngineError> {
-        let printed = self.read(arguments(["providers", "schema", "-json"]), &[0]).await?;
+        let printed = self.read_quickly(arguments(["providers", "schema", "-json"]), resource_types).await?;
         read_shapes(&printed.stdout, resource_types)
             .map_err(|error| EngineError::Output { command: "providers schema", cause: error.to_string() })
     }

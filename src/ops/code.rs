@@ -27,7 +27,7 @@ impl Session<'_> {
     /// With the cause, if the code could be planned only in part or not at all.
     pub(super) async fn code_plan(&mut self, sight: &Sight) -> Result<(CodePlan, Option<String>), OpError> {
         let (store, key) = (&self.context.store, &self.context.key);
-        let made_for = key.digest(&(self.root.fingerprint() + &self.state_digest));
+        let made_for = key.digest(&self.code_and_state());
         let (kept, now) = (store.memo::<Kept>(&self.stack.name, MEMO).await?, store.now().await?);
         let kept = kept
             .filter(|kept| kept.made_for == made_for && now - kept.made_at < KEPT_FOR)
@@ -62,11 +62,16 @@ impl Session<'_> {
         let declarations = self.root.declarations(Some(&saved))?;
         let plan =
             CodePlan::new(saved.as_ref(), declarations, &self.state, earlier.as_ref(), &self.knowledge);
-        if let Some(failure) = saved.failure.filter(|failure| !failure.is_only_prevent_destroy()) {
-            return Ok((plan, Some(self.safe_text(&failure))));
+        if let Some(failure) = saved.failure().filter(|failure| !failure.is_only_prevent_destroy()) {
+            return Ok((plan, Some(self.safe_text(failure))));
         }
         let kept = Kept { made_for, made_at: now, plan };
         store.leave_memo(&self.stack.name, MEMO, &kept).await?;
         Ok((kept.plan, None))
+    }
+
+    /// Changes with the code, the variables, the engine and the state. Only its keyed digest may be stored.
+    pub(super) fn code_and_state(&self) -> String {
+        self.root.fingerprint() + &self.state_digest
     }
 }

@@ -17,6 +17,7 @@ use crate::drift::alert::Notice;
 use crate::drift::finding::Severity;
 use crate::drift::secrets::DigestKey;
 use crate::engine::EngineError;
+use crate::engine::fastpath::{self, ProviderPool};
 use crate::engine::process::Runner;
 use crate::engine::scratch::{Scratch, create_private_folder};
 use crate::notify::Channel;
@@ -34,6 +35,10 @@ pub struct Context {
     pub store: Store,
     pub key: DigestKey,
     pub runner: Runner,
+    /// Its limits are those of the configuration that the process started with.
+    pub providers: ProviderPool,
+    /// `--no-fast-path`, which overrides the configuration.
+    pub no_fast_path: bool,
     pub data_dir: PathBuf,
     /// Who the log says did it.
     pub actor: String,
@@ -50,8 +55,17 @@ impl Context {
         create_private_folder(data_dir).map_err(EngineError::io("create the data directory", data_dir))?;
         let data_dir = data_dir.canonicalize().map_err(EngineError::io("open", data_dir))?;
         let (store, key) = open_database(&config, &data_dir).await?;
+        let scratch = Scratch::create(&data_dir)?;
+        let providers = ProviderPool::new(fastpath::Settings {
+            memory_budget: config.fast_path.memory_budget.0,
+            idle_timeout: config.fast_path.idle_timeout.0,
+            keep_warm: config.fast_path.keep_warm.iter().map(|name| name.0.clone()).collect(),
+            ..fastpath::Settings::new(data_dir.join("providers"), scratch.path())
+        });
         let context = Context {
-            runner: Runner::new(Scratch::create(&data_dir)?, ENGINES_AT_ONCE, stop),
+            providers,
+            no_fast_path: false,
+            runner: Runner::new(scratch, ENGINES_AT_ONCE, stop),
             config: Arc::new(config),
             store,
             key,

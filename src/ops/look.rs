@@ -12,8 +12,6 @@ use crate::drift::evidence::Tracked;
 use crate::drift::finding::Finding;
 use crate::drift::judge::{CodePlan, Judgement, Memory, Observation, Sight, judge};
 use crate::drift::plan::Plan;
-use crate::engine::EngineError;
-use crate::engine::plan::{Partial, PlanMode};
 use crate::graph::address::Address;
 use crate::store::Transaction;
 
@@ -61,21 +59,7 @@ impl Session<'_> {
             }
         }
         if look.corrections.is_none() && !judgement.unexplained.is_empty() {
-            self.progress(&format!(
-                "comparing {} drifted resources with the code",
-                judgement.unexplained.len()
-            ));
-            match self.plan(PlanMode::Normal, &judgement.unexplained, Partial::Keep).await {
-                Ok(saved) => look.corrections = Some(saved.into_plan()),
-                Err(EngineError::Failed(failure)) => {
-                    tracing::warn!(
-                        "{}: the drift is reported without the code's values: {}",
-                        self.stack.name,
-                        self.safe_text(&failure)
-                    );
-                }
-                Err(other) => return Err(other.into()),
-            }
+            look.corrections = self.corrections(&judgement.unexplained, &look.sight).await?;
             judgement = self.judge(&look, &memory, now);
         }
         Ok((look, judgement))

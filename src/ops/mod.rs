@@ -8,6 +8,7 @@ mod apply;
 mod auto_revert;
 mod code;
 pub mod context;
+mod corrections;
 pub mod deliver;
 mod deploys;
 pub mod gate;

@@ -49,7 +49,7 @@ impl Session<'_> {
             };
             let blamed = self.blamed(&batch, &failure);
             if tried == 1 && blamed.is_empty() && batch.len() > 1 {
-                self.plan_targets(PlanMode::RefreshOnly, &[NOTHING.to_owned()], Partial::Refuse).await?;
+                self.preview(PlanMode::RefreshOnly, &[NOTHING.to_owned()], Partial::Refuse).await?;
             }
             let (rest, mut failed) =
                 if blamed.is_empty() { self.split(batch, &failure) } else { (vec![batch], blamed) };

@@ -53,6 +53,7 @@ pub async fn scan(context: &Context, stack: &Stack, request: &ScanRequest) -> Op
     let outcome = match Session::open(context, stack).await {
         Ok(mut session) => {
             let outcome = pass.run(&mut session).await;
+            pass.report.notes.extend(session.take_fast_path_notes());
             session.safely(outcome)
         }
         Err(error) => Err(error),

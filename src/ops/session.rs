@@ -12,7 +12,7 @@ use crate::drift::lens::Knowledge;
 use crate::drift::shape::Shapes;
 use crate::engine::EngineError;
 use crate::engine::binary::dialect_of;
-use crate::engine::plan::{Partial, PlanMode, SavedPlan};
+use crate::engine::plan::{Partial, PlanMode, Preview, SavedPlan};
 use crate::engine::root::{Root, RootSettings};
 use crate::graph::address::Address;
 use crate::graph::dependencies::Graph;
@@ -32,6 +32,8 @@ pub struct Session<'a> {
     pub(super) versions: ProviderVersions,
     /// Changes with any resource in the state.
     pub(super) state_digest: String,
+    /// For the report: why the fast path was not used.
+    fast_path_notes: Vec<String>,
 }
 
 impl<'a> Session<'a> {
@@ -52,7 +54,7 @@ impl<'a> Session<'a> {
         let root = root.map_err(|error| OpError::from(error).scrubbed(&knowledge.secrets))?;
         root.backend.secrets().into_iter().for_each(|secret| knowledge.secrets.add(&secret.into()));
         let (state, graph, partition, versions) = Default::default();
-        Ok(Session {
+        let mut session = Session {
             context,
             stack,
             root,
@@ -62,7 +64,10 @@ impl<'a> Session<'a> {
             partition,
             versions,
             state_digest: String::new(),
-        })
+            fast_path_notes: Vec::new(),
+        };
+        session.allow_fast_path();
+        Ok(session)
     }
 
     /// Reads the state without its lock, and stores it as the graph.
@@ -113,20 +118,54 @@ impl<'a> Session<'a> {
         if settings.engine.is_none() && writer.is_some_and(|writer| writer != self.root.binary.dialect) {
             settings.preferred = writer;
             self.root = Root::open(&self.context.runner, settings).await?;
+            self.allow_fast_path();
         }
         Ok(())
     }
 
-    /// Plans `members` and what they depend on, or with none, the whole stack.
+    fn allow_fast_path(&mut self) {
+        if self.context.config.fast_path.enabled && !self.context.no_fast_path {
+            self.root.use_fast_path(&self.context.providers, &self.stack.name);
+        }
+    }
+
+    /// Plans `members` and what they depend on, or with none, the whole stack. The plan is only to be read.
     pub(super) async fn plan(
         &mut self,
         mode: PlanMode,
         members: &BTreeSet<Address>,
         partial: Partial,
-    ) -> Result<SavedPlan, EngineError> {
-        self.plan_targets(mode, &targets(members, &self.state), partial).await
+    ) -> Result<Preview, EngineError> {
+        self.preview(mode, &targets(members, &self.state), partial).await
     }
 
+    pub(super) async fn preview(
+        &mut self,
+        mode: PlanMode,
+        targets: &[String],
+        partial: Partial,
+    ) -> Result<Preview, EngineError> {
+        let types = self.state.instances.keys().map(|address| address.resource_type.clone()).collect();
+        let outcome = self.root.preview(&types, mode, targets, partial).await;
+        outcome.iter().for_each(|preview| self.knowledge.learn_plan(preview.as_ref()));
+        self.note_fallbacks();
+        outcome
+    }
+
+    pub(super) fn take_fast_path_notes(&mut self) -> Vec<String> {
+        self.note_fallbacks();
+        std::mem::take(&mut self.fast_path_notes)
+    }
+
+    fn note_fallbacks(&mut self) {
+        for note in self.root.take_fast_path_notes() {
+            let note = self.safe_text(&OpError::Refused(note));
+            tracing::warn!("{}: {note}", self.stack.name);
+            self.fast_path_notes.push(note);
+        }
+    }
+
+    /// Plans with the plain engine, so that the plan can be applied.
     pub(super) async fn plan_targets(
         &mut self,
         mode: PlanMode,

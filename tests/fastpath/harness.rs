@@ -7,6 +7,8 @@ use std::process::Command;
 
 use driftd::engine::fastpath::{self, Attachment, ProviderPool, Settings, Unavailable};
 use driftd::engine::hcl::Dialect;
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use serde_json::Value;
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
@@ -28,9 +30,8 @@ impl Fast {
 
     pub fn with(adjust: impl FnOnce(&mut Settings)) -> Fast {
         let home = TempDir::new().unwrap();
-        let mut settings = Settings::new(home.path().join("cache"));
-        settings.run_dir = home.path().to_owned();
-        settings.keep_warm.push("hashicorp/restapi".to_owned());
+        let mut settings = Settings::new(home.path().join("cache"), home.path());
+        settings.keep_warm = ["hashicorp/aws", "hashicorp/restapi"].map(str::to_owned).into();
         adjust(&mut settings);
         Fast {
             pool: ProviderPool::new(settings.clone()),
@@ -109,6 +110,10 @@ pub fn rest_root(engine: Engine, cloud: &RestCloud) -> Root {
     let root = Root::new(engine);
     root.write("main.tf", &(cloud.provider() + &RestCloud::resource("web", "1", ""))).deploy();
     root
+}
+
+pub fn crash(pid: u32) {
+    kill(Pid::from_raw(pid.try_into().unwrap()), Signal::SIGKILL).unwrap();
 }
 
 /// A zombie has ended, whoever is slow to collect it.

@@ -3,8 +3,12 @@
 #![allow(clippy::unwrap_used)]
 
 mod harness;
+mod kept;
 #[path = "../lab/mod.rs"]
 mod lab;
 mod processes;
 mod refusals;
 mod results;
+mod scans;
+mod warm;
+mod watched;

@@ -5,15 +5,10 @@ use std::process::Command;
 use std::time::Duration;
 
 use driftd::engine::fastpath::{Settings, Unavailable};
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
+use nix::sys::signal::Signal;
 
-use crate::harness::{Fast, attached, is_alive, plain_plan, rest_root, state_types};
+use crate::harness::{Fast, attached, crash, is_alive, plain_plan, rest_root, state_types};
 use crate::lab::{Engine, Fault, Process, RestCloud, Root, wait_until};
-
-fn crash(pid: u32) {
-    kill(Pid::from_raw(pid.try_into().unwrap()), Signal::SIGKILL).unwrap();
-}
 
 /// Starts a plan, and returns it with the pid of its provider once that waits for the cloud.
 fn stalled(mut plan: Command, cloud: &RestCloud, fast: &Fast) -> (Process, u32) {

@@ -27,7 +27,7 @@ resource "local_sensitive_file" "key" {
 "#;
 
 /// Each provider instance has a parameter of the same name, with its own value.
-const AWS_ESTATE: &str = r#"
+pub const AWS_ESTATE: &str = r#"
 terraform {
   required_providers {
     aws = { source = "hashicorp/aws" }
@@ -45,6 +45,29 @@ provider "aws" {
   shared_credentials_files = ["credentials"]
 }
 "#;
+
+/// The resources of [`AWS_ESTATE`].
+pub fn parameters(shared_name: &str) -> String {
+    let parameter = |(name, provider)| {
+        format!(
+            "resource \"aws_ssm_parameter\" \"{name}\" {{\n provider = {provider}\n name = \"{shared_name}\"\n \
+             type = \"String\"\n value = \"{name}\"\n tags = {{ Env = \"lab\" }}\n}}\n"
+        )
+    };
+    [("home", "aws"), ("ireland", "aws.ireland"), ("partner", "aws.partner")].map(parameter).concat()
+}
+
+/// Gives the partner's profile a new key of this account, and returns the key's ID.
+pub fn sign_in(moto: &Moto, root: &Root, account: &str) -> String {
+    let role = json!({"RoleArn": format!("arn:aws:iam::{account}:role/ci"), "RoleSessionName": "ci"});
+    let keys = &moto.call("sts", "assume_role", role)["Credentials"];
+    let [id, secret] = ["AccessKeyId", "SecretAccessKey"].map(|key| keys[key].as_str().unwrap());
+    root.write(
+        "credentials",
+        &format!("[partner]\naws_access_key_id={id}\naws_secret_access_key={secret}\n"),
+    );
+    id.to_owned()
+}
 
 fn drifted(plan: &Value) -> Vec<&str> {
     let drift = plan["resource_drift"].as_array().into_iter().flatten();
@@ -87,26 +110,8 @@ fn accounts_and_regions_stay_apart_and_warm_providers_see_new_drift_and_new_cred
     for engine in Engine::BOTH {
         let fast = Fast::with(|settings| settings.cache_dir = cache.path().join("cache"));
         let root = Root::new(engine).with_env(moto.env());
-        let sign_in = |account: &str| {
-            let role = json!({"RoleArn": format!("arn:aws:iam::{account}:role/ci"), "RoleSessionName": "ci"});
-            let keys = &moto.call("sts", "assume_role", role)["Credentials"];
-            let [id, secret] = ["AccessKeyId", "SecretAccessKey"].map(|key| keys[key].as_str().unwrap());
-            root.write(
-                "credentials",
-                &format!("[partner]\naws_access_key_id={id}\naws_secret_access_key={secret}\n"),
-            );
-        };
-        let parameter = |(name, provider)| {
-            format!(
-                "resource \"aws_ssm_parameter\" \"{name}\" {{\n provider = {provider}\n name = \"{}\"\n \
-                 type = \"String\"\n value = \"{name}\"\n tags = {{ Env = \"lab\" }}\n}}\n",
-                engine.name()
-            )
-        };
-        let parameters =
-            [("home", "aws"), ("ireland", "aws.ireland"), ("partner", "aws.partner")].map(parameter);
-        sign_in("222222222222");
-        root.write("main.tf", &(AWS_ESTATE.to_owned() + &parameters.concat())).deploy();
+        sign_in(&moto, &root, "222222222222");
+        root.write("main.tf", &(AWS_ESTATE.to_owned() + &parameters(engine.name()))).deploy();
 
         let untouched = fast.plan(&root, &[]);
         assert_eq!(drifted(&untouched), [""; 0]);
@@ -121,7 +126,7 @@ fn accounts_and_regions_stay_apart_and_warm_providers_see_new_drift_and_new_cred
             engine.name()
         ));
         // In this account the parameter does not exist.
-        sign_in("333333333333");
+        sign_in(&moto, &root, "333333333333");
         let before = moto.api_calls();
         let plan = fast.plan(&root, &[]);
         let calls = moto.api_calls() - before;

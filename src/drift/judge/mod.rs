@@ -5,6 +5,7 @@
 
 mod case;
 mod code_plan;
+mod kept_corrections;
 mod memory;
 mod real;
 mod record;
@@ -21,6 +22,7 @@ use serde_json::Value;
 
 use self::case::Case;
 pub use self::code_plan::CodePlan;
+pub use self::kept_corrections::{KeptCorrections, Premises};
 use self::record::Recorder;
 pub use self::record::{BACK_AT_EXPECTED, EXISTS_AGAIN};
 pub use self::sight::Sight;

@@ -4,6 +4,8 @@
 //! takes a process for one connection alone: an idle one that has had the very same request, else one that has
 //! had none. Nothing is shared between scopes.
 
+use std::path::PathBuf;
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
@@ -55,6 +57,7 @@ struct Member {
     configuration: Option<Digest>,
     provider: String,
     stack: String,
+    folder: PathBuf,
     leases: usize,
     /// Calls that began and were not answered. Any left after the last lease may still be running.
     unanswered: usize,
@@ -97,6 +100,14 @@ impl Fleet {
         self.members().iter().flatten().filter_map(describe).collect()
     }
 
+    /// No process of this scope serves anybody new.
+    pub fn retire(&self, launch: &Launch) {
+        for member in self.members().iter_mut().flatten().filter(|member| member.scope == launch.scope) {
+            member.retired = true;
+        }
+        self.sweep();
+    }
+
     pub async fn shut_down(&self) {
         let members = self.members().take().unwrap_or_default();
         let processes = members.iter().filter_map(|member| member.process.get());
@@ -119,6 +130,9 @@ impl Fleet {
             members.len() - 1
         });
         let member = &mut members[index];
+        if member.configuration.is_some() && member.last_user.as_ptr() != Arc::as_ptr(launch) {
+            launch.reused.store(true, Ordering::Relaxed);
+        }
         member.configuration = wanted;
         member.retired = wanted.is_some() && !launch.keep_warm;
         member.leases += 1;
@@ -140,8 +154,10 @@ impl Fleet {
         let mut members = self.members();
         let Some(members) = members.as_mut() else { return };
         members.retain(|member| {
-            let timed_out = member.is_idle() && member.last_used.elapsed() >= self.limits.idle_timeout;
-            member.leases > 0 || !(timed_out || member.is_spent(&self.limits))
+            // A root that was planned in a temporary folder never comes back to it.
+            let is_forsaken =
+                member.last_used.elapsed() >= self.limits.idle_timeout || !member.folder.exists();
+            member.leases > 0 || !((member.is_idle() && is_forsaken) || member.is_spent(&self.limits))
         });
         members.sort_by_key(|member| member.last_used);
         let mut total: u64 = members.iter().map(Member::memory).sum();
@@ -208,6 +224,7 @@ impl Member {
             configuration: None,
             provider: launch.package.address.clone(),
             stack: launch.stack.clone(),
+            folder: launch.working_dir.clone(),
             leases: 0,
             unanswered: 0,
             retired: false,

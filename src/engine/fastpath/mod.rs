@@ -8,9 +8,8 @@
 //! - A process holds one configuration, of one stack, for its whole life.
 //! - No call that changes infrastructure is relayed. A plan made this way must never be applied.
 //! - Processes die with driftd, however it ends.
-//! - The plain engine is the authority: after [`Unavailable`], [`Attachment::trouble`] or *any* failure of
-//!   an attached engine, run the command again without the fast path. A type that was wrongly trimmed
-//!   away shows only as the engine's own error.
+//! - The plain engine is the authority: `shortcut` decides when a command is run again without the fast
+//!   path. A type that was wrongly trimmed away shows only as the engine's own error.
 
 mod cache;
 mod constraint;
@@ -29,6 +28,7 @@ use std::fs::Permissions;
 use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -46,6 +46,10 @@ use self::relay::Relay;
 use self::schema::Schemas;
 use self::watchdog::Watchdog;
 use super::hcl::{Dialect, HclError, Sources, locked_providers};
+use super::scratch::create_private_folder;
+
+/// In bytes. It leaves room for a folder and a socket within the shortest limit, which is 104.
+const LONGEST_RUN_DIR: usize = 70;
 
 /// The provider processes of one driftd process. Clones share them.
 #[derive(Clone)]
@@ -55,7 +59,7 @@ pub struct ProviderPool(Arc<Shared>);
 pub struct Settings {
     /// Checksums and schemas, kept between processes. It holds no secrets, and may be deleted.
     pub cache_dir: PathBuf,
-    /// Where private folders of sockets are made. Socket paths are short, so this gets about 60 bytes.
+    /// Where private folders of sockets are made.
     pub run_dir: PathBuf,
     /// In bytes. Above it, idle processes end, least recently used first. Those in use are never ended.
     pub memory_budget: u64,
@@ -124,15 +128,19 @@ struct Shared {
 }
 
 impl Settings {
-    pub fn new(cache_dir: PathBuf) -> Settings {
-        let temporary = std::env::temp_dir();
+    /// Sockets go into `scratch`, unless their paths would then be too long.
+    pub fn new(cache_dir: PathBuf, scratch: &Path) -> Settings {
         Settings {
             cache_dir,
-            run_dir: if temporary.as_os_str().len() <= 60 { temporary } else { "/tmp".into() },
+            run_dir: if scratch.as_os_str().len() <= LONGEST_RUN_DIR {
+                scratch.to_owned()
+            } else {
+                "/tmp".into()
+            },
             memory_budget: 1 << 30,
             idle_timeout: Duration::from_secs(10 * 60),
             max_age: Duration::from_secs(60 * 60),
-            keep_warm: vec!["hashicorp/aws".to_owned()],
+            keep_warm: Vec::new(),
         }
     }
 }
@@ -224,6 +232,7 @@ impl ProviderPool {
                     environment: environment.clone(),
                     run_dir: shared.settings.run_dir.clone(),
                     needs_schema_call: OnceLock::new(),
+                    reused: AtomicBool::new(false),
                 }));
             }
             Ok((launches, sources.words()))
@@ -268,6 +277,16 @@ impl Attachment {
         }
     }
 
+    /// Whether a process that had served an earlier run was configured again for this one.
+    pub fn reused_a_provider(&self) -> bool {
+        self.relays.iter().any(|relay| relay.launch.reused.load(Ordering::Relaxed))
+    }
+
+    /// The next run gets new processes.
+    pub fn retire_providers(&self) {
+        self.relays.iter().for_each(|relay| relay.fleet.retire(&relay.launch));
+    }
+
     /// The first thing that went wrong in a relay. If there is one, discard what the engine produced.
     pub fn trouble(&self) -> Option<String> {
         self.trouble.get().cloned()
@@ -296,5 +315,8 @@ fn setting_digest(
 fn private_folder(parent: &Path) -> Result<TempDir, Unavailable> {
     let mut builder = tempfile::Builder::new();
     builder.prefix("driftd-").permissions(Permissions::from_mode(0o700));
-    builder.tempdir_in(parent).map_err(Unavailable::io("make a folder in", parent))
+    // A cleaner of old temporary files may have removed the parent.
+    create_private_folder(parent)
+        .and_then(|()| builder.tempdir_in(parent))
+        .map_err(Unavailable::io("make a folder in", parent))
 }

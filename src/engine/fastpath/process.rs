@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::process::Stdio;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -40,6 +41,8 @@ pub struct Launch {
     pub keep_warm: bool,
     /// Known once the schema is.
     pub needs_schema_call: OnceLock<bool>,
+    /// It was given a process that an earlier launch had configured.
+    pub reused: AtomicBool,
 }
 
 /// Dropping it kills the process.

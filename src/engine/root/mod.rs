@@ -20,6 +20,7 @@ use super::environment::{Environment, for_engine, inherited_options};
 use super::hcl::{self, Dialect, LockedProvider};
 use super::process::{Finished, Invocation, Runner};
 use super::shadow::{LOCK_FILE, Shadow};
+use super::shortcut::Shortcut;
 use super::{EngineError, fingerprint};
 
 #[derive(Clone)]
@@ -47,6 +48,7 @@ pub struct Root {
     pub(super) runner: Runner,
     pub(super) settings: RootSettings,
     pub(super) environment: Environment,
+    pub(super) shortcut: Shortcut,
     /// The engine's data directory.
     data_dir: PathBuf,
     /// Set while the root's own folder lacks a lock file that will do.
@@ -84,6 +86,7 @@ impl Root {
             data_dir,
             shadow: None,
             has_run_init: false,
+            shortcut: Shortcut::default(),
         };
         root.prepare().await?;
         Ok(root)

@@ -34,7 +34,7 @@ impl Root {
                 outcome => return Ok(outcome?),
             }
         }
-        let pulled = self.read(arguments(["state", "pull"]), &[0]).await?;
+        let pulled = self.read_quickly(arguments(["state", "pull"]), &Default::default()).await?;
         if pulled.stdout.trim().is_empty() { Err(missing) } else { Ok(State::parse(&pulled.stdout)?) }
     }
 }
