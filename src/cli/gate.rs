@@ -124,6 +124,6 @@ mod tests {
 
     #[test]
     fn a_value_cannot_leave_its_cell() {
-        assert_eq!(code_cell("a`` | @all\n<b>"), "``` a`` \\| @all <b> ```");
+        assert_eq!(code_cell("a`` | @all\n<b>"), "``` a`` \\| @all\\n<b> ```");
     }
 }

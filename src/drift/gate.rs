@@ -180,3 +180,43 @@ impl Resource<'_> {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::drift::judge::tests::model::{Estate, LOGS};
+    use crate::drift::judge::tests::{KEY, RULES, recorded};
+
+    fn of_plan(plan: &Plan, memory: &Memory) -> Gate {
+        let mut knowledge = Knowledge::new(&RULES, &KEY);
+        knowledge.learn_plan(plan);
+        gate(plan, memory, &[], &knowledge)
+    }
+
+    #[test]
+    fn the_plan_alone_shows_what_the_casebooks_deploy_would_undo() {
+        for engine in ["tofu", "terraform"] {
+            let gate = of_plan(&Plan::parse(&recorded(engine, "explain")).unwrap(), &Memory::default());
+            let mut names: Vec<&str> =
+                gate.blocking.iter().map(|undoing| undoing.address.name.as_str()).collect();
+            names.dedup();
+            assert_eq!(
+                names,
+                ["ign_all", "pend_same_key", "plain", "secret_tag", "secret_env", "inline", "secret"]
+            );
+            assert!(!serde_json::to_string(&gate).unwrap().contains("CANARY"));
+        }
+    }
+
+    #[test]
+    fn a_change_that_reached_the_state_from_elsewhere_is_a_warning_scanned_since_or_not() {
+        let mut estate = Estate::of_logs();
+        estate.scan();
+        estate.by_hand(LOGS, serde_json::json!({ "retention_in_days": 1 })).absorb();
+        for _ in 0..2 {
+            let gate = of_plan(&estate.pass().normal, &estate.memory);
+            assert_eq!((gate.blocking.len(), gate.warnings[0].note.as_deref()), (0, Some(FROM_ELSEWHERE)));
+            estate.scan();
+        }
+    }
+}

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::path::AttributePath;
+use super::shape::Shape;
 use crate::graph::address::Address;
 
 /// Keyed by [`Address::block`].
@@ -13,11 +14,28 @@ pub type Declarations = BTreeMap<Address, Declaration>;
 pub struct Declaration {
     /// `all` is the empty path, which covers every other.
     pub ignore_changes: Vec<AttributePath>,
+    /// The places in `ignore_changes` that are reached with a dot. The engines accept `tags.Owner`
+    /// and disregard it, because a map's key takes brackets.
+    pub dotted: BTreeSet<AttributePath>,
     pub create_before_destroy: bool,
     pub prevent_destroy: bool,
     pub replace_triggered_by: Vec<Trigger>,
     /// The top-level arguments and blocks that it sets, dynamic blocks included.
     pub arguments: BTreeSet<String>,
+}
+
+impl Declaration {
+    /// The entry of `ignore_changes` by which the engine ignores `path` in a resource of this shape.
+    pub fn ignoring(&self, path: &AttributePath, shape: &Shape) -> Option<&AttributePath> {
+        let is_dotted_key = |place: &&AttributePath| {
+            let parents = place.0.split_last().map_or(&[][..], |(_, parents)| parents);
+            matches!(parents.iter().fold(shape, Shape::child), Shape::Map(_))
+        };
+        let is_honoured = |entry: &AttributePath| {
+            !self.dotted.iter().filter(is_dotted_key).any(|place| place.covers(entry))
+        };
+        self.ignore_changes.iter().find(|entry| entry.covers(path) && is_honoured(entry))
+    }
 }
 
 /// One reference in `replace_triggered_by`.

@@ -138,7 +138,7 @@ impl Session<'_> {
                     Ok(_) if self.context.config.revert.dry_run => {
                         let note = "dry run: the plan passed its check, and would have been applied";
                         set_aside.extend(
-                            goals.into_iter().map(|goal| (goal, ActionStatus::None, note.to_owned())),
+                            goals.into_iter().map(|goal| (goal, ActionStatus::Blocked, note.to_owned())),
                         );
                         break;
                     }

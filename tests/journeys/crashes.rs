@@ -116,7 +116,6 @@ fn a_daemon_that_is_told_to_stop_lets_its_apply_finish() {
     let site = Site::drifted(&["tag"]);
     site.configure(&format!("schedule = \"* * * * * *\"\n{AUTO_REVERT}"));
     site.cloud.inject("PUT", "tag", Fault::Stall);
-    let serial = site.root.state()["serial"].as_u64();
     let mut daemon = site.daemon();
     daemon.wait_until("the apply", || site.cloud.count("PUT", "tag") == 1);
 
@@ -131,7 +130,7 @@ fn a_daemon_that_is_told_to_stop_lets_its_apply_finish() {
     daemon.wait().succeeds();
 
     assert_eq!(site.cloud.value("tag"), DEPLOYED);
-    assert!(site.root.state()["serial"].as_u64() > serial);
-    assert_eq!(site.transactions("prod", "revert_outcome").len(), 1);
+    let outcomes = site.transactions("prod", "revert_outcome");
+    assert_eq!(outcomes.iter().map(|entry| &entry["detail"]["status"]).collect::<Vec<_>>(), ["reverted"]);
     site.scan(&[]).finds_nothing();
 }

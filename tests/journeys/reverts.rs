@@ -213,7 +213,7 @@ fn a_backend_without_locking_blocks_reverts_until_they_are_allowed() {
     assert_mentions(&report.exits(2).action(TAG, "blocked"), "allow_unlocked_backend");
     assert_eq!(site.cloud.value("tag"), BY_HAND);
 
-    site.configure(&format!("{AUTO_REVERT}allow_unlocked_backend = true"));
+    site.configure(&format!("allow_unlocked_backend = true\n{AUTO_REVERT}"));
     site.scan(&[]).exits(0).action(TAG, "reverted");
     assert_eq!(site.cloud.value("tag"), DEPLOYED);
 }

@@ -215,7 +215,7 @@ impl<'a> Comparer<'a> {
 
     /// Both sides as JSON objects, unless the attribute is a secret, whose keys may be secret too.
     fn documents(&self, place: &Place<'a>, before: &Value, after: &Value) -> Option<(Value, Value)> {
-        if place.inside.is_some() || self.lens.hides(&place.path) {
+        if place.inside.is_some() || self.lens.hides(&place.path) || (is_empty(before) && is_empty(after)) {
             return None;
         }
         let read = |value: &Value| if is_empty(value) { Some(Value::Null) } else { document(value) };
@@ -258,6 +258,9 @@ impl<'a> Comparer<'a> {
             Value::String(text) => match document(value).filter(|_| place.inside.is_none()) {
                 Some(inner) => self.canonical(&place.document(), &inner),
                 None if text.is_empty() && !place.keeps_empty => Value::Null,
+                None if self.noise_rule(place, Comparison::Unqualified).is_some() => {
+                    text.rsplit('/').next().into()
+                }
                 None if self.noise_rule(place, Comparison::Caseless).is_some() => text.to_lowercase().into(),
                 None => value.clone(),
             },

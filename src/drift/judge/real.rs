@@ -49,12 +49,13 @@ impl Case<'_> {
 
     /// Why a difference is covered by `ignore_changes` or a rule, if it is.
     pub fn ignored_by(&self, delta: &Delta) -> Option<String> {
-        let declared = self.declaration.into_iter().flat_map(|declaration| &declaration.ignore_changes);
-        if let Some(path) = declared.into_iter().find(|path| path.covers(&delta.path)) {
+        if let Some(path) =
+            self.declaration.and_then(|declaration| declaration.ignoring(&delta.path, self.lens.shape))
+        {
             return Some(if path.is_empty() {
                 "ignore_changes = all".into()
             } else {
-                format!("ignore_changes = [{path}]")
+                format!("ignore_changes covers {path}")
             });
         }
         let rating = rate(self.lens, delta);

@@ -218,7 +218,9 @@ fn missing(case: &Case<'_>, earlier: &[&Tracked]) -> Vec<Draft> {
     // An apply can drop a deleted object from the state, after which the code's resource looks new.
     let was_deleted = earlier.iter().any(|tracked| tracked.finding.kind == Kind::Deleted);
     let is_absorbed = was_deleted && (!case.code_is_known() || action == Some(&PlannedAction::Create));
-    let mut drafts = if is_absorbed && !is_stored { Vec::new() } else { case.judge_undeployed(&[], earlier) };
+    let known: Vec<_> = case.remembered.iter().filter(|(kind, _)| kind.is_drift()).cloned().collect();
+    let mut drafts =
+        if is_absorbed && !is_stored { Vec::new() } else { case.judge_undeployed(&known, earlier) };
     if is_stored || is_absorbed {
         let rating = case.lens.rules.rate_deletion();
         drafts.push(match rating.severity {

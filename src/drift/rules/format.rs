@@ -73,6 +73,8 @@ pub enum Comparison {
     Unordered,
     /// Letter case is noise.
     Caseless,
+    /// What stands before the last `/` is noise, as in `ACCOUNT/sg-1` against `sg-1`.
+    Unqualified,
 }
 
 /// Values to mask, by path or by the name of their key.

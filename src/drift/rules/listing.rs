@@ -41,6 +41,7 @@ impl Rules {
                 Comparison::Any => "any change is noise",
                 Comparison::Unordered => "order is noise",
                 Comparison::Caseless => "letter case is noise",
+                Comparison::Unqualified => "a prefix before `/` is noise",
             };
             let entry = Entry::new("noise", scoped, &scoped.entry.attribute, effect);
             Entry { reason: Some(scoped.entry.reason.clone()), ..entry }

@@ -76,6 +76,11 @@ fn merge_lifecycle(declaration: &mut Declaration, lifecycle: Node<'_>) {
         lifecycle.member("ignore_changes").map(|list| ignored_paths(list.value)).unwrap_or_default();
     if !ignored.is_empty() && !declaration.ignore_changes.iter().any(AttributePath::is_empty) {
         declaration.ignore_changes = ignored;
+        declaration.dotted = lifecycle
+            .member("ignore_changes")
+            .into_iter()
+            .flat_map(|list| dotted_places(list.value))
+            .collect();
     }
 }
 
@@ -92,6 +97,16 @@ fn ignored_paths(list: Node<'_>) -> Vec<AttributePath> {
     let paths =
         elements.into_iter().filter_map(|element| reference(element).iter().map(Part::step).collect());
     paths.map(AttributePath).filter(|path| !path.is_empty()).collect()
+}
+
+/// Each place under an attribute that an entry steps to by name rather than in brackets.
+fn dotted_places(list: Node<'_>) -> Vec<AttributePath> {
+    let mut places = Vec::new();
+    for parts in list.without_parentheses().elements().unwrap_or_default().into_iter().map(reference) {
+        let ends = (1..parts.len()).filter(|end| matches!(parts[*end], Part::Name(_)));
+        places.extend(ends.map(|end| AttributePath(parts[..=end].iter().filter_map(Part::step).collect())));
+    }
+    places
 }
 
 fn triggers(lifecycle: Node<'_>, module: &ModulePath) -> Vec<Trigger> {

@@ -1,0 +1,105 @@
+//! The judge on plans that real engines recorded, and on a small model of an engine for the rest.
+
+mod casebook;
+mod memory;
+pub mod model;
+mod verdicts;
+
+use std::sync::LazyLock;
+
+use serde_json::Value;
+
+use super::*;
+use crate::drift::secrets::DigestKey;
+use crate::drift::shape::{Shape, Shapes};
+use crate::graph::dependencies::Graph;
+use crate::graph::partition::partition;
+
+pub static RULES: LazyLock<Rules> = LazyLock::new(|| Rules::new(Vec::new()).unwrap());
+pub static KEY: LazyLock<DigestKey> = LazyLock::new(|| DigestKey::new("a key for tests"));
+/// The AWS provider's own, for the types of the casebook.
+pub static SHAPES: LazyLock<Shapes> = LazyLock::new(|| {
+    let schemas: Value = serde_json::from_str(&recorded("tofu", "schema")).unwrap();
+    let providers = schemas["provider_schemas"].as_object().unwrap().values();
+    let types = providers.filter_map(|provider| provider["resource_schemas"].as_object()).flatten();
+    types.map(|(name, schema)| (name.clone(), Shape::of_block(&schema["block"]))).collect()
+});
+
+pub fn recorded(engine: &str, name: &str) -> String {
+    std::fs::read_to_string(format!("{}/tests/recorded/{engine}/{name}.json", env!("CARGO_MANIFEST_DIR")))
+        .unwrap()
+}
+
+/// What an engine says in one pass.
+pub struct Pass {
+    pub state: State,
+    pub probe: Plan,
+    pub code: Plan,
+    pub normal: Plan,
+    pub declarations: crate::drift::lifecycle::Declarations,
+}
+
+impl Pass {
+    pub fn knowledge<'a>(&self, rules: &'a Rules) -> Knowledge<'a> {
+        let mut knowledge = Knowledge { shapes: SHAPES.clone(), ..Knowledge::new(rules, &KEY) };
+        knowledge.learn_state(&self.state);
+        [&self.probe, &self.code, &self.normal].into_iter().for_each(|plan| knowledge.learn_plan(plan));
+        knowledge
+    }
+
+    /// Judges as a scan does, and updates `memory` as the database would.
+    pub fn judge(&self, rules: &Rules, neighbours: &[(String, Value)], memory: &mut Memory) -> Judgement {
+        let knowledge = self.knowledge(rules);
+        let scope = self.state.managed().map(|(address, _)| address.clone()).collect();
+        let mut sight = Sight::default();
+        assert_eq!(sight.add(self.probe.clone(), &scope), []);
+        let code = CodePlan::new(&self.code, self.declarations.clone(), &self.state, None, &knowledge);
+        let mut observation = Observation {
+            stack: "prod",
+            state: &self.state,
+            partition: &partition(&self.state, &Graph::of(&self.state), &[], &BTreeMap::new()),
+            declared: &[],
+            scope: &scope,
+            sight: &sight,
+            code: &code,
+            corrections: None,
+            neighbours,
+            versions: &ProviderVersions::default(),
+            knowledge: &knowledge,
+            now: DateTime::UNIX_EPOCH,
+        };
+        let mut corrections = self.normal.clone();
+        let unexplained = judge(&observation, memory).unexplained;
+        corrections.changes.retain(|address, _| unexplained.contains(address));
+        observation.corrections = Some(&corrections);
+        let judgement = judge(&observation, memory);
+
+        memory.findings = judgement.open.clone();
+        for (address, baseline) in judgement.baselines.clone() {
+            match baseline {
+                Some(baseline) => memory.baselines.insert(address, baseline),
+                None => memory.baselines.remove(&address),
+            };
+        }
+        let baselines: Vec<_> = memory.baselines.values().map(|baseline| &baseline.attributes).collect();
+        let stored = serde_json::to_string(&(&memory.findings, baselines, &code, &judgement.noise)).unwrap();
+        assert!(!stored.contains("CANARY"), "a secret would be stored");
+        judgement
+    }
+}
+
+/// One line for each open finding.
+pub fn lines(judgement: &Judgement) -> Vec<String> {
+    let line = |Tracked { finding, .. }: &Tracked| {
+        let severity = finding.severity.map(|severity| format!(" {severity}")).unwrap_or_default();
+        let changes: String =
+            finding.changes.iter().map(|change| format!("; {}", change.describe(finding.kind))).collect();
+        format!(
+            "{} {}{severity}{}{changes}",
+            finding.address,
+            finding.kind,
+            if finding.absorbed { " absorbed" } else { "" }
+        )
+    };
+    judgement.open.iter().map(line).collect()
+}

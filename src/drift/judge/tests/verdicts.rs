@@ -1,0 +1,155 @@
+use serde_json::json;
+
+use super::model::{Estate, LOGS, ingress};
+use super::*;
+use crate::drift::finding::Kind;
+use crate::drift::lifecycle::Declaration;
+
+const GROUP: &str = "aws_security_group.web";
+const PARAMETER: &str = "aws_ssm_parameter.key";
+
+fn kinds(estate: &mut Estate) -> Vec<Kind> {
+    estate.judge().open.iter().map(|tracked| tracked.finding.kind).collect()
+}
+
+fn ignoring(mut estate: Estate, address: &str, path: &str) -> Estate {
+    let declaration = Declaration { ignore_changes: vec![path.parse().unwrap()], ..Declaration::default() };
+    estate.declarations.insert(address.into(), declaration);
+    estate
+}
+
+fn rule_of(group: &str, port: u16) -> Value {
+    json!({ "security_group_id": format!("id of {group}"), "from_port": port, "to_port": port, "ip_protocol": "tcp", "cidr_ipv4": "10.0.0.0/8" })
+}
+
+#[test]
+fn a_tag_with_an_empty_value_is_still_a_tag() {
+    let scan = Estate::of_logs().by_hand(LOGS, json!({ "tags": { "A": "a", "B": "" } })).scan();
+    assert_eq!(scan, [format!(r#"{LOGS} out_of_band low; tags.B: (none) → """#)]);
+}
+
+#[test]
+fn one_source_added_to_a_merged_rule_is_one_change() {
+    let mut estate =
+        Estate::default().with(GROUP, json!({ "ingress": [ingress(443, &["10.0.0.0/8"])] }), json!({}));
+    let scan =
+        estate.by_hand(GROUP, json!({ "ingress": [ingress(443, &["0.0.0.0/0", "10.0.0.0/8"])] })).scan();
+    let added = r#"{cidr_blocks = ["0.0.0.0/0"], from_port = 443, protocol = "tcp", to_port = 443}"#;
+    assert_eq!(scan, [format!("{GROUP} out_of_band high; ingress: + {added}")]);
+}
+
+#[test]
+fn a_rule_added_by_hand_and_another_in_code_are_two_findings() {
+    let web = ingress(443, &["10.0.0.0/8"]);
+    let mut estate = Estate::default().with(GROUP, json!({ "ingress": [web] }), json!({}));
+    estate.by_hand(GROUP, json!({ "ingress": [web, ingress(22, &["0.0.0.0/0"])] }));
+    estate.in_code(GROUP, json!({ "ingress": [web, ingress(80, &["10.0.0.0/8"])] }));
+    assert_eq!(kinds(&mut estate), [Kind::OutOfBand, Kind::CodeChange]);
+}
+
+#[test]
+fn drift_on_a_sibling_is_one_finding() {
+    let sibling = "aws_vpc_security_group_ingress_rule.web";
+    let mut estate = Estate::default()
+        .with(GROUP, json!({}), json!({ "ingress": [ingress(443, &["10.0.0.0/8"])] }))
+        .with(sibling, rule_of(GROUP, 443), json!({}));
+    estate
+        .by_hand(GROUP, json!({ "ingress": [ingress(22, &["10.0.0.0/8"])] }))
+        .by_hand(sibling, rule_of(GROUP, 22));
+    assert_eq!(
+        estate.scan(),
+        [format!("{sibling} out_of_band high; from_port: 443 → 22; to_port: 443 → 22")]
+    );
+}
+
+#[test]
+fn a_sibling_in_another_stack_explains_an_echo_unless_its_parent_is_there() {
+    let mut estate = Estate::default().with(GROUP, json!({}), json!({ "ingress": [] }));
+    let judgement = estate.by_hand(GROUP, json!({ "ingress": [ingress(443, &["10.0.0.0/8"])] })).judge();
+    assert!(judgement.has_new_echo && judgement.echoing_types.contains("aws_security_group"));
+
+    let mut elsewhere = vec![("aws_vpc_security_group_ingress_rule.x".parse().unwrap(), rule_of(GROUP, 443))];
+    estate.neighbours = parentless_siblings(&elsewhere, &RULES);
+    assert_eq!(kinds(&mut estate), []);
+
+    elsewhere.push((GROUP.parse().unwrap(), estate.state[GROUP].clone()));
+    estate.neighbours = parentless_siblings(&elsewhere, &RULES);
+    assert_eq!(kinds(&mut estate), [Kind::OutOfBand]);
+}
+
+#[test]
+fn a_removed_element_is_drift_only_where_the_code_sets_the_path() {
+    let rules = json!({ "ingress": [ingress(443, &["10.0.0.0/8"])] });
+    for (code, expected) in
+        [(rules.clone(), vec![Kind::OutOfBand]), (json!({}), vec![]), (json!({ "ingress": null }), vec![])]
+    {
+        let mut estate = Estate::default().with(GROUP, code, rules.clone());
+        assert_eq!(kinds(estate.by_hand(GROUP, json!({ "ingress": [] }))), expected);
+    }
+}
+
+#[test]
+fn a_maps_key_after_a_dot_is_not_ignored_because_the_engine_does_not() {
+    let mut estate = ignoring(Estate::of_logs(), LOGS, "tags.A");
+    assert_eq!(kinds(estate.by_hand(LOGS, json!({ "tags": { "A": "hand" } }))), [Kind::Ignored]);
+    estate.declarations.get_mut(LOGS).unwrap().dotted.insert("tags.A".parse().unwrap());
+    assert_eq!(kinds(&mut estate), [Kind::OutOfBand]);
+}
+
+#[test]
+fn a_version_goes_quiet_with_its_ignored_value_but_not_with_an_ignored_tag() {
+    let parameter = || {
+        Estate::default().with(PARAMETER, json!({ "value": "CANARY-1", "tags": {} }), json!({ "version": 1 }))
+    };
+    let mut estate = ignoring(parameter(), PARAMETER, "value");
+    assert_eq!(
+        kinds(estate.by_hand(PARAMETER, json!({ "value": "CANARY-2", "version": 2 }))),
+        [Kind::Ignored]
+    );
+
+    let mut estate = ignoring(parameter(), PARAMETER, "tags");
+    estate.by_hand(PARAMETER, json!({ "tags": { "A": "a" }, "version": 2 }));
+    assert_eq!(kinds(&mut estate), [Kind::OutOfBand, Kind::Ignored]);
+}
+
+#[test]
+fn users_rules_win_but_an_attribute_rule_never_hides_a_deletion() {
+    let rules = "[[rule]]\nattribute = '*'\nseverity = 'ignore'\n[[rule]]\nattribute = 'tags.A'\nseverity = 'high'\nname = 'mine'";
+    let mut estate = Estate::of_logs().ruled_by(rules);
+    let judgement = estate.by_hand(LOGS, json!({ "retention_in_days": 1, "tags": { "A": "b" } })).judge();
+    assert_eq!(lines(&judgement)[0], format!(r#"{LOGS} out_of_band high; tags.A: "a" → "b""#));
+    assert!(judgement.open[0].finding.rule.as_ref().unwrap().contains("mine"));
+
+    estate.real.clear();
+    assert!(kinds(&mut estate).contains(&Kind::Deleted));
+}
+
+#[test]
+fn an_object_that_is_gone_from_both_cloud_and_code_is_only_stale() {
+    let mut estate = Estate::of_logs();
+    estate.real.clear();
+    estate.code.clear();
+    assert_eq!(kinds(&mut estate), [Kind::StateStale]);
+}
+
+#[test]
+fn secrets_are_masked_in_documents_copies_and_keys() {
+    let task = "acme_task.app";
+    let containers = |password: &str| {
+        json!([{ "image": "a", "settings": [{ "name": "DB_PASSWORD", "value": password }] }]).to_string()
+    };
+    let mut estate = Estate::of_logs().with(PARAMETER, json!({ "value": "CANARY-1" }), json!({})).with(
+        task,
+        json!({ "definition": containers("CANARY-2") }),
+        json!({}),
+    );
+    estate.by_hand(task, json!({ "definition": containers("CANARY-3") }));
+    estate.by_hand(LOGS, json!({ "tags": { "A": "see CANARY-1", "CANARY-1": "b" } }));
+    let scan = estate.scan();
+    assert!(scan[0].ends_with("definition › [0].settings[0].value: (sensitive) → (sensitive)"), "{scan:?}");
+    assert_eq!(
+        scan[1],
+        format!(r#"{LOGS} out_of_band medium; tags.A: "a" → (sensitive); tags["(sensitive)"]: (none) → "b""#)
+    );
+    assert_eq!(estate.absorb().scan().len(), 2);
+}
