@@ -26,4 +26,7 @@ pub mod ops;
 pub mod daemon;
 
 #[doc(hidden)]
+pub mod server;
+
+#[doc(hidden)]
 pub mod cli;

@@ -5,6 +5,7 @@ pub mod fast_path;
 mod revert;
 pub mod schedule;
 pub mod secret;
+pub mod server;
 mod source;
 pub mod spelling;
 pub mod stack;
@@ -21,6 +22,7 @@ use self::channel::ChannelFile;
 use self::fast_path::FastPath;
 use self::revert::RevertFile;
 use self::secret::Secret;
+use self::server::{Server, ServerFile, Token, TokenFile};
 pub use self::source::{ConfigError, Source};
 use self::stack::{Stack, StackFile};
 use crate::drift::alert::Route;
@@ -40,6 +42,9 @@ pub struct Config {
     pub revert: RevertPolicy,
     pub channels: Vec<ChannelFile>,
     pub routes: Vec<Route>,
+    /// None when nothing is to be served.
+    pub server: Option<Server>,
+    pub tokens: Vec<Token>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -61,6 +66,8 @@ struct ConfigFile {
     rule_files: Vec<Spanned<PathBuf>>,
     revert: RevertFile,
     channel: Vec<Spanned<ChannelFile>>,
+    server: Option<Spanned<ServerFile>>,
+    token: Vec<Spanned<TokenFile>>,
 }
 
 impl Config {
@@ -109,15 +116,20 @@ impl Config {
             revert: file.revert.into_policy(),
             routes: file.channel.iter().map(route).collect::<Result<_, _>>()?,
             channels: file.channel.into_iter().map(Spanned::into_inner).collect(),
+            server: (file.server)
+                .map(|server| Server::validate(server, !file.token.is_empty(), source, &base))
+                .transpose()?,
+            tokens: Token::validate_all(file.token, source)?,
             base,
         })
     }
 
     /// The environment variables that hold driftd's own secrets, which no engine may inherit.
     pub fn secret_variables(&self) -> Vec<String> {
-        let of_database =
-            [&self.database.url, &self.database.key].into_iter().flatten().filter_map(Secret::variable);
+        let of_database = [&self.database.url, &self.database.key].into_iter().flatten();
+        let own =
+            of_database.chain(self.tokens.iter().map(|token| &token.secret)).filter_map(Secret::variable);
         let of_channels = self.channels.iter().flat_map(ChannelFile::secret_variables);
-        BTreeSet::from_iter(of_database.map(str::to_owned).chain(of_channels)).into_iter().collect()
+        BTreeSet::from_iter(own.map(str::to_owned).chain(of_channels)).into_iter().collect()
     }
 }
