@@ -1,6 +1,7 @@
 //! Text to validated settings.
 
 pub mod channel;
+pub mod daemon;
 pub mod fast_path;
 mod revert;
 pub mod schedule;
@@ -19,6 +20,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use self::channel::ChannelFile;
+use self::daemon::DaemonSettings;
 use self::fast_path::FastPath;
 use self::revert::RevertFile;
 use self::secret::Secret;
@@ -36,6 +38,7 @@ pub struct Config {
     /// What relative paths start from.
     pub base: PathBuf,
     pub database: Database,
+    pub daemon: DaemonSettings,
     pub stacks: Vec<Stack>,
     pub rules: Rules,
     pub fast_path: FastPath,
@@ -60,6 +63,7 @@ pub struct Database {
 #[serde(default, deny_unknown_fields)]
 struct ConfigFile {
     database: Database,
+    daemon: DaemonSettings,
     stack: Vec<Spanned<StackFile>>,
     fast_path: FastPath,
     rule: Vec<Rule>,
@@ -106,6 +110,7 @@ impl Config {
         Ok(Config {
             file: Some(source.path.clone()),
             database: file.database,
+            daemon: file.daemon,
             stacks: file
                 .stack
                 .into_iter()
@@ -126,9 +131,9 @@ impl Config {
 
     /// The environment variables that hold driftd's own secrets, which no engine may inherit.
     pub fn secret_variables(&self) -> Vec<String> {
-        let of_database = [&self.database.url, &self.database.key].into_iter().flatten();
-        let own =
-            of_database.chain(self.tokens.iter().map(|token| &token.secret)).filter_map(Secret::variable);
+        let single =
+            [&self.database.url, &self.database.key, &self.daemon.heartbeat_url].into_iter().flatten();
+        let own = single.chain(self.tokens.iter().map(|token| &token.secret)).filter_map(Secret::variable);
         let of_channels = self.channels.iter().flat_map(ChannelFile::secret_variables);
         BTreeSet::from_iter(own.map(str::to_owned).chain(of_channels)).into_iter().collect()
     }

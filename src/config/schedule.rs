@@ -1,19 +1,42 @@
 //! Schedules, with crontab's meaning: five fields, or six with seconds first.
 
 use std::str::FromStr;
+use std::sync::Arc;
+use std::time::Duration;
 
 use chrono::{DateTime, SubsecRound, Utc};
+use chrono_tz::Tz;
 use croner::Cron;
-use croner::parser::{CronParser, Seconds, Year};
+use croner::parser::{CronParser, FixedTimeRule, Seconds, Year};
 use serde::{Deserialize, Deserializer};
 
+/// How many gaps between its times a schedule's period is judged by.
+const GAPS_SAMPLED: usize = 12;
+
 /// When both the day of the month and the day of the week are given, either one matches.
+///
+/// A time of day that daylight saving skips comes at the end of the gap, and one that it repeats comes
+/// once. A schedule with a wildcard or a step in its time goes on at its pace through both.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Schedule(Cron);
+pub struct Schedule {
+    cron: Arc<Cron>,
+    zone: Tz,
+    period: Duration,
+}
 
 impl Schedule {
+    pub fn in_zone(self, zone: Tz) -> Schedule {
+        Schedule { zone, ..self }
+    }
+
     pub fn next_after(&self, time: DateTime<Utc>) -> Option<DateTime<Utc>> {
-        self.0.find_next_occurrence(&time.trunc_subsecs(0), false).ok()
+        let local = time.trunc_subsecs(0).with_timezone(&self.zone);
+        Some(self.cron.find_next_occurrence(&local, false).ok()?.to_utc())
+    }
+
+    /// The shortest usual gap between two of its times.
+    pub fn period(&self) -> Duration {
+        self.period
     }
 }
 
@@ -26,12 +49,16 @@ impl FromStr for Schedule {
                 "{text:?} is not a schedule ({cause}); write five cron fields, such as \"*/15 * * * *\", or six with seconds first"
             )
         };
-        let parser = CronParser::builder().seconds(Seconds::Optional).year(Year::Disallowed).build();
-        let schedule = Schedule(parser.parse(text.trim()).map_err(|error| refuse(&error))?);
-        schedule
-            .next_after(DateTime::UNIX_EPOCH)
-            .map(|_| schedule)
-            .ok_or_else(|| refuse(&"that day never comes"))
+        let parser = CronParser::builder().seconds(Seconds::Optional).year(Year::Disallowed);
+        let cron = parser.fixed_time_rule(FixedTimeRule::NoWildcard).build().parse(text.trim());
+        let cron = Arc::new(cron.map_err(|error| refuse(&error))?);
+        let schedule = Schedule { cron, zone: Tz::UTC, period: Duration::ZERO };
+        let times = std::iter::successors(schedule.next_after(DateTime::UNIX_EPOCH), |time| {
+            schedule.next_after(*time)
+        });
+        let times: Vec<_> = times.take(GAPS_SAMPLED + 1).collect();
+        let period = times.windows(2).filter_map(|pair| (pair[1] - pair[0]).to_std().ok()).min();
+        Ok(Schedule { period: period.ok_or_else(|| refuse(&"that day never comes"))?, ..schedule })
     }
 }
 

@@ -1,20 +1,28 @@
 //! The daemon: scans each stack when one of its subgraphs is due, and delivers the alerts.
 //!
-//! A stack is never scanned twice at once. Ticks that were missed come to one scan.
+//! Others plug in at three places: [`Handle`] is their view of the daemon, `services` starts and stops
+//! what runs beside it, and `reports` sees every finished scan.
+
+mod handle;
+mod reports;
+mod services;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use chrono::{DateTime, Utc};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio_cron_scheduler::{Job, JobScheduler, JobSchedulerError};
 use tokio_util::sync::CancellationToken;
 
+pub use self::handle::Handle;
+use self::handle::Watched;
+use self::services::Services;
+pub use self::services::serves;
 use crate::config::stack::Stack;
-use crate::drift::report::{StackReport, Status};
 use crate::ops::context::Context;
-use crate::ops::scan::{RETRY_DEFERRED, ScanRequest, Selection, due_at, scan};
+use crate::ops::scan::{ScanRequest, Selection, scan};
+use crate::ops::timetable::Timetable;
 use crate::ops::{OpError, deliver};
 
 #[derive(Debug, thiserror::Error)]
@@ -35,22 +43,28 @@ pub async fn run(context: Context) -> Result<(), DaemonError> {
         stop_delivery.clone(),
     );
     let delivery = tokio::spawn(delivery);
-    let (mut clock, ticks) = heartbeat().await?;
+    let daemon =
+        Handle::new(Watched { context: context.clone(), stacks: context.config.stacks.clone().into() });
+    let services = Services::start(&daemon).await?;
+    let (mut clock, mut ticks) = heartbeat().await?;
     tracing::info!("watching {} stacks", context.config.stacks.len());
 
     let mut watchers = JoinSet::new();
     for stack in &context.config.stacks {
-        watchers.spawn(watch_stack(context.clone(), stack.clone(), ticks.clone()));
+        watchers.spawn(watch_stack(daemon.clone(), stack.clone(), ticks.clone()));
     }
-    context.runner.stop.cancelled().await;
+    while let Some(Ok(())) = context.runner.stop.run_until_cancelled(ticks.changed()).await {
+        daemon.tick(context.store.now().await.is_ok());
+    }
     watchers.join_all().await;
+    services.stop().await;
     stop_delivery.cancel();
     _ = delivery.await;
     Ok(clock.shutdown().await?)
 }
 
 /// The scheduler only ticks. Its own cron needs seconds, joins the two day fields with "and", and
-/// freezes time zones, so what is due is decided by `config::schedule`.
+/// freezes time zones, so what is due is decided by `ops::timetable`.
 async fn heartbeat() -> Result<(JobScheduler, watch::Receiver<()>), JobSchedulerError> {
     let (tick, ticks) = watch::channel(());
     let (clock, tick) = (JobScheduler::new().await?, Arc::new(tick));
@@ -59,48 +73,27 @@ async fn heartbeat() -> Result<(JobScheduler, watch::Receiver<()>), JobScheduler
     Ok((clock, ticks))
 }
 
-async fn watch_stack(context: Context, stack: Stack, mut ticks: watch::Receiver<()>) {
-    let request =
-        ScanRequest { selection: Selection::Due, revert: context.config.revert.auto, list_noise: false };
-    let mut next = first_due(&context, &stack).await;
-    while let Some(at) = next {
-        while Utc::now() < at {
-            if context.runner.stop.run_until_cancelled(ticks.changed()).await.is_none_or(|tick| tick.is_err())
-            {
-                return;
-            }
-        }
-        if context.runner.stop.is_cancelled() {
-            return;
-        }
-        let started = Utc::now();
-        let report = scan(&context, &stack, &request).await;
-        report.iter().for_each(log);
-        let was_deferred = |report: &StackReport| {
-            report.status == Status::Deferred
-                || report.subgraphs.iter().any(|part| part.status == Status::Deferred)
+async fn watch_stack(daemon: Handle, stack: Stack, mut ticks: watch::Receiver<()>) {
+    let context = daemon.context();
+    while let Some(Ok(())) = context.runner.stop.run_until_cancelled(ticks.changed()).await {
+        let (Ok(now), Ok(standing)) = (context.store.now().await, context.store.standing(&stack.name).await)
+        else {
+            continue;
         };
-        let retry = report.filter(was_deferred).map(|report| report.scanned_at + RETRY_DEFERRED);
-        let schedules = stack.schedule.iter().chain(stack.subgraph_schedules.values());
-        next = schedules.filter_map(|schedule| schedule.next_after(started)).chain(retry).min();
-    }
-}
-
-/// At once for a stack that is new, or whose time came while no daemon ran.
-async fn first_due(context: &Context, stack: &Stack) -> Option<DateTime<Utc>> {
-    let records = context.store.subgraphs(&stack.name).await.unwrap_or_default();
-    let is_known = |name: &String| records.iter().any(|record| record.name == *name);
-    if records.is_empty() || !stack.subgraphs.iter().all(|subgraph| is_known(&subgraph.name)) {
-        return Some(DateTime::UNIX_EPOCH);
-    }
-    records.iter().filter_map(|record| due_at(stack, record)).min()
-}
-
-fn log(report: &StackReport) {
-    let (stack, status, subgraphs) = (&report.name, report.status, report.subgraphs.len());
-    let drift = report.findings.iter().filter(|finding| finding.is_open_drift()).count();
-    match &report.error {
-        Some(error) => tracing::error!(stack, "scan failed: {error}"),
-        None => tracing::info!(stack, %status, subgraphs, drift, "scanned"),
+        let timetable = Timetable::of(&stack, &standing, &context.config.daemon, now);
+        let (due, _) = timetable.choose(now, None);
+        if due.is_empty() {
+            continue;
+        }
+        let rest = standing.subgraphs.into_keys().filter(|name| !due.contains(name.as_str())).collect();
+        let request = ScanRequest {
+            selection: Selection::AllBut(rest),
+            revert: context.config.revert.auto,
+            list_noise: false,
+        };
+        let started = Instant::now();
+        if let Some(report) = scan(&context, &stack, &request).await {
+            reports::publish(&daemon, &report, started.elapsed()).await;
+        }
     }
 }

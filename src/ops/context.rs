@@ -26,7 +26,6 @@ use crate::store::Store;
 pub const DATABASE_FILE: &str = "driftd.db";
 const KEY_FILE: &str = "digest.key";
 const SHORTEST_KEY: usize = 16;
-const ENGINES_AT_ONCE: usize = 4;
 
 /// Cheap to clone.
 #[derive(Clone)]
@@ -65,7 +64,7 @@ impl Context {
         let context = Context {
             providers,
             no_fast_path: false,
-            runner: Runner::new(scratch, ENGINES_AT_ONCE, stop),
+            runner: Runner::new(scratch, config.daemon.max_engines.get().into(), stop),
             config: Arc::new(config),
             store,
             key,

@@ -20,6 +20,8 @@ mod recovery;
 pub mod scan;
 pub mod session;
 pub mod stacks;
+pub mod status;
+pub mod timetable;
 
 use crate::drift::secrets::Secrets;
 use crate::engine::EngineError;

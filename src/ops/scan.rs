@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use chrono::{DateTime, TimeDelta, Utc};
+use chrono::Utc;
 
 use super::OpError;
 use super::apply::Intent;
@@ -19,10 +19,6 @@ use crate::drift::report::{StackReport, Status, SubgraphReport};
 use crate::graph::address::Address;
 use crate::graph::locks::{LockSet, Purpose, WHOLE_GRAPH};
 use crate::store::leases::{Claimant, Lease};
-use crate::store::stacks::SubgraphRecord;
-
-/// How soon a deferred subgraph is due again, if its schedule does not come first.
-pub const RETRY_DEFERRED: TimeDelta = TimeDelta::seconds(30);
 
 #[derive(Debug, Clone, Default)]
 pub struct ScanRequest {
@@ -37,8 +33,31 @@ pub enum Selection {
     #[default]
     All,
     Named(Vec<String>),
-    /// The subgraphs whose schedule has come round since they were last tried.
-    Due,
+    /// All but these, which are not due. So a subgraph that is new in this snapshot is scanned.
+    AllBut(BTreeSet<String>),
+}
+
+impl Selection {
+    /// Those of the `known` subgraphs that it means. A name that is not among them is an error.
+    pub fn among<'a>(&self, known: impl Iterator<Item = &'a String> + Clone) -> Result<Vec<String>, OpError> {
+        if let Selection::Named(names) = self
+            && let Some(unknown) = names.iter().find(|name| !known.clone().any(|known| known == *name))
+        {
+            return Err(OpError::NotFound(format!(
+                "there is no subgraph called {unknown}; there are: {}",
+                listed(known)
+            )));
+        }
+        Ok(known.filter(|name| self.includes(name)).cloned().collect())
+    }
+
+    fn includes(&self, subgraph: &String) -> bool {
+        match self {
+            Selection::All => true,
+            Selection::Named(names) => names.contains(subgraph),
+            Selection::AllBut(names) => !names.contains(subgraph),
+        }
+    }
 }
 
 /// None when the request was for what is due, and nothing is.
@@ -68,13 +87,6 @@ pub async fn scan(context: &Context, stack: &Stack, request: &ScanRequest) -> Op
     Some(pass.report)
 }
 
-/// When a subgraph is next due; None if it never is.
-pub fn due_at(stack: &Stack, record: &SubgraphRecord) -> Option<DateTime<Utc>> {
-    let Some(attempted) = record.attempted_at else { return Some(DateTime::UNIX_EPOCH) };
-    let retry = (record.status == Some(Status::Deferred)).then(|| attempted + RETRY_DEFERRED);
-    stack.schedule_of(&record.name)?.next_after(attempted).into_iter().chain(retry).min()
-}
-
 struct Pass<'a> {
     request: &'a ScanRequest,
     report: StackReport,
@@ -91,7 +103,7 @@ impl Pass<'_> {
         let interrupted = session.interrupted_applies(&mut self.report.notes).await?;
         session.clearance().await?;
         session.take_snapshot().await?;
-        self.select(session, interrupted.iter().flat_map(|(_, intent)| intent.resources())).await?;
+        self.select(session, interrupted.iter().flat_map(|(_, intent)| intent.resources()))?;
 
         let Some(lease) = self.lock(session).await? else { return Ok(()) };
         let outcome = self.look(session, &lease, interrupted).await;
@@ -103,29 +115,13 @@ impl Pass<'_> {
         Ok(())
     }
 
-    async fn select(
+    fn select<'a>(
         &mut self,
         session: &Session<'_>,
-        also: impl Iterator<Item = &Address>,
+        also: impl Iterator<Item = &'a Address>,
     ) -> Result<(), OpError> {
         let members = &session.partition.members;
-        let mut names: Vec<String> = match &self.request.selection {
-            Selection::All => members.keys().cloned().collect(),
-            Selection::Named(names) => names.clone(),
-            Selection::Due => {
-                let records = session.context.store.subgraphs(&session.stack.name).await?.into_iter();
-                let due = records.filter(|record| {
-                    due_at(session.stack, record).is_some_and(|at| at <= self.report.scanned_at)
-                });
-                due.map(|record| record.name).filter(|name| members.contains_key(name)).collect()
-            }
-        };
-        if let Some(unknown) = names.iter().find(|name| !members.contains_key(*name)) {
-            return Err(OpError::NotFound(format!(
-                "there is no subgraph called {unknown}; there are: {}",
-                listed(members.keys())
-            )));
-        }
+        let mut names = self.request.selection.among(members.keys())?;
         names.extend(also.filter_map(|address| session.partition.subgraph_of.get(address)).cloned());
         self.subgraphs = names.into_iter().map(|name| (name, None)).collect();
         self.is_partial = self.subgraphs.len() < members.len();
@@ -232,6 +228,8 @@ impl Pass<'_> {
     /// Completes the report from the database, however far the pass got, and stores its outcome.
     async fn finish(&mut self, context: &Context, outcome: Result<(), OpError>) -> Result<(), OpError> {
         let is_usage_error = matches!(outcome, Err(OpError::NotFound(_)));
+        // What a stop cut short stays due, for the next process or another replica.
+        let was_stopped = outcome.is_err() && context.runner.stop.is_cancelled();
         let (status, cause) = match outcome {
             Err(OpError::Busy(cause)) => (Status::Deferred, cause),
             Err(error) => (Status::Error, self.report.error.insert(error.to_string()).clone()),
@@ -239,11 +237,10 @@ impl Pass<'_> {
         };
         let records = context.store.subgraphs(&self.report.name).await?;
         if self.subgraphs.is_empty() && !is_usage_error {
-            let is_asked = |name: &String| !matches!(&self.request.selection, Selection::Named(names) if !names.contains(name));
             self.subgraphs = records
                 .iter()
                 .map(|record| record.name.clone())
-                .filter(is_asked)
+                .filter(|name| self.request.selection.includes(name))
                 .map(|name| (name, None))
                 .collect();
             self.is_partial = self.subgraphs.len() < records.len();
@@ -272,7 +269,7 @@ impl Pass<'_> {
             self.report.status = status;
             self.report.notes.push(cause);
         }
-        if !is_usage_error {
+        if !is_usage_error && !was_stopped {
             let mut transaction = context.store.begin(&self.report.name).await?;
             transaction.store_outcome(&self.report).await?;
             transaction.commit().await?;

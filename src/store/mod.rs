@@ -8,9 +8,11 @@ mod holds;
 pub mod leases;
 pub mod log;
 mod memos;
+pub mod notices;
 pub mod outbox;
 mod rows;
 pub mod stacks;
+pub mod standing;
 
 use std::fs::{File, OpenOptions};
 use std::os::unix::fs::OpenOptionsExt;

@@ -9,7 +9,7 @@ use sqlx::AnyConnection;
 
 pub use self::sending::{Claim, Next, Outcome};
 pub use self::status::ChannelStatus;
-use super::{Store, StoreError, Transaction};
+use super::{Store, StoreError, Transaction, notices};
 use crate::drift::alert::{self, Alert, Notice, Record, Route, ScanEvents, Scope};
 
 impl Transaction {
@@ -32,22 +32,25 @@ impl Store {
         let decide = |route: &Route, record: &mut Record| {
             Vec::from_iter(alert::after_notice(route, notice, now, record))
         };
+        notices::open(&mut sql, notice).await?;
         tell(&mut sql, routes, &Scope::notice(&notice.key), decide).await?;
         Ok(sql.commit().await?)
     }
 
-    /// Queues an all-clear for the channels that had the notice. If none had, it only reads.
+    /// Queues an all-clear for the channels that had the notice. If it is not open, it only reads.
     pub async fn resolve(&self, routes: &[Route], key: &str) -> Result<(), StoreError> {
         let scope = Scope::notice(key);
-        let told: i64 = sqlx::query_scalar("SELECT COUNT(*) FROM alert_records WHERE scope = $1")
+        let traces: i64 = sqlx::query_scalar("SELECT (SELECT COUNT(*) FROM alert_records WHERE scope = $1) + COUNT(*) FROM notices WHERE name = $2")
             .bind(scope.to_string())
+            .bind(key)
             .fetch_one(&self.pool)
             .await?;
-        if told == 0 {
+        if traces == 0 {
             return Ok(());
         }
         let now = self.now().await?;
         let mut sql = self.pool.begin().await?;
+        notices::close(&mut sql, key).await?;
         tell(&mut sql, routes, &scope, |_, record| Vec::from_iter(alert::after_resolution(now, record)))
             .await?;
         Ok(sql.commit().await?)

@@ -42,13 +42,18 @@ impl Transaction {
 
     pub async fn store_outcome(&mut self, report: &StackReport) -> Result<(), StoreError> {
         let at = report.scanned_at.timestamp_millis();
-        sqlx::query("UPDATE stacks SET status = $2, error = $3, scanned_at = $4 WHERE name = $1")
-            .bind(&self.stack)
-            .bind(report.status.to_string())
-            .bind(report.error.as_deref().unwrap_or_default())
-            .bind(at)
-            .execute(&mut *self.sql)
-            .await?;
+        sqlx::query(
+            "UPDATE stacks SET status = $2, error = $3, scanned_at = $4,
+                 failures = CASE $2 WHEN 'error' THEN failures + 1 WHEN 'deferred' THEN failures ELSE 0 END,
+                 watched_since = CASE watched_since WHEN 0 THEN $4 ELSE watched_since END
+             WHERE name = $1",
+        )
+        .bind(&self.stack)
+        .bind(report.status.to_string())
+        .bind(report.error.as_deref().unwrap_or_default())
+        .bind(at)
+        .execute(&mut *self.sql)
+        .await?;
         // Another scan may have repartitioned the stack since this one began.
         let current: Vec<String> = sqlx::query_scalar("SELECT name FROM subgraphs WHERE stack = $1")
             .bind(&self.stack)
@@ -73,10 +78,14 @@ impl Transaction {
             "INSERT INTO subgraphs (stack, name, resources, status, detail, attempted_at, checked_at) VALUES {rows}
              ON CONFLICT (stack, name) DO UPDATE SET status = excluded.status, detail = excluded.detail,
                  attempted_at = excluded.attempted_at,
+                 failures = CASE excluded.status
+                     WHEN 'error' THEN subgraphs.failures + 1 WHEN 'deferred' THEN subgraphs.failures ELSE 0 END,
+                 watched_since = CASE subgraphs.watched_since WHEN 0 THEN excluded.attempted_at ELSE subgraphs.watched_since END,
                  checked_at = CASE WHEN excluded.checked_at = 0 THEN subgraphs.checked_at ELSE excluded.checked_at END",
             rows,
         )
-        .await
+        .await?;
+        self.answer_requests(report).await
     }
 }
 
@@ -119,6 +128,6 @@ impl Store {
     }
 }
 
-fn filled(text: String) -> Option<String> {
+pub(super) fn filled(text: String) -> Option<String> {
     (!text.is_empty()).then_some(text)
 }

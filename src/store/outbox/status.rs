@@ -1,13 +1,14 @@
 //! How the outbox stands, and its retention.
 
 use chrono::{DateTime, Utc};
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use crate::drift::alert::Route;
 use crate::store::{Store, StoreError, rows};
 
 /// One channel's alerts. The counts cover what retention has not removed.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ChannelStatus {
     pub channel: String,
     pub queued: i64,

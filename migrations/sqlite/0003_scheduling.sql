@@ -1,0 +1,38 @@
+-- Failed scans in a row.
+ALTER TABLE stacks ADD COLUMN failures BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE subgraphs ADD COLUMN failures BIGINT NOT NULL DEFAULT 0;
+-- When it was first scheduled or tried. What was never checked is overdue counting from here.
+ALTER TABLE stacks ADD COLUMN watched_since BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE subgraphs ADD COLUMN watched_since BIGINT NOT NULL DEFAULT 0;
+
+-- Scans asked for out of turn. A scan that begins later answers the request.
+CREATE TABLE scan_requests (
+    stack TEXT NOT NULL,
+    -- Empty for all of the stack.
+    subgraph TEXT NOT NULL,
+    requested_at BIGINT NOT NULL,
+    PRIMARY KEY (stack, subgraph)
+);
+
+-- What scheduled scans have spent of the hourly budget.
+CREATE TABLE refreshes (
+    at BIGINT NOT NULL,
+    resources BIGINT NOT NULL
+);
+
+-- Trouble of driftd's own that has not been resolved, whether or not any channel takes it.
+CREATE TABLE notices (
+    name TEXT PRIMARY KEY,
+    stack TEXT NOT NULL,
+    severity TEXT NOT NULL,
+    title TEXT NOT NULL,
+    detail TEXT NOT NULL,
+    raised_at BIGINT NOT NULL,
+    last_raised_at BIGINT NOT NULL
+);
+
+-- Retention may remove entries from before the horizon that it has set. Nothing else is rewritten.
+DROP TRIGGER transactions_are_not_deleted;
+CREATE TRIGGER transactions_are_not_deleted BEFORE DELETE ON transactions
+WHEN OLD.at >= COALESCE((SELECT CAST(value AS BIGINT) FROM settings WHERE name = 'horizon'), 0)
+BEGIN SELECT RAISE(ABORT, 'the transactions log is append-only'); END;

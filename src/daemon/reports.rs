@@ -1,0 +1,18 @@
+//! The one place through which every finished scan of the daemon passes.
+
+use std::time::Duration;
+
+use super::Handle;
+use crate::drift::report::StackReport;
+
+/// Whatever counts or keeps reports hooks in here. A scan that was cut short by a stop, or that lost its
+/// turn to another replica, does not come by.
+pub(super) async fn publish(_daemon: &Handle, report: &StackReport, took: Duration) {
+    let (stack, status, subgraphs) = (&report.name, report.status, report.subgraphs.len());
+    let drift = report.findings.iter().filter(|finding| finding.is_open_drift()).count();
+    let seconds = took.as_secs();
+    match &report.error {
+        Some(error) => tracing::error!(stack, seconds, "scan failed: {error}"),
+        None => tracing::info!(stack, %status, subgraphs, drift, seconds, "scanned"),
+    }
+}

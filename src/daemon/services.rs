@@ -1,0 +1,32 @@
+//! What runs beside the scheduler for the daemon's whole life, such as the HTTP server.
+
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+use super::{DaemonError, Handle};
+use crate::config::Config;
+
+pub(super) struct Services {
+    tasks: JoinSet<()>,
+    stop: CancellationToken,
+}
+
+/// Whether some service is reason enough to run with no stacks. A `[server]` is.
+pub fn serves(_config: &Config) -> bool {
+    false
+}
+
+impl Services {
+    /// Runs before the first scan. Bind listeners here, so that a taken port fails the start, and spawn
+    /// each service into `tasks` with a clone of the handle and of `stop`.
+    pub async fn start(_daemon: &Handle) -> Result<Services, DaemonError> {
+        let (tasks, stop) = (JoinSet::new(), CancellationToken::new());
+        Ok(Services { tasks, stop })
+    }
+
+    /// Runs once the last scan and apply have ended, so that probes are answered until then.
+    pub async fn stop(self) {
+        self.stop.cancel();
+        self.tasks.join_all().await;
+    }
+}

@@ -1,0 +1,65 @@
+//! Trouble of driftd's own that is still open. `outbox` tells the channels of it.
+
+use chrono::{DateTime, Utc};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use sqlx::AnyConnection;
+
+use super::rows::{time, word};
+use super::{Store, StoreError};
+use crate::drift::alert::Notice;
+use crate::drift::finding::Severity;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct OpenNotice {
+    pub key: String,
+    pub stack: Option<String>,
+    pub severity: Severity,
+    pub title: String,
+    pub detail: String,
+    pub raised_at: DateTime<Utc>,
+}
+
+impl Store {
+    /// The oldest first.
+    pub async fn open_notices(&self) -> Result<Vec<OpenNotice>, StoreError> {
+        let rows: Vec<(String, String, String, String, String, i64)> = sqlx::query_as(
+            "SELECT name, stack, severity, title, detail, raised_at FROM notices ORDER BY raised_at, name",
+        )
+        .fetch_all(&self.pool)
+        .await?;
+        let notice = |(key, stack, severity, title, detail, raised_at): (_, String, _, _, _, _)| {
+            let stack = Some(stack).filter(|stack| !stack.is_empty());
+            Ok(OpenNotice {
+                key,
+                stack,
+                severity: word(severity)?,
+                title,
+                detail,
+                raised_at: time(raised_at),
+            })
+        };
+        rows.into_iter().map(notice).collect()
+    }
+}
+
+pub(super) async fn open(sql: &mut AnyConnection, notice: &Notice) -> Result<(), StoreError> {
+    sqlx::query(
+        "INSERT INTO notices VALUES ($1, $2, $3, $4, $5, (SELECT now_ms FROM clock), (SELECT now_ms FROM clock))
+         ON CONFLICT (name) DO UPDATE SET severity = excluded.severity, title = excluded.title,
+             detail = excluded.detail, last_raised_at = excluded.last_raised_at",
+    )
+    .bind(&notice.key)
+    .bind(notice.stack.as_deref().unwrap_or_default())
+    .bind(notice.severity.to_string())
+    .bind(&notice.title)
+    .bind(&notice.detail)
+    .execute(sql)
+    .await?;
+    Ok(())
+}
+
+pub(super) async fn close(sql: &mut AnyConnection, key: &str) -> Result<(), StoreError> {
+    sqlx::query("DELETE FROM notices WHERE name = $1").bind(key).execute(sql).await?;
+    Ok(())
+}

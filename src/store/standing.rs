@@ -1,0 +1,181 @@
+//! How each stack stands: its last scans, the scans asked of it, and who holds its turn and its locks.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use chrono::{DateTime, Utc};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::rows::{optional_time, time, word};
+use super::stacks::filled;
+use super::{Store, StoreError, Transaction};
+use crate::drift::report::{StackReport, Status};
+
+/// The last attempt on a stack or a subgraph.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Attempt {
+    pub status: Option<Status>,
+    pub detail: Option<String>,
+    pub at: Option<DateTime<Utc>>,
+    /// Failed scans in a row.
+    pub failures: u32,
+    pub watched_since: Option<DateTime<Utc>>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct SubgraphStanding {
+    pub resources: u64,
+    pub attempt: Attempt,
+    pub checked_at: Option<DateTime<Utc>>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Standing {
+    pub attempt: Attempt,
+    pub subgraphs: BTreeMap<String, SubgraphStanding>,
+    /// The subgraphs of which a scan was asked for. An empty name stands for all.
+    pub requested: BTreeSet<String>,
+    /// Who is scanning it on schedule.
+    pub turn_holder: Option<String>,
+}
+
+/// The locks of one run.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct LeaseStatus {
+    pub stack: String,
+    pub holder: String,
+    /// `scan`, `revert` or `deploy`.
+    pub purpose: String,
+    pub taken_at: DateTime<Utc>,
+    pub read_locks: i64,
+    pub write_locks: i64,
+    /// The first row that is write-locked; `*` for the whole state.
+    pub first_written: Option<String>,
+}
+
+type AttemptRow = (String, String, i64, i64, i64);
+
+impl Store {
+    /// Of one stack, or of all that the database knows.
+    pub async fn standings(&self, stack: Option<&str>) -> Result<BTreeMap<String, Standing>, StoreError> {
+        let stack = stack.unwrap_or_default();
+        let stacks: Vec<(String, String, String, String, i64, i64, i64)> = sqlx::query_as(
+            "SELECT name, COALESCE(holder, ''), status, error, scanned_at, failures, watched_since
+             FROM stacks LEFT JOIN leases ON stack = name AND purpose = 'turn' AND expires_at > (SELECT now_ms FROM clock)
+             WHERE $1 = '' OR name = $1",
+        )
+        .bind(stack)
+        .fetch_all(&self.pool)
+        .await?;
+        let mut standings = BTreeMap::new();
+        for (name, holder, status, error, at, failures, since) in stacks {
+            let attempt = attempt((status, error, at, failures, since))?;
+            standings.insert(name, Standing { attempt, turn_holder: filled(holder), ..Standing::default() });
+        }
+        type SubgraphRow = (String, String, i64, i64, String, String, i64, i64, i64);
+        let subgraphs: Vec<SubgraphRow> = sqlx::query_as(
+            "SELECT stack, name, resources, checked_at, status, detail, attempted_at, failures, watched_since
+             FROM subgraphs WHERE $1 = '' OR stack = $1",
+        )
+        .bind(stack)
+        .fetch_all(&self.pool)
+        .await?;
+        for (stack, name, resources, checked_at, status, detail, at, failures, since) in subgraphs {
+            let subgraph = SubgraphStanding {
+                resources: resources.unsigned_abs(),
+                attempt: attempt((status, detail, at, failures, since))?,
+                checked_at: optional_time(checked_at),
+            };
+            standings.entry(stack).or_default().subgraphs.insert(name, subgraph);
+        }
+        let requests: Vec<(String, String)> =
+            sqlx::query_as("SELECT stack, subgraph FROM scan_requests WHERE $1 = '' OR stack = $1")
+                .bind(stack)
+                .fetch_all(&self.pool)
+                .await?;
+        for (stack, subgraph) in requests {
+            standings.entry(stack).or_default().requested.insert(subgraph);
+        }
+        Ok(standings)
+    }
+
+    pub async fn standing(&self, stack: &str) -> Result<Standing, StoreError> {
+        Ok(self.standings(Some(stack)).await?.remove(stack).unwrap_or_default())
+    }
+
+    /// Asks for these subgraphs to be scanned now. Requests that no scan has begun on merge.
+    pub async fn request_scan(&self, stack: &str, subgraphs: &[String]) -> Result<(), StoreError> {
+        let mut transaction = self.begin(stack).await?;
+        for subgraph in subgraphs {
+            sqlx::query(
+                "INSERT INTO scan_requests VALUES ($1, $2, (SELECT now_ms FROM clock))
+                 ON CONFLICT (stack, subgraph) DO UPDATE SET requested_at = excluded.requested_at",
+            )
+            .bind(stack)
+            .bind(subgraph)
+            .execute(&mut *transaction.sql)
+            .await?;
+        }
+        transaction.commit().await
+    }
+
+    /// The database's time, and the stacks of which a scan has been asked for: all that an idle daemon reads.
+    pub async fn requested_stacks(&self) -> Result<(DateTime<Utc>, BTreeSet<String>), StoreError> {
+        let rows: Vec<(i64, String)> =
+            sqlx::query_as("SELECT now_ms, COALESCE(stack, '') FROM clock LEFT JOIN scan_requests ON 1 = 1")
+                .fetch_all(&self.pool)
+                .await?;
+        let now = time(rows.first().map_or(0, |(now, _)| *now));
+        Ok((now, rows.into_iter().filter_map(|(_, stack)| filled(stack)).collect()))
+    }
+
+    /// The live leases that hold any lock.
+    pub async fn lease_status(&self) -> Result<Vec<LeaseStatus>, StoreError> {
+        let rows: Vec<(String, String, String, i64, i64, i64, String)> = sqlx::query_as(
+            "SELECT stack, holder, purpose, taken_at,
+                    COUNT(*) FILTER (WHERE access = 'read'), COUNT(*) FILTER (WHERE access = 'write'),
+                    COALESCE(MIN(address) FILTER (WHERE access = 'write'), '')
+             FROM leases JOIN locks ON locks.token = leases.token
+             WHERE expires_at > (SELECT now_ms FROM clock) AND displaced = 0
+             GROUP BY leases.token ORDER BY stack, leases.token",
+        )
+        .fetch_all(&self.pool)
+        .await?;
+        let lease = |(stack, holder, purpose, taken_at, read_locks, write_locks, first)| LeaseStatus {
+            stack,
+            holder,
+            purpose,
+            taken_at: time(taken_at),
+            read_locks,
+            write_locks,
+            first_written: filled(first),
+        };
+        Ok(rows.into_iter().map(lease).collect())
+    }
+}
+
+impl Transaction {
+    /// Drops the requests that a scan has answered, and those for subgraphs that are no more.
+    pub(super) async fn answer_requests(&mut self, report: &StackReport) -> Result<(), StoreError> {
+        sqlx::query(
+            "DELETE FROM scan_requests WHERE stack = $1 AND requested_at <= $2 AND NOT EXISTS (
+                 SELECT 1 FROM subgraphs
+                 WHERE subgraphs.stack = $1 AND scan_requests.subgraph IN ('', name) AND attempted_at < requested_at)",
+        )
+        .bind(&self.stack)
+        .bind(report.scanned_at.timestamp_millis())
+        .execute(&mut *self.sql)
+        .await?;
+        Ok(())
+    }
+}
+
+fn attempt((status, detail, at, failures, since): AttemptRow) -> Result<Attempt, StoreError> {
+    Ok(Attempt {
+        status: filled(status).map(word).transpose()?,
+        detail: filled(detail),
+        at: optional_time(at),
+        failures: failures.try_into().unwrap_or(u32::MAX),
+        watched_since: optional_time(since),
+    })
+}
