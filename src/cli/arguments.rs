@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::builder::FalseyValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use super::{answers, findings, gate, graph, hold, rules, run, scan, state};
+use super::{answers, findings, gate, graph, hold, reference, rules, run, scan, state};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -34,6 +34,9 @@ pub struct Common {
     /// How to print the result
     #[arg(long, global = true, value_enum, ignore_case = true, default_value_t)]
     pub format: Format,
+    /// How to write logs, on stderr
+    #[arg(long, global = true, value_enum, ignore_case = true, default_value_t, env = "DRIFTD_LOG_FORMAT")]
+    pub log_format: LogFormat,
     /// tofu, terraform or a path [default: the engine that wrote the state]
     #[arg(long, global = true)]
     pub engine: Option<String>,
@@ -47,6 +50,16 @@ pub struct Common {
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
 pub enum Format {
+    #[default]
+    Text,
+    Json,
+    /// Only for `scan` and `findings`
+    #[value(alias = "md")]
+    Markdown,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+pub enum LogFormat {
     #[default]
     Text,
     Json,
@@ -66,4 +79,7 @@ pub enum Command {
     Rules(rules::Rules),
     #[command(subcommand)]
     State(state::State),
+    Schema(reference::Schema),
+    Completions(reference::Completions),
+    Man(reference::Man),
 }

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::json;
-
+use super::arguments::Format;
 use super::setup::Setup;
 use super::summary;
 use crate::drift::finding::Finding;
+use crate::drift::markdown;
+use crate::drift::report::OpenFindings;
 
 /// List the open findings, as the last scans left them
 #[derive(clap::Args)]
@@ -19,8 +20,12 @@ impl Findings {
             Some(name) => context.only_stack(Some(name)).await?,
             None => None,
         };
-        let findings = context.store.open_findings(stack.as_deref()).await?;
-        setup.print(&json!({ "findings": findings }), || {
+        let open = OpenFindings { findings: context.store.open_findings(stack.as_deref()).await? };
+        let findings = &open.findings;
+        setup.print(&open, || {
+            if setup.options.format == Format::Markdown {
+                return markdown::of_findings(findings);
+            }
             let stacks: BTreeSet<&str> = findings.iter().map(|finding| finding.stack.as_str()).collect();
             let of_stack = |name: &str| {
                 let own: Vec<Finding> =

@@ -11,17 +11,19 @@ use tracing_subscriber::layer::{Context, SubscriberExt};
 use tracing_subscriber::util::SubscriberInitExt;
 use tracing_subscriber::{Layer, fmt};
 
+use super::arguments::LogFormat;
+
 /// The target of the events that say which step a command has reached.
 const PROGRESS: &str = "progress";
 
 /// `DRIFTD_LOG` sets the level. Other crates never log: their lines can hold URLs and credentials.
-pub fn start(is_daemon: bool) -> ProgressBar {
+pub fn start(is_daemon: bool, format: LogFormat) -> ProgressBar {
     let level = std::env::var("DRIFTD_LOG")
         .ok()
         .and_then(|level| level.trim().parse().ok())
         .unwrap_or(LevelFilter::INFO);
     let is_terminal = std::io::stderr().is_terminal();
-    let has_spinner = is_terminal && !is_daemon && level == LevelFilter::INFO;
+    let has_spinner = is_terminal && !is_daemon && format == LogFormat::Text && level == LevelFilter::INFO;
     let spinner = if has_spinner { ProgressBar::new_spinner() } else { ProgressBar::hidden() };
     let shows_steps = !has_spinner && (!is_daemon || level > LevelFilter::INFO);
     let targets = Targets::new()
@@ -32,12 +34,27 @@ pub fn start(is_daemon: bool) -> ProgressBar {
     let lines = fmt::layer()
         .with_writer(move || AboveSpinner(writer.clone()))
         .with_target(false)
-        .with_ansi(console::colors_enabled_stderr());
-    let lines = if is_daemon { lines.boxed() } else { lines.without_time().boxed() };
+        .with_ansi(format == LogFormat::Text && console::colors_enabled_stderr());
+    let lines = match format {
+        LogFormat::Json => lines.json().flatten_event(true).with_span_list(false).boxed(),
+        LogFormat::Text if is_daemon => lines.boxed(),
+        LogFormat::Text => lines.without_time().boxed(),
+    };
     let steps =
         has_spinner.then(|| Steps(spinner.clone()).with_filter(Targets::new().with_target(PROGRESS, level)));
     tracing_subscriber::registry().with(lines.with_filter(targets)).with(steps).init();
     spinner
+}
+
+/// The error that ends a command. It is told whatever the level.
+pub fn last_words(error: &anyhow::Error, format: LogFormat) {
+    match format {
+        LogFormat::Text => eprintln!("{} {error:#}", console::style("error:").for_stderr().red().bold()),
+        LogFormat::Json => {
+            let (now, message) = (chrono::Utc::now(), format!("{error:#}"));
+            eprintln!("{}", serde_json::json!({ "timestamp": now, "level": "ERROR", "message": message }));
+        }
+    }
 }
 
 struct AboveSpinner(ProgressBar);

@@ -7,6 +7,7 @@ mod gate;
 mod graph;
 mod hold;
 mod logging;
+mod reference;
 mod rules;
 mod run;
 mod scan;
@@ -18,7 +19,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use self::arguments::{Arguments, Command};
+use self::arguments::{Arguments, Command, Format};
 use self::setup::Setup;
 
 const ERROR: u8 = 1;
@@ -32,7 +33,8 @@ pub fn main() -> ExitCode {
             return ExitCode::from(if usage.use_stderr() { ERROR } else { 0 });
         }
     };
-    let progress = logging::start(matches!(arguments.command, Command::Run(_)));
+    let log_format = arguments.common.log_format;
+    let progress = logging::start(matches!(arguments.command, Command::Run(_)), log_format);
     let outcome = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
         runtime.block_on(async {
             let setup = Setup::new(arguments.common, progress.clone())?;
@@ -43,12 +45,16 @@ pub fn main() -> ExitCode {
     });
     progress.finish_and_clear();
     ExitCode::from(outcome.unwrap_or_else(|error| {
-        eprintln!("{} {error:#}", console::style("error:").for_stderr().red().bold());
+        logging::last_words(&error, log_format);
         ERROR
     }))
 }
 
 async fn dispatch(command: Command, setup: &Setup) -> anyhow::Result<u8> {
+    if setup.options.format == Format::Markdown && !matches!(command, Command::Scan(_) | Command::Findings(_))
+    {
+        anyhow::bail!("only `scan` and `findings` print Markdown; use --format text or json");
+    }
     match command {
         Command::Scan(command) => command.run(setup).await,
         Command::Run(command) => command.run(setup).await,
@@ -61,5 +67,8 @@ async fn dispatch(command: Command, setup: &Setup) -> anyhow::Result<u8> {
         Command::Graph(command) => command.run(setup).await,
         Command::Rules(command) => command.run(setup),
         Command::State(command) => command.run(setup).await,
+        Command::Schema(command) => command.run(setup),
+        Command::Completions(command) => command.run(setup),
+        Command::Man(command) => command.run(setup),
     }
 }

@@ -4,10 +4,13 @@ use std::path::PathBuf;
 
 use futures_util::{StreamExt, stream};
 
+use super::arguments::Format;
 use super::setup::{Setup, deliver_alerts};
 use super::{ERROR, summary};
 use crate::config::stack::Stack;
+use crate::drift::markdown;
 use crate::drift::report::Report;
+use crate::ops::report_folder;
 use crate::ops::scan::{ScanRequest, Selection, scan};
 
 const STACKS_AT_ONCE: usize = 4;
@@ -55,9 +58,17 @@ impl Scan {
         let scans =
             stream::iter(&stacks).map(|stack| scan(&context, stack, &request)).buffered(STACKS_AT_ONCE);
         let report = Report::new(scans.filter_map(std::future::ready).collect().await);
-        let printed = setup.print(&report, || summary::of_report(&report, &context.command_flags));
+        let printed = setup.print(&report, || match setup.options.format {
+            Format::Markdown => markdown::of_report(&report),
+            _ => summary::of_report(&report, &context.command_flags),
+        });
+        let mut kept = Ok(());
+        for stack in report.stacks.iter().filter(|_| context.config.reports.is_some()) {
+            kept = kept.and(report_folder::keep(&context, stack).await);
+        }
         deliver_alerts(&context, &channels).await?;
         printed?;
+        kept?;
         Ok(match report.exit_code() {
             _ if context.runner.stop.is_cancelled() => ERROR,
             2 | 3 if self.exit_zero => 0,

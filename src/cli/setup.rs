@@ -86,11 +86,11 @@ impl Setup {
         Ok(context)
     }
 
-    /// Prints `value` as JSON, or else what `text` gives.
+    /// Prints `value` as JSON, or else what `text` gives, which is Markdown if that was asked for.
     pub fn print(&self, value: &impl Serialize, text: impl FnOnce() -> String) -> anyhow::Result<()> {
         match self.options.format {
             Format::Json => self.print_text(&(serde_json::to_string_pretty(value)? + "\n")),
-            Format::Text => self.print_text(&text()),
+            Format::Text | Format::Markdown => self.print_text(&text()),
         }
     }
 

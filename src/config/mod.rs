@@ -3,6 +3,7 @@
 pub mod channel;
 pub mod daemon;
 pub mod fast_path;
+pub mod reports;
 mod revert;
 pub mod schedule;
 pub mod secret;
@@ -22,6 +23,7 @@ use toml::Spanned;
 use self::channel::ChannelFile;
 use self::daemon::DaemonSettings;
 use self::fast_path::FastPath;
+use self::reports::ReportSettings;
 use self::revert::RevertFile;
 use self::secret::Secret;
 use self::server::{Server, ServerFile, Token, TokenFile};
@@ -42,6 +44,8 @@ pub struct Config {
     pub stacks: Vec<Stack>,
     pub rules: Rules,
     pub fast_path: FastPath,
+    /// None without a `[reports]` table: the daemon then goes by the defaults, and `scan` keeps none.
+    pub reports: Option<ReportSettings>,
     pub revert: RevertPolicy,
     pub channels: Vec<ChannelFile>,
     pub routes: Vec<Route>,
@@ -66,6 +70,7 @@ struct ConfigFile {
     daemon: DaemonSettings,
     stack: Vec<Spanned<StackFile>>,
     fast_path: FastPath,
+    reports: Option<ReportSettings>,
     rule: Vec<Rule>,
     rule_files: Vec<Spanned<PathBuf>>,
     revert: RevertFile,
@@ -117,6 +122,7 @@ impl Config {
                 .map(|stack| stack.into_inner().validate(source, &base))
                 .collect::<Result<_, _>>()?,
             fast_path: file.fast_path,
+            reports: file.reports,
             rules: Rules::new(rule_files)?,
             revert: file.revert.into_policy(),
             routes: file.channel.iter().map(route).collect::<Result<_, _>>()?,

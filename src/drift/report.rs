@@ -10,10 +10,18 @@ use crate::graph::address::Address;
 
 const SCHEMA_VERSION: u32 = 1;
 
+/// What one run of `driftd scan` found. Within a `schema_version`, fields are only ever added.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Report {
+    #[schemars(extend("const" = SCHEMA_VERSION))]
     pub schema_version: u32,
     pub stacks: Vec<StackReport>,
+}
+
+/// What `driftd findings` lists: the open findings, the worst first.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct OpenFindings {
+    pub findings: Vec<Finding>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

@@ -17,6 +17,7 @@ mod look;
 mod neighbours;
 mod probe;
 mod recovery;
+pub mod report_folder;
 pub mod scan;
 pub mod session;
 pub mod stacks;
