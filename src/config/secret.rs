@@ -1,4 +1,5 @@
-//! A setting that may be secret: a string, `{ env = "NAME" }` or `{ file = "path" }`.
+//! A setting that may be secret: a string, `{ env = "NAME" }`, `{ file = "path" }`, or systemd's
+//! `{ credential = "name" }`.
 
 use std::path::{Path, PathBuf};
 
@@ -10,18 +11,21 @@ use serde::Deserialize;
 #[serde(
     untagged,
     deny_unknown_fields,
-    expecting = r#"write a string, { env = "NAME" } or { file = "path" }"#
+    expecting = r#"write a string, { env = "NAME" } or { file = "path" }, or under systemd { credential = "name" }"#
 )]
 pub enum Secret {
     Literal(SecretString),
     Env { env: String },
     File { file: PathBuf },
+    Credential { credential: String },
 }
 
 #[derive(Debug, thiserror::Error)]
 pub enum SecretError {
     #[error("the environment variable {0} is not set, or is empty")]
     Unset(String),
+    #[error("systemd passed no credentials; add LoadCredential={0}:FILE to the unit, or use `file` or `env`")]
+    NoCredentials(String),
     #[error("cannot read the secret file {path}: {cause}")]
     Unreadable { path: PathBuf, cause: std::io::Error },
 }
@@ -34,6 +38,10 @@ impl Secret {
             Secret::Env { env } => match std::env::var(env) {
                 Ok(value) if !value.trim().is_empty() => Ok(value.trim().into()),
                 _ => Err(SecretError::Unset(env.clone())),
+            },
+            Secret::Credential { credential } => match std::env::var_os("CREDENTIALS_DIRECTORY") {
+                Some(folder) => Secret::File { file: credential.into() }.read(Path::new(&folder)),
+                None => Err(SecretError::NoCredentials(credential.clone())),
             },
             Secret::File { file } => {
                 let path = base.join(file);
