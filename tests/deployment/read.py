@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import cmarkgfm
-import jsonschema  # type: ignore[import-untyped]
+import jsonschema
 import yaml  # type: ignore[import-untyped]
 
 
