@@ -31,6 +31,8 @@ pub enum DaemonError {
     Clock(#[from] JobSchedulerError),
     #[error(transparent)]
     Op(#[from] OpError),
+    #[error(transparent)]
+    Server(#[from] crate::server::ServerError),
 }
 
 /// Runs until the context's runner is stopped, and then until every apply under way has finished.

@@ -5,6 +5,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{DaemonError, Handle};
 use crate::config::Config;
+use crate::server;
 
 pub(super) struct Services {
     tasks: JoinSet<()>,
@@ -12,15 +13,18 @@ pub(super) struct Services {
 }
 
 /// Whether some service is reason enough to run with no stacks. A `[server]` is.
-pub fn serves(_config: &Config) -> bool {
-    false
+pub fn serves(config: &Config) -> bool {
+    config.server.is_some()
 }
 
 impl Services {
     /// Runs before the first scan. Bind listeners here, so that a taken port fails the start, and spawn
     /// each service into `tasks` with a clone of the handle and of `stop`.
-    pub async fn start(_daemon: &Handle) -> Result<Services, DaemonError> {
-        let (tasks, stop) = (JoinSet::new(), CancellationToken::new());
+    pub async fn start(daemon: &Handle) -> Result<Services, DaemonError> {
+        let (mut tasks, stop) = (JoinSet::new(), CancellationToken::new());
+        if let Some(settings) = daemon.context().config.server.clone() {
+            tasks.spawn(server::serve(daemon.clone(), settings, stop.clone()).await?);
+        }
         Ok(Services { tasks, stop })
     }
 

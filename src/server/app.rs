@@ -11,6 +11,7 @@ use super::ServerError;
 use super::access::{Caller, Denial, Guesses, Tokens, presented_secret};
 use crate::config::Config;
 use crate::config::server::Server;
+use crate::daemon::Handle;
 use crate::ops::context::Context;
 
 const PAUSE_FOR_GUESSERS: Duration = Duration::from_secs(1);
@@ -18,7 +19,7 @@ const PAUSE_FOR_GUESSERS: Duration = Duration::from_secs(1);
 /// Cheap to clone.
 #[derive(Clone)]
 pub struct App {
-    context: Context,
+    pub daemon: Handle,
     /// As they were at the start. Changing them takes a restart.
     pub settings: Arc<Server>,
     /// With the configuration that they were read from.
@@ -27,10 +28,11 @@ pub struct App {
 }
 
 impl App {
-    pub fn new(context: Context, settings: Server) -> Result<App, ServerError> {
-        let tokens = (context.config.clone(), Arc::new(Tokens::read(&context.config)?));
+    pub fn new(daemon: Handle, settings: Server) -> Result<App, ServerError> {
+        let config = daemon.context().config;
+        let tokens = (config.clone(), Arc::new(Tokens::read(&config)?));
         Ok(App {
-            context,
+            daemon,
             settings: Arc::new(settings),
             tokens: Arc::new(Mutex::new(tokens)),
             guesses: Arc::default(),
@@ -39,7 +41,7 @@ impl App {
 
     /// With the configuration now in force.
     pub fn context(&self) -> Context {
-        self.context.clone()
+        self.daemon.context()
     }
 
     /// The same, acting in the caller's name.

@@ -10,13 +10,13 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use axum::Router;
-use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 pub use self::app::App;
 pub use self::guard::MayReadMetrics;
 use self::listen::Listener;
-use crate::ops::context::Context;
+use crate::config::server::Server;
+use crate::daemon::Handle;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ServerError {
@@ -28,13 +28,16 @@ pub enum ServerError {
     Token { name: String, problem: String },
 }
 
-/// Returns once the port is open. The task ends after `stop`, when the requests under way have.
-/// Without a `[server]` it serves nothing.
-pub async fn serve(context: Context, stop: CancellationToken) -> Result<JoinHandle<()>, ServerError> {
-    let Some(settings) = context.config.server.clone() else { return Ok(tokio::spawn(async {})) };
-    let app = App::new(context, settings)?;
+/// Returns once the port is open. What it gives serves until `stop`, and then until the requests
+/// under way have ended.
+pub async fn serve(
+    daemon: Handle,
+    settings: Server,
+    stop: CancellationToken,
+) -> Result<impl Future<Output = ()>, ServerError> {
+    let app = App::new(daemon, settings)?;
     let listener = Listener::bind(&app.settings).await?;
-    Ok(tokio::spawn(listener.run(router(app), stop)))
+    Ok(listener.run(router(app), stop))
 }
 
 /// No layer here checks callers or limits bodies: each part does its own. A handler can extract
