@@ -81,7 +81,7 @@ fn every_field_of_a_mirror_set_or_echo_exists() {
             for path in echo.link.keys().chain(echo.when.keys()).chain(&echo.same).chain(mapped) {
                 echo.sibling.chunks(1).for_each(|sibling| need(sibling, path));
             }
-            for path in echo.link.values().flat_map(|paths| paths.iter()) {
+            for path in echo.link.values().flat_map(|paths| paths.iter()).chain(&echo.follows) {
                 echo.parent.chunks(1).for_each(|parent| need(parent, path));
             }
             for field in compared_fields(echo) {

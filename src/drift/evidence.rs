@@ -43,6 +43,8 @@ pub struct Evidence {
     pub absorbed: bool,
     /// The state has the real value.
     pub is_stored: bool,
+    /// For stale state: real is back from drift that the state had absorbed.
+    pub undoes_drift: bool,
 }
 
 impl Tracked {
@@ -65,7 +67,15 @@ impl Grounds {
 
 impl Evidence {
     pub fn new(delta: Delta, other: Value) -> Evidence {
-        Evidence { delta, other, code_decides: false, mentioned: false, absorbed: false, is_stored: false }
+        Evidence {
+            delta,
+            other,
+            code_decides: false,
+            mentioned: false,
+            absorbed: false,
+            is_stored: false,
+            undoes_drift: false,
+        }
     }
 
     pub fn sealed(&self, lens: &Lens<'_>) -> Evidence {

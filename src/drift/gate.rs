@@ -9,7 +9,7 @@ use super::compare::{Comparer, Delta};
 use super::evidence::{Evidence, Tracked};
 use super::finding::{Change, Kind, Severity, UNKNOWN};
 use super::hold::Hold;
-use super::judge::Memory;
+use super::judge::{Baseline, Memory};
 use super::lens::{Knowledge, Lens};
 use super::plan::{Plan, PlannedAction, ResourceChange};
 use super::rating::rate;
@@ -48,10 +48,7 @@ pub fn gate(plan: &Plan, memory: &Memory, holds: &[Hold], knowledge: &Knowledge<
     {
         let stored_at = change.previous_address.as_ref().unwrap_or(address);
         let known = remembered.get(stored_at).or(remembered.get(address)).map_or(&[][..], Vec::as_slice);
-        let baseline = memory
-            .baselines
-            .get(stored_at)
-            .and_then(|baseline| serde_json::from_str(&baseline.attributes).ok());
+        let baseline = memory.baselines.get(stored_at).and_then(Baseline::object);
         let hold = holds.iter().find(|hold| hold.address.matches(address) || hold.address.matches(stored_at));
         for mut undoing in undoings(address, change, plan, known, baseline.unwrap_or_default(), knowledge) {
             undoing.note = hold.map(Hold::to_string).or(undoing.note);
@@ -136,7 +133,7 @@ fn undoings(
 
     let mut undone: Vec<(Delta, Undoing)> = Vec::new();
     for (delta, tracked, is_drift) in suspects {
-        if resource.undoes(&delta)
+        if resource.undoes(&delta, tracked.is_some() && is_drift)
             && !undone.iter().any(|(other, _)| resource.comparer.same_subject(other, &delta))
         {
             undone.extend(resource.describe(&delta, tracked, is_drift).map(|undoing| (delta, undoing)));
@@ -155,11 +152,12 @@ struct Resource<'a> {
 }
 
 impl Resource<'_> {
-    fn undoes(&self, delta: &Delta) -> bool {
+    fn undoes(&self, delta: &Delta, is_known_drift: bool) -> bool {
         let is_recomputed = self.lens.shape.any_field(&delta.path, |field| field.read_only)
             || self.lens.rules.may_be_unknown(&delta.path);
-        // A replacement makes every echo unknown, and the siblings put theirs back.
-        let is_rebuilt_echo = self.is_replaced && self.lens.rules.is_echo(delta.path.attribute());
+        // A replacement makes every echo unknown, and the siblings put back only theirs.
+        let is_rebuilt_echo =
+            self.is_replaced && !is_known_drift && self.lens.rules.is_echo(delta.path.attribute());
         let is_side_effect =
             (is_recomputed || is_rebuilt_echo) && self.comparer.value_at(&self.after, delta) == UNKNOWN;
         self.comparer.shows(&self.real, delta) && !self.comparer.shows(&self.after, delta) && !is_side_effect
@@ -183,8 +181,10 @@ impl Resource<'_> {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
-    use crate::drift::judge::tests::model::{Estate, LOGS};
+    use crate::drift::judge::tests::model::{Estate, LOGS, ingress};
     use crate::drift::judge::tests::{KEY, RULES, recorded};
 
     fn of_plan(plan: &Plan, memory: &Memory) -> Gate {
@@ -209,10 +209,21 @@ mod tests {
     }
 
     #[test]
+    fn a_replacement_that_drops_a_rule_added_by_hand_is_stopped() {
+        let group = "aws_security_group.web";
+        let mut estate = Estate::default().with(group, json!({}), json!({ "ingress": [] }));
+        estate.by_hand(group, json!({ "ingress": [ingress(22, &["10.0.0.0/8"])] })).scan();
+        let mut plan = estate.plan_json(&estate.real);
+        plan["resource_changes"][0]["change"]["actions"] = json!(["delete", "create"]);
+        plan["resource_changes"][0]["change"]["after_unknown"] = json!({ "ingress": true });
+        assert_eq!(of_plan(&Plan::parse(&plan.to_string()).unwrap(), &estate.memory).blocking.len(), 1);
+    }
+
+    #[test]
     fn a_change_that_reached_the_state_from_elsewhere_is_a_warning_scanned_since_or_not() {
         let mut estate = Estate::of_logs();
         estate.scan();
-        estate.by_hand(LOGS, serde_json::json!({ "retention_in_days": 1 })).absorb();
+        estate.by_hand(LOGS, json!({ "retention_in_days": 1 })).absorb();
         for _ in 0..2 {
             let gate = of_plan(&estate.pass().normal, &estate.memory);
             assert_eq!((gate.blocking.len(), gate.warnings[0].note.as_deref()), (0, Some(FROM_ELSEWHERE)));

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::finding::UNKNOWN;
+use super::finding::{Severity, UNKNOWN};
 use super::path::{AttributePath, Step};
 use super::plan::Plan;
 use super::rules::{ResourceRules, Rules};
@@ -115,6 +115,12 @@ impl Lens<'_> {
     /// A version or the like: it moves whenever the content does, and nothing can put it back.
     pub fn is_companion(&self, path: &AttributePath) -> bool {
         self.rules.may_be_unknown(path) && self.shape.any_field(path, |field| field.read_only)
+    }
+
+    /// Something that code can set, other than a mere label.
+    pub fn is_content(&self, path: &AttributePath) -> bool {
+        !self.shape.any_field(path, |field| field.read_only)
+            && self.rules.rate(path).is_none_or(|rating| rating.severity != Some(Severity::Low))
     }
 
     /// The value at `path` with each secret in it replaced by its keyed digest.

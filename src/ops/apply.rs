@@ -83,6 +83,7 @@ impl Session<'_> {
         let mut sight = Sight::default();
         sight.add(saved.as_ref().clone(), &stored.cloned().collect());
         let scope = sight.seen.keys().cloned().collect();
+        self.see_siblings(&scope, &mut sight).await?;
         let (look, judgement) =
             self.explain(sight, scope, (mode == PlanMode::Normal).then(|| saved.as_ref().clone())).await?;
 

@@ -86,6 +86,21 @@ impl Session<'_> {
         Ok(sight.add(saved.into_plan(), &targeted))
     }
 
+    /// Adds the siblings that a plan of `members` alone did not refresh, without which an edit to one of
+    /// them would read as drift on its parent too.
+    pub(super) async fn see_siblings(
+        &mut self,
+        members: &BTreeSet<Address>,
+        sight: &mut Sight,
+    ) -> Result<(), EngineError> {
+        let (unseen, mut around) = (&self.with_siblings(members) - members, Sight::default());
+        if !unseen.is_empty() {
+            self.refresh(&unseen, &mut around).await?;
+        }
+        sight.seen.extend(around.seen.into_iter().filter(|(address, _)| unseen.contains(address)));
+        Ok(())
+    }
+
     pub(super) fn members_of<'n>(
         &self,
         subgraphs: impl IntoIterator<Item = &'n String>,

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use serde_json::Value;
+
 use crate::aws::Estate;
 use crate::lab::{Driftd, Engine, Report, Slack, project_path};
 use crate::site::{is_drift, slack_channel, slack_texts};
@@ -25,8 +27,11 @@ fn play(engine: Engine) {
     estate.root.deploy();
     let slack = Slack::start();
     let driftd = Driftd::watching(&estate.root, &slack_channel(&slack));
+    let plain = Driftd::watching(&estate.root, "[fast_path]\nenabled = false");
     let scan = || {
         let report = Report::of(driftd.scan(&[]).output.never_says(CANARY));
+        assert!(!report.stack()["notes"].to_string().contains("fast path"), "{}", report.output);
+        assert_eq!(timeless(&report), timeless(&plain.scan(&[])));
         driftd.run(&["findings"]).never_says(CANARY);
         assert_eq!(driftd.files_holding(CANARY), [] as [std::path::PathBuf; 0]);
         assert!(!slack_texts(&slack).concat().contains(CANARY), "{:#?}", slack_texts(&slack));
@@ -54,6 +59,16 @@ fn play(engine: Engine) {
         .map(|before| &before["address"])
         .collect();
     assert!(lost.is_empty(), "no longer open and absorbed: {lost:#?}\n{}", absorbed.output);
+}
+
+/// All that must be the same with the fast path and without it.
+fn timeless(report: &Report) -> Vec<Value> {
+    let mut findings: Vec<Value> = report.findings().into_iter().cloned().collect();
+    for finding in &mut findings {
+        (finding["first_seen"], finding["last_seen"]) = (Value::Null, Value::Null);
+    }
+    findings.extend(["subgraphs", "noise_count"].map(|field| report.stack()[field].clone()));
+    findings
 }
 
 fn mistakes_in(report: &Report) -> Vec<String> {

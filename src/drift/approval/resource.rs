@@ -171,8 +171,10 @@ impl Check<'_> {
             mirrored.find(after).is_none_or(|value| *value == undone.after)
         });
         let is_rebuilt = self.movement.action.is_replace() && !self.is_configured(delta);
+        let goes_with_content = self.lens.shape.any_field(&delta.path, |field| field.read_only)
+            && self.drift.iter().any(|cause| self.lens.is_content(&cause.path));
         is_rebuilt
-            || self.lens.is_companion(&delta.path)
+            || goes_with_content
             || (mirrors_agree && self.comparer.shows(&self.lens.fold(after, None), &undone))
     }
 
@@ -212,7 +214,7 @@ impl Check<'_> {
             format!(
                 "the plan would set {path} of {address} to the code's new value, not back; deploy the code, or accept the drift"
             )
-        } else if self.comparer.shows(self.stored, planned) {
+        } else if self.comparer.clone().strict().shows(self.stored, planned) {
             format!("the plan would also undo other drift, at {path} of {address}; answer that first")
         } else {
             format!(

@@ -116,6 +116,16 @@ fn each_objection_says_what_is_in_the_way() {
 }
 
 #[test]
+fn a_document_that_the_code_respells_does_not_ship_with_a_tag() {
+    for respelt in [r#"{ "a": 1 }"#, r#"{"a":1,"b":{}}"#] {
+        let mut estate = Estate::of_logs();
+        estate.in_code(LOGS, json!({ "body": r#"{"a":1}"# })).deploy();
+        estate.by_hand(LOGS, json!({ "tags": { "A": "hand" } })).in_code(LOGS, json!({ "body": respelt }));
+        assert!(Trial::of(estate).objections(REVERT).contains("also change body"), "{respelt}");
+    }
+}
+
+#[test]
 fn a_default_tag_is_put_back_by_dropping_the_key_that_shadows_it() {
     let mut estate = Estate::of_logs();
     estate.in_code(LOGS, tagged("a")).deploy();
@@ -178,7 +188,7 @@ fn accepting_takes_only_a_plan_that_changes_nothing() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+    #![proptest_config(ProptestConfig { failure_persistence: None, rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]
 
     #[test]
     fn no_plan_with_anything_beyond_the_approved_path_passes(

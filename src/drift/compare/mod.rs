@@ -38,7 +38,8 @@ pub struct Difference {
 #[derive(Clone)]
 pub struct Comparer<'a> {
     lens: &'a Lens<'a>,
-    /// No rule calls anything noise, and null is not `false` or `0`: for plans, whose every change acts.
+    /// No rule calls anything noise, null is not `false` or `0`, and a document's spelling counts: for
+    /// plans, whose every change acts.
     strict: bool,
     /// Paths that are left out.
     blind_to: KeyPaths,
@@ -172,8 +173,12 @@ impl<'a> Comparer<'a> {
             found.noise.push((place.full_path(), self.why_equivalent(place, before, after).to_owned()));
         } else if place.is_policy_list() || either(Value::is_array) {
             self.descend_into_elements(place, before, after, found);
-        } else if let Some((before, after)) = self.documents(place, before, after) {
-            self.descend(&place.document(), &before, &after, found);
+        } else if let Some((old, new)) = self.documents(place, before, after) {
+            let earlier = found.deltas.len();
+            self.descend(&place.document(), &old, &new, found);
+            if self.strict && found.deltas.len() == earlier {
+                found.deltas.push(place.delta(false, before.clone(), after.clone()));
+            }
         } else {
             found.deltas.push(place.delta(false, before.clone(), after.clone()));
         }
@@ -255,6 +260,8 @@ impl<'a> Comparer<'a> {
                 let kept: serde_json::Map<String, Value> = fields.iter().filter_map(field).collect();
                 if kept.is_empty() { Value::Null } else { kept.into() }
             }
+            // A plan respells a set's other elements when one of them changes.
+            Value::String(text) if self.strict && !place.in_set && !text.is_empty() => value.clone(),
             Value::String(text) => match document(value).filter(|_| place.inside.is_none()) {
                 Some(inner) => self.canonical(&place.document(), &inner),
                 None if text.is_empty() && !place.keeps_empty => Value::Null,

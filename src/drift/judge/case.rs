@@ -51,6 +51,10 @@ pub(super) struct Case<'a> {
     /// Set when the resource has moved since it was last judged.
     pub baseline: Option<Value>,
     pub new_baseline: Option<Baseline>,
+    /// Whatever moved since the baseline, the state did not.
+    pub state_is_unmoved: bool,
+    /// It was replaced since its findings were made.
+    pub is_new_object: bool,
     pub remembered: Vec<(Kind, Evidence)>,
 }
 
@@ -145,6 +149,12 @@ impl Case<'_> {
             correction: None,
             baseline: None,
             new_baseline: None,
+            state_is_unmoved: false,
+            is_new_object: earlier.iter().filter_map(|tracked| tracked.grounds.object.as_ref()).any(
+                |object| {
+                    memory::object_identity(knowledge.key, address, state).is_some_and(|now| now != *object)
+                },
+            ),
             remembered: Vec::new(),
         };
         let attributes = state.as_object().into_iter().flatten().map(|(name, _)| name);
@@ -156,13 +166,18 @@ impl Case<'_> {
             correction.map(|movement| case.planned(movement, &movement.before, &movement.after));
         for tracked in earlier {
             let opened = tracked.grounds.evidence.iter().map(|evidence| evidence.opened(&unsealer));
-            case.remembered.extend(opened.map(|evidence| (tracked.finding.kind, evidence)));
+            case.remembered
+                .extend(opened.map(|evidence| memory::as_remembered(tracked.finding.kind, evidence)));
         }
         if !real.is_null() {
-            let mut current = state.clone();
-            echoes.iter().for_each(|name| current[name] = real[name].clone());
-            let digest = knowledge.key.digest(&current.to_string());
-            if shared.memory.baselines.get(stored_at).is_none_or(|baseline| baseline.digest != digest) {
+            let real_echoes: Value = echoes.iter().map(|name| real[name].clone()).collect();
+            let of_state = knowledge.key.digest(&state.to_string());
+            let digest = of_state.clone() + &knowledge.key.digest(&real_echoes.to_string());
+            let known = shared.memory.baselines.get(stored_at);
+            if known.is_none_or(|baseline| baseline.digest != digest) {
+                case.state_is_unmoved = known.is_some_and(|baseline| baseline.digest.starts_with(&of_state));
+                let mut current = state.clone();
+                echoes.iter().for_each(|name| current[name] = real[name].clone());
                 let open = |sealed: &Value| unsealer.open(sealed);
                 case.baseline =
                     memory::baseline_of(shared, stored_at, state, open).map(|found| lens.fold(&found, None));
@@ -178,6 +193,11 @@ impl Case<'_> {
         let is_declared =
             || self.declaration.is_some_and(|declaration| declaration.arguments.contains(attribute));
         self.block.mentions(attribute).unwrap_or_else(is_declared)
+    }
+
+    /// How `object` differs from the resource as it was last judged.
+    pub fn since_baseline(&self, object: &Value) -> Vec<Delta> {
+        self.baseline.iter().flat_map(|baseline| self.comparer.compare(baseline, object).deltas).collect()
     }
 
     /// Whether the plan of the code got as far as this resource.

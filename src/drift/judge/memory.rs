@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::Observation;
 use super::case::{Case, Shared};
 use super::real::Verdicts;
+use super::{Memory, Observation};
 use crate::drift::compare::Delta;
 use crate::drift::evidence::{Evidence, Tracked};
 use crate::drift::finding::Kind;
@@ -23,15 +23,21 @@ pub(super) fn object_identity(key: &DigestKey, address: &Address, attributes: &V
 /// Remembered findings by their resource's present address in the state, following moves.
 pub(super) fn by_resource<'a>(
     observation: &Observation<'_>,
-    findings: &'a [Tracked],
+    memory: &'a Memory,
 ) -> BTreeMap<Address, Vec<&'a Tracked>> {
     let Observation { state, knowledge, .. } = observation;
     let identity_at = |address: &Address| {
         object_identity(knowledge.key, address, &state.instances.get(address)?.attributes)
     };
+    // Two resources can share an ID, as one name in two regions does. One that had it before did not move.
+    let has_just_come = |address: &Address, attributes: &Value| {
+        let earlier = memory.baselines.get(address).and_then(|baseline| baseline.object());
+        let id = &attributes["id"];
+        earlier.is_none_or(|earlier| earlier["id"] != *id && earlier["id"] != knowledge.key.seal(id))
+    };
     let holders = std::cell::LazyCell::new(|| {
         let mut holders: BTreeMap<String, Vec<&Address>> = BTreeMap::new();
-        for (address, _) in state.managed() {
+        for (address, _) in state.managed().filter(|(at, instance)| has_just_come(at, &instance.attributes)) {
             identity_at(address)
                 .into_iter()
                 .for_each(|identity| holders.entry(identity).or_default().push(address));
@@ -39,7 +45,7 @@ pub(super) fn by_resource<'a>(
         holders
     });
     let mut by_resource: BTreeMap<Address, Vec<&Tracked>> = BTreeMap::new();
-    for tracked in findings {
+    for tracked in &memory.findings {
         let (was_at, object) = (&tracked.grounds.state_address, &tracked.grounds.object);
         let elsewhere =
             object.as_ref().filter(|_| identity_at(was_at) != *object).and_then(|object| holders.get(object));
@@ -63,8 +69,17 @@ pub(super) fn baseline_of(
     let own = shared.memory.baselines.get(stored_at);
     let vacated = shared.vacated.get(stored_at.resource_type.as_str()).into_iter().flatten();
     let stored = own.into_iter().chain(vacated.copied());
-    let mut parsed = stored.filter_map(|baseline| serde_json::from_str::<Value>(&baseline.attributes).ok());
+    let mut parsed = stored.filter_map(|baseline| baseline.object());
     parsed.find(|sealed| open(&sealed["id"]) == state["id"]).map(|sealed| open(&sealed))
+}
+
+/// While the state still holds a drifted value, the drift is only dormant: no plan would show its return.
+pub(super) fn as_remembered(kind: Kind, evidence: Evidence) -> (Kind, Evidence) {
+    if kind != Kind::StateStale || !evidence.undoes_drift {
+        return (kind, evidence);
+    }
+    let delta = evidence.delta.inverse();
+    (Kind::OutOfBand, Evidence { delta, absorbed: true, undoes_drift: false, ..evidence })
 }
 
 impl Case<'_> {
@@ -76,6 +91,9 @@ impl Case<'_> {
         let Some((known_kind, known)) = self.remembered.iter().find(same_subject) else {
             return (kind, fresh);
         };
+        let is_put_back =
+            is_open(*known_kind, known) && self.comparer.shows(&self.real, &known.delta.inverse());
+        let fresh = Evidence { undoes_drift: is_put_back, ..fresh };
         let is_unopposed = kind.is_drift() && !fresh.code_decides;
         let is_settled = matches!(known_kind, Kind::StateStale | Kind::ProviderChange);
         if is_unopposed && is_settled && self.comparer.same_outcome(&known.delta, &fresh.delta) {
@@ -88,7 +106,7 @@ impl Case<'_> {
             return (kind, fresh);
         }
         // The state holds a drifted value, so it is no measure: real has gone back, or moved on.
-        if self.comparer.shows(&self.real, &known.delta.inverse()) {
+        if is_put_back {
             return (Kind::StateStale, fresh);
         }
         let delta = Delta { before: known.delta.before.clone(), ..fresh.delta };
@@ -101,18 +119,7 @@ impl Case<'_> {
         let is_fresh =
             |known: &Evidence| fresh.iter().any(|delta| self.comparer.same_subject(delta, &known.delta));
         let vanished = open().filter(|(_, known)| !is_fresh(known));
-        let mut carried: Vec<(Kind, Evidence)> =
-            vanished.filter_map(|(kind, known)| self.reconsider(*kind, known)).collect();
-
-        let has_cause = |(kind, evidence): &(Kind, Evidence)| {
-            is_open(*kind, evidence) && !self.lens.is_companion(&evidence.delta.path)
-        };
-        let causes_are_settled =
-            self.remembered.iter().any(has_cause) && !carried.iter().chain(&verdicts.evidence).any(has_cause);
-        if causes_are_settled {
-            carried.clear();
-        }
-        verdicts.evidence.extend(carried);
+        verdicts.evidence.extend(vanished.filter_map(|(kind, known)| self.reconsider(*kind, known)));
     }
 
     fn reconsider(&self, kind: Kind, known: &Evidence) -> Option<(Kind, Evidence)> {
@@ -128,6 +135,8 @@ impl Case<'_> {
         if self.ignored_by(&evidence.delta).is_some() {
             return Some((Kind::Ignored, evidence));
         }
+        // A replacement's plan says nothing of what the code leaves unset.
+        let is_replaced = self.deploy.as_ref().is_some_and(|plan| plan.action.is_replace());
         match self.deploy.as_ref().filter(|plan| plan.touches(&evidence.delta) || !plan.keeps_object()) {
             Some(plan) if !plan.keeps_object() => {}
             Some(plan) if self.comparer.shows(&plan.after, &evidence.delta) => return None,
@@ -135,7 +144,7 @@ impl Case<'_> {
                 evidence.other = self.comparer.value_at(&plan.after, &evidence.delta);
                 evidence.code_decides = true;
             }
-            None if self.code_is_known() && self.code_sets_real(known) => return None,
+            None if self.code_is_known() && !is_replaced && self.code_sets_real(known) => return None,
             None => {}
         }
         Some((drift_kind(kind), evidence))
@@ -155,7 +164,7 @@ impl Case<'_> {
 }
 
 /// Drift, or drift that the state absorbed and that a rule has silenced since.
-fn is_open(kind: Kind, evidence: &Evidence) -> bool {
+pub(super) fn is_open(kind: Kind, evidence: &Evidence) -> bool {
     kind.is_drift() || (kind == Kind::Ignored && evidence.absorbed)
 }
 

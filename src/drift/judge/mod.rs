@@ -5,6 +5,8 @@
 
 mod case;
 mod code_plan;
+mod companions;
+mod echoes;
 mod kept_corrections;
 mod memory;
 mod real;
@@ -66,9 +68,16 @@ pub struct Memory {
 /// A resource as it was when last judged: the state's object, with its echoes as they really were.
 #[derive(Clone, PartialEq)]
 pub struct Baseline {
+    /// Of the state's object, and then of its echoes as they really were.
     pub digest: String,
     /// JSON, sealed.
     pub attributes: String,
+}
+
+impl Baseline {
+    pub fn object(&self) -> Option<Value> {
+        serde_json::from_str(&self.attributes).ok()
+    }
 }
 
 #[derive(Default)]
@@ -89,7 +98,7 @@ pub struct Judgement {
 }
 
 pub fn judge(observation: &Observation<'_>, memory: &Memory) -> Judgement {
-    let mut remembered = memory::by_resource(observation, &memory.findings);
+    let mut remembered = memory::by_resource(observation, memory);
     let mut recorder = Recorder::new(observation, memory);
     let shared = case::Shared::new(observation, memory);
     for stored_at in observation.scope {

@@ -34,6 +34,7 @@ impl Case<'_> {
         verdicts.needs_correction =
             self.correction.is_none() && verdicts.evidence.iter().any(|(kind, _)| kind.is_drift());
         self.carry_over(&difference.deltas, &mut verdicts);
+        self.release_companions(&mut verdicts);
         self.add_absorbed_echoes(&difference.deltas, &mut verdicts);
         self.add_unrecorded(&mut verdicts);
         self.attach_companions(&mut verdicts);
@@ -70,28 +71,7 @@ impl Case<'_> {
             let is_first_reading = self.state[attribute].is_null() && self.is_read_only(delta);
             return is_first_reading.then_some("a computed value that the state had not recorded yet");
         }
-        let added =
-            (delta.element && delta.inside.is_empty() && delta.path.0.len() == 1).then_some(&delta.after);
-        let siblings = self.shared.siblings(&self.address.resource_type);
-        if self.lens.rules.explains(
-            attribute,
-            &self.real,
-            added.filter(|element| !element.is_null()),
-            &siblings,
-        ) {
-            return Some("a managed sibling put it there");
-        }
-        let has_left = (delta.element && delta.after.is_null())
-            || self.lens.rules.is_at_rest(attribute, &self.real[attribute]);
-        (has_left && self.leaves_unset(delta))
-            .then_some("it left an echo; a missing sibling is reported on the sibling")
-    }
-
-    /// A block can name an attribute and give it null, which only a plan that leaves it alone reveals.
-    fn leaves_unset(&self, delta: &Delta) -> bool {
-        let is_left_alone =
-            self.correction.as_ref().is_some_and(|plan| plan.keeps_object() && !plan.touches(delta));
-        !self.mentions(delta.path.attribute()) || is_left_alone
+        self.echo_noise(delta)
     }
 
     fn classify(&self, delta: &Delta) -> (Kind, Evidence) {
@@ -111,6 +91,9 @@ impl Case<'_> {
                 .is_some_and(|literal| !literal.is_array() && !literal.is_object());
             if is_left_alone && is_literal && !delta.after.is_null() {
                 evidence.other = self.block.literal(&delta.place()).cloned().unwrap_or_default();
+                return (Kind::StateStale, evidence);
+            }
+            if self.fell_back(delta.path.attribute()) {
                 return (Kind::StateStale, evidence);
             }
             let is_provider = is_left_alone && self.reads_differently(delta);
@@ -135,8 +118,9 @@ impl Case<'_> {
         let everywhere = self.shared.moved_everywhere.get(self.address.resource_type.as_str());
         let is_systematic = everywhere.is_some_and(|moved| moved.contains(attribute))
             || (is_empty(&delta.before) && self.is_read_only(delta));
+        // New fields tell of an upgrade that came before driftd first saw the state.
         is_systematic
-            && self.shared.observation.versions.is_upgraded(self.provider())
+            && (self.shared.observation.versions.is_upgraded(self.provider()) || !self.unrecorded.is_empty())
             && !self.lens.rules.is_echo(attribute)
             && rate(self.lens, delta).severity < Some(Severity::High)
     }
@@ -150,32 +134,6 @@ impl Case<'_> {
             .map_or("", |instance| instance.provider_source())
     }
 
-    /// An element that came and was stored between two passes is in no plan; only the baseline tells.
-    fn add_absorbed_echoes(&self, fresh: &[Delta], verdicts: &mut Verdicts) {
-        let Some(baseline) = &self.baseline else { return };
-        for delta in self.comparer.compare(baseline, &self.real).deltas {
-            let attribute = delta.path.attribute();
-            let mut judged =
-                fresh.iter().chain(verdicts.evidence.iter().map(|(_, evidence)| &evidence.delta));
-            let was_drift = |(kind, known): &(Kind, Evidence)| {
-                kind.is_drift() && self.comparer.same_subject(&known.delta, &delta)
-            };
-            let is_new = !judged.any(|other| self.comparer.same_subject(other, &delta))
-                && !self.remembered.iter().any(was_drift);
-            if is_new
-                && self.lens.rules.is_echo(attribute)
-                && !self.mentions(attribute)
-                && self.noise_reason(&delta).is_none()
-            {
-                let kind = if self.ignored_by(&delta).is_some() { Kind::Ignored } else { Kind::OutOfBand };
-                verdicts.evidence.push((
-                    kind,
-                    Evidence { absorbed: true, is_stored: true, ..Evidence::new(delta, Value::Null) },
-                ));
-            }
-        }
-    }
-
     fn add_unrecorded(&self, verdicts: &mut Verdicts) {
         if !self.unrecorded.is_empty() {
             let all = Comparer::new(self.lens).compare(&self.state, &self.real).deltas.into_iter();
@@ -186,29 +144,7 @@ impl Case<'_> {
         }
     }
 
-    /// A version that moved along with an ignored value is part of that change, not one of its own.
-    fn attach_companions(&self, verdicts: &mut Verdicts) {
-        let is_cause = |(kind, evidence): &&(Kind, Evidence)| {
-            let is_content = || {
-                self.lens
-                    .rules
-                    .rate(&evidence.delta.path)
-                    .is_none_or(|rating| rating.severity != Some(Severity::Low))
-            };
-            matches!(kind, Kind::Ignored | Kind::StateStale)
-                && !self.lens.is_companion(&evidence.delta.path)
-                && is_content()
-        };
-        let Some(cause) = verdicts.evidence.iter().find(is_cause).map(|(kind, _)| *kind) else { return };
-        let drift = || verdicts.evidence.iter().filter(|(kind, _)| kind.is_drift());
-        if drift().all(|(_, evidence)| self.lens.is_companion(&evidence.delta.path)) {
-            let companions =
-                verdicts.evidence.iter_mut().filter(|(kind, evidence)| kind.is_drift() && !evidence.absorbed);
-            companions.for_each(|(kind, _)| *kind = cause);
-        }
-    }
-
-    fn is_read_only(&self, delta: &Delta) -> bool {
+    pub fn is_read_only(&self, delta: &Delta) -> bool {
         self.lens.shape.any_field(&delta.path, |field| field.read_only)
     }
 }

@@ -19,6 +19,7 @@ use crate::graph::address::Address;
 use crate::graph::partition::declared_for;
 
 const ID_LENGTH: usize = 12;
+const NOT_COMPARED: &str = "the plan of the code stopped before this resource, so the code was not compared";
 
 /// A finding before it has an identity. Its evidence is not sealed yet.
 pub(super) struct Draft {
@@ -139,6 +140,7 @@ impl<'a> Recorder<'a> {
                 }
                 _ => Some(self.observation.versions.describe(case.provider())),
             },
+            Kind::OutOfBand if !case.code_is_known() => Some(NOT_COMPARED.to_owned()),
             _ => draft.reason,
         };
         let evidence: Vec<Evidence> =
@@ -289,10 +291,10 @@ fn next_deploy(case: &Case<'_>, draft: &Draft) -> Option<String> {
 
 fn why_closed(case: &Case<'_>, tracked: &Tracked) -> &'static str {
     let kind = tracked.finding.kind;
-    let mut known = case
-        .remembered
-        .iter()
-        .filter(|(of, evidence)| *of == kind && !case.lens.is_companion(&evidence.delta.path));
+    let known =
+        case.remembered.iter().filter(|(of, evidence)| *of == kind && !case.is_read_only(&evidence.delta));
+    let known: Vec<&Evidence> = known.map(|(_, evidence)| evidence).collect();
+    let is_back = |evidence: &&Evidence| case.comparer.shows(&case.real, &evidence.delta.inverse());
     match kind {
         _ if case.state.is_null() && case.pending.is_none() => {
             "the resource has left both the code and the state"
@@ -300,9 +302,10 @@ fn why_closed(case: &Case<'_>, tracked: &Tracked) -> &'static str {
         Kind::Deleted if case.real.is_null() => "the code no longer has it, or a rule ignores it",
         Kind::Deleted => EXISTS_AGAIN,
         _ if !kind.is_drift() => "it no longer applies",
-        _ if known.all(|(_, evidence)| case.comparer.shows(&case.real, &evidence.delta.inverse())) => {
-            BACK_AT_EXPECTED
+        _ if known.is_empty() && (case.is_new_object || case.rewritten().next().is_some()) => {
+            "a deploy has written the object anew"
         }
+        _ if known.iter().all(is_back) => BACK_AT_EXPECTED,
         _ => "the code has changed, and now sets, ignores or disputes the real value",
     }
 }

@@ -71,7 +71,12 @@ impl Sight {
         let mut unseen = Vec::new();
         for stored_at in targeted {
             let address = moved_to.get(stored_at).unwrap_or(stored_at).clone();
-            match plan.objects.remove(&address) {
+            // Terraform's normal plan does not refresh what it is about to forget.
+            let is_forgotten = plan
+                .changes
+                .get(&address)
+                .is_some_and(|change| change.movement.action == PlannedAction::Forget);
+            match plan.objects.remove(&address).filter(|_| !is_forgotten) {
                 _ if self.seen.contains_key(stored_at) => {}
                 Some(object) => {
                     let seen =

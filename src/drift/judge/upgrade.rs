@@ -58,6 +58,8 @@ pub(super) fn unrecorded(stored: &Value, upgraded: &Value) -> KeyPaths {
     fn collect(path: &mut AttributePath, stored: &Value, upgraded: &Value, found: &mut KeyPaths) {
         match (stored, upgraded) {
             _ if stored == upgraded => {}
+            // A state wraps a value of dynamic type, and no schema has fields in it.
+            (Value::Object(old), _) if old.keys().eq(["type", "value"]) => {}
             (Value::Object(old), Value::Object(new)) => {
                 for (key, value) in new {
                     path.0.push(Step::Key(key.clone()));

@@ -158,6 +158,12 @@ pub struct EchoRule {
     pub strip: Vec<String>,
     /// What the attribute reads as once the sibling is gone. Fields left out may have any value.
     pub rest: Option<Value>,
+    /// Once the sibling is gone, the cloud fills the attribute with a value that no rule can foretell.
+    #[serde(default)]
+    pub falls_back: bool,
+    /// The parent's own attributes that move this one when a deploy changes them.
+    #[serde(default)]
+    pub follows: Vec<String>,
 }
 
 /// One or more, written as a string or as a list of strings.

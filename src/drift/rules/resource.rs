@@ -136,6 +136,21 @@ impl ResourceRules<'_> {
         is_empty(value) || self.echoes.iter().any(|echo| echo.is_on(attribute) && echo.rests_at(value))
     }
 
+    pub fn falls_back_without(
+        &self,
+        attribute: &str,
+        parent: &Value,
+        sibling_type: &str,
+        sibling: &Value,
+    ) -> bool {
+        let mut echoes = self.echoes.iter().filter(|echo| echo.falls_back && echo.is_on(attribute));
+        echoes.any(|echo| echo.links(parent, sibling_type, sibling))
+    }
+
+    pub fn follows(&self, attribute: &str, cause: &str) -> bool {
+        self.echoes.iter().any(|echo| echo.is_on(attribute) && echo.follows.iter().any(|own| own == cause))
+    }
+
     fn set(&self, attribute: &str) -> Option<&SetRule> {
         let sets = self.sets.iter().filter(|set| set.entry.attribute.iter().any(|own| own == attribute));
         sets.max_by_key(|set| (set.origin.layer, set.specificity())).map(|set| set.entry)

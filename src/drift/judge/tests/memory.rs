@@ -7,7 +7,7 @@ use super::model::{Estate, LOGS};
 use super::*;
 
 const VPC: &str = "aws_vpc.main";
-const NONE: [&str; 0] = [];
+pub const NONE: [&str; 0] = [];
 
 /// Retention went from 7 to 1 by hand; a scan saw it, and the state absorbed it.
 fn absorbed() -> Estate {
@@ -25,7 +25,7 @@ fn absorbed_vpc(code: Value) -> Estate {
     estate
 }
 
-fn drift(estate: &mut Estate) -> Vec<String> {
+pub fn drift(estate: &mut Estate) -> Vec<String> {
     let open = estate.judge().open.into_iter().filter(|tracked| tracked.finding.kind.is_drift());
     open.flat_map(|tracked| tracked.finding.changes)
         .map(|change| format!("{} → {}", change.state, change.real))
@@ -121,16 +121,6 @@ fn absorbed_drift_that_a_rule_silenced_returns_when_the_rule_goes() {
 }
 
 #[test]
-fn a_secret_that_is_put_back_closes_although_its_version_has_moved_on() {
-    let parameter = "aws_ssm_parameter.key";
-    let mut estate =
-        Estate::default().with(parameter, json!({ "value": "CANARY-1" }), json!({ "version": 1 }));
-    estate.by_hand(parameter, json!({ "value": "CANARY-2", "version": 2 })).scan();
-    assert_eq!(drift(estate.absorb()), [r#""(sensitive)" → "(sensitive)""#, "1 → 2"]);
-    assert_eq!(estate.deploy().by_hand(parameter, json!({ "version": 3 })).absorb().scan(), NONE);
-}
-
-#[test]
 fn a_change_seen_only_between_two_snapshots_stays_a_flagged_code_change() {
     let mut estate = Estate::of_logs();
     estate.scan();
@@ -147,4 +137,44 @@ fn a_change_seen_only_between_two_snapshots_stays_a_flagged_code_change() {
                 .contains("the state moved and the code did not")
         );
     }
+}
+
+#[test]
+fn a_deletion_does_not_jump_to_a_twin_with_the_same_id() {
+    let twin = "aws_cloudwatch_log_group.elsewhere";
+    let mut estate = Estate::of_logs().with(twin, json!({}), json!({ "id": format!("id of {LOGS}") }));
+    estate.real.remove(LOGS);
+    estate.scan();
+    assert_eq!(estate.absorb().scan(), [format!("{LOGS} deleted high absorbed")]);
+}
+
+#[test]
+fn drift_that_returns_to_the_value_that_the_state_absorbed_is_open_again() {
+    let mut unset = absorbed_vpc(json!({}));
+    unset.scan();
+    for (mut estate, address, attribute, expected, drifted) in [
+        (absorbed(), LOGS, "retention_in_days", json!(7), json!(1)),
+        (unset, VPC, "enable_dns_hostnames", json!(false), json!(true)),
+    ] {
+        for _ in 0..2 {
+            assert_eq!(drift(estate.by_hand(address, json!({ attribute: expected }))), NONE);
+        }
+        let again = drift(estate.by_hand(address, json!({ attribute: drifted })));
+        assert_eq!(again, [format!("{expected} → {drifted}")]);
+        estate.by_hand(address, json!({ attribute: expected })).scan();
+        assert_eq!(estate.absorb().scan(), NONE);
+    }
+}
+
+#[test]
+fn a_pending_replacement_does_not_close_absorbed_drift() {
+    let mut estate = Estate::default().with(LOGS, json!({}), json!({ "tags": {} }));
+    estate.by_hand(LOGS, json!({ "tags": { "A": "hand" } })).scan();
+    estate.memory.findings[0].grounds.evidence[0].code_decides = true;
+    let mut pass = estate.absorb().pass();
+    for change in pass.code.changes.values_mut() {
+        change.movement.action = crate::drift::plan::PlannedAction::Replace { create_first: false };
+    }
+    let judgement = pass.judge(&RULES, &[], &mut estate.memory);
+    assert!(lines(&judgement)[0].contains("out_of_band low absorbed"), "{:?}", lines(&judgement));
 }

@@ -1,6 +1,8 @@
 //! The judge on plans that real engines recorded, and on a small model of an engine for the rest.
 
 mod casebook;
+mod companions;
+mod echoes;
 mod memory;
 pub mod model;
 mod verdicts;

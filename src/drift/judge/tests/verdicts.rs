@@ -8,7 +8,7 @@ use crate::drift::lifecycle::Declaration;
 const GROUP: &str = "aws_security_group.web";
 const PARAMETER: &str = "aws_ssm_parameter.key";
 
-fn kinds(estate: &mut Estate) -> Vec<Kind> {
+pub fn kinds(estate: &mut Estate) -> Vec<Kind> {
     estate.judge().open.iter().map(|tracked| tracked.finding.kind).collect()
 }
 
@@ -16,10 +16,6 @@ fn ignoring(mut estate: Estate, address: &str, path: &str) -> Estate {
     let declaration = Declaration { ignore_changes: vec![path.parse().unwrap()], ..Declaration::default() };
     estate.declarations.insert(address.into(), declaration);
     estate
-}
-
-fn rule_of(group: &str, port: u16) -> Value {
-    json!({ "security_group_id": format!("id of {group}"), "from_port": port, "to_port": port, "ip_protocol": "tcp", "cidr_ipv4": "10.0.0.0/8" })
 }
 
 #[test]
@@ -45,47 +41,6 @@ fn a_rule_added_by_hand_and_another_in_code_are_two_findings() {
     estate.by_hand(GROUP, json!({ "ingress": [web, ingress(22, &["0.0.0.0/0"])] }));
     estate.in_code(GROUP, json!({ "ingress": [web, ingress(80, &["10.0.0.0/8"])] }));
     assert_eq!(kinds(&mut estate), [Kind::OutOfBand, Kind::CodeChange]);
-}
-
-#[test]
-fn drift_on_a_sibling_is_one_finding() {
-    let sibling = "aws_vpc_security_group_ingress_rule.web";
-    let mut estate = Estate::default()
-        .with(GROUP, json!({}), json!({ "ingress": [ingress(443, &["10.0.0.0/8"])] }))
-        .with(sibling, rule_of(GROUP, 443), json!({}));
-    estate
-        .by_hand(GROUP, json!({ "ingress": [ingress(22, &["10.0.0.0/8"])] }))
-        .by_hand(sibling, rule_of(GROUP, 22));
-    assert_eq!(
-        estate.scan(),
-        [format!("{sibling} out_of_band high; from_port: 443 → 22; to_port: 443 → 22")]
-    );
-}
-
-#[test]
-fn a_sibling_in_another_stack_explains_an_echo_unless_its_parent_is_there() {
-    let mut estate = Estate::default().with(GROUP, json!({}), json!({ "ingress": [] }));
-    let judgement = estate.by_hand(GROUP, json!({ "ingress": [ingress(443, &["10.0.0.0/8"])] })).judge();
-    assert!(judgement.has_new_echo && judgement.echoing_types.contains("aws_security_group"));
-
-    let mut elsewhere = vec![("aws_vpc_security_group_ingress_rule.x".parse().unwrap(), rule_of(GROUP, 443))];
-    estate.neighbours = parentless_siblings(&elsewhere, &RULES);
-    assert_eq!(kinds(&mut estate), []);
-
-    elsewhere.push((GROUP.parse().unwrap(), estate.state[GROUP].clone()));
-    estate.neighbours = parentless_siblings(&elsewhere, &RULES);
-    assert_eq!(kinds(&mut estate), [Kind::OutOfBand]);
-}
-
-#[test]
-fn a_removed_element_is_drift_only_where_the_code_sets_the_path() {
-    let rules = json!({ "ingress": [ingress(443, &["10.0.0.0/8"])] });
-    for (code, expected) in
-        [(rules.clone(), vec![Kind::OutOfBand]), (json!({}), vec![]), (json!({ "ingress": null }), vec![])]
-    {
-        let mut estate = Estate::default().with(GROUP, code, rules.clone());
-        assert_eq!(kinds(estate.by_hand(GROUP, json!({ "ingress": [] }))), expected);
-    }
 }
 
 #[test]
@@ -152,4 +107,16 @@ fn secrets_are_masked_in_documents_copies_and_keys() {
         format!(r#"{LOGS} out_of_band medium; tags.A: "a" → (sensitive); tags["(sensitive)"]: (none) → "b""#)
     );
     assert_eq!(estate.absorb().scan().len(), 2);
+}
+
+#[test]
+fn a_value_of_dynamic_type_is_not_taken_for_a_provider_upgrade() {
+    let address = "acme_manifest.app";
+    let mut estate = Estate::default().with(address, json!({ "body": { "public": false } }), json!({}));
+    let mut pass = estate.by_hand(address, json!({ "body": { "public": true } })).pass();
+    for instance in pass.state.instances.values_mut() {
+        instance.attributes["body"] = json!({ "value": { "public": false }, "type": ["object", {}] });
+    }
+    let judgement = pass.judge(&RULES, &[], &mut estate.memory);
+    assert_eq!(lines(&judgement), [format!("{address} out_of_band medium; body.public: false → true")]);
 }

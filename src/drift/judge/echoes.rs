@@ -1,0 +1,93 @@
+//! Verdicts on attributes in which a parent shows what its managed siblings put there.
+
+use serde_json::Value;
+
+use super::case::Case;
+use super::real::Verdicts;
+use crate::drift::compare::Delta;
+use crate::drift::evidence::Evidence;
+use crate::drift::finding::Kind;
+
+impl Case<'_> {
+    /// Why a difference on an echo is no finding, if it is none.
+    pub fn echo_noise(&self, delta: &Delta) -> Option<&'static str> {
+        let attribute = delta.path.attribute();
+        let added =
+            (delta.element && delta.inside.is_empty() && delta.path.0.len() == 1).then_some(&delta.after);
+        let siblings = self.shared.siblings(&self.address.resource_type);
+        let added = added.filter(|element| !element.is_null());
+        if self.lens.rules.explains(attribute, &self.real, added, &siblings) {
+            return Some("a managed sibling put it there");
+        }
+        let has_left = (delta.element && delta.after.is_null())
+            || self.lens.rules.is_at_rest(attribute, &self.real[attribute]);
+        (has_left && self.leaves_unset(delta))
+            .then_some("it left an echo; a missing sibling is reported on the sibling")
+    }
+
+    /// A deploy has just removed the sibling, without which the cloud falls back to a value of its own.
+    pub fn fell_back(&self, attribute: &str) -> bool {
+        self.shared.vacated.iter().any(|(sibling_type, baselines)| {
+            let falls_back = |sibling: Value| {
+                self.lens.rules.falls_back_without(attribute, &self.real, sibling_type, &sibling)
+            };
+            self.lens.rules.is_echo(attribute)
+                && baselines.iter().filter_map(|baseline| baseline.object()).any(falls_back)
+        })
+    }
+
+    /// An element that came and was stored between two passes is in no plan; only the baseline tells.
+    pub fn add_absorbed_echoes(&self, fresh: &[Delta], verdicts: &mut Verdicts) {
+        for delta in self.since_baseline(&self.real) {
+            let attribute = delta.path.attribute();
+            let mut judged =
+                fresh.iter().chain(verdicts.evidence.iter().map(|(_, evidence)| &evidence.delta));
+            // Undoing an edit brings back an element that the state has had all along.
+            let was_drift = |(kind, known): &(Kind, Evidence)| {
+                let is_its_undoing = self.state_is_unmoved && known.delta.path == delta.path;
+                kind.is_drift() && (is_its_undoing || self.comparer.same_subject(&known.delta, &delta))
+            };
+            let is_new = !judged.any(|other| self.comparer.same_subject(other, &delta))
+                && !self.remembered.iter().any(was_drift);
+            if is_new
+                && self.lens.rules.is_echo(attribute)
+                && (!self.mentions(attribute) || self.is_left_to_siblings(attribute))
+                && !self.follows_a_deploy(&delta)
+                && !self.fell_back(attribute)
+                && self.echo_noise(&delta).is_none()
+            {
+                let kind = if self.ignored_by(&delta).is_some() { Kind::Ignored } else { Kind::OutOfBand };
+                verdicts.evidence.push((
+                    kind,
+                    Evidence { absorbed: true, is_stored: true, ..Evidence::new(delta, Value::Null) },
+                ));
+            }
+        }
+    }
+
+    /// A block can name an attribute and give it null, which only a plan that leaves it alone reveals.
+    fn leaves_unset(&self, delta: &Delta) -> bool {
+        let is_left_alone =
+            self.correction.as_ref().is_some_and(|plan| plan.keeps_object() && !plan.touches(delta));
+        !self.mentions(delta.path.attribute()) || is_left_alone
+    }
+
+    /// Code that gave the attribute a value would plan to remove what a sibling put there.
+    fn is_left_to_siblings(&self, attribute: &str) -> bool {
+        let mut planned = self.deploy.iter().flat_map(|plan| &plan.deltas);
+        let siblings = self.shared.siblings(&self.address.resource_type);
+        let elements = self.state[attribute].as_array().into_iter().flatten();
+        let mut atoms = elements.flat_map(|element| self.lens.rules.atoms(attribute, element));
+        self.code_is_known()
+            && planned.all(|delta| delta.path.attribute() != attribute)
+            && atoms.any(|atom| self.lens.rules.explains(attribute, &self.real, Some(&atom), &siblings))
+    }
+
+    /// It moved along with something that the code sets, as an address does with the instance's type.
+    fn follows_a_deploy(&self, delta: &Delta) -> bool {
+        self.rewritten().any(|cause| {
+            self.is_read_only(delta)
+                || self.lens.rules.follows(delta.path.attribute(), cause.path.attribute())
+        })
+    }
+}

@@ -1,0 +1,107 @@
+use serde_json::json;
+
+use super::model::{Estate, ingress};
+use super::verdicts::kinds;
+use super::*;
+use crate::drift::finding::Kind;
+
+const GROUP: &str = "aws_security_group.web";
+
+fn rule_of(group: &str, port: u16) -> Value {
+    json!({ "security_group_id": format!("id of {group}"), "from_port": port, "to_port": port, "ip_protocol": "tcp", "cidr_ipv4": "10.0.0.0/8" })
+}
+
+#[test]
+fn drift_on_a_sibling_is_one_finding() {
+    let sibling = "aws_vpc_security_group_ingress_rule.web";
+    let mut estate = Estate::default()
+        .with(GROUP, json!({}), json!({ "ingress": [ingress(443, &["10.0.0.0/8"])] }))
+        .with(sibling, rule_of(GROUP, 443), json!({}));
+    estate
+        .by_hand(GROUP, json!({ "ingress": [ingress(22, &["10.0.0.0/8"])] }))
+        .by_hand(sibling, rule_of(GROUP, 22));
+    assert_eq!(
+        estate.scan(),
+        [format!("{sibling} out_of_band high; from_port: 443 → 22; to_port: 443 → 22")]
+    );
+}
+
+#[test]
+fn a_sibling_in_another_stack_explains_an_echo_unless_its_parent_is_there() {
+    let mut estate = Estate::default().with(GROUP, json!({}), json!({ "ingress": [] }));
+    let judgement = estate.by_hand(GROUP, json!({ "ingress": [ingress(443, &["10.0.0.0/8"])] })).judge();
+    assert!(judgement.has_new_echo && judgement.echoing_types.contains("aws_security_group"));
+
+    let mut elsewhere = vec![("aws_vpc_security_group_ingress_rule.x".parse().unwrap(), rule_of(GROUP, 443))];
+    estate.neighbours = parentless_siblings(&elsewhere, &RULES);
+    assert_eq!(kinds(&mut estate), []);
+
+    elsewhere.push((GROUP.parse().unwrap(), estate.state[GROUP].clone()));
+    estate.neighbours = parentless_siblings(&elsewhere, &RULES);
+    assert_eq!(kinds(&mut estate), [Kind::OutOfBand]);
+}
+
+#[test]
+fn a_removed_element_is_drift_only_where_the_code_sets_the_path() {
+    let rules = json!({ "ingress": [ingress(443, &["10.0.0.0/8"])] });
+    for (code, expected) in
+        [(rules.clone(), vec![Kind::OutOfBand]), (json!({}), vec![]), (json!({ "ingress": null }), vec![])]
+    {
+        let mut estate = Estate::default().with(GROUP, code, rules.clone());
+        assert_eq!(kinds(estate.by_hand(GROUP, json!({ "ingress": [] }))), expected);
+    }
+}
+
+#[test]
+fn a_port_absorbed_unseen_is_found_where_the_block_gives_its_rules_null() {
+    let web = ingress(443, &["10.0.0.0/8"]);
+    let mut estate = Estate::default()
+        .with(GROUP, json!({ "ingress": null }), json!({ "ingress": [web] }))
+        .with("aws_vpc_security_group_ingress_rule.web", rule_of(GROUP, 443), json!({}));
+    assert_eq!(kinds(&mut estate), []);
+    estate.by_hand(GROUP, json!({ "ingress": [web, ingress(22, &["0.0.0.0/0"])] })).absorb();
+    assert_eq!(kinds(&mut estate), [Kind::OutOfBand]);
+}
+
+#[test]
+fn undoing_an_edit_to_an_element_is_not_another_edit() {
+    let rules = |port| json!({ "ingress": [ingress(port, &["10.0.0.0/8"])] });
+    let mut estate = Estate::default().with(GROUP, json!({}), rules(443));
+    assert_eq!(kinds(estate.by_hand(GROUP, rules(22))), [Kind::OutOfBand]);
+    assert_eq!(kinds(estate.by_hand(GROUP, rules(443))), []);
+}
+
+#[test]
+fn a_rule_that_a_deploy_removed_and_a_person_added_again_is_drift() {
+    let rules = json!({ "ingress": [ingress(22, &["0.0.0.0/0"])] });
+    let mut estate = Estate::default().with(GROUP, json!({}), rules.clone());
+    assert_eq!(kinds(estate.by_hand(GROUP, json!({ "ingress": [] }))), []);
+    assert_eq!(kinds(estate.by_hand(GROUP, rules)), [Kind::OutOfBand]);
+}
+
+#[test]
+fn an_echo_that_moves_with_a_deploy_of_its_parent_is_not_drift() {
+    let group = "aws_autoscaling_group.web";
+    let sources = |arn: &str| json!({ "traffic_source": [{ "identifier": arn, "type": "elbv2" }] });
+    let mut estate = Estate::default().with(group, json!({ "target_group_arns": ["old"] }), sources("old"));
+    estate.scan();
+    estate.in_code(group, json!({ "target_group_arns": ["new"] })).deploy();
+    assert_eq!(kinds(estate.by_hand(group, sources("new")).absorb()), []);
+    assert_eq!(kinds(estate.by_hand(group, sources("by hand")).absorb()), [Kind::OutOfBand]);
+}
+
+#[test]
+fn a_default_policy_that_follows_its_siblings_removal_is_not_drift() {
+    let (topic, sibling) = ("aws_sns_topic.news", "aws_sns_topic_policy.news");
+    let policy = |id: &str| json!({ "arn": "arn:news", "policy": json!({ "Id": id }).to_string() });
+    let mut estate =
+        Estate::default().with(topic, json!({}), policy("own")).with(sibling, policy("own"), json!({}));
+    estate.scan();
+    for side in [&mut estate.state, &mut estate.real, &mut estate.code] {
+        side.remove(sibling);
+    }
+    for _ in 0..2 {
+        assert_eq!(kinds(estate.by_hand(topic, policy("default"))), [Kind::StateStale]);
+    }
+    assert_eq!(kinds(estate.by_hand(topic, policy("by hand"))), [Kind::OutOfBand]);
+}
