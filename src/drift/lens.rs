@@ -78,15 +78,9 @@ impl<'a> Knowledge<'a> {
     fn learn(&mut self, address: &Address, marked: &KeyPaths, values: &Value) {
         let lens = self.lens(address, marked, &[values]);
         let (mut known, mut suspected) = (Vec::new(), Vec::new());
-        for (path, leaf) in leaves(&AttributePath::default(), values) {
-            if lens.is_sensitive(&path) {
-                known.push(leaf);
-            } else if lens.rules.carries_secrets(&path) {
-                suspected.push(leaf);
-            }
-        }
-        known.into_iter().for_each(|leaf| self.secrets.add(leaf));
-        suspected.into_iter().for_each(|leaf| self.secrets.suspect(leaf));
+        lens.find_secrets(&AttributePath::default(), values, &mut known, &mut suspected);
+        known.iter().for_each(|leaf| self.secrets.add(leaf));
+        suspected.iter().for_each(|leaf| self.secrets.suspect(leaf));
     }
 }
 
@@ -191,6 +185,24 @@ impl Lens<'_> {
             }
         }
         folded
+    }
+
+    /// Looks into JSON documents too, where a key can name a secret that the engine knows nothing of.
+    fn find_secrets(
+        &self,
+        base: &AttributePath,
+        value: &Value,
+        known: &mut Vec<Value>,
+        suspected: &mut Vec<Value>,
+    ) {
+        for (path, leaf) in leaves(base, value) {
+            if self.is_sensitive(&path) {
+                known.push(leaf.clone());
+                continue;
+            }
+            suspected.extend(self.rules.carries_secrets(&path).then(|| leaf.clone()));
+            document(leaf).iter().for_each(|inner| self.find_secrets(&path, inner, known, suspected));
+        }
     }
 
     /// Marks the `value` of each `{ name = "DB_PASSWORD", value = … }`.

@@ -120,3 +120,12 @@ fn a_value_of_dynamic_type_is_not_taken_for_a_provider_upgrade() {
     let judgement = pass.judge(&RULES, &[], &mut estate.memory);
     assert_eq!(lines(&judgement), [format!("{address} out_of_band medium; body.public: false → true")]);
 }
+
+#[test]
+fn a_secret_that_only_its_key_in_a_document_names_is_masked_in_its_copies() {
+    let address = "acme_object.app";
+    let object = |password: &str| json!({ "data": json!({ "password": password }).to_string(), "summary": format!("map[{password}]") });
+    let mut estate = Estate::default().with(address, object("CANARY-1"), json!({}));
+    let scan = estate.by_hand(address, object("CANARY-2")).scan();
+    assert!(scan[0].ends_with("summary: (sensitive) → (sensitive)"), "{scan:?}");
+}
