@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::builder::FalseyValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use super::{answers, findings, gate, graph, hold, reference, rules, run, scan, state};
+use super::{answers, findings, gate, graph, hold, reference, rules, run, scan, state, status};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -69,6 +69,7 @@ pub enum LogFormat {
 pub enum Command {
     Scan(scan::Scan),
     Run(run::Run),
+    Status(status::Status),
     Findings(findings::Findings),
     Revert(answers::Revert),
     Accept(answers::Accept),

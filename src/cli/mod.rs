@@ -13,6 +13,7 @@ mod run;
 mod scan;
 mod setup;
 mod state;
+mod status;
 mod summary;
 
 use std::process::ExitCode;
@@ -58,6 +59,7 @@ async fn dispatch(command: Command, setup: &Setup) -> anyhow::Result<u8> {
     match command {
         Command::Scan(command) => command.run(setup).await,
         Command::Run(command) => command.run(setup).await,
+        Command::Status(command) => command.run(setup).await,
         Command::Findings(command) => command.run(setup).await,
         Command::Revert(command) => command.run(setup).await,
         Command::Accept(command) => command.run(setup).await,

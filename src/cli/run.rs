@@ -3,22 +3,29 @@
 use anyhow::bail;
 
 use super::setup::Setup;
-use crate::daemon;
+use crate::config::Config;
+use crate::daemon::{self, Reloads};
 
 /// Watch the configured stacks: scan on schedule, alert, and revert
+///
+/// SIGHUP reloads the configuration. SIGTERM stops the probes, and lets an apply finish.
 #[derive(clap::Args)]
 pub struct Run {}
 
 impl Run {
     pub async fn run(self, setup: &Setup) -> anyhow::Result<u8> {
-        let mut config = setup.config()?;
-        config.stacks.retain(|stack| setup.options.stack.as_ref().is_none_or(|name| stack.name == *name));
-        if config.stacks.is_empty() && !daemon::serves(&config) {
-            bail!(
-                "there is nothing to watch; pass --config with a file that has a [[stack]], and check --stack"
-            );
-        }
-        daemon::run(setup.context_with(config).await?).await?;
+        let reread = || config(setup).map_err(|error| format!("{error:#}"));
+        let reloads = Reloads::listen(&reread)?;
+        daemon::run(setup.context_with(config(setup)?).await?, reloads).await?;
         Ok(0)
     }
+}
+
+fn config(setup: &Setup) -> anyhow::Result<Config> {
+    let mut config = setup.config()?;
+    config.stacks.retain(|stack| setup.options.stack.as_ref().is_none_or(|name| stack.name == *name));
+    if config.stacks.is_empty() && !daemon::serves(&config) {
+        bail!("there is nothing to watch; pass --config with a file that has a [[stack]], and check --stack");
+    }
+    Ok(config)
 }

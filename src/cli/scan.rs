@@ -10,10 +10,12 @@ use super::{ERROR, summary};
 use crate::config::stack::Stack;
 use crate::drift::markdown;
 use crate::drift::report::Report;
+use crate::ops::context::Context;
+use crate::ops::due::scan_due;
 use crate::ops::report_folder;
 use crate::ops::scan::{ScanRequest, Selection, scan};
-
-const STACKS_AT_ONCE: usize = 4;
+use crate::ops::self_check::{self, Lateness};
+use crate::ops::{OpError, retention};
 
 /// Look for drift once
 ///
@@ -26,6 +28,9 @@ pub struct Scan {
     /// Only this subgraph; may be repeated
     #[arg(long, value_name = "NAME")]
     subgraph: Vec<String>,
+    /// Only the subgraphs whose schedule has come round, for an outside scheduler
+    #[arg(long, conflicts_with_all = ["dir", "subgraph"])]
+    due: bool,
     /// Put low-severity drift back, where that is safe
     #[arg(long)]
     revert: bool,
@@ -40,7 +45,10 @@ pub struct Scan {
 impl Scan {
     pub async fn run(self, setup: &Setup) -> anyhow::Result<u8> {
         let context = setup.context().await?;
-        let channels = context.channels()?;
+        if self.due && context.config.file.is_none() {
+            anyhow::bail!("--due goes by the stacks' schedules; pass --config");
+        }
+        let (channels, heartbeat) = (context.channels()?, self_check::heartbeat(&context)?);
         let mut stacks = context.stacks_meant(self.dir.as_deref(), setup.options.stack.as_deref()).await?;
         let declares =
             |stack: &Stack| stack.subgraphs.iter().any(|declared| self.subgraph.contains(&declared.name));
@@ -55,24 +63,46 @@ impl Scan {
             list_noise: self.show_noise,
         };
 
-        let scans =
-            stream::iter(&stacks).map(|stack| scan(&context, stack, &request)).buffered(STACKS_AT_ONCE);
-        let report = Report::new(scans.filter_map(std::future::ready).collect().await);
+        let report = Report::new(if self.due {
+            scan_due(&context, &stacks, &request).await?
+        } else {
+            let scans = stream::iter(&stacks).map(|stack| scan(&context, stack, &request));
+            scans
+                .buffered(context.config.daemon.max_engines.get().into())
+                .filter_map(std::future::ready)
+                .collect()
+                .await
+        });
         let printed = setup.print(&report, || match setup.options.format {
             Format::Markdown => markdown::of_report(&report),
+            _ if report.stacks.is_empty() => "Nothing is due.\n".to_owned(),
             _ => summary::of_report(&report, &context.command_flags),
         });
         let mut kept = Ok(());
         for stack in report.stacks.iter().filter(|_| context.config.reports.is_some()) {
             kept = kept.and(report_folder::keep(&context, stack).await);
         }
+        let is_routine =
+            context.config.file.is_some() && self.dir.is_none() && !context.runner.stop.is_cancelled();
+        let kept_house = if is_routine { keep_house(&context, &stacks, self.due).await } else { Ok(()) };
         deliver_alerts(&context, &channels).await?;
+        if let Some(heartbeat) = heartbeat.filter(|_| is_routine && kept_house.is_ok()) {
+            heartbeat.beat().await;
+        }
         printed?;
         kept?;
+        kept_house?;
         Ok(match report.exit_code() {
             _ if context.runner.stop.is_cancelled() => ERROR,
             2 | 3 if self.exit_zero => 0,
             code => code,
         })
     }
+}
+
+/// What the daemon does between scans, for those who run none.
+async fn keep_house(context: &Context, stacks: &[Stack], follows_schedules: bool) -> Result<(), OpError> {
+    let lateness = if follows_schedules { Lateness::Counts } else { Lateness::Excused };
+    self_check::review(context, stacks, lateness).await?;
+    retention::prune(context).await
 }

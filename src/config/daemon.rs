@@ -22,7 +22,7 @@ pub struct DaemonSettings {
     pub jitter: Option<Duration>,
     /// Shared by all replicas.
     pub resources_per_hour: Option<NonZeroU64>,
-    /// How soon a deferred scan is tried again. A failed one waits twice as long, and then doubles.
+    /// How soon a deferred scan is tried again. A failed one waits four times as long, and then doubles.
     #[serde(deserialize_with = "up_to_a_day")]
     pub retry_after: Duration,
     /// How long a silent process keeps its locks and its turns.

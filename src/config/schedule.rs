@@ -85,6 +85,33 @@ mod tests {
         assert_eq!(next("@daily", "2027-01-01T10:00:00Z"), "2027-01-02T00:00:00+00:00");
     }
 
+    /// Its next four times in Berlin, as UTC days and times.
+    fn in_berlin(schedule: &str, after: &str) -> Vec<String> {
+        let schedule = schedule.parse::<Schedule>().unwrap().in_zone(Tz::Europe__Berlin);
+        let times = std::iter::successors(after.parse().ok(), |time| schedule.next_after(*time));
+        times.skip(1).take(4).map(|time| time.format("%d %H:%M").to_string()).collect()
+    }
+
+    #[test]
+    fn a_time_that_daylight_saving_skips_or_repeats_comes_once() {
+        let (spring, autumn) = ("2027-03-27T00:00:00Z", "2027-10-30T00:00:00Z");
+        assert_eq!(in_berlin("30 2 * * *", spring), ["27 01:30", "28 01:00", "29 00:30", "30 00:30"]);
+        assert_eq!(in_berlin("30 2 * * *", autumn), ["30 00:30", "31 00:30", "01 01:30", "02 01:30"]);
+        assert_eq!(in_berlin("30 2,14 * * *", spring), ["27 01:30", "27 13:30", "28 01:00", "28 12:30"]);
+    }
+
+    #[test]
+    fn an_hourly_schedule_keeps_its_pace_through_daylight_saving() {
+        assert_eq!(
+            in_berlin("0 * * * *", "2027-03-27T23:30:00Z"),
+            ["28 00:00", "28 01:00", "28 02:00", "28 03:00"]
+        );
+        assert_eq!(
+            in_berlin("0 * * * *", "2027-10-30T23:30:00Z"),
+            ["31 00:00", "31 01:00", "31 02:00", "31 03:00"]
+        );
+    }
+
     #[test]
     fn a_schedule_that_never_comes_is_refused() {
         assert!("0 0 31 2 *".parse::<Schedule>().unwrap_err().contains("never"));

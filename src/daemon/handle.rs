@@ -1,5 +1,6 @@
 //! What the server and the metrics know of the running daemon.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -9,6 +10,7 @@ use crate::config::stack::Stack;
 use crate::ops::OpError;
 use crate::ops::context::Context;
 use crate::ops::scan::Selection;
+use crate::ops::self_check;
 use crate::ops::status::{Overview, status};
 
 /// The loop ticks each second, and waits only so long for the database. Longer than this, it is stuck.
@@ -33,6 +35,12 @@ pub(super) struct Watched {
 struct Pulse {
     at: Instant,
     has_database: bool,
+}
+
+impl Watched {
+    pub async fn of(context: Context) -> Watched {
+        Watched { stacks: context.config.stacks.clone().into(), context }
+    }
 }
 
 impl Handle {
@@ -91,6 +99,20 @@ impl Handle {
         let is_whole = known.is_empty() || selection == Selection::All;
         let wanted = if is_whole { vec![String::new()] } else { selection.among(known.iter())? };
         Ok(store.request_scan(stack, &wanted).await?)
+    }
+
+    /// Scans under way finish as they began.
+    pub(super) async fn replace(&self, watched: Watched) {
+        let before = self.0.watched.send_replace(watched.clone());
+        let kept: BTreeSet<&str> = watched.stacks.iter().map(|stack| stack.name.as_str()).collect();
+        for gone in before.stacks.iter().filter(|stack| !kept.contains(stack.name.as_str())) {
+            if let Err(error) = self_check::forget(&watched.context, &gone.name).await {
+                tracing::warn!(
+                    stack = gone.name,
+                    "cannot resolve the notices of a stack that is gone: {error}"
+                );
+            }
+        }
     }
 
     pub(super) fn tick(&self, has_database: bool) {

@@ -3,27 +3,31 @@
 //! Others plug in at three places: [`Handle`] is their view of the daemon, `services` starts and stops
 //! what runs beside it, and `reports` sees every finished scan.
 
+mod chores;
 mod handle;
+mod reload;
 mod reports;
+mod scheduler;
 mod services;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tokio::sync::watch;
-use tokio::task::JoinSet;
 use tokio_cron_scheduler::{Job, JobScheduler, JobSchedulerError};
-use tokio_util::sync::CancellationToken;
 
+use self::chores::{Chores, Outlets};
 pub use self::handle::Handle;
 use self::handle::Watched;
+pub use self::reload::Reloads;
+use self::scheduler::Scheduler;
 use self::services::Services;
 pub use self::services::serves;
-use crate::config::stack::Stack;
 use crate::ops::context::Context;
-use crate::ops::scan::{ScanRequest, Selection, scan};
-use crate::ops::timetable::Timetable;
 use crate::ops::{OpError, deliver};
+
+/// How long a stop waits for the alerts of the scans that it let finish.
+const LAST_DELIVERY: Duration = Duration::from_secs(5);
 
 #[derive(Debug, thiserror::Error)]
 pub enum DaemonError {
@@ -35,67 +39,43 @@ pub enum DaemonError {
     Server(#[from] crate::server::ServerError),
 }
 
-/// Runs until the context's runner is stopped, and then until every apply under way has finished.
-pub async fn run(context: Context) -> Result<(), DaemonError> {
-    let stop_delivery = CancellationToken::new();
-    let delivery = deliver::run(
-        context.store.clone(),
-        context.channels()?,
-        context.alerts_queued.clone(),
-        stop_delivery.clone(),
-    );
-    let delivery = tokio::spawn(delivery);
-    let daemon =
-        Handle::new(Watched { context: context.clone(), stacks: context.config.stacks.clone().into() });
+/// Runs until the context's stop token is cancelled, and what was under way has ended.
+pub async fn run(context: Context, mut reloads: Reloads<'_>) -> Result<(), DaemonError> {
+    let (outlets, stop, up_since) = (Outlets::of(&context)?, context.runner.stop.clone(), Instant::now());
+    reload::resolve_notice(&context).await;
+    let daemon = Handle::new(Watched::of(context).await);
     let services = Services::start(&daemon).await?;
-    let (mut clock, mut ticks) = heartbeat().await?;
-    tracing::info!("watching {} stacks", context.config.stacks.len());
+    let (mut clock, ticks) = clock().await?;
+    let mut chores = Chores::start(&daemon, outlets, up_since);
+    let scheduler = tokio::spawn(Scheduler::new(daemon.clone()).run(ticks));
+    tracing::info!("watching {} stacks", daemon.stacks().len());
 
-    let mut watchers = JoinSet::new();
-    for stack in &context.config.stacks {
-        watchers.spawn(watch_stack(daemon.clone(), stack.clone(), ticks.clone()));
+    while let Some(Some((context, outlets))) = stop.run_until_cancelled(reloads.next(&daemon.context())).await
+    {
+        let watched = Watched::of(context).await;
+        chores.stop().await;
+        daemon.replace(watched).await;
+        reload::resolve_notice(&daemon.context()).await;
+        chores = Chores::start(&daemon, outlets, up_since);
+        tracing::info!("configuration reloaded; watching {} stacks", daemon.stacks().len());
     }
-    while let Some(Ok(())) = context.runner.stop.run_until_cancelled(ticks.changed()).await {
-        daemon.tick(context.store.now().await.is_ok());
-    }
-    watchers.join_all().await;
+
+    let had_scans = scheduler.await.unwrap_or(false);
     services.stop().await;
-    stop_delivery.cancel();
-    _ = delivery.await;
+    let (channels, store) = (chores.stop().await, daemon.context().store);
+    if had_scans {
+        // Whatever is not sent stays queued for the next process.
+        _ = tokio::time::timeout(LAST_DELIVERY, deliver::flush(&store, &channels, Duration::ZERO)).await;
+    }
     Ok(clock.shutdown().await?)
 }
 
 /// The scheduler only ticks. Its own cron needs seconds, joins the two day fields with "and", and
 /// freezes time zones, so what is due is decided by `ops::timetable`.
-async fn heartbeat() -> Result<(JobScheduler, watch::Receiver<()>), JobSchedulerError> {
+async fn clock() -> Result<(JobScheduler, watch::Receiver<()>), JobSchedulerError> {
     let (tick, ticks) = watch::channel(());
     let (clock, tick) = (JobScheduler::new().await?, Arc::new(tick));
     clock.add(Job::new_repeated(Duration::from_secs(1), move |_, _| tick.send_replace(()))?).await?;
     clock.start().await?;
     Ok((clock, ticks))
-}
-
-async fn watch_stack(daemon: Handle, stack: Stack, mut ticks: watch::Receiver<()>) {
-    let context = daemon.context();
-    while let Some(Ok(())) = context.runner.stop.run_until_cancelled(ticks.changed()).await {
-        let (Ok(now), Ok(standing)) = (context.store.now().await, context.store.standing(&stack.name).await)
-        else {
-            continue;
-        };
-        let timetable = Timetable::of(&stack, &standing, &context.config.daemon, now);
-        let (due, _) = timetable.choose(now, None);
-        if due.is_empty() {
-            continue;
-        }
-        let rest = standing.subgraphs.into_keys().filter(|name| !due.contains(name.as_str())).collect();
-        let request = ScanRequest {
-            selection: Selection::AllBut(rest),
-            revert: context.config.revert.auto,
-            list_noise: false,
-        };
-        let started = Instant::now();
-        if let Some(report) = scan(&context, &stack, &request).await {
-            reports::publish(&daemon, &report, started.elapsed()).await;
-        }
-    }
 }

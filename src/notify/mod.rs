@@ -2,6 +2,7 @@
 //! says whether another attempt could help. No text that leaves here holds a URL, token or password.
 
 mod email;
+mod heartbeat;
 mod http;
 mod pagerduty;
 mod slack;
@@ -15,6 +16,7 @@ use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
 use self::email::Email;
+pub use self::heartbeat::Heartbeat;
 use self::http::Endpoint;
 use self::pagerduty::PagerDuty;
 use self::slack::{SlackBot, SlackWebhook};

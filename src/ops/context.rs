@@ -150,7 +150,7 @@ async fn open_database(config: &Config, data_dir: &Path) -> Result<(Store, Diges
     };
     let key = DigestKey::new(key.expose_secret());
     store.check_key(&key.fingerprint()).await?;
-    Ok((store, key))
+    Ok((store.with_lease_time(config.daemon.lease), key))
 }
 
 /// Made on first use. Of two first runs at once, the first to rename its key into place wins.

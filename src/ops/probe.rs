@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::OpError;
 use super::session::Session;
 use super::stacks::listed;
+use super::timetable::is_throttling;
 use crate::drift::judge::{Sight, siblings_of};
 use crate::engine::EngineError;
 use crate::engine::diagnostics::{Diagnostic, Failure};
@@ -47,6 +48,13 @@ impl Session<'_> {
                 Err(EngineError::Failed(failure)) => failure,
                 Err(other) => return Err(other.into()),
             };
+            if is_throttling(&failure.to_string()) {
+                // Smaller batches would only be more requests.
+                let (waiting, cause) =
+                    (batch.into_iter().chain(batches.into_iter().flatten()), self.safe_text(&failure));
+                probed.failed.extend(waiting.map(|name| (name, cause.clone())));
+                break;
+            }
             let blamed = self.blamed(&batch, &failure);
             if tried == 1 && blamed.is_empty() && batch.len() > 1 {
                 self.preview(PlanMode::RefreshOnly, &[NOTHING.to_owned()], Partial::Refuse).await?;

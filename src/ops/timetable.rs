@@ -16,6 +16,7 @@ use crate::drift::report::Status;
 use crate::store::standing::{Attempt, Standing, SubgraphStanding};
 
 const LONGEST_DEFAULT_JITTER: Duration = Duration::from_secs(5 * 60);
+const LARGEST_CLOCK_STEP: Duration = Duration::from_secs(60);
 const LONGEST_THROTTLING_PAUSE: Duration = Duration::from_secs(3600);
 
 /// How the clouds' APIs say "too many requests".
@@ -68,6 +69,8 @@ impl Timetable {
             let watched_since = watched_since.unwrap_or(now);
             let due_at = match last.at {
                 None => watched_since.min(now),
+                // The clock has been set back since. Waiting for it to catch up could take any time.
+                Some(at) if at > now + LARGEST_CLOCK_STEP => now,
                 Some(at) => scheduled_after(at).into_iter().chain(retry(last, settings)).min()?,
             };
             let due_at = due_at.max(paused_until.unwrap_or(due_at));
@@ -102,6 +105,11 @@ impl Timetable {
 
     pub fn due_at(&self) -> Option<DateTime<Utc>> {
         self.slots.iter().map(|slot| slot.due_at).min()
+    }
+
+    /// That of the most urgent subgraph that is due, if any is.
+    pub fn urgency(&self, now: DateTime<Utc>) -> Option<Urgency> {
+        self.slots.iter().find(|slot| slot.due_at <= now).map(|slot| slot.urgency)
     }
 
     /// The subgraphs to scan now, and how many resources they hold. The most urgent are taken for as
@@ -150,7 +158,7 @@ fn jitter(stack: &Stack, settings: &DaemonSettings) -> Duration {
 fn retry(last: &Attempt, settings: &DaemonSettings) -> Option<DateTime<Utc>> {
     match last.status? {
         Status::Deferred => Some(last.at? + settings.retry_after),
-        Status::Error => Some(last.at? + doubled(settings.retry_after, last.failures)),
+        Status::Error => Some(last.at? + backoff(last, settings)),
         Status::Clean | Status::Drifted => None,
     }
 }
@@ -158,10 +166,17 @@ fn retry(last: &Attempt, settings: &DaemonSettings) -> Option<DateTime<Utc>> {
 /// An API that throttles gets a rest from the whole stack, whatever the schedules say.
 fn pause(last: &Attempt, settings: &DaemonSettings) -> Option<DateTime<Utc>> {
     let cause = last.detail.as_deref().filter(|_| last.status == Some(Status::Error))?;
-    let rest = doubled(settings.retry_after, last.failures.saturating_add(1)).min(LONGEST_THROTTLING_PAUSE);
-    THROTTLING.as_ref()?.is_match(cause).then_some(last.at? + rest)
+    let rest = backoff(last, settings).min(LONGEST_THROTTLING_PAUSE);
+    is_throttling(cause).then_some(last.at? + rest)
 }
 
-fn doubled(wait: Duration, times: u32) -> Duration {
-    wait * (1 << times.min(16))
+pub(super) fn is_throttling(error: &str) -> bool {
+    THROTTLING.as_ref().is_some_and(|words| words.is_match(error))
 }
+
+fn backoff(last: &Attempt, settings: &DaemonSettings) -> Duration {
+    settings.retry_after * (2 << last.failures.min(16))
+}
+
+#[cfg(test)]
+mod tests;

@@ -12,8 +12,6 @@ use super::rows::{Cell, word};
 use super::{Store, StoreError, Transaction};
 use crate::graph::locks::{HeldLock, LockSet, Purpose};
 
-const LEASE_TIME: Duration = Duration::from_secs(30);
-
 pub struct Claimant<'a> {
     /// Who is named when another is refused.
     pub holder: &'a str,
@@ -53,10 +51,7 @@ impl Transaction {
         claimant: &Claimant<'_>,
         wanted: &LockSet,
     ) -> Result<Result<i64, Vec<HeldLock>>, StoreError> {
-        sqlx::query("DELETE FROM leases WHERE stack = $1 AND expires_at <= (SELECT now_ms FROM clock)")
-            .bind(&self.stack)
-            .execute(&mut *self.sql)
-            .await?;
+        self.clear_expired_leases().await?;
         let held = self.held_locks(claimant.purpose == Purpose::Scan).await?;
         let (readers, obstacles): (Vec<_>, Vec<_>) =
             wanted.clashes(&held).into_iter().partition(|lock| lock.purpose == Purpose::Scan);
@@ -80,7 +75,7 @@ impl Transaction {
         .bind(claimant.holder)
         .bind(claimant.process)
         .bind(claimant.purpose.to_string())
-        .bind(LEASE_TIME.as_millis() as i64)
+        .bind(self.lease_time.as_millis() as i64)
         .fetch_one(&mut *self.sql)
         .await?;
         let rows = wanted
@@ -92,9 +87,17 @@ impl Transaction {
         Ok(Ok(token))
     }
 
+    pub(super) async fn clear_expired_leases(&mut self) -> Result<(), StoreError> {
+        sqlx::query("DELETE FROM leases WHERE stack = $1 AND expires_at <= (SELECT now_ms FROM clock)")
+            .bind(&self.stack)
+            .execute(&mut *self.sql)
+            .await?;
+        Ok(())
+    }
+
     /// Fails if the lease has run out. Otherwise gives the rows from which a deploy has displaced it.
     pub async fn fence(&mut self, token: i64) -> Result<BTreeSet<String>, StoreError> {
-        if !renew(&mut *self.sql, token).await? {
+        if !renew(&mut *self.sql, token, self.lease_time).await? {
             return Err(StoreError::LeaseLost);
         }
         let displaced: Vec<String> =
@@ -112,8 +115,8 @@ impl Store {
         let store = self.clone();
         let renewing = tokio::spawn(async move {
             loop {
-                tokio::time::sleep(LEASE_TIME / 4).await;
-                match renew(&store.pool, token).await {
+                tokio::time::sleep(store.lease_time / 4).await;
+                match renew(&store.pool, token, store.lease_time).await {
                     Ok(true) => {}
                     Ok(false) => return,
                     Err(error) => tracing::warn!("cannot renew a lease: {error}"),
@@ -146,13 +149,14 @@ impl Lease {
 async fn renew(
     connection: impl sqlx::Executor<'_, Database = sqlx::Any>,
     token: i64,
+    lease_time: Duration,
 ) -> Result<bool, StoreError> {
     let renewed = sqlx::query(
         "UPDATE leases SET expires_at = (SELECT now_ms FROM clock) + $2
          WHERE token = $1 AND expires_at > (SELECT now_ms FROM clock)",
     )
     .bind(token)
-    .bind(LEASE_TIME.as_millis() as i64)
+    .bind(lease_time.as_millis() as i64)
     .execute(connection)
     .await?;
     Ok(renewed.rows_affected() == 1)

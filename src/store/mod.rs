@@ -10,9 +10,11 @@ pub mod log;
 mod memos;
 pub mod notices;
 pub mod outbox;
+mod retention;
 mod rows;
 pub mod stacks;
 pub mod standing;
+pub mod turns;
 
 use std::fs::{File, OpenOptions};
 use std::os::unix::fs::OpenOptionsExt;
@@ -23,26 +25,36 @@ use chrono::{DateTime, Utc};
 use secrecy::{ExposeSecret, SecretString};
 use sqlx::any::AnyPoolOptions;
 use sqlx::migrate::{MigrateError, Migrator};
-use sqlx::{Any, AnyPool};
+use sqlx::{Any, AnyConnection, AnyPool, AssertSqlSafe, Connection};
 
 static SQLITE_MIGRATIONS: Migrator = sqlx::migrate!("migrations/sqlite");
 static POSTGRES_MIGRATIONS: Migrator = sqlx::migrate!("migrations/postgres");
 
+const DEFAULT_LEASE_TIME: Duration = Duration::from_secs(30);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+
 #[derive(Clone)]
 pub struct Store {
     pool: AnyPool,
+    is_postgres: bool,
+    lease_time: Duration,
+    /// The lease on which every transaction depends, for the store of a [`turns::Turn`].
+    turn: Option<i64>,
 }
 
 /// One stack's rows, with every other writer of that stack kept out. Dropping it rolls it back.
 pub struct Transaction {
     sql: sqlx::Transaction<'static, Any>,
     stack: String,
+    lease_time: Duration,
 }
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
     #[error("the database failed: {0}")]
     Database(#[from] sqlx::Error),
+    #[error("cannot connect to PostgreSQL: {0}; check database.url, and that the server is up")]
+    Unreachable(String),
     #[error("cannot open the database {path}: {cause}")]
     File { path: String, cause: std::io::Error },
     #[error(
@@ -91,14 +103,31 @@ impl Store {
     }
 
     pub async fn postgres(url: &SecretString) -> Result<Store, StoreError> {
-        Store::connect(AnyPoolOptions::new(), url.expose_secret(), &POSTGRES_MIGRATIONS).await
+        let url = url.expose_secret();
+        match Store::connect(AnyPoolOptions::new(), url, &POSTGRES_MIGRATIONS).await {
+            Ok(store) => Ok(Store { is_postgres: true, ..store }),
+            // The pool keeps trying, and then does not say why it failed.
+            Err(StoreError::Database(sqlx::Error::PoolTimedOut)) => {
+                let once_more =
+                    tokio::time::timeout(Duration::from_secs(1), AnyConnection::connect(url)).await;
+                let cause = once_more.ok().and_then(Result::err);
+                Err(StoreError::Unreachable(cause.map_or("no answer".to_owned(), |cause| cause.to_string())))
+            }
+            Err(StoreError::Database(cause)) => Err(StoreError::Unreachable(cause.to_string())),
+            Err(other) => Err(other),
+        }
+    }
+
+    /// How long this process may be silent before its leases run out.
+    pub fn with_lease_time(self, lease_time: Duration) -> Store {
+        Store { lease_time, ..self }
     }
 
     async fn connect(options: AnyPoolOptions, url: &str, migrations: &Migrator) -> Result<Store, StoreError> {
         sqlx::any::install_default_drivers();
-        let pool = options.max_connections(8).acquire_timeout(Duration::from_secs(20)).connect(url).await?;
+        let pool = options.max_connections(8).acquire_timeout(CONNECT_TIMEOUT).connect(url).await?;
         match migrations.run(&pool).await {
-            Ok(()) => Ok(Store { pool }),
+            Ok(()) => Ok(Store { pool, is_postgres: false, lease_time: DEFAULT_LEASE_TIME, turn: None }),
             Err(MigrateError::VersionMissing(version)) => Err(StoreError::Newer(version)),
             Err(other) => Err(StoreError::Migration(other)),
         }
@@ -117,7 +146,7 @@ impl Store {
     }
 
     pub async fn begin(&self, stack: &str) -> Result<Transaction, StoreError> {
-        let mut sql = self.pool.begin().await?;
+        let mut sql = self.transaction().await?;
         // A first statement that writes takes SQLite's write lock, and PostgreSQL's lock on this row.
         sqlx::query(
             "INSERT INTO stacks (name) VALUES ($1) ON CONFLICT (name) DO UPDATE SET serial = stacks.serial",
@@ -125,7 +154,21 @@ impl Store {
         .bind(stack)
         .execute(&mut *sql)
         .await?;
-        Ok(Transaction { sql, stack: stack.to_owned() })
+        let mut transaction = Transaction { sql, stack: stack.to_owned(), lease_time: self.lease_time };
+        if let Some(token) = self.turn {
+            transaction.confirm_turn(token).await?;
+        }
+        Ok(transaction)
+    }
+
+    /// PostgreSQL ends it if this process freezes inside it. Otherwise its row locks would outlast its leases.
+    async fn transaction(&self) -> Result<sqlx::Transaction<'static, Any>, StoreError> {
+        if !self.is_postgres {
+            return Ok(self.pool.begin().await?);
+        }
+        let patience = self.lease_time.as_millis();
+        let begin = format!("BEGIN; SET LOCAL idle_in_transaction_session_timeout = {patience}");
+        Ok(self.pool.begin_with(AssertSqlSafe(begin)).await?)
     }
 
     /// The database's time, on which every process that shares it agrees.

@@ -28,7 +28,7 @@ impl Store {
     /// Queues a notice for the channels that have not had it since its key was last resolved.
     pub async fn raise(&self, routes: &[Route], notice: &Notice) -> Result<(), StoreError> {
         let now = self.now().await?;
-        let mut sql = self.pool.begin().await?;
+        let mut sql = self.transaction().await?;
         let decide = |route: &Route, record: &mut Record| {
             Vec::from_iter(alert::after_notice(route, notice, now, record))
         };
@@ -49,7 +49,7 @@ impl Store {
             return Ok(());
         }
         let now = self.now().await?;
-        let mut sql = self.pool.begin().await?;
+        let mut sql = self.transaction().await?;
         notices::close(&mut sql, key).await?;
         tell(&mut sql, routes, &scope, |_, record| Vec::from_iter(alert::after_resolution(now, record)))
             .await?;
@@ -68,7 +68,7 @@ impl Store {
         if due == 0 {
             return Ok(());
         }
-        let mut sql = self.pool.begin().await?;
+        let mut sql = self.transaction().await?;
         let rows: Vec<(String, String)> = sqlx::query_as(
             "UPDATE alert_records SET digest_at = digest_at WHERE channel = $1 AND digest_at <> 0
              RETURNING scope, record",

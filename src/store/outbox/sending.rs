@@ -123,7 +123,7 @@ impl Store {
             }
             Outcome::Failed { error } => ("failed", error.as_str(), 0, 0, now),
         };
-        let mut sql = self.pool.begin().await?;
+        let mut sql = self.transaction().await?;
         let settled = sqlx::query(
             "UPDATE outbox SET status = $3, error = $4, retry_at = $5, held_until = $6, finished_at = $7
              WHERE id = $1 AND attempts = $2 AND status = 'queued'",

@@ -1,0 +1,103 @@
+//! driftd reporting on itself: scans that keep failing, subgraphs that go unchecked, and a heartbeat.
+
+use chrono::{DateTime, Utc};
+
+use super::OpError;
+use super::context::Context;
+use super::stacks::listed;
+use super::status::{StackStatus, stack_status, status};
+use super::timetable::Timetable;
+use crate::config::stack::Stack;
+use crate::drift::finding::Severity;
+use crate::notify::Heartbeat;
+
+const FAILING: &str = "failing";
+const OVERDUE: &str = "overdue";
+
+/// Whether being overdue is news. It is not for a process that has had no chance to catch up.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Lateness {
+    Counts,
+    Excused,
+}
+
+/// Raises and resolves the notices of these stacks. A stack with no trouble costs no query of its own.
+pub async fn review(context: &Context, stacks: &[Stack], lateness: Lateness) -> Result<(), OpError> {
+    let overview = status(context, stacks).await?;
+    for (stack, status) in stacks.iter().zip(&overview.stacks) {
+        let has_notice = overview.notices.iter().any(|notice| notice.stack.as_ref() == Some(&stack.name));
+        if has_notice || status.overdue || is_failing(context, status) {
+            review_stack(context, stack, lateness).await?;
+        }
+    }
+    Ok(())
+}
+
+pub async fn review_stack(context: &Context, stack: &Stack, lateness: Lateness) -> Result<(), OpError> {
+    let (standing, now) = (context.store.standing(&stack.name).await?, context.store.now().await?);
+    let status =
+        stack_status(stack, &standing, &Timetable::of(stack, &standing, &context.config.daemon, now), now);
+    let is_failing = is_failing(context, &status);
+    if is_failing {
+        context
+            .raise(stack, FAILING, Severity::High, "Scans keep failing".into(), why_failing(&status))
+            .await?;
+    } else {
+        context.resolve(&stack.name, FAILING).await?;
+    }
+    if !status.overdue {
+        context.resolve(&stack.name, OVERDUE).await?;
+    } else if lateness == Lateness::Counts && !is_failing {
+        // What keeps failing is overdue too, and one notice says it.
+        let title = "Not checked for longer than the schedule allows".into();
+        context.raise(stack, OVERDUE, Severity::High, title, why_overdue(&status)).await?;
+    }
+    Ok(())
+}
+
+/// Ends the notices of a stack that is no longer watched.
+pub async fn forget(context: &Context, stack: &str) -> Result<(), OpError> {
+    context.resolve(stack, FAILING).await?;
+    context.resolve(stack, OVERDUE).await
+}
+
+/// None unless `daemon.heartbeat_url` is set.
+pub fn heartbeat(context: &Context) -> Result<Option<Heartbeat>, OpError> {
+    let Some(secret) = &context.config.daemon.heartbeat_url else { return Ok(None) };
+    let url = secret.read(&context.config.base).map_err(|error| error.to_string());
+    let heartbeat = url.and_then(|url| Heartbeat::new(&url));
+    heartbeat.map(Some).map_err(|cause| OpError::Refused(format!("daemon.heartbeat_url: {cause}")))
+}
+
+fn is_failing(context: &Context, status: &StackStatus) -> bool {
+    status.failures >= context.config.daemon.alert_after_failures.get()
+}
+
+fn why_failing(status: &StackStatus) -> String {
+    let worst = status.subgraphs.iter().find(|subgraph| subgraph.failures == status.failures);
+    let cause = match (&status.error, worst) {
+        (Some(error), _) => error.clone(),
+        (None, Some(worst)) => format!("{}: {}", worst.name, worst.detail.as_deref().unwrap_or_default()),
+        (None, None) => "the last was deferred".to_owned(),
+    };
+    format!("{} scans in a row have failed, so drift may go unseen. {cause}", status.failures)
+}
+
+fn why_overdue(status: &StackStatus) -> String {
+    let late: Vec<_> = status.subgraphs.iter().filter(|subgraph| subgraph.overdue).collect();
+    let what = if late.is_empty() { status.name.clone() } else { listed(late.iter().map(|late| &late.name)) };
+    let since = |at: DateTime<Utc>| format!("not checked since {}", at.format("%Y-%m-%d %H:%M UTC"));
+    let when =
+        late.iter().map(|late| late.last_checked_at).min().flatten().map_or("never checked".into(), since);
+    let cause = match (
+        late.iter().find_map(|late| late.detail.as_ref()).or(status.error.as_ref()),
+        &status.scanning_by,
+    ) {
+        (Some(detail), _) => format!("The last attempt: {detail}"),
+        (None, Some(holder)) => format!("A scan by {holder} is still running."),
+        (None, None) => {
+            "It waits for its turn; see daemon.max_engines and daemon.resources_per_hour.".to_owned()
+        }
+    };
+    format!("{what}: {when}. {cause}")
+}

@@ -1,0 +1,34 @@
+//! Removing what is old and over. Nothing that an open finding needs is ever removed.
+
+use chrono::{DateTime, Utc};
+
+use super::{Store, StoreError};
+
+/// Each takes the horizon. They commit one by one, so that none holds up a scan for long.
+const STATEMENTS: [&str; 6] = [
+    // The log's trigger lets through only what is older than this.
+    "INSERT INTO settings VALUES ('horizon', CAST($1 AS TEXT)) ON CONFLICT (name) DO UPDATE SET value = excluded.value",
+    // A hosted state is not among `stacks`, and keeps its whole log.
+    "DELETE FROM transactions
+     WHERE stack IN (SELECT name FROM stacks) AND at < $1 AND at < (SELECT CAST(value AS BIGINT) FROM settings WHERE name = 'horizon')
+         AND subject NOT IN (SELECT id FROM findings WHERE closed_at = 0)
+         AND kind IN ('snapshot', 'drift_opened', 'drift_closed', 'revert_intent', 'revert_outcome',
+                      'accept_intent', 'accept_outcome', 'adopt', 'hold', 'release')",
+    "DELETE FROM findings WHERE closed_at <> 0 AND closed_at < $1",
+    "DELETE FROM holds WHERE expires_at < $1",
+    "DELETE FROM scan_requests WHERE requested_at < $1",
+    "DELETE FROM notices WHERE last_raised_at < $1",
+];
+
+impl Store {
+    /// Removes the history from before `horizon`. The outbox has `prune_outbox`.
+    pub async fn prune_history(&self, horizon: DateTime<Utc>) -> Result<(), StoreError> {
+        for statement in STATEMENTS {
+            sqlx::query(statement).bind(horizon.timestamp_millis()).execute(&self.pool).await?;
+        }
+        sqlx::query("DELETE FROM refreshes WHERE at < (SELECT now_ms FROM clock) - 3600000")
+            .execute(&self.pool)
+            .await?;
+        Ok(())
+    }
+}

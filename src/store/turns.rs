@@ -1,0 +1,112 @@
+//! Whose turn it is to scan a stack on schedule, and what those scans have spent of the budget.
+//!
+//! A turn is a lease without locks. A stack has at most one, however many replicas ask.
+
+use super::leases::Lease;
+use super::rows::Cell;
+use super::{Store, StoreError, Transaction};
+
+/// Renewed until it is ended or dropped.
+pub struct Turn {
+    /// Refuses to begin a transaction once the turn has run out, which fences off a paused holder.
+    pub store: Store,
+    lease: Lease,
+}
+
+impl Store {
+    /// Notes that these stacks are expected to be scanned from now on.
+    pub async fn watch(&self, stacks: impl Iterator<Item = &str>) -> Result<(), StoreError> {
+        let now = self.now().await?.timestamp_millis();
+        let watched: Vec<String> = sqlx::query_scalar("SELECT name FROM stacks WHERE watched_since <> 0")
+            .fetch_all(&self.pool)
+            .await?;
+        let mut new: std::collections::BTreeSet<&str> = stacks.collect();
+        watched.iter().for_each(|name| _ = new.remove(name.as_str()));
+        let Some(first) = new.first() else { return Ok(()) };
+        // Rows are locked in the order of their names, so replicas that start together do not deadlock.
+        let mut transaction = self.begin(first).await?;
+        transaction
+            .execute_for_rows(
+                "INSERT INTO stacks (name, watched_since) VALUES {rows} ON CONFLICT (name)
+                 DO UPDATE SET watched_since = excluded.watched_since WHERE stacks.watched_since = 0",
+                new.iter().map(|name| [Cell::text(name), Cell::Integer(now)]).collect(),
+            )
+            .await?;
+        transaction.commit().await
+    }
+
+    /// None if another has the turn of this watched stack. On PostgreSQL it waits for nobody.
+    pub async fn take_turn(
+        &self,
+        stack: &str,
+        holder: &str,
+        process: &str,
+    ) -> Result<Option<Turn>, StoreError> {
+        let Some(mut transaction) = self.begin_unless_busy(stack).await? else { return Ok(None) };
+        transaction.clear_expired_leases().await?;
+        let granted: Vec<i64> = sqlx::query_scalar(
+            "INSERT INTO leases (stack, holder, process, purpose, taken_at, expires_at)
+             SELECT $1, $2, $3, 'turn', now_ms, now_ms + $4 FROM clock
+             WHERE NOT EXISTS (SELECT 1 FROM leases WHERE stack = $1 AND purpose = 'turn') RETURNING token",
+        )
+        .bind(stack)
+        .bind(holder)
+        .bind(process)
+        .bind(self.lease_time.as_millis() as i64)
+        .fetch_all(&mut *transaction.sql)
+        .await?;
+        transaction.commit().await?;
+        let turn =
+            |&token| Turn { store: Store { turn: Some(token), ..self.clone() }, lease: self.keep(token) };
+        Ok(granted.first().map(turn))
+    }
+
+    async fn begin_unless_busy(&self, stack: &str) -> Result<Option<Transaction>, StoreError> {
+        if !self.is_postgres {
+            return self.begin(stack).await.map(Some);
+        }
+        let mut sql = self.transaction().await?;
+        let row = sqlx::query("SELECT name FROM stacks WHERE name = $1 FOR UPDATE SKIP LOCKED")
+            .bind(stack)
+            .fetch_optional(&mut *sql)
+            .await?;
+        Ok(row.map(|_| Transaction { sql, stack: stack.to_owned(), lease_time: self.lease_time }))
+    }
+
+    pub async fn spend_refreshes(&self, resources: u64) -> Result<(), StoreError> {
+        sqlx::query("INSERT INTO refreshes SELECT now_ms, $1 FROM clock")
+            .bind(resources.cast_signed())
+            .execute(&self.pool)
+            .await?;
+        Ok(())
+    }
+
+    pub async fn refreshes_in_the_last_hour(&self) -> Result<u64, StoreError> {
+        let spent: i64 = sqlx::query_scalar(
+            "SELECT CAST(COALESCE(SUM(resources), 0) AS BIGINT) FROM refreshes
+             WHERE at > (SELECT now_ms FROM clock) - 3600000",
+        )
+        .fetch_one(&self.pool)
+        .await?;
+        Ok(spent.unsigned_abs())
+    }
+}
+
+impl Transaction {
+    /// Nobody can take the turn between this and the commit: that needs the stack's row.
+    pub(super) async fn confirm_turn(&mut self, token: i64) -> Result<(), StoreError> {
+        let live = sqlx::query(
+            "SELECT token FROM leases WHERE token = $1 AND expires_at > (SELECT now_ms FROM clock)",
+        )
+        .bind(token)
+        .fetch_optional(&mut *self.sql)
+        .await?;
+        live.map(drop).ok_or(StoreError::LeaseLost)
+    }
+}
+
+impl Turn {
+    pub async fn end(self) {
+        self.lease.release().await;
+    }
+}

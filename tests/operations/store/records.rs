@@ -1,0 +1,152 @@
+//! What is stored comes back.
+
+use chrono::TimeDelta;
+use driftd::drift::alert::Notice;
+use driftd::drift::finding::Severity;
+use driftd::drift::hold::Hold;
+use driftd::drift::judge::Baseline;
+
+use super::*;
+
+pub async fn a_snapshot_becomes_rows_and_only_changes_are_logged(database: &Database) {
+    let store = database.open().await;
+    let names: Vec<String> = (0..250).map(|number| format!("leaf{number}")).collect();
+    let mut things = vec![("core", None), ("edge", Some("core"))];
+    things.extend(names.iter().map(|name| (name.as_str(), Some("edge"))));
+    snapshot(&store, &things, "first").await;
+    snapshot(&store, &things, "first").await;
+    assert_eq!(store.affected("prod", &address("core")).await.unwrap().len(), 251);
+    assert_eq!(kinds_logged(&store, None).await, ["snapshot"]);
+
+    snapshot(&store, &things[..2], "second").await;
+    assert_eq!(
+        store.affected("prod", &address("core")).await.unwrap(),
+        [(address("edge"), "edge".to_owned())]
+    );
+    assert!(store.affected("other", &address("core")).await.unwrap().is_empty());
+    let moved = store.history("prod", None, 1).await.unwrap().remove(0).detail;
+    assert_eq!((&moved["changed"]["count"], &moved["removed"]["count"]), (&json!(2), &json!(250)));
+    assert_eq!(Vec::from_iter(store.standing("prod").await.unwrap().subgraphs.into_keys()), ["core", "edge"]);
+}
+
+pub async fn findings_open_close_and_open_again_with_their_history(database: &Database) {
+    let store = database.open().await;
+    judge(&store, &["aa1", "ab2"]).await;
+    judge(&store, &["ab2"]).await;
+    assert_eq!(store.open_findings(Some("prod")).await.unwrap(), [drift("ab2").finding]);
+    assert_eq!(store.open_findings(Some("other")).await.unwrap(), []);
+    let found = store.findings_by_prefix("a").await.unwrap();
+    assert_eq!(
+        Vec::from_iter(found.iter().map(|(_, because)| because.as_deref())),
+        [None, Some("it is back")]
+    );
+    assert!(store.findings_by_prefix("%").await.unwrap().is_empty());
+    judge(&store, &["aa1", "ab2"]).await;
+    assert_eq!(kinds_logged(&store, Some("aa1")).await, ["drift_opened", "drift_closed", "drift_opened"]);
+    assert_eq!(kinds_logged(&store, Some("ab2")).await, ["drift_opened"]);
+
+    for baseline in [Some(Baseline { digest: "d".into(), attributes: "{\"id\":1}".into() }), None] {
+        let judgement =
+            Judgement { baselines: [(address("edge"), baseline.clone())].into(), ..Judgement::default() };
+        let mut transaction = store.begin("prod").await.unwrap();
+        transaction.store_judgement(&judgement, &[], "ada").await.unwrap();
+        transaction.commit().await.unwrap();
+        assert!(store.memory("prod").await.unwrap().baselines.get(&address("edge")) == baseline.as_ref());
+        assert_eq!(store.resources_elsewhere("other", "thing").await.unwrap().len(), baseline.iter().count());
+        assert!(store.resources_elsewhere("prod", "thing").await.unwrap().is_empty());
+    }
+}
+
+pub async fn a_transaction_that_is_dropped_leaves_nothing(database: &Database) {
+    let store = database.open().await;
+    let mut transaction = store.begin("prod").await.unwrap();
+    let judgement = Judgement { open: vec![drift("a")], ..Judgement::default() };
+    transaction.store_judgement(&judgement, &[], "ada").await.unwrap();
+    drop(transaction);
+    assert!(store.begin("prod").await.unwrap().open_findings().await.unwrap().is_empty());
+    assert_eq!(kinds_logged(&store, None).await, [""; 0]);
+}
+
+pub async fn holds_are_replaced_released_and_run_out(database: &Database) {
+    let store = database.open().await;
+    let now = store.now().await.unwrap();
+    let hold = |pattern: &str, hours| Hold {
+        stack: "prod".into(),
+        address: pattern.parse().unwrap(),
+        reason: "it's on fire".into(),
+        actor: "ada".into(),
+        expires_at: now + TimeDelta::hours(hours),
+    };
+    let mut transaction = store.begin("prod").await.unwrap();
+    for placed in [hold("thing.a", 1), hold("thing.a", 2), hold("thing.b", -1), hold("thing.c", 3)] {
+        transaction.place_hold(&placed).await.unwrap();
+    }
+    assert!(!transaction.release_hold(&hold("thing.b", 0).address, "ada").await.unwrap());
+    assert!(transaction.release_hold(&hold("thing.c", 0).address, "ada").await.unwrap());
+    transaction.commit().await.unwrap();
+    assert_eq!(store.holds(None).await.unwrap(), [hold("thing.a", 2)]);
+    assert_eq!(store.holds(Some("other")).await.unwrap(), []);
+}
+
+pub async fn memos_are_kept_by_stack_and_one_in_another_form_is_missing(database: &Database) {
+    let store = database.open().await;
+    for value in [1, 2] {
+        store.leave_memo("prod", "count", &value).await.unwrap();
+    }
+    assert_eq!(store.memo::<u8>("prod", "count").await.unwrap(), Some(2));
+    assert_eq!(store.memo::<u8>("other", "count").await.unwrap(), None);
+    assert_eq!(store.memo::<String>("prod", "count").await.unwrap(), None);
+}
+
+pub async fn failures_are_counted_in_a_row_and_only_a_check_moves_checked_at(database: &Database) {
+    let store = database.open().await;
+    snapshot(&store, &[("core", None), ("edge", None)], "").await;
+    let start = store.now().await.unwrap();
+    let at = |minute| start + TimeDelta::minutes(minute);
+    let outcomes = [Status::Clean, Status::Error, Status::Deferred, Status::Error];
+    for (minute, status) in (0..).zip(outcomes) {
+        scanned(&store, "edge", status, at(minute)).await.unwrap();
+    }
+    scanned(&store, "core", Status::Clean, at(4)).await.unwrap();
+    let standing = store.standing("prod").await.unwrap();
+    let edge = &standing.subgraphs["edge"];
+    assert_eq!((edge.attempt.failures, edge.attempt.at, edge.checked_at), (2, Some(at(3)), Some(at(0))));
+    assert_eq!((standing.attempt.failures, standing.attempt.watched_since), (0, Some(at(0))));
+    scanned(&store, "edge", Status::Drifted, at(5)).await.unwrap();
+    assert_eq!(store.standing("prod").await.unwrap().subgraphs["edge"].attempt.failures, 0);
+}
+
+pub async fn a_request_is_answered_only_by_a_scan_that_began_after_it(database: &Database) {
+    let store = database.open().await;
+    snapshot(&store, &[("core", None), ("edge", None)], "").await;
+    let before = store.now().await.unwrap() - TimeDelta::seconds(1);
+    store.request_scan("prod", &["edge".into(), "edge".into(), "gone".into(), String::new()]).await.unwrap();
+    let after = store.now().await.unwrap();
+    let requested = async || Vec::from_iter(store.standing("prod").await.unwrap().requested);
+
+    scanned(&store, "edge", Status::Clean, before).await.unwrap();
+    assert_eq!(requested().await, ["", "edge", "gone"]);
+    assert_eq!(Vec::from_iter(store.requested_stacks().await.unwrap().1), ["prod"]);
+    scanned(&store, "edge", Status::Clean, after).await.unwrap();
+    assert_eq!(requested().await, [""]);
+    scanned(&store, "core", Status::Error, after).await.unwrap();
+    assert!(store.requested_stacks().await.unwrap().1.is_empty());
+}
+
+pub async fn a_notice_is_open_until_resolved_though_no_channel_takes_it(database: &Database) {
+    let store = database.open().await;
+    for detail in ["first", "second"] {
+        let (key, title) = ("prod/failing".into(), "Scans keep failing".into());
+        let (stack, labels, severity) = (Some("prod".into()), Default::default(), Severity::High);
+        store
+            .raise(&[], &Notice { key, stack, labels, severity, title, detail: detail.into() })
+            .await
+            .unwrap();
+    }
+    assert_eq!(
+        Vec::from_iter(store.open_notices().await.unwrap().into_iter().map(|it| it.detail)),
+        ["second"]
+    );
+    store.resolve(&[], "prod/failing").await.unwrap();
+    assert_eq!(store.open_notices().await.unwrap(), []);
+}
