@@ -72,16 +72,22 @@ impl Accept {
 impl Target {
     async fn answer(self, setup: &Setup, how: Answer, done: &str) -> anyhow::Result<u8> {
         setup.require_consent(self.yes)?;
-        let context = setup.context().await?;
         let mut warnings = Vec::new();
         let confirm = |preview: Preview| {
             let text = describe(&preview);
             warnings = preview.warnings;
             setup.confirm(self.yes, text)
         };
-        let outcome = answer(&context, &self.id, how, self.reason, confirm).await;
-        announce(&context).await;
-        let finding = outcome?.context(DECLINED)?;
+        let finding = match setup.remote()? {
+            Some(remote) => remote.answer(&self.id, how, self.reason, confirm).await?,
+            None => {
+                let context = setup.context().await?;
+                let outcome = answer(&context, &self.id, how, self.reason, confirm).await;
+                announce(&context).await;
+                outcome?
+            }
+        };
+        let finding = finding.context(DECLINED)?;
         setup.print(&json!({ "finding": finding, "warnings": warnings }), || {
             format!("{done} {}.\n", finding.address)
         })?;
@@ -92,12 +98,19 @@ impl Target {
 impl Adopt {
     pub async fn run(self, setup: &Setup) -> anyhow::Result<u8> {
         let Target { id, yes, reason } = self.target;
-        setup.require_consent(yes || self.patch)?;
-        let context = setup.context().await?;
         if self.patch {
-            let patch = patch(&context, &id).await?;
+            let patch = match setup.remote()? {
+                Some(remote) => remote.patch(&id).await?,
+                None => patch(&setup.context().await?, &id).await?,
+            };
             return setup.print(&json!({ "patch": patch }), || patch.clone()).map(|()| 0);
         }
+        anyhow::ensure!(
+            setup.options.server.is_none(),
+            "a daemon does not edit its code; pass --patch for a diff to apply"
+        );
+        setup.require_consent(yes)?;
+        let context = setup.context().await?;
         let files = adopt(&context, &id, reason, |diff| setup.confirm(yes, diff)).await?.context(DECLINED)?;
         announce(&context).await;
         let line = |file: &std::path::PathBuf| {

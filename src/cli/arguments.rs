@@ -46,6 +46,12 @@ pub struct Common {
     /// Only this stack
     #[arg(long, global = true, value_name = "NAME")]
     pub stack: Option<String>,
+    /// Ask the daemon there: for findings, status, hold, gate, revert, accept and adopt --patch
+    #[arg(long, global = true, value_name = "URL", env = "DRIFTD_SERVER", hide_env_values = true)]
+    pub server: Option<String>,
+    /// A file with the token for --server [default: $DRIFTD_TOKEN]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub token_file: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
@@ -83,4 +89,11 @@ pub enum Command {
     Schema(reference::Schema),
     Completions(reference::Completions),
     Man(reference::Man),
+}
+
+impl Command {
+    pub fn works_remotely(&self) -> bool {
+        use Command::{Accept, Adopt, Findings, Gate, Hold, Revert, Status};
+        matches!(self, Findings(_) | Status(_) | Hold(_) | Gate(_) | Revert(_) | Accept(_) | Adopt(_))
+    }
 }

@@ -15,12 +15,7 @@ pub struct Findings {}
 
 impl Findings {
     pub async fn run(self, setup: &Setup) -> anyhow::Result<u8> {
-        let context = setup.context().await?;
-        let stack = match &setup.options.stack {
-            Some(name) => context.only_stack(Some(name)).await?,
-            None => None,
-        };
-        let open = OpenFindings { findings: context.store.open_findings(stack.as_deref()).await? };
+        let open = OpenFindings { findings: open_findings(setup).await? };
         let findings = &open.findings;
         setup.print(&open, || {
             if setup.options.format == Format::Markdown {
@@ -40,4 +35,16 @@ impl Findings {
         })?;
         Ok(0)
     }
+}
+
+async fn open_findings(setup: &Setup) -> anyhow::Result<Vec<Finding>> {
+    if let Some(remote) = setup.remote()? {
+        return remote.findings().await;
+    }
+    let context = setup.context().await?;
+    let stack = match &setup.options.stack {
+        Some(name) => context.only_stack(Some(name)).await?,
+        None => None,
+    };
+    Ok(context.store.open_findings(stack.as_deref()).await?)
 }

@@ -10,7 +10,7 @@ use crate::drift::alert::shorten;
 use crate::drift::finding::{Change, Kind};
 use crate::drift::gate::{self, Undoing};
 use crate::ops::context::DATABASE_FILE;
-use crate::ops::gate::{against_stack, read_plan, without_database};
+use crate::ops::gate::{against_stack, read_plan, read_plan_text, without_database};
 
 const BLOCKED: u8 = 2;
 const ADVICE: &str = "Keep a change with `driftd adopt`, or let the deploy undo it with `driftd accept`.";
@@ -28,10 +28,21 @@ pub struct Gate {
 
 impl Gate {
     pub async fn run(self, setup: &Setup) -> anyhow::Result<u8> {
+        let verdict = match setup.remote()? {
+            Some(remote) => remote.gate(read_plan_text(&self.plan)?).await?,
+            None => self.judge_here(setup).await?,
+        };
+        let passed = verdict.blocking.is_empty();
+        let result = json!({ "passed": passed, "blocking": verdict.blocking, "warnings": verdict.warnings });
+        setup.print(&result, || if self.markdown { markdown(&verdict) } else { text(&verdict) })?;
+        Ok(if passed { 0 } else { BLOCKED })
+    }
+
+    async fn judge_here(&self, setup: &Setup) -> anyhow::Result<gate::Gate> {
         let (plan, config) = (read_plan(&self.plan)?, setup.config()?);
         let has_database = config.database.url.is_some()
             || setup.data_dir().is_ok_and(|folder| folder.join(DATABASE_FILE).exists());
-        let verdict = if has_database {
+        Ok(if has_database {
             let context = setup.context_with(config).await?;
             match context.only_stack(setup.options.stack.as_deref()).await? {
                 Some(stack) => against_stack(&context, &plan, &stack).await?,
@@ -40,11 +51,7 @@ impl Gate {
         } else {
             tracing::info!("there is no database, so drift that the state has absorbed cannot be seen");
             without_database(&plan, &config.rules)
-        };
-        let passed = verdict.blocking.is_empty();
-        let result = json!({ "passed": passed, "blocking": verdict.blocking, "warnings": verdict.warnings });
-        setup.print(&result, || if self.markdown { markdown(&verdict) } else { text(&verdict) })?;
-        Ok(if passed { 0 } else { BLOCKED })
+        })
     }
 }
 

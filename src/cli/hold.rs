@@ -1,11 +1,16 @@
 //! `driftd hold`.
 
+use std::time::Duration;
+
 use anyhow::{Context as _, ensure};
 use serde_json::json;
 
 use super::setup::Setup;
 use crate::config::spelling::Span;
+use crate::drift::hold;
 use crate::graph::pattern::AddressPattern;
+use crate::ops::context::Context;
+use crate::server::commands::{HoldOrder, ReleaseOrder};
 
 /// Leave a hand-made fix alone for a while: no reverts, and no repeated alerts
 #[derive(clap::Args)]
@@ -29,29 +34,65 @@ pub struct Hold {
 
 impl Hold {
     pub async fn run(self, setup: &Setup) -> anyhow::Result<u8> {
-        let context = setup.context().await?;
-        let line = |hold: &crate::drift::hold::Hold| format!("{}  {} is {hold}\n", hold.stack, hold.address);
-        let Some(address) = self.address else {
-            let holds = context.store.holds(setup.options.stack.as_deref()).await?;
-            let text =
-                || if holds.is_empty() { "No holds.\n".to_owned() } else { holds.iter().map(line).collect() };
-            return setup.print(&json!({ "holds": holds }), text).map(|()| 0);
-        };
-        let stack = context.only_stack(setup.options.stack.as_deref()).await?;
-        let stack = stack.context("there is no stack to hold anything in; pass --config, or scan first")?;
-        match self.span.zip(self.reason) {
-            Some((Span(span), reason)) => {
-                let hold = context.hold(&stack, address, span, reason).await?;
+        let line = |hold: &hold::Hold| format!("{}  {} is {hold}\n", hold.stack, hold.address);
+        match (self.address, self.span.zip(self.reason)) {
+            (None, _) => {
+                let holds = list(setup).await?;
+                let text = || {
+                    if holds.is_empty() { "No holds.\n".to_owned() } else { holds.iter().map(line).collect() }
+                };
+                setup.print(&json!({ "holds": holds }), text)?;
+            }
+            (Some(address), Some((Span(span), reason))) => {
+                let hold = place(setup, address, span, reason).await?;
                 setup.print(&json!({ "hold": hold }), || line(&hold))?;
             }
-            None => {
-                ensure!(
-                    context.release(&stack, &address).await?,
-                    "{address} is not held; `driftd hold --list` shows the holds"
-                );
+            (Some(address), None) => {
+                release(setup, &address).await?;
                 setup.print(&json!({ "released": address }), || format!("Released {address}.\n"))?;
             }
         }
         Ok(0)
     }
+}
+
+async fn list(setup: &Setup) -> anyhow::Result<Vec<hold::Hold>> {
+    match setup.remote()? {
+        Some(remote) => remote.holds().await,
+        None => Ok(setup.context().await?.store.holds(setup.options.stack.as_deref()).await?),
+    }
+}
+
+async fn place(
+    setup: &Setup,
+    address: AddressPattern,
+    span: Duration,
+    reason: String,
+) -> anyhow::Result<hold::Hold> {
+    if let Some(remote) = setup.remote()? {
+        let (stack, span) = (setup.options.stack.clone(), humantime::format_duration(span).to_string());
+        return remote.hold(&HoldOrder { stack, address, span, reason }).await;
+    }
+    let (context, stack) = local_stack(setup).await?;
+    Ok(context.hold(&stack, address, span, reason).await?)
+}
+
+async fn release(setup: &Setup, address: &AddressPattern) -> anyhow::Result<()> {
+    if let Some(remote) = setup.remote()? {
+        return remote
+            .release(&ReleaseOrder { stack: setup.options.stack.clone(), address: address.clone() })
+            .await;
+    }
+    let (context, stack) = local_stack(setup).await?;
+    ensure!(
+        context.release(&stack, address).await?,
+        "{address} is not held; `driftd hold --list` shows the holds"
+    );
+    Ok(())
+}
+
+async fn local_stack(setup: &Setup) -> anyhow::Result<(Context, String)> {
+    let context = setup.context().await?;
+    let stack = context.only_stack(setup.options.stack.as_deref()).await?;
+    Ok((context, stack.context("there is no stack to hold anything in; pass --config, or scan first")?))
 }

@@ -8,6 +8,7 @@ mod graph;
 mod hold;
 mod logging;
 mod reference;
+mod remote;
 mod rules;
 mod run;
 mod scan;
@@ -55,6 +56,9 @@ async fn dispatch(command: Command, setup: &Setup) -> anyhow::Result<u8> {
     if setup.options.format == Format::Markdown && !matches!(command, Command::Scan(_) | Command::Findings(_))
     {
         anyhow::bail!("only `scan` and `findings` print Markdown; use --format text or json");
+    }
+    if setup.options.server.is_some() && !command.works_remotely() {
+        anyhow::bail!("this command runs only where the code is; drop --server, or unset DRIFTD_SERVER");
     }
     match command {
         Command::Scan(command) => command.run(setup).await,

@@ -12,6 +12,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use super::arguments::{Common, Format};
+use super::remote::Remote;
 use crate::config::stack::engine_in;
 use crate::config::{Config, Source};
 use crate::engine::fastpath::ProviderPool;
@@ -66,6 +67,12 @@ impl Setup {
             || variable("XDG_STATE_HOME").or_else(|| Some(std::env::home_dir()?.join(".local/state")));
         let chosen = self.options.data_dir.clone().or_else(|| Some(state_home()?.join("driftd")));
         chosen.context("there is no home folder to keep the database in; pass --data-dir")
+    }
+
+    /// The daemon that `--server` names.
+    pub fn remote(&self) -> anyhow::Result<Option<Remote>> {
+        let connect = |address| Remote::new(address, &self.options, self.stop.clone());
+        self.options.server.as_deref().map(connect).transpose()
     }
 
     pub async fn context(&self) -> anyhow::Result<Context> {

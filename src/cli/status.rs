@@ -13,6 +13,10 @@ pub struct Status {}
 
 impl Status {
     pub async fn run(self, setup: &Setup) -> anyhow::Result<u8> {
+        if let Some(remote) = setup.remote()? {
+            let overview = remote.status().await?;
+            return setup.print(&overview, || text(&overview)).map(|()| 0);
+        }
         let context = setup.context().await?;
         let stacks = match &setup.options.stack {
             Some(name) => context.stacks_meant(None, Some(name)).await?,

@@ -148,22 +148,7 @@ impl Token {
     }
 }
 
-impl Role {
-    /// Every role may view. Neither of the other two includes the other.
-    pub fn includes(self, needed: Role) -> bool {
-        needed == Role::View || needed == self
-    }
-}
-
-impl std::fmt::Display for Role {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        out.write_str(match self {
-            Role::View => "view",
-            Role::Operate => "operate",
-            Role::Deploy => "deploy",
-        })
-    }
-}
+crate::display_as_serialized!(Role);
 
 impl TryFrom<String> for Listen {
     type Error = String;

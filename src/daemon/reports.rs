@@ -7,7 +7,8 @@ use crate::drift::report::StackReport;
 
 /// Whatever counts or keeps reports hooks in here. A scan that was cut short by a stop, or that lost its
 /// turn to another replica, does not come by.
-pub(super) async fn publish(_daemon: &Handle, report: &StackReport, took: Duration) {
+pub(super) async fn publish(daemon: &Handle, report: &StackReport, took: Duration) {
+    crate::ops::overview::remember(&daemon.context(), report).await;
     let (stack, status, subgraphs) = (&report.name, report.status, report.subgraphs.len());
     let drift = report.findings.iter().filter(|finding| finding.is_open_drift()).count();
     let seconds = took.as_secs();

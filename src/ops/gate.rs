@@ -17,6 +17,11 @@ use crate::drift::shape::Shapes;
 use crate::engine::read_text;
 
 pub fn read_plan(file: &Path) -> Result<Plan, OpError> {
+    parse_plan(&read_plan_text(file)?)
+        .map_err(|cause| OpError::Refused(format!("{}: {cause}", file.display())))
+}
+
+pub fn read_plan_text(file: &Path) -> Result<String, OpError> {
     let mut start = [0; 4];
     // A pipe can be read only once.
     let has_start =
@@ -27,10 +32,13 @@ pub fn read_plan(file: &Path) -> Result<Plan, OpError> {
             file.display()
         )));
     }
-    let refuse = |cause: &dyn std::fmt::Display| OpError::Refused(format!("{}: {cause}", file.display()));
-    let plan = Plan::parse(&read_text(file)?).map_err(|error| refuse(&error))?;
+    Ok(read_text(file)?)
+}
+
+pub fn parse_plan(text: &str) -> Result<Plan, String> {
+    let plan = Plan::parse(text).map_err(|error| error.to_string())?;
     if plan.errored {
-        Err(refuse(&"the engine could not finish this plan, so it cannot be judged"))
+        Err("the engine could not finish this plan, so it cannot be judged".into())
     } else {
         Ok(plan)
     }

@@ -128,7 +128,7 @@ impl Session<'_> {
             managed_resources: self.partition.subgraph_of.len(),
             caveat: caveat.as_deref(),
             command_flags: &self.context.command_flags,
-            base_url: None,
+            base_url: self.context.config.server.as_ref().and_then(|server| server.url.as_deref()),
         };
         transaction.queue_alerts(&self.context.config.routes, &events).await?;
         transaction.commit().await?;

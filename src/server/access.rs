@@ -99,6 +99,16 @@ impl Tokens {
         };
         self.0.iter().fold(None, pick)
     }
+
+    /// Ties a login's cookie to the caller's present secret.
+    pub fn proof(&self, caller: &Caller, cookie: &str) -> Option<String> {
+        self.0.iter().find(|(_, known)| known == caller).map(|(hash, _)| proof(hash, cookie))
+    }
+
+    pub fn find_by_proof(&self, cookie: &str, stored: &str) -> Option<Caller> {
+        let proves = |hash| bool::from(proof(hash, cookie).as_bytes().ct_eq(stored.as_bytes()));
+        self.0.iter().find(|(hash, _)| proves(hash)).map(|(_, caller)| caller.clone())
+    }
 }
 
 impl Guesses {
@@ -142,6 +152,10 @@ pub fn presented_secret(headers: &HeaderMap) -> Option<SecretString> {
 
 fn hash(secret: &SecretString) -> Hash {
     Sha256::digest(secret.expose_secret().trim()).into()
+}
+
+fn proof(secret: &Hash, cookie: &str) -> String {
+    hex::encode(Sha256::new().chain_update(secret).chain_update(cookie).finalize())
 }
 
 /// One IPv6 host commonly has a whole /64 to send from.

@@ -9,6 +9,7 @@ use secrecy::SecretString;
 
 use super::ServerError;
 use super::access::{Caller, Denial, Guesses, Tokens, presented_secret};
+use super::proposals::Proposals;
 use crate::config::Config;
 use crate::config::server::Server;
 use crate::daemon::Handle;
@@ -25,6 +26,7 @@ pub struct App {
     /// With the configuration that they were read from.
     tokens: Arc<Mutex<(Arc<Config>, Arc<Tokens>)>>,
     guesses: Arc<Guesses>,
+    pub(super) proposals: Arc<Proposals>,
 }
 
 impl App {
@@ -36,6 +38,7 @@ impl App {
             settings: Arc::new(settings),
             tokens: Arc::new(Mutex::new(tokens)),
             guesses: Arc::default(),
+            proposals: Arc::default(),
         })
     }
 

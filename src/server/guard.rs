@@ -1,17 +1,42 @@
 //! What a request must pass before it reaches a page, the API or the metrics.
+//!
+//! [`around`] stands before all pages and the API, unknown addresses included, so a new route is
+//! closed until it says otherwise. Whatever changes something asks for its role with [`Visitor::require`].
 
 use std::net::{IpAddr, SocketAddr};
 
 use axum::Router;
-use axum::extract::{ConnectInfo, FromRequestParts};
-use axum::http::StatusCode;
-use axum::http::header::{AUTHORIZATION, HOST};
+use axum::extract::{ConnectInfo, FromRequestParts, Request, State};
+use axum::http::header::{self, AUTHORIZATION, HOST, ORIGIN};
 use axum::http::request::Parts;
 use axum::http::uri::Authority;
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
+use axum::middleware::{Next, from_fn_with_state};
+use axum::response::{IntoResponse, Response};
 
-use super::App;
-use super::access::Caller;
+use super::access::{Caller, Denial};
+use super::login::Login;
 use super::problem::Problem;
+use super::{App, api, pages};
+use crate::config::server::Role;
+
+/// Who was admitted. It is in the request's extensions.
+#[derive(Clone)]
+pub struct Visitor {
+    pub caller: Caller,
+    /// Set for a browser that sent its cookie in place of a token.
+    pub login: Option<Login>,
+    /// The server has no tokens.
+    pub is_anonymous: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Need {
+    View,
+    /// What a pipeline does as well as a person: asking for a scan, or for the gate's verdict.
+    Check,
+    Operate,
+}
 
 /// Extracting it admits any token, and everybody where `open_metrics` is set.
 pub struct MayReadMetrics;
@@ -21,35 +46,154 @@ impl FromRequestParts<App> for MayReadMetrics {
 
     async fn from_request_parts(request: &mut Parts, app: &App) -> Result<Self, Problem> {
         if !app.settings.open_metrics {
-            identify(app, request)?;
+            check_host(app, request)?;
+            identify(app, request).await?;
         }
         Ok(MayReadMetrics)
     }
 }
 
-pub fn routes() -> Router<App> {
-    Router::new().fallback(async || Problem::new(StatusCode::NOT_FOUND, "there is nothing at this address"))
+impl Need {
+    pub fn roles(self) -> &'static [Role] {
+        match self {
+            Need::View => &[Role::View, Role::Operate, Role::Deploy],
+            Need::Check => &[Role::Operate, Role::Deploy],
+            Need::Operate => &[Role::Operate],
+        }
+    }
 }
 
-fn identify(app: &App, request: &Parts) -> Result<Caller, Problem> {
-    if app.is_open() && !request.headers.contains_key(AUTHORIZATION) {
-        return check_host(app, request).map(|()| Caller::anonymous());
+impl Visitor {
+    pub fn may(&self, need: Need) -> bool {
+        need.roles().contains(&self.caller.role)
     }
-    Ok(app.authenticate(&request.headers, peer(request))?)
+
+    pub fn require(&self, need: Need) -> Result<(), Problem> {
+        if self.may(need) {
+            return Ok(());
+        }
+        let roles = need.roles().iter().map(Role::to_string).collect::<Vec<_>>().join(" or ");
+        let Caller { name, role, .. } = &self.caller;
+        let message = match self.is_anonymous {
+            true => format!("a server with no tokens is read-only; add a [[token]] with the role {roles}"),
+            false => format!("this needs the role {roles}, and the token {name} has the role {role}"),
+        };
+        Err(Problem::new(StatusCode::FORBIDDEN, message))
+    }
+}
+
+/// It takes the unknown addresses too.
+pub fn around(routes: Router<App>, app: &App) -> Router<App> {
+    let unknown = |headers: HeaderMap| async move {
+        // To an engine with a mistyped address, 404 would mean an empty state, and so "create everything".
+        let is_engine =
+            headers.get(AUTHORIZATION).is_some_and(|value| value.as_bytes().starts_with(b"Basic "));
+        let status = if is_engine { StatusCode::BAD_REQUEST } else { StatusCode::NOT_FOUND };
+        Problem::new(status, "there is nothing at this address")
+    };
+    let wrong_method =
+        || async { Problem::new(StatusCode::METHOD_NOT_ALLOWED, "this address does not take that method") };
+    routes
+        .fallback(unknown)
+        .method_not_allowed_fallback(wrong_method)
+        .layer(from_fn_with_state(app.clone(), admit))
+}
+
+async fn admit(State(app): State<App>, request: Request, next: Next) -> Response {
+    let (mut head, body) = request.into_parts();
+    let is_page = !head.uri.path().starts_with(api::PREFIX);
+    let wanted = head.uri.path_and_query().filter(|_| head.method == Method::GET).map(ToString::to_string);
+    let (visitor, response) = match check(&app, &head).await {
+        Ok(visitor) => {
+            if let Some(visitor) = &visitor {
+                head.extensions.insert(visitor.clone());
+            }
+            (visitor, next.run(Request::from_parts(head, body)).await)
+        }
+        Err(problem) => (None, problem.into_response()),
+    };
+    let mut response = match response.extensions().get::<Problem>().cloned() {
+        Some(problem) if is_page => pages::problem(problem, visitor.as_ref(), wanted.as_deref()),
+        _ => response,
+    };
+    let headers = [
+        (header::CONTENT_SECURITY_POLICY, pages::content_security_policy()),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (header::X_FRAME_OPTIONS, "DENY"),
+        (header::REFERRER_POLICY, "same-origin"),
+        (header::CACHE_CONTROL, "no-store"),
+    ];
+    response.headers_mut().extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    response
+}
+
+/// None for the login form, which carries its token in its body.
+async fn check(app: &App, request: &Parts) -> Result<Option<Visitor>, Problem> {
+    check_host(app, request)?;
+    let is_write = !request.method.is_safe();
+    if is_write {
+        check_origin(app, request)?;
+    }
+    if request.method == Method::POST && request.uri.path() == pages::LOGIN {
+        return Ok(None);
+    }
+    let visitor = identify(app, request).await?;
+    if is_write && visitor.login.is_some() && request.uri.path().starts_with(api::PREFIX) {
+        return Err(Denial::Missing.into());
+    }
+    let path = percent_encoding::percent_decode_str(request.uri.path()).decode_utf8();
+    if !path.is_ok_and(|path| !path.contains(char::is_control)) {
+        return Err(Problem::bad("the path is not text"));
+    }
+    Ok(Some(visitor))
+}
+
+async fn identify(app: &App, request: &Parts) -> Result<Visitor, Problem> {
+    if app.is_open() {
+        return Ok(Visitor { caller: Caller::anonymous(), login: None, is_anonymous: true });
+    }
+    let (caller, login) = if request.headers.contains_key(AUTHORIZATION) {
+        (app.authenticate(&request.headers, peer(request))?, None)
+    } else {
+        let (caller, login) = Login::resume(app, &request.headers).await?.ok_or(Denial::Missing)?;
+        (caller, Some(login))
+    };
+    Ok(Visitor { caller, login, is_anonymous: false })
 }
 
 fn peer(request: &Parts) -> IpAddr {
     request.extensions.get::<ConnectInfo<SocketAddr>>().map_or([0; 4].into(), |peer| peer.ip())
 }
 
-/// A foreign name is how another site's page would reach a server on loopback.
+/// A foreign name is how another site's page would reach a server inside the network. A program
+/// that sends a token from another machine may use any name, such as that of a cluster's service.
 fn check_host(app: &App, request: &Parts) -> Result<(), Problem> {
     let authority = request.headers.get(HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
     let host = authority.map(|authority| authority.host().to_lowercase()).unwrap_or_default();
     let is_address = host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok();
-    if is_address || host == "localhost" || app.settings.allowed_hosts.contains(&host) {
+    let is_program = request.headers.contains_key(AUTHORIZATION) && !app.settings.listen.ip().is_loopback();
+    if is_address || is_program || host == "localhost" || app.settings.allowed_hosts.contains(&host) {
         return Ok(());
     }
-    let fix = format!("this server does not answer to {host:?}; add it to server.allowed_hosts");
+    let fix =
+        format!("this server does not answer to {host:?}; set server.url, or add it to server.allowed_hosts");
     Err(Problem::new(StatusCode::MISDIRECTED_REQUEST, fix))
+}
+
+/// A browser says which site a request comes from. Other clients say nothing, and need not.
+fn check_origin(app: &App, request: &Parts) -> Result<(), Problem> {
+    let text = |name: &str| request.headers.get(name).map(|value| value.to_str().unwrap_or_default());
+    let is_own = |origin: &str| {
+        let authority = origin.split_once("://").map(|(_, authority)| authority);
+        app.settings.url.as_deref() == Some(origin)
+            || authority.is_some_and(|own| Some(own) == text(HOST.as_str()))
+    };
+    let is_same_site = match text("sec-fetch-site") {
+        Some(site) => matches!(site, "same-origin" | "none"),
+        None => text(ORIGIN.as_str()).is_none_or(is_own),
+    };
+    match is_same_site {
+        true => Ok(()),
+        false => Err(Problem::new(StatusCode::FORBIDDEN, "this request comes from another site's page")),
+    }
 }

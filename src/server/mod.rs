@@ -1,10 +1,16 @@
 //! The HTTP server of `driftd run`: the pages, the API, and what else is mounted in [`router`].
 
 pub mod access;
+pub mod api;
 mod app;
+pub mod commands;
 mod guard;
+mod input;
 mod listen;
-mod problem;
+mod login;
+mod pages;
+pub mod problem;
+pub mod proposals;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -29,7 +35,7 @@ pub enum ServerError {
 }
 
 /// Returns once the port is open. What it gives serves until `stop`, and then until the requests
-/// under way have ended.
+/// and the applies under way have ended.
 pub async fn serve(
     daemon: Handle,
     settings: Server,
@@ -37,7 +43,12 @@ pub async fn serve(
 ) -> Result<impl Future<Output = ()>, ServerError> {
     let app = App::new(daemon, settings)?;
     let listener = Listener::bind(&app.settings).await?;
-    Ok(listener.run(router(app), stop))
+    Ok(async move {
+        tokio::join!(listener.run(router(app.clone()), stop.clone()), async {
+            stop.cancelled().await;
+            app.proposals.finish().await;
+        });
+    })
 }
 
 /// No layer here checks callers or limits bodies: each part does its own. A handler can extract
@@ -45,7 +56,7 @@ pub async fn serve(
 fn router(app: App) -> Router {
     Router::new()
         // The pages and the API.
-        .merge(guard::routes())
+        .merge(guard::around(pages::routes().merge(api::routes()), &app))
         // Health and metrics.
         // Hosted state.
         .with_state(app)

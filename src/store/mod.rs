@@ -2,16 +2,20 @@
 //!
 //! Whatever changes a stack's rows does so in [`Store::begin`], which admits one writer a stack.
 
+pub mod activity;
 mod findings;
 pub mod graph;
 mod holds;
 pub mod leases;
 pub mod log;
+mod logins;
 mod memos;
 pub mod notices;
 pub mod outbox;
+mod outline;
 mod retention;
 mod rows;
+pub mod search;
 pub mod stacks;
 pub mod standing;
 pub mod turns;

@@ -1,0 +1,218 @@
+//! `--server`: the same commands, carried out by a daemon elsewhere through its API.
+
+use std::time::Duration;
+
+use anyhow::{Context as _, anyhow, bail, ensure};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
+use reqwest::{Client, Method, RequestBuilder, StatusCode};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+use url::{Host, Url};
+
+use super::arguments::Common;
+use crate::drift::alert::shorten;
+use crate::drift::approval::{Answer, Permissions};
+use crate::drift::finding::Finding;
+use crate::drift::gate::Gate;
+use crate::drift::hold::Hold;
+use crate::engine::read_text;
+use crate::ops::answer::Preview;
+use crate::ops::browse::{FindingsPage, FindingsQuery, LONGEST_PAGE};
+use crate::ops::status::Overview;
+use crate::server::api::PREFIX;
+use crate::server::api::answers::Held;
+use crate::server::api::reading::Holds;
+use crate::server::commands::{HoldOrder, ReleaseOrder};
+use crate::server::problem::Failure;
+use crate::server::proposals::{Proposal, Stage, Verb};
+
+const TOKEN_VARIABLE: &str = "DRIFTD_TOKEN";
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(120);
+
+pub struct Remote {
+    client: Client,
+    origin: String,
+    stack: Option<String>,
+    stop: CancellationToken,
+}
+
+impl Remote {
+    pub fn new(address: &str, options: &Common, stop: CancellationToken) -> anyhow::Result<Remote> {
+        let is_origin = |url: &Url| {
+            matches!(url.scheme(), "http" | "https")
+                && url.as_str().trim_end_matches('/') == url.origin().ascii_serialization()
+        };
+        let url = Url::parse(address.trim()).ok().filter(is_origin);
+        let url = url.context(
+            "write --server like https://driftd.example.com: a scheme and a host, with no path or password",
+        )?;
+        let is_local = match url.host() {
+            Some(Host::Ipv4(address)) => address.is_loopback(),
+            Some(Host::Ipv6(address)) => address.is_loopback(),
+            _ => url.domain() == Some("localhost"),
+        };
+        let token = match &options.token_file {
+            Some(file) => Some(read_text(file)?),
+            None => std::env::var(TOKEN_VARIABLE).ok(),
+        };
+        let mut headers = HeaderMap::new();
+        if let Some(token) = token.filter(|token| !token.trim().is_empty()) {
+            let mut bearer = HeaderValue::try_from(format!("Bearer {}", token.trim()))
+                .context("the token is not one line of text")?;
+            bearer.set_sensitive(true);
+            headers.insert(AUTHORIZATION, bearer);
+            if url.scheme() == "http" && !is_local {
+                tracing::warn!("the token goes to {url} in the clear; use https");
+            }
+        }
+        let client = Client::builder()
+            .default_headers(headers)
+            .redirect(reqwest::redirect::Policy::none())
+            .connect_timeout(CONNECT_TIMEOUT)
+            .timeout(REQUEST_TIMEOUT);
+        let client = if is_local { client.no_proxy() } else { client }.build()?;
+        Ok(Remote { client, origin: url.origin().ascii_serialization(), stack: options.stack.clone(), stop })
+    }
+
+    /// The worst first.
+    pub async fn findings(&self) -> anyhow::Result<Vec<Finding>> {
+        let mut query =
+            FindingsQuery { stack: self.stack.clone(), limit: Some(LONGEST_PAGE), ..Default::default() };
+        let mut findings = Vec::new();
+        loop {
+            let page: FindingsPage = self.send(self.request(Method::GET, "/findings").query(&query)).await?;
+            findings.extend(page.findings);
+            query.after = page.next;
+            if query.after.is_none() {
+                findings.sort_by_cached_key(Finding::rank);
+                return Ok(findings);
+            }
+        }
+    }
+
+    pub async fn status(&self) -> anyhow::Result<Overview> {
+        let mut overview: Overview = self.send(self.request(Method::GET, "/status")).await?;
+        if let Some(name) = &self.stack {
+            overview.stacks.retain(|stack| stack.name == *name);
+            overview.locks.retain(|lease| lease.stack == *name);
+            overview.holds.retain(|hold| hold.stack == *name);
+            ensure!(!overview.stacks.is_empty(), "{} watches no stack called {name}", self.origin);
+        }
+        Ok(overview)
+    }
+
+    pub async fn holds(&self) -> anyhow::Result<Vec<Hold>> {
+        Ok(self.send::<Holds>(self.about_the_stack(Method::GET, "/holds")).await?.holds)
+    }
+
+    pub async fn hold(&self, order: &HoldOrder) -> anyhow::Result<Hold> {
+        Ok(self.send::<Held>(self.request(Method::POST, "/holds").json(order)).await?.hold)
+    }
+
+    pub async fn release(&self, order: &ReleaseOrder) -> anyhow::Result<()> {
+        self.send::<Value>(self.request(Method::DELETE, "/holds").query(order)).await.map(drop)
+    }
+
+    pub async fn gate(&self, plan: String) -> anyhow::Result<Gate> {
+        self.send(
+            self.about_the_stack(Method::POST, "/gate").header(CONTENT_TYPE, "application/json").body(plan),
+        )
+        .await
+    }
+
+    /// As [`crate::ops::answer::answer`].
+    pub async fn answer<Confirming: Future<Output = bool>>(
+        &self,
+        id: &str,
+        answer: Answer,
+        reason: Option<String>,
+        confirm: impl FnOnce(Preview) -> Confirming,
+    ) -> anyhow::Result<Option<Finding>> {
+        let (verb, order) = match answer {
+            Answer::Accept => (Verb::Accept, json!({ "reason": reason })),
+            Answer::Revert(Permissions { recreate, replace }) => {
+                (Verb::Revert, json!({ "reason": reason, "recreate": recreate, "replace": replace }))
+            }
+        };
+        let Proposal { id, finding, effects, warnings, .. } =
+            self.propose(id, verb, &order, Stage::Ready).await?;
+        if !confirm(Preview { finding, effects, warnings }).await {
+            // If this is lost, the plan is dropped after a while all the same.
+            _ = self.request(Method::DELETE, &format!("/proposals/{id}")).send().await;
+            return Ok(None);
+        }
+        let applied =
+            self.follow(self.request(Method::POST, &format!("/proposals/{id}/apply")), Stage::Done).await;
+        match applied {
+            Err(error) if error.is::<reqwest::Error>() || self.stop.is_cancelled() => {
+                Err(error
+                    .context("the daemon may be applying the plan all the same; its activity page will say"))
+            }
+            applied => Ok(Some(applied?.finding)),
+        }
+    }
+
+    pub async fn patch(&self, id: &str) -> anyhow::Result<String> {
+        self.propose(id, Verb::Adopt, &json!({}), Stage::Done)
+            .await?
+            .patch
+            .context("the daemon sent no patch")
+    }
+
+    async fn propose(&self, id: &str, verb: Verb, order: &Value, wanted: Stage) -> anyhow::Result<Proposal> {
+        tracing::info!(target: "progress", "the daemon is planning");
+        let path = format!("/findings/{}/{verb}", utf8_percent_encode(id, NON_ALPHANUMERIC));
+        self.follow(self.request(Method::POST, &path).json(order), wanted).await
+    }
+
+    /// The daemon holds each request for a while, so this does not spin.
+    async fn follow(&self, first: RequestBuilder, wanted: Stage) -> anyhow::Result<Proposal> {
+        let mut proposal: Proposal = self.send(first).await?;
+        while proposal.status.is_working() {
+            proposal = self.send(self.request(Method::GET, &format!("/proposals/{}", proposal.id))).await?;
+        }
+        if proposal.status != wanted {
+            bail!(proposal.error.unwrap_or(format!("the plan was {}", proposal.status)));
+        }
+        Ok(proposal)
+    }
+
+    fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        self.client.request(method, format!("{}{PREFIX}{path}", self.origin))
+    }
+
+    fn about_the_stack(&self, method: Method, path: &str) -> RequestBuilder {
+        self.request(method, path).query(&[("stack", &self.stack)])
+    }
+
+    async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> anyhow::Result<T> {
+        let exchange = async {
+            let response = request.send().await?;
+            Ok((response.status(), response.bytes().await?))
+        };
+        let answered: reqwest::Result<_> =
+            self.stop.run_until_cancelled(exchange).await.context("stopped")?;
+        let origin = &self.origin;
+        let (status, body) = answered
+            .map_err(reqwest::Error::without_url)
+            .with_context(|| format!("cannot reach {origin}"))?;
+        let foreign = || {
+            anyhow!(
+                "{origin} answered {status}, but not as this driftd's API does; check --server and its version"
+            )
+        };
+        if status.is_success() {
+            return serde_json::from_slice(&body).map_err(|_| foreign());
+        }
+        let Failure { error } = serde_json::from_slice(&body).map_err(|_| foreign())?;
+        match status {
+            StatusCode::UNAUTHORIZED => {
+                bail!("{origin} needs one of its tokens; set {TOKEN_VARIABLE}, or pass --token-file")
+            }
+            _ => bail!(shorten(&error.message, 4000)),
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! The API: the table of its routes. `catalog` serves and documents them.
+
+pub mod answers;
+mod catalog;
+pub mod reading;
+
+use axum::http::Method;
+use axum::routing::get;
+use axum::{Json, Router};
+
+use self::catalog::{Catalog, Endpoint};
+use super::App;
+use super::guard::Need::{self, Check, Operate};
+
+pub const PREFIX: &str = "/api/v1";
+
+pub(super) fn routes() -> Router<App> {
+    let read = |id, path, summary| Endpoint { id, method: Method::GET, path, need: Need::View, summary };
+    let post = |id, path, need, summary| Endpoint { method: Method::POST, need, ..read(id, path, summary) };
+    let delete = |id, path, summary| Endpoint { method: Method::DELETE, ..post(id, path, Operate, summary) };
+    let (router, document) = Catalog::new()
+        .add(read("listFindings", "/findings", "Open findings, the worst first"), reading::findings)
+        .add(
+            read("getFinding", "/findings/{id}", "A finding, with its blast radius and history"),
+            reading::finding,
+        )
+        .add(read("listStacks", "/stacks", "Stacks, with their open findings counted"), reading::stacks)
+        .add(
+            read("getStack", "/stacks/{name}", "A stack, with its subgraphs, locks and holds"),
+            reading::stack,
+        )
+        .add(read("getReport", "/stacks/{name}/report", "A stack as a scan's report"), reading::report)
+        .add(read("listReports", "/reports", "Stacks as a scan's report"), reading::reports)
+        .add(read("getStatus", "/status", "What `driftd status` shows"), reading::status)
+        .add(read("getTrend", "/trend", "Drift opened and closed on each of 14 days"), reading::trend)
+        .add(read("listActivity", "/activity", "Who did what, the newest first"), reading::activity)
+        .add(read("listHolds", "/holds", "The holds in force"), reading::holds)
+        .add(
+            post("scan", "/stacks/{name}/scan", Check, "Queue a scan; requests merge until it begins"),
+            answers::scan,
+        )
+        .add(
+            post("gate", "/gate", Check, "Whether a deploy's plan would undo a hand-made fix"),
+            answers::gate,
+        )
+        .add(post("hold", "/holds", Operate, "Leave a hand-made fix alone for a while"), answers::hold)
+        .add(delete("release", "/holds", "End a hold"), answers::release)
+        .add(
+            post("planRevert", "/findings/{id}/revert", Operate, "Plan a revert, and apply nothing yet"),
+            answers::revert,
+        )
+        .add(
+            post("planAccept", "/findings/{id}/accept", Operate, "Plan an accept, and apply nothing yet"),
+            answers::accept,
+        )
+        .add(
+            post(
+                "adopt",
+                "/findings/{id}/adopt",
+                Operate,
+                "Make the patch that adopts it; no file is written",
+            ),
+            answers::adopt,
+        )
+        .add(
+            Endpoint {
+                need: Operate,
+                ..read("getProposal", "/proposals/{id}", "How a planned answer stands")
+            },
+            answers::proposal,
+        )
+        .add(post("apply", "/proposals/{id}/apply", Operate, "Apply that very plan"), answers::apply)
+        .add(delete("discard", "/proposals/{id}", "Drop a plan"), answers::discard)
+        .finish();
+    router.route(&format!("{PREFIX}/openapi.json"), get(move || std::future::ready(Json(document.clone()))))
+}

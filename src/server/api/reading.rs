@@ -1,0 +1,92 @@
+//! The API's routes that only read.
+
+use axum::Json;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::catalog::Call;
+use crate::drift::hold::Hold;
+use crate::drift::report::Report;
+use crate::ops::browse::{self, ActivityPage, ActivityQuery, FindingDetail, FindingsPage, FindingsQuery};
+use crate::ops::overview::{self, Day, StackDetail, StacksPage, StacksQuery};
+use crate::ops::status::Overview;
+use crate::server::problem::Problem;
+
+type Answer<T> = Result<Json<T>, Problem>;
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct OfStack {
+    pub stack: Option<String>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Holds {
+    pub holds: Vec<Hold>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct ReportsPage {
+    #[serde(flatten)]
+    report: Report,
+    /// Null on the last page.
+    next: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Trend {
+    /// The oldest first.
+    days: Vec<Day>,
+}
+
+pub(super) async fn findings(call: Call<FindingsQuery>) -> Answer<FindingsPage> {
+    Ok(Json(browse::findings(&call.context, &call.query).await?))
+}
+
+pub(super) async fn finding(call: Call) -> Answer<FindingDetail> {
+    Ok(Json(browse::finding(&call.context, &call.subject).await?))
+}
+
+pub(super) async fn stacks(call: Call<StacksQuery>) -> Answer<StacksPage> {
+    Ok(Json(overview::stacks(&call.context, &call.app.daemon.stacks(), &call.query).await?))
+}
+
+pub(super) async fn stack(call: Call) -> Answer<StackDetail> {
+    Ok(Json(overview::stack(&call.context, &call.app.daemon.stacks(), &call.subject).await?))
+}
+
+pub(super) async fn report(call: Call) -> Answer<Report> {
+    Ok(Json(Report::new(vec![
+        overview::report(&call.context, &call.app.daemon.stacks(), &call.subject).await?,
+    ])))
+}
+
+pub(super) async fn reports(call: Call<StacksQuery>) -> Answer<ReportsPage> {
+    let (watched, mut reports) = (call.app.daemon.stacks(), Vec::new());
+    let page = overview::stacks(&call.context, &watched, &call.query).await?;
+    for stack in page.stacks {
+        reports.push(overview::report(&call.context, &watched, &stack.name).await?);
+    }
+    Ok(Json(ReportsPage { report: Report::new(reports), next: page.next }))
+}
+
+pub(super) async fn status(call: Call) -> Answer<Overview> {
+    Ok(Json(call.app.daemon.status().await?))
+}
+
+pub(super) async fn trend(call: Call) -> Answer<Trend> {
+    let open = call.context.store.counts_by_stack().await?.values().map(|counts| counts.drift()).sum();
+    Ok(Json(Trend { days: overview::trend(&call.context, open).await? }))
+}
+
+pub(super) async fn activity(call: Call<ActivityQuery>) -> Answer<ActivityPage> {
+    Ok(Json(browse::activity(&call.context, &call.query).await?))
+}
+
+pub(super) async fn holds(call: Call<OfStack>) -> Answer<Holds> {
+    let stack = call.query.stack.as_deref();
+    if stack.is_some() {
+        call.context.only_stack(stack).await?;
+    }
+    Ok(Json(Holds { holds: call.context.store.holds(stack).await? }))
+}

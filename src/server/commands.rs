@@ -1,0 +1,109 @@
+//! What a form and the API can both ask for, checked and handed to the operations.
+
+use std::collections::BTreeSet;
+
+use axum::http::StatusCode;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::App;
+use super::input::{check_text, checked_reason};
+use super::problem::Problem;
+use crate::config::spelling::Span;
+use crate::drift::hold::Hold;
+use crate::graph::pattern::AddressPattern;
+use crate::ops::context::Context;
+use crate::ops::overview::subgraphs_with_id;
+use crate::ops::scan::Selection;
+
+const MOST_RESOURCE_IDS: usize = 100;
+
+/// With neither list, the whole stack.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ScanOrder {
+    pub subgraphs: Vec<String>,
+    /// IDs, ARNs or links, as the cloud's audit log has them. At most 100.
+    pub resource_ids: Vec<String>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct QueuedScan {
+    pub stack: String,
+    /// Null for all of them.
+    pub subgraphs: Option<BTreeSet<String>>,
+    /// Those that no resource of the stack had at its last scan.
+    pub unknown_ids: Vec<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct HoldOrder {
+    /// It may be left out where there is only one.
+    pub stack: Option<String>,
+    /// A resource, a module, or a pattern such as `aws_instance.*`.
+    pub address: AddressPattern,
+    /// How long, such as `4h` or `2d`.
+    #[serde(rename = "for")]
+    pub span: String,
+    pub reason: String,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ReleaseOrder {
+    /// It may be left out where there is only one.
+    pub stack: Option<String>,
+    /// As the hold has it.
+    pub address: AddressPattern,
+}
+
+pub async fn scan(app: &App, stack: String, order: ScanOrder) -> Result<QueuedScan, Problem> {
+    let context = app.context();
+    if order.resource_ids.len() > MOST_RESOURCE_IDS {
+        return Err(Problem::bad(format!(
+            "send at most {MOST_RESOURCE_IDS} resource IDs, or scan the whole stack"
+        )));
+    }
+    context.only_stack(Some(&stack)).await?;
+    let is_whole = order.subgraphs.is_empty() && order.resource_ids.is_empty();
+    let (mut subgraphs, mut unknown_ids) = (BTreeSet::from_iter(order.subgraphs), Vec::new());
+    for id in order.resource_ids {
+        check_text("resource_ids", &id)?;
+        match id.trim() {
+            "" => return Err(Problem::bad("a resource ID is empty")),
+            trimmed => match subgraphs_with_id(&context, &stack, trimmed).await? {
+                found if found.is_empty() => unknown_ids.push(id),
+                found => subgraphs.extend(found),
+            },
+        }
+    }
+    if subgraphs.is_empty() && !is_whole {
+        let message =
+            format!("no resource of {stack} had any of these IDs at its last scan, so none was queued");
+        return Err(Problem::new(StatusCode::NOT_FOUND, message));
+    }
+    let subgraphs = (!is_whole).then_some(subgraphs);
+    let selection = subgraphs.clone().map_or(Selection::All, |names| Selection::Named(Vec::from_iter(names)));
+    app.daemon.request_scan(&stack, selection).await?;
+    Ok(QueuedScan { stack, subgraphs, unknown_ids })
+}
+
+pub async fn hold(context: &Context, order: HoldOrder) -> Result<Hold, Problem> {
+    let Span(span) = order.span.parse().map_err(Problem::bad)?;
+    let reason = checked_reason(Some(order.reason))?.ok_or(Problem::bad("a hold needs a `reason`"))?;
+    check_text("address", &order.address.to_string())?;
+    Ok(context.hold(&one_stack(context, order.stack).await?, order.address, span, reason).await?)
+}
+
+pub async fn release(context: &Context, order: &ReleaseOrder) -> Result<(), Problem> {
+    match context.release(&one_stack(context, order.stack.clone()).await?, &order.address).await? {
+        true => Ok(()),
+        false => Err(Problem::new(StatusCode::NOT_FOUND, format!("{} is not held", order.address))),
+    }
+}
+
+pub async fn one_stack(context: &Context, name: Option<String>) -> Result<String, Problem> {
+    let stack = context.only_stack(name.as_deref()).await?;
+    stack.ok_or(Problem::new(StatusCode::NOT_FOUND, "this daemon has no stack"))
+}

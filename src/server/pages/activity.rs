@@ -1,0 +1,129 @@
+//! Who did what: the log, in words.
+
+use askama::Template;
+use askama::filters::HtmlSafe;
+use axum::Extension;
+use axum::extract::{RawQuery, State};
+
+use super::parts::{Badge, Choice, Moment, Tone, capitalized, finding_link, line, link, stack_link};
+use super::{Page, Refresh, render};
+use crate::drift::finding::Severity;
+use crate::ops::browse::{ActivityQuery, Topic, activity};
+use crate::server::App;
+use crate::server::guard::Visitor;
+use crate::server::input::fields;
+use crate::store::log::{EntryKind, LoggedEntry};
+
+#[derive(Template)]
+#[template(path = "activity.html")]
+struct ActivityPage {
+    stack: Option<String>,
+    topics: Vec<Choice>,
+    timeline: Timeline,
+    first: Option<String>,
+    next: Option<String>,
+}
+
+#[derive(Template)]
+#[template(path = "timeline.html")]
+pub struct Timeline {
+    pub steps: Vec<Step>,
+}
+
+pub struct Step {
+    badge: Badge,
+    at: Moment,
+    actor: String,
+    detail: String,
+    /// The resource and its stack, each with its link. None in a finding's own history. A hosted state
+    /// is logged under its path, and has no page.
+    about: Option<[(String, String); 2]>,
+}
+
+impl HtmlSafe for Timeline {}
+
+pub async fn show(
+    State(app): State<App>,
+    Extension(visitor): Extension<Visitor>,
+    RawQuery(query): RawQuery,
+) -> Page {
+    let query: ActivityQuery = fields(query.unwrap_or_default().as_bytes())?;
+    let found = activity(&app.context(), &query).await?;
+    let from = |after| link("/activity", &ActivityQuery { after, ..query.clone() });
+    let topics = [
+        (Topic::Reverts, "Reverts"),
+        (Topic::Accepts, "Accepts and adoptions"),
+        (Topic::Holds, "Holds"),
+        (Topic::Deploys, "Deploys"),
+        (Topic::Drift, "Drift opened and closed"),
+    ];
+    let steps = found.activity.iter().map(|event| Step::of(&event.entry).within(&event.stack, &event.entry));
+    let page = ActivityPage {
+        stack: query.stack.clone(),
+        topics: Choice::among(&topics, query.topic),
+        timeline: Timeline { steps: steps.collect() },
+        first: query.after.is_some().then(|| from(None)),
+        next: found.next.map(|next| from(Some(next))),
+    };
+    render("Activity", "/activity", Refresh::Live, Some(&visitor), &page)
+}
+
+impl Step {
+    pub fn of(entry: &LoggedEntry) -> Step {
+        let text = |field: &str| entry.detail[field].as_str().unwrap_or_default().to_owned();
+        let outcome = |what: &str| match text("status").as_str() {
+            status @ ("reverted" | "accepted") => Badge::new(Tone::Clean, capitalized(status)),
+            "blocked" => Badge::new(Tone::Muted, format!("{what} blocked")),
+            status => Badge::new(Tone::Blind, format!("{what} {status}")),
+        };
+        let (badge, detail) = match entry.kind {
+            EntryKind::Snapshot => (Badge::new(Tone::Code, "State changed"), movement(entry)),
+            EntryKind::DriftOpened => {
+                let tone = serde_json::from_value(entry.detail["severity"].clone())
+                    .map_or(Tone::Medium, |severity: Severity| severity.into());
+                (
+                    Badge::new(tone, "Drift found"),
+                    format!("{}, {}", text("severity"), text("kind").replace('_', " ")),
+                )
+            }
+            EntryKind::DriftClosed => (Badge::new(Tone::Clean, "Closed"), text("because")),
+            EntryKind::RevertIntent => (Badge::new(Tone::Muted, "Revert began"), text("reason")),
+            EntryKind::RevertOutcome => (outcome("Revert"), text("reason")),
+            EntryKind::AcceptIntent => (Badge::new(Tone::Muted, "Accept began"), text("reason")),
+            EntryKind::AcceptOutcome => (outcome("Accept"), text("reason")),
+            EntryKind::Adopt => (Badge::new(Tone::Clean, "Adopted"), text("reason")),
+            EntryKind::Hold => {
+                let until = text("until").chars().take(16).collect::<String>().replace('T', " ");
+                (Badge::new(Tone::Code, "Held"), format!("{} (until {until} UTC)", text("reason")))
+            }
+            EntryKind::Release => (Badge::new(Tone::Muted, "Released"), String::new()),
+        };
+        let actor = match entry.kind {
+            EntryKind::Snapshot | EntryKind::DriftOpened | EntryKind::DriftClosed => {
+                format!("seen by {}", entry.actor)
+            }
+            _ if entry.detail["automatic"] == true => format!("automatically, by {}", entry.actor),
+            _ => format!("by {}", entry.actor),
+        };
+        Step { badge, at: Moment::past(entry.at), actor: line(&actor), detail: line(&detail), about: None }
+    }
+
+    fn within(self, stack: &str, entry: &LoggedEntry) -> Step {
+        let address = line(&entry.detail["address"].as_str().unwrap_or_default());
+        let place = entry.finding.as_deref().map_or_else(|| stack_link(stack), finding_link);
+        Step { about: Some([(address, place), (stack.to_owned(), stack_link(stack))]), ..self }
+    }
+}
+
+/// Such as `2 added (a, b), 1 changed (c)`.
+fn movement(entry: &LoggedEntry) -> String {
+    const NAMED: usize = 3;
+    let part = |how: &str| {
+        let count = entry.detail[how]["count"].as_u64().filter(|count| *count > 0)?;
+        let addresses =
+            entry.detail[how]["addresses"].as_array()?.iter().filter_map(|address| address.as_str());
+        let names: Vec<&str> = addresses.take(NAMED).chain((count > NAMED as u64).then_some("…")).collect();
+        Some(format!("{count} {how} ({})", names.join(", ")))
+    };
+    ["added", "changed", "removed"].into_iter().filter_map(part).collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,165 @@
+//! An answer from its plan to its outcome.
+
+use std::time::Duration;
+
+use askama::Template;
+use axum::Extension;
+use axum::body::Body;
+use axum::extract::{Path, State};
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_DISPOSITION;
+use axum::response::{IntoResponse, Redirect};
+use serde::Deserialize;
+
+use super::finding::Changes;
+use super::parts::{Badge, Tone, capitalized, finding_link, line, stack_link};
+use super::{FormKey, NoFields, Page, Refresh, render, submitted};
+use crate::drift::approval::Permissions;
+use crate::server::App;
+use crate::server::guard::{Need, Visitor};
+use crate::server::problem::Problem;
+use crate::server::proposals::{Proposal, Stage, Verb};
+
+/// Spares a reload where the wait is short.
+const PATIENCE: Duration = Duration::from_millis(700);
+
+#[derive(Deserialize)]
+struct AnswerForm {
+    answer: Verb,
+    reason: Option<String>,
+    #[serde(default)]
+    recreate: bool,
+    #[serde(default)]
+    replace: bool,
+}
+
+#[derive(Template)]
+#[template(path = "answer.html")]
+struct AnswerPage<'a> {
+    proposal: &'a Proposal,
+    title: String,
+    finding_link: String,
+    stack_link: String,
+    headline: Badge,
+    explanation: String,
+    is_ready: bool,
+    effects: Vec<String>,
+    warnings: Vec<String>,
+    changes: Changes,
+    /// Each line with its class.
+    patch: Vec<(&'static str, String)>,
+    key: FormKey,
+}
+
+pub async fn plan(
+    State(app): State<App>,
+    Extension(visitor): Extension<Visitor>,
+    Path(finding): Path<String>,
+    body: Body,
+) -> Result<Redirect, Problem> {
+    let AnswerForm { answer, reason, recreate, replace } = submitted(&visitor, Need::Operate, body).await?;
+    let context = app.context_of(&visitor.caller);
+    let id =
+        app.proposals.start(&context, &finding, answer, Permissions { recreate, replace }, reason).await?;
+    Ok(Redirect::to(&format!("/proposals/{id}")))
+}
+
+pub async fn show(
+    State(app): State<App>,
+    Extension(visitor): Extension<Visitor>,
+    Path(id): Path<String>,
+) -> Page {
+    visitor.require(Need::Operate)?;
+    let proposal = app.proposals.get(&id, &visitor.caller.name, PATIENCE).await?;
+    let (tone, headline, explanation) = words(&proposal);
+    let patch = proposal.patch.iter().flat_map(|patch| patch.lines()).map(|text| {
+        let class = match text.as_bytes() {
+            [b'+', b'+', b'+', ..] | [b'-', b'-', b'-', ..] | [b'@', ..] => "faint",
+            [b'+', ..] => "moved clean",
+            [b'-', ..] => "moved high",
+            _ => "",
+        };
+        (class, line(&text.replace('\t', "    ")))
+    });
+    let page = AnswerPage {
+        proposal: &proposal,
+        title: capitalized(&proposal.answer.to_string()),
+        finding_link: finding_link(&proposal.finding.id),
+        stack_link: stack_link(&proposal.finding.stack),
+        headline: Badge::new(tone, headline),
+        explanation: proposal.error.as_deref().map_or(explanation.to_owned(), capitalized),
+        is_ready: proposal.status == Stage::Ready,
+        effects: proposal.effects.iter().map(line).collect(),
+        warnings: proposal.warnings.iter().map(|warning| capitalized(&line(warning))).collect(),
+        changes: Changes::of(&proposal.finding),
+        patch: patch.collect(),
+        key: visitor.form_key(),
+    };
+    let refresh = if proposal.status.is_working() { Refresh::Waiting } else { Refresh::Never };
+    render(headline, "/findings", refresh, Some(&visitor), &page)
+}
+
+pub async fn patch(
+    State(app): State<App>,
+    Extension(visitor): Extension<Visitor>,
+    Path(id): Path<String>,
+) -> Result<impl IntoResponse, Problem> {
+    visitor.require(Need::Operate)?;
+    let patch = app.proposals.get(&id, &visitor.caller.name, Duration::ZERO).await?.patch;
+    let patch = patch.ok_or(Problem::new(StatusCode::NOT_FOUND, "this answer has no patch"))?;
+    Ok(([(CONTENT_DISPOSITION, "attachment; filename=adopt.patch")], patch))
+}
+
+pub async fn apply(
+    State(app): State<App>,
+    Extension(visitor): Extension<Visitor>,
+    Path(id): Path<String>,
+    body: Body,
+) -> Result<Redirect, Problem> {
+    let NoFields {} = submitted(&visitor, Need::Operate, body).await?;
+    app.proposals.apply(&id, &visitor.caller.name)?;
+    Ok(Redirect::to(&format!("/proposals/{id}")))
+}
+
+pub async fn discard(
+    State(app): State<App>,
+    Extension(visitor): Extension<Visitor>,
+    Path(id): Path<String>,
+    body: Body,
+) -> Result<Redirect, Problem> {
+    let NoFields {} = submitted(&visitor, Need::Operate, body).await?;
+    app.proposals.discard(&id, &visitor.caller.name)?;
+    let proposal = app.proposals.get(&id, &visitor.caller.name, Duration::ZERO).await?;
+    Ok(Redirect::to(&finding_link(&proposal.finding.id)))
+}
+
+fn words(proposal: &Proposal) -> (Tone, &'static str, &'static str) {
+    match (proposal.status, proposal.answer) {
+        (Stage::Planning, _) => {
+            (Tone::Muted, "Planning", "The engine is reading the cloud. Nothing is being changed.")
+        }
+        (Stage::Ready, _) => (
+            Tone::Code,
+            "The plan passed its checks",
+            "Nothing has been changed yet. This very plan will be applied, if it has not gone stale. It waits for ten minutes.",
+        ),
+        (Stage::Applying, _) => (Tone::Muted, "Applying", "It will finish even if you leave this page."),
+        (Stage::Done, Verb::Revert) => (
+            Tone::Clean,
+            "Reverted",
+            "A second look at the cloud found it back as it was deployed. The finding is closed.",
+        ),
+        (Stage::Done, Verb::Accept) => {
+            (Tone::Clean, "Accepted", "The state has it as it really is. The finding is closed.")
+        }
+        (Stage::Done, Verb::Adopt) => (
+            Tone::Clean,
+            "The patch is ready",
+            "Run git apply on it at the top of the repository. The finding closes once the code has the real value.",
+        ),
+        (Stage::Refused, _) => (Tone::Medium, "Refused, and nothing was changed", ""),
+        (Stage::Stale, _) => (Tone::Medium, "The plan went stale, and was not applied", ""),
+        (Stage::Failed, _) => (Tone::High, "It did not work", ""),
+        (Stage::Discarded, _) => (Tone::Muted, "Discarded", "Nothing was changed."),
+    }
+}

@@ -1,0 +1,177 @@
+//! One finding: what differs, why it matters, and the answers to it.
+
+use askama::Template;
+use askama::filters::HtmlSafe;
+use axum::Extension;
+use axum::body::Body;
+use axum::extract::{Path, State};
+use axum::response::Redirect;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::activity::{Step, Timeline};
+use super::parts::{Badge, Moment, counted, finding_link, kind_words, line, stack_link, subgraph_link};
+use super::stack::HoldList;
+use super::{FormKey, Page, Refresh, render, submitted};
+use crate::drift::finding::{ActionStatus, Change, Finding, Kind, MASK, UNKNOWN};
+use crate::ops::browse::{self, FindingDetail};
+use crate::server::App;
+use crate::server::commands::{self, HoldOrder};
+use crate::server::guard::{Need, Visitor};
+use crate::server::problem::Problem;
+
+const CHANGES_SHOWN: usize = 200;
+const LINES_SHOWN: usize = 200;
+
+#[derive(Template)]
+#[template(path = "finding.html")]
+struct FindingPage<'a> {
+    finding: &'a Finding,
+    link: String,
+    stack_link: String,
+    subgraph_link: String,
+    address: String,
+    badge: Badge,
+    kind: (&'static str, &'static str),
+    closed: Option<(Moment, String)>,
+    /// What stood in the way of the last answer, and why.
+    obstacle: Option<(&'static str, String)>,
+    remarks: Vec<String>,
+    changes: Changes,
+    first_seen: Moment,
+    last_seen: Moment,
+    blast_radius: String,
+    affected: Vec<String>,
+    unlisted: usize,
+    holds: HoldList,
+    history: Timeline,
+    is_answerable: bool,
+    key: Option<FormKey>,
+}
+
+/// Code, state and real, side by side.
+#[derive(Template)]
+#[template(path = "changes.html")]
+pub struct Changes {
+    rows: Vec<(String, [Side; 3])>,
+    unlisted: usize,
+}
+
+struct Side {
+    name: &'static str,
+    class: &'static str,
+    text: String,
+}
+
+#[derive(Deserialize)]
+struct HoldForm {
+    #[serde(rename = "for")]
+    span: String,
+    reason: String,
+}
+
+impl HtmlSafe for Changes {}
+
+pub async fn show(
+    State(app): State<App>,
+    Extension(visitor): Extension<Visitor>,
+    Path(id): Path<String>,
+) -> Page {
+    let FindingDetail { finding, closed, holds, blast_radius, affected, history } =
+        browse::finding(&app.context(), &id).await?;
+    let absorbed = "The state has since stored the drifted value, so plans no longer list it as drift. \
+                    The State column has what was deployed.";
+    let remarks =
+        [finding.reason.as_deref(), finding.next_deploy.as_deref(), finding.absorbed.then_some(absorbed)];
+    let obstacle = match finding.action.status {
+        ActionStatus::Blocked => Some("The revert was blocked"),
+        ActionStatus::Failed => Some("The last answer failed"),
+        ActionStatus::None => Some("Not reverted"),
+        ActionStatus::Reverted => None,
+    };
+    let page = FindingPage {
+        finding: &finding,
+        link: finding_link(&finding.id),
+        stack_link: stack_link(&finding.stack),
+        subgraph_link: subgraph_link(&finding.stack, &finding.subgraph),
+        address: line(&finding.address),
+        badge: Badge::of_finding(&finding),
+        kind: kind_words(finding.kind),
+        obstacle: obstacle.zip(finding.action.reason.clone()).filter(|_| closed.is_none()),
+        is_answerable: closed.is_none() && (finding.kind.is_drift() || finding.kind == Kind::StateStale),
+        closed: closed.map(|closure| (Moment::past(closure.at), line(&closure.because))),
+        remarks: remarks.iter().flatten().map(line).collect(),
+        changes: Changes::of(&finding),
+        first_seen: Moment::past(finding.first_seen),
+        last_seen: Moment::past(finding.last_seen),
+        blast_radius: counted(blast_radius as u64, "resource"),
+        unlisted: blast_radius - affected.len(),
+        affected: affected.iter().map(line).collect(),
+        holds: HoldList::of(holds, &visitor),
+        history: Timeline { steps: history.iter().rev().map(Step::of).collect() },
+        key: visitor.key_for(Need::Operate),
+    };
+    render(&page.address, "/findings", Refresh::Live, Some(&visitor), &page)
+}
+
+pub async fn hold(
+    State(app): State<App>,
+    Extension(visitor): Extension<Visitor>,
+    Path(id): Path<String>,
+    body: Body,
+) -> Result<Redirect, Problem> {
+    let HoldForm { span, reason } = submitted(&visitor, Need::Operate, body).await?;
+    let context = app.context_of(&visitor.caller);
+    let finding = browse::open_finding(&context, &id).await?.finding;
+    let address = finding.address.to_string().parse().map_err(Problem::internal)?;
+    commands::hold(&context, HoldOrder { stack: Some(finding.stack), address, span, reason }).await?;
+    Ok(Redirect::to(&finding_link(&finding.id)))
+}
+
+impl FindingPage<'_> {
+    fn is_deleted(&self) -> bool {
+        self.finding.kind == Kind::Deleted
+    }
+}
+
+impl Changes {
+    pub fn of(finding: &Finding) -> Changes {
+        let row = |change: &Change| {
+            let side = |name, value: &Value, has_moved: bool| {
+                let is_word = value.is_null() || value == MASK || value == UNKNOWN;
+                Side {
+                    name,
+                    class: match (has_moved, is_word) {
+                        (true, _) if name == "Code" => "moved code",
+                        (true, _) => "moved high",
+                        (false, true) => "faint",
+                        (false, false) => "",
+                    },
+                    text: match value {
+                        Value::Null if change.element => "not there".to_owned(),
+                        Value::Null => "not set".to_owned(),
+                        Value::String(word) if is_word => word.clone(),
+                        value => spelled_out(value),
+                    },
+                }
+            };
+            let code_moved = finding.kind.is_undeployed() || finding.kind == Kind::Conflict;
+            let sides = [
+                side("Code", &change.code, code_moved),
+                side("State", &change.state, false),
+                side("Real", &change.real, finding.kind.is_drift()),
+            ];
+            (line(&change.place()), sides)
+        };
+        Changes {
+            rows: finding.changes.iter().take(CHANGES_SHOWN).map(row).collect(),
+            unlisted: finding.changes.len().saturating_sub(CHANGES_SHOWN),
+        }
+    }
+}
+
+fn spelled_out(value: &Value) -> String {
+    let text = format!("{value:#}");
+    let lines = text.lines().take(LINES_SHOWN).map(|text| line(&text));
+    lines.chain(text.lines().nth(LINES_SHOWN).map(|_| "…".to_owned())).collect::<Vec<_>>().join("\n")
+}

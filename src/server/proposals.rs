@@ -1,0 +1,266 @@
+//! Answers that take two requests: one to plan, and one to apply that very plan.
+//!
+//! Each runs in a task of its own, so no dropped connection can cut an apply short. The task holds
+//! the saved plan, but no lock, while it waits. Only the process that made a proposal knows of it.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use axum::http::StatusCode;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tokio::sync::watch;
+use tokio::time::Instant;
+use tokio_util::task::TaskTracker;
+
+use super::input::checked_reason;
+use super::problem::Problem;
+use crate::drift::approval::{Answer, Permissions};
+use crate::drift::finding::Finding;
+use crate::ops::answer::{Preview, answer};
+use crate::ops::context::Context;
+use crate::ops::{OpError, adopt, browse};
+
+const WAITS_FOR: Duration = Duration::from_secs(10 * 60);
+const REMEMBERED_FOR: Duration = Duration::from_secs(60 * 60);
+const MOST_AT_ONCE: usize = 16;
+const MOST_REMEMBERED: usize = 500;
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Proposal {
+    pub id: String,
+    pub answer: Verb,
+    /// The token that asked for it. No other can see or apply it.
+    pub actor: String,
+    pub reason: Option<String>,
+    pub status: Stage,
+    /// As it was asked about; once applied, as it then stood.
+    pub finding: Finding,
+    /// What the checked plan would do.
+    pub effects: Vec<String>,
+    pub warnings: Vec<String>,
+    /// Of `adopt`: a diff for `git apply`.
+    pub patch: Option<String>,
+    /// Why it was refused, went stale or failed.
+    pub error: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Verb {
+    Revert,
+    Accept,
+    Adopt,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    Planning,
+    /// The plan passed its checks, and waits for ten minutes to be applied.
+    Ready,
+    Applying,
+    Done,
+    /// No plan passed the checks. Nothing was changed.
+    Refused,
+    /// The plan waited too long, or the cloud, the state or a lock has moved since.
+    Stale,
+    /// The apply was refused, or did not have its effect.
+    Failed,
+    Discarded,
+}
+
+#[derive(Default)]
+pub struct Proposals {
+    known: Mutex<BTreeMap<String, (Instant, Shared)>>,
+    tasks: TaskTracker,
+}
+
+type Shared = Arc<watch::Sender<Proposal>>;
+
+crate::display_as_serialized!(Verb, Stage);
+
+impl Stage {
+    pub fn is_working(self) -> bool {
+        matches!(self, Stage::Planning | Stage::Applying)
+    }
+
+    fn is_unapplied(self) -> bool {
+        matches!(self, Stage::Planning | Stage::Ready)
+    }
+}
+
+impl Proposals {
+    /// Starts planning, in the name of the context's actor, and gives the proposal's ID. It takes the
+    /// place of any that the actor has waiting for the same finding.
+    pub async fn start(
+        &self,
+        context: &Context,
+        finding: &str,
+        verb: Verb,
+        permissions: Permissions,
+        reason: Option<String>,
+    ) -> Result<String, Problem> {
+        let (id, reason) = (uuid::Uuid::new_v4().simple().to_string(), checked_reason(reason)?);
+        let finding = browse::open_finding(context, finding).await?.finding;
+        if context.runner.stop.is_cancelled() {
+            return Err(Problem::new(
+                StatusCode::SERVICE_UNAVAILABLE,
+                "driftd is stopping; try again shortly",
+            ));
+        }
+        let mut known = self.known();
+        for (_, earlier) in known.values() {
+            let is_own =
+                |earlier: &Proposal| earlier.actor == context.actor && earlier.finding.id == finding.id;
+            advance(earlier, |now| is_own(now) && now.status.is_unapplied(), Stage::Discarded);
+        }
+        if self.tasks.len() >= MOST_AT_ONCE {
+            let advice = format!("{MOST_AT_ONCE} plans are being made or are waiting; apply or discard one");
+            return Err(Problem::new(StatusCode::TOO_MANY_REQUESTS, advice));
+        }
+        let shared = Arc::new(watch::Sender::new(Proposal {
+            id: id.clone(),
+            answer: verb,
+            actor: context.actor.clone(),
+            reason,
+            status: Stage::Planning,
+            finding,
+            effects: Vec::new(),
+            warnings: Vec::new(),
+            patch: None,
+            error: None,
+        }));
+        known.insert(id.clone(), (Instant::now(), shared.clone()));
+        self.tasks.spawn(carry_through(context.clone(), shared, permissions));
+        Ok(id)
+    }
+
+    /// Waits at most `patience` for its planning or its apply to end.
+    pub async fn get(&self, id: &str, actor: &str, patience: Duration) -> Result<Proposal, Problem> {
+        let mut proposal = self.own(id, actor)?.subscribe();
+        _ = tokio::time::timeout(patience, async {
+            proposal.wait_for(|now| !now.status.is_working()).await.is_ok()
+        })
+        .await;
+        let now = proposal.borrow().clone();
+        Ok(now)
+    }
+
+    /// Asking twice applies once.
+    pub fn apply(&self, id: &str, actor: &str) -> Result<(), Problem> {
+        let shared = self.own(id, actor)?;
+        advance(&shared, |now| now.status == Stage::Ready, Stage::Applying);
+        let status = shared.borrow().status;
+        match status {
+            Stage::Planning => {
+                Err(Problem::new(StatusCode::CONFLICT, "the plan is still being made; look at it first"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn discard(&self, id: &str, actor: &str) -> Result<(), Problem> {
+        let shared = self.own(id, actor)?;
+        advance(&shared, |now| now.status.is_unapplied(), Stage::Discarded);
+        let status = shared.borrow().status;
+        match status {
+            Stage::Applying | Stage::Done => {
+                Err(Problem::new(StatusCode::CONFLICT, "it is too late: the apply has begun"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Waits for the applies under way. The others end when the runner is stopped.
+    pub async fn finish(&self) {
+        self.tasks.close();
+        self.tasks.wait().await;
+    }
+
+    fn own(&self, id: &str, actor: &str) -> Result<Shared, Problem> {
+        let shared = self.find(id)?;
+        let owner = shared.borrow().actor.clone();
+        if owner != actor {
+            return Err(Problem::new(
+                StatusCode::FORBIDDEN,
+                format!("this plan is {owner}'s; make one of your own"),
+            ));
+        }
+        Ok(shared)
+    }
+
+    fn find(&self, id: &str) -> Result<Shared, Problem> {
+        let unknown = "there is no such plan here: it is old, or driftd has restarted, or another replica made it; \
+                       the finding's history says whether it was applied";
+        self.known()
+            .get(id)
+            .map(|(_, shared)| shared.clone())
+            .ok_or(Problem::new(StatusCode::NOT_FOUND, unknown))
+    }
+
+    fn known(&self) -> MutexGuard<'_, BTreeMap<String, (Instant, Shared)>> {
+        let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
+        let kept_for = if known.len() > MOST_REMEMBERED { Duration::from_secs(60) } else { REMEMBERED_FOR };
+        known.retain(|_, (made, shared)| {
+            let status = shared.borrow().status;
+            made.elapsed() < kept_for || status.is_working() || status == Stage::Ready
+        });
+        known
+    }
+}
+
+async fn carry_through(context: Context, shared: Shared, permissions: Permissions) {
+    let Proposal { answer: verb, finding, reason, .. } = shared.borrow().clone();
+    let was_confirmed = AtomicBool::new(false);
+    let confirm = |preview| async {
+        was_confirmed.store(await_decision(&context, &shared, preview).await, Ordering::Relaxed);
+        was_confirmed.load(Ordering::Relaxed)
+    };
+    let outcome = match verb {
+        Verb::Adopt => adopt::patch(&context, &finding.id).await.map(|patch| Some((finding, Some(patch)))),
+        Verb::Revert | Verb::Accept => {
+            let how = if verb == Verb::Accept { Answer::Accept } else { Answer::Revert(permissions) };
+            let answered = answer(&context, &finding.id, how, reason, confirm).await;
+            answered.map(|finding| finding.map(|finding| (finding, None)))
+        }
+    };
+    shared.send_modify(|proposal| match outcome {
+        _ if proposal.status == Stage::Discarded => {}
+        Ok(Some((finding, patch))) => {
+            (proposal.status, proposal.finding, proposal.patch) = (Stage::Done, finding, patch)
+        }
+        Ok(None) => {
+            proposal.status = Stage::Stale;
+            proposal.error =
+                Some("the plan was not applied in time, or driftd is stopping; plan again".into());
+        }
+        Err(error) => {
+            proposal.status = match error {
+                _ if !was_confirmed.load(Ordering::Relaxed) => Stage::Refused,
+                OpError::Busy(_) => Stage::Stale,
+                _ => Stage::Failed,
+            };
+            proposal.error = Some(error.to_string());
+        }
+    });
+}
+
+async fn await_decision(context: &Context, shared: &Shared, preview: Preview) -> bool {
+    shared.send_modify(|proposal| {
+        (proposal.finding, proposal.effects, proposal.warnings) =
+            (preview.finding, preview.effects, preview.warnings);
+    });
+    advance(shared, |now| now.status == Stage::Planning, Stage::Ready);
+    let mut proposal = shared.subscribe();
+    let decided = async { proposal.wait_for(|now| now.status != Stage::Ready).await.is_ok() };
+    context.runner.stop.run_until_cancelled(tokio::time::timeout(WAITS_FOR, decided)).await;
+    shared.borrow().status == Stage::Applying
+}
+
+fn advance(shared: &Shared, applies: impl Fn(&Proposal) -> bool, to: Stage) {
+    shared
+        .send_if_modified(|proposal| applies(proposal) && std::mem::replace(&mut proposal.status, to) != to);
+}

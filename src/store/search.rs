@@ -1,0 +1,193 @@
+//! Open findings, counted and a page at a time, without reading them all.
+
+use std::collections::BTreeMap;
+
+use chrono::{DateTime, Utc};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use sqlx::AssertSqlSafe;
+
+use super::rows::{optional_time, word};
+use super::{Store, StoreError};
+use crate::drift::evidence::Tracked;
+use crate::drift::finding::{Finding, Kind, Severity};
+
+/// Open findings.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Counts {
+    pub high: u64,
+    pub medium: u64,
+    pub low: u64,
+    /// Code and inputs that wait for a deploy. They are not drift.
+    pub undeployed: u64,
+    /// Ignored changes, stale state and provider changes.
+    pub other: u64,
+}
+
+/// What is empty matches everything.
+#[derive(Debug, Default)]
+pub struct Search<'a> {
+    pub stack: &'a str,
+    pub subgraph: &'a str,
+    pub severity: Option<Severity>,
+    pub kinds: Vec<Kind>,
+    /// Part of the address or of the stack's name, or the start of the ID.
+    pub text: &'a str,
+}
+
+/// A finding's place in the order, which outlasts the finding.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Place(i64, String, String, String);
+
+pub struct StoredFinding {
+    pub tracked: Tracked,
+    pub closed: Option<Closure>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Closure {
+    pub at: DateTime<Utc>,
+    pub because: String,
+}
+
+impl Counts {
+    pub fn drift(&self) -> u64 {
+        self.high + self.medium + self.low
+    }
+
+    pub fn worst(&self) -> Option<Severity> {
+        let all = [(self.high, Severity::High), (self.medium, Severity::Medium), (self.low, Severity::Low)];
+        all.into_iter().find(|(count, _)| *count > 0).map(|(_, severity)| severity)
+    }
+
+    pub fn plus(self, more: &Counts) -> Counts {
+        Counts {
+            high: self.high + more.high,
+            medium: self.medium + more.medium,
+            low: self.low + more.low,
+            undeployed: self.undeployed + more.undeployed,
+            other: self.other + more.other,
+        }
+    }
+}
+
+impl Store {
+    pub async fn counts_by_stack(&self) -> Result<BTreeMap<String, Counts>, StoreError> {
+        let query = "SELECT stack, kind, severity, COUNT(*) FROM findings WHERE closed_at = 0
+                     GROUP BY stack, kind, severity";
+        tally(sqlx::query_as(query).fetch_all(&self.pool).await?)
+    }
+
+    pub async fn counts_by_subgraph(&self, stack: &str) -> Result<BTreeMap<String, Counts>, StoreError> {
+        let query =
+            "SELECT subgraph, kind, severity, COUNT(*) FROM findings WHERE closed_at = 0 AND stack = $1
+                     GROUP BY subgraph, kind, severity";
+        tally(sqlx::query_as(query).bind(stack).fetch_all(&self.pool).await?)
+    }
+
+    pub async fn count_findings(&self, search: &Search<'_>) -> Result<u64, StoreError> {
+        let (condition, values) = search.condition();
+        let query =
+            sqlx::query_scalar(AssertSqlSafe(format!("SELECT COUNT(*) FROM findings WHERE {condition}")));
+        let query = values.iter().fold(query, |query, value| query.bind(value.as_str()));
+        let count: i64 = query.fetch_one(&self.pool).await?;
+        Ok(count.unsigned_abs())
+    }
+
+    /// The worst first, and then by stack and address.
+    pub async fn search_findings(
+        &self,
+        search: &Search<'_>,
+        after: Option<Place>,
+        limit: usize,
+    ) -> Result<Vec<(Finding, Place)>, StoreError> {
+        const ORDER: &str = "urgency, stack, address, id";
+        let (mut condition, mut values) = search.condition();
+        if let Some(Place(urgency, stack, address, id)) = after {
+            let next = values.len() + 1;
+            condition += &format!(" AND ({ORDER}) > ({urgency}, ${next}, ${}, ${})", next + 1, next + 2);
+            values.extend([stack, address, id]);
+        }
+        let query = sqlx::query_as(AssertSqlSafe(format!(
+            "SELECT finding, {ORDER} FROM findings WHERE {condition} ORDER BY {ORDER} LIMIT {limit}"
+        )));
+        let query = values.iter().fold(query, |query, value| query.bind(value.as_str()));
+        let rows: Vec<(String, i64, String, String, String)> = query.fetch_all(&self.pool).await?;
+        let read = |(finding, urgency, stack, address, id): (String, _, _, _, _)| {
+            Ok((serde_json::from_str(&finding)?, Place(urgency, stack, address, id)))
+        };
+        rows.into_iter().map(read).collect()
+    }
+
+    /// Open or closed, by its whole ID.
+    pub async fn finding(&self, id: &str) -> Result<Option<StoredFinding>, StoreError> {
+        let row: Option<(String, String, i64, String)> =
+            sqlx::query_as("SELECT finding, evidence, closed_at, closed_because FROM findings WHERE id = $1")
+                .bind(id)
+                .fetch_optional(&self.pool)
+                .await?;
+        let Some((finding, grounds, closed_at, because)) = row else { return Ok(None) };
+        Ok(Some(StoredFinding {
+            tracked: Tracked {
+                finding: serde_json::from_str(&finding)?,
+                grounds: serde_json::from_str(&grounds)?,
+            },
+            closed: optional_time(closed_at).map(|at| Closure { at, because }),
+        }))
+    }
+}
+
+impl Search<'_> {
+    /// Only driftd's own words go into the SQL. The caller's text is in the values, to be bound.
+    fn condition(&self) -> (String, Vec<String>) {
+        let (mut terms, mut values) = (vec!["closed_at = 0".to_owned()], Vec::new());
+        for (column, value) in [("stack", self.stack), ("subgraph", self.subgraph)] {
+            if !value.is_empty() {
+                values.push(value.to_owned());
+                terms.push(format!("{column} = ${}", values.len()));
+            }
+        }
+        terms.extend(self.severity.map(|severity| match severity {
+            Severity::High => "urgency = 0".to_owned(),
+            Severity::Medium => "urgency = 1".to_owned(),
+            Severity::Low => "urgency = 2".to_owned(),
+        }));
+        if !self.kinds.is_empty() {
+            terms.push(format!("kind IN ({})", quoted(&self.kinds)));
+        }
+        if !self.text.is_empty() {
+            let text = like_literal(self.text);
+            values.extend([format!("%{text}%"), format!("{text}%")]);
+            let (within, start) = (values.len() - 1, values.len());
+            terms.push(format!(
+                "(lower(stack || ' ' || address) LIKE lower(${within}) ESCAPE '!' OR id LIKE ${start} ESCAPE '!')"
+            ));
+        }
+        (terms.join(" AND "), values)
+    }
+}
+
+/// The words of an enum of driftd's own, as a list of SQL strings.
+pub(super) fn quoted(words: &[impl std::fmt::Display]) -> String {
+    words.iter().map(|word| format!("'{word}'")).collect::<Vec<_>>().join(", ")
+}
+
+/// For `LIKE … ESCAPE '!'`.
+pub(super) fn like_literal(text: &str) -> String {
+    text.replace('!', "!!").replace('%', "!%").replace('_', "!_")
+}
+
+fn tally(rows: Vec<(String, String, String, i64)>) -> Result<BTreeMap<String, Counts>, StoreError> {
+    let mut tallies: BTreeMap<String, Counts> = BTreeMap::new();
+    for (name, kind, severity, count) in rows {
+        let (counts, kind) = (tallies.entry(name).or_default(), word::<Kind>(kind)?);
+        *match kind.is_drift().then(|| word(severity)).transpose()? {
+            Some(Severity::High) => &mut counts.high,
+            Some(Severity::Medium) => &mut counts.medium,
+            Some(Severity::Low) => &mut counts.low,
+            None if kind.is_undeployed() => &mut counts.undeployed,
+            None => &mut counts.other,
+        } += count.unsigned_abs();
+    }
+    Ok(tallies)
+}
