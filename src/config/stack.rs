@@ -14,6 +14,8 @@ use crate::graph::partition::DeclaredSubgraph;
 use crate::graph::pattern::AddressPattern;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(20 * 60);
+const DEFAULT_STALE_LOCK_AFTER: Duration = Duration::from_secs(2 * 3600);
+const DEFAULT_SETTLE_TIME: Duration = Duration::from_secs(30);
 const DEFAULT_SCHEDULE: &str = "0 * * * *";
 
 #[derive(Debug, Clone)]
@@ -33,6 +35,10 @@ pub struct Stack {
     pub labels: BTreeMap<String, String>,
     /// Revert automatically even though the backend has no lock.
     pub allow_unlocked_backend: bool,
+    /// How long a backend's lock is waited for, before it is alerted on and scans resume.
+    pub stale_lock_after: Duration,
+    /// The wait before the second look at new drift, where the lock cannot show a deploy.
+    pub settle_time: Duration,
 }
 
 #[derive(Deserialize)]
@@ -46,6 +52,8 @@ pub(super) struct StackFile {
     #[serde(default)]
     subgraph: Vec<SubgraphFile>,
     timeout: Option<Span>,
+    stale_lock_after: Option<Span>,
+    settle_time: Option<Span>,
     #[serde(default)]
     labels: BTreeMap<String, String>,
     #[serde(default)]
@@ -75,6 +83,8 @@ impl Stack {
             timeout: DEFAULT_TIMEOUT,
             labels: BTreeMap::new(),
             allow_unlocked_backend: false,
+            stale_lock_after: DEFAULT_STALE_LOCK_AFTER,
+            settle_time: DEFAULT_SETTLE_TIME,
         }
     }
 
@@ -98,6 +108,8 @@ impl StackFile {
             workspace: self.workspace,
             schedule: self.schedule.or_else(|| DEFAULT_SCHEDULE.parse().ok()),
             timeout: self.timeout.map_or(DEFAULT_TIMEOUT, |timeout| timeout.0),
+            stale_lock_after: self.stale_lock_after.map_or(DEFAULT_STALE_LOCK_AFTER, |span| span.0),
+            settle_time: self.settle_time.map_or(DEFAULT_SETTLE_TIME, |span| span.0),
             labels: self.labels,
             allow_unlocked_backend: self.allow_unlocked_backend,
             ..Stack::in_folder(self.name.into_inner(), base.join(self.path))

@@ -2,7 +2,9 @@
 
 use std::fmt;
 
+use secrecy::SecretString;
 use serde::Deserialize;
+use serde_json::value::RawValue;
 
 use super::process::{Finished, Invocation};
 use crate::graph::address::Address;
@@ -13,6 +15,8 @@ const SHOWN: usize = 3;
 pub struct Failure {
     command: String,
     pub errors: Vec<Diagnostic>,
+    /// An apply's last resort, when it can write its state neither to the backend nor to a file.
+    pub printed_state: Option<SecretString>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
@@ -41,6 +45,12 @@ struct Message {
     diagnostic: Diagnostic,
 }
 
+#[derive(Deserialize)]
+struct StateDump<'a> {
+    #[serde(borrow)]
+    state: &'a RawValue,
+}
+
 impl Failure {
     pub fn of(invocation: &Invocation<'_>, finished: &Finished) -> Failure {
         let messages = finished.stdout.lines().filter_map(|line| serde_json::from_str::<Message>(line).ok());
@@ -51,7 +61,12 @@ impl Failure {
             let summary = if text.is_empty() { format!("it ended with {}", finished.status) } else { text };
             errors.push(Diagnostic { summary, ..Diagnostic::default() });
         }
-        Failure { command: invocation.describe(), errors }
+        let dump = finished.stdout.lines().find_map(|line| serde_json::from_str::<StateDump<'_>>(line).ok());
+        Failure {
+            command: invocation.describe(),
+            errors,
+            printed_state: dump.map(|dump| dump.state.get().into()),
+        }
     }
 
     pub fn needs_init(&self) -> bool {
@@ -101,7 +116,7 @@ impl Failure {
     /// The same failure with only the errors that `keep` picks.
     pub fn narrowed(&self, keep: impl Fn(&Diagnostic) -> bool) -> Option<Failure> {
         let errors: Vec<_> = self.errors.iter().filter(|error| keep(error)).cloned().collect();
-        (!errors.is_empty()).then(|| Failure { command: self.command.clone(), errors })
+        (!errors.is_empty()).then(|| Failure { command: self.command.clone(), errors, printed_state: None })
     }
 }
 

@@ -32,6 +32,10 @@ pub fn for_engine(inherited: &Environment, withheld: &[String]) -> Environment {
         ("TF_INPUT", "0"),
         ("CHECKPOINT_DISABLE", "1"),
         ("GIT_TERMINAL_PROMPT", "0"),
+        // Or the `pg` backend runs `CREATE` on every start, which a user who can only read may not.
+        ("PG_SKIP_SCHEMA_CREATION", "true"),
+        ("PG_SKIP_TABLE_CREATION", "true"),
+        ("PG_SKIP_INDEX_CREATION", "true"),
     ];
     kept.chain(unattended.map(|(name, value)| (name.into(), value.into()))).collect()
 }

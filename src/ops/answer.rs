@@ -58,7 +58,7 @@ impl Session<'_> {
         reason: Option<String>,
         confirm: impl FnOnce(Preview) -> Confirming,
     ) -> Result<Option<Finding>, OpError> {
-        let clearance = self.clearance().await?;
+        self.clearance().await?.for_a_person()?;
         self.take_snapshot().await?;
         let goals = [goal];
         let Proposal { checked, look, current } = self.propose(answer, &goals).await?;
@@ -80,7 +80,7 @@ impl Session<'_> {
             answer,
             approved.as_ref().map(|approved| approved.plan().as_ref()),
         );
-        preview.warnings.extend(clearance.caveat);
+        preview.warnings.extend(self.caveat.clone());
         if !confirm(preview).await {
             return Ok(None);
         }

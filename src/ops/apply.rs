@@ -40,6 +40,8 @@ pub(super) struct Intent {
     pub at: DateTime<Utc>,
     /// Where the engine would leave a state that it could not store.
     pub errored_state: PathBuf,
+    /// The engine reported success, so it has released the backend's lock; only the check is missing.
+    pub is_applied: bool,
 }
 
 /// A saved plan for some findings, with what its own refresh saw.
@@ -166,6 +168,7 @@ impl Session<'_> {
             is_automatic,
             at,
             errored_state: self.root.errored_state(),
+            is_applied: false,
         })
     }
 
@@ -176,19 +179,21 @@ impl Session<'_> {
         lease: &Lease,
         approved: Approved<SavedPlan>,
         look: &Look,
-        intent: Intent,
+        mut intent: Intent,
     ) -> Result<Vec<Finding>, OpError> {
         self.record_intent(lease, look, &intent).await?;
         self.progress("applying the checked plan");
-        let mut trouble = match self.root.apply(&approved).await {
-            Ok(()) => None,
+        let (mut trouble, printed_state) = match self.root.apply(&approved).await {
+            Ok(()) => (None, None),
             Err(EngineError::Failed(failure)) if failure.lost_to_a_deploy() => {
                 return self.withdraw(lease, &intent, "a deploy got there first").await;
             }
-            Err(error) => Some(self.safe_text(&error)),
+            Err(EngineError::Failed(failure)) => (Some(self.safe_text(&failure)), failure.printed_state),
+            Err(error) => (Some(self.safe_text(&error)), None),
         };
         drop(approved);
-        if let Some(rescue) = self.rescue_errored_state(&intent).await? {
+        intent.is_applied = trouble.is_none();
+        if let Some(rescue) = self.rescue_errored_state(&intent, printed_state).await? {
             trouble = Some(rescue);
         }
 
@@ -197,7 +202,7 @@ impl Session<'_> {
         self.progress("checking the result");
         let look = match self.verify(&intent).await {
             Ok(look) => look,
-            Err(error) => return self.leave_unverified(&intent, trouble, error).await,
+            Err(error) => return self.leave_unverified(lease, &intent, trouble, error).await,
         };
         let now = self.context.store.now().await?;
         let mut verdict = self.verdict(self.context.store.begin(&self.stack.name).await?, &look, now).await?;
@@ -225,10 +230,11 @@ impl Session<'_> {
         if let Some(obstacle) = clearance.revert_obstacle.filter(|_| intent.is_automatic) {
             return Err(OpError::Busy(obstacle));
         }
-        if intent.errored_state.exists() {
+        let in_the_root = Some(intent.errored_state.clone()).filter(|file| file.exists());
+        if let Some(unstored) = in_the_root.or(self.rescued_state().await?) {
             return Err(OpError::Refused(format!(
-                "an earlier apply left {}; push that state or remove it first",
-                intent.errored_state.display()
+                "an earlier apply left {}; push that state, then delete the file",
+                unstored.display()
             )));
         }
         if self.context.runner.stop.is_cancelled() {
@@ -304,6 +310,7 @@ impl Session<'_> {
     /// The intent stays open, so the next scan that can see these resources finds out what happened.
     async fn leave_unverified(
         &self,
+        lease: &Lease,
         intent: &Intent,
         trouble: Option<String>,
         error: OpError,
@@ -314,6 +321,9 @@ impl Session<'_> {
             trouble.as_deref().unwrap_or("the apply ran")
         );
         let mut verdict = self.standing_verdict().await?;
+        if intent.is_applied && verdict.transaction.close_intent(lease.token).await? {
+            verdict.transaction.open_intent(lease.token, intent).await?;
+        }
         let outcomes = intent
             .goals
             .iter()

@@ -33,7 +33,6 @@ pub(super) struct Verdict {
     pub judgement: Judgement,
     /// Findings about to be reverted, which are not announced until the outcome is known.
     pub awaiting_revert: BTreeSet<String>,
-    pub caveat: Option<String>,
     pub now: DateTime<Utc>,
     earlier: Vec<Tracked>,
 }
@@ -95,7 +94,6 @@ impl Session<'_> {
             transaction,
             judgement,
             awaiting_revert: BTreeSet::new(),
-            caveat: None,
             now,
             earlier: memory.findings,
         })
@@ -107,12 +105,12 @@ impl Session<'_> {
         let mut transaction = self.context.store.begin(&self.stack.name).await?;
         let earlier = transaction.open_findings().await?;
         let judgement = Judgement { open: earlier.clone(), ..Judgement::default() };
-        Ok(Verdict { transaction, judgement, awaiting_revert: BTreeSet::new(), caveat: None, now, earlier })
+        Ok(Verdict { transaction, judgement, awaiting_revert: BTreeSet::new(), now, earlier })
     }
 
     /// Stores the findings and queues their alerts, together or not at all.
     pub(super) async fn commit(&self, verdict: Verdict) -> Result<Judgement, OpError> {
-        let Verdict { mut transaction, judgement, awaiting_revert, caveat, now, earlier } = verdict;
+        let Verdict { mut transaction, judgement, awaiting_revert, now, earlier } = verdict;
         transaction.store_judgement(&judgement, &earlier, &self.context.actor).await?;
         let holds = transaction.holds().await?;
         let held = judgement.open.iter().filter(|tracked| holds.iter().any(|hold| hold.covers(tracked)));
@@ -126,7 +124,7 @@ impl Session<'_> {
             silenced: &held.map(|tracked| tracked.finding.id.clone()).collect(),
             awaiting_revert: &awaiting_revert,
             managed_resources: self.partition.subgraph_of.len(),
-            caveat: caveat.as_deref(),
+            caveat: self.caveat.as_deref(),
             command_flags: &self.context.command_flags,
             base_url: self.context.config.server.as_ref().and_then(|server| server.url.as_deref()),
         };

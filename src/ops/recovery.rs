@@ -2,6 +2,10 @@
 
 use std::fs;
 use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use chrono::TimeDelta;
+use secrecy::{ExposeSecret, SecretString};
 
 use super::OpError;
 use super::apply::Intent;
@@ -11,10 +15,14 @@ use super::stacks::listed;
 use crate::drift::approval::Answer;
 use crate::drift::finding::{ActionStatus, Severity};
 use crate::engine::EngineError;
-use crate::engine::backend::LockStatus;
+use crate::engine::backend::{Holder, LockStatus};
 use crate::engine::scratch::create_private_folder;
 
-const LOCK_LEFT: &str = "lock left behind";
+pub(super) const LOCK_LEFT: &str = "lock left behind";
+/// The topic of the alert, and the memo of where the file is.
+const RESCUED: &str = "rescued state";
+/// An apply takes the lock moments after its intent is recorded. The rest allows for clocks that differ.
+const LOCKED_WITHIN: TimeDelta = TimeDelta::minutes(10);
 
 impl Session<'_> {
     /// The applies whose driftd died or lost its lease, with their tokens. It tells what they left behind.
@@ -23,29 +31,36 @@ impl Session<'_> {
         notes: &mut Vec<String>,
     ) -> Result<Vec<(i64, Intent)>, OpError> {
         let interrupted: Vec<(i64, Intent)> = self.context.store.abandoned_intents(&self.stack.name).await?;
-        for (_, intent) in &interrupted {
-            notes.extend(self.rescue_errored_state(intent).await?);
-            let unlock = format!("{} force-unlock", self.root.binary.command());
-            let note = match self.root.backend.lock().await {
-                LockStatus::Held(holder) => format!(
-                    "{}, and the state is locked by {holder}. If that is this apply and it is no longer running, release the lock: {unlock} {}",
-                    describe(intent),
-                    holder.id.as_deref().unwrap_or("LOCK_ID")
-                ),
-                LockStatus::Unseen { .. } => format!(
-                    "{}, and may have left the state locked. If deploys now fail on the lock, release it with `{unlock}`",
-                    describe(intent)
-                ),
-                LockStatus::Free | LockStatus::Unsupported => {
-                    self.context.resolve(&self.stack.name, LOCK_LEFT).await?;
-                    continue;
-                }
-            };
-            let title = "An interrupted apply may have left the state locked".to_owned();
-            self.context.raise(self.stack, LOCK_LEFT, Severity::High, title, note.clone()).await?;
-            notes.push(note);
+        for (token, intent) in interrupted.iter().filter(|(_, intent)| !intent.is_applied) {
+            self.rescue_errored_state(intent, None).await?;
+            notes.extend(self.name_lock_left(*token, intent).await?);
         }
+        notes.extend(self.rescued_state().await?.map(|file| self.how_to_store(&file).join(" ")));
         Ok(interrupted)
+    }
+
+    async fn name_lock_left(&self, token: i64, intent: &Intent) -> Result<Option<String>, OpError> {
+        let could_be_its = |holder: &Holder| {
+            !holder.is_only_planning() && holder.since.is_none_or(|at| (at - intent.at).abs() < LOCKED_WITHIN)
+        };
+        let (topic, left, advice) = match self.lock_status().await? {
+            LockStatus::Held(holder) if could_be_its(&holder) => (
+                LOCK_LEFT.to_owned(),
+                format!("the state is locked by {holder}"),
+                format!("If that is this apply, and it is dead or stuck, {}", self.how_to_release(&holder)),
+            ),
+            // Nothing will show that this one is over, so the next must not count as a repeat of it.
+            LockStatus::Unseen { .. } => (
+                format!("{LOCK_LEFT} {token}"),
+                "may have left the state locked".to_owned(),
+                format!("If deploys now fail on the lock, {}", self.how_to_release(&Holder::default())),
+            ),
+            _ => return self.context.resolve(&self.stack.name, LOCK_LEFT).await.map(|()| None),
+        };
+        let lines = [format!("{}, and {left}.", describe(intent)), advice];
+        let title = "An interrupted apply may have left the state locked".to_owned();
+        self.context.raise(self.stack, &topic, Severity::High, title, lines.join("\n")).await?;
+        Ok(Some(lines.join(" ")))
     }
 
     /// Records the outcome of each interrupted apply whose resources this look has seen, and says what it was.
@@ -58,9 +73,8 @@ impl Session<'_> {
         let was_seen = |address| look.scope.contains(address) || !self.state.instances.contains_key(address);
         let mut notes = Vec::new();
         for (token, intent) in interrupted.iter().filter(|(_, intent)| intent.resources().all(was_seen)) {
-            let outcomes = self
-                .record_outcome(*token, intent, verdict, Some("driftd was interrupted during the apply"))
-                .await?;
+            let trouble = (!intent.is_applied).then_some("driftd was interrupted during the apply");
+            let outcomes = self.record_outcome(*token, intent, verdict, trouble).await?;
             notes.extend(outcomes.iter().map(|finding| {
                 let effect = if finding.action.status == ActionStatus::Failed {
                     "did not take effect"
@@ -75,48 +89,69 @@ impl Session<'_> {
     }
 
     /// Moves a state that the engine could not store out of the working folder, where it lies readable
-    /// by all and may be lost. Says where it went.
-    pub(super) async fn rescue_errored_state(&self, intent: &Intent) -> Result<Option<String>, OpError> {
-        let Ok(state) = fs::read(&intent.errored_state) else { return Ok(None) };
+    /// by all and may be lost. `printed` is the same state, where the engine could not write that file
+    /// either. Says where it went.
+    pub(super) async fn rescue_errored_state(
+        &self,
+        intent: &Intent,
+        printed: Option<SecretString>,
+    ) -> Result<Option<String>, OpError> {
+        let printed = printed.map(|state| state.expose_secret().as_bytes().to_vec());
+        let Some(state) = printed.or_else(|| fs::read(&intent.errored_state).ok()) else { return Ok(None) };
         let folder = self.context.data_dir.join("rescued");
         let rescue = || {
             create_private_folder(&folder)?;
             let prefix = intent.at.format("%Y%m%dT%H%M%SZ-").to_string();
-            let (mut file, path) =
-                tempfile::Builder::new().prefix(&prefix).suffix(".tfstate").tempfile_in(&folder)?.keep()?;
+            let mut file =
+                tempfile::Builder::new().prefix(&prefix).suffix(".tfstate").tempfile_in(&folder)?;
             file.write_all(&state)?;
-            file.sync_all()?;
-            fs::remove_file(&intent.errored_state).map(|()| path)
+            file.as_file().sync_all()?;
+            let (_, path) = file.keep()?;
+            // A copy that stays behind holds up further applies, which is the safe side.
+            _ = fs::remove_file(&intent.errored_state);
+            Ok(path)
         };
         let path = rescue().unwrap_or_else(|cause| {
             tracing::error!("{}", EngineError::io("write to", &folder)(cause));
             intent.errored_state.clone()
         });
-        let note = format!(
-            "the engine could not store the state after its apply. It is kept in {0}; store it with `{1} state push {0}`, then delete that file",
-            path.display(),
-            self.root.binary.command()
-        );
-        let topic = format!("errored state {}", intent.at.timestamp_millis());
-        self.context
-            .raise(
-                self.stack,
-                &topic,
-                Severity::High,
-                "The state could not be stored".to_owned(),
-                note.clone(),
-            )
-            .await?;
-        Ok(Some(note))
+        let (lines, title) = (self.how_to_store(&path), "The state could not be stored".to_owned());
+        // First, since the database may be out of reach for the same reason as the backend.
+        tracing::error!("{}: {}", self.stack.name, lines.join(" "));
+        self.context.store.leave_memo(&self.stack.name, RESCUED, &path).await?;
+        self.context.raise(self.stack, RESCUED, Severity::High, title, lines.join("\n")).await?;
+        Ok(Some(lines.join(" ")))
+    }
+
+    /// A rescued state that nobody has dealt with. Another apply would make the engine refuse to push it.
+    pub(super) async fn rescued_state(&self) -> Result<Option<PathBuf>, OpError> {
+        let (store, name) = (&self.context.store, &self.stack.name);
+        let Some(file) = store.memo::<PathBuf>(name, RESCUED).await? else { return Ok(None) };
+        // Without its folder, the file is on another machine, and not known to be deleted.
+        if !file.exists() && file.parent().is_some_and(Path::exists) {
+            self.context.resolve(name, RESCUED).await?;
+            store.leave_memo(name, RESCUED, &None::<PathBuf>).await?;
+        }
+        Ok(Some(file).filter(|file| file.exists()))
+    }
+
+    fn how_to_store(&self, file: &Path) -> [String; 2] {
+        let (file, engine) = (file.to_string_lossy(), self.root.binary.command());
+        [
+            "the engine could not store the state after its apply, and nothing more is applied until it is."
+                .into(),
+            format!(
+                "In the stack's folder, with the workspace {}, run `{engine} state push {}`, then delete that file",
+                self.root.workspace,
+                shlex::try_quote(&file).unwrap_or_default()
+            ),
+        ]
     }
 }
 
 fn describe(intent: &Intent) -> String {
     let answer = if intent.answer == Answer::Accept { "accept" } else { "revert" };
     let at = intent.at.format("%Y-%m-%d %H:%M:%S UTC");
-    format!(
-        "the {answer} of {} that {} began at {at} was interrupted",
-        listed(intent.resources()),
-        intent.actor
-    )
+    let fate = if intent.is_applied { "could not be checked at the time" } else { "was interrupted" };
+    format!("the {answer} of {} that {} began at {at} {fate}", listed(intent.resources()), intent.actor)
 }

@@ -16,6 +16,7 @@ use crate::config::stack::Stack;
 use crate::drift::evidence::Tracked;
 use crate::drift::finding::Finding;
 use crate::drift::report::{StackReport, Status, SubgraphReport};
+use crate::engine::EngineError;
 use crate::graph::address::Address;
 use crate::graph::locks::{LockSet, Purpose, WHOLE_GRAPH};
 use crate::store::leases::{Claimant, Lease};
@@ -103,11 +104,16 @@ impl Pass<'_> {
         let interrupted = session.interrupted_applies(&mut self.report.notes).await?;
         session.clearance().await?;
         session.take_snapshot().await?;
+        // The state may have turned out to be the other engine's.
+        self.report.engine = Some(session.root.binary.to_string());
         self.select(session, interrupted.iter().flat_map(|(_, intent)| intent.resources()))?;
 
         let Some(lease) = self.lock(session).await? else { return Ok(()) };
         let outcome = self.look(session, &lease, interrupted).await;
         lease.release().await;
+        if let Err(OpError::Engine(EngineError::Failed(_))) = outcome {
+            session.blame_a_deploy().await?;
+        }
         let goals = outcome?;
         if !goals.is_empty() {
             self.report.findings.extend(session.revert_automatically(goals).await?);
@@ -169,16 +175,20 @@ impl Pass<'_> {
         interrupted: Vec<(i64, Intent)>,
     ) -> Result<Vec<Tracked>, OpError> {
         let probed = session.probe(self.undecided()).await?;
+        if !probed.failed.is_empty() {
+            session.blame_a_deploy().await?;
+        }
         self.decide(Status::Error, |name| probed.failed.get(name).cloned());
         let scope = session.members_of(&self.undecided());
         if scope.is_empty() {
             return Ok(Vec::new());
         }
-        let (mut look, _) = session.explain(probed.sight, scope, None).await?;
+        let (look, judgement) = session.explain(probed.sight, scope, None).await?;
+        let newly_drifted = session.newly_drifted(&look, &judgement).await?;
 
         // In this order, a deploy that ends between the two looks is caught by the second.
-        let mut clearance = session.clearance().await?;
-        let touched = session.touched_since_snapshot().await?;
+        let (mut look, mut clearance) = session.let_settle(look, &newly_drifted).await?;
+        let touched = session.touched_since_snapshot(&newly_drifted).await?;
         let now = session.context.store.now().await?;
         let mut transaction = session.context.store.begin(&session.stack.name).await?;
         let displaced = transaction.fence(lease.token).await?;
@@ -203,9 +213,8 @@ impl Pass<'_> {
             true => session.choose_reverts(&mut verdict, &look, clearance.revert_obstacle).await?,
             false => Default::default(),
         };
-        self.report.notes.extend(clearance.caveat.clone());
-        verdict.caveat = clearance.caveat;
         let judgement = session.commit(verdict).await?;
+        self.report.notes.extend(session.note_on_the_lock(clearance.doubt, &judgement).await?);
         self.decide(Status::Clean, |_| Some(String::new()));
         self.report.error = look.problem;
         self.report.noise_count = judgement.noise.len();

@@ -30,6 +30,8 @@ pub struct Session<'a> {
     pub(super) root: Root,
     pub(super) knowledge: Knowledge<'a>,
     pub(super) versions: ProviderVersions,
+    /// For alerts, from the latest look at the backend's lock: why a deploy may be running.
+    pub(super) caveat: Option<String>,
     /// Changes with any resource in the state.
     pub(super) state_digest: String,
     /// For the report: why the fast path was not used.
@@ -47,11 +49,12 @@ impl<'a> Session<'a> {
     /// Opens the stack, with an empty state until [`Session::take_snapshot`].
     pub(super) async fn open(context: &'a Context, stack: &'a Stack) -> Result<Session<'a>, OpError> {
         let mut knowledge = Knowledge::new(&context.config.rules, &context.key);
-        let settings = root_settings(context, stack);
+        let mut settings = root_settings(context, stack);
+        settings.preferred = context.remembered_engine(stack).await?;
         let is_named_secret = |name: &str| context.config.rules.names_a_secret(name);
         settings.secret_inputs(is_named_secret).iter().for_each(|value| knowledge.secrets.add(value));
-        let root = Root::open(&context.runner, settings).await;
-        let root = root.map_err(|error| OpError::from(error).scrubbed(&knowledge.secrets))?;
+        let root = context.doubting_the_engine(stack, Root::open(&context.runner, settings).await).await;
+        let root = root.map_err(|error| error.scrubbed(&knowledge.secrets))?;
         root.backend.secrets().into_iter().for_each(|secret| knowledge.secrets.add(&secret.into()));
         let (state, graph, partition, versions) = Default::default();
         let mut session = Session {
@@ -62,6 +65,7 @@ impl<'a> Session<'a> {
             state,
             graph,
             partition,
+            caveat: None,
             versions,
             state_digest: String::new(),
             fast_path_notes: Vec::new(),
@@ -72,7 +76,7 @@ impl<'a> Session<'a> {
 
     /// Reads the state without its lock, and stores it as the graph.
     pub(super) async fn take_snapshot(&mut self) -> Result<(), OpError> {
-        let state = self.root.read_state().await?;
+        let state = self.context.doubting_the_engine(self.stack, self.root.read_state().await).await?;
         if state.managed().next().is_none() {
             return Err(OpError::Refused(format!(
                 "the state of the workspace {} has no resources; check the backend's settings and the workspace",
@@ -112,11 +116,12 @@ impl<'a> Session<'a> {
     }
 
     /// A remote state can be read only with an engine, so the first guess at it may have been wrong.
-    async fn follow_the_states_engine(&mut self, state: &State) -> Result<(), EngineError> {
+    async fn follow_the_states_engine(&mut self, state: &State) -> Result<(), OpError> {
         let mut settings = root_settings(self.context, self.stack);
         let writer = dialect_of(state.instances.values().map(|instance| instance.provider_source()));
         if settings.engine.is_none() && writer.is_some_and(|writer| writer != self.root.binary.dialect) {
             settings.preferred = writer;
+            self.context.remember_engine(self.stack, writer).await?;
             self.root = Root::open(&self.context.runner, settings).await?;
             self.allow_fast_path();
         }

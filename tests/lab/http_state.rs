@@ -22,6 +22,7 @@ struct Contents {
     states: BTreeMap<String, Bytes>,
     locks: BTreeMap<String, Bytes>,
     requests: Vec<String>,
+    refuses_writes: bool,
 }
 
 impl HttpState {
@@ -71,6 +72,11 @@ impl HttpState {
         self.contents.lock().unwrap().locks.contains_key(name)
     }
 
+    /// While this is set, a state can be read and locked, but not stored.
+    pub fn refuse_writes(&self, refuse: bool) {
+        self.contents.lock().unwrap().refuses_writes = refuse;
+    }
+
     /// Every request so far, such as `LOCK prod`.
     pub fn requests(&self) -> Vec<String> {
         self.contents.lock().unwrap().requests.clone()
@@ -104,6 +110,7 @@ async fn serve(
         ("LOCK", Some(holder)) if *holder != body => return (StatusCode::LOCKED, holder.clone()),
         ("LOCK", _) => contents.locks.insert(name, body),
         ("UNLOCK", _) => contents.locks.remove(&name),
+        ("POST", _) if contents.refuses_writes => return (StatusCode::FORBIDDEN, Bytes::new()),
         ("POST", _) => contents.states.insert(name, body),
         _ => return (StatusCode::METHOD_NOT_ALLOWED, Bytes::new()),
     };

@@ -8,13 +8,14 @@ use serde_json::Value;
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
-use super::{Engine, Output, clean_command, project_path, run};
+use super::{Engine, Output, clean_command, project_path, run, tool_from};
 
 pub struct Root {
     /// The parent of the root, and a place for files that must stay out of it.
     outside: TempDir,
     path: PathBuf,
     engine: Engine,
+    program: PathBuf,
     env: BTreeMap<String, String>,
 }
 
@@ -23,7 +24,13 @@ impl Root {
         let outside = TempDir::new().unwrap();
         let path = outside.path().canonicalize().unwrap().join("infra");
         std::fs::create_dir(&path).unwrap();
-        Root { outside, path, engine, env: BTreeMap::new() }
+        Root { outside, path, engine, program: engine.path(), env: BTreeMap::new() }
+    }
+
+    /// Uses the engine's version in `scripts/tools/LIST.txt`.
+    pub fn with_engine_from(mut self, list: &str) -> Root {
+        self.program = tool_from(list, self.engine.name());
+        self
     }
 
     /// Adds variables for the engine, and for any driftd made for this root afterwards.
@@ -86,7 +93,7 @@ impl Root {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = clean_command(self.engine.path());
+        let mut command = clean_command(&self.program);
         command.current_dir(&self.path).envs(&self.env).args(arguments);
         command.env("TF_INPUT", "0").env("TF_CLI_ARGS", "-no-color");
         command

@@ -5,7 +5,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::settings::Settings;
-use super::{LockStatus, Unseen, web};
+use super::{LockStatus, Presence, Unseen, web};
 
 pub fn lock(settings: &Settings) -> LockStatus {
     match settings.text("lock_address", &["TF_HTTP_LOCK_ADDRESS"]) {
@@ -17,7 +17,7 @@ pub fn lock(settings: &Settings) -> LockStatus {
 }
 
 /// The protocol has no `HEAD`, so this starts a download and hangs up after the first bytes.
-pub async fn exists(settings: &Settings) -> Result<bool, Unseen> {
+pub async fn presence(settings: &Settings) -> Result<Presence, Unseen> {
     let address = Url::parse(settings.required("address", &["TF_HTTP_ADDRESS"])?)
         .map_err(|error| Unseen::because("the backend's address is not a URL", &error))?;
     let host = address.host_str().unwrap_or_default().to_owned();
@@ -32,8 +32,11 @@ pub async fn exists(settings: &Settings) -> Result<bool, Unseen> {
     let failed = |error| web::no_answer(&host, error);
     let mut response = request.send().await.map_err(failed)?;
     match response.status() {
-        StatusCode::OK => Ok(response.chunk().await.map_err(failed)?.is_some_and(|start| !start.is_empty())),
-        StatusCode::NO_CONTENT | StatusCode::NOT_FOUND => Ok(false),
+        StatusCode::OK => Ok(Presence::of_size(match response.content_length() {
+            None => response.chunk().await.map_err(failed)?.is_none().then_some(0),
+            announced => announced,
+        })),
+        StatusCode::NO_CONTENT | StatusCode::NOT_FOUND => Ok(Presence::Missing),
         status => Err(Unseen(format!("{host} answered {status}"))),
     }
 }

@@ -8,7 +8,7 @@ use nix::fcntl::{FcntlArg, fcntl};
 use nix::libc;
 
 use super::settings::Settings;
-use super::{Holder, LockStatus, Unseen};
+use super::{Holder, LockStatus, Presence, Unseen};
 
 const STATE_FILE: &str = "terraform.tfstate";
 
@@ -32,11 +32,10 @@ impl StateFile {
         &self.path
     }
 
-    /// An empty file is no state: the engine makes one just to have something to lock.
-    pub async fn exists(&self) -> Result<bool, Unseen> {
+    pub async fn presence(&self) -> Result<Presence, Unseen> {
         match tokio::fs::metadata(&self.path).await {
-            Ok(metadata) => Ok(metadata.len() > 0),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
+            Ok(metadata) => Ok(Presence::of_size(Some(metadata.len()))),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Presence::Missing),
             Err(error) => Err(self.unseen(&error)),
         }
     }
@@ -70,7 +69,9 @@ fn lock_status(path: &Path) -> io::Result<LockStatus> {
     if whole_file.l_type == libc::F_UNLCK as libc::c_short {
         return Ok(LockStatus::Free);
     }
-    Ok(LockStatus::Held(Holder::from_record(&fs::read(record_path(path)).unwrap_or_default())))
+    let recorded = Holder::from_record(&fs::read(record_path(path)).unwrap_or_default());
+    // The kernel gives no number for a process in another namespace.
+    Ok(LockStatus::Held(Holder { process: Some(whole_file.l_pid).filter(|id| *id > 0), ..recorded }))
 }
 
 fn record_path(state: &Path) -> PathBuf {

@@ -29,6 +29,8 @@ pub struct Holder {
     /// As the engine wrote it, such as `OperationTypeApply` or `state-mv`.
     pub operation: Option<String>,
     pub since: Option<DateTime<Utc>>,
+    /// For a lock that ends with its process: the engine's, or that of its database session.
+    pub process: Option<i32>,
 }
 
 impl Holder {
@@ -50,6 +52,7 @@ impl Holder {
             operation: field("Operation"),
             // Go writes an unset time as the year 1.
             since: field("Created").and_then(|at| at.parse().ok()).filter(|at| *at > DateTime::UNIX_EPOCH),
+            process: None,
         }
     }
 }

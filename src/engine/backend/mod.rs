@@ -9,6 +9,7 @@ mod http;
 mod local;
 mod lock;
 mod pg;
+mod release;
 mod s3;
 mod secrets;
 mod settings;
@@ -19,13 +20,13 @@ mod web;
 
 use std::collections::BTreeMap;
 use std::error::Error;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
-use super::hcl::{Dialect, declared_backend};
+use super::hcl::{Dialect, Given, declared_backend};
 pub use lock::{Holder, LockStatus};
 use settings::Settings;
 
@@ -37,8 +38,21 @@ const TIME_LIMIT: Duration = Duration::from_secs(20);
 pub struct Backend {
     kind: String,
     place: Arc<Place>,
+    is_default_workspace: bool,
     secrets: Vec<String>,
     time_limit: Duration,
+}
+
+/// Whether a workspace has a state.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Presence {
+    Missing,
+    /// With its size, where the backend tells it.
+    Stored {
+        bytes: Option<u64>,
+    },
+    /// driftd cannot look.
+    Unknown,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -81,25 +95,28 @@ impl Backend {
         Backend::new(Settings::read(root, engine_data_dir, workspace, environment)?)
     }
 
-    /// The backend that `init` would set up with these `-backend-config` values, or `None` if its
-    /// arguments are not all literal. `init` itself creates a missing state or workspace, so this is
-    /// the one to ask [`Backend::state_exists`] before the first `init`.
+    /// The backend that `init` would set up with these `options`, each as `-name=value`, or `None` if
+    /// only the engine can tell. `init` itself creates a missing state or workspace, so this is the one to
+    /// ask [`Backend::presence`] before the first `init`.
     pub fn before_init(
         root: &Path,
         dialect: Dialect,
-        backend_config: &[String],
+        options: &[OsString],
         workspace: &str,
         environment: &BTreeMap<OsString, OsString>,
     ) -> Result<Option<Backend>, BackendError> {
-        let adds_settings = |name: &str| {
-            environment
-                .get(OsStr::new(name))
-                .is_some_and(|value| value.to_string_lossy().contains("-backend"))
+        let values_of =
+            |name: &'static str| options.iter().filter_map(move |option| option.to_str()?.strip_prefix(name));
+        let from_environment = environment
+            .iter()
+            .filter_map(|(name, value)| Some((name.to_str()?.strip_prefix("TF_VAR_")?, value.to_str()?)));
+        let texts = from_environment.chain(values_of("-var=").filter_map(|pair| pair.split_once('=')));
+        let given = Given {
+            values: texts.map(|(name, text)| (name.to_owned(), text.into())).collect(),
+            var_files: values_of("-var-file=").map(|file| root.join(file)).collect(),
         };
-        if adds_settings("TF_CLI_ARGS") || adds_settings("TF_CLI_ARGS_init") {
-            return Ok(None);
-        }
-        declared_backend(root, dialect, backend_config)
+        let backend_config: Vec<String> = values_of("-backend-config=").map(str::to_owned).collect();
+        declared_backend(root, dialect, &backend_config, &given)
             .map(|(kind, arguments)| {
                 Backend::new(Settings::new(kind, arguments, root, workspace, environment))
             })
@@ -108,6 +125,7 @@ impl Backend {
 
     fn new(settings: Settings) -> Result<Backend, BackendError> {
         let (kind, secrets) = (settings.kind.clone(), secrets::find(&settings));
+        let is_default_workspace = settings.named_workspace.is_none();
         let settings = Arc::new(settings);
         let place = match kind.as_str() {
             "cloud" | "remote" => return Err(BackendError::RemoteExecution { kind }),
@@ -118,7 +136,7 @@ impl Backend {
             "http" => Place::Http(settings),
             _ => Place::Opaque(opaque_lock_status(&settings)),
         };
-        Ok(Backend { kind, place: Arc::new(place), secrets, time_limit: TIME_LIMIT })
+        Ok(Backend { kind, place: Arc::new(place), is_default_workspace, secrets, time_limit: TIME_LIMIT })
     }
 
     /// The backend's type as the configuration names it, such as `s3`.
@@ -139,22 +157,30 @@ impl Backend {
         self.secrets.clone()
     }
 
-    /// Whether the state exists, or `None` if that cannot be told. Ask before running the engine,
-    /// which creates a missing azurerm blob, or s3 or pg workspace, merely by opening it.
-    pub async fn state_exists(&self) -> Option<bool> {
+    /// Whether the engine would create this state, were it missing, merely by opening it.
+    pub fn is_created_when_opened(&self) -> bool {
+        match &*self.place {
+            Place::Local(_) | Place::Http(_) => false,
+            Place::S3(_) => !self.is_default_workspace,
+            Place::Azure(_) | Place::Postgres(_) | Place::Opaque(_) => true,
+        }
+    }
+
+    /// Ask before running the engine: see [`Backend::is_created_when_opened`].
+    pub async fn presence(&self) -> Presence {
         let look = async {
             match &*self.place {
-                Place::Local(file) => file.exists().await.map(Some),
-                Place::S3(bucket) => bucket.exists().await.map(Some),
-                Place::Azure(blob) => blob.exists().await.map(Some),
-                Place::Postgres(settings) => pg::exists(settings).await.map(Some),
-                Place::Http(settings) => http::exists(settings).await.map(Some),
-                Place::Opaque(_) => Ok(None),
+                Place::Local(file) => file.presence().await,
+                Place::S3(bucket) => bucket.presence().await,
+                Place::Azure(blob) => blob.presence().await,
+                Place::Postgres(settings) => pg::presence(settings).await,
+                Place::Http(settings) => http::presence(settings).await,
+                Place::Opaque(_) => Ok(Presence::Unknown),
             }
         };
         self.bounded(Box::pin(look)).await.unwrap_or_else(|why| {
             tracing::debug!(backend = self.kind, why, "cannot tell whether the state exists");
-            None
+            Presence::Unknown
         })
     }
 
@@ -187,6 +213,13 @@ impl Backend {
 impl fmt::Debug for Backend {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_struct("Backend").field("kind", &self.kind).finish_non_exhaustive()
+    }
+}
+
+impl Presence {
+    /// An empty file or blob is no state: the engine makes one just to have something to lock.
+    fn of_size(bytes: Option<u64>) -> Presence {
+        if bytes == Some(0) { Presence::Missing } else { Presence::Stored { bytes } }
     }
 }
 

@@ -65,7 +65,7 @@ async fn a_backend_without_a_lock_is_told_from_one_whose_lock_is_hidden() {
     for kind in ["gcs", "consul", "kubernetes", "unheard_of"] {
         let backend = backend(kind, json!({}), &[]);
         assert!(matches!(backend.lock().await, LockStatus::Unseen { why } if why.contains(kind)));
-        assert_eq!(backend.state_exists().await, None);
+        assert_eq!(backend.presence().await, Presence::Unknown);
     }
 }
 
@@ -237,7 +237,10 @@ async fn a_role_is_assumed_once_for_all_looks_and_with_its_external_id() {
     let server = Server::start(aws).await;
     let role = json!({ "assume_role": { "role_arn": format!("{ROLE}/{FIRST}"), "external_id": "agreed" } });
     let backend = server.s3(role, &ENVIRONMENT_KEYS);
-    assert_eq!((backend.state_exists().await, backend.clone().lock().await), (Some(false), LockStatus::Free));
+    assert_eq!(
+        (backend.presence().await, backend.clone().lock().await),
+        (Presence::Missing, LockStatus::Free)
+    );
     let requests = server.requests();
     assert!(requests[0].contains("ExternalId=agreed"));
     assert_eq!(requests[1..], [format!("{FIRST} /b/k"), format!("{FIRST} /b/k.tflock")]);

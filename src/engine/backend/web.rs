@@ -83,6 +83,10 @@ pub fn header<'a>(response: &'a http::Response<Bytes>, name: &str) -> Option<&'a
     response.headers().get(name)?.to_str().ok()
 }
 
+pub fn announced_size(response: &http::Response<Bytes>) -> Option<u64> {
+    header(response, "content-length")?.parse().ok()
+}
+
 /// Escapes an object's name for a URL's path, as both S3 and Azure Storage sign it.
 pub fn escape_path(name: &str) -> String {
     const ESCAPED: &percent_encoding::AsciiSet =

@@ -1,4 +1,4 @@
-//! A root's `backend` block and its `-backend-config` values, as far as they are literal.
+//! A root's `backend` block and its `-backend-config` values, as far as they can be told without the engine.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -7,6 +7,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::Dialect;
+use super::early::{Given, Scope};
 use super::module::{Budget, Module};
 use super::syntax::{Document, Node};
 
@@ -15,8 +16,14 @@ type Arguments = BTreeMap<String, Option<Value>>;
 
 /// The backend's type, and its arguments as an object. Each of `backend_config` is a `key=value` pair or
 /// the path of a file. `None` if only the engine can tell: something is computed, or cannot be read.
-pub fn declared_backend(root: &Path, dialect: Dialect, backend_config: &[String]) -> Option<(String, Value)> {
+pub fn declared_backend(
+    root: &Path,
+    dialect: Dialect,
+    backend_config: &[String],
+    given: &Given,
+) -> Option<(String, Value)> {
     let module = Module::read(root, dialect, &mut Budget::full()).ok()?;
+    let scope = Scope::of(&module, root, dialect, given);
     let (mut kind, mut arguments) = ("local".to_owned(), Arguments::new());
     for settings in module.blocks("terraform", 0) {
         if !settings.body.blocks("state_store", 1).is_empty() {
@@ -28,7 +35,7 @@ pub fn declared_backend(root: &Path, dialect: Dialect, backend_config: &[String]
         // An override file replaces the block whole.
         if let Some(block) = settings.body.blocks("backend", 1).pop() {
             kind = block.labels.concat();
-            arguments = arguments_in(block.body)?;
+            arguments = arguments_in(block.body, |value| scope.value(value))?;
         }
     }
     for item in backend_config {
@@ -37,7 +44,8 @@ pub fn declared_backend(root: &Path, dialect: Dialect, backend_config: &[String]
             None => {
                 let path = root.join(item);
                 let bytes = Budget::full().read(fs::File::open(&path).ok()?, &path).ok()?;
-                arguments.extend(arguments_in(Document::new(path, bytes).body())?);
+                arguments
+                    .extend(arguments_in(Document::new(path, bytes).body(), |value| scope.value(value))?);
             }
         }
     }
@@ -45,10 +53,10 @@ pub fn declared_backend(root: &Path, dialect: Dialect, backend_config: &[String]
     Some((kind, Value::Object(literals.collect::<Option<_>>()?)))
 }
 
-fn arguments_in(body: Node<'_>) -> Option<Arguments> {
+fn arguments_in<'a>(body: Node<'a>, evaluate: impl Fn(Node<'a>) -> Option<Value>) -> Option<Arguments> {
     body.document.is_intact.then_some(())?;
     let entries = body.entries().into_iter().map(|entry| match entry.as_member() {
-        Some(member) => Some((member.key.name()?, member.value.literal())),
+        Some(member) => Some((member.key.name()?, evaluate(member.value))),
         None => entry.as_block().map(|(name, _)| (name, None)),
     });
     entries.collect()
@@ -60,7 +68,7 @@ fn option_value(text: &str) -> Option<Value> {
         return Some(text.into());
     }
     let document = Document::new("option.hcl".into(), format!("value = {text}").into_bytes());
-    arguments_in(document.body())?.remove("value")?
+    arguments_in(document.body(), Node::literal)?.remove("value")?
 }
 
 #[cfg(test)]
@@ -72,7 +80,7 @@ mod tests {
 
     fn declared(files: &[(&str, &str)], backend_config: &[&str]) -> Option<(String, Value)> {
         let backend_config: Vec<_> = backend_config.iter().map(ToString::to_string).collect();
-        declared_backend(folder(files).path(), Dialect::OpenTofu, &backend_config)
+        declared_backend(folder(files).path(), Dialect::OpenTofu, &backend_config, &Given::default())
     }
 
     #[test]
@@ -97,6 +105,21 @@ mod tests {
             ("override.tf.json", r#"{"terraform": {"backend": {"pg": {"schema_name": "s"}}}}"#),
         ];
         assert_eq!(declared(&files, &[]), Some(("pg".to_owned(), json!({"schema_name": "s"}))));
+    }
+
+    #[test]
+    fn variables_and_locals_are_followed_unless_their_value_is_in_doubt() {
+        let main = "variable \"env\" { default = \"dev\" }\nlocals {\n key = \"${var.env}/k\"\n ring = local.ring\n}\n\
+                    terraform {\n backend \"s3\" { key = local.key }\n}";
+        let key =
+            |files: &[(&str, &str)]| declared(files, &[]).map(|(_, arguments)| arguments["key"].clone());
+        let prod = ("terraform.tfvars", "env = \"prod\"");
+        assert_eq!(key(&[("main.tf", main)]), Some(json!("dev/k")));
+        assert_eq!(key(&[("main.tf", main), prod]), Some(json!("prod/k")));
+        assert_eq!(key(&[("main.tf", main), prod, ("a.auto.tfvars", "env = \"test\"")]), None);
+        for computed in ["local.ring", "lower(local.key)", "\"${var.env ? 1 : 2}\""] {
+            assert_eq!(key(&[("main.tf", &main.replace("local.key", computed))]), None, "{computed}");
+        }
     }
 
     #[test]

@@ -7,6 +7,7 @@
 mod adopt;
 mod backend;
 mod declarations;
+mod early;
 mod literal;
 mod module;
 mod requirements;
@@ -24,6 +25,7 @@ use std::path::{Path, PathBuf};
 
 pub use adopt::{Edit, FileEdit, NotAdoptable, Obstacle, adopt, patch};
 pub use backend::declared_backend;
+pub use early::Given;
 pub use module::has_configuration;
 pub use requirements::VersionConstraint;
 pub use root::{LockedProvider, RootFacts, locked_providers, root_facts};

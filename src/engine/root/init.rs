@@ -17,7 +17,7 @@ use crate::engine::scratch::create_private_folder;
 use crate::engine::shadow::{LOCK_FILE, Shadow, make_module_paths_relative};
 
 /// The engine's record of its backend, with any settings that were given to `init`.
-const BACKEND_RECORD: &str = "terraform.tfstate";
+pub(super) const BACKEND_RECORD: &str = "terraform.tfstate";
 const STAMP: &str = "initialised";
 
 impl Root {
@@ -50,7 +50,7 @@ impl Root {
             remove_if_present(&home.join(STAMP)).map_err(failed())?;
             self.shadow =
                 Some(Shadow::of(self.path(), &users_lock, self.runner.scratch.path()).map_err(failed())?);
-            self.init(&users_dir).await?;
+            self.init_without_creating(&users_dir).await?;
             make_module_paths_relative(self.path(), &self.data_dir).map_err(failed())?;
             fs::write(&own_lock, fs::read(self.working_folder().join(LOCK_FILE)).unwrap_or_default())
                 .map_err(failed())?;
@@ -67,7 +67,7 @@ impl Root {
         Ok(())
     }
 
-    async fn init(&mut self, users_dir: &Path) -> Result<(), EngineError> {
+    pub(super) async fn init(&mut self, users_dir: &Path) -> Result<(), EngineError> {
         tracing::info!(target: "progress", "initialising {}", self.path().display());
         self.has_run_init = true;
         let (users_record, own_record) = (users_dir.join(BACKEND_RECORD), self.data_dir.join(BACKEND_RECORD));
@@ -107,7 +107,7 @@ impl Root {
         if finished.status.success() { Ok(()) } else { Err(Failure::of(&invocation, &finished).into()) }
     }
 
-    fn backend_options(&self) -> Vec<OsString> {
+    pub(super) fn backend_options(&self) -> Vec<OsString> {
         inherited_options(&self.settings.inherited, "init", &["backend-config"])
     }
 

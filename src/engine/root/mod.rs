@@ -4,6 +4,7 @@
 //! driftd's own; see `init`.
 
 mod init;
+mod presence;
 mod state;
 
 use std::ffi::{OsStr, OsString};

@@ -14,14 +14,8 @@ const TORN_READ_RETRIES: usize = 3;
 
 impl Root {
     pub async fn read_state(&mut self) -> Result<State, EngineError> {
-        let missing = EngineError::NoState {
-            backend: self.backend.kind().to_owned(),
-            workspace: self.workspace.clone(),
-        };
-        // Opening a missing state would make some backends create it.
-        if self.backend.state_exists().await == Some(false) {
-            return Err(missing);
-        }
+        self.check_state().await?;
+        let missing = self.no_state(self.backend.kind());
         for retries_left in (0..=TORN_READ_RETRIES).rev() {
             let Some(file) = self.backend.local_state_file() else { break };
             let text = read_text(file)?;

@@ -14,7 +14,7 @@ use tokio::sync::OnceCell;
 
 use super::settings::Settings;
 use super::signing::Session;
-use super::{Holder, LockStatus, Unseen, web};
+use super::{Holder, LockStatus, Presence, Unseen, web};
 use cloud::Cloud;
 
 /// New enough for Entra ID tokens, and old enough for Azure Stack Hub.
@@ -30,9 +30,20 @@ impl Blob {
         Blob { settings, connection: OnceCell::new() }
     }
 
-    /// An empty blob is no state: the engine makes one just to have something to lease.
-    pub async fn exists(&self) -> Result<bool, Unseen> {
-        Ok(self.properties().await?.is_some_and(|blob| web::header(&blob, "content-length") != Some("0")))
+    pub async fn presence(&self) -> Result<Presence, Unseen> {
+        let blob = self.properties().await?;
+        Ok(blob.map_or(Presence::Missing, |blob| Presence::of_size(web::announced_size(&blob))))
+    }
+
+    /// The storage account, the container and the blob's name.
+    pub fn location(&self) -> Result<(&str, &str, String), Unseen> {
+        let settings = &self.settings;
+        let workspace = settings.named_workspace.iter();
+        Ok((
+            settings.required("storage_account_name", &[])?,
+            settings.required("container_name", &[])?,
+            workspace.fold(settings.required("key", &[])?.to_owned(), |key, name| format!("{key}env:{name}")),
+        ))
     }
 
     pub async fn lock(&self) -> Result<LockStatus, Unseen> {
@@ -54,13 +65,8 @@ impl Blob {
     async fn properties(&self) -> Result<Option<Response<Bytes>>, Unseen> {
         let settings = &self.settings;
         let (session, cloud) = self.connection.get_or_try_init(|| connect(settings)).await?;
-        let account = settings.required("storage_account_name", &[])?;
-        let mut path =
-            format!("{}/{}", settings.required("container_name", &[])?, settings.required("key", &[])?);
-        if let Some(workspace) = &settings.named_workspace {
-            path = format!("{path}env:{workspace}");
-        }
-
+        let (account, container, name) = self.location()?;
+        let path = format!("{container}/{name}");
         let url = format!(
             "https://{}.blob.{}/{}",
             web::escape_path(account),

@@ -5,7 +5,7 @@ mod connection;
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection};
 
 use super::settings::Settings;
-use super::{Holder, LockStatus, Unseen};
+use super::{Holder, LockStatus, Presence, Unseen};
 pub use connection::password;
 
 const UNDEFINED_TABLE: &str = "42P01";
@@ -17,11 +17,14 @@ const CREATION_KEY: i64 = -1;
 struct Sighting {
     exists: bool,
     is_replica: bool,
-    holder: Option<String>,
+    /// The session's process ID.
+    holder: Option<i32>,
+    user: Option<String>,
 }
 
-pub async fn exists(settings: &Settings) -> Result<bool, Unseen> {
-    Ok(look(settings).await?.exists)
+/// The size is of no interest: a column holds at most 1 GB.
+pub async fn presence(settings: &Settings) -> Result<Presence, Unseen> {
+    Ok(if look(settings).await?.exists { Presence::Stored { bytes: None } } else { Presence::Missing })
 }
 
 pub async fn lock(settings: &Settings) -> Result<LockStatus, Unseen> {
@@ -30,7 +33,14 @@ pub async fn lock(settings: &Settings) -> Result<LockStatus, Unseen> {
             Err(Unseen("the database is a replica, which does not show the primary's locks".to_owned()))
         }
         // The session's age is no guide to the lock's: a pooler keeps sessions for days.
-        Sighting { holder: who @ Some(_), .. } => Ok(LockStatus::Held(Holder { who, ..Holder::default() })),
+        Sighting { holder: process @ Some(id), user, .. } => {
+            let user = user.map(|name| format!("database user {name} in ")).unwrap_or_default();
+            Ok(LockStatus::Held(Holder {
+                who: Some(format!("{user}session {id}")),
+                process,
+                ..Holder::default()
+            }))
+        }
         Sighting { holder: None, .. } => Ok(LockStatus::Free),
     }
 }
@@ -40,14 +50,15 @@ async fn look(settings: &Settings) -> Result<Sighting, Unseen> {
     let table = settings.text("table_name", &["PG_TABLE_NAME"]).unwrap_or("states");
     let query = format!(
         "WITH state AS (SELECT id::bigint FROM {}.{} WHERE name = $1)
-         SELECT EXISTS (SELECT FROM state), pg_is_in_recovery(), (
-             SELECT concat_ws(' ', 'database user ' || activity.usename || ' in', 'session', locks.pid)
+         SELECT EXISTS (SELECT FROM state), pg_is_in_recovery(), holder.pid, holder.usename::text
+         FROM (VALUES (1)) one LEFT JOIN (
+             SELECT locks.pid, activity.usename
              FROM pg_locks locks LEFT JOIN pg_stat_activity activity USING (pid)
              WHERE locks.locktype = 'advisory' AND locks.granted AND locks.objsubid = 1
                AND locks.database = (SELECT oid FROM pg_database WHERE datname = current_database())
                AND ((locks.classid::bigint << 32) | locks.objid::bigint)
                    IN (SELECT id FROM state UNION ALL VALUES ($2), ($3))
-             LIMIT 1)",
+             LIMIT 1) holder ON true",
         quote(schema),
         quote(table),
     );
@@ -65,7 +76,7 @@ async fn look(settings: &Settings) -> Result<Sighting, Unseen> {
     // The answer stands whether or not the goodbye arrives.
     let _ = database.close().await;
     match row {
-        Ok((exists, is_replica, holder)) => Ok(Sighting { exists, is_replica, holder }),
+        Ok((exists, is_replica, holder, user)) => Ok(Sighting { exists, is_replica, holder, user }),
         Err(sqlx::Error::Database(error)) if error.code().as_deref() == Some(UNDEFINED_TABLE) => {
             Ok(Sighting::default())
         }

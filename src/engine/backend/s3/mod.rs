@@ -17,7 +17,7 @@ use tokio::sync::OnceCell;
 
 use super::settings::Settings;
 use super::signing::Session;
-use super::{Holder, LockStatus, Unseen, web};
+use super::{Holder, LockStatus, Presence, Unseen, web};
 use location::Service;
 
 pub struct Bucket {
@@ -35,12 +35,12 @@ impl Bucket {
         Bucket { settings, connection: OnceCell::new() }
     }
 
-    pub async fn exists(&self) -> Result<bool, Unseen> {
+    pub async fn presence(&self) -> Result<Presence, Unseen> {
         let key = location::state_key(&self.settings)?;
         let response = self.object(Method::HEAD, &key).await?;
         match response.status() {
-            StatusCode::OK => Ok(web::header(&response, "content-length") != Some("0")),
-            StatusCode::NOT_FOUND => Ok(false),
+            StatusCode::OK => Ok(Presence::of_size(web::announced_size(&response))),
+            StatusCode::NOT_FOUND => Ok(Presence::Missing),
             _ => Err(s3_refusal(&response, &key)),
         }
     }

@@ -1,18 +1,16 @@
 //! Looking at real backends' locks while real engines hold them.
 
-#![allow(clippy::unwrap_used)]
-
-mod lab;
-
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs;
 
 use chrono::{TimeDelta, Utc};
-use driftd::engine::backend::{Backend, Holder, LockStatus};
+use driftd::engine::backend::{Backend, Holder, LockStatus, Presence};
 use driftd::engine::hcl::Dialect;
-use lab::{Azurite, Engine, HttpState, Moto, Postgres, Process, Root};
 use serde_json::json;
+
+use crate::estate::{block, bucket_and_table, s3};
+use crate::lab::{Azurite, Engine, HttpState, Postgres, Process, Root};
 
 /// Every apply stops in its provisioner for as long as the file `hold` exists.
 const GATE: &str = r#"
@@ -28,10 +26,6 @@ fn initialised(engine: Engine, backend: &str, environment: Vec<(String, String)>
     let root = Root::new(engine).with_env(environment);
     root.write("backend.tf", backend).write("main.tf", GATE).init();
     root
-}
-
-fn block(kind: &str, arguments: &str) -> String {
-    format!("terraform {{\n  backend {kind:?} {{\n{arguments}\n  }}\n}}\n")
 }
 
 /// Reads the backend afresh for each look, as a scan does.
@@ -69,7 +63,7 @@ impl<'a> Watcher<'a> {
     fn exists_before_init(&self) -> Option<bool> {
         let declared =
             Backend::before_init(self.root.path(), Dialect::OpenTofu, &[], self.workspace, &self.variables());
-        block_on(declared.unwrap().unwrap().state_exists())
+        exists(&declared.unwrap().unwrap())
     }
 
     fn lock(&self) -> LockStatus {
@@ -77,7 +71,7 @@ impl<'a> Watcher<'a> {
     }
 
     fn exists(&self) -> Option<bool> {
-        block_on(self.backend().state_exists())
+        exists(&self.backend())
     }
 
     #[track_caller]
@@ -94,6 +88,13 @@ impl<'a> Watcher<'a> {
             LockStatus::Unseen { why } => why,
             other => panic!("the lock was seen: {other:?}"),
         }
+    }
+}
+
+fn exists(backend: &Backend) -> Option<bool> {
+    match block_on(backend.presence()) {
+        Presence::Unknown => None,
+        known => Some(known != Presence::Missing),
     }
 }
 
@@ -184,21 +185,6 @@ fn a_plan_is_told_from_an_apply() {
         "a plan's lock",
         || matches!(watcher.lock(), LockStatus::Held(holder) if holder.is_only_planning()),
     );
-}
-
-fn bucket_and_table() -> Moto {
-    let moto = Moto::start();
-    moto.python(
-        "boto3.client('s3').create_bucket(Bucket='states')\n\
-         boto3.client('dynamodb').create_table(TableName='locks', BillingMode='PAY_PER_REQUEST',\
-           KeySchema=[{'AttributeName': 'LockID', 'KeyType': 'HASH'}],\
-           AttributeDefinitions=[{'AttributeName': 'LockID', 'AttributeType': 'S'}])",
-    );
-    moto
-}
-
-fn s3(key: &str, more: &str) -> String {
-    block("s3", &format!("bucket = \"states\"\nkey = {key:?}\n{more}"))
 }
 
 #[test]

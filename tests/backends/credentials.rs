@@ -1,0 +1,77 @@
+//! Scans with credentials that can only read, and reverts with others.
+
+use crate::estate::*;
+use crate::lab::{Azurite, Engine, Postgres, Root};
+use crate::site::*;
+
+/// Gives driftd the `reader`'s variables in place of the pipeline's, which are the `writer`'s.
+fn assert_reads_and_reverts(estate: Estate, reader: &[(&str, &str)], writer: &[(&str, &str)]) {
+    let estate = estate.with_driftd(|driftd| driftd.with_env(reader.iter().copied()));
+    estate.cloud.edit("tag", BY_HAND);
+    let report = estate.scan(&["--revert"]).exits(2);
+    assert_eq!(notes(&report), "", "the lock is seen");
+    let action = &report.finding(TAG, "out_of_band")["action"];
+    assert_eq!(action["status"], "failed", "{action}");
+    estate.assert_nothing_written();
+
+    let variables = writer.iter().map(|(name, value)| format!("{name} = {value:?}"));
+    estate.configure(&format!("revert_env = {{ {} }}", variables.collect::<Vec<_>>().join(", ")));
+    estate.scan(&["--revert"]).exits(0).action(TAG, "reverted");
+    assert_eq!(estate.cloud.value("tag"), DEPLOYED);
+}
+
+#[test]
+fn an_s3_user_who_can_only_read_scans_and_another_reverts() {
+    let moto = bucket_and_table();
+    let backend = s3("prod", "use_lockfile = true\nskip_requesting_account_id = true");
+    let estate = Estate::deployed(Engine::Tofu, &backend, moto.env());
+    let keys = moto.python(
+        r#"
+import os, urllib.request
+iam, result = boto3.client('iam'), {}
+for user, actions in [('reader', ['s3:GetObject', 's3:ListBucket', 'sts:*']), ('writer', ['s3:*', 'sts:*'])]:
+    policy = {'Version': '2012-10-17', 'Statement': [{'Effect': 'Allow', 'Action': actions, 'Resource': '*'}]}
+    iam.create_user(UserName=user)
+    iam.put_user_policy(UserName=user, PolicyName='only', PolicyDocument=json.dumps(policy))
+    result[user] = iam.create_access_key(UserName=user)['AccessKey']
+# From here on, Moto checks signatures and policies.
+url = os.environ['AWS_ENDPOINT_URL'] + '/moto-api/reset-auth'
+urllib.request.urlopen(urllib.request.Request(url, b'0', {'Content-Type': 'text/plain'}))
+"#,
+    );
+    let [reader, writer] = ["reader", "writer"].map(|user| {
+        [("AWS_ACCESS_KEY_ID", "AccessKeyId"), ("AWS_SECRET_ACCESS_KEY", "SecretAccessKey")]
+            .map(|(variable, field)| (variable, keys[user][field].as_str().unwrap()))
+    });
+    assert_reads_and_reverts(estate, &reader, &writer);
+}
+
+#[test]
+fn a_read_only_azure_token_scans_and_the_accounts_key_reverts() {
+    let azurite = Azurite::start();
+    let estate = Estate::deployed(Engine::Tofu, &azurite.backend("prod"), azurite.env());
+    let reader = [("ARM_ACCESS_KEY", ""), ("ARM_SAS_TOKEN", azurite.read_only_token())];
+    assert_reads_and_reverts(
+        estate,
+        &reader,
+        &[("ARM_ACCESS_KEY", Azurite::ACCESS_KEY), ("ARM_SAS_TOKEN", "")],
+    );
+}
+
+#[test]
+fn a_postgres_user_who_can_only_read_scans_and_another_reverts() {
+    let postgres = Postgres::start();
+    let url = postgres.fresh_database();
+    let writer = [("PG_CONN_STR", url.as_str())];
+    let estate = Estate::deployed_by(Root::new(Engine::Terraform).with_env(writer), &block("pg", ""));
+    postgres.query(
+        &url,
+        &format!(
+            "CREATE USER reader PASSWORD '{}'; GRANT USAGE ON SCHEMA terraform_remote_state TO reader; \
+             GRANT SELECT ON terraform_remote_state.states TO reader",
+            Postgres::PASSWORD
+        ),
+    );
+    let reader = url.replacen(Postgres::USER, "reader", 1);
+    assert_reads_and_reverts(estate, &[("PG_CONN_STR", &reader)], &writer);
+}
