@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::watch;
 
+use super::metrics::Counters;
 use crate::config::stack::Stack;
 use crate::ops::OpError;
 use crate::ops::context::Context;
@@ -23,6 +24,7 @@ pub struct Handle(Arc<Shared>);
 struct Shared {
     watched: watch::Sender<Watched>,
     pulse: watch::Sender<Pulse>,
+    counters: Counters,
 }
 
 #[derive(Clone)]
@@ -46,7 +48,11 @@ impl Watched {
 impl Handle {
     pub(super) fn new(watched: Watched) -> Handle {
         let pulse = watch::Sender::new(Pulse { at: Instant::now(), has_database: true });
-        Handle(Arc::new(Shared { watched: watch::Sender::new(watched), pulse }))
+        Handle(Arc::new(Shared {
+            watched: watch::Sender::new(watched),
+            pulse,
+            counters: Counters::default(),
+        }))
     }
 
     /// Ask anew for each request: SIGHUP replaces it.
@@ -61,6 +67,10 @@ impl Handle {
 
     pub async fn status(&self) -> Result<Overview, OpError> {
         status(&self.context(), &self.stacks()).await
+    }
+
+    pub(super) fn counters(&self) -> &Counters {
+        &self.0.counters
     }
 
     pub fn since_last_tick(&self) -> Duration {

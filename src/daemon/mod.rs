@@ -5,10 +5,12 @@
 
 mod chores;
 mod handle;
+pub mod metrics;
 mod reload;
 mod reports;
 mod scheduler;
 mod services;
+mod systemd;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};

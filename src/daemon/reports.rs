@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::Handle;
 use crate::drift::report::StackReport;
+use crate::ops::report_folder;
 
 /// Whatever counts or keeps reports hooks in here. A scan that was cut short by a stop, or that lost its
 /// turn to another replica, does not come by.
@@ -16,4 +17,9 @@ pub(super) async fn publish(daemon: &Handle, report: &StackReport, took: Duratio
         Some(error) => tracing::error!(stack, seconds, "scan failed: {error}"),
         None => tracing::info!(stack, %status, subgraphs, drift, seconds, "scanned"),
     }
+    if let Err(error) = report_folder::keep(&daemon.context(), report).await {
+        daemon.counters().unkept_reports.inc();
+        tracing::error!(stack, "{error}");
+    }
+    daemon.counters().count_scan(report, took);
 }

@@ -3,7 +3,7 @@
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use super::{DaemonError, Handle};
+use super::{DaemonError, Handle, systemd};
 use crate::config::Config;
 use crate::server;
 
@@ -25,6 +25,7 @@ impl Services {
         if let Some(settings) = daemon.context().config.server.clone() {
             tasks.spawn(server::serve(daemon.clone(), settings, stop.clone()).await?);
         }
+        tasks.spawn(systemd::keep_informed(daemon.clone(), stop.clone()));
         Ok(Services { tasks, stop })
     }
 

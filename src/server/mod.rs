@@ -5,6 +5,7 @@ pub mod api;
 mod app;
 pub mod commands;
 mod guard;
+mod health;
 mod input;
 mod listen;
 mod login;
@@ -58,6 +59,7 @@ fn router(app: App) -> Router {
         // The pages and the API.
         .merge(guard::around(pages::routes().merge(api::routes()), &app))
         // Health and metrics.
+        .merge(health::routes())
         // Hosted state.
         .with_state(app)
 }

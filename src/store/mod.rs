@@ -18,6 +18,7 @@ mod rows;
 pub mod search;
 pub mod stacks;
 pub mod standing;
+pub mod tallies;
 pub mod turns;
 
 use std::fs::{File, OpenOptions};

@@ -1,0 +1,221 @@
+//! Prometheus metrics.
+//!
+//! Counters are this process's own. Whatever says how the estate stands is read from the database at each
+//! scrape, so every replica gives the same answer and a restart loses nothing. Labels hold configured names
+//! and fixed words, never an address or an error: the number of series grows only with stacks and channels.
+
+use std::fmt::{self, Display};
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use prometheus_client::encoding::prometheus_text;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::metrics::info::Info;
+use prometheus_client::registry::Registry;
+
+use super::Handle;
+use crate::drift::finding::{ActionStatus, Severity};
+use crate::drift::report::{StackReport, Status};
+use crate::ops::OpError;
+use crate::ops::status::{Overview, StackStatus};
+use crate::store::outbox::ChannelStatus;
+use crate::store::tallies::FindingTally;
+
+/// Within Prometheus's default timeout of 10 s, so that an outage reads as such and not as a failed scrape.
+const DATABASE_PATIENCE: Duration = Duration::from_secs(5);
+const STATUSES: [Status; 4] = [Status::Clean, Status::Deferred, Status::Drifted, Status::Error];
+const SEVERITIES: [Severity; 3] = [Severity::Low, Severity::Medium, Severity::High];
+
+type Labels = Vec<(&'static str, String)>;
+type Gauges = Family<Labels, Gauge>;
+
+/// What this process has done since it started.
+pub(super) struct Counters {
+    scans: Family<Labels, Counter>,
+    scan_seconds: Family<Labels, Histogram, fn() -> Histogram>,
+    reverts: Family<Labels, Counter>,
+    pub unkept_reports: Counter,
+}
+
+impl Default for Counters {
+    fn default() -> Counters {
+        Counters {
+            scans: Family::default(),
+            scan_seconds: Family::new_with_constructor(|| Histogram::new(exponential_buckets(1.0, 2.0, 12))),
+            reverts: Family::default(),
+            unkept_reports: Counter::default(),
+        }
+    }
+}
+
+impl Counters {
+    pub fn count_scan(&self, report: &StackReport, took: Duration) {
+        let stack = label("stack", &report.name);
+        let reverted =
+            report.findings.iter().filter(|finding| finding.action.status == ActionStatus::Reverted);
+        self.scans.get_or_create(&with(&stack, "status", report.status)).inc();
+        self.scan_seconds.get_or_create(&stack).observe(took.as_secs_f64());
+        self.reverts.get_or_create(&stack).inc_by(reverted.count() as u64);
+    }
+}
+
+/// In Prometheus's text format. Without the database it gives what the process itself knows.
+pub async fn scrape(daemon: &Handle) -> Result<String, fmt::Error> {
+    let read = async {
+        let overview = daemon.status().await?;
+        Ok::<_, OpError>((overview, daemon.context().store.open_finding_tallies().await?))
+    };
+    let stored = tokio::time::timeout(DATABASE_PATIENCE, read).await.ok().and_then(Result::ok);
+
+    let mut registry = Registry::with_prefix("driftd");
+    of_process(&mut registry, daemon);
+    gauge(&mut registry, "database_up", "Whether the database answered this scrape", stored.is_some().into());
+    if let Some((overview, tallies)) = &stored {
+        of_stacks(&mut registry, &overview.stacks);
+        of_findings(&mut registry, &overview.stacks, tallies);
+        of_channels(&mut registry, &overview.outbox);
+        of_obstacles(&mut registry, overview);
+    }
+    let mut text = String::new();
+    prometheus_text::encode(&mut text, &registry)?;
+    Ok(text)
+}
+
+fn of_process(registry: &mut Registry, daemon: &Handle) {
+    let counters = daemon.counters();
+    // A series that is born at 1 hides its first rise from `increase`.
+    for stack in daemon.stacks().iter().map(|stack| label("stack", &stack.name)) {
+        for status in STATUSES {
+            counters.scans.get_or_create(&with(&stack, "status", status)).inc_by(0);
+        }
+        counters.reverts.get_or_create(&stack).inc_by(0);
+    }
+    registry.register("build", "The version", Info::new(label("version", env!("CARGO_PKG_VERSION"))));
+    registry.register("scans", "Scans that this process finished", counters.scans.clone());
+    registry.register(
+        "scan_duration_seconds",
+        "Time of a scan and its reverts",
+        counters.scan_seconds.clone(),
+    );
+    registry.register("reverts", "Findings that this process's scans put back", counters.reverts.clone());
+    registry.register(
+        "report_write_failures",
+        "Reports that could not be kept",
+        counters.unkept_reports.clone(),
+    );
+    gauge(registry, "scheduler_up", "Whether the scheduler is turning", daemon.is_alive().into());
+
+    let providers = daemon.context().providers.running();
+    let memory: u64 = providers.iter().map(|provider| provider.memory).sum();
+    gauge(registry, "warm_providers", "Provider processes kept running", providers.len() as i64);
+    gauge(registry, "warm_provider_memory_bytes", "Their memory", memory as i64);
+}
+
+fn of_stacks(registry: &mut Registry, stacks: &[StackStatus]) {
+    let mut each = |name: &str, help: &str, value: fn(&StackStatus) -> Option<i64>| {
+        let series = stacks.iter().filter_map(|stack| Some((label("stack", &stack.name), value(stack)?)));
+        gauges(registry, name, help, series);
+    };
+    each("stack_resources", "Managed resources", |stack| {
+        Some(stack.subgraphs.iter().map(|subgraph| subgraph.resources as i64).sum())
+    });
+    each("stack_overdue", "Whether a part has gone unchecked for too long", |stack| {
+        Some(stack.overdue.into())
+    });
+    each("stack_consecutive_failures", "Failed scans in a row", |stack| Some(stack.failures.into()));
+    each("stack_last_scan_timestamp_seconds", "The last attempt", |stack| seconds(stack.last_scan_at));
+    each("stack_next_scan_timestamp_seconds", "The next scan", |stack| seconds(stack.next_scan_at));
+    each("stack_checked_timestamp_seconds", "Every subgraph has been checked since then", |stack| {
+        seconds(stack.subgraphs.iter().map(|subgraph| subgraph.last_checked_at).min().flatten())
+    });
+
+    let mut by_status = |name: &str, help: &str, value: fn(&StackStatus, Option<Status>) -> i64| {
+        let series = stacks.iter().flat_map(|stack| {
+            let own = label("stack", &stack.name);
+            STATUSES.map(|status| (with(&own, "status", status), value(stack, Some(status))))
+        });
+        gauges(registry, name, help, series);
+    };
+    by_status("stack_status", "1 for the status that the stack has", |stack, status| {
+        (stack.status == status).into()
+    });
+    by_status("subgraphs", "Subgraphs by the status of their last scan", |stack, status| {
+        stack.subgraphs.iter().filter(|subgraph| subgraph.status == status).count() as i64
+    });
+}
+
+/// A stack that was never scanned has no series: unknown is not zero.
+fn of_findings(registry: &mut Registry, stacks: &[StackStatus], tallies: &[FindingTally]) {
+    let (drift, by_kind) = (Gauges::default(), Gauges::default());
+    for stack in
+        stacks.iter().filter(|stack| stack.subgraphs.iter().any(|part| part.last_checked_at.is_some()))
+    {
+        for severity in SEVERITIES {
+            drift.get_or_create(&with(&label("stack", &stack.name), "severity", severity)).set(0);
+        }
+    }
+    for tally in tallies.iter().filter(|tally| stacks.iter().any(|stack| stack.name == tally.stack)) {
+        let stack = label("stack", &tally.stack);
+        by_kind.get_or_create(&with(&stack, "kind", tally.kind)).inc_by(tally.count);
+        if let Some(severity) = tally.severity {
+            drift.get_or_create(&with(&stack, "severity", severity)).inc_by(tally.count);
+        }
+    }
+    registry.register("open_drift", "Open findings that are drift", drift);
+    registry.register("open_findings", "Open findings of every kind", by_kind);
+}
+
+fn of_channels(registry: &mut Registry, channels: &[ChannelStatus]) {
+    let mut each = |name: &str, help: &str, value: fn(&ChannelStatus) -> Option<i64>| {
+        let series = channels.iter().filter_map(|of| Some((label("channel", &of.channel), value(of)?)));
+        gauges(registry, name, help, series);
+    };
+    each("alerts_queued", "Alerts waiting to be sent", |of| Some(of.queued));
+    each("alerts_failed", "Alerts given up on, within the retention", |of| Some(of.failed));
+    each("alert_oldest_queued_timestamp_seconds", "The oldest waiting alert", |of| {
+        seconds(of.oldest_queued_at)
+    });
+    each("alert_last_delivered_timestamp_seconds", "The last delivery", |of| seconds(of.last_delivered_at));
+    each("alert_last_failed_timestamp_seconds", "The last alert given up on", |of| {
+        seconds(of.last_failed_at)
+    });
+}
+
+fn of_obstacles(registry: &mut Registry, overview: &Overview) {
+    let leases =
+        overview.locks.iter().map(|lease| with(&label("stack", &lease.stack), "purpose", &lease.purpose));
+    let holds = overview.holds.iter().map(|hold| label("stack", &hold.stack));
+    gauges(registry, "leases", "Runs that hold locks", leases.map(|labels| (labels, 1)));
+    gauges(registry, "holds", "Holds in force", holds.map(|labels| (labels, 1)));
+    gauge(registry, "open_notices", "Troubles of driftd's own that are open", overview.notices.len() as i64);
+}
+
+fn gauge(registry: &mut Registry, name: &str, help: &str, value: i64) {
+    let gauge: Gauge = Gauge::default();
+    gauge.set(value);
+    registry.register(name, help, gauge);
+}
+
+/// Values with the same labels add up.
+fn gauges(registry: &mut Registry, name: &str, help: &str, series: impl Iterator<Item = (Labels, i64)>) {
+    let family = Gauges::default();
+    for (labels, value) in series {
+        family.get_or_create(&labels).inc_by(value);
+    }
+    registry.register(name, help, family);
+}
+
+fn label(name: &'static str, value: impl Display) -> Labels {
+    vec![(name, value.to_string())]
+}
+
+fn with(labels: &Labels, name: &'static str, value: impl Display) -> Labels {
+    [labels.clone(), label(name, value)].concat()
+}
+
+fn seconds(time: Option<DateTime<Utc>>) -> Option<i64> {
+    time.map(|time| time.timestamp())
+}
