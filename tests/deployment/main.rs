@@ -9,8 +9,14 @@ mod lab;
 #[path = "../journeys/site.rs"]
 mod site;
 
+mod cluster;
+mod host;
 mod readers;
+mod web;
 
+mod kubernetes;
 mod logs;
+mod monitoring;
 mod reference;
 mod reports;
+mod systemd;

@@ -1,8 +1,10 @@
 //! Other people's readers of JSON Schema, YAML, Markdown and metrics.
 
 use std::path::PathBuf;
+use std::process::Command;
 
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use crate::lab::{clean_command, project_path, run, tool_from};
 
@@ -16,9 +18,19 @@ pub fn assert_valid(name: &str, document: &str) {
     assert_eq!(violations(name, document), [""; 0], "{document}");
 }
 
+pub fn yaml_documents(text: &str) -> Vec<Value> {
+    read("yaml", text, None)
+}
+
 /// By GitHub's own renderer.
 pub fn html_of(markdown: &str) -> String {
     read("markdown", markdown, None)
+}
+
+pub fn system_tool(name: &str) -> Command {
+    let path = project_path(".tools/system/bin").join(name);
+    assert!(path.exists(), "{name} is missing: run `scripts/install-system-tools`");
+    clean_command(path)
 }
 
 fn read<T: DeserializeOwned>(what: &str, text: &str, schema: Option<PathBuf>) -> T {

@@ -1,0 +1,81 @@
+//! A real Kubernetes API server on loopback. It validates and admits; no pod runs.
+
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use crate::lab::{Output, Process, clean_command, free_port, run, tool_from};
+
+const TOKEN: &str = "cluster-test-token";
+
+pub struct Cluster {
+    _server: Process,
+    _etcd: Process,
+    folder: TempDir,
+}
+
+impl Cluster {
+    pub fn start() -> Cluster {
+        let folder = TempDir::new().unwrap();
+        let [clients, peers] = [free_port(), free_port()].map(|port| format!("http://127.0.0.1:{port}"));
+        let mut etcd = program("etcd", &folder);
+        etcd.args(["--data-dir=etcd", &format!("--initial-cluster=default={peers}")]);
+        etcd.args(["--listen-client-urls", &clients, "--advertise-client-urls", &clients]);
+        etcd.args(["--listen-peer-urls", &peers, "--initial-advertise-peer-urls", &peers]);
+        let etcd = Process::spawn(&mut etcd);
+
+        let port = free_port();
+        let kubeconfig = serde_json::json!({
+            "current-context": "test",
+            "contexts": [{ "name": "test", "context": { "cluster": "test", "user": "test" } }],
+            "clusters": [{ "name": "test", "cluster": {
+                "server": format!("https://127.0.0.1:{port}"), "certificate-authority": "certs/apiserver.crt" } }],
+            "users": [{ "name": "test", "user": { "token": TOKEN } }],
+        });
+        std::fs::write(folder.path().join("kubeconfig"), kubeconfig.to_string()).unwrap();
+        std::fs::write(folder.path().join("tokens.csv"), format!("{TOKEN},test,1,system:masters\n")).unwrap();
+        let mut openssl = clean_command(tool_from("validators", "openssl"));
+        run(openssl.current_dir(&folder).args(["genrsa", "-out", "accounts.key", "2048"])).succeeds();
+
+        let mut server = program("kube-apiserver", &folder);
+        server.args(["--etcd-servers", &clients, "--secure-port", &port.to_string()]).args([
+            "--bind-address=127.0.0.1",
+            "--advertise-address=127.0.0.1",
+            "--endpoint-reconciler-type=none",
+            "--cert-dir=certs",
+            "--token-auth-file=tokens.csv",
+            "--service-account-issuer=test",
+            "--service-account-key-file=accounts.key",
+            "--service-account-signing-key-file=accounts.key",
+            "--service-cluster-ip-range=10.0.0.0/24",
+            "--watch-cache=false",
+        ]);
+        let mut server = Process::spawn(&mut server);
+        server.wait_until("the API server's port", || {
+            std::net::TcpStream::connect(("127.0.0.1", port)).is_ok()
+        });
+        server
+            .wait_until("the API server", || kubectl(&folder, &["get", "--raw", "/readyz"]).code == Some(0));
+        Cluster { _server: server, _etcd: etcd, folder }
+    }
+
+    pub fn kubectl(&self, arguments: &[&str]) -> Output {
+        kubectl(&self.folder, arguments)
+    }
+
+    /// Asks the server whether it would admit this object.
+    pub fn try_creating(&self, object: &serde_json::Value) -> Output {
+        std::fs::write(self.folder.path().join("object.json"), object.to_string()).unwrap();
+        self.kubectl(&["create", "--dry-run=server", "--filename=object.json"])
+    }
+}
+
+fn kubectl(folder: &TempDir, arguments: &[&str]) -> Output {
+    run(program("kubectl", folder).args(["--kubeconfig=kubeconfig", "--warnings-as-errors"]).args(arguments))
+}
+
+fn program(name: &str, folder: &TempDir) -> Command {
+    let mut command = clean_command(tool_from("kubernetes", name));
+    command.current_dir(folder).env("HOME", folder.path());
+    command
+}
