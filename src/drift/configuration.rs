@@ -13,7 +13,8 @@ pub struct Configuration(Value);
 pub struct Block<'a>(&'a Value);
 
 impl Configuration {
-    pub fn new(json: Value) -> Configuration {
+    pub fn new(mut json: Value) -> Configuration {
+        json.get_mut("root_module").into_iter().for_each(sort_blocks);
         Configuration(json)
     }
 
@@ -22,8 +23,9 @@ impl Configuration {
         let module =
             steps.fold(&self.0["root_module"], |module, step| &module["module_calls"][&step.name]["module"]);
         let local = Address { module: ModulePath::default(), ..address.resource() }.to_string();
-        let mut resources = module["resources"].as_array().into_iter().flatten();
-        Block(resources.find(|resource| resource["address"] == local.as_str()).unwrap_or(&Value::Null))
+        let blocks = module["resources"].as_array().map_or(&[][..], Vec::as_slice);
+        let found = blocks.binary_search_by_key(&Some(local.as_str()), |block| block["address"].as_str());
+        Block(found.map_or(&Value::Null, |position| &blocks[position]))
     }
 
     pub fn is_sensitive_variable(&self, name: &str) -> bool {
@@ -64,6 +66,16 @@ impl<'a> Block<'a> {
     /// Whether `count` or `for_each` names `source`, a block of the same module.
     pub fn repetition_refers_to(self, source: &Address) -> bool {
         refers_to(&self.0["count_expression"], source) || refers_to(&self.0["for_each_expression"], source)
+    }
+}
+
+/// So that finding each block of a module with thousands does not take their number squared.
+fn sort_blocks(module: &mut Value) {
+    if let Some(Value::Array(blocks)) = module.get_mut("resources") {
+        blocks.sort_by(|left, right| left["address"].as_str().cmp(&right["address"].as_str()));
+    }
+    if let Some(Value::Object(calls)) = module.get_mut("module_calls") {
+        calls.values_mut().filter_map(|call| call.get_mut("module")).for_each(sort_blocks);
     }
 }
 

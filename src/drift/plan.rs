@@ -4,8 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -105,6 +104,15 @@ pub enum PlanError {
 
 impl Plan {
     pub fn parse(text: &str) -> Result<Plan, PlanError> {
+        Plan::read(text, |_| true)
+    }
+
+    /// Leaves the values of changes that do nothing null. They are most of a large stack's plan.
+    pub fn parse_pending(text: &str) -> Result<Plan, PlanError> {
+        Plan::read(text, |change| !change.does_nothing())
+    }
+
+    fn read(text: &str, needs_values: fn(&ResourceChange) -> bool) -> Result<Plan, PlanError> {
         let mut parts = Parts(serde_json::from_str(text).map_err(|error| match error.is_data() {
             true => PlanError::NotAPlan,
             false => PlanError::Malformed { line: error.line(), column: error.column() },
@@ -126,16 +134,23 @@ impl Plan {
         let variables: BTreeMap<String, Value> = parts.take("variables")?;
         plan.variables = variables.into_iter().map(|(name, entry)| (name, entry["value"].clone())).collect();
         plan.add_objects(parts.take::<PriorState>("prior_state")?.values.root_module);
-        for entry in parts.take::<Vec<ChangeEntry>>("resource_drift")? {
+        for entry in parts.take_changes("resource_drift")? {
+            let entry = entry?;
             if entry.deposed.is_none() {
                 plan.drift.extend([entry.read(&mut Vec::new())]);
             }
         }
-        for entry in parts.take::<Vec<ChangeEntry>>("resource_changes")? {
-            match entry.deposed {
-                Some(_) => plan.deposed.push(entry.address),
-                None => plan.changes.extend([entry.read(&mut plan.unrecognised)]),
+        for entry in parts.take_changes("resource_changes")? {
+            let entry = entry?;
+            if entry.deposed.is_some() {
+                plan.deposed.push(entry.address);
+                continue;
             }
+            let (address, mut change) = entry.read(&mut plan.unrecognised);
+            if !needs_values(&change) {
+                (change.movement.before, change.movement.after) = Default::default();
+            }
+            plan.changes.insert(address, change);
         }
         for (name, entry) in parts.take::<BTreeMap<String, MovementEntry>>("output_changes")? {
             plan.outputs.insert(name, entry.read(&mut plan.unrecognised));
@@ -156,8 +171,8 @@ impl Plan {
 
     fn add_objects(&mut self, module: ModuleEntry) {
         for entry in module.resources.into_iter().filter(|entry| entry.deposed_key.is_none()) {
-            let ObjectEntry { address, provider_name: provider, schema_version, values, .. } = entry;
-            let sensitive = KeyPaths::marked_in(&entry.sensitive_values);
+            let ObjectEntry { address, provider_name: provider, schema_version, values, sensitive, .. } =
+                entry;
             self.objects.insert(address, Object { provider, schema_version, values, sensitive });
         }
         module.child_modules.into_iter().for_each(|child| self.add_objects(child));
@@ -212,8 +227,17 @@ impl PlannedAction {
 
 struct Parts<'a>(BTreeMap<String, &'a RawValue>);
 
-impl Parts<'_> {
-    fn take<T: DeserializeOwned + Default>(&mut self, name: &'static str) -> Result<T, PlanError> {
+impl<'a> Parts<'a> {
+    /// One at a time, since an entry takes several times the memory of what is kept of it.
+    fn take_changes(
+        &mut self,
+        name: &'static str,
+    ) -> Result<impl Iterator<Item = Result<ChangeEntry, PlanError>> + use<'a>, PlanError> {
+        let entries = self.take::<Vec<&'a RawValue>>(name)?.into_iter();
+        Ok(entries.map(move |entry| serde_json::from_str(entry.get()).map_err(|_| PlanError::Part(name))))
+    }
+
+    fn take<T: Deserialize<'a> + Default>(&mut self, name: &'static str) -> Result<T, PlanError> {
         let text = self.0.remove(name).map_or("null", RawValue::get);
         let part: Option<T> = serde_json::from_str(text).map_err(|_| PlanError::Part(name))?;
         Ok(part.unwrap_or_default())
@@ -249,8 +273,12 @@ struct ObjectEntry {
     schema_version: u64,
     #[serde(default)]
     values: Value,
-    #[serde(default)]
-    sensitive_values: Value,
+    #[serde(default, rename = "sensitive_values", deserialize_with = "marked_paths")]
+    sensitive: KeyPaths,
+}
+
+fn marked_paths<'de, D: Deserializer<'de>>(mask: D) -> Result<KeyPaths, D::Error> {
+    Value::deserialize(mask).map(|mask| KeyPaths::marked_in(&mask))
 }
 
 #[derive(Deserialize)]

@@ -146,6 +146,7 @@ impl Root {
             let shown = self.read_through(relays, words, &[0]).await;
             let mut plan = match (shown, &failure) {
                 (Err(EngineError::Failed(_)), Some(failure)) => return Err(failure.clone().into()),
+                (shown, _) if mode == PlanMode::NoRefresh => Plan::parse_pending(&shown?.stdout)?,
                 (shown, _) => Plan::parse(&shown?.stdout)?,
             };
             plan.errored |= failure.is_some();

@@ -121,6 +121,7 @@ fn read_module(mut text: &str) -> Option<(ModulePath, &str)> {
         steps.push(ModuleStep { name, key });
         text = if rest.is_empty() { rest } else { rest.strip_prefix('.')? };
     }
+    steps.shrink_to_fit();
     Some((ModulePath(steps), text))
 }
 

@@ -66,11 +66,12 @@ impl Session<'_> {
         Ok(Some(plan))
     }
 
+    /// The engine plans a dependency in every instance of its module, not just in the dependent's own.
     fn premises<'s>(&'s self, drifted: &BTreeSet<Address>, sight: &'s Sight) -> Premises<'s> {
-        Premises {
-            read: self.graph.with_dependencies(drifted).into_iter().collect(),
-            sight,
-            state: &self.state,
-        }
+        let upstream = self.graph.with_dependencies(drifted);
+        let recorded = upstream.iter().filter_map(|address| self.state.dependencies.get(&address.resource()));
+        let blocks: BTreeSet<&Address> = recorded.flatten().collect();
+        let instances = self.state.instances.keys().filter(|address| blocks.contains(&address.block()));
+        Premises { read: instances.chain(&upstream).cloned().collect(), sight, state: &self.state }
     }
 }

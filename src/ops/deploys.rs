@@ -7,6 +7,7 @@ use super::session::Session;
 use crate::drift::judge::Judgement;
 use crate::engine::backend::LockStatus;
 use crate::graph::address::Address;
+use crate::graph::state::State;
 
 /// The memo of what was last said about a lock that cannot be relied on.
 const SAID: &str = "said of the lock";
@@ -113,10 +114,13 @@ impl Session<'_> {
         &mut self,
         suspects: &BTreeSet<Address>,
     ) -> Result<Option<BTreeSet<Address>>, OpError> {
-        let (before, after) = (&self.state, self.root.read_state().await?);
-        if *before == after {
+        let (before, key, known) = (&self.state, &self.context.key, &self.text_digest);
+        // A second copy of a large state would be a third of a scan's memory.
+        let parse_if_new = |text: &str| (key.digest(text) != *known).then(|| State::parse(text)).transpose();
+        let Some(after) = self.root.read_state_with(parse_if_new).await?.filter(|after| after != before)
+        else {
             return Ok(None);
-        }
+        };
         let missed_a_write = after.serial.abs_diff(before.serial) > 1;
         let all = before.instances.keys().chain(after.instances.keys());
         let is_touched = |address: &&Address| {

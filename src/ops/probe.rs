@@ -117,6 +117,9 @@ impl Session<'_> {
     }
 
     pub(super) fn with_siblings(&self, members: &BTreeSet<Address>) -> BTreeSet<Address> {
+        if self.partition.subgraph_of.keys().eq(members) {
+            return members.clone();
+        }
         members.iter().chain(siblings_of(members, &self.state, self.knowledge.rules)).cloned().collect()
     }
 

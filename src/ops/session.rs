@@ -34,6 +34,8 @@ pub struct Session<'a> {
     pub(super) caveat: Option<String>,
     /// Changes with any resource in the state.
     pub(super) state_digest: String,
+    /// Of the text that the state was read from.
+    pub(super) text_digest: String,
     /// For the report: why the fast path was not used.
     fast_path_notes: Vec<String>,
 }
@@ -68,6 +70,7 @@ impl<'a> Session<'a> {
             caveat: None,
             versions,
             state_digest: String::new(),
+            text_digest: String::new(),
             fast_path_notes: Vec::new(),
         };
         session.allow_fast_path();
@@ -76,7 +79,9 @@ impl<'a> Session<'a> {
 
     /// Reads the state without its lock, and stores it as the graph.
     pub(super) async fn take_snapshot(&mut self) -> Result<(), OpError> {
-        let state = self.context.doubting_the_engine(self.stack, self.root.read_state().await).await?;
+        let key = &self.context.key;
+        let read = self.root.read_state_with(|text| Ok((State::parse(text)?, key.digest(text)))).await;
+        let (state, text_digest) = self.context.doubting_the_engine(self.stack, read).await?;
         if state.managed().next().is_none() {
             return Err(OpError::Refused(format!(
                 "the state of the workspace {} has no resources; check the backend's settings and the workspace",
@@ -111,7 +116,7 @@ impl<'a> Session<'a> {
             )
             .await?;
         transaction.commit().await?;
-        self.state = state;
+        (self.state, self.text_digest) = (state, text_digest);
         Ok(())
     }
 

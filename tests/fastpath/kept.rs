@@ -52,9 +52,27 @@ fn drift_is_explained_again_when_what_it_depends_on_moves() {
 }
 
 #[test]
+fn drift_in_one_instance_of_a_module_is_explained_once() {
+    let (cloud, root) = (RestCloud::start(), Root::new(Engine::Tofu));
+    let objects =
+        RestCloud::resource("base", "1", "") + &RestCloud::resource("web", "restapi_object.base.id", "");
+    let objects = objects.replace("id = \"", "id = \"${var.name}-");
+    let requirements = cloud.provider().split("provider \"").next().unwrap().to_owned();
+    root.write("cell/main.tf", &format!("{requirements}variable \"name\" {{}}\n{objects}"));
+    let cells = "module \"cell\" {\n source = \"./cell\"\n count = 2\n name = count.index\n}\n";
+    root.write("main.tf", &(cloud.provider() + cells)).deploy();
+    let site = Watched::new(root, "");
+    cloud.edit("0-web", 2);
+    let first = site.driftd.scan(&[]).lists(&[("module.cell[0].restapi_object.web", "out_of_band")]);
+    site.take_runs();
+    assert_eq!(timeless(&site.driftd.scan(&[])), timeless(&first));
+    assert_eq!(site.take_plans(), PROBE);
+}
+
+#[test]
 fn a_kept_explanation_holds_no_secret_and_reveals_none() {
-    let (site, cloud) = deployed(&RestCloud::resource("web", "{ password = \"CANARY-old\" }", ""));
-    cloud.edit("web", json!({ "password": "CANARY-new" }));
+    let (site, cloud) = deployed(&RestCloud::resource("web", "sensitive(\"CANARY-old\")", ""));
+    cloud.edit("web", "CANARY-new");
     let first = site.driftd.scan(&[]).exits(2);
     site.take_runs();
     let second = site.driftd.scan(&[]).exits(2);

@@ -14,12 +14,20 @@ const TORN_READ_RETRIES: usize = 3;
 
 impl Root {
     pub async fn read_state(&mut self) -> Result<State, EngineError> {
+        self.read_state_with(State::parse).await
+    }
+
+    /// `parse` is given the state's text, and must fail as [`State::parse`] does.
+    pub async fn read_state_with<T>(
+        &mut self,
+        parse: impl Fn(&str) -> Result<T, StateError>,
+    ) -> Result<T, EngineError> {
         self.check_state().await?;
         let missing = self.no_state(self.backend.kind());
         for retries_left in (0..=TORN_READ_RETRIES).rev() {
             let Some(file) = self.backend.local_state_file() else { break };
             let text = read_text(file)?;
-            match State::parse(&text) {
+            match parse(&text) {
                 Err(StateError::Malformed { .. }) if retries_left > 0 => {
                     tokio::time::sleep(Duration::from_millis(100)).await
                 }
@@ -29,7 +37,7 @@ impl Root {
             }
         }
         let pulled = self.read_quickly(arguments(["state", "pull"]), &Default::default()).await?;
-        if pulled.stdout.trim().is_empty() { Err(missing) } else { Ok(State::parse(&pulled.stdout)?) }
+        if pulled.stdout.trim().is_empty() { Err(missing) } else { Ok(parse(&pulled.stdout)?) }
     }
 }
 
