@@ -27,12 +27,12 @@ def free_port() -> int:
         return int(listener.getsockname()[1])
 
 
-def build_driftd() -> str:
+def build_driftd(*flags: str) -> str:
     """Returns the program's path. DRIFTD names one that is already built."""
     if built := os.environ.get("DRIFTD"):
         return str(Path(built).resolve())
     command = ["cargo", "build", "--locked", "--bin", "driftd", "--message-format=json-render-diagnostics"]
-    build = subprocess.run(command, cwd=PROJECT, stdout=subprocess.PIPE, text=True, check=False)
+    build = subprocess.run([*command, *flags], cwd=PROJECT, stdout=subprocess.PIPE, text=True, check=False)
     if build.returncode != 0:
         sys.exit("cargo could not build driftd")
     artifacts = map(json.loads, build.stdout.splitlines())
