@@ -12,10 +12,12 @@ use crate::notify::{Channel, Heartbeat};
 use crate::ops::context::Context;
 use crate::ops::self_check::{self, Lateness};
 use crate::ops::{OpError, deliver, retention};
+use crate::store::within;
 
 const REVIEW_EVERY: Duration = Duration::from_secs(60);
 const RELIST_EVERY: Duration = Duration::from_secs(60);
 const PRUNE_EVERY: Duration = Duration::from_secs(3600);
+const LONGEST_CHORE: Duration = Duration::from_secs(10 * 60);
 /// After downtime everything is overdue, and most of it for only as long as the catch-up takes.
 const TIME_TO_CATCH_UP: Duration = Duration::from_secs(5 * 60);
 
@@ -89,7 +91,9 @@ async fn check_on_itself(daemon: Handle, mut able_since: Instant) {
         }
         let has_had_time = able_since.elapsed() >= TIME_TO_CATCH_UP.min(allowed);
         let lateness = if has_had_time { Lateness::Counts } else { Lateness::Excused };
-        if let Err(error) = self_check::review(&context, &daemon.stacks(), lateness).await {
+        if let Err(error) =
+            within(LONGEST_CHORE, self_check::review(&context, &daemon.stacks(), lateness)).await
+        {
             tracing::warn!("cannot check for overdue scans: {error}");
         }
     }
@@ -97,7 +101,7 @@ async fn check_on_itself(daemon: Handle, mut able_since: Instant) {
 
 async fn prune(context: Context) {
     loop {
-        if let Err(error) = retention::prune(&context).await {
+        if let Err(error) = within(LONGEST_CHORE, retention::prune(&context)).await {
             tracing::warn!("cannot remove old history: {error}");
         }
         tokio::time::sleep(PRUNE_EVERY.min(context.config.daemon.retention)).await;

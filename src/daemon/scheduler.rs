@@ -20,6 +20,7 @@ use crate::ops::due::{self, Claim, DueScan};
 use crate::ops::scan::ScanRequest;
 use crate::ops::self_check::{Lateness, review_stack};
 use crate::ops::timetable::{Timetable, Urgency};
+use crate::store::within;
 
 /// How soon the retries that other processes left are learnt of.
 const REREAD: Duration = Duration::from_secs(60);
@@ -83,10 +84,10 @@ impl Scheduler {
         }
     }
 
-    async fn step(&mut self) -> Result<(), String> {
+    async fn step(&mut self) -> Result<(), OpError> {
         let context = self.daemon.context();
-        let (now, requested) = in_time(PATIENCE_FOR_A_LOOK, context.store.requested_stacks()).await?;
-        in_time(PATIENCE_FOR_CLAIMS, self.start_scans(&context, now, &requested)).await
+        let (now, requested) = within(PATIENCE_FOR_A_LOOK, context.store.requested_stacks()).await?;
+        within(PATIENCE_FOR_CLAIMS, self.start_scans(&context, now, &requested)).await
     }
 
     async fn start_scans(
@@ -162,7 +163,7 @@ impl Scheduler {
     }
 
     /// An outage is logged when it begins and when it ends.
-    fn note_database(&mut self, outcome: Result<(), String>) {
+    fn note_database(&mut self, outcome: Result<(), OpError>) {
         match (&outcome, self.has_database) {
             (Err(error), true) => tracing::error!("scans wait for the database: {error}"),
             (Ok(()), false) => tracing::info!("the database answers again"),
@@ -189,13 +190,4 @@ async fn scan(daemon: Handle, context: Context, stack: Stack, due: Box<DueScan>)
         tracing::warn!(stack = stack.name, "cannot bring driftd's own notices up to date: {error}");
     }
     true
-}
-
-async fn in_time<T>(
-    patience: Duration,
-    work: impl Future<Output = Result<T, impl ToString>>,
-) -> Result<T, String> {
-    let outcome =
-        timeout(patience, work).await.map_err(|_| format!("no answer within {} s", patience.as_secs()))?;
-    outcome.map_err(|error| error.to_string())
 }

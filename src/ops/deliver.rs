@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::notify::{Channel, LONGEST_SEND, SendError};
 use crate::store::outbox::{Claim, Next, Outcome};
-use crate::store::{Store, StoreError};
+use crate::store::{Store, StoreError, within};
 
 /// A claim outlasts any attempt, so only a dead or frozen sender loses one.
 const LEASE: Duration = LONGEST_SEND.saturating_add(Duration::from_secs(10));
@@ -27,6 +27,7 @@ const POLL: Duration = Duration::from_secs(5);
 const POLL_WHILE_BUSY: Duration = Duration::from_millis(500);
 /// How long an attempt may go on once the daemon is stopping.
 const GRACE: Duration = Duration::from_secs(5);
+const PATIENCE_FOR_THE_DATABASE: Duration = Duration::from_secs(90);
 /// The services tolerate so many messages in a row before their rate applies.
 const BURST: usize = 10;
 
@@ -89,10 +90,12 @@ impl Sender<'_> {
     /// Sends all that can be sent now. Gives how long the next alert must wait, if one is left.
     async fn drain(&mut self) -> Result<Option<Duration>, StoreError> {
         let name = self.channel.name();
-        self.store.queue_digests(name, self.store.now().await?).await?;
+        let digests = async { self.store.queue_digests(name, self.store.now().await?).await };
+        within(PATIENCE_FOR_THE_DATABASE, digests).await?;
         let mut attempts = 0;
         while !self.stop.is_cancelled() {
-            let claim = match self.store.claim_alert(name, LEASE, self.is_fresh).await? {
+            let next = self.store.claim_alert(name, LEASE, self.is_fresh);
+            let claim = match within(PATIENCE_FOR_THE_DATABASE, next).await? {
                 Next::Send(claim) => claim,
                 Next::Busy => return Ok(Some(POLL_WHILE_BUSY)),
                 Next::Wait(wait) => return Ok(Some(wait)),
@@ -100,7 +103,7 @@ impl Sender<'_> {
             };
             self.is_fresh = false;
             let outcome = self.attempt(&claim).await;
-            self.store.settle_alert(&claim, &outcome).await?;
+            within(PATIENCE_FOR_THE_DATABASE, self.store.settle_alert(&claim, &outcome)).await?;
             attempts += 1;
             if attempts >= BURST {
                 self.stop.run_until_cancelled(sleep(self.channel.pace())).await;

@@ -60,6 +60,8 @@ pub enum StoreError {
     Database(#[from] sqlx::Error),
     #[error("cannot connect to PostgreSQL: {0}; check database.url, and that the server is up")]
     Unreachable(String),
+    #[error("the database gave no answer within {} s", .0.as_secs())]
+    Silent(Duration),
     #[error("cannot open the database {path}: {cause}")]
     File { path: String, cause: std::io::Error },
     #[error(
@@ -191,6 +193,15 @@ impl Transaction {
     pub async fn commit(self) -> Result<(), StoreError> {
         Ok(self.sql.commit().await?)
     }
+}
+
+/// A connection whose other end has vanished never answers, and never fails. What must go on for months
+/// gives up on it.
+pub async fn within<T, E: From<StoreError>>(
+    patience: Duration,
+    work: impl Future<Output = Result<T, E>>,
+) -> Result<T, E> {
+    tokio::time::timeout(patience, work).await.map_err(|_| StoreError::Silent(patience))?
 }
 
 fn open_private(path: &Path) -> std::io::Result<File> {

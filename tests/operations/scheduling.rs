@@ -96,7 +96,7 @@ fn a_slow_scan_is_overlapped_neither_by_the_next_nor_by_another_process() {
 fn an_api_that_throttles_is_left_alone_whatever_the_schedule_says() {
     let estate = Estate::deployed(&[("prod", &["port", "queue"])]);
     let driftd = estate.driftd("", &(estate.stack("prod", EVERY_SECOND) + &subgraph("port", EVERY_SECOND)));
-    estate.cloud.inject("GET", "port", Fault::Fail(429, "Rate exceeded".into()));
+    estate.cloud.inject("GET", "port", Fault::Fail(400, "Throttling: Rate exceeded".into()));
     let mut daemon = driftd.daemon();
     wait_for_log(&mut daemon, "scan failed", 1);
     estate.let_it_tick(&mut daemon);
