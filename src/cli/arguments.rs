@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::builder::FalseyValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use super::{answers, findings, gate, graph, hold, reference, rules, run, scan, state, status};
+use super::{answers, check, findings, gate, graph, hold, init, reference, rules, run, scan, state, status};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -76,6 +76,8 @@ pub enum Command {
     Scan(scan::Scan),
     Run(run::Run),
     Status(status::Status),
+    Init(init::Init),
+    Check(check::Check),
     Findings(findings::Findings),
     Revert(answers::Revert),
     Accept(answers::Accept),

@@ -2,10 +2,12 @@
 
 mod answers;
 mod arguments;
+mod check;
 mod findings;
 mod gate;
 mod graph;
 mod hold;
+mod init;
 mod logging;
 mod reference;
 mod remote;
@@ -27,6 +29,9 @@ use self::setup::Setup;
 const ERROR: u8 = 1;
 
 pub fn main() -> ExitCode {
+    if let Some(code) = crate::engine::terragrunt::stand_in::run_if_asked() {
+        return code;
+    }
     let arguments = match Arguments::try_parse() {
         Ok(arguments) => arguments,
         Err(usage) => {
@@ -64,6 +69,8 @@ async fn dispatch(command: Command, setup: &Setup) -> anyhow::Result<u8> {
         Command::Scan(command) => command.run(setup).await,
         Command::Run(command) => command.run(setup).await,
         Command::Status(command) => command.run(setup).await,
+        Command::Init(command) => command.run(setup).await,
+        Command::Check(command) => command.run(setup).await,
         Command::Findings(command) => command.run(setup).await,
         Command::Revert(command) => command.run(setup).await,
         Command::Accept(command) => command.run(setup).await,

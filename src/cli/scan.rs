@@ -23,7 +23,7 @@ use crate::ops::{OpError, retention};
 /// was in the way. With --config, it also reverts as configured and delivers its alerts.
 #[derive(clap::Args)]
 pub struct Scan {
-    /// A root module [default: the configured stacks, or else this folder]
+    /// A root module, or a folder with roots under it [default: the configured stacks, or else this folder]
     dir: Option<PathBuf>,
     /// Only this subgraph; may be repeated
     #[arg(long, value_name = "NAME")]

@@ -55,9 +55,7 @@ impl Setup {
     }
 
     pub fn config(&self) -> anyhow::Result<Config> {
-        let Some(file) = &self.options.config else { return Ok(Config::empty()?) };
-        let source = Source { text: read_text(file)?, path: std::path::absolute(file)? };
-        Ok(Config::parse(&source, |path| read_text(path).map_err(|error| error.to_string()))?)
+        self.options.config.as_deref().map_or_else(|| Ok(Config::empty()?), read_config)
     }
 
     pub fn data_dir(&self) -> anyhow::Result<PathBuf> {
@@ -80,7 +78,11 @@ impl Setup {
     }
 
     pub async fn context_with(&self, config: Config) -> anyhow::Result<Context> {
-        let mut context = Context::open(config, &self.data_dir()?, self.stop.clone()).await?;
+        self.context_in(config, &self.data_dir()?).await
+    }
+
+    pub async fn context_in(&self, config: Config, data_dir: &Path) -> anyhow::Result<Context> {
+        let mut context = Context::open(config, data_dir, self.stop.clone()).await?;
         context.providers = self.providers.get_or_init(|| context.providers.clone()).clone();
         context.no_fast_path = self.options.no_fast_path;
         context.engine = self.options.engine.as_ref().map(|engine| engine_in(engine.trim(), Path::new("")));
@@ -133,6 +135,11 @@ impl Setup {
         let line = self.stop.run_until_cancelled(answered).await.and_then(Result::ok).flatten();
         line.is_some_and(|line| matches!(line.trim().to_lowercase().as_str(), "y" | "yes"))
     }
+}
+
+pub fn read_config(file: &Path) -> anyhow::Result<Config> {
+    let source = Source { text: read_text(file)?, path: std::path::absolute(file)? };
+    Ok(Config::parse(&source, |path| read_text(path).map_err(|error| error.to_string()))?)
 }
 
 /// Sends what a one-off command has queued, and says what could not be sent.

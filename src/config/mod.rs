@@ -41,7 +41,10 @@ pub struct Config {
     pub base: PathBuf,
     pub database: Database,
     pub daemon: DaemonSettings,
+    /// The entries. `Context::current_stacks` gives the stacks that they stand for.
     pub stacks: Vec<Stack>,
+    /// `--stack`, for a daemon.
+    pub only: Option<String>,
     pub rules: Rules,
     pub fast_path: FastPath,
     /// None without a `[reports]` table: the daemon then goes by the defaults, and `scan` keeps none.
@@ -68,6 +71,7 @@ pub struct Database {
 struct ConfigFile {
     database: Database,
     daemon: DaemonSettings,
+    defaults: StackFile,
     stack: Vec<Spanned<StackFile>>,
     fast_path: FastPath,
     reports: Option<ReportSettings>,
@@ -93,8 +97,6 @@ impl Config {
     ) -> Result<Config, ConfigError> {
         let file: ConfigFile = source.parse()?;
         let base = source.path.parent().map(Path::to_owned).unwrap_or_default();
-        source
-            .refuse_repeats("stack", file.stack.iter().map(|stack| (&stack.get_ref().name, stack.span())))?;
         source.refuse_repeats(
             "channel",
             file.channel.iter().map(|channel| (&channel.get_ref().name, channel.span())),
@@ -116,11 +118,8 @@ impl Config {
             file: Some(source.path.clone()),
             database: file.database,
             daemon: file.daemon,
-            stacks: file
-                .stack
-                .into_iter()
-                .map(|stack| stack.into_inner().validate(source, &base))
-                .collect::<Result<_, _>>()?,
+            stacks: stack::validate(file.stack, &file.defaults, source, &base)?,
+            only: None,
             fast_path: file.fast_path,
             reports: file.reports,
             rules: Rules::new(rule_files)?,
@@ -135,11 +134,12 @@ impl Config {
         })
     }
 
-    /// The environment variables that hold driftd's own secrets, which no engine may inherit.
+    /// The environment variables that hold driftd's own secrets or one stack's, which no engine may inherit.
     pub fn secret_variables(&self) -> Vec<String> {
         let single =
             [&self.database.url, &self.database.key, &self.daemon.heartbeat_url].into_iter().flatten();
         let own = single.chain(self.tokens.iter().map(|token| &token.secret)).filter_map(Secret::variable);
+        let own = own.chain(self.stacks.iter().flat_map(Stack::secrets).filter_map(Secret::variable));
         let of_channels = self.channels.iter().flat_map(ChannelFile::secret_variables);
         BTreeSet::from_iter(own.map(str::to_owned).chain(of_channels)).into_iter().collect()
     }

@@ -53,6 +53,7 @@ pub fn facts(stack: &StackReport) -> Vec<String> {
     let mut facts =
         vec![format!("{} in {}", count(resources, "resource"), count(stack.subgraphs.len(), "subgraph"))];
     facts.extend(stack.engine.clone());
+    facts.extend(stack.commit.iter().map(|commit| format!("commit {commit:.12}")));
     facts.extend(
         (stack.noise_count > 0)
             .then(|| format!("{} set aside as noise", count(stack.noise_count, "difference"))),

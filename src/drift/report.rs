@@ -33,6 +33,8 @@ pub struct StackReport {
     pub scanned_at: DateTime<Utc>,
     /// The engine and its version.
     pub engine: Option<String>,
+    /// The commit that was scanned, for a stack that comes from git.
+    pub commit: Option<String>,
     /// What limits this scan, such as a lock that cannot be seen, and what it found left over from a crash.
     pub notes: Vec<String>,
     /// The subgraphs that this scan set out to check.
@@ -103,6 +105,7 @@ impl StackReport {
             error: None,
             scanned_at,
             engine: None,
+            commit: None,
             notes: Vec::new(),
             subgraphs: Vec::new(),
             findings: Vec::new(),

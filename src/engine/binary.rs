@@ -31,18 +31,7 @@ impl Binary {
             (None, Dialect::OpenTofu) => vec!["tofu", "terraform"],
             (None, Dialect::Terraform) => vec!["terraform", "tofu"],
         };
-        let search_path = environment.get(OsStr::new("PATH")).cloned().unwrap_or_default();
-        let candidates = |name: &&str| match name.contains('/') {
-            true => vec![PathBuf::from(name)],
-            false => std::env::split_paths(&search_path).map(|folder| folder.join(name)).collect(),
-        };
-        let is_program = |path: &PathBuf| {
-            path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
-        };
-        let found = names.iter().flat_map(candidates).find(is_program);
-        found
-            .and_then(|path| std::path::absolute(path).ok())
-            .ok_or_else(|| EngineError::NotFound(names.join(" or ")))
+        find_program(&names, environment).ok_or_else(|| EngineError::NotFound(names.join(" or ")))
     }
 
     /// Asks the program what it is. `folder` is the root, since version managers choose by it.
@@ -72,9 +61,13 @@ impl Binary {
     }
 
     fn supported(self) -> Result<Binary, EngineError> {
+        if self.is_at_least(1, 5) { Ok(self) } else { Err(EngineError::TooOld(self.to_string())) }
+    }
+
+    pub fn is_at_least(&self, major: u32, minor: u32) -> bool {
         let numbers: Vec<u32> =
             self.version.split(['.', '-']).map_while(|number| number.parse().ok()).collect();
-        if numbers[..] < [1, 5][..] { Err(EngineError::TooOld(self.to_string())) } else { Ok(self) }
+        numbers[..] >= [major, minor][..]
     }
 
     /// What a person types to run this kind of engine.
@@ -90,6 +83,19 @@ impl fmt::Display for Binary {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{:?} {}", self.dialect, self.version)
     }
+}
+
+/// The first of `names`, each a command or a path, that can be run.
+pub fn find_program(names: &[&str], environment: &Environment) -> Option<PathBuf> {
+    let search_path = environment.get(OsStr::new("PATH")).cloned().unwrap_or_default();
+    let candidates = |name: &&str| match name.contains('/') {
+        true => vec![PathBuf::from(name)],
+        false => std::env::split_paths(&search_path).map(|folder| folder.join(name)).collect(),
+    };
+    let is_program = |path: &PathBuf| {
+        path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+    };
+    std::path::absolute(names.iter().flat_map(candidates).find(is_program)?).ok()
 }
 
 fn read_version_line(line: &str) -> Option<(Dialect, &str)> {

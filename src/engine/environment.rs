@@ -16,12 +16,10 @@ const DROPPED_PREFIXES: [&str; 7] = [
     "CREDENTIALS_DIRECTORY",
 ];
 
-/// `withheld` names the variables that hold driftd's own secrets.
-pub fn for_engine(inherited: &Environment, withheld: &[String]) -> Environment {
+pub fn for_engine(inherited: &Environment) -> Environment {
     let is_dropped = |name: &OsStr| {
         let name = name.to_string_lossy();
         DROPPED_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
-            || withheld.iter().any(|secret| *secret == name)
     };
     let kept = inherited
         .iter()
@@ -40,19 +38,23 @@ pub fn for_engine(inherited: &Environment, withheld: &[String]) -> Environment {
     kept.chain(unattended.map(|(name, value)| (name.into(), value.into()))).collect()
 }
 
-/// The `allowed` options that `TF_CLI_ARGS` and `TF_CLI_ARGS_<command>` give, each as `-name=value`.
+/// The `allowed` options that `TF_CLI_ARGS` and `TF_CLI_ARGS_<command>` give, each with its value.
 /// Some roots can be planned only with the variables or backend settings that come this way.
-pub fn inherited_options(inherited: &Environment, command: &str, allowed: &[&str]) -> Vec<OsString> {
+pub fn inherited_options(inherited: &Environment, command: &str, allowed: &[&str]) -> Vec<(String, String)> {
     let variables = ["TF_CLI_ARGS".to_owned(), format!("TF_CLI_ARGS_{command}")];
     let texts = variables.iter().filter_map(|name| inherited.get(OsStr::new(name))?.to_str());
-    let mut words = texts.filter_map(shlex::split).flatten();
+    options_among(texts.filter_map(shlex::split).flatten().collect(), allowed)
+}
+
+pub fn options_among(words: Vec<String>, allowed: &[&str]) -> Vec<(String, String)> {
+    let mut words = words.into_iter();
     let mut options = Vec::new();
     while let Some(word) = words.next() {
         let option = word.trim_start_matches('-');
         let (name, value) =
             option.split_once('=').map_or((option, None), |(name, value)| (name, Some(value.to_owned())));
         if word.starts_with('-') && allowed.contains(&name) {
-            options.extend(value.or_else(|| words.next()).map(|value| format!("-{name}={value}").into()));
+            options.extend(value.or_else(|| words.next()).map(|value| (name.to_owned(), value)));
         }
     }
     options
@@ -68,9 +70,13 @@ mod tests {
 
     #[test]
     fn logs_arguments_and_driftds_secrets_are_not_inherited() {
-        let inherited =
-            environment(&[("TF_LOG_PATH", "x"), ("TF_CLI_ARGS_plan", "x"), ("HOOK", "x"), ("TF_VAR_a", "x")]);
-        let given = for_engine(&inherited, &["HOOK".into()]);
+        let inherited = environment(&[
+            ("TF_LOG_PATH", "x"),
+            ("TF_CLI_ARGS_plan", "x"),
+            ("DRIFTD_TOKEN", "x"),
+            ("TF_VAR_a", "x"),
+        ]);
+        let given = for_engine(&inherited);
         assert_eq!(
             given.iter().filter(|(_, value)| *value == "x").map(|(name, _)| name).collect::<Vec<_>>(),
             ["TF_VAR_a"]
@@ -85,7 +91,7 @@ mod tests {
         ]);
         assert_eq!(
             inherited_options(&inherited, "plan", &["var", "var-file"]),
-            ["-var=a=b c", "-var-file=prod.tfvars"]
+            [("var".into(), "a=b c".into()), ("var-file".into(), "prod.tfvars".into())]
         );
     }
 }

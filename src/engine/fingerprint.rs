@@ -42,6 +42,7 @@ pub fn of_files(folders: &[PathBuf], own_folder: &Path) -> Sha256 {
 
 fn is_input(entry: &DirEntry) -> bool {
     let name = entry.file_name().to_string_lossy();
-    !([".git", ".terraform", ".terragrunt-cache", "node_modules"].contains(&&*name)
+    !([".git", ".terraform", "node_modules"].contains(&&*name)
+        || name.starts_with(".terragrunt-")
         || name.contains(".tfstate"))
 }

@@ -3,9 +3,12 @@
 pub mod backend;
 pub mod binary;
 pub mod diagnostics;
+pub mod discovery;
 pub mod environment;
 pub mod fastpath;
+mod file_lock;
 mod fingerprint;
+pub mod git;
 pub mod hcl;
 pub mod plan;
 pub mod process;
@@ -13,6 +16,7 @@ pub mod root;
 pub mod scratch;
 mod shadow;
 mod shortcut;
+pub mod terragrunt;
 pub mod text;
 
 use std::io;
@@ -26,6 +30,14 @@ use self::diagnostics::Failure;
 pub enum EngineError {
     #[error("cannot find {0}; install OpenTofu or Terraform, or name the binary with --engine or `engine`")]
     NotFound(String),
+    #[error("cannot find {name}, which {needed_for} needs; install it, or put it on the PATH")]
+    NoProgram { name: String, needed_for: &'static str },
+    #[error("git: {0}")]
+    Git(String),
+    #[error("Terragrunt did not plan {}; if its `exclude` block says so, leave it out of driftd's configuration too", .0.display())]
+    UnitSkipped(PathBuf),
+    #[error("{} has more than {} folders, too many to search for roots; name a folder inside it", .0.display(), .1)]
+    TooManyFolders(PathBuf, usize),
     #[error("{} is neither OpenTofu nor Terraform: `version` printed {printed:?}", path.display())]
     NotAnEngine { path: PathBuf, printed: String },
     #[error("{0} is too old; driftd needs Terraform 1.5 or OpenTofu 1.6, or later")]

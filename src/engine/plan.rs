@@ -168,7 +168,6 @@ impl Root {
             PlanMode::Normal => {}
         }
         words.extend(arguments(["-detailed-exitcode", "-lock=false", "-input=false", "-json"]));
-        words.extend(self.settings.plan_options());
         words.extend(targets.iter().map(|target| format!("-target={target}").into()));
         words.push([OsString::from("-out="), file.as_os_str().into()].into_iter().collect());
         words

@@ -48,9 +48,13 @@ impl Scratch {
 
     /// An empty file that only this user can read. The engine keeps its mode when it writes a plan there.
     pub fn plan_file(&self) -> Result<TempPath, EngineError> {
+        self.private_file("")
+    }
+
+    pub fn private_file(&self, suffix: &str) -> Result<TempPath, EngineError> {
         let plans = self.path().join(PLANS);
         // A cleaner of old temporary files may have removed it under a daemon that scans seldom.
-        let file = create_private_folder(&plans).and_then(|()| NamedTempFile::new_in(&plans));
+        let file = create_private_folder(&plans).and_then(|()| NamedTempFile::with_suffix_in(suffix, &plans));
         Ok(file.map_err(EngineError::io("write to", &plans))?.into_temp_path())
     }
 

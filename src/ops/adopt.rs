@@ -28,7 +28,7 @@ pub async fn patch(context: &Context, id: &str) -> Result<String, OpError> {
         text = patch;
         std::future::ready(false)
     };
-    adopt(context, id, None, keep).await?;
+    edit(context, id, None, true, keep).await?;
     Ok(text)
 }
 
@@ -37,6 +37,16 @@ pub async fn adopt<Confirming: Future<Output = bool>>(
     context: &Context,
     id: &str,
     reason: Option<String>,
+    confirm: impl FnOnce(String) -> Confirming,
+) -> Result<Option<Vec<PathBuf>>, OpError> {
+    edit(context, id, reason, false, confirm).await
+}
+
+async fn edit<Confirming: Future<Output = bool>>(
+    context: &Context,
+    id: &str,
+    reason: Option<String>,
+    only_a_patch: bool,
     confirm: impl FnOnce(String) -> Confirming,
 ) -> Result<Option<Vec<PathBuf>>, OpError> {
     let goal = context.open_finding(id).await?;
@@ -56,6 +66,9 @@ pub async fn adopt<Confirming: Future<Output = bool>>(
     }
     let stack = context.stack_named(stack).await?;
     let mut session = Session::open(context, &stack).await?;
+    if let Some(why) = session.why_not_editable(only_a_patch) {
+        return Err(OpError::Refused(why.into()));
+    }
     let outcome = async {
         let files = session.edits_for(&goal).await?;
         if !confirm(hcl::patch(&files, repository_of(session.root.path()))).await {

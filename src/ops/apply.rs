@@ -68,6 +68,7 @@ impl Intent {
 impl Session<'_> {
     /// Plans the answer and checks the plan. Nothing is changed or recorded.
     pub(super) async fn propose(&mut self, answer: Answer, goals: &[Tracked]) -> Result<Proposal, OpError> {
+        self.prepare_to_write().await?;
         self.progress(&format!("planning the answer to {} findings", goals.len()));
         let mode = if answer == Answer::Accept { PlanMode::RefreshOnly } else { PlanMode::Normal };
         // Exact targets: a wider one would take in whatever is new in the code.

@@ -6,10 +6,11 @@ use futures_util::future::join_all;
 use serde_json::Value;
 
 use super::OpError;
-use super::session::{Session, root_settings};
+use super::opening::Access;
+use super::session::Session;
 use crate::config::stack::Stack;
 use crate::drift::judge::parentless_siblings;
-use crate::engine::root::Root;
+use crate::drift::secrets::Secrets;
 use crate::graph::address::Address;
 
 /// Resources by stack.
@@ -35,7 +36,8 @@ impl Session<'_> {
             }
         }
         if afresh {
-            let others = self.context.config.stacks.iter().filter(|other| other.name != self.stack.name);
+            let all = self.context.listed_stacks();
+            let others = all.iter().filter(|other| other.name != self.stack.name);
             let reads: Vec<_> = others.map(|other| self.read_neighbour(other, &types)).collect();
             elsewhere.extend(join_all(reads).await.into_iter().flatten());
         }
@@ -48,7 +50,7 @@ impl Session<'_> {
         other: &Stack,
         types: &BTreeSet<&str>,
     ) -> Option<(String, Vec<(Address, Value)>)> {
-        let mut root = Root::open(&self.context.runner, root_settings(self.context, other)).await.ok()?;
+        let mut root = self.context.open_root(other, Access::Read, &mut Secrets::default()).await.ok()?;
         let instances = root.read_state().await.ok()?.instances.into_iter();
         let wanted = instances
             .filter(|(address, _)| address.is_managed() && types.contains(address.resource_type.as_str()));

@@ -70,6 +70,8 @@ pub async fn scan(context: &Context, stack: &Stack, request: &ScanRequest) -> Op
         subgraphs: BTreeMap::new(),
         is_partial: false,
     };
+    let stack = &context.pinned(stack).await;
+    pass.report.commit = stack.pin().map(|pin| pin.commit.clone());
     let outcome = match Session::open(context, stack).await {
         Ok(mut session) => {
             let outcome = pass.run(&mut session).await;
@@ -80,6 +82,11 @@ pub async fn scan(context: &Context, stack: &Stack, request: &ScanRequest) -> Op
     };
     if outcome.is_ok() && pass.subgraphs.is_empty() {
         return None;
+    }
+    if let Some(failure) = stack.pin().and_then(|pin| pin.failure.as_ref()) {
+        let also = pass.report.error.iter().map(|error| format!("; {error}")).collect::<String>();
+        pass.report.error =
+            Some(format!("the last commit fetched was scanned, and nothing is reverted: {failure}{also}"));
     }
     if let Err(error) = pass.finish(context, outcome).await {
         pass.report.error.get_or_insert(error.to_string());

@@ -2,9 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use sha2::{Digest, Sha256};
-
 use super::context::Context;
+use super::opening::Access;
 use super::{OpError, safe_text};
 use crate::config::stack::Stack;
 use crate::drift::judge::ProviderVersions;
@@ -13,7 +12,7 @@ use crate::drift::shape::Shapes;
 use crate::engine::EngineError;
 use crate::engine::binary::dialect_of;
 use crate::engine::plan::{Partial, PlanMode, Preview, SavedPlan};
-use crate::engine::root::{Root, RootSettings};
+use crate::engine::root::Root;
 use crate::graph::address::Address;
 use crate::graph::dependencies::Graph;
 use crate::graph::partition::{Partition, partition};
@@ -28,6 +27,7 @@ pub struct Session<'a> {
     pub(super) context: &'a Context,
     pub(super) stack: &'a Stack,
     pub(super) root: Root,
+    pub(super) has_revert_env: bool,
     pub(super) knowledge: Knowledge<'a>,
     pub(super) versions: ProviderVersions,
     /// For alerts, from the latest look at the backend's lock: why a deploy may be running.
@@ -51,18 +51,13 @@ impl<'a> Session<'a> {
     /// Opens the stack, with an empty state until [`Session::take_snapshot`].
     pub(super) async fn open(context: &'a Context, stack: &'a Stack) -> Result<Session<'a>, OpError> {
         let mut knowledge = Knowledge::new(&context.config.rules, &context.key);
-        let mut settings = root_settings(context, stack);
-        settings.preferred = context.remembered_engine(stack).await?;
-        let is_named_secret = |name: &str| context.config.rules.names_a_secret(name);
-        settings.secret_inputs(is_named_secret).iter().for_each(|value| knowledge.secrets.add(value));
-        let root = context.doubting_the_engine(stack, Root::open(&context.runner, settings).await).await;
-        let root = root.map_err(|error| error.scrubbed(&knowledge.secrets))?;
-        root.backend.secrets().into_iter().for_each(|secret| knowledge.secrets.add(&secret.into()));
+        let root = context.open_root(stack, Access::Read, &mut knowledge.secrets).await?;
         let (state, graph, partition, versions) = Default::default();
         let mut session = Session {
             context,
             stack,
             root,
+            has_revert_env: false,
             knowledge,
             state,
             graph,
@@ -121,13 +116,11 @@ impl<'a> Session<'a> {
     }
 
     /// A remote state can be read only with an engine, so the first guess at it may have been wrong.
-    async fn follow_the_states_engine(&mut self, state: &State) -> Result<(), OpError> {
-        let mut settings = root_settings(self.context, self.stack);
+    pub(super) async fn follow_the_states_engine(&mut self, state: &State) -> Result<(), OpError> {
         let writer = dialect_of(state.instances.values().map(|instance| instance.provider_source()));
-        if settings.engine.is_none() && writer.is_some_and(|writer| writer != self.root.binary.dialect) {
-            settings.preferred = writer;
+        if let Some(root) = self.root.reopened_for(writer.unwrap_or(self.root.binary.dialect)).await? {
             self.context.remember_engine(self.stack, writer).await?;
-            self.root = Root::open(&self.context.runner, settings).await?;
+            self.root = root;
             self.allow_fast_path();
         }
         Ok(())
@@ -167,7 +160,7 @@ impl<'a> Session<'a> {
         std::mem::take(&mut self.fast_path_notes)
     }
 
-    fn note_fallbacks(&mut self) {
+    pub(super) fn note_fallbacks(&mut self) {
         for note in self.root.take_fast_path_notes() {
             let note = self.safe_text(&OpError::Refused(note));
             tracing::warn!("{}: {note}", self.stack.name);
@@ -233,16 +226,3 @@ impl<'a> Session<'a> {
 
 /// The memo that holds a stack's shapes, after what they were made for.
 pub(super) const SHAPES: &str = "shapes";
-
-pub(super) fn root_settings(context: &Context, stack: &Stack) -> RootSettings {
-    RootSettings {
-        path: stack.path.clone(),
-        engine: context.engine.clone().or_else(|| stack.engine.clone()),
-        preferred: None,
-        workspace: stack.workspace.clone(),
-        timeout: stack.timeout,
-        inherited: std::env::vars_os().collect(),
-        withheld: context.config.secret_variables(),
-        home: context.data_dir.join("stacks").join(&hex::encode(Sha256::digest(&stack.name))[..16]),
-    }
-}

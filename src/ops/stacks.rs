@@ -8,8 +8,10 @@ use sha2::{Digest, Sha256};
 
 use super::OpError;
 use super::context::Context;
-use crate::config::stack::Stack;
+use super::estate::discover;
+use crate::config::stack::{Discovery, Stack};
 use crate::drift::evidence::Tracked;
+use crate::engine::hcl::has_configuration;
 use crate::engine::root::selected_workspace;
 
 /// How a later command finds a stack that was scanned by its folder.
@@ -21,18 +23,43 @@ struct Location {
 }
 
 impl Context {
-    /// The configured stack in this folder, or else one named after it. The same folder and workspace
-    /// are the same stack every time.
+    /// The stacks in this folder, or if it is no root itself, in the roots under it.
     pub async fn stacks_in_folder(&self, folder: &Path) -> Result<Vec<Stack>, OpError> {
-        let path = folder
-            .canonicalize()
-            .or_else(|_| std::path::absolute(folder))
-            .unwrap_or_else(|_| folder.to_owned());
-        let is_here = |stack: &&Stack| stack.path.canonicalize().is_ok_and(|own| own == path);
-        let configured: Vec<Stack> = self.config.stacks.iter().filter(is_here).cloned().collect();
-        if !configured.is_empty() {
-            return Ok(configured);
+        let real =
+            |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or_default();
+        let top = real(folder);
+        let local = self.config.stacks.iter().filter(|entry| entry.git.is_none());
+        let entries_here: Vec<&Stack> = local.clone().filter(|entry| real(&entry.path) == top).collect();
+        if !entries_here.is_empty() {
+            return Ok(self.stacks_of(entries_here, None).await);
         }
+        let found = match discover(top.clone(), Discovery::default()).await {
+            Err(error) if top.is_dir() && !has_configuration(&top) => return Err(error),
+            outcome => outcome.unwrap_or_default(),
+        };
+        // A folder with no root in it is scanned too, so that the report says what it lacks.
+        let roots = match found.first() {
+            Some(first) if !first.as_os_str().is_empty() => found.iter().map(|root| top.join(root)).collect(),
+            _ => vec![top],
+        };
+        let is_near = |entry: &&Stack| {
+            let path = real(&entry.path);
+            roots.iter().any(|root| *root == path || (entry.discovery.is_some() && root.starts_with(&path)))
+        };
+        let configured = self.stacks_of(local.filter(is_near).collect(), None).await;
+        let mut stacks = Vec::new();
+        for root in roots {
+            let before = stacks.len();
+            stacks.extend(configured.iter().filter(|stack| real(&stack.path) == root).cloned());
+            if stacks.len() == before {
+                stacks.push(self.stack_in_folder(root).await?);
+            }
+        }
+        Ok(stacks)
+    }
+
+    /// A stack named after its folder. The same folder and workspace are the same stack every time.
+    async fn stack_in_folder(&self, path: PathBuf) -> Result<Stack, OpError> {
         let workspace = selected_workspace(&path, &std::env::vars_os().collect());
         let digest = hex::encode(Sha256::digest(path.as_os_str().as_bytes()));
         let suffix = if workspace == "default" { String::new() } else { format!("@{workspace}") };
@@ -44,7 +71,7 @@ impl Context {
             transaction.set_location(&text).await?;
             transaction.commit().await?;
         }
-        Ok(vec![location.into_stack(name)])
+        Ok(location.into_stack(name))
     }
 
     /// The stacks of a command that takes a folder: those in it, or the named one, or all that are
@@ -56,12 +83,15 @@ impl Context {
     ) -> Result<Vec<Stack>, OpError> {
         let mut stacks = match (folder, name, &self.config.file) {
             (Some(folder), ..) => self.stacks_in_folder(folder).await?,
-            (None, Some(name), _) => vec![self.stack_named(name).await?],
-            (None, None, Some(_)) => self.config.stacks.clone(),
+            (None, Some(name), _) => match self.configured_stacks(Some(name)).await {
+                configured if configured.is_empty() => vec![self.scanned_by_folder(name).await?],
+                configured => return Ok(configured),
+            },
+            (None, None, Some(_)) => self.configured_stacks(None).await,
             (None, None, None) => self.stacks_in_folder(Path::new(".")).await?,
         };
         let names = listed(stacks.iter().map(|stack| &stack.name));
-        stacks.retain(|stack| name.is_none_or(|name| stack.name == name));
+        stacks.retain(|stack| name.is_none_or(|name| stack.is_meant_by(name)));
         match (stacks.is_empty(), name) {
             (true, Some(name)) => {
                 Err(OpError::NotFound(format!("that folder has no stack called {name}; it has: {names}")))
@@ -74,12 +104,32 @@ impl Context {
     }
 
     pub async fn stack_named(&self, name: &str) -> Result<Stack, OpError> {
-        if let Some(stack) = self.config.stacks.iter().find(|stack| stack.name == name) {
-            return Ok(stack.clone());
+        let mut configured = self.configured_stacks(Some(name)).await;
+        let exact = configured.iter().position(|stack| stack.name == name);
+        match (exact, configured.iter().find_map(|stack| stack.problem.clone())) {
+            (Some(position), _) => Ok(configured.swap_remove(position)),
+            (None, Some(problem)) => Err(OpError::Refused(problem)),
+            (None, None) if configured.is_empty() => self.scanned_by_folder(name).await,
+            (None, None) => Err(OpError::Refused(format!(
+                "{name} stands for other stacks; name one of: {}",
+                listed(configured.iter().map(|stack| &stack.name))
+            ))),
         }
+    }
+
+    async fn configured_stacks(&self, wanted: Option<&str>) -> Vec<Stack> {
+        self.stacks_of(self.config.stacks.iter().collect(), wanted).await
+    }
+
+    async fn scanned_by_folder(&self, name: &str) -> Result<Stack, OpError> {
         let record = self.store.stacks().await?.into_iter().find(|record| record.name == name);
         match record.map(|record| serde_json::from_str::<Location>(&record.location)) {
             Some(Ok(location)) => Ok(location.into_stack(name.to_owned())),
+            Some(Err(_)) if self.config.stacks.iter().any(|entry| entry.may_hold(name)) => {
+                Err(OpError::NotFound(format!(
+                    "the stack {name} is gone: its folder or its workspace was removed"
+                )))
+            }
             Some(Err(_)) => Err(OpError::NotFound(format!(
                 "the stack {name} comes from a configuration; pass that file with --config"
             ))),
@@ -89,7 +139,7 @@ impl Context {
 
     /// The name of the stack that `--stack` means, which may be left out where there is only one.
     pub async fn only_stack(&self, name: Option<&str>) -> Result<Option<String>, OpError> {
-        let configured: Vec<String> = self.config.stacks.iter().map(|stack| stack.name.clone()).collect();
+        let configured: Vec<String> = self.listed_stacks().into_iter().map(|stack| stack.name).collect();
         let known = self.known_stacks().await?;
         match (name, if configured.is_empty() { &known[..] } else { &configured[..] }) {
             (Some(name), _) if known.iter().any(|known| known == name) => Ok(Some(name.to_owned())),
@@ -126,7 +176,7 @@ impl Context {
 
     async fn known_stacks(&self) -> Result<Vec<String>, OpError> {
         let stored = self.store.stacks().await?.into_iter().map(|record| record.name);
-        let names = self.config.stacks.iter().map(|stack| stack.name.clone()).chain(stored);
+        let names = self.listed_stacks().into_iter().map(|stack| stack.name).chain(stored);
         Ok(std::collections::BTreeSet::from_iter(names).into_iter().collect())
     }
 

@@ -105,18 +105,7 @@ impl Backend {
         workspace: &str,
         environment: &BTreeMap<OsString, OsString>,
     ) -> Result<Option<Backend>, BackendError> {
-        let values_of =
-            |name: &'static str| options.iter().filter_map(move |option| option.to_str()?.strip_prefix(name));
-        let from_environment = environment
-            .iter()
-            .filter_map(|(name, value)| Some((name.to_str()?.strip_prefix("TF_VAR_")?, value.to_str()?)));
-        let texts = from_environment.chain(values_of("-var=").filter_map(|pair| pair.split_once('=')));
-        let given = Given {
-            values: texts.map(|(name, text)| (name.to_owned(), text.into())).collect(),
-            var_files: values_of("-var-file=").map(|file| root.join(file)).collect(),
-        };
-        let backend_config: Vec<String> = values_of("-backend-config=").map(str::to_owned).collect();
-        declared_backend(root, dialect, &backend_config, &given)
+        declared_with(root, dialect, options, environment)
             .map(|(kind, arguments)| {
                 Backend::new(Settings::new(kind, arguments, root, workspace, environment))
             })
@@ -208,6 +197,27 @@ impl Backend {
             }
         }
     }
+}
+
+/// The backend's type and arguments, as `init` would take them from these options and this environment.
+pub(super) fn declared_with(
+    root: &Path,
+    dialect: Dialect,
+    options: &[OsString],
+    environment: &BTreeMap<OsString, OsString>,
+) -> Option<(String, serde_json::Value)> {
+    let values_of =
+        |name: &'static str| options.iter().filter_map(move |option| option.to_str()?.strip_prefix(name));
+    let from_environment = environment
+        .iter()
+        .filter_map(|(name, value)| Some((name.to_str()?.strip_prefix("TF_VAR_")?, value.to_str()?)));
+    let texts = from_environment.chain(values_of("-var=").filter_map(|pair| pair.split_once('=')));
+    let given = Given {
+        values: texts.map(|(name, text)| (name.to_owned(), text.into())).collect(),
+        var_files: values_of("-var-file=").map(|file| root.join(file)).collect(),
+    };
+    let backend_config: Vec<String> = values_of("-backend-config=").map(str::to_owned).collect();
+    declared_backend(root, dialect, &backend_config, &given)
 }
 
 impl fmt::Debug for Backend {

@@ -28,9 +28,9 @@ pub use backend::declared_backend;
 pub use early::Given;
 pub use module::has_configuration;
 pub use requirements::VersionConstraint;
-pub use root::{LockedProvider, RootFacts, locked_providers, root_facts};
+pub use root::{LockedProvider, RootFacts, UNIT_FILES, locked_providers, root_facts, unit_source};
 pub use sources::{Sources, module_folders};
-pub use variables::{Variables, variables};
+pub use variables::{Variables, literal_in, variables};
 
 /// Which engine's choice of files to follow.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

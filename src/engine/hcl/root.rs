@@ -7,6 +7,8 @@ use super::module::{Budget, Module, join_lexically};
 use super::syntax::{Block, Document, Node};
 use super::{Dialect, HclError};
 
+pub const UNIT_FILES: [&str; 2] = ["terragrunt.hcl", "terragrunt.hcl.json"];
+
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct RootFacts {
     /// The backend's type, or `cloud` for a `cloud` block.
@@ -40,6 +42,15 @@ pub fn root_facts(dir: &Path, dialect: Dialect) -> Result<RootFacts, HclError> {
         facts.has_encryption |= !settings.body.blocks("encryption", 0).is_empty();
     }
     Ok(facts)
+}
+
+/// The text of a Terragrunt unit's `source`, unevaluated.
+pub fn unit_source(dir: &Path) -> Option<String> {
+    let path = UNIT_FILES.iter().map(|name| dir.join(name)).find(|path| path.is_file())?;
+    let bytes = Budget::full().read(std::fs::File::open(&path).ok()?, &path).ok()?;
+    let document = Document::new(path, bytes);
+    let source = document.body().blocks("terraform", 0).pop()?.body.member("source")?;
+    Some(source.value.text().trim_matches('"').to_owned())
 }
 
 /// The selections in a `.terraform.lock.hcl`.

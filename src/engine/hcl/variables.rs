@@ -12,8 +12,16 @@ use super::syntax::Document;
 #[derive(Default)]
 pub struct Variables {
     pub sensitive: BTreeSet<String>,
+    pub has_ephemeral: bool,
     /// Defaults, and assignments in variable files. A name can come several times.
     pub values: Vec<(String, Value)>,
+}
+
+/// The list or object that `text` spells, as on a command line or in `TF_VAR_name`.
+pub fn literal_in(text: &str) -> Option<Value> {
+    text.trim_start().starts_with(['[', '{']).then_some(())?;
+    let document = Document::new("value.hcl".into(), format!("value = {}", text.trim()).into_bytes());
+    document.body().member("value")?.value.literal()
 }
 
 /// What cannot be read is left out: the engine will say what is wrong with it.
@@ -25,6 +33,7 @@ pub fn variables(dir: &Path, dialect: Dialect, var_files: &[PathBuf]) -> Variabl
         if literal("sensitive").is_some_and(|flag| flag == true) {
             variables.sensitive.insert(block.labels.concat());
         }
+        variables.has_ephemeral |= literal("ephemeral").is_some_and(|flag| flag == true);
         variables.values.extend(literal("default").map(|value| (block.labels.concat(), value)));
     }
     let is_automatic = |path: &PathBuf| {

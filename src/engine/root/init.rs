@@ -1,24 +1,28 @@
 //! Initialising a root without touching its folder, and only when something that `init` reads has changed.
 
-use std::ffi::OsString;
-use std::fs::{self, File};
+use std::ffi::{OsStr, OsString};
+use std::fs;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-use super::{Root, arguments, users_data_dir};
+use super::inputs::digest_of;
+use super::{Root, arguments, locked_providers, providers, users_data_dir};
 use crate::engine::EngineError;
-use crate::engine::backend::{Backend, BackendError};
+use crate::engine::backend::{Backend, BackendError, declared_with};
 use crate::engine::diagnostics::Failure;
-use crate::engine::environment::inherited_options;
+use crate::engine::file_lock::exclusively;
 use crate::engine::hcl;
+use crate::engine::process::Invocation;
 use crate::engine::scratch::create_private_folder;
 use crate::engine::shadow::{LOCK_FILE, Shadow, make_module_paths_relative};
 
 /// The engine's record of its backend, with any settings that were given to `init`.
 pub(super) const BACKEND_RECORD: &str = "terraform.tfstate";
 const STAMP: &str = "initialised";
+/// The engine's provider cache during one `init`.
+const DOWNLOADS: &str = "downloads";
 
 impl Root {
     pub(super) async fn prepare(&mut self) -> Result<(), EngineError> {
@@ -28,7 +32,10 @@ impl Root {
             return Err(BackendError::RemoteExecution { kind: declared }.into());
         }
         let is_initialised = self.data_dir.is_dir() && declared == self.backend.kind();
-        if is_initialised && !self.settings.home.join(STAMP).exists() {
+        if is_initialised
+            && self.settings.inputs.backend.is_empty()
+            && !self.settings.home.join(STAMP).exists()
+        {
             return Ok(());
         }
         self.use_own_data_dir(false).await
@@ -39,7 +46,7 @@ impl Root {
         let home = self.settings.home.clone();
         let failed = || EngineError::io("prepare", &home);
         create_private_folder(&home.join("engine")).map_err(failed())?;
-        let _one_at_a_time = exclusively(&home.join("init.lock")).await.map_err(failed())?;
+        let _one_at_a_time = exclusively(&home.join("init.lock"), &self.runner.stop).await?;
         let users_dir = users_data_dir(self.path(), &self.settings.inherited);
         self.data_dir = home.join("engine").canonicalize().map_err(failed())?;
         self.environment.insert("TF_DATA_DIR".into(), self.data_dir.clone().into());
@@ -74,58 +81,85 @@ impl Root {
         let failed = || EngineError::io("write", &own_record);
         remove_if_present(&own_record).map_err(failed())?;
         // What the user's own `init` left has backend settings and providers that may be had nowhere else.
-        if users_dir.is_dir() && self.backend_options().is_empty() {
-            if users_record.exists() {
-                fs::copy(&users_record, &own_record).map_err(failed())?;
-            }
-            let mut from_users_providers = OsString::from("-plugin-dir=");
-            from_users_providers.push(users_dir.join("providers"));
-            for options in [vec![from_users_providers], Vec::new()] {
-                match self.run_init(options).await {
-                    Err(EngineError::Failed(_)) => continue,
-                    outcome => outcome?,
-                }
-                if users_record.exists() {
+        if users_record.exists() && self.backend_options().is_empty() {
+            fs::copy(&users_record, &own_record).map_err(failed())?;
+            match self.init_with_nearest_providers(users_dir, Vec::new()).await {
+                Err(EngineError::Failed(_)) => remove_if_present(&own_record).map_err(failed())?,
+                outcome => {
                     // The record can hold credentials, so no copy stays.
-                    remove_if_present(&own_record)
-                        .and_then(|()| std::os::unix::fs::symlink(&users_record, &own_record))
-                        .map_err(failed())?;
+                    remove_if_present(&own_record).map_err(failed())?;
+                    outcome?;
+                    return std::os::unix::fs::symlink(&users_record, &own_record).map_err(failed());
                 }
-                return Ok(());
             }
-            remove_if_present(&own_record).map_err(failed())?;
         }
-        self.run_init([arguments(["-reconfigure"]), self.backend_options()].concat()).await
+        self.init_with_nearest_providers(
+            users_dir,
+            [arguments(["-reconfigure"]), self.backend_options()].concat(),
+        )
+        .await
+    }
+
+    /// Downloads providers only if those on this machine will not do.
+    async fn init_with_nearest_providers(
+        &self,
+        users_dir: &Path,
+        options: Vec<OsString>,
+    ) -> Result<(), EngineError> {
+        let (users_own, locked) = (users_dir.join("providers"), locked_providers(self.path()));
+        let cache = self.environment.get(OsStr::new("TF_PLUGIN_CACHE_DIR")).map(PathBuf::from);
+        let mut nearby = vec![users_own.clone(), self.settings.provider_store.clone()];
+        nearby.extend(cache.filter(|cache| cache.is_absolute()));
+        // Only a lock file says which version is right, and vouches for what another stack downloaded.
+        if !providers::have_all(&nearby, &locked) {
+            nearby = vec![users_own];
+        }
+        nearby.retain(|folder| folder.is_dir());
+        if !nearby.is_empty() {
+            let from =
+                |folder: &PathBuf| [OsStr::new("-plugin-dir="), folder.as_os_str()].into_iter().collect();
+            match self.run_init(nearby.iter().map(from).chain(options.clone()).collect()).await {
+                Err(EngineError::Failed(_)) => {}
+                outcome => return outcome,
+            }
+        }
+        self.run_init(options).await
     }
 
     async fn run_init(&self, options: Vec<OsString>) -> Result<(), EngineError> {
-        let invocation = self.invocation(
-            [arguments(["init", "-input=false", "-no-color", "-lock=false"]), options].concat(),
-            false,
-        );
+        let (downloads, store) = (self.data_dir.join(DOWNLOADS), &self.settings.provider_store);
+        let failed = || EngineError::io("prepare", &self.data_dir);
+        // The engine would unpack a download through a link that is there, into what other stacks are running.
+        providers::unlink(&self.data_dir).map_err(failed())?;
+        _ = fs::remove_dir_all(&downloads);
+        create_private_folder(&downloads).map_err(failed())?;
+        let mut environment = self.environment.clone();
+        environment.insert("TF_PLUGIN_CACHE_DIR".into(), downloads.clone().into());
+        let words = [arguments(["init", "-input=false", "-no-color", "-lock=false"]), options].concat();
+        let invocation = Invocation { environment: &environment, ..self.invocation(words, false) };
         let finished = self.runner.run(&invocation).await?;
-        if finished.status.success() { Ok(()) } else { Err(Failure::of(&invocation, &finished).into()) }
+        if !finished.status.success() {
+            return Err(Failure::of(&invocation, &finished).into());
+        }
+        providers::share(&self.data_dir, store).and_then(|()| fs::remove_dir_all(downloads)).map_err(failed())
     }
 
-    pub(super) fn backend_options(&self) -> Vec<OsString> {
-        inherited_options(&self.settings.inherited, "init", &["backend-config"])
-    }
-
-    /// The engine itself notices changed modules, providers and backend blocks. This covers the rest.
+    /// The engine itself notices changed modules and providers. This covers the rest. The folder is no
+    /// part of it, since each commit has another.
     fn stamp(&self, users_lock: &Path, users_dir: &Path) -> String {
         let mut digest = Sha256::new();
         for file in [users_lock, &users_dir.join(BACKEND_RECORD)] {
             digest.update(Sha256::digest(fs::read(file).unwrap_or_default()));
         }
-        let backend = hcl::root_facts(self.path(), self.binary.dialect).ok().map(|facts| facts.backend);
-        digest.update(format!("{:?}", (self.path(), &self.binary, backend, self.backend_options())));
+        let kind = hcl::root_facts(self.path(), self.binary.dialect).ok().map(|facts| facts.backend);
+        let options = [self.backend_options(), self.variable_options()].concat();
+        let declared = declared_with(self.path(), self.binary.dialect, &options, &self.environment);
+        let variables = declared.is_none().then(|| self.variables_digest());
+        let settings = digest_of(&self.settings.backend_settings(), self.path());
+        let users_dir = Some(users_dir).filter(|folder| folder.is_dir());
+        digest.update(format!("{:?}", (users_dir, &self.binary, kind, declared, variables, settings)));
         hex::encode(digest.finalize())
     }
-}
-
-async fn exclusively(path: &Path) -> io::Result<File> {
-    let file = File::create(path)?;
-    tokio::task::spawn_blocking(move || file.lock().map(|()| file)).await?
 }
 
 fn remove_if_present(path: &Path) -> io::Result<()> {

@@ -4,20 +4,25 @@
 //! driftd's own; see `init`.
 
 mod init;
+mod inputs;
 mod presence;
+mod providers;
 mod state;
+mod workspaces;
 
 use std::ffi::{OsStr, OsString};
+use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::Value;
 use sha2::Digest;
 
+pub use self::inputs::{Given, Inputs};
 use super::backend::Backend;
 use super::binary::{Binary, dialect_of};
 use super::diagnostics::Failure;
-use super::environment::{Environment, for_engine, inherited_options};
+use super::environment::{Environment, for_engine};
 use super::hcl::{self, Dialect, LockedProvider};
 use super::process::{Finished, Invocation, Runner};
 use super::shadow::{LOCK_FILE, Shadow};
@@ -35,11 +40,15 @@ pub struct RootSettings {
     pub workspace: Option<String>,
     /// For each run of the engine.
     pub timeout: Duration,
+    /// The stack's environment, without driftd's secrets or any other stack's.
     pub inherited: Environment,
-    /// The variables that hold driftd's own secrets.
-    pub withheld: Vec<String>,
+    pub inputs: Inputs,
     /// driftd's own folder for this stack.
     pub home: PathBuf,
+    /// The providers that all stacks share.
+    pub provider_store: PathBuf,
+    /// Locks that keep `path` in place, where it is a checkout or a copy of driftd's.
+    pub holds: Vec<Arc<File>>,
 }
 
 pub struct Root {
@@ -64,7 +73,7 @@ impl Root {
         if !hcl::has_configuration(&settings.path) {
             return Err(EngineError::NoConfiguration(settings.path));
         }
-        let mut environment = for_engine(&settings.inherited, &settings.withheld);
+        let mut environment = for_engine(&settings.inherited);
         let workspace =
             settings.workspace.clone().unwrap_or_else(|| selected_workspace(&settings.path, &environment));
         environment.insert("TF_WORKSPACE".into(), workspace.clone().into());
@@ -93,6 +102,16 @@ impl Root {
         Ok(root)
     }
 
+    /// The same root with the other engine, unless one was named.
+    pub async fn reopened_for(&self, dialect: Dialect) -> Result<Option<Root>, EngineError> {
+        if self.settings.engine.is_some() || dialect == self.binary.dialect {
+            return Ok(None);
+        }
+        Root::open(&self.runner, RootSettings { preferred: Some(dialect), ..self.settings.clone() })
+            .await
+            .map(Some)
+    }
+
     /// From now on, runs go ahead even if driftd is asked to stop.
     pub fn ignore_stop(&mut self) {
         self.runner.stop = Default::default();
@@ -118,19 +137,14 @@ impl Root {
 
     /// Changes with the code, the variables and the engine. It is not keyed, so it must not be stored as it is.
     pub fn fingerprint(&self) -> String {
-        let mut folders = hcl::module_folders(self.path(), &self.data_dir);
-        let options = self.settings.plan_options();
-        let var_files = options.iter().filter_map(|option| option.to_str()?.strip_prefix("-var-file="));
-        folders.extend(var_files.map(|file| self.path().join(file)));
+        let folders = hcl::module_folders(self.path(), &self.data_dir);
         let mut digest = fingerprint::of_files(
             &folders,
             self.settings.home.ancestors().nth(2).unwrap_or(&self.settings.home),
         );
-        let variables =
-            self.environment.iter().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"TF_VAR_"));
         digest.update(format!(
             "{:?}",
-            (variables.collect::<Vec<_>>(), options, self.providers(), &self.binary, &self.workspace)
+            (self.variables_digest(), self.providers(), &self.binary, &self.workspace)
         ));
         hex::encode(digest.finalize())
     }
@@ -139,7 +153,7 @@ impl Root {
         let (environment, timeout) = (&self.environment, self.settings.timeout);
         Invocation {
             program: &self.binary.path,
-            arguments,
+            arguments: self.with_inputs(arguments),
             folder: self.working_folder(),
             environment,
             timeout,
@@ -168,38 +182,6 @@ impl Root {
     }
 }
 
-impl RootSettings {
-    /// Values that the engine is given and that may be secret, so that its errors can be scrubbed
-    /// even where no state or plan marks them. `is_named_secret` judges a variable by its name.
-    pub fn secret_inputs(&self, is_named_secret: impl Fn(&str) -> bool) -> Vec<Value> {
-        let options: Vec<String> =
-            self.plan_options().iter().map(|option| option.to_string_lossy().into_owned()).collect();
-        let var_files: Vec<PathBuf> = options
-            .iter()
-            .filter_map(|option| option.strip_prefix("-var-file="))
-            .map(|file| self.path.join(file))
-            .collect();
-        let variables = hcl::variables(&self.path, Dialect::OpenTofu, &var_files);
-        let is_secret = |name: &str| variables.sensitive.contains(name) || is_named_secret(name);
-        let from_environment =
-            self.inherited.iter().filter_map(|(name, value)| Some((name.to_str()?, value.to_str()?)));
-        let from_environment =
-            from_environment.map(|(name, value)| (name.strip_prefix("TF_VAR_").unwrap_or(name), value));
-        let from_options = options.iter().filter_map(|option| option.strip_prefix("-var=")?.split_once('='));
-        let texts = from_environment
-            .chain(from_options)
-            .filter(|(name, _)| is_secret(name))
-            .map(|(_, value)| Value::from(value));
-        let literals =
-            variables.values.iter().filter(|(name, _)| is_secret(name)).map(|(_, value)| value.clone());
-        texts.chain(literals).collect()
-    }
-
-    pub(super) fn plan_options(&self) -> Vec<OsString> {
-        inherited_options(&self.inherited, "plan", &["var", "var-file", "parallelism"])
-    }
-}
-
 pub(super) fn arguments<const COUNT: usize>(words: [&str; COUNT]) -> Vec<OsString> {
     words.map(OsString::from).into()
 }
@@ -222,6 +204,6 @@ fn locked_providers(folder: &Path) -> Vec<LockedProvider> {
     hcl::locked_providers(&std::fs::read_to_string(folder.join(LOCK_FILE)).unwrap_or_default())
 }
 
-fn dialect_of_folder(folder: &Path) -> Option<Dialect> {
+pub(super) fn dialect_of_folder(folder: &Path) -> Option<Dialect> {
     dialect_of(locked_providers(folder).iter().map(|provider| provider.source.as_str()))
 }

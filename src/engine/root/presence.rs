@@ -3,8 +3,8 @@
 
 use std::path::Path;
 
+use super::Root;
 use super::init::BACKEND_RECORD;
-use super::{Root, arguments};
 use crate::engine::backend::{Backend, Presence};
 use crate::engine::{EngineError, SIZE_LIMIT};
 
@@ -35,7 +35,7 @@ impl Root {
         if self.backend_options().is_empty() && users_dir.join(BACKEND_RECORD).exists() {
             return Ok(Some(Backend::read(self.path(), users_dir, workspace, environment)?));
         }
-        let options = [self.backend_options(), self.settings.plan_options()].concat();
+        let options = [self.backend_options(), self.variable_options()].concat();
         Ok(Backend::before_init(self.path(), self.binary.dialect, &options, workspace, environment)?)
     }
 
@@ -45,8 +45,7 @@ impl Root {
         self.check_size(presence)?;
         let is_missing = match presence {
             Presence::Unknown if self.workspace != DEFAULT_WORKSPACE => {
-                let listing = self.read(arguments(["workspace", "list"]), &[0]).await?.stdout;
-                !listing.lines().any(|line| line.trim_start_matches('*').trim() == self.workspace)
+                !self.workspaces().await?.contains(&self.workspace)
             }
             known => known == Presence::Missing,
         };

@@ -1,0 +1,197 @@
+//! The variables and backend settings that the engine is given, and which of its commands take them.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs;
+use std::num::NonZeroU16;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+use tempfile::TempPath;
+
+use super::{Root, RootSettings};
+use crate::drift::secrets::Secrets;
+use crate::engine::EngineError;
+use crate::engine::environment::inherited_options;
+use crate::engine::hcl::{self, Dialect};
+use crate::engine::scratch::Scratch;
+
+/// A shorter value is a dummy such as `test`, and must not make every tag that says so a secret.
+const SHORTEST_CREDENTIAL: usize = 12;
+
+/// In each list, a later item wins over an earlier one.
+#[derive(Clone, Default)]
+pub struct Inputs {
+    pub variables: Vec<Given>,
+    pub backend: Vec<Given>,
+    pub parallelism: Option<NonZeroU16>,
+}
+
+#[derive(Clone)]
+pub enum Given {
+    /// Absolute, or relative to the root.
+    File(PathBuf),
+    /// `name=value`.
+    Pair(String),
+    /// A private file of driftd's, since anyone can read a command line.
+    Written(Arc<TempPath>),
+}
+
+impl Given {
+    pub fn variables(scratch: &Scratch, values: &BTreeMap<&str, Value>) -> Result<Given, EngineError> {
+        Given::written(scratch, ".tfvars.json", &serde_json::json!(values).to_string())
+    }
+
+    /// JSON is an HCL expression too, once nothing in it reads as a template.
+    pub fn backend_argument(scratch: &Scratch, name: &str, value: &Value) -> Result<Given, EngineError> {
+        let literal = value.to_string().replace("${", "$${").replace("%{", "%%{");
+        Given::written(scratch, ".tfbackend", &format!("{name} = {literal}\n"))
+    }
+
+    pub(in crate::engine) fn written(
+        scratch: &Scratch,
+        suffix: &str,
+        text: &str,
+    ) -> Result<Given, EngineError> {
+        let file = scratch.private_file(suffix)?;
+        fs::write(&file, text).map_err(EngineError::io("write", &file))?;
+        Ok(Given::Written(Arc::new(file)))
+    }
+
+    /// From `-var`, `-var-file` or `-backend-config`, with its value.
+    pub(in crate::engine) fn from_option((name, value): (String, String)) -> Given {
+        if name != "var-file" && value.contains('=') { Given::Pair(value) } else { Given::File(value.into()) }
+    }
+
+    fn file(&self) -> Option<&Path> {
+        match self {
+            Given::File(path) => Some(path),
+            Given::Written(path) => Some(path),
+            Given::Pair(_) => None,
+        }
+    }
+
+    fn option(&self, for_file: &str, for_pair: &str) -> OsString {
+        let mut option = OsString::from(if self.file().is_some() { for_file } else { for_pair });
+        match self {
+            Given::Pair(pair) => option.push(pair),
+            _ => option.extend(self.file().map(Path::as_os_str)),
+        }
+        option
+    }
+}
+
+/// Goes by what the files hold, since their names can differ from run to run.
+pub(super) fn digest_of(all: &[Given], root: &Path) -> String {
+    let mut digest = Sha256::new();
+    for given in all {
+        digest.update(Sha256::digest(match given {
+            Given::Pair(pair) => pair.clone().into_bytes(),
+            _ => given.file().and_then(|file| fs::read(root.join(file)).ok()).unwrap_or_default(),
+        }));
+    }
+    hex::encode(digest.finalize())
+}
+
+impl RootSettings {
+    /// Learns the values that the engine is given and that may be secret, so that its errors can be
+    /// scrubbed even where no state or plan marks them. `is_named_secret` judges a variable by its name.
+    pub fn learn_secrets(&self, secrets: &mut Secrets, is_named_secret: impl Fn(&str) -> bool) {
+        let given = [self.variables(), self.backend_settings()].concat();
+        let files: Vec<PathBuf> =
+            given.iter().filter_map(Given::file).map(|file| self.path.join(file)).collect();
+        let variables = hcl::variables(&self.path, Dialect::OpenTofu, &files);
+        let mut values = variables.values;
+        values.extend(given.iter().filter_map(|given| match given {
+            Given::Pair(pair) => pair.split_once('=').map(|(name, text)| (name.to_owned(), text.into())),
+            _ => None,
+        }));
+        for (name, text) in self.inherited.iter().filter_map(|(name, text)| name.to_str().zip(text.to_str()))
+        {
+            match name.strip_prefix("TF_VAR_") {
+                Some(name) => values.push((name.to_owned(), text.into())),
+                None if matches!(name, "PWD" | "OLDPWD") || !is_named_secret(name) => {}
+                None if text.len() < SHORTEST_CREDENTIAL => secrets.suspect(&text.into()),
+                None => secrets.add(&text.into()),
+            }
+        }
+        for (name, value) in values {
+            if variables.sensitive.contains(&name) || is_named_secret(&name) {
+                value
+                    .as_str()
+                    .and_then(hcl::literal_in)
+                    .iter()
+                    .chain([&value])
+                    .for_each(|value| secrets.add(value));
+            }
+        }
+    }
+
+    pub(super) fn variables(&self) -> Vec<Given> {
+        let inherited = inherited_options(&self.inherited, "plan", &["var", "var-file"]);
+        inherited.into_iter().map(Given::from_option).chain(self.inputs.variables.clone()).collect()
+    }
+
+    pub(super) fn backend_settings(&self) -> Vec<Given> {
+        let inherited = inherited_options(&self.inherited, "init", &["backend-config"]);
+        inherited.into_iter().map(Given::from_option).chain(self.inputs.backend.clone()).collect()
+    }
+}
+
+impl Root {
+    pub(super) fn variables_digest(&self) -> String {
+        let exported =
+            self.environment.iter().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"TF_VAR_"));
+        let exported = exported.map(|pair| Given::Pair(format!("{pair:?}")));
+        digest_of(&exported.chain(self.settings.variables()).collect::<Vec<_>>(), self.path())
+    }
+
+    pub(super) fn variable_options(&self) -> Vec<OsString> {
+        self.settings.variables().iter().map(|given| given.option("-var-file=", "-var=")).collect()
+    }
+
+    pub(super) fn backend_options(&self) -> Vec<OsString> {
+        let settings = self.settings.backend_settings();
+        settings.iter().map(|given| given.option("-backend-config=", "-backend-config=")).collect()
+    }
+
+    /// The command with the stack's variables and `-parallelism`, as far as this engine takes them there.
+    pub(super) fn with_inputs(&self, mut words: Vec<OsString>) -> Vec<OsString> {
+        let command = words.first().map(|word| word.to_string_lossy().into_owned()).unwrap_or_default();
+        let mut options = Vec::new();
+        if self.takes_variables(&command) {
+            options.extend(self.variable_options());
+        }
+        if matches!(&*command, "plan" | "apply") {
+            let inherited = inherited_options(&self.settings.inherited, &command, &["parallelism"]).pop();
+            let own = self.settings.inputs.parallelism.map(|count| count.to_string());
+            let count = own.or(inherited.map(|(_, count)| count));
+            options.extend(count.map(|count| format!("-parallelism={count}").into()));
+        }
+        // Options must come before a plan file, and after the words of the command.
+        let ends_in_file = matches!(&*command, "show" | "apply");
+        let place = words.len().saturating_sub(ends_in_file.into());
+        words.splice(place..place, options);
+        words
+    }
+
+    /// Newer engines read variables in backends, module sources and encryption, and so need them everywhere.
+    fn takes_variables(&self, command: &str) -> bool {
+        let is_at_least = |minor| self.binary.is_at_least(1, minor);
+        // A saved plan has its variables, but for the ephemeral ones and those that decrypt it.
+        let lacks_some = || {
+            hcl::variables(self.path(), self.binary.dialect, &[]).has_ephemeral
+                || hcl::root_facts(self.path(), self.binary.dialect).is_ok_and(|facts| facts.has_encryption)
+        };
+        match (command, self.binary.dialect) {
+            ("init" | "plan", _) => true,
+            ("apply", Dialect::OpenTofu) => is_at_least(11) && lacks_some(),
+            ("apply", Dialect::Terraform) => is_at_least(10) && lacks_some(),
+            ("show" | "providers" | "state" | "workspace", Dialect::OpenTofu) => is_at_least(8),
+            ("show" | "providers" | "state", Dialect::Terraform) => is_at_least(15),
+            _ => false,
+        }
+    }
+}

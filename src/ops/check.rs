@@ -1,0 +1,138 @@
+//! `driftd check`: trying what a configuration names, without planning, writing or alerting.
+
+use futures_util::future::join_all;
+use futures_util::{StreamExt, stream};
+use serde::Serialize;
+
+use super::OpError;
+use super::context::Context;
+use super::session::Session;
+use crate::config::channel::ChannelFile;
+use crate::config::stack::Stack;
+use crate::engine::backend::LockStatus;
+use crate::notify::Channel;
+
+const STACKS_AT_ONCE: usize = 4;
+
+#[derive(Serialize)]
+pub struct Trial {
+    /// Such as `stack prod` or `channel oncall`.
+    pub subject: String,
+    pub status: Outcome,
+    /// What worked, or what to fix.
+    pub detail: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Ok,
+    /// driftd works, within a limit.
+    Warning,
+    Failed,
+}
+
+impl Trial {
+    pub fn new(subject: &str, status: Outcome, detail: impl ToString) -> Trial {
+        Trial { subject: subject.to_owned(), status, detail: detail.to_string() }
+    }
+}
+
+/// `only` is `--stack`.
+pub async fn check(context: &Context, only: Option<&str>) -> Vec<Trial> {
+    let config = &context.config;
+    let mut checks = Vec::new();
+    match context.stacks_meant(None, only).await {
+        Ok(stacks) => {
+            let tries: Vec<_> = stacks.iter().map(|stack| check_stack(context, stack)).collect();
+            checks.extend(stream::iter(tries).buffered(STACKS_AT_ONCE).concat().await);
+        }
+        // A server alone is a use too.
+        Err(_) if config.stacks.is_empty() && config.server.is_some() => {}
+        Err(error) => checks.push(Trial::new("stacks", Outcome::Failed, error)),
+    }
+    checks.extend(join_all(config.channels.iter().map(|file| check_channel(context, file))).await);
+    if config.channels.is_empty() {
+        checks.push(Trial::new(
+            "channels",
+            Outcome::Warning,
+            "there is no [[channel]], so nobody is alerted",
+        ));
+    }
+    let tokens = config.tokens.iter().map(|token| (format!("token {}", token.name), &token.secret));
+    let heartbeat = config.daemon.heartbeat_url.iter().map(|url| ("heartbeat_url".to_owned(), url));
+    for (subject, secret) in tokens.chain(heartbeat) {
+        checks.extend(
+            secret.read(&config.base).err().map(|error| Trial::new(&subject, Outcome::Failed, error)),
+        );
+    }
+    checks
+}
+
+async fn check_stack(context: &Context, stack: &Stack) -> Vec<Trial> {
+    let subject = format!("stack {}", stack.name);
+    let mut found = Vec::new();
+    if let Some(pin) = stack.pin() {
+        found.push(match &pin.failure {
+            Some(failure) => (Outcome::Failed, failure.clone()),
+            None => (Outcome::Ok, format!("fetched the commit {:.12}", pin.commit)),
+        });
+    }
+    let outcome = match Session::open(context, stack).await {
+        Ok(mut session) => {
+            let outcome = session.check(&mut found).await;
+            session.safely(outcome)
+        }
+        Err(error) => Err(error),
+    };
+    found.extend(outcome.err().map(|error| (Outcome::Failed, error.to_string())));
+    found.into_iter().map(|(status, detail)| Trial::new(&subject, status, detail)).collect()
+}
+
+impl Session<'_> {
+    async fn check(&mut self, found: &mut Vec<(Outcome, String)>) -> Result<(), OpError> {
+        let state = self.root.read_state().await?;
+        self.follow_the_states_engine(&state).await?;
+        self.knowledge.learn_state(&state);
+        let (engine, backend) = (&self.root.binary, self.root.backend.kind());
+        found.push(match state.managed().count() {
+            0 => (
+                Outcome::Failed,
+                "the state has no resources; check the backend's settings and the workspace".into(),
+            ),
+            count => (
+                Outcome::Ok,
+                format!("{engine} read the state from the {backend} backend; resources: {count}"),
+            ),
+        });
+        let limit = match self.root.backend.lock().await {
+            LockStatus::Free => None,
+            LockStatus::Held(holder) => Some(format!("the state is locked by {holder}")),
+            LockStatus::Unseen { why } => Some(format!("{why}, so a running deploy can go unnoticed")),
+            LockStatus::Unsupported => {
+                Some("this backend has no lock; turn locking on for safe reverts".into())
+            }
+        };
+        found.extend(limit.map(|limit| (Outcome::Warning, limit)));
+        if self.context.config.revert.auto || !self.stack.revert_env.is_empty() {
+            self.prepare_to_write().await?;
+            if self.has_revert_env {
+                self.root.read_state().await?;
+                found.push((Outcome::Ok, "the state can be read with `revert_env` too".into()));
+            }
+        }
+        Ok(())
+    }
+}
+
+async fn check_channel(context: &Context, file: &ChannelFile) -> Trial {
+    let attempt = async {
+        let channel = Channel::new(file.connect(&context.config.base)?).map_err(|error| error.to_string())?;
+        channel.check().await.map_err(|error| error.to_string())
+    };
+    let subject = format!("channel {}", file.name);
+    match attempt.await {
+        Ok(proved) => Trial::new(&subject, Outcome::Ok, proved),
+        Err(cause) => Trial::new(&subject, Outcome::Failed, cause),
+    }
+}
