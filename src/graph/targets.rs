@@ -6,7 +6,7 @@ use super::address::{Address, ModulePath};
 use super::state::State;
 
 /// A list that is longer may not fit on a command line, and saves little over planning everything.
-const MOST_BYTES: usize = 100_000;
+pub const MOST_BYTES: usize = 100_000;
 
 /// Empty, which means the whole stack, when `members` is empty, is everything, or is too much to list.
 pub fn targets(members: &BTreeSet<Address>, state: &State) -> Vec<String> {

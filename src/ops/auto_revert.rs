@@ -10,6 +10,7 @@ use crate::drift::evidence::Tracked;
 use crate::drift::finding::{ActionStatus, Finding, Kind, Severity};
 use crate::drift::policy::{Circumstances, Decision, is_eligible};
 use crate::engine::EngineError;
+use crate::graph::targets::MOST_BYTES;
 use crate::store::leases::Lease;
 
 const IN_PLACE: Answer = Answer::Revert(Permissions { recreate: false, replace: false });
@@ -49,6 +50,11 @@ impl Session<'_> {
                 .count_automatic_reverts(&tracked.finding.id, *now - policy.give_up_within)
                 .await?;
             match policy.decide(&tracked, &around, recent, goals.len()) {
+                // A revert's targets must be exact, so what does not fit on one command line waits.
+                Decision::Revert if !goals.is_empty() && length(&goals) + length([&tracked]) > MOST_BYTES => {
+                    let reason = "one plan cannot name so many resources; a later scan reverts this one";
+                    judgement.mark(&tracked, ActionStatus::Blocked, reason.to_owned());
+                }
                 Decision::Revert => {
                     awaiting_revert.insert(tracked.finding.id.clone());
                     goals.push(tracked);
@@ -203,6 +209,10 @@ impl Session<'_> {
             other => Err(other),
         }
     }
+}
+
+fn length<'a>(goals: impl IntoIterator<Item = &'a Tracked>) -> usize {
+    goals.into_iter().map(|goal| goal.finding.address.to_string().len()).sum()
 }
 
 /// The first few reasons, as one.
