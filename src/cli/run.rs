@@ -4,6 +4,7 @@ use anyhow::bail;
 
 use super::setup::Setup;
 use crate::config::Config;
+use crate::config::stack::Stack;
 use crate::daemon::{self, Reloads};
 
 /// Watch the configured stacks: scan on schedule, alert, and revert
@@ -23,8 +24,9 @@ impl Run {
 
 fn config(setup: &Setup) -> anyhow::Result<Config> {
     let mut config = setup.config()?;
-    config.stacks.retain(|stack| setup.options.stack.as_ref().is_none_or(|name| stack.name == *name));
-    if config.stacks.is_empty() && !daemon::serves(&config) {
+    config.only = setup.options.stack.clone();
+    let is_meant = |entry: &Stack| config.only.as_deref().is_none_or(|name| entry.may_hold(name));
+    if !config.stacks.iter().any(is_meant) && !daemon::serves(&config) {
         bail!("there is nothing to watch; pass --config with a file that has a [[stack]], and check --stack");
     }
     Ok(config)

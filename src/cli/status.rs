@@ -20,7 +20,7 @@ impl Status {
         let context = setup.context().await?;
         let stacks = match &setup.options.stack {
             Some(name) => context.stacks_meant(None, Some(name)).await?,
-            None => context.config.stacks.clone(),
+            None => context.current_stacks().await,
         };
         let mut overview = status(&context, &stacks).await?;
         if setup.options.stack.is_some() {

@@ -35,6 +35,9 @@ pub struct DaemonSettings {
     pub heartbeat_url: Option<Secret>,
     #[serde(deserialize_with = "up_to_a_day")]
     pub heartbeat_every: Duration,
+    /// How often roots are discovered and workspaces listed anew.
+    #[serde(deserialize_with = "up_to_a_day")]
+    pub relist_every: Duration,
     /// How long closed findings and finished alerts are kept.
     #[serde(deserialize_with = "at_least_a_second")]
     pub retention: Duration,
@@ -52,6 +55,7 @@ impl Default for DaemonSettings {
             overdue_after: 30 * MINUTE,
             heartbeat_url: None,
             heartbeat_every: MINUTE,
+            relist_every: MINUTE,
             retention: 90 * DAY,
         }
     }

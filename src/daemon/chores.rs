@@ -8,6 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Handle;
 use super::handle::Watched;
+use crate::config::stack::Stack;
 use crate::notify::{Channel, Heartbeat};
 use crate::ops::context::Context;
 use crate::ops::self_check::{self, Lateness};
@@ -15,7 +16,6 @@ use crate::ops::{OpError, deliver, retention};
 use crate::store::within;
 
 const REVIEW_EVERY: Duration = Duration::from_secs(60);
-const RELIST_EVERY: Duration = Duration::from_secs(60);
 const PRUNE_EVERY: Duration = Duration::from_secs(3600);
 const LONGEST_CHORE: Duration = Duration::from_secs(10 * 60);
 /// After downtime everything is overdue, and most of it for only as long as the catch-up takes.
@@ -111,8 +111,18 @@ async fn prune(context: Context) {
 /// Folders and workspaces come and go while the configuration stays the same.
 async fn relist(daemon: Handle) {
     let context = daemon.context();
-    loop {
-        tokio::time::sleep(RELIST_EVERY).await;
-        daemon.replace(Watched::of(context.clone()).await).await;
+    while context.config.stacks.iter().any(Stack::expands) {
+        let (stacks, before) = (context.current_stacks().await, daemon.stacks());
+        if context.runner.stop.is_cancelled() {
+            return;
+        }
+        for (these, those, news) in
+            [(&stacks[..], &before[..], "now watched"), (&before, &stacks, "no longer watched")]
+        {
+            let changed = these.iter().filter(|stack| those.iter().all(|other| other.name != stack.name));
+            changed.for_each(|stack| tracing::info!(stack = stack.name, "{news}"));
+        }
+        daemon.replace(Watched { context: context.clone(), stacks: stacks.into() }).await;
+        tokio::time::sleep(context.config.daemon.relist_every).await;
     }
 }

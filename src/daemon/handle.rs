@@ -40,8 +40,9 @@ struct Pulse {
 }
 
 impl Watched {
+    /// With the stacks of the last listing: a new one can take minutes, so it is left to the chores.
     pub async fn of(context: Context) -> Watched {
-        Watched { stacks: context.config.stacks.clone().into(), context }
+        Watched { stacks: context.last_stacks().into(), context }
     }
 }
 

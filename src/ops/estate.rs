@@ -31,6 +31,13 @@ impl Context {
         with_own_names(join_all(expansions).await.concat())
     }
 
+    /// What [`Context::current_stacks`] last gave, less its failures. It runs nothing.
+    pub fn last_stacks(&self) -> Vec<Stack> {
+        let mut stacks = with_own_names(self.listed_stacks());
+        stacks.retain(|stack| self.config.only.as_deref().is_none_or(|name| stack.is_meant_by(name)));
+        stacks
+    }
+
     async fn expand_unpinned(&self, entry: &Stack, wanted: Option<&str>) -> Vec<Stack> {
         if !entry.expands() {
             return vec![entry.clone()];
@@ -47,7 +54,7 @@ impl Context {
         with_own_names(join_all(expansions).await.concat())
     }
 
-    /// The stacks as they were last listed. It runs nothing.
+    /// Every entry's stacks as they were last listed.
     pub(super) fn listed_stacks(&self) -> Vec<Stack> {
         let roots = self.config.stacks.iter().flat_map(|entry| match entry.discovery {
             Some(_) => self.discovered(entry, &self.last_listing(&entry.name, "/")),

@@ -1,0 +1,100 @@
+//! Terragrunt units, with the real Terragrunt.
+
+use crate::estate::*;
+use crate::lab::{Engine, clean_command, run, tool_from};
+
+const IT: &str = "restapi_object.it";
+
+/// `net` has a generated backend. `app` takes its value from `net`, and its backend's settings go to `init`.
+fn deployed_units(engine: Engine) -> Estate {
+    let estate = Estate::new(engine);
+    let variables = "variable \"id\" {}\nvariable \"value\" {}\nvariable \"suffix\" { default = \"\" }\n";
+    let code = object_from("var.id", "format(\"%s%s\", var.value, var.suffix)", "");
+    estate.write("catalog/object", &format!("{variables}{code}output \"value\" {{ value = var.value }}\n"));
+    let generated = format!(
+        "generate \"backend\" {{\n path = \"backend.tf\"\n if_exists = \"overwrite\"\n contents = <<END\n{}END\n}}\n",
+        estate.backend("${path_relative_to_include()}")
+    );
+    let net = r#"
+        include "root" { path = find_in_parent_folders("root.hcl") }
+        terraform { source = "../../catalog//object" }
+        inputs = { id = "net", value = "deployed" }
+    "#;
+    let app = r#"
+        terraform {
+          source = "../../catalog//object"
+          extra_arguments "more" {
+            commands  = ["plan", "apply"]
+            arguments = ["-var", "suffix=-app", "-refresh=false"]
+          }
+        }
+        remote_state {
+          backend = "local"
+          config  = { path = STATE }
+        }
+        dependency "net" { config_path = "../net" }
+        inputs = { id = "app", value = dependency.net.outputs.value }
+    "#;
+    estate.repository.write("live/root.hcl", &generated).write("live/net/terragrunt.hcl", net);
+    estate
+        .repository
+        .write("live/app/terragrunt.hcl", &app.replace("STATE", &format!("{:?}", estate.state_file("app"))));
+    estate.repository.write("live/app/backend.tf", "terraform {\n backend \"local\" {}\n}\n");
+    for unit in ["live/net", "live/app"] {
+        let mut apply = clean_command(tool_from("terragrunt", "terragrunt"));
+        apply.current_dir(estate.path(unit)).args([
+            "run",
+            "--tf-path",
+            engine.name(),
+            "--",
+            "apply",
+            "-auto-approve",
+        ]);
+        run(&mut apply).succeeds();
+        estate.repository.remove(&format!("{unit}/.terragrunt-cache"));
+    }
+    estate.repository.remove("live/net/.terraform.lock.hcl");
+    estate.cloud.forget_requests();
+    estate
+}
+
+fn entry(place: &str) -> String {
+    let program = tool_from("terragrunt", "terragrunt");
+    format!("[[stack]]\nname = \"infra\"\n{place}\ndiscover = true\nterragrunt = {program:?}")
+}
+
+#[test]
+fn units_are_found_scanned_and_reverted_and_their_folders_are_left_alone() {
+    let estate = deployed_units(Engine::Tofu);
+    estate.configure(&entry("path = \"REPOSITORY\""));
+    let before = estate.repository.files();
+    estate.cloud.edit("app", BY_HAND);
+    let report = estate.driftd.scan(&[]).exits(2).lists(&[(IT, "out_of_band")]);
+    assert_statuses(&report, &["infra/live/app drifted", "infra/live/net clean"]);
+
+    let id = report.id(IT, "out_of_band");
+    estate.driftd.run(&["adopt", &id, "--patch"]).exits(1).says("Terragrunt");
+    estate.driftd.run(&["revert", &id, "--yes"]).succeeds();
+    assert_eq!(estate.cloud.value("app"), "deployed-app");
+    assert_eq!(estate.cloud.writes(), ["PUT app"]);
+    assert!(before == estate.repository.files());
+
+    estate.repository.replace("live/net/terragrunt.hcl", "\"deployed\"", "\"merged\"");
+    estate.repository.write("live/bad/terragrunt.hcl", "inputs = { pin = \"86753\", a = local.nope }\n");
+    let report = estate.driftd.scan(&[]).exits(1).lists(&[(IT, "code_change")]);
+    assert_statuses(&report, &["infra/live/app clean", "infra/live/bad error", "infra/live/net clean"]);
+    report.output.says("nope").never_says("86753");
+}
+
+#[test]
+fn a_unit_from_git_is_reverted_with_the_engine_that_wrote_it_and_other_credentials() {
+    let estate = deployed_units(Engine::Terraform);
+    let commit = estate.commit();
+    estate.configure(&format!("{}\nrevert_env.CLOUD_KEY = \"writer\"", entry("git = \"REPOSITORY\"")));
+    estate.cloud.edit("app", BY_HAND);
+    let report = estate.driftd.scan(&["--revert", "--stack", "infra/live/app"]).exits(0);
+    report.action(IT, "reverted");
+    assert_eq!(estate.cloud.value("app"), "deployed-app");
+    assert_eq!(report.stack()["commit"], commit);
+    assert!(report.stack()["engine"].as_str().unwrap().starts_with("Terraform"));
+}
