@@ -29,9 +29,13 @@ pub fn share(data_dir: &Path, store: &Path) -> io::Result<()> {
     let installed = data_dir.join("providers");
     for place in packages_in(&installed) {
         let Ok(package) = place.canonicalize() else { continue };
-        let (true, Ok(name)) = (package.starts_with(data_dir), place.strip_prefix(&installed)) else {
+        let Ok(name) = place.strip_prefix(&installed) else { continue };
+        if !package.starts_with(data_dir) && place.is_symlink() {
+            // It is in a mirror or in the store already, but the link may lead through the downloads.
+            fs::remove_file(&place)?;
+            symlink(&package, &place)?;
             continue;
-        };
+        }
         if package != place {
             fs::remove_file(&place)?;
             fs::rename(&package, &place)?;
