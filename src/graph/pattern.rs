@@ -47,11 +47,14 @@ impl FromStr for AddressPattern {
 
     fn from_str(text: &str) -> Result<Self, PatternError> {
         let text = text.trim();
-        let is_module = text.parse::<ModulePath>().is_ok_and(|module| !module.is_root());
-        if !(text.contains(['*', '?']) || is_module || text.parse::<Address>().is_ok()) {
-            return Err(PatternError(text.to_owned()));
-        }
-        Ok(AddressPattern { text: text.to_owned(), glob: WildMatch::new(text) })
+        // Matching goes by text, so a key such as `[01]` must be spelt as addresses spell it.
+        let text = match (text.parse::<Address>(), text.parse::<ModulePath>()) {
+            (Ok(address), _) => address.to_string(),
+            (_, Ok(module)) if !module.is_root() => module.to_string(),
+            _ if text.contains(['*', '?']) => text.to_owned(),
+            _ => return Err(PatternError(text.to_owned())),
+        };
+        Ok(AddressPattern { glob: WildMatch::new(&text), text })
     }
 }
 
@@ -77,6 +80,8 @@ mod tests {
             ("aws_instance.web", "aws_instance.web2", false),
             ("aws_instance.web", "module.a.aws_instance.web", false),
             ("aws_instance.web[1]", "aws_instance.web[10]", false),
+            ("aws_instance.web[01]", "aws_instance.web[1]", true),
+            (r#"module.a["\u00e9"]"#, r#"module.a["é"].aws_instance.web"#, true),
             ("module.a", "module.a[0].aws_instance.web", true),
             ("module.a", "module.ab.aws_instance.web", false),
             ("module.a.*", "module.b.module.a.aws_instance.web", false),

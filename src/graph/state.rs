@@ -7,6 +7,9 @@ use serde_json::Value;
 
 use super::address::{Address, InstanceKey, Mode, ModulePath};
 
+/// Planning a part of the state costs the square of this.
+const DEEPEST_MODULE: usize = 100;
+
 /// Holds secrets in the clear, so it does not implement `Debug`.
 #[derive(Clone, Default, PartialEq)]
 pub struct State {
@@ -42,6 +45,12 @@ pub enum StateError {
     // The parser's own message can quote a value, and values can be secrets.
     #[error("the state is cut off or is not a state file (line {line}, column {column})")]
     Malformed { line: usize, column: usize },
+    #[error("the state nests a value deeper than the limit of 128 levels (line {line}, column {column})")]
+    TooDeep { line: usize, column: usize },
+    #[error(
+        "entry {0} of the state's `resources` has no valid address, or is over {DEEPEST_MODULE} modules deep"
+    )]
+    Address(usize),
     #[error("the state has format version {0}, and only version 4 (Terraform 0.12 and later) can be read")]
     Version(u64),
     #[error("the state is encrypted")]
@@ -50,8 +59,13 @@ pub enum StateError {
 
 impl State {
     pub fn parse(text: &str) -> Result<State, StateError> {
-        let file: StateFile = serde_json::from_str(text)
-            .map_err(|error| StateError::Malformed { line: error.line(), column: error.column() })?;
+        let file: StateFile = serde_json::from_str(text).map_err(|error| {
+            let (line, column) = (error.line(), error.column());
+            match error.to_string().starts_with("recursion limit") {
+                true => StateError::TooDeep { line, column },
+                false => StateError::Malformed { line, column },
+            }
+        })?;
         if file.encryption_version.is_some() {
             return Err(StateError::Encrypted);
         }
@@ -60,7 +74,9 @@ impl State {
         }
         let mut state =
             State { lineage: file.lineage, serial: file.serial, outputs: file.outputs, ..State::default() };
-        file.resources.into_iter().for_each(|resource| state.add(resource));
+        for (position, resource) in file.resources.into_iter().enumerate() {
+            state.add(resource).ok_or(StateError::Address(position))?;
+        }
         Ok(state)
     }
 
@@ -68,9 +84,14 @@ impl State {
         self.instances.iter().filter(|(address, _)| address.is_managed())
     }
 
-    fn add(&mut self, resource: ResourceEntry) {
+    /// None for an address that could be neither read back from the database nor given to the engine.
+    fn add(&mut self, resource: ResourceEntry) -> Option<()> {
         let ResourceEntry { module, mode, resource_type, name, provider, instances } = resource;
         let address = Address { module, mode, resource_type, name, key: None };
+        if address.module.0.len() > DEEPEST_MODULE || address.to_string().parse::<Address>().ok()? != address
+        {
+            return None;
+        }
         for entry in instances.into_iter().filter(|entry| entry.deposed.is_none()) {
             let recorded = entry.dependencies.iter().filter_map(|text| text.parse::<Address>().ok());
             self.dependencies.entry(address.clone()).or_default().extend(recorded.map(|found| found.block()));
@@ -82,6 +103,7 @@ impl State {
             };
             self.instances.insert(Address { key: entry.index_key, ..address.clone() }, instance);
         }
+        Some(())
     }
 }
 
@@ -182,6 +204,23 @@ pub(crate) mod tests {
         assert_eq!((state.serial, instance.provider_source()), (7, "host/ns/p"));
         assert_eq!(instance.attributes["id"], "new");
         assert_eq!(instance.sensitive_paths, [["tags", "K"].map(|key| InstanceKey::Name(key.into()))]);
+    }
+
+    #[test]
+    fn addresses_and_nesting_that_no_engine_writes_are_refused() {
+        let refusal = |module: &str, name: &str, attributes: &str| {
+            let address =
+                format!(r#""module": "{module}", "mode": "managed", "type": "t", "name": "{name}""#);
+            let resource = format!(r#"{{ {address}, "instances": [{{ "attributes": {attributes} }}] }}"#);
+            let parsed = State::parse(&format!(r#"{{ "version": 4, "resources": [{resource}] }}"#));
+            parsed.err().map(|error| error.to_string()).unwrap_or_default()
+        };
+        assert_eq!(refusal(&"module.a.".repeat(DEEPEST_MODULE), "n", "1"), "");
+        assert!(refusal(&"module.a.".repeat(50_000), "n", "1").contains("100 modules deep"));
+        assert!(refusal("", "n", &"[".repeat(50_000)).contains("128 levels"));
+        for name in ["", "a b", "a[0]", "9"] {
+            assert!(refusal("", name, "1").contains("entry 0"), "{name}");
+        }
     }
 
     #[test]

@@ -23,6 +23,9 @@ pub const RESERVED: [&str; 10] = [
     "//",
 ];
 
+/// No value in a state lies deeper, and listing a path's places costs the square of its length.
+const DEEPEST_PLACE: usize = 128;
+
 pub fn declarations_in(module: &Module, path: &ModulePath) -> Declarations {
     let mut declarations = Declarations::new();
     for block in module.blocks("resource", 2) {
@@ -103,7 +106,7 @@ fn ignored_paths(list: Node<'_>) -> Vec<AttributePath> {
 fn dotted_places(list: Node<'_>) -> Vec<AttributePath> {
     let mut places = Vec::new();
     for parts in list.without_parentheses().elements().unwrap_or_default().into_iter().map(reference) {
-        let ends = (1..parts.len()).filter(|end| matches!(parts[*end], Part::Name(_)));
+        let ends = (1..parts.len().min(DEEPEST_PLACE)).filter(|end| matches!(parts[*end], Part::Name(_)));
         places.extend(ends.map(|end| AttributePath(parts[..=end].iter().filter_map(Part::step).collect())));
     }
     places

@@ -42,6 +42,12 @@ fn texts<T: ToString>(items: impl IntoIterator<Item = T>) -> Vec<String> {
 }
 
 #[test]
+fn an_endless_ignored_path_takes_bounded_room() {
+    let declaration = declared(&[("main.tf", &ignoring(&format!("[a{}]", ".a".repeat(2000))))]);
+    assert_eq!((declaration.ignore_changes[0].0.len(), declaration.dotted.len()), (2001, 127));
+}
+
+#[test]
 fn every_spelling_of_an_ignored_path_is_read() {
     for (list, expected) in [
         ("all", vec![""]),
