@@ -1,12 +1,16 @@
 """Deploys a small estate to a mock AWS, lets four things happen to it, and shows what driftd does about each."""
 
+import argparse
 import json
+import secrets
 import subprocess
 import sys
 import textwrap
 import threading
+import time
 import urllib.request
 from collections.abc import Iterator
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from typing import Any
 
@@ -32,6 +36,17 @@ kind = "email"
 smtp_url = "smtp://127.0.0.1:{smtp}"
 from = "driftd@example.com"
 to = ["platform@example.com"]
+"""
+
+SERVER = """
+[server]
+listen = "127.0.0.1:{port}"
+url = "http://127.0.0.1:{port}"
+
+[[token]]
+name = "demo"
+secret = "{token}"
+role = "operate"
 """
 
 
@@ -135,8 +150,25 @@ def play(lab: Lab, driftd: str) -> None:
     show_cloud(lab)
 
 
+def show_pages(lab: Lab, driftd: str) -> None:
+    port, token = free_port(), secrets.token_hex(16)
+    config = lab.folder / "driftd.toml"
+    config.write_text(config.read_text() + SERVER.format(port=port, token=token))
+    lab.serve(port, driftd, "run", "--config", str(config), "--data-dir", str(lab.folder / "data"))
+    heading("The pages are up, until Ctrl-C. Try reverting the open port")
+    print(f"  http://127.0.0.1:{port}\n  token: {token}", flush=True)
+    with suppress(KeyboardInterrupt):
+        while True:
+            time.sleep(3600)
+
+
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="scripts/demo", description=__doc__)
+    parser.add_argument("--serve", action="store_true", help="then stay up, to show the pages")
+    arguments = parser.parse_args()
     heading("Building driftd")
     program = build_driftd()
     with open_lab("tofu") as opened:
         play(opened, program)
+        if arguments.serve:
+            show_pages(opened, program)

@@ -67,11 +67,11 @@ class Lab:
 
     def serve(self, port: int, *command: str) -> None:
         """Starts a server that lives as long as the lab, and waits until it listens."""
-        log = self.folder / f"{command[0]}.log"
+        log = self.folder / f"{Path(command[0]).name}.log"
         with log.open("w") as output:
             server = subprocess.Popen(command, env=self.env, stdout=output, stderr=output)
         self.cleanup.callback(server.wait)
-        self.cleanup.callback(server.kill)
+        self.cleanup.callback(server.terminate)
         deadline = time.monotonic() + STARTUP_SECONDS
         while server.poll() is None and time.monotonic() < deadline:
             with socket.socket() as client:
