@@ -50,10 +50,21 @@ async function keepFresh(main, shownAt) {
   setTimeout(keepFresh, REFRESH_MS, main, shownAt);
 }
 
+// A graph that is wider than the screen must not open on its green end.
+function showTheLoudestSubgraph() {
+  const boxes = ["focus", "blind", "high", "medium", "low"].map((kind) => document.querySelector(`.diagram a.${kind}`));
+  const box = boxes.find(Boolean);
+  if (!box) return;
+  const frame = box.closest(".diagram");
+  const middle = (element) => element.getBoundingClientRect().left + element.getBoundingClientRect().width / 2;
+  frame.scrollLeft += middle(box) - middle(frame);
+}
+
 addEventListener("DOMContentLoaded", () => {
   const theme = document.getElementById("theme");
   theme.hidden = false;
   theme.addEventListener("click", switchTheme);
+  showTheLoudestSubgraph();
   const main = document.querySelector("main[data-live]");
   if (main) setTimeout(keepFresh, REFRESH_MS, main, new Date());
 });

@@ -118,9 +118,9 @@ pub async fn findings(context: &Context, query: &FindingsQuery) -> Result<Findin
         kinds,
         text: query.q.as_deref().unwrap_or_default().trim(),
     };
-    let store = &context.store;
-    let (mut found, total) =
-        tokio::try_join!(store.search_findings(&search, after, limit + 1), store.count_findings(&search))?;
+    let mut found = context.store.search_findings(&search, after, limit + 1).await?;
+    let is_all = query.after.is_none() && found.len() <= limit;
+    let total = if is_all { found.len() as u64 } else { context.store.count_findings(&search).await? };
     let next = cut(&mut found, limit).map(|(_, place)| bookmark(place)).transpose()?;
     Ok(FindingsPage { findings: found.into_iter().map(|(finding, _)| finding).collect(), total, next })
 }

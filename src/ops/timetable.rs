@@ -2,6 +2,7 @@
 //!
 //! Everything counts from the last attempt, so any number of missed times come to one scan.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -11,6 +12,7 @@ use regex::Regex;
 use sha2::{Digest, Sha256};
 
 use crate::config::daemon::DaemonSettings;
+use crate::config::schedule::Schedule;
 use crate::config::stack::Stack;
 use crate::drift::report::Status;
 use crate::store::standing::{Attempt, Standing, SubgraphStanding};
@@ -62,9 +64,18 @@ impl Timetable {
         let jitter = jitter(stack, settings);
         let attempts = standing.subgraphs.values().map(|subgraph| &subgraph.attempt);
         let paused_until = attempts.chain([&standing.attempt]).filter_map(|last| pause(last, settings)).max();
+        // Most subgraphs share their schedule and their last scan, and cron is slow to evaluate.
+        type Question = (*const Schedule, DateTime<Utc>);
+        let latest = Cell::new(None::<(Question, Option<DateTime<Utc>>)>);
         let slot = |(name, subgraph): (&str, &SubgraphStanding)| {
             let (schedule, last) = (stack.schedule_of(name)?, &subgraph.attempt);
-            let scheduled_after = |time| Some(schedule.next_after(time)? + jitter);
+            let scheduled_after = |time| {
+                let question = (std::ptr::from_ref(schedule), time);
+                let known = latest.get().filter(|(asked, _)| *asked == question);
+                let next = known.map_or_else(|| schedule.next_after(time), |(_, next)| next);
+                latest.set(Some((question, next)));
+                Some(next? + jitter)
+            };
             let watched_since = last.watched_since.or(standing.attempt.at).or(standing.attempt.watched_since);
             let watched_since = watched_since.unwrap_or(now);
             let due_at = match last.at {

@@ -100,7 +100,7 @@ impl Step {
         };
         let actor = match entry.kind {
             EntryKind::Snapshot | EntryKind::DriftOpened | EntryKind::DriftClosed => {
-                format!("seen by {}", entry.actor)
+                "seen by driftd".to_owned()
             }
             _ if entry.detail["automatic"] == true => format!("automatically, by {}", entry.actor),
             _ => format!("by {}", entry.actor),

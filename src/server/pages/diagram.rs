@@ -14,10 +14,12 @@ use super::parts::{Tone, grouped, line};
 
 const MOST_ROWS: usize = 8;
 const MOST_COLUMNS: usize = 12;
+/// More than this would be unreadable if shrunk to fit, and scroll instead.
+const COLUMNS_THAT_FIT: usize = 6;
 const MOST_LOOSE: usize = 24;
 const LONGEST_LABEL: usize = 28;
 const BOX: (usize, usize) = (236, 48);
-const PITCH: (usize, usize) = (300, 60);
+const PITCH: (usize, usize) = (288, 60);
 /// Room for a box's outline.
 const MARGIN: usize = 4;
 
@@ -34,6 +36,7 @@ pub struct Part<'a> {
 pub struct Diagram {
     width: usize,
     height: usize,
+    fits: bool,
     nodes: Vec<Node>,
     /// SVG paths.
     edges: Vec<String>,
@@ -100,6 +103,7 @@ impl Diagram {
         let loose = (0..parts.len()).filter(|&at| degrees[at] == 0 && focus.is_none_or(|focus| focus == at));
         Diagram {
             width,
+            fits: width <= COLUMNS_THAT_FIT * PITCH.0,
             height: (rows * PITCH.1 + BOX.1 + 2 * MARGIN).saturating_sub(PITCH.1),
             nodes,
             edges: BTreeSet::from_iter(ends.filter(|(from, to)| from.0 != to.0))

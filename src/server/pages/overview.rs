@@ -159,6 +159,10 @@ impl Row {
         Tally::of(&self.stack.findings)
     }
 
+    fn resources(&self) -> String {
+        grouped(self.stack.resources)
+    }
+
     fn checked(&self) -> Moment {
         Moment::past(self.stack.checked_at)
     }

@@ -120,7 +120,7 @@ impl Badge {
         match (status, counts.worst()) {
             (Some(Status::Error), _) => Badge::new(Tone::Blind, "Failing"),
             _ if is_overdue => Badge::new(Tone::Blind, "Overdue"),
-            (_, Some(worst)) => Badge::new(worst.into(), "Drifted"),
+            (_, Some(worst)) => Badge::new(worst.into(), capitalized(&format!("{worst} drift"))),
             (None, _) => Badge::new(Tone::Muted, "Not scanned"),
             (Some(Status::Deferred), _) => Badge::new(Tone::Muted, "Deferred"),
             (Some(Status::Clean | Status::Drifted), None) => Badge::new(Tone::Clean, "Clean"),
@@ -314,7 +314,7 @@ mod tests {
         for (status, is_overdue, counts, expected) in [
             (Some(Status::Clean), false, none, "Clean"),
             (Some(Status::Clean), true, none, "Overdue"),
-            (Some(Status::Clean), false, high, "Drifted"),
+            (Some(Status::Clean), false, high, "High drift"),
             (Some(Status::Error), false, high, "Failing"),
             (Some(Status::Deferred), false, none, "Deferred"),
             (None, false, none, "Not scanned"),

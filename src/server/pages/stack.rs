@@ -10,9 +10,7 @@ use axum::response::Redirect;
 use serde::{Deserialize, Serialize};
 
 use super::diagram::{Diagram, Part};
-use super::parts::{
-    Badge, FindingList, Moment, Tally, Tile, Tone, counted, line, link, stack_link, subgraph_link,
-};
+use super::parts::{Badge, FindingList, Moment, Tally, Tile, counted, line, link, stack_link, subgraph_link};
 use super::{FormKey, Page, Refresh, render, submitted};
 use crate::drift::hold::Hold;
 use crate::graph::locks::WHOLE_GRAPH;
@@ -199,11 +197,8 @@ impl<'a> Row<'a> {
     }
 
     fn part(&self) -> Part<'_> {
-        let SubgraphDetail { standing, findings, depends_on } = self.subgraph;
-        let status = match findings.worst() {
-            Some(worst) if self.badge.tone != Tone::Blind => format!("{worst} drift"),
-            _ => self.badge.text.to_lowercase(),
-        };
+        let SubgraphDetail { standing, depends_on, .. } = self.subgraph;
+        let status = self.badge.text.to_lowercase();
         Part {
             name: &standing.name,
             link: &self.link,
