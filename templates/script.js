@@ -41,7 +41,8 @@ async function keepFresh(main, shownAt) {
       replace(main, fresh);
       shownAt = new Date();
     }
-    banner.hidden = true;
+    banner.textContent = `Updates wait while you type or select. This page is as it was at ${shownAt.toLocaleString()}.`;
+    banner.hidden = Date.now() - shownAt < 4 * REFRESH_MS;
   } catch (error) {
     const cause = error.name === "Error" ? error.message : "driftd does not answer";
     banner.textContent = `${cause}. This page is as it was at ${shownAt.toLocaleString()}.`;

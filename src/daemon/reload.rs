@@ -9,6 +9,7 @@ use crate::config::secret::Secret;
 use crate::drift::alert::Notice;
 use crate::drift::finding::Severity;
 use crate::ops::context::Context;
+use crate::server::access::Tokens;
 
 const NOTICE: &str = "reload";
 
@@ -51,6 +52,7 @@ fn prepare(running: &Context, mut config: Config) -> Result<(Context, Outlets), 
         ("database.key", value(&config.database.key) != value(&old.database.key)),
         ("daemon.max_engines", config.daemon.max_engines != old.daemon.max_engines),
         ("daemon.lease", config.daemon.lease != old.daemon.lease),
+        ("[server]", config.server != old.server),
     ];
     for (key, _) in fixed_at_start.into_iter().filter(|(_, has_changed)| *has_changed) {
         tracing::warn!("{key} has changed, which takes a restart; the old value stays in use");
@@ -58,6 +60,11 @@ fn prepare(running: &Context, mut config: Config) -> Result<(Context, Outlets), 
     // Their variables must stay hidden from the engines, too.
     (config.database.url, config.database.key) = (old.database.url.clone(), old.database.key.clone());
     (config.daemon.max_engines, config.daemon.lease) = (old.daemon.max_engines, old.daemon.lease);
+    config.server = old.server.clone();
+    // Otherwise a token that was meant to be revoked would go on working, unremarked.
+    if config.server.is_some() {
+        Tokens::read(&config).map_err(|error| error.to_string())?;
+    }
     let context = Context { config: config.into(), ..running.clone() };
     let outlets = Outlets::of(&context).map_err(|error| error.to_string())?;
     Ok((context, outlets))

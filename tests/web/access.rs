@@ -71,6 +71,25 @@ fn a_login_outlasts_a_restart_and_ends_with_its_token() {
 }
 
 #[test]
+fn a_reload_revokes_a_token_or_raises_a_notice() {
+    let driftd = Driftd::new();
+    let mut served = Served::bare(&driftd, &tokens());
+    let cookie = served.log_in(VIEWER);
+    let reload = |served: &mut Served, secret: &str| {
+        driftd.configure(&(server(served.port()) + &tokens().replace(&format!("{VIEWER:?}"), secret)));
+        served.daemon.process().signal(nix::sys::signal::Signal::SIGHUP);
+    };
+    reload(&mut served, "{ env = \"NOT_SET\" }");
+    served.wait_for_json("/status", |status| status["notices"][0].is_object());
+    served.send("GET", "/", &[("cookie", &cookie)], "").is(200).says("could not be reloaded");
+
+    reload(&mut served, "\"a-secret-that-was-rotated\"");
+    served.wait_for_json("/status", |status| status["notices"][0].is_null());
+    crate::lab::wait_until("the revocation", || served.with_token(VIEWER, "GET", "/", "").status == 401);
+    served.send("GET", "/", &[("cookie", &cookie)], "").is(401);
+}
+
+#[test]
 fn ten_wrong_tokens_shut_an_address_out_but_end_no_login() {
     let driftd = Driftd::new();
     let served = Served::bare(&driftd, &tokens());
