@@ -1,7 +1,7 @@
 //! The daemon: scans each stack when one of its subgraphs is due, and delivers the alerts.
 //!
-//! Others plug in at three places: [`Handle`] is their view of the daemon, `services` starts and stops
-//! what runs beside it, and `reports` sees every finished scan.
+//! `scheduler` starts the scans, and `chores` does what goes on between them. [`Handle`] is the server's
+//! view of the daemon, `services` starts and stops what runs beside it, and `reports` sees every finished scan.
 
 mod chores;
 mod handle;

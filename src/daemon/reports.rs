@@ -6,7 +6,7 @@ use super::Handle;
 use crate::drift::report::StackReport;
 use crate::ops::report_folder;
 
-/// Whatever counts or keeps reports hooks in here. A scan that was cut short by a stop, or that lost its
+/// A scan that was cut short by a stop, or that lost its
 /// turn to another replica, does not come by.
 pub(super) async fn publish(daemon: &Handle, report: &StackReport, took: Duration) {
     crate::ops::overview::remember(&daemon.context(), report).await;

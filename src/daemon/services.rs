@@ -18,8 +18,7 @@ pub fn serves(config: &Config) -> bool {
 }
 
 impl Services {
-    /// Runs before the first scan. Bind listeners here, so that a taken port fails the start, and spawn
-    /// each service into `tasks` with a clone of the handle and of `stop`.
+    /// Runs before the first scan. Listeners are bound here, so that a taken port fails the start.
     pub async fn start(daemon: &Handle) -> Result<Services, DaemonError> {
         let (mut tasks, stop) = (JoinSet::new(), CancellationToken::new());
         if let Some(settings) = daemon.context().config.server.clone() {

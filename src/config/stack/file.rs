@@ -6,12 +6,14 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU16;
 use std::path::{Component, Path, PathBuf};
 
+use chrono_tz::Tz;
 use serde::Deserialize;
 use toml::Spanned;
 
 use super::inputs::{BackendConfig, Environment, OneOrMany, Variables};
 use super::patterns::{Discovery, FolderGlobs, Workspaces};
 use super::{FOLDER, GitSource, Stack, WORKSPACE, engine_in};
+use crate::config::revert::Zone;
 use crate::config::schedule::Schedule;
 use crate::config::secret::Secret;
 use crate::config::source::{ConfigError, Source};
@@ -45,6 +47,7 @@ pub struct StackFile {
     revert_env: Environment,
     parallelism: Option<NonZeroU16>,
     schedule: Option<Schedule>,
+    timezone: Option<Zone>,
     timeout: Option<Span>,
     labels: BTreeMap<String, String>,
     allow_unlocked_backend: Option<bool>,
@@ -132,6 +135,8 @@ fn validate_entry(
     let plain = Stack::in_folder(name.into_inner(), path);
     let program = |written: String| engine_in(written.trim(), base);
     let span = |own: Option<Span>, default: Option<Span>| own.or(default).map(|span| span.0);
+    let zone = own.timezone.or(defaults.timezone).map_or(Tz::UTC, |zone| zone.0);
+    let schedule = own.schedule.or(defaults.schedule).or_else(|| DEFAULT_SCHEDULE.parse().ok());
     let mut stack = Stack {
         git,
         discovery,
@@ -146,7 +151,7 @@ fn validate_entry(
         revert_env: joined(defaults.revert_env.0, own.revert_env.0),
         labels: joined(defaults.labels, own.labels),
         parallelism: own.parallelism.or(defaults.parallelism),
-        schedule: own.schedule.or(defaults.schedule).or_else(|| DEFAULT_SCHEDULE.parse().ok()),
+        schedule: schedule.map(|schedule| schedule.in_zone(zone)),
         timeout: span(own.timeout, defaults.timeout).unwrap_or(plain.timeout),
         allow_unlocked_backend: own.allow_unlocked_backend.or(defaults.allow_unlocked_backend) == Some(true),
         stale_lock_after: span(own.stale_lock_after, defaults.stale_lock_after)
@@ -161,7 +166,9 @@ fn validate_entry(
                 "`match` is empty; list addresses or patterns, such as \"aws_instance.*\"",
             ));
         }
-        stack.subgraph_schedules.extend(schedule.map(|schedule| (name.get_ref().clone(), schedule)));
+        stack
+            .subgraph_schedules
+            .extend(schedule.map(|schedule| (name.get_ref().clone(), schedule.in_zone(zone))));
         stack.subgraphs.push(DeclaredSubgraph { name: name.into_inner(), patterns });
     }
     if stack.workspaces.is_none() {
