@@ -251,23 +251,20 @@ impl Pass<'_> {
             Err(error) => (Status::Error, self.report.error.insert(error.to_string()).clone()),
             Ok(()) => (Status::Error, "it was not probed".to_owned()),
         };
-        let records = context.store.subgraphs(&self.report.name).await?;
+        let known = context.store.standing(&self.report.name).await?.subgraphs;
         if self.subgraphs.is_empty() && !is_usage_error {
-            self.subgraphs = records
-                .iter()
-                .map(|record| record.name.clone())
+            self.subgraphs = known
+                .keys()
                 .filter(|name| self.request.selection.includes(name))
-                .map(|name| (name, None))
+                .map(|name| (name.clone(), None))
                 .collect();
-            self.is_partial = self.subgraphs.len() < records.len();
+            self.is_partial = self.subgraphs.len() < known.len();
         }
         self.decide(status, |_| Some(cause.clone()));
-        let sizes: BTreeMap<&str, i64> =
-            records.iter().map(|record| (record.name.as_str(), record.resources)).collect();
         for (name, (status, detail)) in
             self.subgraphs.iter().filter_map(|(name, outcome)| Some((name, outcome.clone()?)))
         {
-            let resources = sizes.get(name.as_str()).map_or(0, |size| *size as usize);
+            let resources = known.get(name).map_or(0, |subgraph| subgraph.resources as usize);
             self.report.subgraphs.push(SubgraphReport { name: name.clone(), status, resources, detail });
         }
         // What the state lacks is in no subgraph of it, and is part of every scan but one by name.
@@ -275,7 +272,7 @@ impl Pass<'_> {
         let is_asked = |finding: &Finding| {
             !self.is_partial
                 || self.subgraphs.contains_key(&finding.subgraph)
-                || !(is_named || sizes.contains_key(finding.subgraph.as_str()))
+                || !(is_named || known.contains_key(&finding.subgraph))
         };
         self.report
             .findings

@@ -2,9 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use chrono::{DateTime, Utc};
-
-use super::rows::{Cell, optional_time, word};
+use super::rows::Cell;
 use super::{Store, StoreError, Transaction};
 use crate::drift::report::{StackReport, Status};
 
@@ -13,21 +11,6 @@ pub struct StackRecord {
     pub name: String,
     /// Empty for a configured stack.
     pub location: String,
-    /// None before its first scan.
-    pub status: Option<Status>,
-    pub error: Option<String>,
-    pub scanned_at: Option<DateTime<Utc>>,
-}
-
-#[derive(Debug, Clone)]
-pub struct SubgraphRecord {
-    pub name: String,
-    pub resources: i64,
-    pub status: Option<Status>,
-    pub detail: Option<String>,
-    pub attempted_at: Option<DateTime<Utc>>,
-    /// The last attempt that was neither deferred nor failed.
-    pub checked_at: Option<DateTime<Utc>>,
 }
 
 impl Transaction {
@@ -91,40 +74,9 @@ impl Transaction {
 
 impl Store {
     pub async fn stacks(&self) -> Result<Vec<StackRecord>, StoreError> {
-        let rows: Vec<(String, String, String, String, i64)> =
-            sqlx::query_as("SELECT name, location, status, error, scanned_at FROM stacks ORDER BY name")
-                .fetch_all(&self.pool)
-                .await?;
-        let record = |(name, location, status, error, scanned_at)| {
-            let status = filled(status).map(word).transpose()?;
-            Ok(StackRecord {
-                name,
-                location,
-                status,
-                error: filled(error),
-                scanned_at: optional_time(scanned_at),
-            })
-        };
-        rows.into_iter().map(record).collect()
-    }
-
-    pub async fn subgraphs(&self, stack: &str) -> Result<Vec<SubgraphRecord>, StoreError> {
-        let rows: Vec<(String, i64, String, String, i64, i64)> =
-            sqlx::query_as("SELECT name, resources, status, detail, attempted_at, checked_at FROM subgraphs WHERE stack = $1 ORDER BY name")
-                .bind(stack)
-                .fetch_all(&self.pool)
-                .await?;
-        let record = |(name, resources, status, detail, attempted_at, checked_at)| {
-            Ok(SubgraphRecord {
-                name,
-                resources,
-                status: filled(status).map(word).transpose()?,
-                detail: filled(detail),
-                attempted_at: optional_time(attempted_at),
-                checked_at: optional_time(checked_at),
-            })
-        };
-        rows.into_iter().map(record).collect()
+        let rows =
+            sqlx::query_as("SELECT name, location FROM stacks ORDER BY name").fetch_all(&self.pool).await?;
+        Ok(rows.into_iter().map(|(name, location)| StackRecord { name, location }).collect())
     }
 }
 
