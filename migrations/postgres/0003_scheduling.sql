@@ -1,6 +1,9 @@
 -- Failed scans in a row.
 ALTER TABLE stacks ADD COLUMN failures BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE subgraphs ADD COLUMN failures BIGINT NOT NULL DEFAULT 0;
+-- How long the last attempt took.
+ALTER TABLE stacks ADD COLUMN took BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE subgraphs ADD COLUMN took BIGINT NOT NULL DEFAULT 0;
 -- When it was first scheduled or tried. What was never checked is overdue counting from here.
 ALTER TABLE stacks ADD COLUMN watched_since BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE subgraphs ADD COLUMN watched_since BIGINT NOT NULL DEFAULT 0;
@@ -14,7 +17,7 @@ CREATE TABLE scan_requests (
     PRIMARY KEY (stack, subgraph)
 );
 
--- What scheduled scans have spent of the hourly budget.
+-- What scheduled scans have spent of the hourly budget. A negative row gives some back.
 CREATE TABLE refreshes (
     at BIGINT NOT NULL,
     resources BIGINT NOT NULL

@@ -50,6 +50,7 @@ impl Scan {
         }
         let (channels, heartbeat) = (context.channels()?, self_check::heartbeat(&context)?);
         let mut stacks = context.stacks_meant(self.dir.as_deref(), setup.options.stack.as_deref()).await?;
+        let is_everything = setup.options.stack.is_none() && self.subgraph.is_empty();
         let declares =
             |stack: &Stack| stack.subgraphs.iter().any(|declared| self.subgraph.contains(&declared.name));
         if stacks.iter().any(declares) {
@@ -84,7 +85,8 @@ impl Scan {
         }
         let is_routine =
             context.config.file.is_some() && self.dir.is_none() && !context.runner.stop.is_cancelled();
-        let kept_house = if is_routine { keep_house(&context, &stacks, self.due).await } else { Ok(()) };
+        let kept_house =
+            if is_routine { keep_house(&context, &stacks, is_everything, self.due).await } else { Ok(()) };
         deliver_alerts(&context, &channels).await?;
         if let Some(heartbeat) = heartbeat.filter(|_| is_routine && kept_house.is_ok()) {
             heartbeat.beat().await;
@@ -101,8 +103,16 @@ impl Scan {
 }
 
 /// What the daemon does between scans, for those who run none.
-async fn keep_house(context: &Context, stacks: &[Stack], follows_schedules: bool) -> Result<(), OpError> {
+async fn keep_house(
+    context: &Context,
+    stacks: &[Stack],
+    is_everything: bool,
+    follows_schedules: bool,
+) -> Result<(), OpError> {
     let lateness = if follows_schedules { Lateness::Counts } else { Lateness::Excused };
     self_check::review(context, stacks, lateness).await?;
+    if is_everything {
+        self_check::forget_the_unwatched(context, stacks).await?;
+    }
     retention::prune(context).await
 }

@@ -91,9 +91,14 @@ async fn check_on_itself(daemon: Handle, mut able_since: Instant) {
         }
         let has_had_time = able_since.elapsed() >= TIME_TO_CATCH_UP.min(allowed);
         let lateness = if has_had_time { Lateness::Counts } else { Lateness::Excused };
-        if let Err(error) =
-            within(LONGEST_CHORE, self_check::review(&context, &daemon.stacks(), lateness)).await
-        {
+        let check = async {
+            let stacks = daemon.stacks();
+            if has_had_time && context.config.only.is_none() {
+                self_check::forget_the_unwatched(&context, &stacks).await?;
+            }
+            self_check::review(&context, &stacks, lateness).await
+        };
+        if let Err(error) = within(LONGEST_CHORE, check).await {
             tracing::warn!("cannot check for overdue scans: {error}");
         }
     }
@@ -122,7 +127,7 @@ async fn relist(daemon: Handle) {
             let changed = these.iter().filter(|stack| those.iter().all(|other| other.name != stack.name));
             changed.for_each(|stack| tracing::info!(stack = stack.name, "{news}"));
         }
-        daemon.replace(Watched { context: context.clone(), stacks: stacks.into() }).await;
+        daemon.replace(Watched { context: context.clone(), stacks: stacks.into() });
         tokio::time::sleep(context.config.daemon.relist_every).await;
     }
 }

@@ -1,6 +1,5 @@
 //! What the server and the metrics know of the running daemon.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -11,7 +10,6 @@ use crate::config::stack::Stack;
 use crate::ops::OpError;
 use crate::ops::context::Context;
 use crate::ops::scan::Selection;
-use crate::ops::self_check;
 use crate::ops::status::{Overview, status};
 
 /// The loop ticks each second, and waits only so long for the database. Longer than this, it is stuck.
@@ -41,7 +39,7 @@ struct Pulse {
 
 impl Watched {
     /// With the stacks of the last listing: a new one can take minutes, so it is left to the chores.
-    pub async fn of(context: Context) -> Watched {
+    pub fn of(context: Context) -> Watched {
         Watched { stacks: context.last_stacks().into(), context }
     }
 }
@@ -113,17 +111,8 @@ impl Handle {
     }
 
     /// Scans under way finish as they began.
-    pub(super) async fn replace(&self, watched: Watched) {
-        let before = self.0.watched.send_replace(watched.clone());
-        let kept: BTreeSet<&str> = watched.stacks.iter().map(|stack| stack.name.as_str()).collect();
-        for gone in before.stacks.iter().filter(|stack| !kept.contains(stack.name.as_str())) {
-            if let Err(error) = self_check::forget(&watched.context, &gone.name).await {
-                tracing::warn!(
-                    stack = gone.name,
-                    "cannot resolve the notices of a stack that is gone: {error}"
-                );
-            }
-        }
+    pub(super) fn replace(&self, watched: Watched) {
+        self.0.watched.send_replace(watched);
     }
 
     pub(super) fn tick(&self, has_database: bool) {

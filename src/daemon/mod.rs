@@ -45,7 +45,7 @@ pub enum DaemonError {
 pub async fn run(context: Context, mut reloads: Reloads<'_>) -> Result<(), DaemonError> {
     let (outlets, stop, up_since) = (Outlets::of(&context)?, context.runner.stop.clone(), Instant::now());
     reload::resolve_notice(&context).await;
-    let daemon = Handle::new(Watched::of(context).await);
+    let daemon = Handle::new(Watched::of(context));
     let services = Services::start(&daemon).await?;
     let (mut clock, ticks) = clock().await?;
     let mut chores = Chores::start(&daemon, outlets, up_since);
@@ -54,9 +54,8 @@ pub async fn run(context: Context, mut reloads: Reloads<'_>) -> Result<(), Daemo
 
     while let Some(Some((context, outlets))) = stop.run_until_cancelled(reloads.next(&daemon.context())).await
     {
-        let watched = Watched::of(context).await;
         chores.stop().await;
-        daemon.replace(watched).await;
+        daemon.replace(Watched::of(context));
         reload::resolve_notice(&daemon.context()).await;
         chores = Chores::start(&daemon, outlets, up_since);
         tracing::info!("configuration reloaded; watching {} stacks", daemon.stacks().len());

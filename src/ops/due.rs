@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use chrono::{DateTime, Utc};
 use futures_util::{StreamExt, stream};
 
 use super::OpError;
@@ -23,8 +24,9 @@ pub enum Claim {
 pub struct DueScan {
     turn: Turn,
     selection: Selection,
-    /// Resources, as far as they were known.
-    cost: u64,
+    /// What was taken from the budget in advance, so that other scans reckon with it.
+    reserved: i64,
+    claimed_at: DateTime<Utc>,
 }
 
 /// For an outside scheduler, which has its own idea of when to come: so there is no jitter.
@@ -98,9 +100,15 @@ pub async fn claim(context: &Context, stack: &Stack, settings: &DaemonSettings) 
         turn.end().await;
         return Ok(Claim::Refused(timetable));
     }
-    spend(context, cost).await?;
+    let reserved = cost.cast_signed();
+    spend(context, now, reserved).await?;
     let rest = standing.subgraphs.into_keys().filter(|name| !chosen.contains(name.as_str())).collect();
-    Ok(Claim::Granted(Box::new(DueScan { turn, selection: Selection::AllBut(rest), cost })))
+    Ok(Claim::Granted(Box::new(DueScan {
+        turn,
+        selection: Selection::AllBut(rest),
+        reserved,
+        claimed_at: now,
+    })))
 }
 
 impl DueScan {
@@ -110,19 +118,23 @@ impl DueScan {
         let report =
             scan(&fenced, stack, &ScanRequest { selection: self.selection, ..request.clone() }).await;
         let subgraphs = report.iter().flat_map(|report| &report.subgraphs);
-        let checked = subgraphs.filter(|subgraph| matches!(subgraph.status, Status::Clean | Status::Drifted));
-        let refreshed: u64 = checked.map(|subgraph| subgraph.resources as u64).sum();
-        if let Err(error) = spend(context, refreshed.saturating_sub(self.cost)).await {
-            tracing::warn!(stack = stack.name, "this scan is not counted against the budget: {error}");
+        // A deferred scan is retried often, and seldom gets as far as the cloud.
+        let probed = subgraphs.filter(|subgraph| subgraph.status != Status::Deferred);
+        let refreshed: i64 = probed.map(|subgraph| subgraph.resources as i64).sum();
+        if let Err(error) = spend(context, self.claimed_at, refreshed - self.reserved).await {
+            tracing::warn!(
+                stack = stack.name,
+                "cannot correct the budget by what this scan refreshed: {error}"
+            );
         }
         self.turn.end().await;
         report
     }
 }
 
-async fn spend(context: &Context, resources: u64) -> Result<(), OpError> {
-    if resources > 0 && context.config.daemon.resources_per_hour.is_some() {
-        context.store.spend_refreshes(resources).await?;
+async fn spend(context: &Context, at: DateTime<Utc>, resources: i64) -> Result<(), OpError> {
+    if resources != 0 && context.config.daemon.resources_per_hour.is_some() {
+        context.store.spend_refreshes(at, resources).await?;
     }
     Ok(())
 }

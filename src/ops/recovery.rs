@@ -20,7 +20,7 @@ use crate::engine::scratch::create_private_folder;
 
 pub(super) const LOCK_LEFT: &str = "lock left behind";
 /// The topic of the alert, and the memo of where the file is.
-const RESCUED: &str = "rescued state";
+pub(super) const RESCUED: &str = "rescued state";
 /// An apply takes the lock moments after its intent is recorded. The rest allows for clocks that differ.
 const LOCKED_WITHIN: TimeDelta = TimeDelta::minutes(10);
 

@@ -4,6 +4,7 @@ use chrono::{DateTime, Utc};
 
 use super::OpError;
 use super::context::Context;
+use super::recovery::RESCUED;
 use super::stacks::listed;
 use super::status::{StackStatus, stack_status, status};
 use super::timetable::Timetable;
@@ -55,10 +56,21 @@ pub async fn review_stack(context: &Context, stack: &Stack, lateness: Lateness) 
     Ok(())
 }
 
-/// Ends the notices of a stack that is no longer watched.
-pub async fn forget(context: &Context, stack: &str) -> Result<(), OpError> {
-    context.resolve(stack, FAILING).await?;
-    context.resolve(stack, OVERDUE).await
+/// Ends the notices of the stacks that are not among `all`, once no process has raised them for `overdue_after`:
+/// during a rollout, another replica may still be watching them.
+pub async fn forget_the_unwatched(context: &Context, all: &[Stack]) -> Result<(), OpError> {
+    // A listing that failed does not show that a stack is gone.
+    if all.iter().any(|stack| stack.problem.is_some()) {
+        return Ok(());
+    }
+    let Context { store, config, .. } = context;
+    for (key, stack) in store.notices_silent_since(store.now().await? - config.daemon.overdue_after).await? {
+        // A rescued state is still on the disk, and still needs a person.
+        if all.iter().all(|watched| watched.name != stack) && !key.ends_with(RESCUED) {
+            store.resolve(&config.routes, &key).await?;
+        }
+    }
+    Ok(())
 }
 
 /// None unless `daemon.heartbeat_url` is set.

@@ -168,17 +168,18 @@ fn jitter(stack: &Stack, settings: &DaemonSettings) -> Duration {
 /// A deferred scan is tried again soon, and a failed one less and less soon.
 fn retry(last: &Attempt, settings: &DaemonSettings) -> Option<DateTime<Utc>> {
     match last.status? {
-        Status::Deferred => Some(last.at? + settings.retry_after),
-        Status::Error => Some(last.at? + backoff(last, settings)),
+        Status::Deferred => Some(last.at? + last.took + settings.retry_after),
+        Status::Error => Some(last.at? + last.took + backoff(last, settings)),
         Status::Clean | Status::Drifted => None,
     }
 }
 
-/// An API that throttles gets a rest from the whole stack, whatever the schedules say.
+/// An API that throttles gets a rest from the whole stack, whatever the schedules say. It counts from
+/// the scan's end, since a provider can retry for minutes before it fails.
 fn pause(last: &Attempt, settings: &DaemonSettings) -> Option<DateTime<Utc>> {
     let cause = last.detail.as_deref().filter(|_| last.status == Some(Status::Error))?;
     let rest = backoff(last, settings).min(LONGEST_THROTTLING_PAUSE);
-    is_throttling(cause).then_some(last.at? + rest)
+    is_throttling(cause).then_some(last.at? + last.took + rest)
 }
 
 pub(super) fn is_throttling(error: &str) -> bool {

@@ -41,6 +41,16 @@ impl Store {
         };
         rows.into_iter().map(notice).collect()
     }
+
+    /// The key and the stack of each notice about a stack that nobody has raised since `since`.
+    pub async fn notices_silent_since(
+        &self,
+        since: DateTime<Utc>,
+    ) -> Result<Vec<(String, String)>, StoreError> {
+        let notices =
+            sqlx::query_as("SELECT name, stack FROM notices WHERE stack <> '' AND last_raised_at <= $1");
+        Ok(notices.bind(since.timestamp_millis()).fetch_all(&self.pool).await?)
+    }
 }
 
 pub(super) async fn open(sql: &mut AnyConnection, notice: &Notice) -> Result<(), StoreError> {

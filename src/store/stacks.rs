@@ -26,7 +26,7 @@ impl Transaction {
     pub async fn store_outcome(&mut self, report: &StackReport) -> Result<(), StoreError> {
         let at = report.scanned_at.timestamp_millis();
         sqlx::query(
-            "UPDATE stacks SET status = $2, error = $3, scanned_at = $4,
+            "UPDATE stacks SET status = $2, error = $3, scanned_at = $4, took = (SELECT now_ms FROM clock) - $4,
                  failures = CASE $2 WHEN 'error' THEN failures + 1 WHEN 'deferred' THEN failures ELSE 0 END,
                  watched_since = CASE watched_since WHEN 0 THEN $4 ELSE watched_since END
              WHERE name = $1",
@@ -60,7 +60,7 @@ impl Transaction {
         self.execute_for_rows(
             "INSERT INTO subgraphs (stack, name, resources, status, detail, attempted_at, checked_at) VALUES {rows}
              ON CONFLICT (stack, name) DO UPDATE SET status = excluded.status, detail = excluded.detail,
-                 attempted_at = excluded.attempted_at,
+                 attempted_at = excluded.attempted_at, took = (SELECT now_ms FROM clock) - excluded.attempted_at,
                  failures = CASE excluded.status
                      WHEN 'error' THEN subgraphs.failures + 1 WHEN 'deferred' THEN subgraphs.failures ELSE 0 END,
                  watched_since = CASE subgraphs.watched_since WHEN 0 THEN excluded.attempted_at ELSE subgraphs.watched_since END,

@@ -1,6 +1,7 @@
 //! How each stack stands: its last scans, the scans asked of it, and who holds its turn and its locks.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
@@ -16,7 +17,9 @@ use crate::drift::report::{StackReport, Status};
 pub struct Attempt {
     pub status: Option<Status>,
     pub detail: Option<String>,
+    /// When it began.
     pub at: Option<DateTime<Utc>>,
+    pub took: Duration,
     /// Failed scans in a row.
     pub failures: u32,
     pub watched_since: Option<DateTime<Utc>>,
@@ -53,14 +56,15 @@ pub struct LeaseStatus {
     pub first_written: Option<String>,
 }
 
-type AttemptRow = (String, String, i64, i64, i64);
+type AttemptRow = (String, String, i64, i64, i64, i64);
 
 impl Store {
     /// Of one stack, or of all that the database knows.
     pub async fn standings(&self, stack: Option<&str>) -> Result<BTreeMap<String, Standing>, StoreError> {
         let stack = stack.unwrap_or_default();
-        let stacks: Vec<(String, String, String, String, i64, i64, i64)> = sqlx::query_as(
-            "SELECT name, COALESCE(holder, ''), status, error, scanned_at, failures, watched_since
+        type StackRow = (String, String, String, String, i64, i64, i64, i64);
+        let stacks: Vec<StackRow> = sqlx::query_as(
+            "SELECT name, COALESCE(holder, ''), status, error, scanned_at, took, failures, watched_since
              FROM stacks LEFT JOIN leases ON stack = name AND purpose = 'turn' AND expires_at > (SELECT now_ms FROM clock)
              WHERE $1 = '' OR name = $1",
         )
@@ -68,22 +72,22 @@ impl Store {
         .fetch_all(&self.pool)
         .await?;
         let mut standings = BTreeMap::new();
-        for (name, holder, status, error, at, failures, since) in stacks {
-            let attempt = attempt((status, error, at, failures, since))?;
+        for (name, holder, status, error, at, took, failures, since) in stacks {
+            let attempt = attempt((status, error, at, took, failures, since))?;
             standings.insert(name, Standing { attempt, turn_holder: filled(holder), ..Standing::default() });
         }
-        type SubgraphRow = (String, String, i64, i64, String, String, i64, i64, i64);
+        type SubgraphRow = (String, String, i64, i64, String, String, i64, i64, i64, i64);
         let subgraphs: Vec<SubgraphRow> = sqlx::query_as(
-            "SELECT stack, name, resources, checked_at, status, detail, attempted_at, failures, watched_since
+            "SELECT stack, name, resources, checked_at, status, detail, attempted_at, took, failures, watched_since
              FROM subgraphs WHERE $1 = '' OR stack = $1",
         )
         .bind(stack)
         .fetch_all(&self.pool)
         .await?;
-        for (stack, name, resources, checked_at, status, detail, at, failures, since) in subgraphs {
+        for (stack, name, resources, checked_at, status, detail, at, took, failures, since) in subgraphs {
             let subgraph = SubgraphStanding {
                 resources: resources.unsigned_abs(),
-                attempt: attempt((status, detail, at, failures, since))?,
+                attempt: attempt((status, detail, at, took, failures, since))?,
                 checked_at: optional_time(checked_at),
             };
             standings.entry(stack).or_default().subgraphs.insert(name, subgraph);
@@ -170,11 +174,12 @@ impl Transaction {
     }
 }
 
-fn attempt((status, detail, at, failures, since): AttemptRow) -> Result<Attempt, StoreError> {
+fn attempt((status, detail, at, took, failures, since): AttemptRow) -> Result<Attempt, StoreError> {
     Ok(Attempt {
         status: filled(status).map(word).transpose()?,
         detail: filled(detail),
         at: optional_time(at),
+        took: Duration::from_millis(took.try_into().unwrap_or(0)),
         failures: failures.try_into().unwrap_or(u32::MAX),
         watched_since: optional_time(since),
     })

@@ -2,6 +2,8 @@
 //!
 //! A turn is a lease without locks. A stack has at most one, however many replicas ask.
 
+use chrono::{DateTime, Utc};
+
 use super::leases::Lease;
 use super::rows::Cell;
 use super::{Store, StoreError, Transaction};
@@ -73,9 +75,11 @@ impl Store {
         Ok(row.map(|_| Transaction { sql, stack: stack.to_owned(), lease_time: self.lease_time }))
     }
 
-    pub async fn spend_refreshes(&self, resources: u64) -> Result<(), StoreError> {
-        sqlx::query("INSERT INTO refreshes SELECT now_ms, $1 FROM clock")
-            .bind(resources.cast_signed())
+    /// A negative number gives back some of what was spent at that same time.
+    pub async fn spend_refreshes(&self, at: DateTime<Utc>, resources: i64) -> Result<(), StoreError> {
+        sqlx::query("INSERT INTO refreshes VALUES ($1, $2)")
+            .bind(at.timestamp_millis())
+            .bind(resources)
             .execute(&self.pool)
             .await?;
         Ok(())
@@ -88,7 +92,7 @@ impl Store {
         )
         .fetch_one(&self.pool)
         .await?;
-        Ok(spent.unsigned_abs())
+        Ok(spent.try_into().unwrap_or(0))
     }
 }
 

@@ -49,6 +49,10 @@ impl Estate {
         Estate { cloud, receiver: Receiver::start(), roots }
     }
 
+    pub fn root(&self, stack: &str) -> &Root {
+        &self.roots[stack]
+    }
+
     /// A `[[stack]]` table, which more keys can follow.
     pub fn stack(&self, name: &str, schedule: &str) -> String {
         format!("[[stack]]\nname = {name:?}\npath = {:?}\nschedule = {schedule:?}\n", self.roots[name].dir())

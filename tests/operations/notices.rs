@@ -22,7 +22,7 @@ fn scans_that_keep_failing_are_retried_told_of_once_and_cleared() {
 }
 
 #[test]
-fn one_off_scans_report_on_themselves_too() {
+fn one_off_scans_report_on_themselves_too_and_a_removed_stacks_notice_ends() {
     let estate = Estate::deployed(&[]);
     let driftd = estate.driftd("", "[[stack]]\nname = \"prod\"\npath = \"missing\"\n");
     for expected in [0, 0, 1, 1] {
@@ -30,6 +30,13 @@ fn one_off_scans_report_on_themselves_too() {
         assert_eq!(estate.receiver.notices("keep failing").len(), expected);
     }
     driftd.run(&["status"]).succeeds().says("4 failures in a row").says("Scans keep failing");
+
+    // The usual end of a stack that keeps failing.
+    driftd.configure(
+        &estate.configuration("overdue_after = \"1s\"", "[[stack]]\nname = \"other\"\npath = \"missing\"\n"),
+    );
+    let mut daemon = driftd.daemon();
+    daemon.wait_until("the all-clear", || estate.receiver.notices("keep failing") == ["new", "cleared"]);
 }
 
 #[test]

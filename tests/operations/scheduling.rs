@@ -4,7 +4,7 @@ use chrono::{TimeDelta, Timelike};
 use serde_json::json;
 
 use crate::estate::*;
-use crate::lab::{Driftd, Fault, wait_for};
+use crate::lab::{Driftd, Fault, Process, wait_for};
 
 #[test]
 fn scan_due_runs_only_what_is_due_and_status_says_when_the_rest_is() {
@@ -103,7 +103,7 @@ fn an_api_that_throttles_is_left_alone_whatever_the_schedule_says() {
     assert!(estate.cloud.count("GET", "queue") <= 1, "the batch was split: {:?}", estate.cloud.requests());
     let stack = &status(&driftd)["stacks"][0];
     assert_eq!(stack["failures"], 1);
-    assert_eq!(time(&stack["next_scan_at"]) - time(&stack["last_scan_at"]), TimeDelta::minutes(2));
+    assert!(time(&stack["next_scan_at"]) - time(&stack["last_scan_at"]) > TimeDelta::minutes(2), "{stack}");
 }
 
 #[test]
@@ -119,4 +119,21 @@ fn scans_stop_when_the_budget_is_spent_and_that_is_reported() {
     });
     assert_eq!(daemon.stop().succeeds().stderr.matches(SCANNED).count(), 2);
     driftd.run(&["status"]).succeeds().says("OVERDUE").says("resources_per_hour");
+}
+
+#[test]
+fn a_scan_that_a_deploy_defers_spends_none_of_the_budget() {
+    let estate = Estate::deployed(&[("prod", &["queue"])]);
+    let driftd = estate.driftd("resources_per_hour = 2", &estate.stack("prod", EVERY_SECOND));
+    let scan =
+        || wait_for("a scan", || Some(driftd.scan(&["--due"])).filter(|it| it.json["stacks"] != json!([])));
+    scan().finds_nothing();
+    estate.cloud.edit("queue", BY_HAND);
+    estate.cloud.inject("PUT", "queue", Fault::Stall);
+    let mut deploy = Process::spawn(&mut estate.root("prod").command(&["apply", "-auto-approve"]));
+    deploy.wait_until("the deploy's write", || estate.cloud.count("PUT", "queue") == 1);
+    scan().exits(3);
+    estate.cloud.heal();
+    deploy.wait().succeeds();
+    scan().exits(0);
 }

@@ -18,8 +18,14 @@ fn stack(name: &str, schedule: &str) -> Stack {
 
 fn tried(time: &str, status: Status, failures: u32, detail: &str) -> SubgraphStanding {
     let (time, detail) = (Some(at(time)), Some(detail.to_owned()));
-    let attempt =
-        Attempt { status: Some(status), detail, at: time, failures, watched_since: Some(at("00:00:00")) };
+    let attempt = Attempt {
+        status: Some(status),
+        detail,
+        at: time,
+        took: Duration::ZERO,
+        failures,
+        watched_since: Some(at("00:00:00")),
+    };
     SubgraphStanding { resources: 10, attempt, checked_at: time.filter(|_| status == Status::Clean) }
 }
 
@@ -74,6 +80,13 @@ fn throttling_rests_the_whole_stack_for_up_to_an_hour() {
         let standing = standing(&[("rest", throttled), ("edge", clean("10:00:00"))]);
         assert_eq!(timetable(&standing, "10:01:00").slot("edge").unwrap().due_at, at(resumed));
     }
+}
+
+#[test]
+fn a_rest_counts_from_the_end_of_a_slow_scan() {
+    let mut throttled = tried("09:50:00", Status::Error, 1, "api error Throttling: Rate exceeded");
+    throttled.attempt.took = Duration::from_secs(11 * 60);
+    assert_eq!(due_at(throttled), at("10:03:00"));
 }
 
 #[test]

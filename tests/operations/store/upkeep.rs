@@ -68,11 +68,11 @@ pub async fn retention_removes_what_is_over_and_nothing_that_is_open(database: &
 
 pub async fn the_budget_counts_the_last_hour(database: &Database) {
     let store = database.open().await;
-    store.spend_refreshes(100).await.unwrap();
-    database.execute("UPDATE refreshes SET at = at - 3600001").await.unwrap();
+    let now = store.now().await.unwrap();
+    store.spend_refreshes(now - TimeDelta::minutes(61), 100).await.unwrap();
     assert_eq!(store.refreshes_in_the_last_hour().await.unwrap(), 0);
-    store.spend_refreshes(3).await.unwrap();
-    store.spend_refreshes(4).await.unwrap();
+    store.spend_refreshes(now, 10).await.unwrap();
+    store.spend_refreshes(now, -3).await.unwrap();
     store.prune_history(DateTime::UNIX_EPOCH).await.unwrap();
     assert_eq!(
         (store.refreshes_in_the_last_hour().await.unwrap(), database.count("refreshes").await),
