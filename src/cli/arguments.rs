@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::builder::FalseyValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use super::{answers, check, findings, gate, graph, hold, init, reference, rules, run, scan, state, status};
+use super::{answers, check, deploy, findings, gate, graph, hold, init, reference, rules, run, scan, state, status};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -86,6 +86,8 @@ pub enum Command {
     Gate(gate::Gate),
     Graph(graph::Graph),
     Rules(rules::Rules),
+    Plan(deploy::Plan),
+    Apply(deploy::Apply),
     #[command(subcommand)]
     State(state::State),
     Schema(reference::Schema),

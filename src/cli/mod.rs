@@ -3,6 +3,7 @@
 mod answers;
 mod arguments;
 mod check;
+mod deploy;
 mod findings;
 mod gate;
 mod graph;
@@ -79,6 +80,8 @@ async fn dispatch(command: Command, setup: &Setup) -> anyhow::Result<u8> {
         Command::Gate(command) => command.run(setup).await,
         Command::Graph(command) => command.run(setup).await,
         Command::Rules(command) => command.run(setup),
+        Command::Plan(command) => command.run(setup).await,
+        Command::Apply(command) => command.run(setup).await,
         Command::State(command) => command.run(setup).await,
         Command::Schema(command) => command.run(setup),
         Command::Completions(command) => command.run(setup),

@@ -3,6 +3,7 @@
 pub mod channel;
 pub mod daemon;
 pub mod fast_path;
+pub mod hosted;
 pub mod reports;
 mod revert;
 pub mod schedule;
@@ -23,6 +24,7 @@ use toml::Spanned;
 use self::channel::ChannelFile;
 use self::daemon::DaemonSettings;
 use self::fast_path::FastPath;
+use self::hosted::HostedState;
 use self::reports::ReportSettings;
 use self::revert::RevertFile;
 use self::secret::Secret;
@@ -55,6 +57,7 @@ pub struct Config {
     /// None when nothing is to be served.
     pub server: Option<Server>,
     pub tokens: Vec<Token>,
+    pub hosted_states: Vec<HostedState>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -81,6 +84,7 @@ struct ConfigFile {
     channel: Vec<Spanned<ChannelFile>>,
     server: Option<Spanned<ServerFile>>,
     token: Vec<Spanned<TokenFile>>,
+    hosted_state: Vec<Spanned<HostedState>>,
 }
 
 impl Config {
@@ -130,6 +134,7 @@ impl Config {
                 .map(|server| Server::validate(server, !file.token.is_empty(), source, &base))
                 .transpose()?,
             tokens: Token::validate_all(file.token, source)?,
+            hosted_states: HostedState::validate_all(file.hosted_state, source)?,
             base,
         })
     }
@@ -141,6 +146,7 @@ impl Config {
         let own = single.chain(self.tokens.iter().map(|token| &token.secret)).filter_map(Secret::variable);
         let own = own.chain(self.stacks.iter().flat_map(Stack::secrets).filter_map(Secret::variable));
         let of_channels = self.channels.iter().flat_map(ChannelFile::secret_variables);
-        BTreeSet::from_iter(own.map(str::to_owned).chain(of_channels)).into_iter().collect()
+        let of_states = self.hosted_states.iter().flat_map(HostedState::secret_variables);
+        BTreeSet::from_iter(own.map(str::to_owned).chain(of_channels).chain(of_states)).into_iter().collect()
     }
 }

@@ -7,6 +7,7 @@ pub mod compare;
 pub mod configuration;
 pub mod evidence;
 pub mod finding;
+pub mod footprint;
 pub mod gate;
 pub mod hold;
 pub mod judge;

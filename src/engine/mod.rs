@@ -2,8 +2,10 @@
 
 pub mod backend;
 pub mod binary;
+pub mod deploy;
 pub mod diagnostics;
 pub mod discovery;
+mod echo;
 pub mod environment;
 pub mod fastpath;
 mod file_lock;

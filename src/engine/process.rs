@@ -19,6 +19,7 @@ use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
+use super::echo::Echo;
 use super::environment::Environment;
 use super::scratch::Scratch;
 use super::{EngineError, SIZE_LIMIT};
@@ -36,6 +37,7 @@ pub struct Runner {
     /// Ends whatever only reads. An apply is given time to finish.
     pub stop: CancellationToken,
     slots: Arc<Semaphore>,
+    is_attended: bool,
 }
 
 pub struct Invocation<'a> {
@@ -56,7 +58,17 @@ pub struct Finished {
 
 impl Runner {
     pub fn new(scratch: Scratch, most_at_once: usize, stop: CancellationToken) -> Runner {
-        Runner { scratch: Arc::new(scratch), stop, slots: Arc::new(Semaphore::new(most_at_once)) }
+        Runner {
+            scratch: Arc::new(scratch),
+            stop,
+            slots: Arc::new(Semaphore::new(most_at_once)),
+            is_attended: false,
+        }
+    }
+
+    /// For a run that a person is watching: its output is copied to stderr, and a stop interrupts it at once.
+    pub fn attended(&self) -> Runner {
+        Runner { is_attended: true, ..self.clone() }
     }
 
     pub async fn run(&self, invocation: &Invocation<'_>) -> Result<Finished, EngineError> {
@@ -68,9 +80,11 @@ impl Runner {
         let pid = child.id().map(|id| Pid::from_raw(id.cast_signed()));
         let mut group = Group(pid.filter(|_| !invocation.writes));
 
+        let _echo = self.is_attended.then(|| Echo::of([&stdout, &stderr]));
+
         let stopped = async {
             self.stop.cancelled().await;
-            sleep(if invocation.writes { APPLY_DRAIN } else { Duration::ZERO }).await;
+            sleep(if invocation.writes && !self.is_attended { APPLY_DRAIN } else { Duration::ZERO }).await;
         };
         let cut_short = tokio::select! {
             status = child.wait() => {

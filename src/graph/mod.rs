@@ -3,6 +3,7 @@
 pub mod address;
 mod as_text;
 pub mod dependencies;
+pub mod hosted;
 pub mod locks;
 pub mod partition;
 pub mod pattern;

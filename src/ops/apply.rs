@@ -183,13 +183,27 @@ impl Session<'_> {
         mut intent: Intent,
     ) -> Result<Vec<Finding>, OpError> {
         self.record_intent(lease, look, &intent).await?;
+        let claimed =
+            match self.claim_for(approved.plan().as_ref(), intent.resources().cloned().collect()).await {
+                Ok(claimed) => claimed,
+                Err(error) => return self.withdraw(lease, &intent, &self.safe_text(&error)).await,
+            };
         self.progress("applying the checked plan");
-        let (mut trouble, printed_state) = match self.root.apply(&approved).await {
+        let applied = self.root.apply(&approved).await;
+        let unmerged = match claimed {
+            Some(claimed) => self.end_run(claimed, Default::default(), &applied).await.err(),
+            None => None,
+        };
+        let (mut trouble, printed_state) = match applied {
+            _ if unmerged.is_some() => (unmerged.map(|error| self.safe_text(&error)), None),
             Ok(()) => (None, None),
             Err(EngineError::Failed(failure)) if failure.lost_to_a_deploy() => {
                 return self.withdraw(lease, &intent, "a deploy got there first").await;
             }
-            Err(EngineError::Failed(failure)) => (Some(self.safe_text(&failure)), failure.printed_state),
+            Err(EngineError::Failed(failure)) => {
+                // Pushing it would undo what others have merged into a hosted state, and `end_run` has delivered it.
+                (Some(self.safe_text(&failure)), failure.printed_state.filter(|_| self.hosting.is_none()))
+            }
             Err(error) => (Some(self.safe_text(&error)), None),
         };
         drop(approved);

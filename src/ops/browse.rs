@@ -179,7 +179,13 @@ impl Topic {
             Topic::Reverts => &[EntryKind::RevertIntent, EntryKind::RevertOutcome],
             Topic::Accepts => &[EntryKind::AcceptIntent, EntryKind::AcceptOutcome, EntryKind::Adopt],
             Topic::Holds => &[EntryKind::Hold, EntryKind::Release],
-            Topic::Deploys => &[EntryKind::Snapshot],
+            Topic::Deploys => &[
+                EntryKind::Snapshot,
+                EntryKind::StateWrite,
+                EntryKind::LockBroken,
+                EntryKind::UploadKept,
+                EntryKind::UploadSettled,
+            ],
             Topic::Drift => &[EntryKind::DriftOpened, EntryKind::DriftClosed],
         }
     }

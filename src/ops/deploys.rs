@@ -65,7 +65,10 @@ impl Clearance {
 impl Session<'_> {
     /// Looks at the backend's lock without taking it.
     pub(super) async fn lock_status(&self) -> Result<LockStatus, OpError> {
-        Ok(self.root.backend.lock().await)
+        match &self.hosting {
+            Some(hosting) => hosting.lock_status().await,
+            None => Ok(self.root.backend.lock().await),
+        }
     }
 
     /// Fails with [`OpError::Busy`] while a deploy holds the backend's lock.
@@ -114,6 +117,10 @@ impl Session<'_> {
         &mut self,
         suspects: &BTreeSet<Address>,
     ) -> Result<Option<BTreeSet<Address>>, OpError> {
+        if let Some(hosting) = &self.hosting {
+            let touched = hosting.touched(self.state.instances.keys()).await?;
+            return Ok(Some(touched).filter(|touched| !touched.is_empty()));
+        }
         let (before, key, known) = (&self.state, &self.context.key, &self.text_digest);
         // A second copy of a large state would be a third of a scan's memory.
         let parse_if_new = |text: &str| (key.digest(text) != *known).then(|| State::parse(text)).transpose();
@@ -137,6 +144,9 @@ impl Session<'_> {
         let clearance = self.clearance().await?;
         match self.touched_since_snapshot(&BTreeSet::new()).await? {
             None => Ok(clearance),
+            Some(touched) if self.hosting.as_ref().is_some_and(|own| own.is_unconcerned_by(&touched)) => {
+                Ok(clearance)
+            }
             Some(_) => Err(OpError::Busy("a deploy changed the state meanwhile".to_owned())),
         }
     }

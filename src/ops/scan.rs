@@ -148,8 +148,9 @@ impl Pass<'_> {
     /// Takes read locks on the subgraphs that nobody is writing, and defers the others.
     async fn lock(&mut self, session: &Session<'_>) -> Result<Option<Lease>, OpError> {
         let Context { store, actor, runner, .. } = session.context;
+        let mut held = session.hosted_locks().await?;
         let mut transaction = store.begin(&session.stack.name).await?;
-        let held = transaction.held_locks(true).await?;
+        held.extend(transaction.held_locks(true).await?);
         if !held.is_empty() {
             self.decide(Status::Deferred, |name| {
                 let clashes = LockSet::reading(session.lock_set([&name.to_owned()])).clashes(&held);
@@ -200,8 +201,11 @@ impl Pass<'_> {
         let mut transaction = session.context.store.begin(&session.stack.name).await?;
         let displaced = transaction.fence(lease.token).await?;
         if touched.is_some() || !displaced.is_empty() {
-            clearance.revert_obstacle =
-                Some("a deploy ran during this scan; the next scan will try again".into());
+            // A revert of hosted state locks, and checks, only its own rows.
+            if session.hosting.is_none() {
+                clearance.revert_obstacle =
+                    Some("a deploy ran during this scan; the next scan will try again".into());
+            }
             let touched = touched.unwrap_or_default();
             self.decide(Status::Deferred, |name| {
                 session

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::context::Context;
 use super::opening::Access;
+use super::hosting::Hosting;
 use super::{OpError, safe_text};
 use crate::config::stack::Stack;
 use crate::drift::judge::ProviderVersions;
@@ -30,6 +31,8 @@ pub struct Session<'a> {
     pub(super) has_revert_env: bool,
     pub(super) knowledge: Knowledge<'a>,
     pub(super) versions: ProviderVersions,
+    /// Set where a driftd hosts the state.
+    pub(super) hosting: Option<Hosting>,
     /// For alerts, from the latest look at the backend's lock: why a deploy may be running.
     pub(super) caveat: Option<String>,
     /// Changes with any resource in the state.
@@ -56,6 +59,7 @@ impl<'a> Session<'a> {
         let mut session = Session {
             context,
             stack,
+            hosting: Hosting::of(&root).await,
             root,
             has_revert_env: false,
             knowledge,
@@ -74,6 +78,9 @@ impl<'a> Session<'a> {
 
     /// Reads the state without its lock, and stores it as the graph.
     pub(super) async fn take_snapshot(&mut self) -> Result<(), OpError> {
+        if let Some(hosting) = &mut self.hosting {
+            hosting.begin_snapshot().await?;
+        }
         let key = &self.context.key;
         let read = self.root.read_state_with(|text| Ok((State::parse(text)?, key.digest(text)))).await;
         let (state, text_digest) = self.context.doubting_the_engine(self.stack, read).await?;
@@ -175,7 +182,10 @@ impl<'a> Session<'a> {
         targets: &[String],
         partial: Partial,
     ) -> Result<SavedPlan, EngineError> {
-        let saved = self.root.plan(mode, targets, partial).await?;
+        let saved = match &mut self.hosting {
+            Some(hosting) => hosting.plan(&mut self.root, mode, targets, partial).await?,
+            None => self.root.plan(mode, targets, partial).await?,
+        };
         self.knowledge.learn_plan(saved.as_ref());
         Ok(saved)
     }

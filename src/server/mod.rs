@@ -12,6 +12,7 @@ mod login;
 mod pages;
 pub mod problem;
 pub mod proposals;
+mod state;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -61,5 +62,6 @@ fn router(app: App) -> Router {
         // Health and metrics.
         .merge(health::routes())
         // Hosted state.
+        .merge(state::routes())
         .with_state(app)
 }

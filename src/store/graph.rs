@@ -91,7 +91,7 @@ impl Transaction {
         Ok([added, changed, stored.into_keys().collect()])
     }
 
-    async fn store_dependencies(&mut self, graph: &Graph) -> Result<(), StoreError> {
+    pub(super) async fn store_dependencies(&mut self, graph: &Graph) -> Result<(), StoreError> {
         let stored: Vec<(String, String)> =
             sqlx::query_as("SELECT depends_on, resource FROM dependencies WHERE stack = $1")
                 .bind(&self.stack)
@@ -109,7 +109,8 @@ impl Transaction {
         };
         let (gone, new) = (rows(&stored, &current), rows(&current, &stored));
         self.execute_for_rows(
-            "DELETE FROM dependencies WHERE (stack, depends_on, resource) IN (VALUES {rows})",
+            "DELETE FROM dependencies WHERE (stack, depends_on, resource)
+             IN (SELECT column1, column2, column3 FROM (VALUES {rows}) AS gone)",
             gone,
         )
         .await?;

@@ -22,6 +22,12 @@ pub enum EntryKind {
     Adopt,
     Hold,
     Release,
+    /// A new version of a hosted state.
+    StateWrite,
+    /// A hosted state's lock ended before its engine had unlocked it.
+    LockBroken,
+    UploadKept,
+    UploadSettled,
 }
 
 crate::display_as_serialized!(EntryKind);

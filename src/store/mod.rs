@@ -6,6 +6,7 @@ pub mod activity;
 mod findings;
 pub mod graph;
 mod holds;
+pub mod hosted;
 pub mod leases;
 pub mod log;
 mod logins;
@@ -79,6 +80,13 @@ pub enum StoreError {
     WrongKey,
     #[error("the lease on this stack's locks ran out, so this run's results were dropped")]
     LeaseLost,
+    #[error(
+        "{0} is encrypted with a key that is not configured; give that key as the state's `key`, \
+         or among its `previous_keys`"
+    )]
+    UnknownStateKey(String),
+    #[error("the cipher failed")]
+    Cipher,
 }
 
 impl From<serde_json::Error> for StoreError {

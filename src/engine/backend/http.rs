@@ -1,6 +1,6 @@
 //! The `http` backend, whose protocol shows a lock only to someone who tries to take it.
 
-use reqwest::{Client, Identity, StatusCode};
+use reqwest::{Client, Identity, RequestBuilder, StatusCode};
 use serde_json::Value;
 use url::Url;
 
@@ -21,14 +21,7 @@ pub async fn presence(settings: &Settings) -> Result<Presence, Unseen> {
     let address = Url::parse(settings.required("address", &["TF_HTTP_ADDRESS"])?)
         .map_err(|error| Unseen::because("the backend's address is not a URL", &error))?;
     let host = address.host_str().unwrap_or_default().to_owned();
-    let mut request = client(settings)?.get(address);
-    if let Some(username) = settings.text("username", &["TF_HTTP_USERNAME"]) {
-        request = request.basic_auth(username, settings.text("password", &["TF_HTTP_PASSWORD"]));
-    }
-    for (name, value) in settings.argument("headers").and_then(Value::as_object).into_iter().flatten() {
-        request = request.header(name, value.as_str().unwrap_or_default());
-    }
-
+    let request = authorized(client(settings)?.get(address), settings);
     let failed = |error| web::no_answer(&host, error);
     let mut response = request.send().await.map_err(failed)?;
     match response.status() {
@@ -41,7 +34,17 @@ pub async fn presence(settings: &Settings) -> Result<Presence, Unseen> {
     }
 }
 
-fn client(settings: &Settings) -> Result<Client, Unseen> {
+pub fn authorized(mut request: RequestBuilder, settings: &Settings) -> RequestBuilder {
+    if let Some(username) = settings.text("username", &["TF_HTTP_USERNAME"]) {
+        request = request.basic_auth(username, settings.text("password", &["TF_HTTP_PASSWORD"]));
+    }
+    for (name, value) in settings.argument("headers").and_then(Value::as_object).into_iter().flatten() {
+        request = request.header(name, value.as_str().unwrap_or_default());
+    }
+    request
+}
+
+pub fn client(settings: &Settings) -> Result<Client, Unseen> {
     let unverified = settings.flag("skip_cert_verification", &[]).unwrap_or(false);
     let mut builder = web::client_builder(settings)?.tls_danger_accept_invalid_certs(unverified);
     if let Some(pem) = settings.text("client_ca_certificate_pem", &["TF_HTTP_CLIENT_CA_CERTIFICATE_PEM"]) {

@@ -5,6 +5,7 @@
 //! can be out of date at once, so a caller looks before and after what it wants to trust.
 
 mod azurerm;
+mod hosted;
 mod http;
 mod local;
 mod lock;
@@ -27,6 +28,7 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use super::hcl::{Dialect, Given, declared_backend};
+pub use hosted::{Hosted, HostedError, HostedRun};
 pub use lock::{Holder, LockStatus};
 use settings::Settings;
 

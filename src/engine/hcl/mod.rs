@@ -16,6 +16,7 @@ mod sources;
 mod syntax;
 mod tokens;
 mod variables;
+mod wiring;
 
 #[cfg(test)]
 mod tests;

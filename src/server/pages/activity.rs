@@ -78,6 +78,12 @@ impl Step {
         };
         let (badge, detail) = match entry.kind {
             EntryKind::Snapshot => (Badge::new(Tone::Code, "State changed"), movement(entry)),
+            EntryKind::StateWrite => (Badge::new(Tone::Code, "State written"), movement(entry)),
+            EntryKind::LockBroken => {
+                (Badge::new(Tone::Blind, "Apply cut short"), format!("{}: {}", text("rows"), text("reason")))
+            }
+            EntryKind::UploadKept => (Badge::new(Tone::Blind, "Upload not merged"), text("reason")),
+            EntryKind::UploadSettled => (Badge::new(Tone::Muted, "Upload settled"), text("outcome")),
             EntryKind::DriftOpened => {
                 let tone = serde_json::from_value(entry.detail["severity"].clone())
                     .map_or(Tone::Medium, |severity: Severity| severity.into());

@@ -1,0 +1,150 @@
+//! `driftd plan` and `driftd apply`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context as _, bail};
+use serde::Serialize;
+
+use super::arguments::Format;
+use super::setup::Setup;
+use crate::config::stack::Stack;
+use crate::graph::hosted::protocol::listed;
+use crate::graph::locks::{Access, WHOLE_GRAPH};
+use crate::ops::OpError;
+use crate::ops::context::Context;
+use crate::ops::deploy::{DeployRequest, Deployment, Summary};
+
+/// Nothing was changed, and later it may work.
+const DEFERRED: u8 = 3;
+
+/// Show what the code would change in a hosted state, refreshing only that
+#[derive(clap::Args)]
+pub struct Plan {
+    /// A root module [default: the configured stack, or else this folder]
+    dir: Option<PathBuf>,
+    /// Refresh every resource; an apply then locks the whole state
+    #[arg(long)]
+    full_refresh: bool,
+    /// Apply without being asked
+    #[arg(long, short)]
+    yes: bool,
+    /// For the engine's plan, such as -var, -replace or -target
+    #[arg(last = true, value_name = "ENGINE ARGS")]
+    options: Vec<String>,
+}
+
+/// Deploy to a hosted state, locking only what the plan changes and depends on
+#[derive(clap::Args)]
+pub struct Apply {
+    #[command(flatten)]
+    plan: Plan,
+    /// How long to wait for runs that are in the way
+    #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = humantime::parse_duration)]
+    lock_timeout: Duration,
+}
+
+#[derive(Serialize)]
+struct Outcome<'a> {
+    status: &'a str,
+    reason: Option<String>,
+    #[serde(flatten)]
+    summary: serde_json::Value,
+}
+
+impl Plan {
+    pub async fn run(self, setup: &Setup) -> anyhow::Result<u8> {
+        let context = setup.context().await?;
+        let stack = self.stack(&context, setup).await?;
+        let deployment = Deployment::plan(&context, &stack, &self.request(setup)).await?;
+        let status = if deployment.summary.locks.is_empty() { "unchanged" } else { "planned" };
+        let outcome = Outcome { status, reason: None, summary: serde_json::to_value(&deployment.summary)? };
+        setup.print(&outcome, || describe(&deployment))?;
+        Ok(0)
+    }
+
+    async fn stack(&self, context: &Context, setup: &Setup) -> anyhow::Result<Stack> {
+        let mut stacks = context.stacks_meant(self.dir.as_deref(), setup.options.stack.as_deref()).await?;
+        if stacks.len() > 1 {
+            bail!(
+                "name a folder, or say which stack with --stack: {}",
+                listed(stacks.iter().map(|stack| &stack.name))
+            );
+        }
+        stacks.pop().context("there is no stack to plan; name a folder")
+    }
+
+    fn request(&self, setup: &Setup) -> DeployRequest {
+        let in_colour = setup.options.format == Format::Text && console::colors_enabled();
+        DeployRequest { options: self.options.clone(), full_refresh: self.full_refresh, in_colour }
+    }
+}
+
+impl Apply {
+    pub async fn run(mut self, setup: &Setup) -> anyhow::Result<u8> {
+        self.take_the_engines_options()?;
+        setup.require_consent(self.plan.yes)?;
+        let context = setup.context().await?;
+        let stack = self.plan.stack(&context, setup).await?;
+        let deployment = Deployment::plan(&context, &stack, &self.plan.request(setup)).await?;
+        let (summary, text) = (serde_json::to_value(&deployment.summary)?, describe(&deployment));
+        if deployment.summary.locks.is_empty() {
+            return setup.print(&Outcome { status: "unchanged", reason: None, summary }, || text).map(|()| 0);
+        }
+        if !setup.confirm(self.plan.yes, text).await {
+            bail!("nothing was applied");
+        }
+        let (status, reason, code) = match deployment.apply(self.lock_timeout).await {
+            Ok(()) => ("applied", None, 0),
+            Err(OpError::Busy(reason)) => ("refused", Some(reason), DEFERRED),
+            Err(error) => return Err(error.into()),
+        };
+        let text = reason
+            .as_ref()
+            .map_or("Applied.\n".to_owned(), |reason| format!("Nothing was applied: {reason}\n"));
+        setup.print(&Outcome { status, reason, summary }, || text).map(|()| code)
+    }
+
+    /// A pipeline's habits: these two mean what driftd's own options do.
+    fn take_the_engines_options(&mut self) -> anyhow::Result<()> {
+        for word in std::mem::take(&mut self.plan.options) {
+            match word.strip_prefix('-').map(|option| option.trim_start_matches('-')) {
+                Some("auto-approve") => self.plan.yes = true,
+                Some(option) if option.starts_with("lock-timeout") => {
+                    let duration =
+                        option.split_once('=').and_then(|(_, text)| humantime::parse_duration(text).ok());
+                    self.lock_timeout = duration.context("write -lock-timeout like -lock-timeout=5m")?;
+                }
+                _ => self.plan.options.push(word),
+            }
+        }
+        Ok(())
+    }
+}
+
+fn describe(deployment: &Deployment<'_>) -> String {
+    let Summary { state, version, resources, refreshed, outputs, locks, warnings, .. } = &deployment.summary;
+    let mut lines = vec![deployment.text.trim_end().to_owned()];
+    if deployment.text.is_empty() {
+        lines = vec![
+            "No changes: the state matches the code. To look for drift, use `driftd scan` or --full-refresh."
+                .into(),
+        ];
+    }
+    lines.push(format!(
+        "\nPlanned on version {version} of {state}. Refreshed {refreshed} of {resources} resources."
+    ));
+    if !outputs.is_empty() {
+        lines.push(format!("Outputs that change: {}.", listed(outputs)));
+    }
+    let written: Vec<&String> =
+        locks.iter().filter(|(_, access)| **access == Access::Write).map(|(row, _)| row).collect();
+    if locks.contains_key(WHOLE_GRAPH) {
+        lines.push("The apply locks the whole state.".into());
+    } else if !locks.is_empty() {
+        let read = locks.len() - written.len();
+        lines.push(format!("The apply locks {} for writing, and {read} more for reading.", listed(written)));
+    }
+    lines.extend(warnings.iter().map(|warning| format!("Warning: {warning}.")));
+    lines.join("\n") + "\n"
+}

@@ -1,0 +1,178 @@
+//! Plans and applies on a hosted state, at a run's own address.
+//!
+//! Settings in a `backend` block win over the environment, so the address is changed where `init`
+//! recorded it: in a stand-in for the engine's data directory. A saved plan then carries that address.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
+use std::time::Duration;
+use std::{fs, io};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::RawValue;
+use tempfile::{TempDir, TempPath};
+
+use super::EngineError;
+use super::backend::HostedRun;
+use super::diagnostics::Failure;
+use super::environment::inherited_options;
+use super::hcl::{self, Sources};
+use super::root::{Root, arguments};
+use crate::drift::footprint::Wiring;
+use crate::drift::plan::Plan;
+use crate::graph::address::Address;
+
+const BACKEND_RECORD: &str = "terraform.tfstate";
+const DATA_DIR: &str = "TF_DATA_DIR";
+
+/// While it is in force, the root's plans are made at a run's address. [`Root::unpin`] ends that.
+pub struct Pin {
+    folder: TempDir,
+    previous: Option<OsString>,
+}
+
+/// A plan that a person asked for, and is shown before it is applied.
+pub struct DeployPlan {
+    pub plan: Plan,
+    /// Each output whose value is known, as the state would have it.
+    pub known_outputs: BTreeMap<String, String>,
+    file: TempPath,
+}
+
+impl Root {
+    pub fn pin(&mut self, run: &HostedRun) -> Result<Pin, EngineError> {
+        let folder = stand_in(self.data_dir(), run.address(), self.runner.scratch.path())
+            .map_err(EngineError::io("copy the backend's settings from", self.data_dir()))?;
+        Ok(Pin { previous: self.environment.insert(DATA_DIR.into(), folder.path().into()), folder })
+    }
+
+    /// False if the pin did not last, because the engine had to be initialised anew.
+    pub fn unpin(&mut self, pin: Pin) -> bool {
+        let has_lasted =
+            self.environment.get(OsStr::new(DATA_DIR)).is_some_and(|now| now == pin.folder.path());
+        match pin.previous {
+            _ if !has_lasted => None,
+            Some(previous) => self.environment.insert(DATA_DIR.into(), previous),
+            None => self.environment.remove(OsStr::new(DATA_DIR)),
+        };
+        has_lasted
+    }
+
+    /// Whether the engine will upload a state that the server cannot read.
+    pub fn encrypts_state(&self) -> bool {
+        self.environment.get(OsStr::new("TF_ENCRYPTION")).is_some_and(|settings| !settings.is_empty())
+            || hcl::root_facts(self.path(), self.binary.dialect).is_ok_and(|facts| facts.has_encryption)
+    }
+
+    /// What `TF_CLI_ARGS` says about which resources to plan. Scans disregard that, but a deploy must not.
+    pub fn inherited_scope(&self) -> Vec<String> {
+        let names = ["target", "target-file", "exclude", "exclude-file", "replace"];
+        let options = inherited_options(&self.settings.inherited, "plan", &names);
+        options.iter().map(|option| option.to_string_lossy().into_owned()).collect()
+    }
+
+    pub async fn plan_deploy(
+        &mut self,
+        run: &HostedRun,
+        options: &[String],
+    ) -> Result<DeployPlan, EngineError> {
+        let file = self.runner.scratch.plan_file()?;
+        let mut words = arguments(["plan", "-lock=false", "-input=false", "-json"]);
+        words.extend(self.settings.plan_options());
+        words.extend(options.iter().map(OsString::from));
+        words.push([OsStr::new("-out="), file.as_os_str()].into_iter().collect());
+        loop {
+            let pin = self.pin(run)?;
+            let outcome = self.read(words.clone(), &[0]).await;
+            if self.unpin(pin) {
+                outcome?;
+                break;
+            }
+        }
+        let shown =
+            self.read([arguments(["show", "-json"]), vec![file.as_os_str().into()]].concat(), &[0]).await?;
+        Ok(DeployPlan {
+            plan: Plan::parse(&shown.stdout)?,
+            known_outputs: known_outputs(&shown.stdout),
+            file,
+        })
+    }
+
+    /// The plan in the engine's own words, which mask what is marked as sensitive.
+    pub async fn describe(&mut self, saved: &DeployPlan, in_colour: bool) -> Result<String, EngineError> {
+        let mut words = if in_colour { arguments(["show"]) } else { arguments(["show", "-no-color"]) };
+        words.push(saved.file.as_os_str().into());
+        Ok(self.read(words, &[0]).await?.stdout)
+    }
+
+    /// What feeds the root's outputs and these resources.
+    pub fn wiring<'a>(&self, resources: impl Iterator<Item = &'a Address>) -> Result<Wiring, EngineError> {
+        Ok(Sources::from_disk(self.path(), self.data_dir(), self.binary.dialect)?.wiring(resources))
+    }
+
+    /// The engine's output goes to stderr as it comes. A person is watching, so there is no time limit.
+    pub async fn apply_deploy(&self, saved: &DeployPlan, options: &[String]) -> Result<(), EngineError> {
+        let mut words = arguments(["apply", "-input=false", "-lock=true", "-lock-timeout=0s"]);
+        words.extend(options.iter().map(OsString::from));
+        words.push(saved.file.as_os_str().into());
+        let mut invocation = self.invocation(words, true);
+        invocation.timeout = Duration::MAX;
+        let finished = self.runner.attended().run(&invocation).await?;
+        if finished.status.success() { Ok(()) } else { Err(Failure::of(&invocation, &finished).into()) }
+    }
+}
+
+/// The record keeps its hash of the `backend` block, by which the engine tells that it needs no `init`.
+fn stand_in(data_dir: &Path, address: &str, scratch: &Path) -> io::Result<TempDir> {
+    let folder = TempDir::new_in(scratch)?;
+    for entry in fs::read_dir(data_dir)? {
+        let name = entry?.file_name();
+        if name != BACKEND_RECORD {
+            std::os::unix::fs::symlink(data_dir.join(&name), folder.path().join(&name))?;
+        }
+    }
+    let mut record: Value = serde_json::from_slice(&fs::read(data_dir.join(BACKEND_RECORD))?)
+        .map_err(|_| io::ErrorKind::InvalidData)?;
+    let settings = record.pointer_mut("/backend/config").and_then(Value::as_object_mut);
+    let own = [
+        ("address", address),
+        ("lock_address", address),
+        ("unlock_address", address),
+        ("update_method", "POST"),
+        ("lock_method", "LOCK"),
+        ("unlock_method", "UNLOCK"),
+    ];
+    settings
+        .ok_or(io::ErrorKind::InvalidData)?
+        .extend(own.map(|(name, value)| (name.to_owned(), value.into())));
+    fs::write(folder.path().join(BACKEND_RECORD), record.to_string())?;
+    Ok(folder)
+}
+
+fn known_outputs(plan: &str) -> BTreeMap<String, String> {
+    #[derive(Deserialize)]
+    struct Shown<'a> {
+        #[serde(borrow)]
+        planned_values: Values<'a>,
+    }
+    #[derive(Deserialize)]
+    struct Values<'a> {
+        #[serde(borrow)]
+        outputs: BTreeMap<String, &'a RawValue>,
+    }
+    #[derive(Deserialize, Serialize)]
+    struct Output<'a> {
+        #[serde(borrow)]
+        value: &'a RawValue,
+        r#type: Value,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        sensitive: bool,
+    }
+    let outputs = serde_json::from_str::<Shown<'_>>(plan).map(|shown| shown.planned_values.outputs);
+    let entry = |(name, planned): (String, &RawValue)| {
+        Some((name, serde_json::to_string(&serde_json::from_str::<Output<'_>>(planned.get()).ok()?).ok()?))
+    };
+    outputs.unwrap_or_default().into_iter().filter_map(entry).collect()
+}
