@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use clap::builder::FalseyValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use super::{answers, check, deploy, findings, gate, graph, hold, init, reference, rules, run, scan, state, status};
+use super::{
+    answers, check, deploy, findings, gate, graph, hold, init, reference, rules, run, scan, state, status,
+};
 
 const EXAMPLES: &str = "\
 Examples:

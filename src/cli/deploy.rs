@@ -71,7 +71,7 @@ impl Plan {
                 listed(stacks.iter().map(|stack| &stack.name))
             );
         }
-        stacks.pop().context("there is no stack to plan; name a folder")
+        Ok(context.pinned(&stacks.pop().context("there is no stack to plan; name a folder")?).await)
     }
 
     fn request(&self, setup: &Setup) -> DeployRequest {

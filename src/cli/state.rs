@@ -140,7 +140,9 @@ impl Recover {
     async fn run(self, setup: &Setup, context: &Context) -> anyhow::Result<()> {
         let host = Host::open(context, &self.name)?;
         let id = match &self.file {
-            Some(file) => Some(host.keep_file(&read_document(Some(file))?, self.lock.as_deref()).await?),
+            Some(file) => {
+                Some(host.keep_file(Document::parse_errored(&read_text(file)?)?, self.lock.as_deref()).await?)
+            }
             None => self.id,
         };
         let Some(id) = id else {

@@ -19,7 +19,7 @@ use super::backend::HostedRun;
 use super::diagnostics::Failure;
 use super::environment::inherited_options;
 use super::hcl::{self, Sources};
-use super::root::{Root, arguments};
+use super::root::{Given, Root, arguments};
 use crate::drift::footprint::Wiring;
 use crate::drift::plan::Plan;
 use crate::graph::address::Address;
@@ -70,7 +70,29 @@ impl Root {
     pub fn inherited_scope(&self) -> Vec<String> {
         let names = ["target", "target-file", "exclude", "exclude-file", "replace"];
         let options = inherited_options(&self.settings.inherited, "plan", &names);
-        options.iter().map(|option| option.to_string_lossy().into_owned()).collect()
+        options.iter().map(|(name, value)| format!("-{name}={value}")).collect()
+    }
+
+    /// Makes the variables among `options` the root's last, for every command that needs them. Gives the rest.
+    pub fn take_variables(&mut self, options: &[String]) -> Vec<String> {
+        let (mut words, mut rest) = (options.iter(), Vec::new());
+        while let Some(word) = words.next() {
+            let option = word.strip_prefix('-').unwrap_or_default().trim_start_matches('-');
+            let variable = match option.split_once('=') {
+                Some((name @ ("var" | "var-file"), value)) => Some((name, value)),
+                None if matches!(option, "var" | "var-file") => {
+                    words.next().map(|value| (option, value.as_str()))
+                }
+                _ => None,
+            };
+            match variable {
+                Some((name, value)) => {
+                    self.settings.inputs.variables.push(Given::from_option((name.into(), value.into())))
+                }
+                None => rest.push(word.clone()),
+            }
+        }
+        rest
     }
 
     pub async fn plan_deploy(
@@ -80,7 +102,6 @@ impl Root {
     ) -> Result<DeployPlan, EngineError> {
         let file = self.runner.scratch.plan_file()?;
         let mut words = arguments(["plan", "-lock=false", "-input=false", "-json"]);
-        words.extend(self.settings.plan_options());
         words.extend(options.iter().map(OsString::from));
         words.push([OsStr::new("-out="), file.as_os_str()].into_iter().collect());
         loop {

@@ -89,7 +89,8 @@ impl<'a> Deployment<'a> {
                 "driftd does not pass -{name} to the engine; leave it out"
             )));
         }
-        let session = Session::open(context, stack).await?;
+        let mut session = Session::open(context, stack).await?;
+        session.prepare_to_write().await?;
         let server = session.root.backend.hosted().await?.ok_or_else(|| {
             OpError::Refused(format!(
                 "this root's state is not hosted by driftd (its backend is {}); point an http backend at \
@@ -132,7 +133,9 @@ impl<'a> Deployment<'a> {
         if !is_encrypted {
             self.read_snapshot().await?;
         }
-        let options = [self.session.root.inherited_scope(), request.options.clone()].concat();
+        let options =
+            [self.session.root.inherited_scope(), self.session.root.take_variables(&request.options)]
+                .concat();
         let is_scoped = SCOPES.iter().any(|name| has_option(&options, name));
         let is_total = request.full_refresh
             || has_option(&options, "refresh-only")

@@ -82,6 +82,10 @@ impl Hosting {
         targets: &[String],
         partial: Partial,
     ) -> Result<SavedPlan, EngineError> {
+        // The root may have taken up other credentials, and a run belongs to one token.
+        if let Ok(Some(server)) = root.backend.hosted().await {
+            self.run = server.run_at(self.version);
+        }
         let saved = loop {
             let pin = root.pin(&self.run)?;
             let outcome = root.plan(mode, targets, partial).await;

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::context::Context;
-use super::opening::Access;
 use super::hosting::Hosting;
+use super::opening::Access;
 use super::{OpError, safe_text};
 use crate::config::stack::Stack;
 use crate::drift::judge::ProviderVersions;

@@ -20,8 +20,8 @@ use serde_json::json;
 use super::App;
 use super::problem::Problem;
 use crate::graph::address::Address;
-use crate::graph::hosted::Document;
 use crate::graph::hosted::protocol::{Holder, STATUS_TYPE};
+use crate::graph::hosted::{Document, DocumentError};
 use crate::ops::OpError;
 use crate::ops::hosted::runs::RunName;
 use crate::ops::hosted::stock::LockInfo;
@@ -91,7 +91,13 @@ async fn of_the_state(
         }
         ("POST" | "PUT", []) => {
             let lock = parameter(request, "ID").filter(|id| !id.is_empty());
-            stored(host.upload(lock.as_deref().map(checked_id).transpose()?, document(body).await?).await)
+            stored(
+                host.upload(
+                    lock.as_deref().map(checked_id).transpose()?,
+                    document(body, Document::parse).await?,
+                )
+                .await,
+            )
         }
         ("LOCK", [] | ["lock"]) | ("POST" | "PUT", ["lock"]) => held_by(host.lock(&lock_info(&body)?).await),
         ("UNLOCK", [] | ["lock" | "unlock"]) | ("DELETE", ["lock"]) => {
@@ -111,7 +117,12 @@ async fn of_a_run(
 ) -> Result<Response, Problem> {
     let done = match (request.method.as_str(), steps) {
         ("GET", []) => return snapshot(host, Some(run.base)).await,
-        ("POST", []) => return stored(host.upload_run(run, document(body).await?).await),
+        ("POST", []) => {
+            return stored(host.upload_run(run, document(body, Document::parse).await?, false).await);
+        }
+        ("POST", ["errored"]) => {
+            return stored(host.upload_run(run, document(body, Document::parse_errored).await?, true).await);
+        }
         ("POST", ["claim"]) => {
             let refusal = host.claim(run, &parse(&body, "a claim")?).await.map_err(problem)?;
             return Ok(Json(refusal).into_response());
@@ -179,10 +190,13 @@ async fn read_body(request: &Parts, body: Body, limit: u64) -> Result<Bytes, Pro
     }
 }
 
-async fn document(body: Bytes) -> Result<Document, Problem> {
+async fn document(
+    body: Bytes,
+    read: fn(&str) -> Result<Document, DocumentError>,
+) -> Result<Document, Problem> {
     let parse = move || {
         let text = std::str::from_utf8(&body).map_err(|_| bad_request("the state is not UTF-8"))?;
-        Document::parse(text).map_err(bad_request)
+        read(text).map_err(bad_request)
     };
     tokio::task::spawn_blocking(parse).await.map_err(|_| bad_request("the state cannot be read"))?
 }

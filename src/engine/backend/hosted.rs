@@ -147,7 +147,7 @@ impl HostedRun {
     /// For a state that the engine has given up on storing.
     pub async fn upload(&self, state: Vec<u8>) -> Result<(), HostedError> {
         self.server
-            .send(self.server.request(Method::POST, self.address.clone()).body(state), DOGGEDLY)
+            .send(self.server.request(Method::POST, below(&self.address, &["errored"])).body(state), DOGGEDLY)
             .await
             .map(drop)
     }

@@ -64,6 +64,13 @@ pub fn is_output_entry(text: &str) -> bool {
 
 impl Document {
     pub fn parse(text: &str) -> Result<Document, DocumentError> {
+        Some(Document::parse_errored(text)?)
+            .filter(|document| !document.lineage.is_empty())
+            .ok_or(DocumentError::Field("lineage"))
+    }
+
+    /// For an `errored.tfstate`, which has no lineage if the engine never stored a state.
+    pub fn parse_errored(text: &str) -> Result<Document, DocumentError> {
         let text = text.trim_start_matches('\u{feff}');
         let malformed = |error: serde_json::Error| DocumentError::Malformed {
             line: error.line(),
@@ -83,7 +90,7 @@ impl Document {
             serial: field(&top, "serial")?,
             rows: BTreeMap::new(),
         };
-        if document.lineage.is_empty() || document.lineage.contains(char::is_control) {
+        if document.lineage.contains(char::is_control) {
             return Err(DocumentError::Field("lineage"));
         }
         if is_encrypted {

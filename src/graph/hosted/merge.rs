@@ -154,7 +154,11 @@ fn with_known_checks(header: &str, earlier: &str) -> Option<String> {
 
 /// What a row says of real objects. An engine rewrites the rest in its own way, with no change to them.
 fn objects(body: Option<&String>) -> Vec<[Value; 3]> {
-    let row: Value = body.and_then(|body| serde_json::from_str(body).ok()).unwrap_or_default();
+    let Some(body) = body else { return Vec::new() };
+    // Too deep, or with too large a number: then only the same text is the same.
+    let Ok(row) = serde_json::from_str::<Value>(body) else {
+        return vec![[body.as_str().into(), Value::Null, Value::Null]];
+    };
     let object = |object: &Value| ["attributes", "deposed", "status"].map(|name| object[name].clone());
     row["instances"].as_array().into_iter().flatten().map(object).collect()
 }

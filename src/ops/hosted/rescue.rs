@@ -14,6 +14,8 @@ use crate::store::hosted::uploads::KeptUpload;
 use crate::store::log::{Entry, EntryKind};
 use crate::store::{StoreError, Transaction};
 
+const FROM_A_FILE: &str = "it was given as a file";
+
 /// Whose value a row keeps when both have changed it.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Side {
@@ -85,9 +87,10 @@ impl Host {
     }
 
     /// Takes in a state that an engine could not upload before it ended, and releases that engine's lock.
-    pub async fn keep_file(&self, upload: &Document, lock: Option<&str>) -> Result<i64, OpError> {
+    pub async fn keep_file(&self, mut upload: Document, lock: Option<&str>) -> Result<i64, OpError> {
         let mut transaction = self.begin().await?;
         let current = self.current(&mut transaction).await?;
+        give_a_lineage(&mut upload, &current);
         let base = match lock {
             None => transaction.version_before(upload.serial).await?,
             Some(id) => {
@@ -102,7 +105,7 @@ impl Host {
         if base != 0 && upload.lineage != current.lineage {
             return Err(OpError::Refused(format!("the file has another lineage than {}", self.name)));
         }
-        self.store_kept(transaction, upload, lock.unwrap_or_default(), base, "it was given as a file").await
+        self.store_kept(transaction, &upload, lock.unwrap_or_default(), base, FROM_A_FILE).await
     }
 
     /// `base` is the version that the writer started from.
@@ -142,8 +145,10 @@ impl Host {
             reason: reason.into(),
             ..KeptUpload::default()
         };
-        let id =
-            transaction.keep_upload(&kept, (&text, &self.context.key.digest(&text)), &self.cipher).await?;
+        // Each of a run's uploads extends the one before, so only its last is kept.
+        let is_of_a_run = !run.is_empty() && reason != FROM_A_FILE;
+        let digest = self.context.key.digest(if is_of_a_run { run } else { &text });
+        let id = transaction.keep_upload(&kept, (&text, &digest), &self.cipher).await?;
         let detail = json!({ "upload": id, "lock": run, "reason": reason });
         transaction.log(&Entry { kind: EntryKind::UploadKept, actor, subject: "", detail }).await?;
         transaction.commit().await?;
@@ -165,6 +170,14 @@ impl Host {
                 self.name
             ))
         })
+    }
+}
+
+/// For a state that its engine never stored.
+pub(super) fn give_a_lineage(upload: &mut Document, state: &Document) {
+    if upload.lineage.is_empty() {
+        upload.lineage =
+            if state.is_empty() { uuid::Uuid::new_v4().to_string() } else { state.lineage.clone() };
     }
 }
 

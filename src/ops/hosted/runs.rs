@@ -3,6 +3,7 @@
 //!
 //! A run is claimed, its engine locks, uploads and unlocks, and then the run is ended.
 
+use super::rescue::give_a_lineage;
 use super::stock::{LockInfo, label};
 use super::{Host, Upload};
 use crate::graph::hosted::merge::{merge, stale_rows};
@@ -99,10 +100,17 @@ impl Host {
         Ok(transaction.commit().await?)
     }
 
-    pub async fn upload_run(&self, name: &RunName<'_>, upload: Document) -> Result<Upload, OpError> {
+    /// `is_last` for the state that the engine left when it gave up, whatever serial that has.
+    pub async fn upload_run(
+        &self,
+        name: &RunName<'_>,
+        mut upload: Document,
+        is_last: bool,
+    ) -> Result<Upload, OpError> {
         let mut transaction = self.begin().await?;
         let run = self.own_run(&mut transaction, name.id).await?.filter(|run| run.base == name.base);
         let snapshot = transaction.document(name.base, &self.cipher).await?;
+        give_a_lineage(&mut upload, &snapshot);
         if !snapshot.is_empty() && upload.lineage != snapshot.lineage {
             return Ok(Upload::Refused("the upload has another lineage than this run's snapshot".into()));
         }
@@ -112,12 +120,14 @@ impl Host {
                 .await;
         };
         // A request that was held up, and overtaken by the engine's next one.
-        if upload.serial < run.serial {
+        if upload.serial < run.serial && !is_last {
             return Ok(Upload::Stored(transaction.state_version().await?));
         }
         let (held, current) = (transaction.rows_of(lease).await?, self.current(&mut transaction).await?);
         let merged = if held.get(WHOLE_GRAPH) == Some(&Access::Write) {
-            Ok(upload.clone())
+            // An encrypted state has its serial inside too.
+            let least = if upload.is_encrypted() { 0 } else { current.serial.saturating_add(1) };
+            Ok(Document { serial: upload.serial.max(least), ..upload.clone() })
         } else if upload.is_encrypted() {
             Err("it is encrypted, and its run had not locked the whole state".to_owned())
         } else {

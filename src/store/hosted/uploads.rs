@@ -23,15 +23,20 @@ pub struct KeptUpload {
 }
 
 impl Transaction {
-    /// Gives the upload's number. One that is sent again keeps the number that it has.
+    /// Gives the upload's number. It takes the place, and the number, of one with the same `digest`.
     pub async fn keep_upload(
         &mut self,
         upload: &KeptUpload,
         (text, digest): (&str, &str),
         cipher: &Cipher,
     ) -> Result<i64, StoreError> {
-        let known = sqlx::query_scalar("SELECT id FROM kept_uploads WHERE stack = $1 AND digest = $2");
-        if let Some(id) = known.bind(&self.stack).bind(digest).fetch_optional(&mut *self.sql).await? {
+        let body = cipher.seal(&self.stack, UPLOAD_ROW, text)?;
+        let known = sqlx::query_scalar(
+            "UPDATE kept_uploads SET body = $3 WHERE stack = $1 AND digest = $2 RETURNING id",
+        );
+        if let Some(id) =
+            known.bind(&self.stack).bind(digest).bind(&body).fetch_optional(&mut *self.sql).await?
+        {
             return Ok(id);
         }
         let id = sqlx::query_scalar(
@@ -44,7 +49,7 @@ impl Transaction {
         .bind(upload.base)
         .bind(&upload.reason)
         .bind(digest)
-        .bind(cipher.seal(&self.stack, UPLOAD_ROW, text)?);
+        .bind(body);
         Ok(id.fetch_one(&mut *self.sql).await?)
     }
 
