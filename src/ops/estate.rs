@@ -82,8 +82,23 @@ impl Context {
             let problem = "no workspace matches `workspaces`; correct it, or apply the code first";
             stacks.push(failing(&entry, format!("{}@*", entry.name), problem.to_owned()));
         }
+        if entry.expands() && wanted.is_none() {
+            self.end_listing_alerts(&entry, &roots, &stacks).await;
+        }
         stacks.retain(|stack| stack.problem.is_some() || wanted.is_none_or(|name| stack.is_meant_by(name)));
         stacks
+    }
+
+    /// The stack that stood for a failed listing is never scanned again, so no scan would end its alerts.
+    async fn end_listing_alerts(&self, entry: &Stack, roots: &[Stack], stacks: &[Stack]) {
+        let listed = roots.iter().chain([entry]).filter(|root| root.workspaces.is_some());
+        let mut names: BTreeSet<String> = listed.map(|root| format!("{}@*", root.name)).collect();
+        names.extend(entry.discovery.iter().map(|_| entry.name.clone()));
+        for name in names.iter().filter(|name| stacks.iter().all(|stack| stack.name != **name)) {
+            if let Err(error) = super::self_check::forget(self, name).await {
+                tracing::warn!("{name}: cannot end its alerts: {error}");
+            }
+        }
     }
 
     async fn find_roots(&self, entry: &Stack, discovery: &Discovery) -> Result<Vec<String>, OpError> {
