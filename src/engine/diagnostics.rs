@@ -77,6 +77,7 @@ impl Failure {
             "Required plugins are not installed",
             "no package for",
             "cached package for",
+            "newer provider version",
         ];
         self.errors
             .iter()

@@ -38,13 +38,18 @@ pub async fn answer<Confirming: Future<Output = bool>>(
     confirm: impl FnOnce(Preview) -> Confirming,
 ) -> Result<Option<Finding>, OpError> {
     let goal = context.open_finding(id).await?;
+    let stack = match context.stack_named(&goal.finding.stack).await {
+        Err(OpError::NotFound(_)) if answer == Answer::Accept && context.config.file.is_some() => {
+            return super::orphan::accept(context, goal.finding, reason, confirm).await;
+        }
+        outcome => outcome?,
+    };
     let Finding { id, kind, .. } = &goal.finding;
     if !(kind.is_drift() || (*kind == Kind::StateStale && answer == Answer::Accept)) {
         return Err(OpError::Refused(format!(
             "finding {id} is {kind}, not drift, so there is nothing to answer"
         )));
     }
-    let stack = context.stack_named(&goal.finding.stack).await?;
     let mut session = Session::open(context, &stack).await?;
     let outcome = session.answer(goal, answer, reason, confirm).await;
     session.safely(outcome)

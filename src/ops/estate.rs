@@ -78,7 +78,7 @@ impl Context {
         roots.retain(|root| wanted.is_none_or(|name| root.may_hold(name)));
         let listings: Vec<_> = roots.iter().map(|root| self.workspaces_of(root)).collect();
         stacks.extend(stream::iter(listings).buffered(LISTINGS_AT_ONCE).concat().await);
-        if stacks.is_empty() && !roots.is_empty() {
+        if stacks.is_empty() && !roots.is_empty() && wanted.is_none_or(|name| name == entry.name) {
             let problem = "no workspace matches `workspaces`; correct it, or apply the code first";
             stacks.push(failing(&entry, format!("{}@*", entry.name), problem.to_owned()));
         }

@@ -27,6 +27,7 @@ mod lock_age;
 mod look;
 mod neighbours;
 mod opening;
+mod orphan;
 pub mod overview;
 mod probe;
 mod recovery;

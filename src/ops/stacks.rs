@@ -110,7 +110,7 @@ impl Context {
             (Some(position), _) => Ok(configured.swap_remove(position)),
             (None, Some(problem)) => Err(OpError::Refused(problem)),
             (None, None) if configured.is_empty() => self.scanned_by_folder(name).await,
-            (None, None) => Err(OpError::Refused(format!(
+            (None, None) => Err(OpError::NotFound(format!(
                 "{name} stands for other stacks; name one of: {}",
                 listed(configured.iter().map(|stack| &stack.name))
             ))),
@@ -125,11 +125,9 @@ impl Context {
         let record = self.store.stacks().await?.into_iter().find(|record| record.name == name);
         match record.map(|record| serde_json::from_str::<Location>(&record.location)) {
             Some(Ok(location)) => Ok(location.into_stack(name.to_owned())),
-            Some(Err(_)) if self.config.stacks.iter().any(|entry| entry.may_hold(name)) => {
-                Err(OpError::NotFound(format!(
-                    "the stack {name} is gone: its folder or its workspace was removed"
-                )))
-            }
+            Some(Err(_)) if self.config.file.is_some() => Err(OpError::NotFound(format!(
+                "this configuration no longer has the stack {name}; `driftd accept` closes its findings"
+            ))),
             Some(Err(_)) => Err(OpError::NotFound(format!(
                 "the stack {name} comes from a configuration; pass that file with --config"
             ))),

@@ -1,7 +1,7 @@
 //! One entry, or one folder, for all the roots of a repository.
 
 use crate::estate::*;
-use crate::lab::{Driftd, Engine};
+use crate::lab::{Driftd, Engine, Slack};
 
 /// Two roots that are deployed, one that is broken, and folders that are no roots.
 fn monorepo() -> Estate {
@@ -91,4 +91,26 @@ fn a_running_daemon_follows_roots_and_workspaces_as_they_come_and_go() {
     let log = daemon.stop().succeeds().stderr;
     let is_removal = |line: &str| line.contains("no longer watched") && line.contains("infra/old");
     assert!(log.lines().any(is_removal), "{log}");
+}
+
+#[test]
+fn a_finding_outlives_its_root_until_someone_accepts_it() {
+    let (estate, slack) = (Estate::new(Engine::Tofu), Slack::start());
+    estate.write("old", &object("old")).deploy("old", &[]);
+    estate.write("kept", &object("kept")).deploy("kept", &[]);
+    estate.configure(&format!(
+        "[[stack]]\nname = \"infra\"\npath = \"REPOSITORY\"\ndiscover = true\n\
+         [[channel]]\nname = \"team\"\nkind = \"slack\"\nmin_severity = \"low\"\nwebhook_url = {:?}",
+        slack.webhook_url()
+    ));
+    estate.cloud.edit("old", BY_HAND);
+    let id = estate.driftd.scan(&["--stack", "infra/old"]).exits(2).id("restapi_object.old", "out_of_band");
+    estate.repository.remove("old");
+    let told = slack.messages().len();
+
+    estate.driftd.run(&["revert", &id, "--yes"]).exits(1).says("driftd accept");
+    assert_eq!(estate.driftd.findings().findings().len(), 1);
+    estate.driftd.run(&["accept", &id, "--yes"]).succeeds().says("nothing was looked at");
+    estate.driftd.findings().lists(&[]);
+    assert_eq!((told, slack.messages().len()), (1, 2));
 }
