@@ -32,11 +32,15 @@ fn a_process_serves_again_only_the_same_configuration_stack_folder_and_environme
     assert_eq!(processes_after("prod", &root), first);
 
     assert_eq!(processes_after("staging", &root).len(), 2);
-    assert_eq!(processes_after("prod", &rest_root(Engine::Tofu, &cloud)).len(), 3);
+    let elsewhere = rest_root(Engine::Tofu, &cloud);
+    assert_eq!(processes_after("prod", &elsewhere).len(), 3);
     let root = root.with_env([("TOKEN", "rotated")]);
     assert_eq!(processes_after("prod", &root).len(), 4);
     root.replace("main.tf", cloud.url(), &format!("{}/", cloud.url()));
     assert_eq!(processes_after("prod", &root).len(), 5);
+
+    drop(elsewhere);
+    wait_until("the process whose folder is gone to end", || fast.configured_pids().len() == 4);
 }
 
 #[test]
