@@ -56,6 +56,12 @@ pub async fn review_stack(context: &Context, stack: &Stack, lateness: Lateness) 
     Ok(())
 }
 
+/// Ends the notices of a stack that will not be scanned again.
+pub async fn forget(context: &Context, stack: &str) -> Result<(), OpError> {
+    context.resolve(stack, FAILING).await?;
+    context.resolve(stack, OVERDUE).await
+}
+
 /// Ends the notices of the stacks that are not among `all`, once no process has raised them for `overdue_after`:
 /// during a rollout, another replica may still be watching them.
 pub async fn forget_the_unwatched(context: &Context, all: &[Stack]) -> Result<(), OpError> {
