@@ -56,7 +56,7 @@ impl Plan {
     pub async fn run(self, setup: &Setup) -> anyhow::Result<u8> {
         let context = setup.context().await?;
         let stack = self.stack(&context, setup).await?;
-        let deployment = Deployment::plan(&context, &stack, &self.request(setup)).await?;
+        let deployment = Deployment::plan(&context, &stack, &self.request(setup, false)).await?;
         let status = if deployment.summary.locks.is_empty() { "unchanged" } else { "planned" };
         let outcome = Outcome { status, reason: None, summary: serde_json::to_value(&deployment.summary)? };
         setup.print(&outcome, || describe(&deployment))?;
@@ -74,9 +74,14 @@ impl Plan {
         Ok(context.pinned(&stacks.pop().context("there is no stack to plan; name a folder")?).await)
     }
 
-    fn request(&self, setup: &Setup) -> DeployRequest {
+    fn request(&self, setup: &Setup, is_to_be_applied: bool) -> DeployRequest {
         let in_colour = setup.options.format == Format::Text && console::colors_enabled();
-        DeployRequest { options: self.options.clone(), full_refresh: self.full_refresh, in_colour }
+        DeployRequest {
+            options: self.options.clone(),
+            full_refresh: self.full_refresh,
+            in_colour,
+            is_to_be_applied,
+        }
     }
 }
 
@@ -86,7 +91,7 @@ impl Apply {
         setup.require_consent(self.plan.yes)?;
         let context = setup.context().await?;
         let stack = self.plan.stack(&context, setup).await?;
-        let deployment = Deployment::plan(&context, &stack, &self.plan.request(setup)).await?;
+        let deployment = Deployment::plan(&context, &stack, &self.plan.request(setup, true)).await?;
         let (summary, text) = (serde_json::to_value(&deployment.summary)?, describe(&deployment));
         if deployment.summary.locks.is_empty() {
             return setup.print(&Outcome { status: "unchanged", reason: None, summary }, || text).map(|()| 0);

@@ -81,6 +81,17 @@ pub fn lock_set(plan: &Plan, intended: &Intended, wiring: &Wiring, state: &State
     all
 }
 
+/// The instances that record a dependency on something that the plan renames. Unless they are stored anew,
+/// the state forgets in which order to destroy them.
+pub fn dependents_of_moves(plan: &Plan, state: &State) -> BTreeSet<Address> {
+    let renames = plan.moves().filter(|(from, to)| from.block() != to.block());
+    let old_names: BTreeSet<Address> = renames.map(|(from, _)| from.block()).collect();
+    let is_dependent = |address: &&Address| {
+        state.dependencies.get(&address.resource()).is_some_and(|blocks| !blocks.is_disjoint(&old_names))
+    };
+    state.managed().map(|(address, _)| address).filter(is_dependent).cloned().collect()
+}
+
 /// The state's instances that these references can mean.
 pub fn instances_of<'a>(inputs: impl Iterator<Item = &'a Input>, state: &State) -> BTreeSet<Address> {
     let by_block = by_block(inputs.map(|input| (&input.resource, input)));

@@ -66,10 +66,15 @@ impl Root {
             || hcl::root_facts(self.path(), self.binary.dialect).is_ok_and(|facts| facts.has_encryption)
     }
 
-    /// What `TF_CLI_ARGS` says about which resources to plan. Scans disregard that, but a deploy must not.
-    pub fn inherited_scope(&self) -> Vec<String> {
+    /// What `TF_CLI_ARGS` says that scans disregard and a deploy must not: which resources, and an apply's variables.
+    pub fn inherited_for_a_deploy(&self) -> Vec<String> {
         let names = ["target", "target-file", "exclude", "exclude-file", "replace"];
-        let options = inherited_options(&self.settings.inherited, "plan", &names);
+        let mut options = inherited_options(&self.settings.inherited, "plan", &names);
+        options.extend(inherited_options(
+            &self.settings.inherited,
+            "apply",
+            &[&names[..], &["var", "var-file"]].concat(),
+        ));
         options.iter().map(|(name, value)| format!("-{name}={value}")).collect()
     }
 

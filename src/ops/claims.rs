@@ -88,6 +88,8 @@ impl Session<'_> {
             outcome = run.upload(state.clone()).await;
             if let Err(error @ (HostedError::Unreachable(_) | HostedError::Refused(_))) = outcome {
                 let file = self.set_aside(&state, run).unwrap_or(errored);
+                // A server that does not hear this has most likely not heard the engine unlock either.
+                _ = run.end(&Ending { is_unstored: true, ..Ending::default() }).await;
                 return Err(OpError::Refused(format!(
                     "the state could not be stored: {error}. It is in {0}; on the server, merge it with \
                      `driftd state recover {1} --file {0} --lock {2}`",

@@ -10,11 +10,12 @@ use super::context::Context;
 use super::session::Session;
 use super::stacks::listed;
 use crate::config::stack::Stack;
-use crate::drift::footprint::{Intended, Wiring, instances_of, lock_set};
+use crate::drift::footprint::{Intended, Wiring, dependents_of_moves, instances_of, lock_set};
 use crate::drift::plan::{Plan, PlannedAction};
 use crate::engine::EngineError;
 use crate::engine::backend::HostedRun;
 use crate::engine::deploy::DeployPlan;
+use crate::engine::root::Root;
 use crate::graph::address::Address;
 use crate::graph::dependencies::Graph;
 use crate::graph::hosted::merge::{Rows, everything};
@@ -46,6 +47,7 @@ pub struct DeployRequest {
     pub options: Vec<String>,
     pub full_refresh: bool,
     pub in_colour: bool,
+    pub is_to_be_applied: bool,
 }
 
 /// A plan, ready to be applied. It holds no lock yet.
@@ -98,6 +100,9 @@ impl<'a> Deployment<'a> {
                 session.root.backend.kind()
             ))
         })?;
+        if request.is_to_be_applied {
+            check_the_folder(&session.root)?;
+        }
         let status = server.status(None).await?;
         let mut summary =
             Summary { state: server.name.clone(), version: status.version, ..Summary::default() };
@@ -133,9 +138,8 @@ impl<'a> Deployment<'a> {
         if !is_encrypted {
             self.read_snapshot().await?;
         }
-        let options =
-            [self.session.root.inherited_scope(), self.session.root.take_variables(&request.options)]
-                .concat();
+        let options = [self.session.root.inherited_for_a_deploy(), request.options.clone()].concat();
+        let options = self.session.root.take_variables(&options);
         let is_scoped = SCOPES.iter().any(|name| has_option(&options, name));
         let is_total = request.full_refresh
             || has_option(&options, "refresh-only")
@@ -149,6 +153,7 @@ impl<'a> Deployment<'a> {
             self.session.progress("finding what the code changes");
             let code = self.plan_with(&options, &["-refresh=false".to_owned()]).await?;
             intended = Intended::of(&code.plan);
+            intended.resources.extend(dependents_of_moves(&code.plan, &self.session.state));
             if intended.is_empty() {
                 return Ok(());
             }
@@ -178,7 +183,7 @@ impl<'a> Deployment<'a> {
         let is_whole = is_total || is_encrypted || root.encrypts_state();
         let stores_drift =
             saved.plan.drift.keys().any(|address| is_total || intended.resources.contains(address));
-        if !planned.is_empty() || stores_drift || !self.ending.outputs.is_empty() {
+        if request.full_refresh || !planned.is_empty() || stores_drift || !self.ending.outputs.is_empty() {
             self.summary.locks = match is_whole {
                 true => everything(),
                 false => lock_set(&saved.plan, &intended, &wiring, state, graph),
@@ -235,9 +240,8 @@ impl<'a> Deployment<'a> {
             ..=MOST_EXACT_TARGETS => cone.iter().map(Address::to_string).collect(),
             _ => targets(&cone, state),
         };
-        let targets: Vec<String> = targets.iter().map(|target| format!("-target={target}")).collect();
         self.session.progress(&format!("refreshing {} resources, and what they depend on", cone.len()));
-        let saved = if cone.is_empty() { None } else { Some(self.plan_with(options, &targets).await?) };
+        let saved = if cone.is_empty() { None } else { Some(self.plan_targets(options, targets).await?) };
 
         let is_planned =
             |name: &&String| saved.as_ref().is_some_and(|saved| saved.plan.outputs.contains_key(*name));
@@ -260,6 +264,26 @@ impl<'a> Deployment<'a> {
             }
         }
         Ok(saved)
+    }
+
+    /// No plan lists a data source that moves, though the engine wants it targeted. It names those itself.
+    async fn plan_targets(
+        &mut self,
+        options: &[String],
+        targets: Vec<String>,
+    ) -> Result<DeployPlan, OpError> {
+        let mut targets = BTreeSet::from_iter(targets);
+        loop {
+            let (words, known) =
+                (Vec::from_iter(targets.iter().map(|target| format!("-target={target}"))), targets.len());
+            let outcome = self.plan_with(options, &words).await;
+            if let Err(OpError::Engine(EngineError::Failed(failure))) = &outcome {
+                targets.extend(failure.missing_move_targets());
+            }
+            if targets.len() == known {
+                return outcome;
+            }
+        }
     }
 
     async fn plan_with(&mut self, options: &[String], more: &[String]) -> Result<DeployPlan, OpError> {
@@ -304,6 +328,21 @@ impl<'a> Deployment<'a> {
         summary.refreshed =
             BTreeSet::from_iter(plan.changes.keys().chain(plan.drift.keys()).filter(was_refreshed)).len();
     }
+}
+
+/// An apply leaves files where it runs: the code's own, and the state if it cannot store that.
+fn check_the_folder(root: &Root) -> Result<(), OpError> {
+    let (folder, engine) = (root.path().display(), root.binary.command());
+    if root.working_folder() != root.path() {
+        return Err(OpError::Refused(format!(
+            "{folder} has no complete lock file; run `{engine} init` there first"
+        )));
+    }
+    tempfile::tempfile_in(root.path()).map(drop).map_err(|cause| {
+        OpError::Refused(format!(
+            "cannot write to {folder}, where the engine saves a state that it cannot upload: {cause}"
+        ))
+    })
 }
 
 /// Each option's name, with its value if it is given after `=`.

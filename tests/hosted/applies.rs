@@ -144,6 +144,8 @@ fn moves_imports_and_deposed_objects_are_locked_and_merged() {
         );
         assert_eq!(moved["locks"]["terraform_data.old"], "write");
         assert_eq!(names(&server.state()), ["idle", "user", "found", "new"]);
+        let recorded = server.state()["resources"][1]["instances"][0]["dependencies"].to_string();
+        assert!(recorded.contains("terraform_data.new"), "{recorded}");
 
         // The old table cannot go while its user fails to let go of it.
         cloud.inject("PUT", "user", Fault::Fail(400, "no".into()));
@@ -173,9 +175,28 @@ fn settings_from_the_environment_do_and_the_folder_needs_no_init() {
     driftd.run(&["apply", root.dir(), "--", "-auto-approve", "-var", "size=big"]).succeeds().says("Applied.");
     assert_eq!(server.state()["resources"][0]["instances"][0]["attributes"]["input"]["value"], "big");
     assert_eq!(root.files(), before);
+    let pipeline = Driftd::beside(&root).with_env([("TF_CLI_ARGS_apply", "-var size=small")]);
+    pipeline.run(&["apply", root.dir(), "--yes"]).succeeds();
+    assert_eq!(server.state()["resources"][0]["instances"][0]["attributes"]["input"]["value"], "small");
 
     driftd.run(&["apply", root.dir()]).exits(1).says("--yes");
     driftd.run(&["plan", root.dir(), "--", "-lock=false"]).exits(1).says("-lock");
     let local = Root::new(Engine::Tofu);
     driftd.run(&["plan", local.write("main.tf", "locals {}").dir()]).exits(1).says("not hosted");
+}
+
+#[test]
+fn a_module_with_a_data_source_can_be_renamed() {
+    let (server, cloud) = (Server::start(), RestCloud::start());
+    let team = Team::new(Engine::Tofu, &server, &cloud, &[]);
+    let module =
+        "data \"local_file\" \"own\" { filename = \"main.tf\" }\nresource \"terraform_data\" \"a\" {}\n";
+    team.root.write("m/main.tf", module).write("main.tf", "module \"old\" { source = \"./m\" }\n");
+    team.apply(&[]).exits(1).says("init");
+    team.root.deploy();
+    let renamed = "module \"new\" { source = \"./m\" }\nmoved {\n  from = module.old\n  to = module.new\n}\n";
+    team.root.write("main.tf", renamed).init();
+    team.apply(&[]).succeeds();
+    let state = server.state();
+    assert_eq!([0, 1].map(|at| &state["resources"][at]["module"]), ["module.new"; 2]);
 }

@@ -74,3 +74,18 @@ fn a_killed_engine_is_reported() {
     server.wait_for_alert("ended without unlocking");
     server.assert_unlocked();
 }
+
+#[test]
+fn locks_stay_with_an_alert_when_the_last_state_cannot_be_uploaded() {
+    let (server, cloud) = (Server::on(None, "max_size = '0.0005MB'"), RestCloud::start());
+    let team = Team::new(Engine::Tofu, &server, &cloud, &[object("new", 1)]);
+    team.apply(&[]).exits(1).says("max_size").says("driftd state recover prod --file");
+    server.wait_for_alert("Its locks stay");
+    team.apply(&[]).exits(3);
+
+    let lock = server.status()["holders"][0]["id"].as_str().unwrap().to_owned();
+    let file = team.driftd.data_dir().join(format!("rescued/{lock}.tfstate"));
+    server.admin(&["recover", "prod", "--file", file.to_str().unwrap(), "--lock", &lock]);
+    assert_eq!((names(&server.state()), cloud.count("POST", "new")), (vec!["new"], 1));
+    server.assert_unlocked();
+}

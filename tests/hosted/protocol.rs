@@ -126,3 +126,14 @@ fn a_state_file_that_never_reached_the_server_is_merged_and_its_lock_released() 
     assert_eq!(server.state(), state_of(3, &[("a", "2"), ("b", "2")]));
     assert_eq!(server.admin(&["unlock", "prod"])["locks"], json!([]));
 }
+
+#[test]
+fn a_plan_is_stale_once_an_output_that_it_never_saw_exists() {
+    let server = Server::start();
+    server.send("POST", "", state_of(1, &[("a", "1")])).is(200);
+    let mut with_output = state_of(2, &[("a", "1")]);
+    with_output["outputs"]["size"] = json!({ "value": "1", "type": "string" });
+    server.send("POST", "", with_output).is(200);
+    let refusal = server.send("POST", "/runs/1/run/claim", claim(&["a"], &[])).json();
+    assert_eq!(refusal, json!({ "stale": ["output:size"] }));
+}

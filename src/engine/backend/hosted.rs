@@ -153,7 +153,7 @@ impl HostedRun {
     }
 
     pub async fn end(&self, ending: &Ending) -> Result<(), HostedError> {
-        self.post("end", ending, DOGGEDLY).await.map(drop)
+        self.post("end", ending, if ending.is_unstored { &[] } else { DOGGEDLY }).await.map(drop)
     }
 
     async fn post(&self, step: &str, body: &impl Serialize, pauses: &[u64]) -> Result<Response, HostedError> {

@@ -45,6 +45,16 @@ pub fn stale_rows(wanted: &Rows, moved: &BTreeSet<String>, current: &Document) -
     moved.iter().filter(|row| wanted.contains_key(*row) || is_downstream(row)).cloned().collect()
 }
 
+/// Outputs that were added after the snapshot. A plan made on it cannot tell whether it feeds them.
+pub fn new_outputs(snapshot: &Document, current: &Document) -> Vec<String> {
+    current
+        .rows
+        .keys()
+        .filter(|row| output_of(row).is_some() && !snapshot.rows.contains_key(*row))
+        .cloned()
+        .collect()
+}
+
 /// The state with the run's changes, or else the resources that the run changed without their lock.
 ///
 /// What it merely refreshed under a read lock is left out: storing that would make the plans of the

@@ -65,6 +65,9 @@ pub enum Refusal {
 pub struct Ending {
     /// If the engine did not unlock either, it had no chance to store what it had done.
     pub has_failed: bool,
+    /// Its last state could not be delivered, so its locks must stay.
+    #[serde(default)]
+    pub is_unstored: bool,
     /// Outputs that no resource feeds, which a targeted apply leaves alone: each one's entry, or none to remove it.
     pub outputs: BTreeMap<String, Option<String>>,
 }

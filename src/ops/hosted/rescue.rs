@@ -105,7 +105,9 @@ impl Host {
         if base != 0 && upload.lineage != current.lineage {
             return Err(OpError::Refused(format!("the file has another lineage than {}", self.name)));
         }
-        self.store_kept(transaction, &upload, lock.unwrap_or_default(), base, FROM_A_FILE).await
+        let run = lock.unwrap_or_default();
+        let id = self.store_kept(transaction, &upload, run, base, FROM_A_FILE).await?;
+        self.context.resolve(&self.graph, &super::runs::unstored(run)).await.map(|()| id)
     }
 
     /// `base` is the version that the writer started from.

@@ -6,9 +6,9 @@
 use super::rescue::give_a_lineage;
 use super::stock::{LockInfo, label};
 use super::{Host, Upload};
-use crate::graph::hosted::merge::{merge, stale_rows};
+use crate::graph::hosted::merge::{merge, new_outputs, stale_rows};
 use crate::graph::hosted::protocol::{Claim, Ending, Refusal, listed};
-use crate::graph::hosted::{Document, is_output_entry, output_row};
+use crate::graph::hosted::{Document, address_of, is_output_entry, output_row};
 use crate::graph::locks::{Access, Purpose, WHOLE_GRAPH};
 use crate::ops::OpError;
 use crate::store::Transaction;
@@ -59,6 +59,9 @@ impl Host {
             let moved = transaction.moved_since(name.base, "").await?;
             let current = self.current(&mut transaction).await?;
             let mut stale = stale_rows(&claim.rows, &moved, &current);
+            if moved.iter().any(|row| address_of(row).is_none()) {
+                stale.extend(new_outputs(&transaction.document(name.base, &self.cipher).await?, &current));
+            }
             if transaction.lineage_at(name.base).await?.is_some_and(|lineage| lineage != current.lineage) {
                 stale = [WHOLE_GRAPH.to_owned()].into();
             }
@@ -151,6 +154,19 @@ impl Host {
             Err(OpError::Busy(_)) if ending.outputs.is_empty() => return Ok(()),
             outcome => outcome?,
         };
+        if ending.is_unstored {
+            transaction.engine_started(lease, &run.engine_lock).await?;
+            transaction.commit().await?;
+            let detail = format!(
+                "{} applied to {name}, and could not upload the state. Its locks stay; merge the file that it saved with \
+                 `driftd state recover {name} --file FILE --lock {}`",
+                run.who,
+                run.id,
+                name = self.name
+            );
+            self.alert(&unstored(&run.id), "The state could not be stored", detail).await;
+            return Ok(());
+        }
         if ending.has_failed && run.is_applying {
             return self.cut_short(transaction, &run, lease, "its engine ended without unlocking").await;
         }
@@ -189,6 +205,11 @@ impl Host {
             OpError::Busy("this run holds no locks: they ran out, or were released by force".into())
         })
     }
+}
+
+/// The topic of the alert about a run whose last state never arrived.
+pub(super) fn unstored(run: &str) -> String {
+    format!("unstored {run}")
 }
 
 fn writer(run: &Run) -> Writer<'_> {

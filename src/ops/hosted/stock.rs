@@ -153,6 +153,7 @@ impl Host {
         transaction.log(&Entry { kind: EntryKind::LockBroken, actor, subject: "", detail }).await?;
         transaction.commit().await?;
         self.resolve_cut_short().await?;
+        self.context.resolve(&self.graph, &super::runs::unstored(&run.id)).await?;
         let detail = format!(
             "{} (token {}) had locked {rows} in {}, and {how}. What it changed may be missing from the state: \
              check for objects that it created before you apply again",
