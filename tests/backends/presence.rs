@@ -34,6 +34,16 @@ fn a_missing_azure_blob_is_not_created() {
 
     estate.pipeline.init();
     assert!(writes() > 0, "the engine's own `init` does create it: {}", azurite.log());
+
+    // The folder was initialised for a state that exists, and the code has moved on to another.
+    estate.pipeline.apply();
+    estate
+        .root
+        .write("backend.tf", &azurite.backend("prod"))
+        .init()
+        .write("backend.tf", &azurite.backend("moved"));
+    assert_no_state(&estate, "default", "");
+    assert!(!azurite.log().contains("PUT /tfstate/moved"), "{}", azurite.log());
 }
 
 #[test]
@@ -64,7 +74,12 @@ fn a_missing_postgres_schema_or_workspace_is_not_created() {
     let schemas = "SELECT count(*) FROM pg_namespace WHERE nspname = 'terraform_remote_state'";
     assert_eq!(postgres.query(&url, schemas), "0");
 
-    estate.pipeline.deploy();
+    estate.pipeline.init();
+    postgres.query(&url, "DELETE FROM terraform_remote_state.states");
+    assert_no_state(&estate, "default", "");
+    assert_eq!(postgres.query(&url, "SELECT count(*) FROM terraform_remote_state.states"), "0");
+
+    estate.pipeline.apply();
     assert_no_state(&estate, "blue", "");
     assert_eq!(postgres.query(&url, "SELECT name FROM terraform_remote_state.states"), "default");
 }

@@ -152,8 +152,8 @@ impl Backend {
     pub fn is_created_when_opened(&self) -> bool {
         match &*self.place {
             Place::Local(_) | Place::Http(_) => false,
-            Place::S3(_) => !self.is_default_workspace,
-            Place::Azure(_) | Place::Postgres(_) | Place::Opaque(_) => true,
+            Place::S3(_) | Place::Postgres(_) => !self.is_default_workspace,
+            Place::Azure(_) | Place::Opaque(_) => true,
         }
     }
 

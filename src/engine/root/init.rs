@@ -19,7 +19,7 @@ use crate::engine::scratch::create_private_folder;
 use crate::engine::shadow::{LOCK_FILE, Shadow, make_module_paths_relative};
 
 /// The engine's record of its backend, with any settings that were given to `init`.
-pub(super) const BACKEND_RECORD: &str = "terraform.tfstate";
+const BACKEND_RECORD: &str = "terraform.tfstate";
 const STAMP: &str = "initialised";
 /// The engine's provider cache during one `init`.
 const DOWNLOADS: &str = "downloads";
@@ -57,7 +57,7 @@ impl Root {
             remove_if_present(&home.join(STAMP)).map_err(failed())?;
             self.shadow =
                 Some(Shadow::of(self.path(), &users_lock, self.runner.scratch.path()).map_err(failed())?);
-            self.init_without_creating(&users_dir).await?;
+            self.init(&users_dir).await?;
             make_module_paths_relative(self.path(), &self.data_dir).map_err(failed())?;
             fs::write(&own_lock, fs::read(self.working_folder().join(LOCK_FILE)).unwrap_or_default())
                 .map_err(failed())?;
@@ -74,7 +74,7 @@ impl Root {
         Ok(())
     }
 
-    pub(super) async fn init(&mut self, users_dir: &Path) -> Result<(), EngineError> {
+    async fn init(&mut self, users_dir: &Path) -> Result<(), EngineError> {
         tracing::info!(target: "progress", "initialising {}", self.path().display());
         self.has_run_init = true;
         let (users_record, own_record) = (users_dir.join(BACKEND_RECORD), self.data_dir.join(BACKEND_RECORD));
@@ -82,8 +82,9 @@ impl Root {
         remove_if_present(&own_record).map_err(failed())?;
         // What the user's own `init` left has backend settings and providers that may be had nowhere else.
         if users_record.exists() && self.backend_options().is_empty() {
+            let recorded = Backend::read(self.path(), users_dir, &self.workspace, &self.environment)?;
             fs::copy(&users_record, &own_record).map_err(failed())?;
-            match self.init_with_nearest_providers(users_dir, Vec::new()).await {
+            match self.init_without_creating(Some(recorded), users_dir, Vec::new()).await {
                 Err(EngineError::Failed(_)) => remove_if_present(&own_record).map_err(failed())?,
                 outcome => {
                     // The record can hold credentials, so no copy stays.
@@ -93,15 +94,12 @@ impl Root {
                 }
             }
         }
-        self.init_with_nearest_providers(
-            users_dir,
-            [arguments(["-reconfigure"]), self.backend_options()].concat(),
-        )
-        .await
+        let options = [arguments(["-reconfigure"]), self.backend_options()].concat();
+        self.init_without_creating(self.backend_before_init()?, users_dir, options).await
     }
 
     /// Downloads providers only if those on this machine will not do.
-    async fn init_with_nearest_providers(
+    pub(super) async fn init_with_nearest_providers(
         &self,
         users_dir: &Path,
         options: Vec<OsString>,

@@ -1,40 +1,49 @@
 //! Making sure of a state before the engine opens it. The engine would download one of any size, and
 //! in most backends it creates a missing one, even with `-lock=false`.
 
+use std::ffi::OsString;
 use std::path::Path;
 
 use super::Root;
-use super::init::BACKEND_RECORD;
 use crate::engine::backend::{Backend, Presence};
 use crate::engine::{EngineError, SIZE_LIMIT};
 
 const DEFAULT_WORKSPACE: &str = "default";
 
 impl Root {
-    /// `init` opens the state too. `users_dir` is the data directory of the user's own `init`.
-    pub(super) async fn init_without_creating(&mut self, users_dir: &Path) -> Result<(), EngineError> {
+    /// `init` opens the state too. `backend` is the one that it will set up, if that can be told.
+    pub(super) async fn init_without_creating(
+        &mut self,
+        backend: Option<Backend>,
+        users_dir: &Path,
+        options: Vec<OsString>,
+    ) -> Result<(), EngineError> {
         let mut presence = Presence::Unknown;
-        if let Some(backend) = self.backend_before_init(users_dir)? {
+        if let Some(backend) = &backend {
             presence = backend.presence().await;
-            if presence == Presence::Missing && backend.is_created_when_opened() {
-                return Err(self.no_state(backend.kind()));
-            }
             self.check_size(presence)?;
+        }
+        let empty = backend.filter(|_| presence == Presence::Missing);
+        if let Some(backend) = empty.as_ref().filter(|backend| backend.is_created_when_opened()) {
+            return Err(self.no_state(backend.kind()));
         }
         // Every backend has the default workspace. Whether it has another can be asked after `init`.
         if presence == Presence::Unknown {
             self.environment.insert("TF_WORKSPACE".into(), DEFAULT_WORKSPACE.into());
         }
-        let outcome = self.init(users_dir).await;
+        let outcome = self.init_with_nearest_providers(users_dir, options).await;
         self.environment.insert("TF_WORKSPACE".into(), self.workspace.clone().into());
-        outcome
+        match (outcome, empty) {
+            // The engine is told not to create its table, and says only that a relation does not exist.
+            (Err(EngineError::Failed(_)), Some(backend)) if backend.kind() == "pg" => {
+                Err(self.no_state("pg"))
+            }
+            (outcome, _) => outcome,
+        }
     }
 
-    fn backend_before_init(&self, users_dir: &Path) -> Result<Option<Backend>, EngineError> {
+    pub(super) fn backend_before_init(&self) -> Result<Option<Backend>, EngineError> {
         let Root { workspace, environment, .. } = self;
-        if self.backend_options().is_empty() && users_dir.join(BACKEND_RECORD).exists() {
-            return Ok(Some(Backend::read(self.path(), users_dir, workspace, environment)?));
-        }
         let options = [self.backend_options(), self.variable_options()].concat();
         Ok(Backend::before_init(self.path(), self.binary.dialect, &options, workspace, environment)?)
     }
