@@ -90,6 +90,14 @@ impl Failure {
         self.errors.iter().any(|error| causes.iter().any(|cause| error.summary.contains(cause)))
     }
 
+    /// The engine could not take the lock, and names nobody who holds it.
+    pub fn could_not_reach_the_lock(&self) -> bool {
+        self.errors.iter().any(|error| {
+            let text = format!("{} {}", error.summary, error.detail);
+            text.contains("Error acquiring the state lock") && !text.contains("Lock Info:")
+        })
+    }
+
     /// The plan is sound as far as it goes: the code asks for something that it also forbids.
     pub fn is_only_prevent_destroy(&self) -> bool {
         self.errors.iter().all(|error| error.detail.contains("prevent_destroy"))

@@ -38,6 +38,8 @@ pub(super) struct Intent {
     pub reason: Option<String>,
     pub is_automatic: bool,
     pub at: DateTime<Utc>,
+    /// Of the state that the plan was made from.
+    pub serial: u64,
     /// Where the engine would leave a state that it could not store.
     pub errored_state: PathBuf,
     /// The engine reported success, so it has released the backend's lock; only the check is missing.
@@ -69,6 +71,7 @@ impl Session<'_> {
     /// Plans the answer and checks the plan. Nothing is changed or recorded.
     pub(super) async fn propose(&mut self, answer: Answer, goals: &[Tracked]) -> Result<Proposal, OpError> {
         self.prepare_to_write().await?;
+        self.root.work_where_it_can_write()?;
         self.progress(&format!("planning the answer to {} findings", goals.len()));
         let mode = if answer == Answer::Accept { PlanMode::RefreshOnly } else { PlanMode::Normal };
         // Exact targets: a wider one would take in whatever is new in the code.
@@ -169,6 +172,7 @@ impl Session<'_> {
             is_automatic,
             at,
             errored_state: self.root.errored_state(),
+            serial: self.state.serial,
             is_applied: false,
         })
     }
@@ -197,6 +201,12 @@ impl Session<'_> {
         let (mut trouble, printed_state) = match applied {
             _ if unmerged.is_some() => (unmerged.map(|error| self.safe_text(&error)), None),
             Ok(()) => (None, None),
+            Err(EngineError::Failed(failure)) if failure.could_not_reach_the_lock() => {
+                let advice = "the lock could not be taken; if driftd can only read, give other credentials in `revert_env`";
+                return self
+                    .withdraw(lease, &intent, &format!("{advice}. {}", self.safe_text(&failure)))
+                    .await;
+            }
             Err(EngineError::Failed(failure)) if failure.lost_to_a_deploy() => {
                 return self.withdraw(lease, &intent, "a deploy got there first").await;
             }

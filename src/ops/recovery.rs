@@ -1,11 +1,13 @@
 //! Finding out what happened to an apply that nobody saw through.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use chrono::TimeDelta;
 use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, Serialize};
 
 use super::OpError;
 use super::apply::Intent;
@@ -24,6 +26,22 @@ pub(super) const RESCUED: &str = "rescued state";
 /// An apply takes the lock moments after its intent is recorded. The rest allows for clocks that differ.
 const LOCKED_WITHIN: TimeDelta = TimeDelta::minutes(10);
 
+/// Where a state that the engine could not store is kept.
+#[derive(Serialize, Deserialize)]
+struct Rescued {
+    host: String,
+    file: PathBuf,
+    /// Of the state that the apply began with.
+    serial: u64,
+}
+
+impl Rescued {
+    /// Another machine cannot see the file, and goes by whether the state has been written since.
+    fn is_pending(&self, file_exists: bool, host: &str, serial: u64) -> bool {
+        file_exists || (self.host != host && serial <= self.serial)
+    }
+}
+
 impl Session<'_> {
     /// The applies whose driftd died or lost its lease, with their tokens. It tells what they left behind.
     pub(super) async fn interrupted_applies(
@@ -35,8 +53,30 @@ impl Session<'_> {
             self.rescue_errored_state(intent, None).await?;
             notes.extend(self.name_lock_left(*token, intent).await?);
         }
-        notes.extend(self.rescued_state().await?.map(|file| self.how_to_store(&file).join(" ")));
         Ok(interrupted)
+    }
+
+    /// With a fresh snapshot: ends the alerts about leftovers that are gone, and names a state still to be stored.
+    pub(super) async fn review_leftovers(
+        &self,
+        interrupted: &[(i64, Intent)],
+    ) -> Result<Option<String>, OpError> {
+        let (store, name, serial) = (&self.context.store, &self.stack.name, self.state.serial);
+        // By token: the state's serial after the interruption. A later write proves that the lock was free.
+        let earlier: BTreeMap<i64, u64> = store.memo(name, LOCK_LEFT).await?.unwrap_or_default();
+        let mut in_doubt: BTreeMap<i64, u64> =
+            interrupted.iter().map(|(token, _)| (*token, serial)).collect();
+        for (token, then) in &earlier {
+            if *then == serial {
+                in_doubt.insert(*token, serial);
+            } else {
+                self.context.resolve(name, &format!("{LOCK_LEFT} {token}")).await?;
+            }
+        }
+        if in_doubt != earlier {
+            store.leave_memo(name, LOCK_LEFT, &in_doubt).await?;
+        }
+        Ok(self.rescued_state().await?.map(|file| self.how_to_store(&file).join(" ")))
     }
 
     async fn name_lock_left(&self, token: i64, intent: &Intent) -> Result<Option<String>, OpError> {
@@ -49,7 +89,7 @@ impl Session<'_> {
                 format!("the state is locked by {holder}"),
                 format!("If that is this apply, and it is dead or stuck, {}", self.how_to_release(&holder)),
             ),
-            // Nothing will show that this one is over, so the next must not count as a repeat of it.
+            // It can be long until anything shows that this one is over, and the next is no repeat of it.
             LockStatus::Unseen { .. } => (
                 format!("{LOCK_LEFT} {token}"),
                 "may have left the state locked".to_owned(),
@@ -115,10 +155,14 @@ impl Session<'_> {
             tracing::error!("{}", EngineError::io("write to", &folder)(cause));
             intent.errored_state.clone()
         });
-        let (lines, title) = (self.how_to_store(&path), "The state could not be stored".to_owned());
+        let (lines, title) = (
+            self.how_to_store(&path),
+            format!("The state could not be stored, and is kept on {}", this_host()),
+        );
         // First, since the database may be out of reach for the same reason as the backend.
         tracing::error!("{}: {}", self.stack.name, lines.join(" "));
-        self.context.store.leave_memo(&self.stack.name, RESCUED, &path).await?;
+        let rescued = Rescued { host: this_host(), file: path, serial: intent.serial };
+        self.context.store.leave_memo(&self.stack.name, RESCUED, &rescued).await?;
         self.context.raise(self.stack, RESCUED, Severity::High, title, lines.join("\n")).await?;
         Ok(Some(lines.join(" ")))
     }
@@ -126,13 +170,13 @@ impl Session<'_> {
     /// A rescued state that nobody has dealt with. Another apply would make the engine refuse to push it.
     pub(super) async fn rescued_state(&self) -> Result<Option<PathBuf>, OpError> {
         let (store, name) = (&self.context.store, &self.stack.name);
-        let Some(file) = store.memo::<PathBuf>(name, RESCUED).await? else { return Ok(None) };
-        // Without its folder, the file is on another machine, and not known to be deleted.
-        if !file.exists() && file.parent().is_some_and(Path::exists) {
-            self.context.resolve(name, RESCUED).await?;
-            store.leave_memo(name, RESCUED, &None::<PathBuf>).await?;
+        let Some(rescued) = store.memo::<Rescued>(name, RESCUED).await? else { return Ok(None) };
+        if rescued.is_pending(rescued.file.exists(), &this_host(), self.state.serial) {
+            return Ok(Some(rescued.file));
         }
-        Ok(Some(file).filter(|file| file.exists()))
+        self.context.resolve(name, RESCUED).await?;
+        store.leave_memo(name, RESCUED, &None::<Rescued>).await?;
+        Ok(None)
     }
 
     fn how_to_store(&self, file: &Path) -> [String; 2] {
@@ -149,9 +193,25 @@ impl Session<'_> {
     }
 }
 
+fn this_host() -> String {
+    nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned()
+}
+
 fn describe(intent: &Intent) -> String {
     let answer = if intent.answer == Answer::Accept { "accept" } else { "revert" };
     let at = intent.at.format("%Y-%m-%d %H:%M:%S UTC");
     let fate = if intent.is_applied { "could not be checked at the time" } else { "was interrupted" };
     format!("the {answer} of {} that {} began at {at} {fate}", listed(intent.resources()), intent.actor)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn another_machine_waits_for_a_write_and_the_files_own_for_its_removal() {
+        let rescued = Rescued { host: "one".into(), file: PathBuf::new(), serial: 7 };
+        assert!(rescued.is_pending(true, "one", 8) && !rescued.is_pending(false, "one", 7));
+        assert!(rescued.is_pending(false, "two", 7) && !rescued.is_pending(false, "two", 8));
+    }
 }

@@ -113,6 +113,7 @@ impl Pass<'_> {
         session.take_snapshot().await?;
         // The state may have turned out to be the other engine's.
         self.report.engine = Some(session.root.binary.to_string());
+        self.report.notes.extend(session.review_leftovers(&interrupted).await?);
         self.select(session, interrupted.iter().flat_map(|(_, intent)| intent.resources()))?;
 
         let Some(lease) = self.lock(session).await? else { return Ok(()) };

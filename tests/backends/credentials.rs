@@ -4,18 +4,26 @@ use crate::estate::*;
 use crate::lab::{Azurite, Engine, Postgres, Root};
 use crate::site::*;
 
-/// Gives driftd the `reader`'s variables in place of the pipeline's, which are the `writer`'s.
-fn assert_reads_and_reverts(estate: Estate, reader: &[(&str, &str)], writer: &[(&str, &str)]) {
+/// Gives driftd the `reader`'s variables in place of the pipeline's, and has it find drift on `tag`.
+fn scanned_by(estate: Estate, reader: &[(&str, &str)]) -> (Estate, String) {
     let estate = estate.with_driftd(|driftd| driftd.with_env(reader.iter().copied()));
     estate.cloud.edit("tag", BY_HAND);
-    let report = estate.scan(&["--revert"]).exits(2);
-    assert_eq!(notes(&report), "", "the lock is seen");
-    let action = &report.finding(TAG, "out_of_band")["action"];
-    assert_eq!(action["status"], "failed", "{action}");
-    estate.assert_nothing_written();
+    let report = estate.scan(&[]).exits(2);
+    assert!(!notes(&report).contains("deploy may be running"), "the lock is unseen: {}", report.output);
+    (estate, report.id(TAG, "out_of_band"))
+}
 
+fn give_for_reverts(estate: &Estate, writer: &[(&str, &str)]) {
     let variables = writer.iter().map(|(name, value)| format!("{name} = {value:?}"));
     estate.configure(&format!("revert_env = {{ {} }}", variables.collect::<Vec<_>>().join(", ")));
+}
+
+fn assert_reads_and_reverts(estate: Estate, reader: &[(&str, &str)], writer: &[(&str, &str)]) {
+    let (estate, tag) = scanned_by(estate, reader);
+    estate.run(&["revert", &tag, "--yes"]).exits(1).says("give other credentials in `revert_env`");
+    estate.assert_nothing_written();
+
+    give_for_reverts(&estate, writer);
     estate.scan(&["--revert"]).exits(0).action(TAG, "reverted");
     assert_eq!(estate.cloud.value("tag"), DEPLOYED);
 }
@@ -23,7 +31,9 @@ fn assert_reads_and_reverts(estate: Estate, reader: &[(&str, &str)], writer: &[(
 #[test]
 fn an_s3_user_who_can_only_read_scans_and_another_reverts() {
     let moto = bucket_and_table();
-    let backend = s3("prod", "use_lockfile = true\nskip_requesting_account_id = true");
+    // Moto checks signatures against a decoded URL, so the usual prefix would fail.
+    let backend =
+        s3("prod", "use_lockfile = true\nskip_requesting_account_id = true\nworkspace_key_prefix = \"\"");
     let estate = Estate::deployed(Engine::Tofu, &backend, moto.env());
     let keys = moto.python(
         r#"
@@ -59,7 +69,7 @@ fn a_read_only_azure_token_scans_and_the_accounts_key_reverts() {
 }
 
 #[test]
-fn a_postgres_user_who_can_only_read_scans_and_another_reverts() {
+fn a_postgres_user_who_can_only_read_scans_and_another_stores_the_state() {
     let postgres = Postgres::start();
     let url = postgres.fresh_database();
     let writer = [("PG_CONN_STR", url.as_str())];
@@ -73,5 +83,10 @@ fn a_postgres_user_who_can_only_read_scans_and_another_reverts() {
         ),
     );
     let reader = url.replacen(Postgres::USER, "reader", 1);
-    assert_reads_and_reverts(estate, &[("PG_CONN_STR", &reader)], &writer);
+    let (estate, tag) = scanned_by(estate, &[("PG_CONN_STR", &reader)]);
+
+    // Anyone can take an advisory lock, so only a write tells the two users apart.
+    give_for_reverts(&estate, &writer);
+    estate.run(&["accept", &tag, "--yes"]).succeeds();
+    assert_eq!(estate.stored("tag"), BY_HAND);
 }

@@ -53,11 +53,15 @@ fn where_the_lock_cannot_be_seen_each_crash_is_warned_of() {
         assert!(server.is_locked("prod"));
         estate.pipeline.run(&["force-unlock", "-force", "any"]).succeeds();
     }
+
+    estate.finish(estate.start_newer_deploy());
+    estate.scan(&[]).exits(0);
+    assert_eq!(estate.alerts_about(LOCK_LEFT).len(), 4, "a deploy has had the lock: two all-clears");
 }
 
 /// Has an apply fail to store its state, and follows the alert's advice. It is an accept, since a revert
 /// in place leaves this provider's state as it was.
-fn assert_state_is_rescued(engine: Engine, prepare: impl FnOnce(&Estate)) {
+fn assert_state_is_rescued(engine: Engine, prepare: impl FnOnce(&Estate)) -> Estate {
     let server = HttpState::start();
     let estate = Estate::deployed(engine, &server.backend("prod"), server.env());
     // Initialised, so that the engine runs in the folder itself.
@@ -88,6 +92,7 @@ fn assert_state_is_rescued(engine: Engine, prepare: impl FnOnce(&Estate)) {
     assert_eq!(estate.stored("port"), BY_HAND);
     estate.scan(&[]).action(TAG, "reverted");
     assert_eq!(estate.alerts_about(UNSTORED).len(), 2, "the all-clear");
+    estate
 }
 
 #[test]
@@ -97,10 +102,25 @@ fn a_state_that_the_backend_refuses_is_kept_private_and_stops_reverts_until_it_i
 
 #[test]
 fn a_state_that_the_engine_can_only_print_is_kept_too() {
-    // As in a folder that is mounted read-only, the file cannot be written.
     assert_state_is_rescued(Engine::Tofu, |estate| {
-        symlink("missing/folder", estate.root.path().join("errored.tfstate")).unwrap();
+        symlink("main.tf/not a folder", estate.root.path().join("errored.tfstate")).unwrap();
     });
+}
+
+#[test]
+fn a_state_is_kept_even_where_the_code_is_read_only() {
+    let changed_at = |estate: &Estate| estate.root.path().metadata().unwrap().modified().unwrap();
+    let set_mode = |estate: &Estate, mode| {
+        std::fs::set_permissions(estate.root.path(), PermissionsExt::from_mode(mode)).unwrap();
+    };
+    let mut before = None;
+    let estate = assert_state_is_rescued(Engine::Tofu, |estate| {
+        set_mode(estate, 0o555);
+        before = Some(changed_at(estate));
+    });
+    // The mode does not stop root.
+    assert_eq!(Some(changed_at(&estate)), before);
+    set_mode(&estate, 0o755);
 }
 
 #[test]

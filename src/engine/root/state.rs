@@ -1,11 +1,15 @@
-//! Reading a root's state without its lock.
+//! Reading a root's state without its lock, and seeing that an apply cannot lose it.
 
+use std::os::unix::fs::symlink;
 use std::time::Duration;
+
+use nix::unistd::{AccessFlags, access};
 
 use super::{Root, arguments};
 use crate::engine::backend::Backend;
 use crate::engine::binary::dialect_of;
 use crate::engine::hcl::Dialect;
+use crate::engine::shadow::{LOCK_FILE, Shadow};
 use crate::engine::{EngineError, read_text};
 use crate::graph::state::{State, StateError};
 
@@ -38,6 +42,22 @@ impl Root {
         }
         let pulled = self.read_quickly(arguments(["state", "pull"]), &Default::default()).await?;
         if pulled.stdout.trim().is_empty() { Err(missing) } else { Ok(parse(&pulled.stdout)?) }
+    }
+
+    /// For a plan that is to be applied. An engine that cannot create `errored.tfstate` says that it has,
+    /// and the state is lost. So a read-only folder gets a stand-in.
+    pub fn work_where_it_can_write(&mut self) -> Result<(), EngineError> {
+        let folder = self.working_folder();
+        let is_marked_read_only = folder.metadata().is_ok_and(|folder| folder.permissions().readonly());
+        if !is_marked_read_only && access(folder, AccessFlags::W_OK).is_ok() {
+            return Ok(());
+        }
+        let scratch = self.runner.scratch.path();
+        let shadow = Shadow::of(folder, &folder.join(LOCK_FILE), scratch).and_then(|shadow| {
+            symlink(folder.join(".terraform"), shadow.folder.join(".terraform")).map(|()| shadow)
+        });
+        self.shadow = Some(shadow.map_err(EngineError::io("write to", scratch))?);
+        Ok(())
     }
 }
 
