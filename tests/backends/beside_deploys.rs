@@ -5,7 +5,7 @@ use crate::lab::{Azurite, Daemon, Engine, Fault, Moment, Report, Wrapper, wait_u
 use crate::site::*;
 
 /// `APPLIES=20` gives the long form.
-fn applies() -> usize {
+fn fewest_applies() -> usize {
     std::env::var("APPLIES").map_or(3, |count| count.parse().unwrap())
 }
 
@@ -26,8 +26,11 @@ fn assert_undisturbed_by_a_daemon(estate: Estate) {
     engine.take_calls();
 
     // Values repeat, as they do in a rollback. driftd's checkout follows one deploy behind.
-    let values = ["blue", "green"].into_iter().cycle().take(applies());
-    for value in values {
+    let mut applies = 0;
+    while applies < fewest_applies() || !daemon.process().stderr().contains("status=deferred") {
+        assert!(applies < fewest_applies() + 100, "no scan met a deploy");
+        let value = ["blue", "green"][applies % 2];
+        applies += 1;
         estate.pipeline.write("main.tf", &code(value));
         estate.pipeline.run(&["apply", "-auto-approve", "-lock-timeout=0s"]).succeeds();
         assert_eq!(estate.cloud.value("tag"), value);
@@ -40,13 +43,11 @@ fn assert_undisturbed_by_a_daemon(estate: Estate) {
     // The scan under way may have begun before the last deploy ended.
     wait_until("a scan of the final state", || scans(&mut daemon) >= before + during + 2);
     let log = daemon.stop().succeeds().stderr;
-    let deferred = log.matches("status=deferred").count();
-    eprintln!("{} applies beside {during} scans, with {probes} probes; {deferred} deferred", applies());
-    assert!(deferred > 0, "no scan met a deploy: {log}");
+    eprintln!("{applies} applies beside {during} scans, with {probes} probes");
     assert_eq!(log.matches(" drift=0").count(), log.matches(" drift=").count(), "{log}");
     assert_eq!(estate.transactions("prod", "drift_opened"), Vec::<serde_json::Value>::new());
     assert_eq!(slack_texts(&estate.slack), [""; 0]);
-    assert_eq!(estate.cloud.writes().len(), applies());
+    assert_eq!(estate.cloud.writes().len(), applies);
     estate.findings().lists(&[]);
 }
 
