@@ -4,7 +4,6 @@ metadata:
   name: driftd
 spec:
   replicas: 2
-  progressDeadlineSeconds: 1200
   selector:
     matchLabels: { app.kubernetes.io/name: driftd }
   template:
@@ -43,11 +42,10 @@ spec:
             - secretRef: { name: driftd-engine, optional: true }
           ports:
             - { name: http, containerPort: 8470 }
-          # Before it listens, driftd fetches repositories and lists workspaces.
           startupProbe:
             httpGet: { path: /healthz, port: http }
             periodSeconds: 5
-            failureThreshold: 180
+            failureThreshold: 60
           # Does not depend on the database: an outage is waited out, not restarted.
           livenessProbe:
             httpGet: { path: /healthz, port: http }
