@@ -100,9 +100,6 @@ impl<'a> Deployment<'a> {
                 session.root.backend.kind()
             ))
         })?;
-        if request.is_to_be_applied {
-            check_the_folder(&session.root)?;
-        }
         let status = server.status(None).await?;
         let mut summary =
             Summary { state: server.name.clone(), version: status.version, ..Summary::default() };
@@ -113,7 +110,12 @@ impl<'a> Deployment<'a> {
         let mut deployment =
             Deployment { summary, text, session, run, saved: None, apply_options: Vec::new(), ending };
         let outcome = deployment.prepare(request, status.is_encrypted).await;
-        deployment.session.safely(outcome).map(|()| deployment)
+        deployment.session.safely(outcome)?;
+        // Only now, since planning may have had to initialise the root.
+        if request.is_to_be_applied && !deployment.summary.locks.is_empty() {
+            check_the_folder(&deployment.session.root)?;
+        }
+        Ok(deployment)
     }
 
     /// Fails with [`OpError::Busy`], having changed nothing, if the plan is stale or its locks cannot be had.
