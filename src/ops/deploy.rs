@@ -159,7 +159,7 @@ impl<'a> Deployment<'a> {
             if intended.is_empty() {
                 return Ok(());
             }
-            let wiring = self.session.root.wiring(std::iter::empty())?;
+            let wiring = self.session.root.wiring(intended.resources.iter())?;
             foreseen = wiring.outputs_fed_by(code.plan.changes.iter());
             match self.plan_the_cone(&options, &code, &intended, &wiring).await? {
                 Some(saved) => saved,
@@ -238,11 +238,14 @@ impl<'a> Deployment<'a> {
             .filter(has_no_instance)
             .collect();
         cone.extend(absent.into_iter().chain(intended.resources.iter().cloned()));
+        // The engine plans a dependency in every instance of its module, unless some instances are named.
+        cone.extend(instances_of(wiring.resources.iter(), state).into_iter().filter(Address::is_managed));
+        cone.extend(self.session.graph.with_dependencies(&cone).into_iter().filter(Address::is_managed));
         let targets = match cone.len() {
             ..=MOST_EXACT_TARGETS => cone.iter().map(Address::to_string).collect(),
             _ => targets(&cone, state),
         };
-        self.session.progress(&format!("refreshing {} resources, and what they depend on", cone.len()));
+        self.session.progress("refreshing what changes, and what that depends on");
         let saved = if cone.is_empty() { None } else { Some(self.plan_targets(options, targets).await?) };
 
         let is_planned =

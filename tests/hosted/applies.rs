@@ -200,3 +200,20 @@ fn a_module_with_a_data_source_can_be_renamed() {
     let state = server.state();
     assert_eq!([0, 1].map(|at| &state["resources"][at]["module"]), ["module.new"; 2]);
 }
+
+#[test]
+fn a_change_in_one_instance_of_a_module_leaves_the_others_alone() {
+    for engine in Engine::BOTH {
+        let (server, cloud) = (Server::start(), RestCloud::start());
+        let team = Team::new(engine, &server, &cloud, &[]);
+        let module = "variable \"size\" {}\nresource \"terraform_data\" \"base\" {}\n\
+                      resource \"terraform_data\" \"top\" { input = [terraform_data.base.id, var.size] }\n";
+        let call = "module \"m\" {\n  source = \"./m\"\n  count = 3\n  size = [1, 1, 1][count.index]\n}\n";
+        team.root.write("m/main.tf", module).write("main.tf", call).deploy();
+        team.root.replace("main.tf", "[1, 1, 1]", "[1, 2, 1]");
+        let locks =
+            json!({ "module.m[1].terraform_data.base": "read", "module.m[1].terraform_data.top": "write" });
+        assert_eq!(team.apply(&[]).succeeds().json()["locks"], locks);
+        team.assert_converged();
+    }
+}
