@@ -76,7 +76,7 @@ pub async fn status(context: &Context, stacks: &[Stack]) -> Result<Overview, OpE
     };
     let mut notices = store.open_notices().await?;
     let is_shown = |name: &String| stacks.is_empty() || stacks.iter().any(|stack| stack.name == *name);
-    notices.retain(|notice| notice.stack.as_ref().is_none_or(is_shown));
+    notices.retain(|notice| notice.is_about_a_hosted_state() || notice.stack.as_ref().is_none_or(is_shown));
     Ok(Overview {
         at,
         stacks: if stacks.is_empty() { &unscheduled } else { stacks }.iter().map(describe).collect(),

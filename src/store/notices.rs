@@ -10,6 +10,9 @@ use super::{Store, StoreError};
 use crate::drift::alert::Notice;
 use crate::drift::finding::Severity;
 
+/// How the keys of a hosted state's notices begin.
+const HOSTED: &str = "/state/";
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct OpenNotice {
     pub key: String,
@@ -18,6 +21,13 @@ pub struct OpenNotice {
     pub title: String,
     pub detail: String,
     pub raised_at: DateTime<Utc>,
+}
+
+impl OpenNotice {
+    /// Then `stack` names that state, which no configured stack need share a name with.
+    pub fn is_about_a_hosted_state(&self) -> bool {
+        self.key.starts_with(HOSTED)
+    }
 }
 
 impl Store {
@@ -49,7 +59,9 @@ impl Store {
     ) -> Result<Vec<(String, String)>, StoreError> {
         let notices =
             sqlx::query_as("SELECT name, stack FROM notices WHERE stack <> '' AND last_raised_at <= $1");
-        Ok(notices.bind(since.timestamp_millis()).fetch_all(&self.pool).await?)
+        let notices: Vec<(String, String)> =
+            notices.bind(since.timestamp_millis()).fetch_all(&self.pool).await?;
+        Ok(notices.into_iter().filter(|(key, _)| !key.starts_with(HOSTED)).collect())
     }
 }
 

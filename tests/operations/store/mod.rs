@@ -56,6 +56,7 @@ on_both_databases!(
     failures_are_counted_in_a_row_and_only_a_check_moves_checked_at,
     a_request_is_answered_only_by_a_scan_that_began_after_it,
     a_notice_is_open_until_resolved_though_no_channel_takes_it,
+    only_a_stacks_notices_can_fall_silent,
     readers_share_and_a_writer_gets_all_of_its_rows_or_none,
     a_deploy_displaces_readers,
     of_many_who_ask_at_once_one_gets_the_lock_and_one_the_turn,

@@ -150,3 +150,18 @@ pub async fn a_notice_is_open_until_resolved_though_no_channel_takes_it(database
     store.resolve(&[], "prod/failing").await.unwrap();
     assert_eq!(store.open_notices().await.unwrap(), []);
 }
+
+pub async fn only_a_stacks_notices_can_fall_silent(database: &Database) {
+    let store = database.open().await;
+    let before = store.now().await.unwrap() - TimeDelta::seconds(1);
+    for (key, stack) in
+        [("prod/failing", Some("prod")), ("/state/prod/upload", Some("prod")), ("reload", None)]
+    {
+        let (key, stack, severity) = (key.into(), stack.map(Into::into), Severity::High);
+        let (labels, title, detail) = Default::default();
+        store.raise(&[], &Notice { key, stack, labels, severity, title, detail }).await.unwrap();
+    }
+    assert_eq!(store.notices_silent_since(before).await.unwrap(), []);
+    let silent = store.notices_silent_since(store.now().await.unwrap()).await.unwrap();
+    assert_eq!(silent, [("prod/failing".to_owned(), "prod".to_owned())]);
+}
