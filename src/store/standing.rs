@@ -76,21 +76,27 @@ impl Store {
             let attempt = attempt((status, error, at, took, failures, since))?;
             standings.insert(name, Standing { attempt, turn_holder: filled(holder), ..Standing::default() });
         }
-        type SubgraphRow = (String, String, i64, i64, String, String, i64, i64, i64, i64);
-        let subgraphs: Vec<SubgraphRow> = sqlx::query_as(
-            "SELECT stack, name, resources, checked_at, status, detail, attempted_at, took, failures, watched_since
-             FROM subgraphs WHERE $1 = '' OR stack = $1",
+        // Subgraphs that were scanned together come as one row: fetching a row costs far more than reading it.
+        type SubgraphsRow = (String, String, i64, String, String, i64, i64, i64, i64);
+        let subgraphs: Vec<SubgraphsRow> = sqlx::query_as(
+            "SELECT stack, string_agg(resources || ' ' || length(name) || ' ' || name, ''),
+                    checked_at, status, detail, attempted_at, took, failures, watched_since
+             FROM subgraphs WHERE $1 = '' OR stack = $1
+             GROUP BY stack, checked_at, status, detail, attempted_at, took, failures, watched_since",
         )
         .bind(stack)
         .fetch_all(&self.pool)
         .await?;
-        for (stack, name, resources, checked_at, status, detail, at, took, failures, since) in subgraphs {
-            let subgraph = SubgraphStanding {
-                resources: resources.unsigned_abs(),
-                attempt: attempt((status, detail, at, took, failures, since))?,
-                checked_at: optional_time(checked_at),
-            };
-            standings.entry(stack).or_default().subgraphs.insert(name, subgraph);
+        for (stack, packed, checked_at, status, detail, at, took, failures, since) in subgraphs {
+            let attempt = attempt((status, detail, at, took, failures, since))?;
+            let sizes =
+                unpack(&packed).ok_or_else(|| StoreError::Damaged(format!("the subgraphs of {stack}")))?;
+            let checked_at = optional_time(checked_at);
+            standings.entry(stack).or_default().subgraphs.extend(sizes.into_iter().map(
+                |(name, resources)| {
+                    (name.to_owned(), SubgraphStanding { resources, attempt: attempt.clone(), checked_at })
+                },
+            ));
         }
         let requests: Vec<(String, String)> =
             sqlx::query_as("SELECT stack, subgraph FROM scan_requests WHERE $1 = '' OR stack = $1")
@@ -172,6 +178,19 @@ impl Transaction {
         .await?;
         Ok(())
     }
+}
+
+/// Each subgraph's size, the length of its name in characters, and that name, which can hold anything.
+fn unpack(mut packed: &str) -> Option<Vec<(&str, u64)>> {
+    let mut sizes = Vec::new();
+    while !packed.is_empty() {
+        let (resources, rest) = packed.split_once(' ')?;
+        let (length, rest) = rest.split_once(' ')?;
+        let end = rest.char_indices().nth(length.parse().ok()?).map_or(rest.len(), |(at, _)| at);
+        sizes.push((&rest[..end], resources.parse().ok()?));
+        packed = &rest[end..];
+    }
+    Some(sizes)
 }
 
 fn attempt((status, detail, at, took, failures, since): AttemptRow) -> Result<Attempt, StoreError> {
