@@ -4,8 +4,9 @@
 
 use serde_json::Value;
 
-use super::element::{Fields, Texts, is_among, is_empty, texts};
+use super::element::{Fields, Texts, is_among, texts};
 use super::format::{EchoRule, SetRule};
+use crate::drift::values::is_empty;
 
 impl EchoRule {
     pub(super) fn is_on(&self, attribute: &str) -> bool {

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::format::SetRule;
+use crate::drift::values::is_empty;
 
 /// Plain values in lower case. Null, `false` and the empty string are no value.
 pub type Texts = BTreeSet<String>;
@@ -23,16 +24,6 @@ pub fn texts(value: &Value, path: &str) -> Texts {
         _ if is_unset(value) => Texts::new(),
         Value::String(text) => Texts::from([text.to_lowercase()]),
         _ => Texts::from([value.to_string().to_lowercase()]),
-    }
-}
-
-pub fn is_empty(value: &Value) -> bool {
-    match value {
-        Value::Null => true,
-        Value::String(text) => text.is_empty(),
-        Value::Array(items) => items.is_empty(),
-        Value::Object(fields) => fields.is_empty(),
-        Value::Bool(_) | Value::Number(_) => false,
     }
 }
 

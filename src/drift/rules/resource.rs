@@ -2,7 +2,6 @@
 
 use serde_json::Value;
 
-use super::element::is_empty;
 use super::format::{EchoRule, Level, RecomputedRule, Rule, SetRule};
 use super::pattern::{AttributePattern, Specificity};
 use super::scope::{Applied, Layer};
@@ -10,6 +9,7 @@ use super::secret::{KeyForms, Secret};
 use super::{Comparison, Mirror, Noise, Rating};
 use crate::drift::finding::Severity;
 use crate::drift::path::{AttributePath, Step};
+use crate::drift::values::is_empty;
 
 /// The entries that apply to one resource, each kind in the order written.
 #[derive(Debug)]
