@@ -20,15 +20,18 @@ use crate::engine::read_text;
 use crate::notify::Channel;
 use crate::ops::context::Context;
 use crate::ops::deliver;
+use crate::store::Store;
 
 /// How long a one-off command retries a channel before it leaves the alert queued.
 const DELIVERY_PATIENCE: Duration = Duration::from_secs(10);
+const CLOSING_PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct Setup {
     pub options: Common,
     progress: ProgressBar,
     stop: CancellationToken,
     providers: OnceLock<ProviderPool>,
+    store: OnceLock<Store>,
 }
 
 impl Setup {
@@ -44,13 +47,16 @@ impl Setup {
                 }
             });
         }
-        Ok(Setup { options, progress, stop, providers: OnceLock::new() })
+        Ok(Setup { options, progress, stop, providers: OnceLock::new(), store: OnceLock::new() })
     }
 
-    /// Ends the providers that were kept running, and waits for them.
+    /// Ends the providers that were kept running, and leaves SQLite as one file that can be copied.
     pub async fn finish(&self) {
         if let Some(providers) = self.providers.get() {
             providers.shut_down().await;
+        }
+        if let Some(store) = self.store.get() {
+            _ = tokio::time::timeout(CLOSING_PATIENCE, store.close()).await;
         }
     }
 
@@ -84,6 +90,7 @@ impl Setup {
     pub async fn context_in(&self, config: Config, data_dir: &Path) -> anyhow::Result<Context> {
         let mut context = Context::open(config, data_dir, self.stop.clone()).await?;
         context.providers = self.providers.get_or_init(|| context.providers.clone()).clone();
+        self.store.get_or_init(|| context.store.clone());
         context.no_fast_path = self.options.no_fast_path;
         context.engine = self.options.engine.as_ref().map(|engine| engine_in(engine.trim(), Path::new("")));
         let data_dir = self.options.data_dir.as_ref().map(|_| &context.data_dir);

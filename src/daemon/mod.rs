@@ -33,7 +33,7 @@ const LAST_DELIVERY: Duration = Duration::from_secs(5);
 
 #[derive(Debug, thiserror::Error)]
 pub enum DaemonError {
-    #[error("cannot start the clock: {0}")]
+    #[error("cannot start the clock")]
     Clock(#[from] JobSchedulerError),
     #[error(transparent)]
     Op(#[from] OpError),

@@ -66,8 +66,8 @@ impl Session<'_> {
         self.clearance().await?.for_a_person()?;
         self.take_snapshot().await?;
         let goals = [goal];
-        let Proposal { checked, look, current } = self.propose(answer, &goals).await?;
         let planned_at = Instant::now();
+        let Proposal { checked, look, current } = self.propose(answer, &goals).await?;
         let [goal] = &goals;
         // The state has the value already, so there is nothing to apply and no plan to object to.
         let stored = current

@@ -37,6 +37,7 @@ static SQLITE_MIGRATIONS: Migrator = sqlx::migrate!("migrations/sqlite");
 static POSTGRES_MIGRATIONS: Migrator = sqlx::migrate!("migrations/postgres");
 
 const DEFAULT_LEASE_TIME: Duration = Duration::from_secs(30);
+const WAIT_FOR_WRITERS: &str = "PRAGMA busy_timeout = 60000";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(Clone)]
@@ -57,8 +58,8 @@ pub struct Transaction {
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
-    #[error("the database failed: {0}")]
-    Database(#[from] sqlx::Error),
+    #[error("the database failed: {0}{advice}", advice = advice(.0))]
+    Database(sqlx::Error),
     #[error("cannot connect to PostgreSQL: {0}; check database.url, and that the server is up")]
     Unreachable(String),
     #[error("the database gave no answer within {} s", .0.as_secs())]
@@ -89,6 +90,12 @@ pub enum StoreError {
     Cipher,
 }
 
+impl From<sqlx::Error> for StoreError {
+    fn from(error: sqlx::Error) -> Self {
+        StoreError::Database(error)
+    }
+}
+
 impl From<serde_json::Error> for StoreError {
     fn from(error: serde_json::Error) -> Self {
         StoreError::Damaged(error.to_string())
@@ -110,11 +117,18 @@ impl Store {
         }
         let url =
             url::Url::from_file_path(&path).map_err(|()| failed(std::io::ErrorKind::InvalidInput.into()))?;
+        // Not in `after_connect`, whose errors the pool retries until it times out, and then does not name.
+        let url = format!("sqlite://{}", url.path());
+        sqlx::any::install_default_drivers();
+        let mut first = AnyConnection::connect(&url).await?;
+        sqlx::raw_sql(WAIT_FOR_WRITERS).execute(&mut first).await?;
+        sqlx::raw_sql("PRAGMA journal_mode = WAL").execute(&mut first).await?;
         let options = AnyPoolOptions::new().after_connect(|connection, _| {
-            let settings = "PRAGMA busy_timeout = 60000; PRAGMA journal_mode = WAL";
-            Box::pin(async move { sqlx::raw_sql(settings).execute(connection).await.map(drop) })
+            Box::pin(async move { sqlx::raw_sql(WAIT_FOR_WRITERS).execute(connection).await.map(drop) })
         });
-        Store::connect(options, &format!("sqlite://{}", url.path()), &SQLITE_MIGRATIONS).await
+        let store = Store::connect(options, &url, &SQLITE_MIGRATIONS).await;
+        first.close().await?;
+        store
     }
 
     pub async fn postgres(url: &SecretString) -> Result<Store, StoreError> {
@@ -144,6 +158,7 @@ impl Store {
         match migrations.run(&pool).await {
             Ok(()) => Ok(Store { pool, is_postgres: false, lease_time: DEFAULT_LEASE_TIME, turn: None }),
             Err(MigrateError::VersionMissing(version)) => Err(StoreError::Newer(version)),
+            Err(MigrateError::Execute(cause)) => Err(cause.into()),
             Err(other) => Err(StoreError::Migration(other)),
         }
     }
@@ -210,6 +225,18 @@ pub async fn within<T, E: From<StoreError>>(
     work: impl Future<Output = Result<T, E>>,
 ) -> Result<T, E> {
     tokio::time::timeout(patience, work).await.map_err(|_| StoreError::Silent(patience))?
+}
+
+/// SQLite's extended codes have the primary one in their low byte; PostgreSQL's have five characters.
+fn advice(error: &sqlx::Error) -> &'static str {
+    let code = error.as_database_error().and_then(|error| error.code()).unwrap_or_default();
+    match (&*code, code.parse::<u32>().ok().filter(|_| code.len() < 5).map(|extended| extended & 0xFF)) {
+        ("53100", _) | (_, Some(10 | 13)) => "; check the free space on its disk. What was stored is kept",
+        ("XX001" | "XX002", _) | (_, Some(11 | 26)) => {
+            "; it is damaged. Restore it from a backup, or move it away to start with an empty one"
+        }
+        _ => "",
+    }
 }
 
 fn open_private(path: &Path) -> std::io::Result<File> {

@@ -81,6 +81,16 @@ impl Postgres {
         run(&mut psql).succeeds().stdout.trim_end().to_owned()
     }
 
+    pub fn dump(&self, url: &str) -> String {
+        run(self.command("pg_dump").args(["--no-owner", "--dbname", url])).succeeds().stdout
+    }
+
+    pub fn restore(&self, url: &str, dump: &str) {
+        fs::write(self.folder.path().join("dump.sql"), dump).unwrap();
+        let options = ["--no-psqlrc", "--set=ON_ERROR_STOP=1", "--file=dump.sql", "--dbname", url];
+        run(self.command("psql").args(options)).succeeds();
+    }
+
     /// The `backend` block that keeps a root's state in the database at `url`.
     pub fn backend(url: &str) -> String {
         format!("terraform {{\n  backend \"pg\" {{ conn_str = {url:?} }}\n}}\n")
