@@ -42,7 +42,7 @@ fn a_mistake_names_the_file_the_line_the_key_and_the_fix() {
         ("[revert]\n\ntimezone = 'Mars'".to_owned(), ["driftd.toml:3", "`timezone`", "Europe/Berlin"]),
         ("[revert]\nwindows = ['weekdays']".to_owned(), ["driftd.toml:2", "`windows`", "Mon-Fri"]),
         ("[[rule]]\nseverity = 'hihg'".to_owned(), ["driftd.toml:2", "`severity`", "did you mean `high`?"]),
-        (format!("{stack}{stack}"), ["driftd.toml:4", "`name`", "its own name"]),
+        (format!("{stack}{stack}"), ["driftd.toml:5", "`name`", "its own name"]),
         (
             format!("{stack}[[stack.subgraph]]\nname = 'b'\nmatch = ['aws_vpc']"),
             ["driftd.toml:6", "`match`", "aws_instance.*"],
