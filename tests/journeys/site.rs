@@ -14,7 +14,7 @@ pub const DEPLOYED: &str = "deployed";
 pub const BY_HAND: &str = "by hand";
 pub const AUTO_REVERT: &str = "[revert]\nauto = true\n";
 
-const RATINGS: &str = r#"
+pub const RATINGS: &str = r#"
 [[rule]]
 resource = "restapi_object.tag*"
 attribute = "data"

@@ -9,24 +9,12 @@ use serde_json::Value;
 
 use crate::lab::{Daemon, Driftd, Engine, RestCloud, Root};
 use crate::receiver::Receiver;
+use crate::site::RATINGS;
+pub use crate::site::{BY_HAND, DEPLOYED};
 
-pub const DEPLOYED: &str = "deployed";
-pub const BY_HAND: &str = "by hand";
 pub const EVERY_SECOND: &str = "* * * * * *";
 /// Once in four years, so that no test runs into it.
 pub const SELDOM: &str = "17 3 29 2 *";
-
-const RATINGS: &str = r#"
-[[rule]]
-resource = "restapi_object.tag*"
-attribute = "data"
-severity = "low"
-
-[[rule]]
-resource = "restapi_object.port*"
-attribute = "data"
-severity = "high"
-"#;
 
 pub struct Estate {
     pub cloud: RestCloud,

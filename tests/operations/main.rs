@@ -5,6 +5,9 @@
 
 #[path = "../lab/mod.rs"]
 mod lab;
+#[allow(dead_code)]
+#[path = "../journeys/site.rs"]
+mod site;
 
 mod estate;
 mod receiver;
