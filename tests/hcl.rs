@@ -1,14 +1,11 @@
 //! What driftd reads from sources and writes into them, checked against the real engines and git.
-#![allow(clippy::unwrap_used)]
-
-mod lab;
 
 use std::collections::BTreeSet;
 use std::fs;
 
+use crate::lab::{Engine, Root, clean_command, run};
 use driftd::drift::path::AttributePath;
 use driftd::engine::hcl::{Dialect, Edit, Sources, adopt, patch};
-use lab::{Engine, Root, clean_command, run};
 use serde_json::{Value, json};
 
 fn dialect(engine: Engine) -> Dialect {

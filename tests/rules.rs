@@ -1,9 +1,5 @@
 //! The built-in rules, checked against the schemas of the real providers.
 
-#![allow(clippy::unwrap_used)]
-
-mod lab;
-
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
@@ -270,8 +266,10 @@ static TYPES: LazyLock<BTreeMap<String, Schema>> = LazyLock::new(|| {
         ["aws", "azurerm", "google", "kubernetes"].map(|name| format!("provider \"{name}\" {{}}\n"));
     std::fs::write(root.path().join("main.tf"), providers.concat()).unwrap();
     let tofu = |arguments: &[&str]| {
-        let mut command = lab::clean_command(lab::tool("tofu"));
-        command.env("TF_CLI_CONFIG_FILE", lab::provider_mirror("providers")).current_dir(root.path());
+        let mut command = crate::lab::clean_command(crate::lab::tool("tofu"));
+        command
+            .env("TF_CLI_CONFIG_FILE", crate::lab::cli_configuration("providers"))
+            .current_dir(root.path());
         let output = command.args(arguments).output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         output.stdout

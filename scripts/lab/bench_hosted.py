@@ -35,7 +35,9 @@ class Host:
         self.lab, self.driftd, self.port = lab, driftd, free_port()
         config = f'[server]\nlisten = "127.0.0.1:{self.port}"\n'
         config += f'[[token]]\nname = "ci"\nsecret = "{TOKEN}"\nrole = "deploy"\n'
-        config += "".join(f'[[hosted_state]]\nname = "{name}"\nkey = "{TOKEN}"\n' for name in states)
+        config += "".join(
+            f'[[hosted_state]]\nname = "{name}"\nencryption_key = "{TOKEN}"\n' for name in states
+        )
         self.daemon = Daemon(lab, driftd, "host", config)
         self.daemon.wait_until("the server", self.is_listening)
 

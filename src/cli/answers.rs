@@ -4,13 +4,13 @@ use anyhow::Context as _;
 use console::style;
 use serde_json::json;
 
-use super::setup::{Setup, deliver_alerts};
+use super::setup::{Setup, announce};
 use super::summary;
-use crate::drift::alert::shorten;
 use crate::drift::approval::{Answer, Permissions};
+use crate::drift::outline::LONGEST_LINE;
+use crate::drift::text::shorten;
 use crate::ops::adopt::{adopt, patch};
 use crate::ops::answer::{Preview, answer};
-use crate::ops::context::Context;
 
 const DECLINED: &str = "nothing was changed";
 
@@ -28,6 +28,11 @@ struct Target {
 
 /// Put real back to what was deployed, with a plan that changes nothing else
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  driftd revert 3fa2c1                        # shows the plan, and asks
+  driftd revert 3fa2c1 --yes --reason INC-12  # in a script
+  driftd revert 3fa2c1 --recreate             # an object that was deleted")]
 pub struct Revert {
     #[command(flatten)]
     target: Target,
@@ -41,6 +46,10 @@ pub struct Revert {
 
 /// Take real as right: store it in the state, and close the finding
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  driftd accept 3fa2c1 --reason 'resized on purpose'
+  driftd accept 3fa2c1 --yes --config driftd.toml")]
 pub struct Accept {
     #[command(flatten)]
     target: Target,
@@ -48,6 +57,10 @@ pub struct Accept {
 
 /// Write the real value into the code, and prove it with a plan
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  driftd adopt 3fa2c1  # shows the edit, and asks
+  driftd adopt 3fa2c1 --patch --server https://driftd.example.com | git apply")]
 pub struct Adopt {
     #[command(flatten)]
     target: Target,
@@ -121,16 +134,8 @@ impl Adopt {
     }
 }
 
-/// A person's shell may lack the channels' secrets, which is no reason to withhold their answer.
-async fn announce(context: &Context) {
-    let delivered = async { deliver_alerts(context, &context.channels()?).await };
-    if let Err(error) = delivered.await {
-        tracing::warn!("alerts stay queued for the next scan: {error}");
-    }
-}
-
 fn describe(preview: &Preview) -> String {
-    let effects = preview.effects.iter().map(|effect| format!("  {}\n", shorten(effect, 400)));
+    let effects = preview.effects.iter().map(|effect| format!("  {}\n", shorten(effect, LONGEST_LINE)));
     let warnings = preview
         .warnings
         .iter()

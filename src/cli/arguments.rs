@@ -9,15 +9,14 @@ use super::{
     answers, check, deploy, findings, gate, graph, hold, init, reference, rules, run, scan, state, status,
 };
 
-const EXAMPLES: &str = "\
-Examples:
-  driftd scan infra/prod                 look at one root, with no configuration
-  driftd run --config driftd.toml        watch, alert and revert on a schedule
-  driftd revert 3fa2c1                   put one finding back";
-
 /// Finds infrastructure that was changed outside Terraform or OpenTofu
 #[derive(Parser)]
-#[command(name = "driftd", version, after_help = EXAMPLES)]
+#[command(name = "driftd", version)]
+#[command(after_help = "\
+Examples:
+  driftd scan infra/prod           # look at one root, with no configuration
+  driftd run --config driftd.toml  # watch, alert and revert on a schedule
+  driftd revert 3fa2c1             # put one finding back")]
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Command,
@@ -61,7 +60,7 @@ pub enum Format {
     #[default]
     Text,
     Json,
-    /// Only for `scan` and `findings`
+    /// Only for `scan`, `findings` and `gate`
     #[value(alias = "md")]
     Markdown,
 }
@@ -98,8 +97,64 @@ pub enum Command {
 }
 
 impl Command {
+    pub fn prints_markdown(&self) -> bool {
+        matches!(self, Command::Scan(_) | Command::Findings(_) | Command::Gate(_))
+    }
+
     pub fn works_remotely(&self) -> bool {
         use Command::{Accept, Adopt, Findings, Gate, Hold, Revert, Status};
         matches!(self, Findings(_) | Status(_) | Hold(_) | Gate(_) | Revert(_) | Accept(_) | Adopt(_))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::{ArgMatches, CommandFactory};
+
+    use super::*;
+
+    /// Each with the words that lead to it, after `driftd`.
+    fn all_commands() -> Vec<(Vec<String>, clap::Command)> {
+        let (mut all, mut pending) = (Vec::new(), vec![(Vec::new(), Arguments::command())]);
+        while let Some((path, command)) = pending.pop() {
+            for child in command.get_subcommands() {
+                pending.push(([path.clone(), vec![child.get_name().to_owned()]].concat(), child.clone()));
+            }
+            all.push((path, command));
+        }
+        all
+    }
+
+    fn command_run_by(example: &str) -> Vec<String> {
+        let words = shlex::split(example).unwrap();
+        assert_eq!(words[0], "driftd", "{example}");
+        let own = words.iter().take_while(|word| !matches!(word.as_str(), "|" | "<" | ">"));
+        let matches = Arguments::command()
+            .try_get_matches_from(own)
+            .unwrap_or_else(|error| panic!("{example}: {error}"));
+        let steps = std::iter::successors(matches.subcommand(), |(_, inner)| ArgMatches::subcommand(inner));
+        steps.map(|(name, _)| name.to_owned()).collect()
+    }
+
+    #[test]
+    fn each_commands_help_ends_with_examples_of_it_that_parse() {
+        for (path, command) in all_commands() {
+            let ending = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            let examples: Vec<&str> =
+                ending.strip_prefix("Examples:\n").unwrap_or_default().lines().collect();
+            assert!((1..=3).contains(&examples.len()), "give {path:?} one to three examples");
+            for example in examples {
+                assert!(command_run_by(example).starts_with(&path), "{example} is no example of {path:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn each_argument_is_explained() {
+        for (path, command) in all_commands() {
+            for argument in command.get_arguments() {
+                assert!(argument.get_help().is_some(), "explain {} of {path:?}", argument.get_id());
+            }
+        }
     }
 }

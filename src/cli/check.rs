@@ -7,7 +7,6 @@ use console::style;
 use serde_json::json;
 
 use super::ERROR;
-use super::init::DEFAULT_FILE;
 use super::setup::{Setup, read_config};
 use crate::config::Config;
 use crate::ops::check::{Outcome, Trial, check};
@@ -17,14 +16,17 @@ use crate::ops::context::Context;
 ///
 /// It plans nothing, changes nothing and alerts nobody. Exits 1 if anything needs fixing.
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  driftd check --config driftd.toml
+  driftd check --config /etc/driftd/driftd.toml --stack prod")]
 pub struct Check {}
 
 impl Check {
     pub async fn run(self, setup: &Setup) -> anyhow::Result<u8> {
-        let file =
-            setup.options.config.as_deref().or(Some(Path::new(DEFAULT_FILE)).filter(|file| file.exists()));
-        let file =
-            file.context("there is nothing to check; pass --config, or write one with `driftd init`")?;
+        let file = setup.options.config.as_deref();
+        let file = file
+            .context("there is nothing to check; pass --config, with a file that `driftd init` can write")?;
         let checks = try_everything(setup, file).await?;
         let passed = checks.iter().all(|check| check.status != Outcome::Failed);
         setup.print(&json!({ "passed": passed, "checks": checks }), || checks.iter().map(line).collect())?;

@@ -1,16 +1,18 @@
 //! `driftd plan` and `driftd apply`.
 
-use std::path::PathBuf;
-use std::time::Duration;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, bail};
 use serde::Serialize;
 
 use super::arguments::Format;
 use super::setup::Setup;
+use crate::config::spelling::Span;
 use crate::config::stack::Stack;
-use crate::graph::hosted::protocol::listed;
+use crate::drift::text::count;
+use crate::graph::hosted::protocol::listed_rows;
 use crate::graph::locks::{Access, WHOLE_GRAPH};
+use crate::graph::names::listed;
 use crate::ops::OpError;
 use crate::ops::context::Context;
 use crate::ops::deploy::{DeployRequest, Deployment, Summary};
@@ -20,13 +22,17 @@ const DEFERRED: u8 = 3;
 
 /// Show what the code would change in a hosted state, refreshing only that
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  driftd plan infra/prod
+  driftd plan infra/prod --full-refresh -- -var-file=prod.tfvars")]
 pub struct Plan {
     /// A root module [default: the configured stack, or else this folder]
     dir: Option<PathBuf>,
     /// Refresh every resource; an apply then locks the whole state
     #[arg(long)]
     full_refresh: bool,
-    /// Apply without being asked
+    /// Apply without being asked; `plan` never applies
     #[arg(long, short)]
     yes: bool,
     /// For the engine's plan, such as -var, -replace or -target
@@ -36,12 +42,16 @@ pub struct Plan {
 
 /// Deploy to a hosted state, locking only what the plan changes and depends on
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  driftd apply infra/prod  # shows the plan, and asks
+  driftd apply infra/prod --yes --lock-timeout 10m -- -var-file=prod.tfvars")]
 pub struct Apply {
     #[command(flatten)]
     plan: Plan,
     /// How long to wait for runs that are in the way
-    #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = humantime::parse_duration)]
-    lock_timeout: Duration,
+    #[arg(long, value_name = "DURATION", default_value = "0s")]
+    lock_timeout: Span,
 }
 
 #[derive(Serialize)]
@@ -64,7 +74,10 @@ impl Plan {
     }
 
     async fn stack(&self, context: &Context, setup: &Setup) -> anyhow::Result<Stack> {
-        let mut stacks = context.stacks_meant(self.dir.as_deref(), setup.options.stack.as_deref()).await?;
+        let name = setup.options.stack.as_deref();
+        // A configuration may be there only for its `[[hosted_state]]`.
+        let here = (name.is_none() && context.config.stacks.is_empty()).then_some(Path::new("."));
+        let mut stacks = context.stacks_meant(self.dir.as_deref().or(here), name).await?;
         if stacks.len() > 1 {
             bail!(
                 "name a folder, or say which stack with --stack: {}",
@@ -99,9 +112,9 @@ impl Apply {
         if !setup.confirm(self.plan.yes, text).await {
             bail!("nothing was applied");
         }
-        let (status, reason, code) = match deployment.apply(self.lock_timeout).await {
+        let (status, reason, code) = match deployment.apply(self.lock_timeout.0).await {
             Ok(()) => ("applied", None, 0),
-            Err(OpError::Busy(reason)) => ("refused", Some(reason), DEFERRED),
+            Err(OpError::Busy(reason)) => ("deferred", Some(reason), DEFERRED),
             Err(error) => return Err(error.into()),
         };
         let text = reason
@@ -116,9 +129,8 @@ impl Apply {
             match word.strip_prefix('-').map(|option| option.trim_start_matches('-')) {
                 Some("auto-approve") => self.plan.yes = true,
                 Some(option) if option.starts_with("lock-timeout") => {
-                    let duration =
-                        option.split_once('=').and_then(|(_, text)| humantime::parse_duration(text).ok());
-                    self.lock_timeout = duration.context("write -lock-timeout like -lock-timeout=5m")?;
+                    let span = option.split_once('=').and_then(|(_, text)| text.parse().ok());
+                    self.lock_timeout = span.context("write -lock-timeout like -lock-timeout=5m")?;
                 }
                 _ => self.plan.options.push(word),
             }
@@ -129,16 +141,16 @@ impl Apply {
 
 fn describe(deployment: &Deployment<'_>) -> String {
     let Summary { state, version, resources, refreshed, outputs, locks, warnings, .. } = &deployment.summary;
-    let mut lines = vec![deployment.text.trim_end().to_owned()];
-    if deployment.text.is_empty() {
-        lines = vec![
+    let plan = match deployment.text.as_str() {
+        "" => {
             "No changes: the state matches the code. To look for drift, use `driftd scan` or --full-refresh."
-                .into(),
-        ];
-    }
-    lines.push(format!(
-        "\nPlanned on version {version} of {state}. Refreshed {refreshed} of {resources} resources."
-    ));
+        }
+        text => text.trim_end(),
+    };
+    let resources = count(*resources, "resource");
+    let mut lines = vec![format!(
+        "{plan}\n\nPlanned on version {version} of {state}. Refreshed {refreshed} of {resources}."
+    )];
     if !outputs.is_empty() {
         lines.push(format!("Outputs that change: {}.", listed(outputs)));
     }
@@ -148,7 +160,10 @@ fn describe(deployment: &Deployment<'_>) -> String {
         lines.push("The apply locks the whole state.".into());
     } else if !locks.is_empty() {
         let read = locks.len() - written.len();
-        lines.push(format!("The apply locks {} for writing, and {read} more for reading.", listed(written)));
+        lines.push(format!(
+            "The apply locks {} for writing, and {read} more for reading.",
+            listed_rows(written)
+        ));
     }
     lines.extend(warnings.iter().map(|warning| format!("Warning: {warning}.")));
     lines.join("\n") + "\n"

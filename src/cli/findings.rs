@@ -1,6 +1,6 @@
 //! `driftd findings`.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use super::arguments::Format;
 use super::setup::Setup;
@@ -11,30 +11,35 @@ use crate::drift::report::OpenFindings;
 
 /// List the open findings, as the last scans left them
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  driftd findings --config driftd.toml
+  driftd findings --server https://driftd.example.com --stack prod --format json")]
 pub struct Findings {}
 
 impl Findings {
     pub async fn run(self, setup: &Setup) -> anyhow::Result<u8> {
         let open = OpenFindings { findings: open_findings(setup).await? };
-        let findings = &open.findings;
-        setup.print(&open, || {
-            if setup.options.format == Format::Markdown {
-                return markdown::of_findings(findings);
-            }
-            let stacks: BTreeSet<&str> = findings.iter().map(|finding| finding.stack.as_str()).collect();
-            let of_stack = |name: &str| {
-                let own: Vec<Finding> =
-                    findings.iter().filter(|finding| finding.stack == name).cloned().collect();
-                format!("{}\n{}\n", console::style(name).bold(), summary::of_findings(&own))
-            };
-            if stacks.is_empty() {
-                "No open findings.\n".to_owned()
-            } else {
-                stacks.into_iter().map(of_stack).collect()
-            }
+        setup.print(&open, || match setup.options.format {
+            Format::Markdown => markdown::of_findings(&open.findings),
+            _ => text(&open.findings),
         })?;
         Ok(0)
     }
+}
+
+fn text(findings: &[Finding]) -> String {
+    if findings.is_empty() {
+        return "No open findings.\n".to_owned();
+    }
+    let mut stacks = BTreeMap::<&str, Vec<&Finding>>::new();
+    for finding in findings {
+        stacks.entry(&finding.stack).or_default().push(finding);
+    }
+    let of_stack = |(name, own): (&str, Vec<&Finding>)| {
+        format!("{}\n{}\n", console::style(name).bold(), summary::of_findings(own))
+    };
+    stacks.into_iter().map(of_stack).collect()
 }
 
 async fn open_findings(setup: &Setup) -> anyhow::Result<Vec<Finding>> {
@@ -42,9 +47,5 @@ async fn open_findings(setup: &Setup) -> anyhow::Result<Vec<Finding>> {
         return remote.findings().await;
     }
     let context = setup.context().await?;
-    let stack = match &setup.options.stack {
-        Some(name) => context.only_stack(Some(name)).await?,
-        None => None,
-    };
-    Ok(context.store.open_findings(stack.as_deref()).await?)
+    Ok(context.store.open_findings(setup.known_stack(&context).await?).await?)
 }

@@ -4,26 +4,32 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
+use super::arguments::Format;
 use super::setup::Setup;
-use super::summary::{count, heading, severity_style};
-use crate::drift::alert::shorten;
+use super::summary::{self, heading};
 use crate::drift::finding::{Change, Kind};
 use crate::drift::gate::{self, Undoing};
+use crate::drift::markdown::{code, how_many_fit};
+use crate::drift::outline::LONGEST_LINE;
+use crate::drift::text::{count, shorten};
 use crate::ops::context::DATABASE_FILE;
 use crate::ops::gate::{against_stack, read_plan, read_plan_text, without_database};
 
 const BLOCKED: u8 = 2;
+/// In bytes. Two of them fit in a GitHub comment.
+const ROOM_FOR_A_TABLE: usize = 30_000;
 const ADVICE: &str = "Keep a change with `driftd adopt`, or let the deploy undo it with `driftd accept`.";
 
 /// Check whether a deploy would undo a hand-made fix; exits 2 if it would
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  driftd gate plan.json  # after: tofu show -json deploy.plan > plan.json
+  driftd gate plan.json --server https://driftd.example.com --stack prod --format markdown")]
 pub struct Gate {
     /// What `show -json` printed for the deploy's plan
     #[arg(value_name = "PLAN.json")]
     plan: PathBuf,
-    /// Print Markdown, for a pull request
-    #[arg(long)]
-    markdown: bool,
 }
 
 impl Gate {
@@ -34,7 +40,8 @@ impl Gate {
         };
         let passed = verdict.blocking.is_empty();
         let result = json!({ "passed": passed, "blocking": verdict.blocking, "warnings": verdict.warnings });
-        setup.print(&result, || if self.markdown { markdown(&verdict) } else { text(&verdict) })?;
+        let render = if setup.options.format == Format::Markdown { markdown } else { text };
+        setup.print(&result, || render(&verdict))?;
         Ok(if passed { 0 } else { BLOCKED })
     }
 
@@ -72,26 +79,16 @@ fn sections(verdict: &gate::Gate) -> impl Iterator<Item = (&str, &[Undoing])> {
 fn effect(undoing: &Undoing) -> String {
     let planned =
         |change: &Change| Change { state: change.real.clone(), ..change.clone() }.describe(Kind::CodeChange);
-    shorten(&undoing.change.as_ref().map(planned).unwrap_or_default(), 400)
+    shorten(&undoing.change.as_ref().map(planned).unwrap_or_default(), LONGEST_LINE)
 }
 
 fn text(verdict: &gate::Gate) -> String {
     let entry = |undoing: &Undoing| {
-        let label = undoing.severity.map_or(" ".repeat(6), |severity| {
-            severity_style(severity).apply_to(format!("{severity:<6}")).to_string()
-        });
-        let details = [Some(effect(undoing)), undoing.note.as_deref().map(|note| shorten(note, 400))];
-        let details: String = details
-            .iter()
-            .flatten()
-            .filter(|line| !line.is_empty())
-            .map(|line| format!("          {line}\n"))
-            .collect();
-        format!(
-            "  {label}  {}  {}\n{details}",
-            undoing.address,
-            undoing.finding.as_deref().unwrap_or_default()
-        )
+        let title = format!("{}  {}", undoing.address, undoing.finding.as_deref().unwrap_or_default());
+        let note = shorten(undoing.note.as_deref().unwrap_or_default(), LONGEST_LINE);
+        let details: Vec<String> =
+            [effect(undoing), note].into_iter().filter(|line| !line.is_empty()).collect();
+        summary::entry(undoing.severity, &title, &details)
     };
     sections(verdict).fold(headline(verdict) + "\n", |text, (title, all)| {
         text + &heading(title) + &all.iter().map(entry).collect::<String>()
@@ -110,24 +107,39 @@ fn markdown(verdict: &gate::Gate) -> String {
         format!("| {severity} | {} |\n", texts.map(|text| code_cell(&text.unwrap_or_default())).join(" | "))
     };
     let table = |(title, all): (&str, &[Undoing])| {
+        let mut rows: Vec<String> = all.iter().map(row).collect();
+        rows.truncate(how_many_fit(rows.iter().map(String::len), ROOM_FOR_A_TABLE));
+        rows.extend((rows.len() < all.len()).then(|| {
+            format!(
+                "\n**Left out for length: {}.** `--format json` has them.\n",
+                count(all.len() - rows.len(), "change")
+            )
+        }));
         let head =
             "| Severity | Resource | The deploy would change | Note | Finding |\n|---|---|---|---|---|";
-        format!("\n**{title}**\n\n{head}\n{}", all.iter().map(row).collect::<String>())
+        format!("\n**{title}**\n\n{head}\n{}", rows.concat())
     };
     format!("### driftd gate\n\n{}\n{}", headline(verdict), sections(verdict).map(table).collect::<String>())
 }
 
 /// Text as a code span in a Markdown table, where nothing in it can become markup, a link or a mention.
-pub fn code_cell(text: &str) -> String {
-    let text = shorten(text, 400).replace('|', "\\|");
-    let longest_run = text.split(|letter| letter != '`').map(str::len).max().unwrap_or(0);
-    let (fence, padding) = ("`".repeat(longest_run + 1), if longest_run > 0 { " " } else { "" });
-    if text.is_empty() { text } else { format!("{fence}{padding}{text}{padding}{fence}") }
+fn code_cell(text: &str) -> String {
+    if text.is_empty() { String::new() } else { code(text).replace('|', "\\|") }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_markdown_of_a_huge_plan_fits_in_a_comment_and_counts_the_rest() {
+        let undoing = |index| json!({ "address": format!("aws_instance.web[{index}]"), "severity": "high" });
+        let all: Vec<_> = (0..5000).map(undoing).collect();
+        let text = markdown(&serde_json::from_value(json!({ "blocking": all, "warnings": all })).unwrap());
+        let left_out =
+            format!("Left out for length: {} changes", 5000 - text.matches("| high |").count() / 2);
+        assert!(text.len() < 65_536 && text.matches(&left_out).count() == 2, "{text}");
+    }
 
     #[test]
     fn a_value_cannot_leave_its_cell() {

@@ -9,12 +9,19 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::setup::Setup;
-use super::summary::count;
+use crate::config::stack::Stack;
+use crate::drift::text::count;
 use crate::graph::address::Address;
+use crate::ops::context::Context;
 use crate::ops::session::Session;
 
 /// List or draw a stack's subgraphs, or give a resource's blast radius
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  driftd graph infra/prod
+  driftd graph infra/prod --affected aws_vpc.main
+  driftd graph infra/prod --draw dot | dot -Tsvg > prod.svg")]
 pub struct Graph {
     /// A root module [default: the configured stacks, or else this folder]
     dir: Option<PathBuf>,
@@ -45,57 +52,71 @@ struct Subgraph {
     depends_on: BTreeSet<String>,
 }
 
+#[derive(Serialize)]
+struct Dependent<'a> {
+    stack: &'a str,
+    address: Address,
+    subgraph: String,
+}
+
 impl Graph {
     pub async fn run(self, setup: &Setup) -> anyhow::Result<u8> {
         let context = setup.context().await?;
-        let (mut graphs, mut affected, mut is_known) = (Vec::new(), Vec::new(), false);
-        for stack in context.stacks_meant(self.dir.as_deref(), setup.options.stack.as_deref()).await? {
-            let session = Session::with_snapshot(&context, &stack).await?;
-            if let Some(address) = &self.affected {
-                is_known |= session.state.dependencies.contains_key(&address.resource());
-                affected.extend(
-                    context
-                        .store
-                        .affected(&stack.name, address)
-                        .await?
-                        .into_iter()
-                        .map(|found| (stack.name.clone(), found)),
-                );
-            }
-            let mut needs = session.partition.dependencies(&session.graph);
-            let subgraph = |(name, members): (String, _)| Subgraph {
-                depends_on: needs.remove(&name).unwrap_or_default(),
-                name,
-                members,
-            };
-            graphs.push(StackGraph {
-                name: stack.name.clone(),
-                subgraphs: session.partition.members.into_iter().map(subgraph).collect(),
-            });
+        let stacks = context.stacks_meant(self.dir.as_deref(), setup.options.stack.as_deref()).await?;
+        if let Some(address) = &self.affected {
+            let affected = dependents(&context, &stacks, address).await?;
+            let text = || blast_radius(address, &affected, stacks.len() > 1);
+            setup.print(&json!({ "address": address, "affected": affected }), text)?;
+            return Ok(0);
         }
-        match (&self.affected, self.draw) {
-            (Some(address), _) => {
-                ensure!(is_known, "the state has no resource {address}");
-                let entries = affected.iter().map(|(stack, (address, subgraph))| json!({ "stack": stack, "address": address, "subgraph": subgraph }));
-                setup.print(
-                    &json!({ "address": address, "affected": entries.collect::<Vec<_>>() }),
-                    || {
-                        let lines = affected.iter().map(|(_, (address, _))| format!("  {address}\n"));
-                        format!(
-                            "A change to {address} can affect {}.\n{}",
-                            count(affected.len(), "resource"),
-                            lines.collect::<String>()
-                        )
-                    },
-                )?;
-            }
-            (None, Some(notation)) => setup.print_text(&draw(&graphs, notation))?,
-            (None, None) => {
-                setup.print(&json!({ "stacks": graphs }), || graphs.iter().map(list).collect())?
-            }
+        let mut graphs = Vec::new();
+        for stack in &stacks {
+            graphs.push(graph_of(&context, stack).await?);
+        }
+        match self.draw {
+            Some(notation) => setup.print_text(&draw(&graphs, notation))?,
+            None => setup.print(&json!({ "stacks": graphs }), || graphs.iter().map(list).collect())?,
         }
         Ok(0)
     }
+}
+
+async fn dependents<'a>(
+    context: &Context,
+    stacks: &'a [Stack],
+    address: &Address,
+) -> anyhow::Result<Vec<Dependent<'a>>> {
+    let (mut dependents, mut is_known) = (Vec::new(), false);
+    for stack in stacks {
+        let session = Session::with_snapshot(context, stack).await?;
+        is_known |= session.state.dependencies.contains_key(&address.resource());
+        for (address, subgraph) in context.store.affected(&stack.name, address).await? {
+            dependents.push(Dependent { stack: &stack.name, address, subgraph });
+        }
+    }
+    ensure!(is_known, "the state has no resource {address}");
+    Ok(dependents)
+}
+
+async fn graph_of(context: &Context, stack: &Stack) -> anyhow::Result<StackGraph> {
+    let session = Session::with_snapshot(context, stack).await?;
+    let mut needs = session.partition.dependencies(&session.graph);
+    let subgraph = |(name, members): (String, _)| Subgraph {
+        depends_on: needs.remove(&name).unwrap_or_default(),
+        name,
+        members,
+    };
+    let subgraphs = session.partition.members.into_iter().map(subgraph).collect();
+    Ok(StackGraph { name: stack.name.clone(), subgraphs })
+}
+
+fn blast_radius(address: &Address, affected: &[Dependent<'_>], names_stacks: bool) -> String {
+    let line = |found: &Dependent<'_>| match names_stacks {
+        true => format!("  {} in {}\n", found.address, found.stack),
+        false => format!("  {}\n", found.address),
+    };
+    let lines: String = affected.iter().map(line).collect();
+    format!("A change to {address} can affect {}.\n{lines}", count(affected.len(), "resource"))
 }
 
 fn list(graph: &StackGraph) -> String {
@@ -113,23 +134,9 @@ fn list(graph: &StackGraph) -> String {
 
 /// Nodes get made-up IDs, so that names appear only as escaped labels.
 fn draw(graphs: &[StackGraph], notation: Notation) -> String {
-    let label = |text: &str| match notation {
-        Notation::Dot => text.replace('\\', "\\\\").replace('"', "\\\""),
-        Notation::Mermaid => {
-            text.chars()
-                .map(|letter| {
-                    if "\"#<>&`".contains(letter) {
-                        format!("#{};", u32::from(letter))
-                    } else {
-                        letter.into()
-                    }
-                })
-                .collect()
-        }
-    };
-    let (opening, closing, arrow) = match notation {
-        Notation::Dot => ("digraph driftd {\n  rankdir=RL\n  node [shape=box]\n", "}\n", "->"),
-        Notation::Mermaid => ("flowchart RL\n", "", "-->"),
+    let (opening, stack_closing, closing, arrow) = match notation {
+        Notation::Dot => ("digraph driftd {\n  rankdir=RL\n  node [shape=box]\n", "  }\n", "}\n", "->"),
+        Notation::Mermaid => ("flowchart RL\n", "  end\n", "", "-->"),
     };
     let mut text = opening.to_owned();
     for (number, graph) in graphs.iter().enumerate() {
@@ -139,22 +146,43 @@ fn draw(graphs: &[StackGraph], notation: Notation) -> String {
             .enumerate()
             .map(|(at, part)| (&part.name, format!("s{number}_{at}")))
             .collect();
+        let title = notation.escape(&graph.name);
         text += &match notation {
-            Notation::Dot => {
-                format!("  subgraph cluster_{number} {{\n    label=\"{}\"\n", label(&graph.name))
-            }
-            Notation::Mermaid => format!("  subgraph s{number}[\"{}\"]\n", label(&graph.name)),
+            Notation::Dot => format!("  subgraph cluster_{number} {{\n    label=\"{title}\"\n"),
+            Notation::Mermaid => format!("  subgraph s{number}[\"{title}\"]\n"),
         };
         for subgraph in &graph.subgraphs {
-            let (id, caption) =
-                (&ids[&subgraph.name], format!("{} ({})", label(&subgraph.name), subgraph.members.len()));
+            let id = &ids[&subgraph.name];
+            let caption = format!("{} ({})", notation.escape(&subgraph.name), subgraph.members.len());
             text += &match notation {
                 Notation::Dot => format!("    {id} [label=\"{caption}\"]\n"),
                 Notation::Mermaid => format!("    {id}[\"{caption}\"]\n"),
             };
             text.extend(subgraph.depends_on.iter().map(|other| format!("    {id} {arrow} {}\n", ids[other])));
         }
-        text += if closing.is_empty() { "  end\n" } else { "  }\n" };
+        text += stack_closing;
     }
     text + closing
+}
+
+impl Notation {
+    fn escape(self, text: &str) -> String {
+        let spelled = |letter: char| match (self, letter) {
+            (Notation::Dot, '\\' | '"') => format!("\\{letter}"),
+            (Notation::Mermaid, '"' | '#' | '<' | '>' | '&' | '`') => format!("#{};", u32::from(letter)),
+            _ => letter.to_string(),
+        };
+        text.chars().map(spelled).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_cannot_leave_its_label() {
+        assert_eq!(Notation::Dot.escape(r#"a["\"]"#), r#"a[\"\\\"]"#);
+        assert_eq!(Notation::Mermaid.escape(r#"a["<"]"#), "a[#34;#60;#34;]");
+    }
 }

@@ -6,6 +6,7 @@ use anyhow::{Context as _, ensure};
 use serde_json::json;
 
 use super::setup::Setup;
+use super::summary;
 use crate::config::spelling::Span;
 use crate::drift::hold;
 use crate::graph::pattern::AddressPattern;
@@ -14,12 +15,17 @@ use crate::server::commands::{HoldOrder, ReleaseOrder};
 
 /// Leave a hand-made fix alone for a while: no reverts, and no repeated alerts
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  driftd hold aws_instance.api --for 4h --reason 'scaled up for the incident'
+  driftd hold aws_instance.api --release
+  driftd hold --list")]
 pub struct Hold {
     /// A resource, a module, or a pattern such as 'aws_instance.*'
     #[arg(required_unless_present = "list")]
     address: Option<AddressPattern>,
     /// How long, such as 4h or 2d
-    #[arg(long = "for", value_name = "TIME", required_unless_present_any = ["list", "release"])]
+    #[arg(long = "for", value_name = "DURATION", required_unless_present_any = ["list", "release"])]
     span: Option<Span>,
     /// Why, for whoever runs into it
     #[arg(long, value_name = "TEXT", required_unless_present_any = ["list", "release"])]
@@ -34,18 +40,16 @@ pub struct Hold {
 
 impl Hold {
     pub async fn run(self, setup: &Setup) -> anyhow::Result<u8> {
-        let line = |hold: &hold::Hold| format!("{}  {} is {hold}\n", hold.stack, hold.address);
+        let line = |hold: &hold::Hold| format!("{}  {} is {hold}", hold.stack, hold.address);
         match (self.address, self.span.zip(self.reason)) {
             (None, _) => {
                 let holds = list(setup).await?;
-                let text = || {
-                    if holds.is_empty() { "No holds.\n".to_owned() } else { holds.iter().map(line).collect() }
-                };
+                let text = || summary::list(holds.iter().map(line), "No holds.");
                 setup.print(&json!({ "holds": holds }), text)?;
             }
             (Some(address), Some((Span(span), reason))) => {
                 let hold = place(setup, address, span, reason).await?;
-                setup.print(&json!({ "hold": hold }), || line(&hold))?;
+                setup.print(&json!({ "hold": hold }), || summary::row(&line(&hold)))?;
             }
             (Some(address), None) => {
                 release(setup, &address).await?;
@@ -57,10 +61,11 @@ impl Hold {
 }
 
 async fn list(setup: &Setup) -> anyhow::Result<Vec<hold::Hold>> {
-    match setup.remote()? {
-        Some(remote) => remote.holds().await,
-        None => Ok(setup.context().await?.store.holds(setup.options.stack.as_deref()).await?),
+    if let Some(remote) = setup.remote()? {
+        return remote.holds().await;
     }
+    let context = setup.context().await?;
+    Ok(context.store.holds(setup.known_stack(&context).await?).await?)
 }
 
 async fn place(

@@ -7,16 +7,18 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, bail};
 use serde_json::json;
 
-use super::setup::Setup;
-use super::summary::count;
+use super::setup::{Setup, USUAL_FILE};
+use crate::drift::text::count;
 use crate::ops::init::draft;
-
-pub const DEFAULT_FILE: &str = "driftd.toml";
 
 /// Write a first configuration from a repository's files
 ///
 /// It goes to --config, or else to driftd.toml in this folder.
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  driftd init                # from the roots under this folder
+  driftd init infra --print  # see it first")]
 pub struct Init {
     /// The repository, or any folder with roots under it
     #[arg(default_value = ".")]
@@ -31,7 +33,7 @@ pub struct Init {
 
 impl Init {
     pub async fn run(self, setup: &Setup) -> anyhow::Result<u8> {
-        let file = setup.options.config.as_deref().unwrap_or(Path::new(DEFAULT_FILE));
+        let file = setup.options.config.as_deref().unwrap_or(Path::new(USUAL_FILE));
         let absolute = std::path::absolute(file)?;
         let draft = draft(&self.dir, absolute.parent().unwrap_or(&absolute)).await?;
         if self.print {

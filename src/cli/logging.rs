@@ -48,13 +48,15 @@ pub fn start(is_daemon: bool, format: LogFormat) -> ProgressBar {
 
 /// The error that ends a command. It is told whatever the level.
 pub fn last_words(error: &anyhow::Error, format: LogFormat) {
-    match format {
-        LogFormat::Text => eprintln!("{} {error:#}", console::style("error:").for_stderr().red().bold()),
+    let line = match format {
+        LogFormat::Text => format!("{} {error:#}", console::style("error:").for_stderr().red().bold()),
         LogFormat::Json => {
             let (now, message) = (chrono::Utc::now(), format!("{error:#}"));
-            eprintln!("{}", serde_json::json!({ "timestamp": now, "level": "ERROR", "message": message }));
+            serde_json::json!({ "timestamp": now, "level": "ERROR", "message": message }).to_string()
         }
-    }
+    };
+    // `eprintln!` would panic where the reader has gone, and so change the exit code.
+    _ = writeln!(std::io::stderr(), "{line}");
 }
 
 struct AboveSpinner(ProgressBar);

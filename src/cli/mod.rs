@@ -59,9 +59,8 @@ pub fn main() -> ExitCode {
 }
 
 async fn dispatch(command: Command, setup: &Setup) -> anyhow::Result<u8> {
-    if setup.options.format == Format::Markdown && !matches!(command, Command::Scan(_) | Command::Findings(_))
-    {
-        anyhow::bail!("only `scan` and `findings` print Markdown; use --format text or json");
+    if setup.options.format == Format::Markdown && !command.prints_markdown() {
+        anyhow::bail!("only `scan`, `findings` and `gate` print Markdown; use --format text or json");
     }
     if setup.options.server.is_some() && !command.works_remotely() {
         anyhow::bail!("this command runs only where the code is; drop --server, or unset DRIFTD_SERVER");

@@ -13,7 +13,12 @@ use crate::drift::report::{OpenFindings, Report};
 
 /// Print the JSON Schema of what `scan` or `findings` prints
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  driftd schema > report.schema.json
+  driftd schema findings")]
 pub struct Schema {
+    /// Which output to describe
     #[arg(value_enum, ignore_case = true, default_value_t)]
     document: Document,
 }
@@ -35,6 +40,7 @@ Examples:
   driftd completions zsh > ~/.zfunc/_driftd
   driftd completions fish > ~/.config/fish/completions/driftd.fish")]
 pub struct Completions {
+    /// The shell that will load it
     #[arg(value_enum, ignore_case = true)]
     shell: Shell,
 }

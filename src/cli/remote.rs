@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context as _, anyhow, bail, ensure};
+use anyhow::{Context as _, bail, ensure};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
 use reqwest::{Client, Method, RequestBuilder, StatusCode};
@@ -12,17 +12,17 @@ use tokio_util::sync::CancellationToken;
 use url::{Host, Url};
 
 use super::arguments::Common;
-use crate::drift::alert::shorten;
 use crate::drift::approval::{Answer, Permissions};
 use crate::drift::finding::Finding;
 use crate::drift::gate::Gate;
 use crate::drift::hold::Hold;
+use crate::drift::text::{network_cause, shorten};
 use crate::engine::read_text;
 use crate::ops::answer::Preview;
 use crate::ops::browse::{FindingsPage, FindingsQuery, LONGEST_PAGE};
-use crate::ops::status::Overview;
+use crate::ops::status::WatchStatus;
 use crate::server::api::PREFIX;
-use crate::server::api::answers::Held;
+use crate::server::api::acting::{AcceptOrder, Held, RevertOrder};
 use crate::server::api::reading::Holds;
 use crate::server::commands::{HoldOrder, ReleaseOrder};
 use crate::server::problem::Failure;
@@ -37,6 +37,21 @@ pub struct Remote {
     origin: String,
     stack: Option<String>,
     stop: CancellationToken,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot reach {origin}: {cause}")]
+struct NoAnswer {
+    origin: String,
+    cause: String,
+}
+
+/// An answer from something else, such as a proxy that gave up waiting.
+#[derive(Debug, thiserror::Error)]
+#[error("{origin} answered {status}, but not as this driftd's API does; check --server and its version")]
+struct ForeignAnswer {
+    origin: String,
+    status: StatusCode,
 }
 
 impl Remote {
@@ -93,15 +108,13 @@ impl Remote {
         }
     }
 
-    pub async fn status(&self) -> anyhow::Result<Overview> {
-        let mut overview: Overview = self.send(self.request(Method::GET, "/status")).await?;
+    pub async fn status(&self) -> anyhow::Result<WatchStatus> {
+        let mut watch: WatchStatus = self.send(self.request(Method::GET, "/status")).await?;
         if let Some(name) = &self.stack {
-            overview.stacks.retain(|stack| stack.name == *name);
-            overview.locks.retain(|lease| lease.stack == *name);
-            overview.holds.retain(|hold| hold.stack == *name);
-            ensure!(!overview.stacks.is_empty(), "{} watches no stack called {name}", self.origin);
+            watch.stacks.retain(|stack| stack.name == *name);
+            ensure!(!watch.stacks.is_empty(), "{} watches no stack called {name}", self.origin);
         }
-        Ok(overview)
+        Ok(watch)
     }
 
     pub async fn holds(&self) -> anyhow::Result<Vec<Hold>> {
@@ -131,14 +144,13 @@ impl Remote {
         reason: Option<String>,
         confirm: impl FnOnce(Preview) -> Confirming,
     ) -> anyhow::Result<Option<Finding>> {
-        let (verb, order) = match answer {
-            Answer::Accept => (Verb::Accept, json!({ "reason": reason })),
+        let request = match answer {
+            Answer::Accept => self.proposing(id, Verb::Accept).json(&AcceptOrder { reason }),
             Answer::Revert(Permissions { recreate, replace }) => {
-                (Verb::Revert, json!({ "reason": reason, "recreate": recreate, "replace": replace }))
+                self.proposing(id, Verb::Revert).json(&RevertOrder { reason, recreate, replace })
             }
         };
-        let Proposal { id, finding, effects, warnings, .. } =
-            self.propose(id, verb, &order, Stage::Ready).await?;
+        let Proposal { id, finding, effects, warnings, .. } = self.follow(request, Stage::Ready).await?;
         if !confirm(Preview { finding, effects, warnings }).await {
             // If this is lost, the plan is dropped after a while all the same.
             _ = self.request(Method::DELETE, &format!("/proposals/{id}")).send().await;
@@ -147,7 +159,9 @@ impl Remote {
         let applied =
             self.follow(self.request(Method::POST, &format!("/proposals/{id}/apply")), Stage::Done).await;
         match applied {
-            Err(error) if error.is::<reqwest::Error>() || self.stop.is_cancelled() => {
+            Err(error)
+                if error.is::<NoAnswer>() || error.is::<ForeignAnswer>() || self.stop.is_cancelled() =>
+            {
                 Err(error
                     .context("the daemon may be applying the plan all the same; its activity page will say"))
             }
@@ -156,16 +170,13 @@ impl Remote {
     }
 
     pub async fn patch(&self, id: &str) -> anyhow::Result<String> {
-        self.propose(id, Verb::Adopt, &json!({}), Stage::Done)
-            .await?
-            .patch
-            .context("the daemon sent no patch")
+        let request = self.proposing(id, Verb::Adopt).json(&json!({}));
+        self.follow(request, Stage::Done).await?.patch.context("the daemon sent no patch")
     }
 
-    async fn propose(&self, id: &str, verb: Verb, order: &Value, wanted: Stage) -> anyhow::Result<Proposal> {
+    fn proposing(&self, id: &str, verb: Verb) -> RequestBuilder {
         tracing::info!(target: "progress", "the daemon is planning");
-        let path = format!("/findings/{}/{verb}", utf8_percent_encode(id, NON_ALPHANUMERIC));
-        self.follow(self.request(Method::POST, &path).json(order), wanted).await
+        self.request(Method::POST, &format!("/findings/{}/{verb}", utf8_percent_encode(id, NON_ALPHANUMERIC)))
     }
 
     /// The daemon holds each request for a while, so this does not spin.
@@ -196,16 +207,13 @@ impl Remote {
         let answered: reqwest::Result<_> =
             self.stop.run_until_cancelled(exchange).await.context("stopped")?;
         let origin = &self.origin;
-        let (status, body) = answered
-            .map_err(reqwest::Error::without_url)
-            .with_context(|| format!("cannot reach {origin}"))?;
-        let foreign = || {
-            anyhow!(
-                "{origin} answered {status}, but not as this driftd's API does; check --server and its version"
-            )
-        };
+        let (status, body) = answered.map_err(|error| NoAnswer {
+            origin: origin.clone(),
+            cause: network_cause(&error.without_url()),
+        })?;
+        let foreign = || ForeignAnswer { origin: origin.clone(), status };
         if status.is_success() {
-            return serde_json::from_slice(&body).map_err(|_| foreign());
+            return Ok(serde_json::from_slice(&body).map_err(|_| foreign())?);
         }
         let Failure { error } = serde_json::from_slice(&body).map_err(|_| foreign())?;
         match status {

@@ -11,6 +11,10 @@ use crate::daemon::{self, Reloads};
 ///
 /// SIGHUP reloads the configuration. SIGTERM stops the probes, and lets an apply finish.
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  driftd run --config driftd.toml
+  driftd run --config /etc/driftd/driftd.toml --data-dir /var/lib/driftd --log-format json")]
 pub struct Run {}
 
 impl Run {

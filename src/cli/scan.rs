@@ -22,6 +22,11 @@ use crate::ops::{OpError, retention};
 /// Exits 0 for no drift (or all of it reverted), 1 for an error, 2 for open drift and 3 when a deploy
 /// was in the way. With --config, it also reverts as configured and delivers its alerts.
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  driftd scan infra/prod                            # one root; changes nothing
+  driftd scan --config driftd.toml --subgraph edge  # a part of a configured stack
+  driftd scan infra --format markdown --exit-zero > drift.md")]
 pub struct Scan {
     /// A root module, or a folder with roots under it [default: the configured stacks, or else this folder]
     dir: Option<PathBuf>,
@@ -49,31 +54,10 @@ impl Scan {
             anyhow::bail!("--due goes by the stacks' schedules; pass --config");
         }
         let (channels, heartbeat) = (context.channels()?, self_check::heartbeat(&context)?);
-        let mut stacks = context.stacks_meant(self.dir.as_deref(), setup.options.stack.as_deref()).await?;
-        let is_everything = setup.options.stack.is_none() && self.subgraph.is_empty();
-        let declares =
-            |stack: &Stack| stack.subgraphs.iter().any(|declared| self.subgraph.contains(&declared.name));
-        if stacks.iter().any(declares) {
-            stacks.retain(declares);
-        }
-        let selection =
-            if self.subgraph.is_empty() { Selection::All } else { Selection::Named(self.subgraph) };
-        let request = ScanRequest {
-            selection,
-            revert: self.revert || context.config.revert.auto,
-            list_noise: self.show_noise,
-        };
+        let stacks = self.stacks(&context, setup).await?;
+        let report = self.scan_all(&context, &stacks).await?;
 
-        let report = Report::new(if self.due {
-            scan_due(&context, &stacks, &request).await?
-        } else {
-            let scans = stream::iter(&stacks).map(|stack| scan(&context, stack, &request));
-            scans
-                .buffered(context.config.daemon.max_engines.get().into())
-                .filter_map(std::future::ready)
-                .collect()
-                .await
-        });
+        // The errors of these steps wait until the alerts have been sent.
         let printed = setup.print(&report, || match setup.options.format {
             Format::Markdown => markdown::of_report(&report),
             _ if report.stacks.is_empty() => "Nothing is due.\n".to_owned(),
@@ -85,6 +69,7 @@ impl Scan {
         }
         let is_routine =
             context.config.file.is_some() && self.dir.is_none() && !context.runner.stop.is_cancelled();
+        let is_everything = setup.options.stack.is_none() && self.subgraph.is_empty();
         let kept_house =
             if is_routine { keep_house(&context, &stacks, is_everything, self.due).await } else { Ok(()) };
         deliver_alerts(&context, &channels).await?;
@@ -99,6 +84,37 @@ impl Scan {
             2 | 3 if self.exit_zero => 0,
             code => code,
         })
+    }
+
+    /// Where some stacks declare a subgraph that was asked for, only those.
+    async fn stacks(&self, context: &Context, setup: &Setup) -> Result<Vec<Stack>, OpError> {
+        let mut stacks = context.stacks_meant(self.dir.as_deref(), setup.options.stack.as_deref()).await?;
+        let declares =
+            |stack: &Stack| stack.subgraphs.iter().any(|declared| self.subgraph.contains(&declared.name));
+        if stacks.iter().any(declares) {
+            stacks.retain(declares);
+        }
+        Ok(stacks)
+    }
+
+    async fn scan_all(&self, context: &Context, stacks: &[Stack]) -> anyhow::Result<Report> {
+        let selection =
+            if self.subgraph.is_empty() { Selection::All } else { Selection::Named(self.subgraph.clone()) };
+        let request = ScanRequest {
+            selection,
+            revert: self.revert || context.config.revert.auto,
+            list_noise: self.show_noise,
+        };
+        Ok(Report::new(if self.due {
+            scan_due(context, stacks, &request).await?
+        } else {
+            let scans = stream::iter(stacks).map(|stack| scan(context, stack, &request));
+            scans
+                .buffered(context.config.daemon.max_engines.get().into())
+                .filter_map(std::future::ready)
+                .collect()
+                .await
+        }))
     }
 }
 

@@ -15,6 +15,7 @@ use super::arguments::{Common, Format};
 use super::remote::Remote;
 use crate::config::stack::engine_in;
 use crate::config::{Config, Source};
+use crate::drift::text::count;
 use crate::engine::fastpath::ProviderPool;
 use crate::engine::read_text;
 use crate::notify::Channel;
@@ -22,6 +23,8 @@ use crate::ops::context::Context;
 use crate::ops::deliver;
 use crate::store::Store;
 
+/// What `init` writes. It is read only when named, since a configuration can revert and alert.
+pub const USUAL_FILE: &str = "driftd.toml";
 /// How long a one-off command retries a channel before it leaves the alert queued.
 const DELIVERY_PATIENCE: Duration = Duration::from_secs(10);
 const CLOSING_PATIENCE: Duration = Duration::from_secs(2);
@@ -61,6 +64,11 @@ impl Setup {
     }
 
     pub fn config(&self) -> anyhow::Result<Config> {
+        if self.options.config.is_none() && Path::new(USUAL_FILE).is_file() {
+            tracing::warn!(
+                "the {USUAL_FILE} in this folder is not read; to use it, pass --config {USUAL_FILE}"
+            );
+        }
         self.options.config.as_deref().map_or_else(|| Ok(Config::empty()?), read_config)
     }
 
@@ -102,6 +110,15 @@ impl Setup {
         Ok(context)
     }
 
+    /// `--stack`, for a list that is otherwise of all stacks. A mistyped name must not read as an empty list.
+    pub async fn known_stack(&self, context: &Context) -> anyhow::Result<Option<&str>> {
+        let name = self.options.stack.as_deref();
+        if name.is_some() {
+            context.only_stack(name).await?;
+        }
+        Ok(name)
+    }
+
     /// Prints `value` as JSON, or else what `text` gives, which is Markdown if that was asked for.
     pub fn print(&self, value: &impl Serialize, text: impl FnOnce() -> String) -> anyhow::Result<()> {
         match self.options.format {
@@ -132,9 +149,9 @@ impl Setup {
     /// Shows what is about to happen, and asks unless told `yes`.
     pub async fn confirm(&self, yes: bool, preview: String) -> bool {
         self.progress.set_draw_target(indicatif::ProgressDrawTarget::hidden());
-        eprint!("{preview}{}", if yes { "" } else { "Go ahead? [y/N] " });
-        if yes {
-            return true;
+        let shown = write!(std::io::stderr(), "{preview}{}", if yes { "" } else { "Go ahead? [y/N] " });
+        if yes || shown.is_err() {
+            return yes;
         }
         // A thread of its own: the runtime would wait at exit for a read that never ends.
         let (answer, answered) = tokio::sync::oneshot::channel();
@@ -155,8 +172,18 @@ pub async fn deliver_alerts(context: &Context, channels: &[Channel]) -> anyhow::
     let is_configured = |name: &str| channels.iter().any(|channel| channel.name() == name);
     for status in context.store.outbox_status().await? {
         if status.queued > 0 && is_configured(&status.channel) {
-            tracing::warn!("{} alerts for {} stay queued for the next run", status.queued, status.channel);
+            let alerts = count(usize::try_from(status.queued).unwrap_or_default(), "alert");
+            tracing::warn!("{alerts} for {} will stay queued for the next run", status.channel);
         }
     }
     Ok(())
+}
+
+/// For a command whose work is done. A person's shell may lack the channels' secrets, which is no
+/// reason to say that it failed.
+pub async fn announce(context: &Context) {
+    let delivered = async { deliver_alerts(context, &context.channels()?).await };
+    if let Err(error) = delivered.await {
+        tracing::warn!("alerts stay queued for the next scan: {error}");
+    }
 }

@@ -5,42 +5,66 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, ensure};
 use serde_json::json;
 
-use super::setup::{Setup, deliver_alerts};
-use crate::drift::alert::shorten;
+use super::setup::{Setup, announce};
+use super::summary;
+use crate::drift::text::{count, shorten};
 use crate::engine::read_text;
 use crate::graph::address::Address;
-use crate::graph::hosted::protocol::listed;
+use crate::graph::hosted::protocol::listed_rows;
 use crate::graph::hosted::{Document, output_row};
 use crate::ops::context::Context;
 use crate::ops::hosted::Host;
 use crate::ops::hosted::rescue::Side;
+use crate::store::hosted::history::RowChange;
 use crate::store::log::LoggedEntry;
+
+const TIME: &str = "%Y-%m-%d %H:%M:%S";
+const LONGEST_DETAIL: usize = 600;
 
 /// Work with a state and its history
 #[derive(clap::Subcommand)]
+#[command(after_help = "\
+Examples:
+  driftd state log prod --config driftd.toml
+  driftd state export prod --config driftd.toml > prod.tfstate")]
 pub enum State {
     /// Show what happened to a stack or a hosted state, and who did it
+    #[command(after_help = "\
+Examples:
+  driftd state log prod --config driftd.toml
+  driftd state log prod --resource aws_instance.web --config driftd.toml")]
     Log {
+        /// A stack, or a hosted state
         #[arg(id = "name", value_name = "STACK")]
         stack: String,
         /// Only the writes that changed this resource of a hosted state, or this output.NAME
-        #[arg(long, visible_alias = "address", value_name = "ADDRESS")]
+        #[arg(long, value_name = "ADDRESS")]
         resource: Option<Address>,
         /// How many of the newest entries
         #[arg(long, default_value_t = 200)]
         limit: u32,
     },
     /// Bring a state file into a hosted state
+    #[command(after_help = "\
+Examples:
+  driftd state import prod terraform.tfstate --config driftd.toml
+  driftd state import prod --force --config driftd.toml < older.tfstate")]
     Import {
+        /// A hosted state, as the configuration names it
         name: String,
-        /// [default: standard input]
+        /// The state file [default: standard input]
         file: Option<PathBuf>,
         /// Replace a state that the file does not continue
         #[arg(long)]
         force: bool,
     },
     /// Print a hosted state, secrets included
+    #[command(after_help = "\
+Examples:
+  driftd state export prod --config driftd.toml > prod.tfstate
+  driftd state export prod --version 12 --config driftd.toml > older.tfstate")]
     Export {
+        /// A hosted state, as the configuration names it
         name: String,
         /// As it was at this version; `state log` lists them [default: the newest]
         #[arg(long)]
@@ -50,9 +74,19 @@ pub enum State {
         upload: Option<i64>,
     },
     /// List the uploads that could not be merged into a hosted state, or merge one
+    #[command(after_help = "\
+Examples:
+  driftd state recover prod --config driftd.toml  # list the kept uploads
+  driftd state recover prod 1 --prefer upload --config driftd.toml
+  driftd state recover prod --file errored.tfstate --config driftd.toml")]
     Recover(Recover),
     /// List a hosted state's locks, or release one by force
+    #[command(after_help = "\
+Examples:
+  driftd state unlock prod --config driftd.toml  # list the locks, with their IDs
+  driftd state unlock prod 7c9e6679-7425-40de-944b-e07fc1f90ae7 --config driftd.toml")]
     Unlock {
+        /// A hosted state, as the configuration names it
         name: String,
         /// The lock of a run whose engine has ended
         id: Option<String>,
@@ -61,6 +95,7 @@ pub enum State {
 
 #[derive(clap::Args)]
 pub struct Recover {
+    /// A hosted state, as the configuration names it
     name: String,
     /// A kept upload
     id: Option<i64>,
@@ -84,30 +119,15 @@ impl State {
         match self {
             State::Log { stack, resource: None, limit } => log(setup, &context, &stack, limit).await?,
             State::Log { stack, resource: Some(address), limit } => {
-                let row = address.to_string();
-                let row = row.strip_prefix("output.").map_or(row.clone(), output_row);
-                let changes = Host::open(&context, &stack)?.changes_to(&row, limit.into()).await?;
-                setup.print(&json!({ "transactions": changes }), || {
-                    let lines = changes.iter().map(|found| {
-                        let LoggedEntry { at, actor, detail, .. } = &found.entry;
-                        let [who, operation] =
-                            ["who", "operation"].map(|name| detail[name].as_str().unwrap_or_default());
-                        let (at, version) = (at.format("%Y-%m-%d %H:%M:%S"), &detail["version"]);
-                        format!(
-                            "{at}  version {version}  {:<7}  {}  {actor}  {who}  {operation}\n",
-                            found.change, found.address
-                        )
-                    });
-                    lines.collect()
-                })?;
+                log_of_row(setup, &context, &stack, &address, limit).await?;
             }
             State::Import { name, file, force } => {
                 let host = Host::open(&context, &name)?;
                 let document = read_document(file.as_deref())?;
-                let count = document.instances().count();
+                let resources = document.instances().count();
                 let version = host.import(document, force).await?;
-                setup.print(&json!({ "state": name, "version": version, "resources": count }), || {
-                    format!("Version {version} of {name} has the file's {count} resources.\n")
+                setup.print(&json!({ "state": name, "version": version, "resources": resources }), || {
+                    format!("Version {version} of {name} has the file's {}.\n", count(resources, "resource"))
                 })?;
             }
             State::Export { name, version, upload } => {
@@ -121,15 +141,15 @@ impl State {
             State::Recover(command) => command.run(setup, &context).await?,
             State::Unlock { name, id: None } => {
                 let holders = Host::open(&context, &name)?.status(None).await?.holders;
-                setup.print(&json!({ "locks": holders }), || match holders.is_empty() {
-                    true => format!("{name} is not locked.\n"),
-                    false => holders.iter().map(|holder| format!("{holder}\n")).collect(),
-                })?;
+                let text = || {
+                    summary::list(holders.iter().map(ToString::to_string), &format!("{name} is not locked."))
+                };
+                setup.print(&json!({ "locks": holders }), text)?;
             }
             State::Unlock { name, id: Some(id) } => {
                 Host::open(&context, &name)?.force_unlock(&id).await?;
                 setup.print(&json!({ "released": id }), || format!("Released {id}.\n"))?;
-                deliver_alerts(&context, &context.channels()?).await?;
+                announce(&context).await;
             }
         }
         Ok(0)
@@ -148,15 +168,16 @@ impl Recover {
         let Some(id) = id else {
             let kept = host.kept_uploads().await?;
             return setup.print(&json!({ "uploads": kept }), || {
-                let lines = kept.iter().map(|upload| {
-                    let at = upload.kept_at.format("%Y-%m-%d %H:%M:%S");
-                    format!("{}  {at}  {}  {}\n", upload.id, upload.actor, upload.reason)
+                let rows = kept.iter().map(|upload| {
+                    format!(
+                        "{}  {}  {}  {}",
+                        upload.id,
+                        upload.kept_at.format(TIME),
+                        upload.actor,
+                        upload.reason
+                    )
                 });
-                if kept.is_empty() {
-                    format!("{} has no kept uploads.\n", self.name)
-                } else {
-                    lines.collect()
-                }
+                summary::list(rows, &format!("{} has no kept uploads.", self.name))
             });
         };
         if self.discard {
@@ -167,7 +188,7 @@ impl Recover {
         let rows = host.recover(id, preferred).await?;
         setup.print(&json!({ "recovered": id, "rows": rows }), || match rows.is_empty() {
             true => format!("Upload {id} leaves the state as it is.\n"),
-            false => format!("Merged upload {id}: {}.\n", listed(&rows)),
+            false => format!("Merged upload {id}: {}.\n", listed_rows(&rows)),
         })
     }
 }
@@ -182,11 +203,33 @@ async fn log(setup: &Setup, context: &Context, name: &str, limit: u32) -> anyhow
     } else {
         context.only_stack(Some(name)).await?;
     }
-    let line = |entry: &LoggedEntry| {
-        let at = entry.at.format("%Y-%m-%d %H:%M:%S");
-        format!("{at}  {:<14}  {}  {}\n", entry.kind, entry.actor, shorten(&entry.detail.to_string(), 600))
+    let row = |entry: &LoggedEntry| {
+        let detail = shorten(&entry.detail.to_string(), LONGEST_DETAIL);
+        format!("{}  {:<14}  {}  {detail}", entry.at.format(TIME), entry.kind, entry.actor)
     };
-    setup.print(&json!({ "transactions": entries }), || entries.iter().map(line).collect())
+    let text = || summary::list(entries.iter().map(row), &format!("The log has nothing about {name}."));
+    setup.print(&json!({ "transactions": entries }), text)
+}
+
+async fn log_of_row(
+    setup: &Setup,
+    context: &Context,
+    name: &str,
+    address: &Address,
+    limit: u32,
+) -> anyhow::Result<()> {
+    let written = address.to_string();
+    let wanted = written.strip_prefix("output.").map_or(written.clone(), output_row);
+    let changes = Host::open(context, name)?.changes_to(&wanted, limit.into()).await?;
+    let row = |found: &RowChange| {
+        let RowChange { address, change, entry: LoggedEntry { at, actor, detail, .. } } = found;
+        let [who, operation] = ["who", "operation"].map(|field| detail[field].as_str().unwrap_or_default());
+        let (at, version) = (at.format(TIME), &detail["version"]);
+        format!("{at}  version {version}  {change:<7}  {address}  {actor}  {who}  {operation}")
+    };
+    let text =
+        || summary::list(changes.iter().map(row), &format!("The log of {name} has no change to {address}."));
+    setup.print(&json!({ "transactions": changes }), text)
 }
 
 fn read_document(file: Option<&Path>) -> anyhow::Result<Document> {

@@ -1,51 +1,68 @@
 //! `driftd status`.
 
+use std::collections::BTreeSet;
+
 use chrono::{DateTime, Utc};
 use console::{Alignment, measure_text_width, pad_str, style};
 
 use super::setup::Setup;
 use crate::drift::report::Status as Outcome;
-use crate::ops::status::{Overview, StackStatus, status};
+use crate::ops::status::{StackStatus, WatchStatus, status};
 
 /// Show each subgraph's last and next scan, and the locks, holds and queued alerts
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  driftd status --config driftd.toml
+  driftd status --server https://driftd.example.com --stack prod")]
 pub struct Status {}
 
 impl Status {
     pub async fn run(self, setup: &Setup) -> anyhow::Result<u8> {
-        if let Some(remote) = setup.remote()? {
-            let overview = remote.status().await?;
-            return setup.print(&overview, || text(&overview)).map(|()| 0);
-        }
-        let context = setup.context().await?;
-        let stacks = match &setup.options.stack {
-            Some(name) => context.stacks_meant(None, Some(name)).await?,
-            None => context.current_stacks().await,
+        let mut watch = match setup.remote()? {
+            Some(remote) => remote.status().await?,
+            None => local_status(setup).await?,
         };
-        let mut overview = status(&context, &stacks).await?;
         if setup.options.stack.is_some() {
-            let is_meant = |name: &String| stacks.iter().any(|stack| stack.name == *name);
-            overview.locks.retain(|lease| is_meant(&lease.stack));
-            overview.holds.retain(|hold| is_meant(&hold.stack));
+            leave_out_other_stacks(&mut watch);
         }
-        setup.print(&overview, || text(&overview))?;
+        setup.print(&watch, || text(&watch))?;
         Ok(0)
     }
 }
 
-pub(super) fn text(overview: &Overview) -> String {
-    let when = |at: Option<DateTime<Utc>>| at.map_or("never".to_owned(), |at| relative(at, overview.at));
-    let scans = overview.stacks.iter().flat_map(|stack| scan_rows(stack, overview.at));
-    let notices = overview.notices.iter().map(|notice| {
+async fn local_status(setup: &Setup) -> anyhow::Result<WatchStatus> {
+    let context = setup.context().await?;
+    let stacks = match &setup.options.stack {
+        Some(name) => context.stacks_meant(None, Some(name)).await?,
+        None => context.current_stacks().await,
+    };
+    Ok(status(&context, &stacks).await?)
+}
+
+/// Keeps what is about the stacks that it lists, or about no stack.
+fn leave_out_other_stacks(watch: &mut WatchStatus) {
+    let names: BTreeSet<&String> = watch.stacks.iter().map(|stack| &stack.name).collect();
+    watch.locks.retain(|lease| names.contains(&lease.stack));
+    watch.holds.retain(|hold| names.contains(&hold.stack));
+    watch.notices.retain(|notice| {
+        notice.is_about_a_hosted_state() || notice.stack.as_ref().is_none_or(|name| names.contains(name))
+    });
+}
+
+fn text(watch: &WatchStatus) -> String {
+    let when = |at: Option<DateTime<Utc>>| at.map_or("never".to_owned(), |at| relative(at, watch.at));
+    let scans = watch.stacks.iter().flat_map(|stack| scan_rows(stack, watch.at));
+    let notices = watch.notices.iter().map(|notice| {
         let what = format!("{}. {}", notice.title, notice.detail);
         [notice.stack.clone().unwrap_or_default(), when(Some(notice.raised_at)), what]
     });
-    let locks = overview.locks.iter().map(|lease| {
+    let locks = watch.locks.iter().map(|lease| {
         let first = lease.first_written.iter().map(|first| format!(" ({first})")).collect::<String>();
         let rows = format!("{} read, {} written{first}", lease.read_locks, lease.write_locks);
         [lease.stack.clone(), lease.purpose.clone(), lease.holder.clone(), when(Some(lease.taken_at)), rows]
     });
-    let holds = overview.holds.iter().map(|hold| {
+    let holds = watch.holds.iter().map(|hold| {
         [
             hold.stack.clone(),
             hold.address.to_string(),
@@ -54,7 +71,7 @@ pub(super) fn text(overview: &Overview) -> String {
             hold.reason.clone(),
         ]
     });
-    let outbox = overview.outbox.iter().map(|channel| {
+    let outbox = watch.outbox.iter().map(|channel| {
         let [queued, delivered, failed] =
             [channel.queued, channel.delivered, channel.failed].map(|count| count.to_string());
         let error = channel.error.clone().unwrap_or_default();
@@ -134,4 +151,26 @@ fn table<const WIDTH: usize>(
         format!("  {}\n", cells.collect::<Vec<_>>().join("  ").trim_end())
     };
     format!("{}\n{}", style(title).bold(), rows.iter().map(line).collect::<String>())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn one_stacks_status_leaves_out_anothers_trouble() {
+        let at = DateTime::UNIX_EPOCH;
+        let notice = |key: &str, stack: Option<&str>| json!({ "key": key, "stack": stack, "severity": "high", "title": "", "detail": "", "raised_at": at });
+        let notices =
+            [notice("prod/scan", Some("prod")), notice("dev/scan", Some("dev")), notice("database", None)];
+        let prod = json!({ "name": "prod", "overdue": false, "failures": 0, "subgraphs": [] });
+        let watch =
+            json!({ "at": at, "stacks": [prod], "locks": [], "holds": [], "outbox": [], "notices": notices });
+        let mut watch: WatchStatus = serde_json::from_value(watch).unwrap();
+        leave_out_other_stacks(&mut watch);
+        let keys: Vec<&str> = watch.notices.iter().map(|notice| notice.key.as_str()).collect();
+        assert_eq!(keys, ["prod/scan", "database"]);
+    }
 }

@@ -4,15 +4,18 @@ use console::{Style, style};
 
 use crate::drift::finding::{Finding, Severity};
 use crate::drift::outline;
-pub use crate::drift::outline::count;
 use crate::drift::report::{Report, StackReport, Status};
+use crate::drift::text::shorten;
+
+/// Room for a whole explanation, with its advice at the end.
+const LONGEST_ROW: usize = 4000;
 
 pub fn of_report(report: &Report, command_flags: &str) -> String {
     let mut text = report.stacks.iter().map(of_stack).collect::<Vec<_>>().join("\n");
-    if let Some(worst) =
+    if let Some(first) =
         report.stacks.iter().flat_map(|stack| &stack.findings).find(|finding| finding.is_open_drift())
     {
-        let command = format!("driftd revert|accept|adopt {} {command_flags}", worst.id);
+        let command = format!("driftd revert|accept|adopt {} {command_flags}", first.id);
         text += &format!("\nTo answer a finding: {}\n", style(command.trim_end()).bold());
     }
     text
@@ -41,7 +44,7 @@ fn of_stack(stack: &StackReport) -> String {
 }
 
 /// `findings` is in order, the worst first.
-pub fn of_findings(findings: &[Finding]) -> String {
+pub fn of_findings<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> String {
     let sections = outline::sections(findings).into_iter().map(|(section, findings)| {
         heading(section.title()) + &findings.into_iter().map(of_finding).collect::<String>()
     });
@@ -50,22 +53,36 @@ pub fn of_findings(findings: &[Finding]) -> String {
 
 pub fn of_finding(finding: &Finding) -> String {
     let kind = outline::kind_of(finding);
-    let (label, tags) = match finding.severity {
-        Some(severity) => {
-            (severity_style(severity).apply_to(format!("{severity:<6}")), format!("{kind} · {}", finding.id))
-        }
-        None => (Style::new().apply_to(" ".repeat(6)), kind),
-    };
-    let details: String =
-        outline::details(finding).iter().map(|line| format!("          {line}\n")).collect();
-    format!("  {label}  {}  {}\n{details}", style(&finding.address).bold(), style(tags).dim())
+    let tags = if finding.severity.is_some() { format!("{kind} · {}", finding.id) } else { kind };
+    let title = format!("{}  {}", style(&finding.address).bold(), style(tags).dim());
+    entry(finding.severity, &title, &outline::details(finding))
+}
+
+/// A title after its severity, and the details under the title.
+pub fn entry(severity: Option<Severity>, title: &str, details: &[String]) -> String {
+    let label = severity.map_or(" ".repeat(6), |severity| {
+        severity_style(severity).apply_to(format!("{severity:<6}")).to_string()
+    });
+    let details: String = details.iter().map(|line| format!("          {line}\n")).collect();
+    format!("  {label}  {title}\n{details}")
+}
+
+/// A line for each row, or else the line `none`. Rows hold what other people typed, so nothing in
+/// one can begin another line or steer the terminal.
+pub fn list(rows: impl IntoIterator<Item = String>, none: &str) -> String {
+    let text: String = rows.into_iter().map(|text| row(&text)).collect();
+    if text.is_empty() { row(none) } else { text }
+}
+
+pub fn row(text: &str) -> String {
+    shorten(text, LONGEST_ROW) + "\n"
 }
 
 pub fn heading(title: &str) -> String {
     format!("\n{}\n", style(title).underlined())
 }
 
-pub fn status_style(status: Status) -> Style {
+fn status_style(status: Status) -> Style {
     match status {
         Status::Clean => Style::new().green(),
         Status::Deferred => Style::new().yellow(),
@@ -73,10 +90,21 @@ pub fn status_style(status: Status) -> Style {
     }
 }
 
-pub fn severity_style(severity: Severity) -> Style {
+fn severity_style(severity: Severity) -> Style {
     match severity {
         Severity::High => Style::new().red().bold(),
         Severity::Medium => Style::new().yellow(),
         Severity::Low => Style::new().cyan(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_row_cannot_forge_another_or_steer_the_terminal() {
+        assert_eq!(list(["a\nb".to_owned(), "\u{1b}[2J".to_owned()], "None."), "a\\nb\n\\u{1b}[2J\n");
+        assert_eq!(list([], "None."), "None.\n");
     }
 }

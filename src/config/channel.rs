@@ -8,13 +8,13 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use chrono_tz::Tz;
-use croner::Cron;
 use lettre::message::Mailbox;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
+use super::schedule::parse_cron;
 use super::secret::Secret;
-use super::spelling::{Span, Word};
+use super::spelling::{Span, Word, Zone, is_one_line};
 use crate::drift::alert::{Cadence, ChannelSettings, Destination, Login, Route};
 use crate::drift::finding::{Kind, Severity};
 use crate::graph::pattern::AddressPattern;
@@ -42,7 +42,7 @@ pub struct ChannelFile {
     remind_every: Option<Span>,
     digest: Option<String>,
     undeployed_digest: Option<String>,
-    timezone: Option<String>,
+    timezone: Option<Zone>,
 
     webhook_url: Option<Secret>,
     token: Option<Secret>,
@@ -54,7 +54,6 @@ pub struct ChannelFile {
     from: Option<String>,
     to: Option<Recipients>,
     routing_key: Option<Secret>,
-    url: Option<Secret>,
     secret: Option<Secret>,
     ca_file: Option<PathBuf>,
 }
@@ -89,13 +88,9 @@ impl ChannelFile {
         checked.and_then(|_| self.route()).map_err(|problem| self.blame(&problem))
     }
 
-    /// The environment variables that hold its secrets, which no engine may inherit.
-    pub fn secret_variables(&self) -> Vec<String> {
-        let ChannelFile {
-            webhook_url, token, smtp_url, username, password, routing_key, url, secret, ..
-        } = self;
-        let secrets = [webhook_url, token, smtp_url, username, password, routing_key, url, secret];
-        secrets.into_iter().flatten().filter_map(Secret::variable).map(str::to_owned).collect()
+    pub(super) fn secrets(&self) -> impl Iterator<Item = &Secret> {
+        let ChannelFile { webhook_url, token, smtp_url, username, password, routing_key, secret, .. } = self;
+        [webhook_url, token, smtp_url, username, password, routing_key, secret].into_iter().flatten()
     }
 
     /// Reads the secrets, for `notify::Channel::new`. Relative files are found from `base`.
@@ -127,7 +122,7 @@ impl ChannelFile {
             Service::Slack => ("a Slack webhook", &["webhook_url"], &[]),
             Service::Email => ("email", &["smtp_url", "from", "to"], &["username", "password"]),
             Service::PagerDuty => ("PagerDuty", &["routing_key"], &["api_url"]),
-            Service::Webhook => ("a webhook", &["url", "secret"], &[]),
+            Service::Webhook => ("a webhook", &["webhook_url", "secret"], &[]),
         };
         let keys = [
             ("webhook_url", self.webhook_url.is_some()),
@@ -140,7 +135,6 @@ impl ChannelFile {
             ("from", self.from.is_some()),
             ("to", self.to.is_some()),
             ("routing_key", self.routing_key.is_some()),
-            ("url", self.url.is_some()),
             ("secret", self.secret.is_some()),
         ];
         let needs = required.join(", ");
@@ -187,7 +181,7 @@ impl ChannelFile {
                 key.map(|routing_key| Destination::PagerDuty { api, routing_key })
             }
             (Service::Webhook, _) => {
-                let both = read_url("url", &self.url)?.zip(read("secret", &self.secret)?);
+                let both = read_url("webhook_url", &self.webhook_url)?.zip(read("secret", &self.secret)?);
                 both.map(|(url, secret)| Destination::Webhook { url, secret })
             }
             (Service::Email, _) => {
@@ -219,7 +213,7 @@ impl ChannelFile {
     }
 
     fn route(&self) -> Result<Route, String> {
-        if self.name.trim().is_empty() || self.name.contains(char::is_control) {
+        if !is_one_line(&self.name) {
             return Err("name must be one line of text, such as \"oncall\"".into());
         }
         let defaults = Route::new(&self.name);
@@ -245,16 +239,12 @@ impl ChannelFile {
     }
 
     fn cadence(&self, key: &str, text: &Option<String>) -> Result<Option<Cadence>, String> {
-        let zone = self.timezone.as_deref().map_or(Ok(Tz::UTC), |name| {
-            name.trim()
-                .parse()
-                .map_err(|_| format!("timezone: {name:?} is not known; write it like Europe/Berlin"))
-        })?;
+        let zone = self.timezone.map_or(Tz::UTC, |zone| zone.0);
         let Some(text) = text else { return Ok(None) };
         if let Ok(span) = text.parse() {
             return Ok(Some(Cadence::After(interval(key, span)?)));
         }
-        match text.trim().parse::<Cron>() {
+        match parse_cron(text) {
             Ok(cron) if cron.find_next_occurrence(&chrono::Utc::now(), false).is_err() => {
                 Err(format!("{key}: the time {text:?} never comes; check its day and month"))
             }

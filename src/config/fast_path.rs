@@ -1,11 +1,10 @@
-//! The `[fast_path]` table.
+//! `[fast_path]`: which providers driftd keeps running between plans, and for how long.
 
 use std::time::Duration;
 
-use serde::de::Error;
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 
-use super::spelling::Span;
+use super::spelling::{Size, Span};
 
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -22,10 +21,6 @@ pub struct FastPath {
 #[derive(Debug, Deserialize)]
 #[serde(try_from = "String")]
 pub struct ProviderName(pub String);
-
-/// In bytes. Written as `512MB` or `2 GiB`, where both spellings count in 1024s.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Size(pub u64);
 
 impl Default for FastPath {
     fn default() -> FastPath {
@@ -47,43 +42,6 @@ impl TryFrom<String> for ProviderName {
                 Ok(ProviderName(format!("{namespace}/{name}")))
             }
             _ => Err(format!("{text:?} is not a provider's source; write it like hashicorp/aws")),
-        }
-    }
-}
-
-impl Size {
-    fn parse(text: &str) -> Option<Size> {
-        let text = text.trim().to_lowercase();
-        let (number, unit) = text.split_at(text.find(char::is_alphabetic)?);
-        let unit: u64 = match unit {
-            "m" | "mb" | "mi" | "mib" => 1 << 20,
-            "g" | "gb" | "gi" | "gib" => 1 << 30,
-            _ => return None,
-        };
-        let number = number.trim().parse::<f64>().ok().filter(|number| *number >= 0.0)?;
-        Some(Size((number * unit as f64) as u64))
-    }
-}
-
-impl<'de> Deserialize<'de> for Size {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let text = String::deserialize(deserializer)?;
-        Size::parse(&text)
-            .ok_or_else(|| D::Error::custom(format!("{text:?} is not a size; write it like 512MB or 2GB")))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_size_needs_a_number_and_a_unit() {
-        for (text, megabytes) in [("512MB", 512), (" 2 GiB ", 2048), ("1.5g", 1536), ("0MB", 0)] {
-            assert_eq!(Size::parse(text), Some(Size(megabytes << 20)), "{text}");
-        }
-        for text in ["", "512", "MB", "-1GB", "3 parsecs"] {
-            assert_eq!(Size::parse(text), None, "{text}");
         }
     }
 }

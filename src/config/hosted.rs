@@ -3,8 +3,8 @@
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::fast_path::Size;
 use super::secret::Secret;
+use super::spelling::Size;
 use super::{ConfigError, Source};
 
 #[derive(Debug, Clone, Deserialize)]
@@ -12,10 +12,10 @@ use super::{ConfigError, Source};
 pub struct HostedState {
     pub name: String,
     /// Encrypts its values in the database.
-    pub key: Option<Secret>,
+    pub encryption_key: Option<Secret>,
     /// Keys that stored values may still be under.
     #[serde(default)]
-    pub previous_keys: Vec<Secret>,
+    pub previous_encryption_keys: Vec<Secret>,
     /// Of one upload.
     #[serde(default = "default_max_size")]
     pub max_size: Size,
@@ -41,8 +41,8 @@ impl HostedState {
         Ok(states.into_iter().map(Spanned::into_inner).collect())
     }
 
-    pub(super) fn secret_variables(&self) -> impl Iterator<Item = String> {
-        self.key.iter().chain(&self.previous_keys).filter_map(Secret::variable).map(str::to_owned)
+    pub(super) fn secrets(&self) -> impl Iterator<Item = &Secret> {
+        self.encryption_key.iter().chain(&self.previous_encryption_keys)
     }
 }
 

@@ -1,4 +1,6 @@
 //! Text to validated settings.
+//!
+//! Parsing reads no secret from a variable or a file, so a command needs only those that it uses.
 
 pub mod channel;
 pub mod daemon;
@@ -66,7 +68,7 @@ pub struct Database {
     /// None for SQLite in the data directory.
     pub url: Option<Secret>,
     /// For the digests that stand in for secrets. SQLite makes its own.
-    pub key: Option<Secret>,
+    pub digest_key: Option<Secret>,
 }
 
 #[derive(Default, Deserialize)]
@@ -142,11 +144,12 @@ impl Config {
     /// The environment variables that hold driftd's own secrets or one stack's, which no engine may inherit.
     pub fn secret_variables(&self) -> Vec<String> {
         let single =
-            [&self.database.url, &self.database.key, &self.daemon.heartbeat_url].into_iter().flatten();
-        let own = single.chain(self.tokens.iter().map(|token| &token.secret)).filter_map(Secret::variable);
-        let own = own.chain(self.stacks.iter().flat_map(Stack::secrets).filter_map(Secret::variable));
-        let of_channels = self.channels.iter().flat_map(ChannelFile::secret_variables);
-        let of_states = self.hosted_states.iter().flat_map(HostedState::secret_variables);
-        BTreeSet::from_iter(own.map(str::to_owned).chain(of_channels).chain(of_states)).into_iter().collect()
+            [&self.database.url, &self.database.digest_key, &self.daemon.heartbeat_url].into_iter().flatten();
+        let secrets = single
+            .chain(self.tokens.iter().map(|token| &token.secret))
+            .chain(self.stacks.iter().flat_map(Stack::secrets))
+            .chain(self.channels.iter().flat_map(ChannelFile::secrets))
+            .chain(self.hosted_states.iter().flat_map(HostedState::secrets));
+        BTreeSet::from_iter(secrets.filter_map(Secret::variable)).into_iter().map(str::to_owned).collect()
     }
 }

@@ -3,10 +3,9 @@
 use std::time::Duration;
 
 use chrono::{NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Weekday};
-use chrono_tz::Tz;
 use serde::Deserialize;
 
-use super::spelling::Span;
+use super::spelling::{Span, Zone};
 use crate::drift::policy::{Freeze, RevertPolicy, Window};
 
 #[derive(Default, Deserialize)]
@@ -23,11 +22,6 @@ pub(super) struct RevertFile {
     windows: Vec<WindowText>,
     freezes: Vec<FreezeTable>,
 }
-
-/// A time zone by its IANA name, in any letter case.
-#[derive(Debug, Clone, Copy, Deserialize)]
-#[serde(try_from = "String")]
-pub struct Zone(pub Tz);
 
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
@@ -61,18 +55,6 @@ impl RevertFile {
             windows: self.windows.into_iter().map(|window| window.0).collect(),
             freezes: self.freezes.into_iter().map(|freeze| freeze.0).collect(),
         }
-    }
-}
-
-impl TryFrom<String> for Zone {
-    type Error = String;
-
-    fn try_from(name: String) -> Result<Zone, String> {
-        let known =
-            chrono_tz::TZ_VARIANTS.into_iter().find(|zone| zone.name().eq_ignore_ascii_case(name.trim()));
-        known
-            .map(Zone)
-            .ok_or_else(|| format!("{name:?} is not a time zone; write it like \"Europe/Berlin\" or \"UTC\""))
     }
 }
 
@@ -116,7 +98,11 @@ impl TryFrom<FreezeFile> for FreezeTable {
 }
 
 fn read_local_time(value: &toml::Value, days_after_date: i64) -> Result<NaiveDateTime, String> {
-    let text = value.as_str().map_or_else(|| value.to_string(), |text| text.trim().replace(' ', "T"));
+    let text = match value {
+        toml::Value::String(text) => text.trim().replace(' ', "T"),
+        toml::Value::Datetime(time) => time.to_string(),
+        other => other.to_string(),
+    };
     let midnight =
         |date: NaiveDate| date.and_time(NaiveTime::MIN).checked_add_signed(TimeDelta::days(days_after_date));
     (text.parse().ok())

@@ -7,6 +7,7 @@ use std::time::Duration;
 use chrono::{DateTime, SubsecRound, Utc};
 use chrono_tz::Tz;
 use croner::Cron;
+use croner::errors::CronError;
 use croner::parser::{CronParser, FixedTimeRule, Seconds, Year};
 use serde::{Deserialize, Deserializer};
 
@@ -49,9 +50,7 @@ impl FromStr for Schedule {
                 "{text:?} is not a schedule ({cause}); write five cron fields, such as \"*/15 * * * *\", or six with seconds first"
             )
         };
-        let parser = CronParser::builder().seconds(Seconds::Optional).year(Year::Disallowed);
-        let cron = parser.fixed_time_rule(FixedTimeRule::NoWildcard).build().parse(text.trim());
-        let cron = Arc::new(cron.map_err(|error| refuse(&error))?);
+        let cron = Arc::new(parse_cron(text).map_err(|error| refuse(&error))?);
         let schedule = Schedule { cron, zone: Tz::UTC, period: Duration::ZERO };
         let times = std::iter::successors(schedule.next_after(DateTime::UNIX_EPOCH), |time| {
             schedule.next_after(*time)
@@ -66,6 +65,12 @@ impl<'de> Deserialize<'de> for Schedule {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
     }
+}
+
+/// Every cron expression in the configuration is read by this, and so means the same.
+pub(super) fn parse_cron(text: &str) -> Result<Cron, CronError> {
+    let parser = CronParser::builder().seconds(Seconds::Optional).year(Year::Disallowed);
+    parser.fixed_time_rule(FixedTimeRule::NoWildcard).build().parse(text.trim())
 }
 
 #[cfg(test)]

@@ -9,7 +9,7 @@ use toml::Spanned;
 use url::Url;
 
 use super::secret::Secret;
-use super::spelling::Word;
+use super::spelling::{Word, is_one_line};
 use super::{ConfigError, Source};
 
 const DEFAULT_PORT: u16 = 8470;
@@ -21,7 +21,7 @@ pub struct Server {
     /// Where people reach the pages, without a trailing slash. Alerts link to it.
     pub url: Option<String>,
     /// Whether `/metrics` answers without a token.
-    pub open_metrics: bool,
+    pub public_metrics: bool,
     /// In lower case, with the host of `url`. Addresses and `localhost` need no entry.
     pub allowed_hosts: Vec<String>,
 }
@@ -54,13 +54,13 @@ pub enum Role {
 #[serde(deny_unknown_fields)]
 pub(super) struct ServerFile {
     listen: Option<Listen>,
-    tls_cert: Option<PathBuf>,
-    tls_key: Option<PathBuf>,
+    tls_cert_file: Option<PathBuf>,
+    tls_key_file: Option<PathBuf>,
     #[serde(default)]
     allow_plain_http: bool,
     url: Option<PublicUrl>,
     #[serde(default)]
-    open_metrics: bool,
+    public_metrics: bool,
     #[serde(default)]
     allowed_hosts: Vec<String>,
 }
@@ -97,10 +97,10 @@ impl Server {
         let (at, file) = (file.span(), file.into_inner());
         let refuse = |problem: String| Err(source.error(at.clone(), problem));
         let listen = file.listen.map_or((Ipv4Addr::LOCALHOST, DEFAULT_PORT).into(), |listen| listen.0);
-        let tls = match (file.tls_cert, file.tls_key) {
+        let tls = match (file.tls_cert_file, file.tls_key_file) {
             (Some(cert), Some(key)) => Some(Tls { cert: base.join(cert), key: base.join(key) }),
             (None, None) => None,
-            _ => return refuse("set both `tls_cert` and `tls_key`, or neither".into()),
+            _ => return refuse("set both `tls_cert_file` and `tls_key_file`, or neither".into()),
         };
         if !listen.ip().is_loopback() && !has_tokens {
             return refuse(format!(
@@ -109,7 +109,7 @@ impl Server {
         }
         if !listen.ip().is_loopback() && tls.is_none() && !file.allow_plain_http {
             return refuse(format!(
-                "`listen`: tokens would reach {listen} in the clear; set `tls_cert` and `tls_key`, \
+                "`listen`: tokens would reach {listen} in the clear; set `tls_cert_file` and `tls_key_file`, \
                  or `allow_plain_http = true` behind a proxy that ends TLS"
             ));
         }
@@ -121,7 +121,7 @@ impl Server {
         Ok(Server {
             listen,
             tls,
-            open_metrics: file.open_metrics,
+            public_metrics: file.public_metrics,
             allowed_hosts: hosts.map(|host| host.trim().to_lowercase()).collect(),
             url: file.url.map(|url| url.0.origin().ascii_serialization()),
         })
@@ -136,7 +136,7 @@ impl Token {
         source.refuse_repeats("token", files.iter().map(|token| (&token.get_ref().name, token.span())))?;
         let validate = |file: Spanned<TokenFile>| {
             let (at, TokenFile { name, secret, role: Word(role), states }) = (file.span(), file.into_inner());
-            if name.trim().is_empty() || name.contains(char::is_control) {
+            if !is_one_line(&name) {
                 return Err(source.error(at, "`name`: give the token a name to show in the activity log"));
             }
             if states.is_some() && role != Role::Deploy {
@@ -192,7 +192,8 @@ mod tests {
         assert!(parse(public).unwrap_err().contains("add a [[token]]"));
         assert!(parse(&format!("{public}{TOKEN}")).unwrap_err().contains("in the clear"));
         assert!(parse(&format!("{public}allow_plain_http = true\n{TOKEN}")).is_ok());
-        let config = parse(&format!("{public}tls_cert = 'c.pem'\ntls_key = 'k.pem'\n{TOKEN}")).unwrap();
+        let config =
+            parse(&format!("{public}tls_cert_file = 'c.pem'\ntls_key_file = 'k.pem'\n{TOKEN}")).unwrap();
         assert_eq!(config.server.unwrap().tls.unwrap().cert, Path::new("/etc/c.pem"));
     }
 

@@ -8,6 +8,9 @@ use serde::de::DeserializeOwned;
 
 use crate::drift::rules::RulesError;
 
+/// Those that the configuration itself does not take.
+const RULE_FILE_TABLES: [&str; 6] = ["noise", "secret", "mirror", "recomputed", "set", "echo"];
+
 pub struct Source {
     pub path: PathBuf,
     pub text: String,
@@ -26,7 +29,7 @@ impl Source {
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, ConfigError> {
         toml::from_str(&self.text).map_err(|error| {
             let span = error.span().unwrap_or_default();
-            let problem = with_suggestion(error.message().trim());
+            let problem = reworded(error.message().trim());
             match self.key_before(span.start) {
                 Some(key) => self.error(span, format!("`{key}`: {problem}")),
                 None => self.error(span, problem),
@@ -64,16 +67,35 @@ impl Source {
     }
 }
 
-/// Rewords serde's "unknown field `a`, expected one of `b`, `c`", and adds the nearest name.
-fn with_suggestion(message: &str) -> String {
-    let Some(rest) =
-        message.strip_prefix("unknown field").or_else(|| message.strip_prefix("unknown variant"))
-    else {
-        return message.replace("missing field", "add the missing key");
-    };
+/// Serde's message, in a user's words.
+fn reworded(message: &str) -> String {
+    if let Some(rest) = message.strip_prefix("unknown field") {
+        with_suggestion("key", rest)
+    } else if let Some(rest) = message.strip_prefix("unknown variant") {
+        with_suggestion("value", rest)
+    } else if let Some(rest) = message.strip_prefix("invalid type: string ") {
+        // Serde quotes the string, which may be a secret in the wrong place.
+        let expected =
+            match rest.rsplit_once("\", expected ").map_or("another type", |(_, expected)| expected) {
+                "a sequence" => "a list",
+                table if table == "a map" || table.starts_with("struct ") => "a table",
+                other => other,
+            };
+        format!("expected {expected}, not a string")
+    } else {
+        message.replace("missing field", "add the missing key")
+    }
+}
+
+/// `rest` is like "`a`, expected one of `b`, `c`". This adds the nearest name.
+fn with_suggestion(what: &str, rest: &str) -> String {
     let mut names = rest.split('`').skip(1).step_by(2);
     let (written, known): (&str, Vec<&str>) = (names.next().unwrap_or_default(), names.collect());
-    let what = if message.starts_with("unknown field") { "key" } else { "value" };
+    if known.contains(&"rule_files") && RULE_FILE_TABLES.contains(&written) {
+        return format!(
+            "[[{written}]] belongs in a rule file; move it to one, and name that in `rule_files`"
+        );
+    }
     let likeness = |name: &str| strsim::jaro_winkler(&written.to_lowercase(), name);
     match known.iter().max_by(|one, other| likeness(one).total_cmp(&likeness(other))) {
         Some(nearest) if likeness(nearest) > 0.8 => {

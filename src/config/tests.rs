@@ -34,12 +34,22 @@ fn windows_are_read_as_people_write_them() {
 }
 
 #[test]
+fn a_freeze_takes_toml_dates_as_well_as_strings() {
+    let config = parse("[revert]\nfreezes = [{ from = 2026-12-20T08:00:00, until = 2027-01-01 }]").unwrap();
+    let freeze = &config.revert.freezes[0];
+    assert_eq!(freeze.from.to_string(), "2026-12-20 08:00:00");
+    assert_eq!(freeze.until.to_string(), "2027-01-02 00:00:00");
+}
+
+#[test]
 fn a_mistake_names_the_file_the_line_the_key_and_the_fix() {
     let stack = "[[stack]]\nname = 'a'\npath = '.'\n";
     for (text, parts) in [
+        ("[[noise]]".to_owned(), ["driftd.toml:1", "[[noise]]", "`rule_files`"]),
         ("[revrt]".to_owned(), ["driftd.toml:1", "`revrt`", "did you mean `revert`?"]),
         ("[revert]\nmin_age = 'soon'".to_owned(), ["driftd.toml:2", "`min_age`", "like 90s"]),
         ("[revert]\n\ntimezone = 'Mars'".to_owned(), ["driftd.toml:3", "`timezone`", "Europe/Berlin"]),
+        ("[[channel]]\ntimezone = 'Berlin'".to_owned(), ["driftd.toml:2", "`timezone`", "Europe/Berlin"]),
         ("[revert]\nwindows = ['weekdays']".to_owned(), ["driftd.toml:2", "`windows`", "Mon-Fri"]),
         ("[[rule]]\nseverity = 'hihg'".to_owned(), ["driftd.toml:2", "`severity`", "did you mean `high`?"]),
         (format!("{stack}{stack}"), ["driftd.toml:5", "`name`", "its own name"]),
@@ -58,4 +68,19 @@ fn a_mistake_names_the_file_the_line_the_key_and_the_fix() {
 fn a_mistake_beside_a_secret_does_not_quote_it() {
     let message = parse("[database]\nurl = \"postgres://app:hunter2@db\nkey = 1").unwrap_err().to_string();
     assert!(message.contains("driftd.toml:2") && !message.contains("hunter2"), "{message}");
+}
+
+#[test]
+fn a_secret_in_place_of_a_table_or_a_list_is_not_quoted() {
+    for (text, expected) in [
+        ("database = 'postgres://app:hunter2@db'", "expected a table, not a string"),
+        ("token = 'hunter2'", "expected a list, not a string"),
+        (
+            "[[hosted_state]]\nname = 'a'\nprevious_encryption_keys = 'hunter2'",
+            "expected a list, not a string",
+        ),
+    ] {
+        let message = parse(text).unwrap_err().to_string();
+        assert!(message.contains(expected) && !message.contains("hunter2"), "{message}");
+    }
 }

@@ -10,7 +10,7 @@ use crate::config::stack::Stack;
 use crate::ops::OpError;
 use crate::ops::context::Context;
 use crate::ops::scan::Selection;
-use crate::ops::status::{Overview, status};
+use crate::ops::status::{WatchStatus, status};
 
 /// The loop ticks each second, and waits only so long for the database. Longer than this, it is stuck.
 const LONGEST_SILENCE: Duration = Duration::from_secs(60);
@@ -64,7 +64,7 @@ impl Handle {
         self.0.watched.borrow().stacks.clone()
     }
 
-    pub async fn status(&self) -> Result<Overview, OpError> {
+    pub async fn status(&self) -> Result<WatchStatus, OpError> {
         status(&self.context(), &self.stacks()).await
     }
 
@@ -72,14 +72,10 @@ impl Handle {
         &self.0.counters
     }
 
-    pub fn since_last_tick(&self) -> Duration {
-        self.0.pulse.borrow().at.elapsed()
-    }
-
     /// The loop is turning. It stays so through a database outage and while stopping, when a restart
     /// would only do harm.
     pub fn is_alive(&self) -> bool {
-        self.since_last_tick() < LONGEST_SILENCE
+        self.0.pulse.borrow().at.elapsed() < LONGEST_SILENCE
     }
 
     /// Says why not, if it is not.

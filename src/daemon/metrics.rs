@@ -20,7 +20,7 @@ use super::Handle;
 use crate::drift::finding::{ActionStatus, Severity};
 use crate::drift::report::{StackReport, Status};
 use crate::ops::OpError;
-use crate::ops::status::{Overview, StackStatus};
+use crate::ops::status::{StackStatus, WatchStatus};
 use crate::store::outbox::ChannelStatus;
 use crate::store::tallies::FindingTally;
 
@@ -65,19 +65,19 @@ impl Counters {
 /// In Prometheus's text format. Without the database it gives what the process itself knows.
 pub async fn scrape(daemon: &Handle) -> Result<String, fmt::Error> {
     let read = async {
-        let overview = daemon.status().await?;
-        Ok::<_, OpError>((overview, daemon.context().store.open_finding_tallies().await?))
+        let watch = daemon.status().await?;
+        Ok::<_, OpError>((watch, daemon.context().store.open_finding_tallies().await?))
     };
     let stored = tokio::time::timeout(DATABASE_PATIENCE, read).await.ok().and_then(Result::ok);
 
     let mut registry = Registry::with_prefix("driftd");
     of_process(&mut registry, daemon);
     gauge(&mut registry, "database_up", "Whether the database answered this scrape", stored.is_some().into());
-    if let Some((overview, tallies)) = &stored {
-        of_stacks(&mut registry, &overview.stacks);
-        of_findings(&mut registry, &overview.stacks, tallies);
-        of_channels(&mut registry, &overview.outbox);
-        of_obstacles(&mut registry, overview);
+    if let Some((watch, tallies)) = &stored {
+        of_stacks(&mut registry, &watch.stacks);
+        of_findings(&mut registry, &watch.stacks, tallies);
+        of_channels(&mut registry, &watch.outbox);
+        of_obstacles(&mut registry, watch);
     }
     let mut text = String::new();
     prometheus_text::encode(&mut text, &registry)?;
@@ -184,13 +184,13 @@ fn of_channels(registry: &mut Registry, channels: &[ChannelStatus]) {
     });
 }
 
-fn of_obstacles(registry: &mut Registry, overview: &Overview) {
+fn of_obstacles(registry: &mut Registry, watch: &WatchStatus) {
     let leases =
-        overview.locks.iter().map(|lease| with(&label("stack", &lease.stack), "purpose", &lease.purpose));
-    let holds = overview.holds.iter().map(|hold| label("stack", &hold.stack));
+        watch.locks.iter().map(|lease| with(&label("stack", &lease.stack), "purpose", &lease.purpose));
+    let holds = watch.holds.iter().map(|hold| label("stack", &hold.stack));
     gauges(registry, "leases", "Runs that hold locks", leases.map(|labels| (labels, 1)));
     gauges(registry, "holds", "Holds in force", holds.map(|labels| (labels, 1)));
-    gauge(registry, "open_notices", "Troubles of driftd's own that are open", overview.notices.len() as i64);
+    gauge(registry, "open_notices", "Troubles of driftd's own that are open", watch.notices.len() as i64);
 }
 
 fn gauge(registry: &mut Registry, name: &str, help: &str, value: i64) {

@@ -25,6 +25,7 @@ pub use self::reload::Reloads;
 use self::scheduler::Scheduler;
 use self::services::Services;
 pub use self::services::serves;
+use crate::drift::text::count;
 use crate::ops::context::Context;
 use crate::ops::{OpError, deliver};
 
@@ -50,7 +51,7 @@ pub async fn run(context: Context, mut reloads: Reloads<'_>) -> Result<(), Daemo
     let (mut clock, ticks) = clock().await?;
     let mut chores = Chores::start(&daemon, outlets, up_since);
     let scheduler = tokio::spawn(Scheduler::new(daemon.clone()).run(ticks));
-    tracing::info!("watching {} stacks", daemon.stacks().len());
+    tracing::info!("watching {}", count(daemon.stacks().len(), "stack"));
 
     while let Some(Some((context, outlets))) = stop.run_until_cancelled(reloads.next(&daemon.context())).await
     {
@@ -58,7 +59,8 @@ pub async fn run(context: Context, mut reloads: Reloads<'_>) -> Result<(), Daemo
         daemon.replace(Watched::of(context));
         reload::resolve_notice(&daemon.context()).await;
         chores = Chores::start(&daemon, outlets, up_since);
-        tracing::info!("configuration reloaded; watching {} stacks", daemon.stacks().len());
+        stop.run_until_cancelled(reload::reseal_hosted_states(&daemon.context())).await;
+        tracing::info!("configuration reloaded; watching {}", count(daemon.stacks().len(), "stack"));
     }
 
     let had_scans = scheduler.await.unwrap_or(false);
@@ -71,7 +73,7 @@ pub async fn run(context: Context, mut reloads: Reloads<'_>) -> Result<(), Daemo
     Ok(clock.shutdown().await?)
 }
 
-/// The scheduler only ticks. Its own cron needs seconds, joins the two day fields with "and", and
+/// `tokio_cron_scheduler` only ticks. Its own cron needs seconds, joins the two day fields with "and", and
 /// freezes time zones, so what is due is decided by `ops::timetable`.
 async fn clock() -> Result<(JobScheduler, watch::Receiver<()>), JobSchedulerError> {
     let (tick, ticks) = watch::channel(());

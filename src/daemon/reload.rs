@@ -9,6 +9,7 @@ use crate::config::secret::Secret;
 use crate::drift::alert::Notice;
 use crate::drift::finding::Severity;
 use crate::ops::context::Context;
+use crate::ops::hosted;
 use crate::server::access::Tokens;
 
 const NOTICE: &str = "reload";
@@ -28,7 +29,7 @@ impl<'a> Reloads<'a> {
     pub(super) async fn next(&mut self, running: &Context) -> Option<(Context, Outlets)> {
         loop {
             self.hangups.recv().await?;
-            match (self.read)().and_then(|config| prepare(running, config)) {
+            match prepare(running, self.read).await {
                 Ok(reloaded) => return Some(reloaded),
                 Err(cause) => refuse(running, cause).await,
             }
@@ -43,13 +44,27 @@ pub(super) async fn resolve_notice(context: &Context) {
     }
 }
 
-fn prepare(running: &Context, mut config: Config) -> Result<(Context, Outlets), String> {
-    let old = &running.config;
+/// Once the new keys are in use, and no sooner: the old ones may not open what this stores.
+pub(super) async fn reseal_hosted_states(context: &Context) {
+    if context.config.server.is_some()
+        && let Err(error) = hosted::reseal(context).await
+    {
+        tracing::error!(
+            "cannot store the hosted states under their new keys; keep `previous_encryption_keys`, and reload again: {error}"
+        );
+    }
+}
+
+async fn prepare(
+    running: &Context,
+    read: &dyn Fn() -> Result<Config, String>,
+) -> Result<(Context, Outlets), String> {
+    let (mut config, old) = (read()?, &running.config);
     let value =
         |secret: &Option<Secret>| Some(secret.as_ref()?.read(&old.base).ok()?.expose_secret().to_owned());
     let fixed_at_start = [
         ("database.url", value(&config.database.url) != value(&old.database.url)),
-        ("database.key", value(&config.database.key) != value(&old.database.key)),
+        ("database.digest_key", value(&config.database.digest_key) != value(&old.database.digest_key)),
         ("daemon.max_engines", config.daemon.max_engines != old.daemon.max_engines),
         ("daemon.lease", config.daemon.lease != old.daemon.lease),
         ("[server]", config.server != old.server),
@@ -58,14 +73,16 @@ fn prepare(running: &Context, mut config: Config) -> Result<(Context, Outlets), 
         tracing::warn!("{key} has changed, which takes a restart; the old value stays in use");
     }
     // Their variables must stay hidden from the engines, too.
-    (config.database.url, config.database.key) = (old.database.url.clone(), old.database.key.clone());
+    (config.database.url, config.database.digest_key) =
+        (old.database.url.clone(), old.database.digest_key.clone());
     (config.daemon.max_engines, config.daemon.lease) = (old.daemon.max_engines, old.daemon.lease);
     config.server = old.server.clone();
-    // Otherwise a token that was meant to be revoked would go on working, unremarked.
-    if config.server.is_some() {
-        Tokens::read(&config).map_err(|error| error.to_string())?;
-    }
     let context = Context { config: config.into(), ..running.clone() };
+    if context.config.server.is_some() {
+        // Otherwise a token that was meant to be revoked would go on working, unremarked.
+        Tokens::read(&context.config).map_err(|error| error.to_string())?;
+        hosted::check_keys(&context).await.map_err(|error| error.to_string())?;
+    }
     let outlets = Outlets::of(&context).map_err(|error| error.to_string())?;
     Ok((context, outlets))
 }
@@ -84,8 +101,7 @@ async fn refuse(running: &Context, cause: String) {
             running.actor
         ),
     };
-    match running.store.raise(&running.config.routes, &notice).await {
-        Ok(()) => running.alerts_queued.notify_one(),
-        Err(error) => tracing::warn!("cannot tell the channels of it: {error}"),
+    if let Err(error) = running.announce(&notice).await {
+        tracing::warn!("cannot tell the channels of it: {error}");
     }
 }

@@ -4,12 +4,11 @@ use std::time::Duration;
 
 use super::Handle;
 use crate::drift::report::StackReport;
-use crate::ops::report_folder;
+use crate::ops::{overview, report_folder};
 
-/// A scan that was cut short by a stop, or that lost its
-/// turn to another replica, does not come by.
+/// A scan that was cut short by a stop, or that lost its turn to another replica, does not come by.
 pub(super) async fn publish(daemon: &Handle, report: &StackReport, took: Duration) {
-    crate::ops::overview::remember(&daemon.context(), report).await;
+    overview::remember(&daemon.context(), report).await;
     let (stack, status, subgraphs) = (&report.name, report.status, report.subgraphs.len());
     let drift = report.findings.iter().filter(|finding| finding.is_open_drift()).count();
     let seconds = took.as_secs();

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::path::{AttributePath, Step};
+use super::path::AttributePath;
+use super::values::leaves;
 use crate::graph::address::{Address, ModulePath};
 
 #[derive(Clone, Default)]
@@ -22,7 +23,7 @@ impl Configuration {
         let steps = address.module.0.iter();
         let module =
             steps.fold(&self.0["root_module"], |module, step| &module["module_calls"][&step.name]["module"]);
-        let local = Address { module: ModulePath::default(), ..address.resource() }.to_string();
+        let local = local_name(address);
         let blocks = module["resources"].as_array().map_or(&[][..], Vec::as_slice);
         let found = blocks.binary_search_by_key(&Some(local.as_str()), |block| block["address"].as_str());
         Block(found.map_or(&Value::Null, |position| &blocks[position]))
@@ -45,10 +46,7 @@ impl<'a> Block<'a> {
     pub fn literal(self, path: &AttributePath) -> Option<&'a Value> {
         let mut expression = &self.0["expressions"];
         for (position, step) in path.0.iter().enumerate() {
-            expression = match step {
-                Step::Key(key) => expression.get(key)?,
-                Step::Index(index) => expression.get(index)?,
-            };
+            expression = step.find(expression)?;
             if let Some(literal) = expression.get("constant_value") {
                 return AttributePath(path.0[position + 1..].to_vec())
                     .find(literal)
@@ -80,8 +78,11 @@ fn sort_blocks(module: &mut Value) {
 }
 
 fn refers_to(expression: &Value, source: &Address) -> bool {
-    let local = Address { module: ModulePath::default(), ..source.resource() }.to_string();
-    super::values::leaves(&AttributePath::default(), expression)
-        .iter()
-        .any(|(_, leaf)| **leaf == local.as_str())
+    let local = local_name(source);
+    leaves(&AttributePath::default(), expression).iter().any(|(_, leaf)| **leaf == local.as_str())
+}
+
+/// What a block is called inside its own module.
+fn local_name(address: &Address) -> String {
+    Address { module: ModulePath::default(), ..address.resource() }.to_string()
 }

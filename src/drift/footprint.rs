@@ -60,10 +60,11 @@ pub fn lock_set(plan: &Plan, intended: &Intended, wiring: &Wiring, state: &State
     written.extend(intended.resources.iter().cloned());
     outputs.extend(intended.outputs.iter().cloned());
     // What an output is computed from is stored with it, and so is the loss of an object.
-    let of_outputs: Vec<&Input> = wiring.inputs_of(&outputs).collect();
+    let of_outputs = by_block(wiring.inputs_of(&outputs).map(|input| (&input.resource, input)));
     let is_stored = |(address, drift): &(&Address, &ResourceChange)| {
+        let mut inputs = of_outputs.get(&address.block()).into_iter().flatten();
         drift.movement.action == PlannedAction::Delete
-            || of_outputs.iter().any(|input| input.is_fed_by(address, drift))
+            || inputs.any(|(_, input)| input.is_fed_by(address, drift))
     };
     written.extend(plan.drift.iter().filter(is_stored).map(|(address, _)| address.clone()));
     let stored_drift = plan.drift.iter().filter(|(address, _)| written.contains(address));

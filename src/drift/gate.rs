@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::compare::{Comparer, Delta};
@@ -11,12 +12,12 @@ use super::finding::{Change, Kind, Severity, UNKNOWN};
 use super::hold::Hold;
 use super::judge::{Baseline, Memory};
 use super::lens::{Knowledge, Lens};
-use super::plan::{Plan, PlannedAction, ResourceChange};
+use super::plan::{Movement, Plan, PlannedAction, ResourceChange};
 use super::rating::rate;
 use super::secrets::Unsealer;
 use crate::graph::address::Address;
 
-#[derive(Debug, Default, Serialize, serde::Deserialize, schemars::JsonSchema)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Gate {
     /// Drift of medium severity or above that the plan would undo.
     pub blocking: Vec<Undoing>,
@@ -24,7 +25,7 @@ pub struct Gate {
     pub warnings: Vec<Undoing>,
 }
 
-#[derive(Debug, Serialize, serde::Deserialize, schemars::JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Undoing {
     pub address: Address,
     pub finding: Option<String>,
@@ -52,8 +53,11 @@ pub fn gate(plan: &Plan, memory: &Memory, holds: &[Hold], knowledge: &Knowledge<
         let hold = holds.iter().find(|hold| hold.address.matches(address) || hold.address.matches(stored_at));
         for mut undoing in undoings(address, change, plan, known, baseline.unwrap_or_default(), knowledge) {
             undoing.note = hold.map(Hold::to_string).or(undoing.note);
-            if undoing.severity >= Some(Severity::Medium) { &mut gate.blocking } else { &mut gate.warnings }
-                .push(undoing);
+            if undoing.severity >= Some(Severity::Medium) {
+                gate.blocking.push(undoing);
+            } else {
+                gate.warnings.push(undoing);
+            }
         }
     }
     gate
@@ -76,33 +80,12 @@ fn undoings(
     let lens = knowledge.lens(address, &marked, &sides);
 
     if planned.action == PlannedAction::Create {
-        let finding = known.iter().find(|tracked| tracked.finding.kind == Kind::Deleted);
-        let was_deleted =
-            finding.is_some() || drift.is_some_and(|drift| drift.action == PlannedAction::Delete);
-        let has_left_state = !baseline.is_null() || known.iter().any(|tracked| tracked.grounds.state_moved);
-        let (severity, note) = match lens.rules.rate_deletion().severity {
-            Some(severity) if was_deleted => {
-                (Some(severity), "it was deleted by hand, and the plan creates it again")
-            }
-            _ if !was_deleted && has_left_state => {
-                (None, "it left the state by some other way than this code")
-            }
-            _ => return Vec::new(),
-        };
-        let finding = finding.map(|tracked| tracked.finding.id.clone());
-        return vec![Undoing {
-            address: address.clone(),
-            finding,
-            severity,
-            change: None,
-            note: Some(note.into()),
-        }];
+        return Vec::from_iter(recreation(address, drift, known, &baseline, &lens));
     }
     if planned.after.is_null() {
         return Vec::new();
     }
 
-    let unsealer = Unsealer::new(knowledge.key, sides);
     let resource = Resource {
         address,
         lens: &lens,
@@ -111,35 +94,46 @@ fn undoings(
         real: lens.fold(&planned.before, None),
         after: lens.fold(&planned.after, Some(&planned.before)),
     };
-    let state = lens.fold(stored, None);
-    let mut suspects: Vec<(Delta, Option<&Tracked>, bool)> = Vec::new();
-    for tracked in known {
-        let deltas = tracked.grounds.evidence.iter().map(|evidence| evidence.opened(&unsealer).delta);
-        if tracked.finding.kind.is_drift() {
-            suspects.extend(deltas.map(|delta| (delta, Some(*tracked), true)));
-        } else if tracked.grounds.state_moved {
-            suspects.extend(deltas.map(|delta| (delta.inverse(), Some(*tracked), false)));
-        }
-    }
-    let fresh = resource.comparer.compare(&state, &resource.real).deltas;
-    suspects.extend(fresh.into_iter().map(|delta| (delta, None, true)));
-    if !baseline.is_null() {
-        let since_scan =
-            resource.comparer.compare(&lens.fold(&unsealer.open(&baseline), None), &state).deltas;
-        let taken_back =
-            since_scan.into_iter().filter(|delta| resource.comparer.shows(&resource.after, &delta.inverse()));
-        suspects.extend(taken_back.map(|delta| (delta, None, false)));
-    }
-
     let mut undone: Vec<(Delta, Undoing)> = Vec::new();
-    for (delta, tracked, is_drift) in suspects {
-        if resource.undoes(&delta, tracked.is_some() && is_drift)
-            && !undone.iter().any(|(other, _)| resource.comparer.same_subject(other, &delta))
+    for suspect in resource.suspects(stored, known, &baseline, &Unsealer::new(knowledge.key, sides)) {
+        if resource.undoes(&suspect)
+            && !undone.iter().any(|(other, _)| resource.comparer.same_subject(other, &suspect.delta))
         {
-            undone.extend(resource.describe(&delta, tracked, is_drift).map(|undoing| (delta, undoing)));
+            undone.extend(resource.describe(&suspect).map(|undoing| (suspect.delta, undoing)));
         }
     }
     undone.into_iter().map(|(_, undoing)| undoing).collect()
+}
+
+/// What creating the resource would undo, if it has existed before.
+fn recreation(
+    address: &Address,
+    drift: Option<&Movement>,
+    known: &[&Tracked],
+    baseline: &Value,
+    lens: &Lens<'_>,
+) -> Option<Undoing> {
+    let finding = known.iter().find(|tracked| tracked.finding.kind == Kind::Deleted);
+    let was_deleted = finding.is_some() || drift.is_some_and(|drift| drift.action == PlannedAction::Delete);
+    let has_left_state = !baseline.is_null() || known.iter().any(|tracked| tracked.grounds.state_moved);
+    let (severity, note) = match lens.rules.rate_deletion().severity {
+        Some(severity) if was_deleted => {
+            (Some(severity), "it was deleted by hand, and the plan creates it again")
+        }
+        _ if !was_deleted && has_left_state => (None, "it left the state by some other way than this code"),
+        _ => return None,
+    };
+    let finding = finding.map(|tracked| tracked.finding.id.clone());
+    Some(Undoing { address: address.clone(), finding, severity, change: None, note: Some(note.into()) })
+}
+
+/// A change that the plan may undo.
+struct Suspect<'a> {
+    delta: Delta,
+    /// The finding that tells of it, if one does.
+    tracked: Option<&'a Tracked>,
+    /// False for one that reached the state from somewhere else.
+    is_drift: bool,
 }
 
 struct Resource<'a> {
@@ -152,9 +146,41 @@ struct Resource<'a> {
 }
 
 impl Resource<'_> {
-    fn undoes(&self, delta: &Delta, is_known_drift: bool) -> bool {
-        let is_recomputed = self.lens.shape.any_field(&delta.path, |field| field.read_only)
-            || self.lens.rules.may_be_unknown(&delta.path);
+    /// What is remembered, then the plan's own drift, then what the state took in since the last scan.
+    fn suspects<'t>(
+        &self,
+        stored: &Value,
+        known: &[&'t Tracked],
+        baseline: &Value,
+        unsealer: &Unsealer,
+    ) -> Vec<Suspect<'t>> {
+        let suspect = |delta, tracked, is_drift| Suspect { delta, tracked, is_drift };
+        let mut suspects = Vec::new();
+        for &tracked in known {
+            let deltas = tracked.grounds.evidence.iter().map(|evidence| evidence.opened(unsealer).delta);
+            if tracked.finding.kind.is_drift() {
+                suspects.extend(deltas.map(|delta| suspect(delta, Some(tracked), true)));
+            } else if tracked.grounds.state_moved {
+                suspects.extend(deltas.map(|delta| suspect(delta.inverse(), Some(tracked), false)));
+            }
+        }
+        let state = self.lens.fold(stored, None);
+        let fresh = self.comparer.compare(&state, &self.real).deltas;
+        suspects.extend(fresh.into_iter().map(|delta| suspect(delta, None, true)));
+        if !baseline.is_null() {
+            let since_scan =
+                self.comparer.compare(&self.lens.fold(&unsealer.open(baseline), None), &state).deltas;
+            let taken_back =
+                since_scan.into_iter().filter(|delta| self.comparer.shows(&self.after, &delta.inverse()));
+            suspects.extend(taken_back.map(|delta| suspect(delta, None, false)));
+        }
+        suspects
+    }
+
+    fn undoes(&self, suspect: &Suspect<'_>) -> bool {
+        let (delta, is_known_drift) = (&suspect.delta, suspect.tracked.is_some() && suspect.is_drift);
+        let is_recomputed =
+            self.lens.shape.is_read_only(&delta.path) || self.lens.rules.may_be_unknown(&delta.path);
         // A replacement makes every echo unknown, and the siblings put back only theirs.
         let is_rebuilt_echo =
             self.is_replaced && !is_known_drift && self.lens.rules.is_echo(delta.path.attribute());
@@ -163,7 +189,8 @@ impl Resource<'_> {
         self.comparer.shows(&self.real, delta) && !self.comparer.shows(&self.after, delta) && !is_side_effect
     }
 
-    fn describe(&self, delta: &Delta, tracked: Option<&Tracked>, is_drift: bool) -> Option<Undoing> {
+    fn describe(&self, suspect: &Suspect<'_>) -> Option<Undoing> {
+        let Suspect { ref delta, tracked, is_drift } = *suspect;
         let evidence = Evidence::new(delta.clone(), self.comparer.value_at(&self.after, delta));
         let rated = rate(self.lens, delta).severity?;
         let is_conflict = evidence.other != UNKNOWN

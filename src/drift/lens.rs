@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use super::finding::{Severity, UNKNOWN};
 use super::path::{AttributePath, Step};
-use super::plan::Plan;
+use super::plan::{Movement, Plan};
 use super::rules::{ResourceRules, Rules};
 use super::secrets::{DigestKey, Secrets, is_sealed, map_keys};
 use super::shape::{Shape, Shapes};
@@ -96,9 +96,7 @@ impl Lens<'_> {
     /// The engine, the schema or the key's own name says that this is a secret.
     pub fn is_sensitive(&self, path: &AttributePath) -> bool {
         let names_a_secret = |step: &Step| matches!(step, Step::Key(key) if self.rules.names_a_secret(key));
-        self.sensitive.covers(path)
-            || self.shape.any_field(path, |field| field.sensitive)
-            || path.0.iter().any(names_a_secret)
+        self.sensitive.covers(path) || self.shape.is_sensitive(path) || path.0.iter().any(names_a_secret)
     }
 
     /// Whatever stands at this path is masked.
@@ -108,12 +106,12 @@ impl Lens<'_> {
 
     /// A version or the like: it moves whenever the content does, and nothing can put it back.
     pub fn is_companion(&self, path: &AttributePath) -> bool {
-        self.rules.may_be_unknown(path) && self.shape.any_field(path, |field| field.read_only)
+        self.rules.may_be_unknown(path) && self.shape.is_read_only(path)
     }
 
     /// Something that code can set, other than a mere label.
     pub fn is_content(&self, path: &AttributePath) -> bool {
-        !self.shape.any_field(path, |field| field.read_only)
+        !self.shape.is_read_only(path)
             && self.rules.rate(path).is_none_or(|rating| rating.severity != Some(Severity::Low))
     }
 
@@ -146,6 +144,14 @@ impl Lens<'_> {
     /// A map's key can be a copy of a secret too. An attribute's name is the provider's, and never is.
     pub fn seal_path(&self, path: &AttributePath) -> AttributePath {
         map_keys(path, |key| self.seal_key(key))
+    }
+
+    pub fn seal_movement(&self, movement: &mut Movement) {
+        for side in [&mut movement.before, &mut movement.after] {
+            *side = self.seal(&AttributePath::default(), side);
+        }
+        movement.replace_paths.iter_mut().for_each(|path| *path = self.seal_path(path));
+        movement.sensitive.widen_at(|key| self.seal_key(key) != key);
     }
 
     fn seal_key(&self, key: &str) -> String {

@@ -17,7 +17,6 @@ pub struct Declaration {
     /// The places in `ignore_changes` that are reached with a dot. The engines accept `tags.Owner`
     /// and disregard it, because a map's key takes brackets.
     pub dotted: BTreeSet<AttributePath>,
-    pub create_before_destroy: bool,
     pub prevent_destroy: bool,
     pub replace_triggered_by: Vec<Trigger>,
     /// The top-level arguments and blocks that it sets, dynamic blocks included.

@@ -6,10 +6,10 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::alert::shorten;
 use super::finding::Finding;
-use super::outline::{self, LONGEST_LINE, Section, count};
+use super::outline::{self, LONGEST_LINE, Section};
 use super::report::{Report, StackReport};
+use super::text::{count, shorten};
 
 /// In bytes. Together they stay under GitHub's 65,536 characters.
 const ROOM_FOR_STACKS: usize = 15_000;
@@ -85,7 +85,7 @@ fn document(title: &str, mut parts: Vec<Part<'_>>) -> String {
 }
 
 /// Always one, if there is any: each is cut to a bounded length.
-fn how_many_fit(sizes: impl Iterator<Item = usize>, room: usize) -> usize {
+pub fn how_many_fit(sizes: impl Iterator<Item = usize>, room: usize) -> usize {
     let totals = sizes.scan(0, |used, size| {
         *used += size;
         Some(*used)
@@ -118,7 +118,7 @@ fn entry(finding: &Finding) -> String {
     format!("- {line}\n{}", block(&outline::details(finding), "  "))
 }
 
-fn code(text: &str) -> String {
+pub fn code(text: &str) -> String {
     let text = shorten(text, LONGEST_LINE);
     let ticks = "`".repeat(longest_run_of_ticks(&text) + 1);
     let padding = if text.contains('`') { " " } else { "" };

@@ -24,4 +24,5 @@ pub mod report;
 pub mod rules;
 pub mod secrets;
 pub mod shape;
+pub mod text;
 pub mod values;

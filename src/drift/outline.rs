@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::alert::shorten;
 use super::finding::{ActionStatus, Finding, Kind};
 use super::report::{StackReport, Status};
+use super::text::{count, shorten};
 
 const CHANGES_SHOWN: usize = 8;
 pub const LONGEST_LINE: usize = 400;
@@ -97,8 +97,4 @@ pub fn details(finding: &Finding) -> Vec<String> {
         status => format!("revert {status}: {reason}"),
     }));
     lines.iter().filter(|line| !line.is_empty()).map(|line| shorten(line, LONGEST_LINE)).collect()
-}
-
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -64,10 +64,16 @@ impl AttributePath {
     }
 
     pub fn find<'a>(&self, root: &'a Value) -> Option<&'a Value> {
-        self.0.iter().try_fold(root, |value, step| match step {
-            Step::Key(key) => value.get(key),
-            Step::Index(index) => value.get(index),
-        })
+        self.0.iter().try_fold(root, |value, step| step.find(value))
+    }
+}
+
+impl Step {
+    pub fn find<'a>(&self, parent: &'a Value) -> Option<&'a Value> {
+        match self {
+            Step::Key(key) => parent.get(key),
+            Step::Index(index) => parent.get(index),
+        }
     }
 }
 

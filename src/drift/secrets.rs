@@ -94,21 +94,21 @@ impl Secrets {
         };
         let fragments = self.fragments.get_or_init(|| matcher(&self.known, SHORTEST_FRAGMENT));
         self.known.contains(text)
-            || fragments.as_ref().is_some_and(|matcher| matcher.is_match(text))
+            || fragments.as_ref().is_none_or(|matcher| matcher.is_match(text))
             || CREDENTIAL.is_match(text)
     }
 
     /// Free text, such as the engine's errors, with every secret masked.
     pub fn scrub(&self, text: &str) -> String {
         let long_suspects = self.suspected.iter().filter(|suspect| suspect.len() >= SHORTEST_FRAGMENT);
+        let Some(matcher) = matcher(self.known.iter().chain(long_suspects), SHORTEST_COPY) else {
+            return MASK.to_owned();
+        };
         let mut scrubbed = String::new();
-        match matcher(self.known.iter().chain(long_suspects), SHORTEST_COPY) {
-            Some(matcher) => matcher.replace_all_with(text, &mut scrubbed, |_, _, out| {
-                out.push_str(MASK);
-                true
-            }),
-            None => scrubbed.push_str(text),
-        }
+        matcher.replace_all_with(text, &mut scrubbed, |_, _, out| {
+            out.push_str(MASK);
+            true
+        });
         let masked = format!("${{keep}}{MASK}${{tail}}");
         ASSIGNMENT.replace_all(&CREDENTIAL.replace_all(&scrubbed, &masked), &masked).into_owned()
     }
@@ -129,6 +129,7 @@ fn collect_texts(value: &Value, texts: &mut BTreeSet<String>) {
 }
 
 /// Finds the secrets as they are, and as JSON, URLs and base64 would spell them.
+/// None if they are too many to search for, and then any text may hold one.
 fn matcher<'a>(secrets: impl IntoIterator<Item = &'a String>, shortest: usize) -> Option<AhoCorasick> {
     let spellings = |secret: &String| {
         let json = Value::from(secret.as_str()).to_string();

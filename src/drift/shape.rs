@@ -97,11 +97,26 @@ impl Shape {
         }
     }
 
+    pub fn is_computed(&self, path: &AttributePath) -> bool {
+        self.any_field(path, |field| field.computed)
+    }
+
+    pub fn is_read_only(&self, path: &AttributePath) -> bool {
+        self.any_field(path, |field| field.read_only)
+    }
+
+    pub fn is_sensitive(&self, path: &AttributePath) -> bool {
+        self.any_field(path, |field| field.sensitive)
+    }
+
     /// Whether any field on the way to `path` passes `test`.
-    pub fn any_field(&self, path: &AttributePath, test: impl Fn(&Field) -> bool) -> bool {
+    fn any_field(&self, path: &AttributePath, test: impl Fn(&Field) -> bool) -> bool {
         let mut shape = self;
         path.0.iter().any(|step| {
-            let passes = matches!((shape, step), (Shape::Object(fields), Step::Key(name)) if fields.get(name).is_some_and(&test));
+            let passes = match (shape, step) {
+                (Shape::Object(fields), Step::Key(name)) => fields.get(name).is_some_and(&test),
+                _ => false,
+            };
             shape = shape.child(step);
             passes
         })

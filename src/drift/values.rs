@@ -18,6 +18,11 @@ pub fn is_empty(value: &Value) -> bool {
     }
 }
 
+/// Empty, or `false`.
+pub fn is_unset(value: &Value) -> bool {
+    is_empty(value) || *value == false
+}
+
 /// The JSON object or array that a string attribute holds, if it holds one.
 pub fn document(value: &Value) -> Option<Value> {
     let text = value.as_str().filter(|text| text.trim_start().starts_with(['{', '[']))?;
@@ -82,16 +87,18 @@ impl KeyPaths {
         self.0.is_empty()
     }
 
-    pub fn contains(&self, path: &AttributePath) -> bool {
-        self.0.contains(&keys(path))
-    }
-
     /// Whether `path` is one of these, or lies under one.
     pub fn covers(&self, path: &AttributePath) -> bool {
         !self.is_empty() && {
             let keys = keys(path);
             (0..=keys.len()).any(|length| self.0.contains(&keys[..length]))
         }
+    }
+
+    /// Ends each path before its first key that is `unwanted`, so that it covers the whole map.
+    pub fn widen_at(&mut self, unwanted: impl Fn(&str) -> bool) {
+        let widen = |keys: &Vec<String>| keys.iter().take_while(|key| !unwanted(key)).cloned().collect();
+        self.0 = self.0.iter().map(widen).collect();
     }
 
     /// Adds the same places under `to` for each one under `from`.

@@ -16,19 +16,18 @@ use tempfile::{TempDir, TempPath};
 
 use super::EngineError;
 use super::backend::HostedRun;
-use super::diagnostics::Failure;
-use super::environment::inherited_options;
 use super::hcl::{self, Sources};
-use super::root::{Given, Root, arguments};
+use super::names::{BACKEND_RECORD, TF_DATA_DIR};
+use super::options::{arguments, inherited_options, path_option, split_options};
+use super::plan::{Partial, PlanMode, SavedPlan};
+use super::root::{Given, Root};
+use super::scratch::Scratch;
 use crate::drift::footprint::Wiring;
 use crate::drift::plan::Plan;
 use crate::graph::address::Address;
 
-const BACKEND_RECORD: &str = "terraform.tfstate";
-const DATA_DIR: &str = "TF_DATA_DIR";
-
 /// While it is in force, the root's plans are made at a run's address. [`Root::unpin`] ends that.
-pub struct Pin {
+struct Pin {
     folder: TempDir,
     previous: Option<OsString>,
 }
@@ -42,20 +41,37 @@ pub struct DeployPlan {
 }
 
 impl Root {
-    pub fn pin(&mut self, run: &HostedRun) -> Result<Pin, EngineError> {
-        let folder = stand_in(self.data_dir(), run.address(), self.runner.scratch.path())
+    /// As [`Root::plan`], at the run's address.
+    pub async fn plan_at(
+        &mut self,
+        run: &HostedRun,
+        mode: PlanMode,
+        targets: &[String],
+        partial: Partial,
+    ) -> Result<SavedPlan, EngineError> {
+        loop {
+            let pin = self.pin(run)?;
+            let outcome = self.plan(mode, targets, partial).await;
+            if self.unpin(pin) {
+                return outcome;
+            }
+        }
+    }
+
+    fn pin(&mut self, run: &HostedRun) -> Result<Pin, EngineError> {
+        let folder = readdressed(self.data_dir(), run.address(), &self.runner.scratch)
             .map_err(EngineError::io("copy the backend's settings from", self.data_dir()))?;
-        Ok(Pin { previous: self.environment.insert(DATA_DIR.into(), folder.path().into()), folder })
+        Ok(Pin { previous: self.environment.insert(TF_DATA_DIR.into(), folder.path().into()), folder })
     }
 
     /// False if the pin did not last, because the engine had to be initialised anew.
-    pub fn unpin(&mut self, pin: Pin) -> bool {
+    fn unpin(&mut self, pin: Pin) -> bool {
         let has_lasted =
-            self.environment.get(OsStr::new(DATA_DIR)).is_some_and(|now| now == pin.folder.path());
+            self.environment.get(OsStr::new(TF_DATA_DIR)).is_some_and(|now| now == pin.folder.path());
         match pin.previous {
             _ if !has_lasted => None,
-            Some(previous) => self.environment.insert(DATA_DIR.into(), previous),
-            None => self.environment.remove(OsStr::new(DATA_DIR)),
+            Some(previous) => self.environment.insert(TF_DATA_DIR.into(), previous),
+            None => self.environment.remove(OsStr::new(TF_DATA_DIR)),
         };
         has_lasted
     }
@@ -80,23 +96,8 @@ impl Root {
 
     /// Makes the variables among `options` the root's last, for every command that needs them. Gives the rest.
     pub fn take_variables(&mut self, options: &[String]) -> Vec<String> {
-        let (mut words, mut rest) = (options.iter(), Vec::new());
-        while let Some(word) = words.next() {
-            let option = word.strip_prefix('-').unwrap_or_default().trim_start_matches('-');
-            let variable = match option.split_once('=') {
-                Some((name @ ("var" | "var-file"), value)) => Some((name, value)),
-                None if matches!(option, "var" | "var-file") => {
-                    words.next().map(|value| (option, value.as_str()))
-                }
-                _ => None,
-            };
-            match variable {
-                Some((name, value)) => {
-                    self.settings.inputs.variables.push(Given::from_option((name.into(), value.into())))
-                }
-                None => rest.push(word.clone()),
-            }
-        }
+        let (variables, rest) = split_options(options, &["var", "var-file"]);
+        self.settings.inputs.variables.extend(variables.into_iter().map(Given::from_option));
         rest
     }
 
@@ -108,7 +109,7 @@ impl Root {
         let file = self.runner.scratch.plan_file()?;
         let mut words = arguments(["plan", "-lock=false", "-input=false", "-json"]);
         words.extend(options.iter().map(OsString::from));
-        words.push([OsStr::new("-out="), file.as_os_str()].into_iter().collect());
+        words.push(path_option("out", &file));
         loop {
             let pin = self.pin(run)?;
             let outcome = self.read(words.clone(), &[0]).await;
@@ -145,14 +146,14 @@ impl Root {
         words.push(saved.file.as_os_str().into());
         let mut invocation = self.invocation(words, true);
         invocation.timeout = Duration::MAX;
-        let finished = self.runner.attended().run(&invocation).await?;
-        if finished.status.success() { Ok(()) } else { Err(Failure::of(&invocation, &finished).into()) }
+        self.runner.attended().run_expecting(&invocation, &[0]).await.map(drop)
     }
 }
 
+/// A stand-in for `data_dir` whose backend is at `address`.
 /// The record keeps its hash of the `backend` block, by which the engine tells that it needs no `init`.
-fn stand_in(data_dir: &Path, address: &str, scratch: &Path) -> io::Result<TempDir> {
-    let folder = TempDir::new_in(scratch)?;
+fn readdressed(data_dir: &Path, address: &str, scratch: &Scratch) -> io::Result<TempDir> {
+    let folder = scratch.workplace()?;
     for entry in fs::read_dir(data_dir)? {
         let name = entry?.file_name();
         if name != BACKEND_RECORD {

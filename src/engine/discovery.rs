@@ -11,12 +11,12 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::EngineError;
 use super::hcl::{self, Dialect};
-use super::shadow::LOCK_FILE;
+use super::names::{LOCK_FILE, STATE_FILE, WORKSPACES_FOLDER};
 use super::terragrunt::is_unit;
 
 /// Besides these, every hidden folder, which covers the engines' and Terragrunt's caches.
 const PASSED_OVER: [&str; 7] =
-    ["example", "examples", "fixtures", "node_modules", "terraform.tfstate.d", "testdata", "vendor"];
+    ["example", "examples", "fixtures", "node_modules", WORKSPACES_FOLDER, "testdata", "vendor"];
 const LIBRARIES: [&str; 2] = ["modules", "_modules"];
 const MOST_FOLDERS: usize = 200_000;
 
@@ -74,7 +74,7 @@ fn signs_in(path: &Path, top: &Path) -> Option<Signs> {
         folder: folder.clone(),
         has_code,
         is_unit,
-        has_state: names.iter().any(|name| name == "terraform.tfstate" || name == "terraform.tfstate.d"),
+        has_state: names.iter().any(|name| name == STATE_FILE || name == WORKSPACES_FOLDER),
         // What cannot be read is kept, so that its scan says why.
         looks_applied: has_values || path.join(LOCK_FILE).exists() || facts.is_err(),
         ..Signs::default()
@@ -133,13 +133,13 @@ mod tests {
 
     #[test]
     fn child_modules_examples_and_caches_are_not_roots() {
-        let prod = format!("{BACKEND}module \"net\" {{ source = \"../../shared/net\" }}");
+        let prod = format!("{BACKEND}module \"net\" {{ source = \"../../common/net\" }}");
         let files = [
             ("envs/prod/main.tf", prod.as_str()),
             ("envs/prod/.terraform/modules/x/main.tf", BACKEND),
             ("envs/dev/main.tofu", PROVIDER),
-            ("shared/net/main.tf", PROVIDER),
-            ("shared/unused/main.tf", "variable \"a\" {}"),
+            ("common/net/main.tf", PROVIDER),
+            ("common/unused/main.tf", "variable \"a\" {}"),
             ("modules/db/main.tf", PROVIDER),
             ("modules/applied/main.tf", ""),
             ("modules/applied/terraform.tfstate", "{}"),

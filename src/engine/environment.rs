@@ -38,28 +38,6 @@ pub fn for_engine(inherited: &Environment) -> Environment {
     kept.chain(unattended.map(|(name, value)| (name.into(), value.into()))).collect()
 }
 
-/// The `allowed` options that `TF_CLI_ARGS` and `TF_CLI_ARGS_<command>` give, each with its value.
-/// Some roots can be planned only with the variables or backend settings that come this way.
-pub fn inherited_options(inherited: &Environment, command: &str, allowed: &[&str]) -> Vec<(String, String)> {
-    let variables = ["TF_CLI_ARGS".to_owned(), format!("TF_CLI_ARGS_{command}")];
-    let texts = variables.iter().filter_map(|name| inherited.get(OsStr::new(name))?.to_str());
-    options_among(texts.filter_map(shlex::split).flatten().collect(), allowed)
-}
-
-pub fn options_among(words: Vec<String>, allowed: &[&str]) -> Vec<(String, String)> {
-    let mut words = words.into_iter();
-    let mut options = Vec::new();
-    while let Some(word) = words.next() {
-        let option = word.trim_start_matches('-');
-        let (name, value) =
-            option.split_once('=').map_or((option, None), |(name, value)| (name, Some(value.to_owned())));
-        if word.starts_with('-') && allowed.contains(&name) {
-            options.extend(value.or_else(|| words.next()).map(|value| (name.to_owned(), value)));
-        }
-    }
-    options
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -80,18 +58,6 @@ mod tests {
         assert_eq!(
             given.iter().filter(|(_, value)| *value == "x").map(|(name, _)| name).collect::<Vec<_>>(),
             ["TF_VAR_a"]
-        );
-    }
-
-    #[test]
-    fn only_harmless_inherited_options_are_kept() {
-        let inherited = environment(&[
-            ("TF_CLI_ARGS", "-refresh=false -var 'a=b c'"),
-            ("TF_CLI_ARGS_plan", "-target=x.y --var-file=prod.tfvars -lock=true"),
-        ]);
-        assert_eq!(
-            inherited_options(&inherited, "plan", &["var", "var-file"]),
-            [("var".into(), "a=b c".into()), ("var-file".into(), "prod.tfvars".into())]
         );
     }
 }

@@ -12,6 +12,8 @@ mod file_lock;
 mod fingerprint;
 pub mod git;
 pub mod hcl;
+mod names;
+mod options;
 pub mod plan;
 pub mod process;
 pub mod root;

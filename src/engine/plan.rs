@@ -3,7 +3,7 @@
 //! A [`SavedPlan`] comes from the plain engine. Whatever may have come through the fast path is a
 //! [`Preview`], which cannot be applied.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -14,14 +14,15 @@ use super::EngineError;
 use super::diagnostics::Failure;
 use super::fastpath::Attachment;
 use super::hcl::Sources;
-use super::root::{Root, arguments};
+use super::options::{arguments, path_option};
+use super::root::Root;
 use crate::drift::approval::Approved;
 use crate::drift::lifecycle::Declarations;
 use crate::drift::plan::Plan;
 use crate::drift::shape::{Shape, Shapes};
 
 /// What the engine leaves in its working folder when it cannot store the state.
-pub const ERRORED_STATE: &str = "errored.tfstate";
+const ERRORED_STATE: &str = "errored.tfstate";
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum PlanMode {
@@ -169,7 +170,7 @@ impl Root {
         }
         words.extend(arguments(["-detailed-exitcode", "-lock=false", "-input=false", "-json"]));
         words.extend(targets.iter().map(|target| format!("-target={target}").into()));
-        words.push([OsString::from("-out="), file.as_os_str().into()].into_iter().collect());
+        words.push(path_option("out", file));
         words
     }
 
@@ -178,8 +179,7 @@ impl Root {
         let options = arguments(["apply", "-input=false", "-json", "-lock=true", "-lock-timeout=0s"]);
         let invocation =
             self.invocation([options, vec![approved.plan().file.as_os_str().into()]].concat(), true);
-        let finished = self.runner.run(&invocation).await?;
-        if finished.status.success() { Ok(()) } else { Err(Failure::of(&invocation, &finished).into()) }
+        self.runner.run_expecting(&invocation, &[0]).await.map(drop)
     }
 
     pub fn errored_state(&self) -> PathBuf {
@@ -207,12 +207,12 @@ fn read_shapes(text: &str, resource_types: &BTreeSet<String>) -> Result<Shapes, 
     #[derive(serde::Deserialize)]
     struct Schemas<'a> {
         #[serde(default, borrow)]
-        provider_schemas: std::collections::BTreeMap<String, Provider<'a>>,
+        provider_schemas: BTreeMap<String, Provider<'a>>,
     }
     #[derive(serde::Deserialize)]
     struct Provider<'a> {
         #[serde(default, borrow)]
-        resource_schemas: std::collections::BTreeMap<String, &'a RawValue>,
+        resource_schemas: BTreeMap<String, &'a RawValue>,
     }
     let schemas: Schemas<'_> = serde_json::from_str(text)?;
     let shape = |name: &String| {

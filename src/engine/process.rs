@@ -1,4 +1,4 @@
-//! The one place that runs an engine.
+//! Running an engine, Terragrunt or git.
 //!
 //! The engine takes a first signal as "stop and save", and a second as "cancel now", which can lose
 //! state. So it runs in a process group of its own, out of a terminal's reach, and is sent at most one.
@@ -19,6 +19,7 @@ use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
+use super::diagnostics::Failure;
 use super::echo::Echo;
 use super::environment::Environment;
 use super::scratch::Scratch;
@@ -69,6 +70,19 @@ impl Runner {
     /// For a run that a person is watching: its output is copied to stderr, and a stop interrupts it at once.
     pub fn attended(&self) -> Runner {
         Runner { is_attended: true, ..self.clone() }
+    }
+
+    /// As [`Runner::run`], but an exit code that is not among `success` is the engine's [`Failure`].
+    pub async fn run_expecting(
+        &self,
+        invocation: &Invocation<'_>,
+        success: &[i32],
+    ) -> Result<Finished, EngineError> {
+        let finished = self.run(invocation).await?;
+        if finished.status.code().is_some_and(|code| success.contains(&code)) {
+            return Ok(finished);
+        }
+        Err(Failure::of(invocation, &finished).into())
     }
 
     pub async fn run(&self, invocation: &Invocation<'_>) -> Result<Finished, EngineError> {

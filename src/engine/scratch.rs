@@ -6,7 +6,7 @@
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use tempfile::{NamedTempFile, TempDir, TempPath};
@@ -20,6 +20,8 @@ pub struct Scratch {
     /// Names this process among all that ever used the database.
     pub process: String,
     folder: TempDir,
+    /// The user that the file system gave the folder to.
+    owner: u32,
     notes: PathBuf,
     _note: NamedTempFile,
 }
@@ -27,9 +29,10 @@ pub struct Scratch {
 impl Scratch {
     pub fn create(data_dir: &Path) -> Result<Scratch, EngineError> {
         let (process, notes) = (uuid::Uuid::new_v4().simple().to_string(), data_dir.join("processes"));
-        let folder =
-            tempfile::Builder::new().prefix(PREFIX).permissions(fs::Permissions::from_mode(0o700)).tempdir();
-        let folder = folder.map_err(EngineError::io("make a private folder in", &std::env::temp_dir()))?;
+        let temporary = std::env::temp_dir();
+        let failed = || EngineError::io("make a private folder in", &temporary);
+        let folder = private_folder_in(&temporary).map_err(failed())?;
+        let owner = folder.path().metadata().map_err(failed())?.uid();
         let leave_note = || {
             create_private_folder(&folder.path().join(PLANS))?;
             create_private_folder(&notes)?;
@@ -39,7 +42,7 @@ impl Scratch {
             Ok(note)
         };
         let note = leave_note().map_err(EngineError::io("write to", &notes))?;
-        Ok(Scratch { process, folder, notes, _note: note })
+        Ok(Scratch { process, folder, owner, notes, _note: note })
     }
 
     pub fn path(&self) -> &Path {
@@ -53,9 +56,29 @@ impl Scratch {
 
     pub fn private_file(&self, suffix: &str) -> Result<TempPath, EngineError> {
         let plans = self.path().join(PLANS);
-        // A cleaner of old temporary files may have removed it under a daemon that scans seldom.
-        let file = create_private_folder(&plans).and_then(|()| NamedTempFile::with_suffix_in(suffix, &plans));
-        Ok(file.map_err(EngineError::io("write to", &plans))?.into_temp_path())
+        let create = || {
+            self.restore()?;
+            create_private_folder(&plans)?;
+            NamedTempFile::with_suffix_in(suffix, &plans)
+        };
+        Ok(create().map_err(EngineError::io("write to", &plans))?.into_temp_path())
+    }
+
+    /// An empty folder for an engine to work in.
+    pub fn workplace(&self) -> io::Result<TempDir> {
+        self.restore()?;
+        TempDir::new_in(self.path())
+    }
+
+    /// A cleaner of old temporary files may remove the folder under a daemon that scans seldom.
+    /// Its name is then free for anyone to take.
+    pub(super) fn restore(&self) -> io::Result<()> {
+        create_private_folder(self.path())?;
+        let found = self.path().symlink_metadata()?;
+        if found.is_dir() && found.uid() == self.owner {
+            return Ok(());
+        }
+        Err(io::Error::other("something else has taken the place of driftd's private folder; restart driftd"))
     }
 
     /// Removes dead processes' plans, and names those processes. With `keep_workplaces`, what an
@@ -81,4 +104,29 @@ impl Scratch {
 
 pub fn create_private_folder(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// A new folder that only this user can enter, and that goes when dropped.
+pub fn private_folder_in(parent: &Path) -> io::Result<TempDir> {
+    tempfile::Builder::new().prefix(PREFIX).permissions(fs::Permissions::from_mode(0o700)).tempdir_in(parent)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_folder_that_was_cleaned_away_is_made_again_and_a_link_in_its_place_is_refused() {
+        let data_dir = tempfile::tempdir().unwrap();
+        let scratch = Scratch::create(data_dir.path()).unwrap();
+        let clean = || fs::remove_dir_all(scratch.path()).unwrap();
+        clean();
+        assert!(scratch.workplace().unwrap().path().is_dir());
+        clean();
+        assert!(scratch.plan_file().unwrap().is_file());
+        clean();
+        std::os::unix::fs::symlink(data_dir.path(), scratch.path()).unwrap();
+        assert!(scratch.workplace().is_err() && scratch.plan_file().is_err());
+        fs::remove_file(scratch.path()).unwrap();
+    }
 }

@@ -8,7 +8,8 @@ use std::path::{Component, Path, PathBuf};
 use serde_json::Value;
 use tempfile::TempDir;
 
-pub const LOCK_FILE: &str = ".terraform.lock.hcl";
+use super::names::{DATA_FOLDER, LOCK_FILE};
+use super::scratch::Scratch;
 
 pub struct Shadow {
     pub folder: PathBuf,
@@ -17,18 +18,20 @@ pub struct Shadow {
 
 impl Shadow {
     /// Every folder above `root` is mirrored too, so that `../modules` leads where it does from `root`.
-    pub fn of(root: &Path, lock_file: &Path, scratch: &Path) -> io::Result<Shadow> {
-        let tree = TempDir::new_in(scratch)?;
+    pub fn of(root: &Path, lock_file: &Path, scratch: &Scratch) -> io::Result<Shadow> {
+        let tree = scratch.workplace()?;
         let (mut real, mut folder) = (PathBuf::from("/"), tree.path().to_owned());
         for component in root.components() {
             let Component::Normal(name) = component else { continue };
             // A folder on the way that cannot be listed can hold nothing that the code needs.
-            _ = link_entries(&real, &folder, |entry| entry != name && !scratch.starts_with(real.join(entry)));
+            _ = link_entries(&real, &folder, |entry| {
+                entry != name && !scratch.path().starts_with(real.join(entry))
+            });
             real.push(name);
             folder.push(name);
             fs::create_dir(&folder)?;
         }
-        link_entries(root, &folder, |entry| entry != LOCK_FILE && entry != ".terraform")?;
+        link_entries(root, &folder, |entry| entry != LOCK_FILE && entry != DATA_FOLDER)?;
         if lock_file.exists() {
             fs::write(folder.join(LOCK_FILE), fs::read(lock_file)?)?;
         }
@@ -52,7 +55,7 @@ pub fn make_module_paths_relative(root: &Path, engine_data_dir: &Path) -> io::Re
     let manifest = engine_data_dir.join("modules/modules.json");
     let Ok(bytes) = fs::read(&manifest) else { return Ok(()) };
     let mut modules: Value = serde_json::from_slice(&bytes)?;
-    for module in modules["Modules"].as_array_mut().into_iter().flatten() {
+    for module in modules.get_mut("Modules").and_then(Value::as_array_mut).into_iter().flatten() {
         let folder = PathBuf::from(module["Dir"].as_str().unwrap_or_default());
         if let Some(relative) = pathdiff::diff_paths(&folder, root)
             .filter(|_| folder.is_absolute() && !folder.starts_with(engine_data_dir))

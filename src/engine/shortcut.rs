@@ -54,6 +54,11 @@ impl Root {
     /// `types` are those that the engine needs besides the ones in the code.
     pub(super) async fn attach(&mut self, types: &BTreeSet<String>) -> Option<Attachment> {
         let pool = self.shortcut.pool.as_ref()?;
+        // The pool's sockets go in that folder.
+        if let Err(cause) = self.runner.scratch.restore() {
+            self.shortcut.give_up(&cause.to_string());
+            return None;
+        }
         let mut environment = self.environment.clone();
         environment.insert("PWD".into(), self.working_folder().into());
         let root = fastpath::Root {
@@ -84,12 +89,7 @@ impl Root {
         let plain = self.invocation(arguments, false);
         let mut environment = plain.environment.clone();
         environment.extend([relays.environment()]);
-        let invocation = Invocation { environment: &environment, ..plain };
-        let finished = self.runner.run(&invocation).await?;
-        match finished.status.code().is_some_and(|code| success.contains(&code)) {
-            true => Ok(finished),
-            false => Err(Failure::of(&invocation, &finished).into()),
-        }
+        self.runner.run_expecting(&Invocation { environment: &environment, ..plain }, success).await
     }
 }
 

@@ -70,6 +70,11 @@ impl Address {
     pub fn is_managed(&self) -> bool {
         self.mode == Mode::Managed
     }
+
+    /// False for one put together from parts that no address can spell, such as a name with a dot.
+    pub fn reads_back(&self) -> bool {
+        self.to_string().parse().is_ok_and(|read: Address| read == *self)
+    }
 }
 
 impl ModulePath {

@@ -5,6 +5,7 @@ mod as_text;
 pub mod dependencies;
 pub mod hosted;
 pub mod locks;
+pub mod names;
 pub mod partition;
 pub mod pattern;
 pub mod quoted;

@@ -47,9 +47,9 @@ pub fn partition(
     for piece in pieces(&automatic.keys().collect::<Vec<_>>(), graph) {
         let members: Vec<&Address> =
             piece.iter().flat_map(|resource| &automatic[*resource]).copied().collect();
+        let own: BTreeSet<&Address> = piece.iter().copied().collect();
         let may_keep = |name: &str| {
-            let is_free =
-                |named: Address| piece.contains(&&named) || !state.dependencies.contains_key(&named);
+            let is_free = |named: Address| own.contains(&named) || !state.dependencies.contains_key(&named);
             !partition.members.contains_key(name) && name.parse().is_ok_and(is_free)
         };
         let earlier = members.iter().filter_map(|member| previous.get(*member).map(String::as_str));

@@ -88,8 +88,7 @@ impl State {
     fn add(&mut self, resource: ResourceEntry) -> Option<()> {
         let ResourceEntry { module, mode, resource_type, name, provider, instances } = resource;
         let address = Address { module, mode, resource_type, name, key: None };
-        if address.module.0.len() > DEEPEST_MODULE || address.to_string().parse::<Address>().ok()? != address
-        {
+        if address.module.0.len() > DEEPEST_MODULE || !address.reads_back() {
             return None;
         }
         for entry in instances.into_iter().filter(|entry| entry.deposed.is_none()) {

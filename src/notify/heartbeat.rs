@@ -4,10 +4,13 @@ use reqwest::Method;
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
-use super::SendError;
 use super::http::Endpoint;
+use super::secrets::Secrets;
 
-pub struct Heartbeat(Endpoint);
+pub struct Heartbeat {
+    endpoint: Endpoint,
+    secrets: Secrets,
+}
 
 impl Heartbeat {
     /// The error never repeats the URL, which is the credential.
@@ -16,22 +19,15 @@ impl Heartbeat {
             .ok()
             .filter(|url| matches!(url.scheme(), "http" | "https"));
         let url = url.ok_or("write a URL that starts with https:// or http://")?;
-        Endpoint::new("the heartbeat service", url, None).map(Heartbeat)
+        let secrets = Secrets::of_url(&url);
+        Ok(Heartbeat { endpoint: Endpoint::new("the heartbeat service", url, None)?, secrets })
     }
 
     /// A failure is only logged: the service will notice.
     pub async fn beat(&self) {
-        if let Err(error) = self.ping().await {
-            tracing::warn!("heartbeat not delivered: {error}");
-        }
-    }
-
-    async fn ping(&self) -> Result<(), SendError> {
-        let answer = self.0.call(self.0.request(Method::GET, &[])).await?;
-        if answer.status.is_success() {
-            Ok(())
-        } else {
-            Err(self.0.refusal(&answer, "check daemon.heartbeat_url"))
+        let request = self.endpoint.request(Method::GET, &[]);
+        if let Err(error) = self.endpoint.deliver(request, "check daemon.heartbeat_url").await {
+            tracing::warn!("heartbeat not delivered: {}", self.secrets.scrub(&error.to_string()));
         }
     }
 }

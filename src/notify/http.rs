@@ -1,6 +1,5 @@
 //! Requests to a service whose URL may be its credential.
 
-use std::error::Error;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
@@ -9,6 +8,7 @@ use reqwest::{Certificate, Client, Method, RequestBuilder, StatusCode, redirect}
 use url::{Host, Url};
 
 use super::SendError;
+use crate::drift::text::network_cause;
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 const LARGEST_ANSWER: usize = 256 * 1024;
@@ -60,6 +60,12 @@ impl Endpoint {
         self.client.request(method, url)
     }
 
+    /// Any answer but a success is an error, and `fix` says what to check.
+    pub async fn deliver(&self, request: RequestBuilder, fix: &str) -> Result<Answer, SendError> {
+        let answer = self.call(request).await?;
+        if answer.status.is_success() { Ok(answer) } else { Err(self.refusal(&answer, fix)) }
+    }
+
     /// Fails, as transient, on all that is worth another attempt: no answer, 408, 429 and 5xx.
     pub async fn call(&self, request: RequestBuilder) -> Result<Answer, SendError> {
         let answer = self.exchange(request).await?;
@@ -101,14 +107,11 @@ impl Endpoint {
     }
 }
 
-/// The innermost cause, which is the one that tells a person something.
 fn cause(error: reqwest::Error) -> String {
     if error.is_timeout() {
         return format!("no answer within {} s", TIMEOUT.as_secs());
     }
-    let error = error.without_url();
-    let chain = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source());
-    chain.last().map(ToString::to_string).unwrap_or_default()
+    network_cause(&error.without_url())
 }
 
 fn retry_after(header: &str, now: DateTime<Utc>) -> Option<Duration> {

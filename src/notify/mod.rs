@@ -5,23 +5,21 @@ mod email;
 mod heartbeat;
 mod http;
 mod pagerduty;
+mod secrets;
 mod slack;
-mod slack_blocks;
 mod webhook;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use secrecy::{ExposeSecret, SecretString};
-use url::Url;
-
 use self::email::Email;
 pub use self::heartbeat::Heartbeat;
 use self::http::Endpoint;
 use self::pagerduty::PagerDuty;
+use self::secrets::Secrets;
 use self::slack::{SlackBot, SlackWebhook};
 use self::webhook::Webhook;
-use crate::drift::alert::{Alert, ChannelSettings, Destination, Post, Route, shorten};
+use crate::drift::alert::{Alert, ChannelSettings, Destination, Post, Route};
 
 /// No attempt takes longer.
 pub const LONGEST_SEND: Duration = Duration::from_secs(30);
@@ -31,8 +29,7 @@ pub const LONGEST_SEND: Duration = Duration::from_secs(30);
 pub struct Channel {
     route: Route,
     service: Arc<Service>,
-    /// What a service or a library might repeat in an error.
-    secrets: Arc<[SecretString]>,
+    secrets: Arc<Secrets>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -63,7 +60,7 @@ impl Channel {
     /// Connects to nothing yet.
     pub fn new(settings: ChannelSettings) -> Result<Channel, SetupError> {
         let ChannelSettings { route, destination, authorities } = settings;
-        let secrets = secrets_of(&destination).into();
+        let secrets = Arc::new(Secrets::of(&destination));
         match Service::new(destination, authorities.as_deref()) {
             Ok(service) => Ok(Channel { route, service: Arc::new(service), secrets }),
             Err(cause) => Err(SetupError { channel: route.name, cause }),
@@ -105,7 +102,7 @@ impl Channel {
             }
             Ok(None)
         };
-        Ok(self.guarded(attempt).await?.map(|warning| self.scrub(&warning)))
+        Ok(self.guarded(attempt).await?.map(|warning| self.secrets.scrub(&warning)))
     }
 
     /// Tries the connection and the credentials without alerting anyone, and says what that proved.
@@ -125,18 +122,12 @@ impl Channel {
     async fn guarded<T>(&self, attempt: impl Future<Output = Result<T, SendError>>) -> Result<T, SendError> {
         match tokio::time::timeout(LONGEST_SEND, attempt).await {
             Ok(Ok(done)) => Ok(done),
-            Ok(Err(SendError::Permanent(cause))) => Err(SendError::Permanent(self.scrub(&cause))),
+            Ok(Err(SendError::Permanent(cause))) => Err(SendError::Permanent(self.secrets.scrub(&cause))),
             Ok(Err(SendError::Transient { cause, retry_after })) => {
-                Err(SendError::Transient { cause: self.scrub(&cause), retry_after })
+                Err(SendError::Transient { cause: self.secrets.scrub(&cause), retry_after })
             }
             Err(_) => Err(SendError::transient(format!("no answer within {} s", LONGEST_SEND.as_secs()))),
         }
-    }
-
-    fn scrub(&self, text: &str) -> String {
-        let secrets =
-            self.secrets.iter().map(ExposeSecret::expose_secret).filter(|secret| !secret.is_empty());
-        shorten(&secrets.fold(text.to_owned(), |text, secret| text.replace(secret, "(hidden)")), 500)
     }
 }
 
@@ -177,19 +168,5 @@ impl Service {
                 Service::Webhook(Webhook { endpoint: endpoint("the webhook", url)?, secret })
             }
         })
-    }
-}
-
-fn secrets_of(destination: &Destination) -> Vec<SecretString> {
-    // With some services the host name is the secret, and a certificate error repeats it.
-    let of_url = |url: &Url| vec![url.as_str().into(), url.host_str().unwrap_or_default().into()];
-    match destination {
-        Destination::SlackWebhook { url } | Destination::Webhook { url, .. } => of_url(url),
-        Destination::SlackBot { token: secret, .. } | Destination::PagerDuty { routing_key: secret, .. } => {
-            vec![secret.clone()]
-        }
-        Destination::Email { server, .. } => {
-            server.login.iter().map(|login| login.password.clone()).collect()
-        }
     }
 }

@@ -7,8 +7,9 @@ use sha2::{Digest, Sha256};
 
 use super::SendError;
 use super::http::Endpoint;
-use crate::drift::alert::{Alert, Item, shorten};
+use crate::drift::alert::{Alert, Item};
 use crate::drift::finding::Severity;
+use crate::drift::text::shorten;
 
 const LONGEST_KEY: usize = 255;
 const LONGEST_SUMMARY: usize = 1_024;
@@ -35,12 +36,8 @@ impl PagerDuty {
 
     async fn enqueue(&self, mut event: Value) -> Result<(), SendError> {
         event["routing_key"] = self.routing_key.expose_secret().into();
-        let answer = self.api.call(self.api.request(Method::POST, &["v2", "enqueue"]).json(&event)).await?;
-        if answer.status.is_success() {
-            Ok(())
-        } else {
-            Err(self.api.refusal(&answer, "check routing_key and api_url"))
-        }
+        let request = self.api.request(Method::POST, &["v2", "enqueue"]).json(&event);
+        self.api.deliver(request, "check routing_key and api_url").await.map(drop)
     }
 }
 

@@ -1,14 +1,16 @@
 //! Slack, by an incoming webhook or as a bot. Only a bot can update what it posted.
 
-use std::collections::BTreeSet;
+mod blocks;
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use reqwest::Method;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 
+use self::blocks::message;
 use super::SendError;
 use super::http::{Answer, Endpoint};
-use super::slack_blocks::message;
 use crate::drift::alert::{Alert, Event, Item, Post, Topic};
 
 pub(super) struct SlackWebhook {
@@ -96,8 +98,9 @@ impl SlackBot {
 
     /// False if Slack will not update the message, which may have been deleted or be too old.
     async fn update(&self, post: &mut Post, closing: &[&Item]) -> Result<bool, SendError> {
+        let closing: BTreeMap<&String, &Item> = closing.iter().map(|&item| (&item.incident, item)).collect();
         for item in &mut post.alert.items {
-            if let Some(&closed) = closing.iter().find(|closed| closed.incident == item.incident) {
+            if let Some(&closed) = closing.get(&item.incident) {
                 // What had changed stays on record.
                 *item = Item { changes: std::mem::take(&mut item.changes), ..closed.clone() };
             }
@@ -113,10 +116,7 @@ impl SlackBot {
     /// The inner error is Slack's word for a refusal, which it sends with status 200.
     async fn call(&self, method: &str, payload: &Value) -> Result<Result<Value, String>, SendError> {
         let request = self.api.request(Method::POST, &[method]).bearer_auth(self.token.expose_secret());
-        let answer = self.api.call(request.json(payload)).await?;
-        if !answer.status.is_success() {
-            return Err(self.api.refusal(&answer, "check api_url"));
-        }
+        let answer = self.api.deliver(request.json(payload), "check api_url").await?;
         let body: Value = serde_json::from_str(&answer.body).unwrap_or_default();
         match body["error"].as_str() {
             _ if body["ok"] == true => Ok(Ok(body)),

@@ -36,12 +36,7 @@ impl Webhook {
                 "X-Driftd-Signature",
                 format!("sha256={}", hex::encode(signature.finalize().into_bytes())),
             );
-        let answer = self.endpoint.call(request.body(body)).await?;
-        if answer.status.is_success() {
-            Ok(())
-        } else {
-            Err(self.endpoint.refusal(&answer, "check url and secret"))
-        }
+        self.endpoint.deliver(request.body(body), "check webhook_url and secret").await.map(drop)
     }
 
     /// A receiver may act on any POST, so this sends none. Many answer other methods with 404 or 501.

@@ -4,13 +4,12 @@ use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 use serde::Serialize;
 
-use super::OpError;
 use super::context::Context;
 use super::session::Session;
+use super::{OpError, hosted};
 use crate::config::channel::ChannelFile;
 use crate::config::stack::Stack;
 use crate::engine::backend::LockStatus;
-use crate::notify::Channel;
 
 const STACKS_AT_ONCE: usize = 4;
 
@@ -58,6 +57,12 @@ pub async fn check(context: &Context, only: Option<&str>) -> Vec<Trial> {
             Outcome::Warning,
             "there is no [[channel]], so nobody is alerted",
         ));
+    }
+    if !config.hosted_states.is_empty() {
+        checks.push(match hosted::check_keys(context).await {
+            Ok(()) => Trial::new("hosted states", Outcome::Ok, "all that is stored can be read"),
+            Err(error) => Trial::new("hosted states", Outcome::Failed, error),
+        });
     }
     let tokens = config.tokens.iter().map(|token| (format!("token {}", token.name), &token.secret));
     let heartbeat = config.daemon.heartbeat_url.iter().map(|url| ("heartbeat_url".to_owned(), url));
@@ -127,7 +132,7 @@ impl Session<'_> {
 
 async fn check_channel(context: &Context, file: &ChannelFile) -> Trial {
     let attempt = async {
-        let channel = Channel::new(file.connect(&context.config.base)?).map_err(|error| error.to_string())?;
+        let channel = context.channel(file).map_err(|error| error.to_string())?;
         channel.check().await.map_err(|error| error.to_string())
     };
     let subject = format!("channel {}", file.name);

@@ -20,12 +20,15 @@ use crate::engine::EngineError;
 use crate::engine::fastpath::{self, ProviderPool};
 use crate::engine::process::Runner;
 use crate::engine::scratch::{Scratch, create_private_folder};
+use crate::graph::locks::Purpose;
 use crate::notify::Channel;
 use crate::store::Store;
+use crate::store::leases::Claimant;
 
 pub const DATABASE_FILE: &str = "driftd.db";
 const KEY_FILE: &str = "digest.key";
-const SHORTEST_KEY: usize = 16;
+/// Of the keys that a configuration gives, in bytes.
+pub(super) const SHORTEST_KEY: usize = 16;
 
 /// Cheap to clone.
 #[derive(Clone)]
@@ -87,11 +90,16 @@ impl Context {
     }
 
     pub fn channels(&self) -> Result<Vec<Channel>, OpError> {
-        let connect = |file: &ChannelFile| {
-            let settings = file.connect(&self.config.base).map_err(OpError::Refused)?;
-            Channel::new(settings).map_err(|error| OpError::Refused(error.to_string()))
-        };
-        self.config.channels.iter().map(connect).collect()
+        self.config.channels.iter().map(|file| self.channel(file)).collect()
+    }
+
+    pub(super) fn channel(&self, file: &ChannelFile) -> Result<Channel, OpError> {
+        let settings = file.connect(&self.config.base).map_err(OpError::Refused)?;
+        Channel::new(settings).map_err(|error| OpError::Refused(error.to_string()))
+    }
+
+    pub(super) fn claimant(&self, purpose: Purpose) -> Claimant<'_> {
+        Claimant { holder: &self.actor, process: &self.runner.scratch.process, purpose }
     }
 
     /// Tells the channels of trouble with a stack, once for each `topic` until it is resolved.
@@ -112,7 +120,12 @@ impl Context {
             title,
             detail,
         };
-        self.store.raise(&self.config.routes, &notice).await?;
+        self.announce(&notice).await
+    }
+
+    /// Queues a notice, and wakes the senders.
+    pub async fn announce(&self, notice: &Notice) -> Result<(), OpError> {
+        self.store.raise(&self.config.routes, notice).await?;
         self.alerts_queued.notify_one();
         Ok(())
     }
@@ -127,15 +140,15 @@ async fn open_database(config: &Config, data_dir: &Path) -> Result<(Store, Diges
         let value = secret.as_ref().map(|secret| secret.read(&config.base)).transpose();
         value.map_err(|error| OpError::Refused(format!("database.{name}: {error}")))
     };
-    let (url, key) = (read(&config.database.url, "url")?, read(&config.database.key, "key")?);
+    let (url, key) = (read(&config.database.url, "url")?, read(&config.database.digest_key, "digest_key")?);
     if key.as_ref().is_some_and(|key| key.expose_secret().len() < SHORTEST_KEY) {
         return Err(OpError::Refused(format!(
-            "database.key is shorter than {SHORTEST_KEY} characters; make one with `openssl rand -hex 32`"
+            "database.digest_key is shorter than {SHORTEST_KEY} characters; make one with `openssl rand -hex 32`"
         )));
     }
     let (store, key) = match (&url, url.as_ref().and_then(|url| url.expose_secret().split_once(':'))) {
         (Some(url), Some(("postgres" | "postgresql", _))) => {
-            let missing = "PostgreSQL needs database.key, the same on every replica; make one with `openssl rand -hex 32`";
+            let missing = "PostgreSQL needs database.digest_key, the same on every replica; make one with `openssl rand -hex 32`";
             let key = key.ok_or_else(|| OpError::Refused(missing.into()))?;
             (Store::postgres(url).await?, key)
         }
@@ -176,5 +189,9 @@ fn local_user() -> String {
     let account = nix::unistd::User::from_uid(nix::unistd::getuid()).ok().flatten().map(|user| user.name);
     let user =
         std::env::var("SUDO_USER").ok().or(account).unwrap_or_else(|| nix::unistd::getuid().to_string());
-    format!("{user}@{}", nix::unistd::gethostname().unwrap_or_default().display())
+    format!("{user}@{}", this_host())
+}
+
+pub(super) fn this_host() -> String {
+    nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned()
 }

@@ -13,7 +13,7 @@ use secrecy::ExposeSecret;
 
 use super::OpError;
 use super::context::Context;
-use super::opening::{Access, file_name_for};
+use super::session::opening::{Access, file_name_for};
 use crate::config::stack::{Discovery, Stack};
 use crate::drift::secrets::Secrets;
 use crate::engine::EngineError;
@@ -21,6 +21,11 @@ use crate::engine::discovery::roots_under;
 use crate::engine::scratch::create_private_folder;
 
 const LISTINGS_AT_ONCE: usize = 4;
+/// The folder of the data directory that keeps the last listings.
+const LISTINGS: &str = "listings";
+/// The two kinds of listing, each as what joins its items to a stack's name.
+const ROOTS: &str = "/";
+const WORKSPACES: &str = "@";
 
 impl Context {
     /// For a daemon: each scan of one of these fetches its commit anew. It can take seconds.
@@ -57,10 +62,10 @@ impl Context {
     /// Every entry's stacks as they were last listed.
     pub(super) fn listed_stacks(&self) -> Vec<Stack> {
         let roots = self.config.stacks.iter().flat_map(|entry| match entry.discovery {
-            Some(_) => self.discovered(entry, &self.last_listing(&entry.name, "/")),
+            Some(_) => self.discovered(entry, &self.last_listing(&entry.name, ROOTS)),
             None => vec![entry.clone()],
         });
-        roots.flat_map(|root| in_workspaces(&root, &self.last_listing(&root.name, "@"))).collect()
+        roots.flat_map(|root| in_workspaces(&root, &self.last_listing(&root.name, WORKSPACES))).collect()
     }
 
     async fn expand(&self, entry: &Stack, wanted: Option<&str>) -> Vec<Stack> {
@@ -68,7 +73,7 @@ impl Context {
         let (mut roots, mut stacks) = (vec![entry.clone()], Vec::new());
         if let Some(discovery) = &entry.discovery {
             let (folders, problem) =
-                self.remember(&entry.name, "/", self.find_roots(&entry, discovery).await);
+                self.remember(&entry.name, ROOTS, self.find_roots(&entry, discovery).await);
             roots = self.discovered(&entry, &folders);
             if let Some(problem) = problem {
                 roots.retain(|root| root.name != entry.name);
@@ -137,7 +142,7 @@ impl Context {
         if !root.workspaces.as_ref().is_some_and(|workspaces| workspaces.has_globs()) {
             return in_workspaces(root, &[]);
         }
-        let (existing, problem) = self.remember(&root.name, "@", self.list_workspaces(root).await);
+        let (existing, problem) = self.remember(&root.name, WORKSPACES, self.list_workspaces(root).await);
         let failure = problem.map(|cause| {
             failing(root, format!("{}@*", root.name), format!("cannot list the workspaces: {cause}"))
         });
@@ -149,7 +154,7 @@ impl Context {
         let mut root = self.open_root(&stack.for_listing(), Access::Read, &mut secrets).await?;
         let mut names = root.workspaces().await.map_err(|error| OpError::from(error).scrubbed(&secrets))?;
         // Every backend has `default`, used or not. Once it was in use, losing its state is an error.
-        let was_in_use = self.last_listing(&stack.name, "@").iter().any(|name| name == "default");
+        let was_in_use = self.last_listing(&stack.name, WORKSPACES).iter().any(|name| name == "default");
         if !was_in_use && stack.workspaces.as_ref().is_some_and(|wanted| wanted.takes("default")) {
             let is_in_use = match root.read_state().await {
                 Ok(state) => state.managed().next().is_some(),
@@ -175,7 +180,7 @@ impl Context {
             Ok(items) => items,
             Err(error) => return (last, Some(super::safe_text(&error, &Secrets::default()))),
         };
-        let (file, folder) = (self.listing_file(name, kind), self.data_dir.join("listings"));
+        let (file, folder) = (self.listing_file(name, kind), self.data_dir.join(LISTINGS));
         let keep = || {
             create_private_folder(&folder)?;
             let draft = tempfile::NamedTempFile::new_in(&folder)?;
@@ -194,7 +199,7 @@ impl Context {
     }
 
     fn listing_file(&self, name: &str, kind: &str) -> PathBuf {
-        self.data_dir.join("listings").join(file_name_for(&format!("{name}{kind}")))
+        self.data_dir.join(LISTINGS).join(file_name_for(&format!("{name}{kind}")))
     }
 }
 

@@ -15,6 +15,9 @@ impl Context {
         span: Duration,
         reason: String,
     ) -> Result<Hold, OpError> {
+        if reason.trim().is_empty() {
+            return Err(OpError::Refused("a hold needs a reason, for whoever runs into it".into()));
+        }
         let expires_at = self.store.now().await? + span;
         let hold = Hold { stack: stack.to_owned(), address, reason, actor: self.actor.clone(), expires_at };
         let mut transaction = self.store.begin(stack).await?;

@@ -13,7 +13,7 @@ use crate::engine::hcl::{self, Dialect};
 use crate::engine::root::selected_workspace;
 use crate::engine::terragrunt::is_unit;
 
-const OPENING: &str = r#"# driftd's configuration. Try it with `driftd check`, then `driftd scan` or `driftd run`.
+const OPENING: &str = r#"# driftd's configuration. Name it with --config to `driftd check`, then to `driftd scan` or `driftd run`.
 
 [defaults]
 schedule = "0 * * * *"

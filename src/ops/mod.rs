@@ -1,47 +1,28 @@
-//! One file for each use of driftd. Each reads top to bottom.
+//! One file or folder for each use of driftd. Each reads top to bottom.
 //!
-//! `session`, `probe`, `look` and `apply` are the steps that several of them share.
+//! All start from a `context`. Those that run an engine find their stack with `stacks` and `estate`,
+//! and open it as a `session`.
 
-pub mod adopt;
 pub mod answer;
-mod apply;
-mod auto_revert;
-pub mod browse;
 pub mod check;
-mod claims;
-mod code;
 pub mod context;
-mod corrections;
-pub mod deliver;
 pub mod deploy;
-mod deploys;
-pub mod due;
-mod engine_choice;
 pub mod estate;
 pub mod gate;
 mod hold;
 pub mod hosted;
-mod hosting;
 pub mod init;
-mod lock_age;
-mod look;
-mod neighbours;
-mod opening;
-mod orphan;
-pub mod overview;
-mod probe;
-mod recovery;
-pub mod report_folder;
-pub mod retention;
 pub mod scan;
-mod second_look;
-pub mod self_check;
 pub mod session;
-pub mod stacks;
-pub mod status;
-pub mod timetable;
+mod stacks;
+mod views;
+mod watch;
 
+pub use self::answer::adopt;
+pub use self::views::{browse, overview, status};
+pub use self::watch::{deliver, due, report_folder, retention, self_check, timetable};
 use crate::drift::secrets::Secrets;
+use crate::drift::text::{shorten, with_causes};
 use crate::engine::EngineError;
 use crate::store::StoreError;
 
@@ -76,11 +57,10 @@ impl OpError {
 
 /// An error with its causes, on one line and without secrets.
 fn safe_text(error: &dyn std::error::Error, secrets: &Secrets) -> String {
-    let causes = std::iter::successors(error.source(), |cause| (*cause).source());
-    let text = secrets.scrub(&causes.fold(error.to_string(), |text, cause| format!("{text}: {cause}")));
+    let text = secrets.scrub(&with_causes(error));
     let words: Vec<&str> = text
         .split(|letter: char| letter.is_whitespace() || letter.is_control())
         .filter(|word| !word.is_empty())
         .collect();
-    crate::drift::alert::shorten(&words.join(" "), LONGEST_ERROR).to_string()
+    shorten(&words.join(" "), LONGEST_ERROR)
 }

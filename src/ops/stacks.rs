@@ -1,5 +1,6 @@
 //! Which stack, or which finding, a command means.
 
+use std::collections::BTreeSet;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -13,6 +14,7 @@ use crate::config::stack::{Discovery, Stack};
 use crate::drift::evidence::Tracked;
 use crate::engine::hcl::has_configuration;
 use crate::engine::root::selected_workspace;
+use crate::graph::names::listed;
 
 /// How a later command finds a stack that was scanned by its folder.
 #[derive(Serialize, Deserialize)]
@@ -24,7 +26,7 @@ struct Location {
 
 impl Context {
     /// The stacks in this folder, or if it is no root itself, in the roots under it.
-    pub async fn stacks_in_folder(&self, folder: &Path) -> Result<Vec<Stack>, OpError> {
+    async fn stacks_in_folder(&self, folder: &Path) -> Result<Vec<Stack>, OpError> {
         let real =
             |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or_default();
         let top = real(folder);
@@ -61,9 +63,7 @@ impl Context {
     /// A stack named after its folder. The same folder and workspace are the same stack every time.
     async fn stack_in_folder(&self, path: PathBuf) -> Result<Stack, OpError> {
         let workspace = selected_workspace(&path, &std::env::vars_os().collect());
-        let digest = hex::encode(Sha256::digest(path.as_os_str().as_bytes()));
-        let suffix = if workspace == "default" { String::new() } else { format!("@{workspace}") };
-        let name = format!("{}-{}{suffix}", path.file_name().unwrap_or_default().display(), &digest[..6]);
+        let name = name_by_folder(&path, &workspace);
         let location = Location { path, workspace: Some(workspace), engine: self.engine.clone() };
         // A folder whose name is not text can be scanned, though not found again by its findings.
         if let (true, Ok(text)) = (location.path.is_dir(), serde_json::to_string(&location)) {
@@ -175,7 +175,7 @@ impl Context {
     async fn known_stacks(&self) -> Result<Vec<String>, OpError> {
         let stored = self.store.stacks().await?.into_iter().map(|record| record.name);
         let names = self.listed_stacks().into_iter().map(|stack| stack.name).chain(stored);
-        Ok(std::collections::BTreeSet::from_iter(names).into_iter().collect())
+        Ok(BTreeSet::from_iter(names).into_iter().collect())
     }
 
     async fn unknown_stack(&self, name: &str) -> OpError {
@@ -192,18 +192,15 @@ impl Context {
     }
 }
 
+/// What a stack is called that no configuration names. `path` has no links in it.
+pub(super) fn name_by_folder(path: &Path, workspace: &str) -> String {
+    let digest = hex::encode(Sha256::digest(path.as_os_str().as_bytes()));
+    let suffix = if workspace == "default" { String::new() } else { format!("@{workspace}") };
+    format!("{}-{}{suffix}", path.file_name().unwrap_or_default().display(), &digest[..6])
+}
+
 impl Location {
     fn into_stack(self, name: String) -> Stack {
         Stack { workspace: self.workspace, engine: self.engine, ..Stack::in_folder(name, self.path) }
-    }
-}
-
-/// The first few names, for a message.
-pub(super) fn listed(names: impl Iterator<Item = impl ToString>) -> String {
-    const SHOWN: usize = 12;
-    let names: Vec<String> = names.map(|name| name.to_string()).collect();
-    match names.len().saturating_sub(SHOWN) {
-        0 => names.join(", "),
-        more => format!("{} and {more} more", names[..SHOWN].join(", ")),
     }
 }

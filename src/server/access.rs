@@ -18,7 +18,7 @@ use crate::config::Config;
 use crate::config::server::Role;
 
 /// Different wrong secrets from one address. A job that repeats one stale token counts once.
-pub const MOST_GUESSES: usize = 10;
+const MOST_GUESSES: usize = 10;
 pub const GUESS_WINDOW: Duration = Duration::from_secs(60);
 const MOST_ADDRESSES: usize = 10_000;
 const SHORTEST_GOOD_SECRET: usize = 16;

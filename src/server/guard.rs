@@ -38,14 +38,14 @@ pub enum Need {
     Operate,
 }
 
-/// Extracting it admits any token, and everybody where `open_metrics` is set.
+/// Extracting it admits any token, and everybody where `public_metrics` is set.
 pub struct MayReadMetrics;
 
 impl FromRequestParts<App> for MayReadMetrics {
     type Rejection = Problem;
 
     async fn from_request_parts(request: &mut Parts, app: &App) -> Result<Self, Problem> {
-        if !app.settings.open_metrics {
+        if !app.settings.public_metrics {
             check_host(app, request)?;
             identify(app, request).await?;
         }

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use axum::body::{Body, Bytes};
+use axum::extract::FromRequestParts;
 use axum::http::StatusCode;
+use axum::http::request::Parts;
 use serde::de::DeserializeOwned;
 use url::form_urlencoded;
 
@@ -14,6 +16,17 @@ pub const LONGEST_BODY: usize = 64 << 10;
 pub const LONGEST_PLAN: usize = 64 << 20;
 const LONGEST_TEXT: usize = 2000;
 const BODY_PATIENCE: Duration = Duration::from_secs(60);
+
+/// A request's query, read by [`fields`].
+pub struct Query<T>(pub T);
+
+impl<T: DeserializeOwned, State: Sync> FromRequestParts<State> for Query<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(request: &mut Parts, _: &State) -> Result<Self, Problem> {
+        fields(request.uri.query().unwrap_or_default().as_bytes()).map(Query)
+    }
+}
 
 pub async fn read_body(body: Body, limit: usize) -> Result<Bytes, Problem> {
     match tokio::time::timeout(BODY_PATIENCE, axum::body::to_bytes(body, limit)).await {

@@ -1,4 +1,4 @@
-//! The HTTP server of `driftd run`: the pages, the API, and what else is mounted in [`router`].
+//! The HTTP server of `driftd run`: the pages, the API, health and metrics, and hosted state.
 
 pub mod access;
 pub mod api;
@@ -21,7 +21,6 @@ use axum::Router;
 use tokio_util::sync::CancellationToken;
 
 pub use self::app::App;
-pub use self::guard::MayReadMetrics;
 use self::listen::Listener;
 use crate::config::server::Server;
 use crate::daemon::Handle;
@@ -57,11 +56,8 @@ pub async fn serve(
 /// `ConnectInfo<SocketAddr>`.
 fn router(app: App) -> Router {
     Router::new()
-        // The pages and the API.
         .merge(guard::around(pages::routes().merge(api::routes()), &app))
-        // Health and metrics.
         .merge(health::routes())
-        // Hosted state.
         .merge(state::routes())
         .with_state(app)
 }

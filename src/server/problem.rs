@@ -34,8 +34,8 @@ impl Problem {
         Problem { status, message: message.into() }
     }
 
-    pub fn bad(message: impl Into<String>) -> Problem {
-        Problem::new(StatusCode::BAD_REQUEST, message)
+    pub fn bad(message: impl ToString) -> Problem {
+        Problem::new(StatusCode::BAD_REQUEST, message.to_string())
     }
 
     /// The cause goes to the log alone, since it can name hosts and files.

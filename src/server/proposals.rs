@@ -112,14 +112,19 @@ impl Proposals {
             ));
         }
         let mut known = self.known();
+        let is_own = |earlier: &Proposal| earlier.actor == context.actor && earlier.finding.id == finding.id;
+        let mut replaces_one = false;
         for (_, earlier) in known.values() {
-            let is_own =
-                |earlier: &Proposal| earlier.actor == context.actor && earlier.finding.id == finding.id;
-            advance(earlier, |now| is_own(now) && now.status.is_unapplied(), Stage::Discarded);
+            replaces_one |=
+                advance(earlier, |now| is_own(now) && now.status == Stage::Ready, Stage::Discarded);
         }
-        if self.tasks.len() >= MOST_AT_ONCE {
+        // A plan that only waited gives up its place at once. One being made keeps its engine until that ends.
+        if !replaces_one && self.tasks.len() >= MOST_AT_ONCE {
             let advice = format!("{MOST_AT_ONCE} plans are being made or are waiting; apply or discard one");
             return Err(Problem::new(StatusCode::TOO_MANY_REQUESTS, advice));
+        }
+        for (_, earlier) in known.values() {
+            advance(earlier, |now| is_own(now) && now.status.is_unapplied(), Stage::Discarded);
         }
         let shared = Arc::new(watch::Sender::new(Proposal {
             id: id.clone(),
@@ -260,7 +265,7 @@ async fn await_decision(context: &Context, shared: &Shared, preview: Preview) ->
     shared.borrow().status == Stage::Applying
 }
 
-fn advance(shared: &Shared, applies: impl Fn(&Proposal) -> bool, to: Stage) {
-    shared
-        .send_if_modified(|proposal| applies(proposal) && std::mem::replace(&mut proposal.status, to) != to);
+/// Gives whether it moved.
+fn advance(shared: &Shared, applies: impl Fn(&Proposal) -> bool, to: Stage) -> bool {
+    shared.send_if_modified(|proposal| applies(proposal) && std::mem::replace(&mut proposal.status, to) != to)
 }

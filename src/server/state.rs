@@ -40,8 +40,7 @@ async fn serve(
 ) -> Response {
     // A task of its own, so that a client that hangs up does not cut a write off from its alert.
     let answered = tokio::spawn(answer(app, peer, request)).await;
-    let failed = |_| Err(Problem::new(StatusCode::INTERNAL_SERVER_ERROR, "the request failed"));
-    let mut response = answered.unwrap_or_else(failed).into_response();
+    let mut response = answered.unwrap_or_else(|panic| Err(Problem::internal(panic))).into_response();
     response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
     response
 }
@@ -56,13 +55,13 @@ async fn answer(app: App, peer: SocketAddr, request: Request) -> Result<Response
         let problem = format!("the token {} reaches no hosted state called {name:?}", caller.name);
         return Err(Problem::new(StatusCode::FORBIDDEN, problem));
     }
-    let host = Host::open(&context, name).map_err(problem)?;
-    let body = read_body(&request, body, host.max_size).await;
+    let host = Host::open(&context, name).map_err(for_an_engine)?;
+    let body = read_upload(&request, body, host.max_size).await;
     let outcome = match (steps, body) {
         (_, Err(problem)) => Err(problem),
         (["runs", base, id, steps @ ..], Ok(body)) => match base.parse() {
             Ok(base) => of_a_run(&host, &RunName { base, id: checked_id(id)? }, &request, steps, body).await,
-            Err(_) => Err(bad_request("a run's address is /state/NAME/runs/VERSION/ID")),
+            Err(_) => Err(Problem::bad("a run's address is /state/NAME/runs/VERSION/ID")),
         },
         (_, Ok(body)) => of_the_state(&host, &request, steps, body).await,
     };
@@ -80,13 +79,13 @@ async fn of_the_state(
     match (request.method.as_str(), steps) {
         ("GET", []) if wants_status => {
             let since = parameter(request, "since").map(|text| text.parse()).transpose();
-            let status = host.status(since.map_err(|_| bad_request("`since` is a version"))?).await;
-            Ok(([(CONTENT_TYPE, STATUS_TYPE)], Json(status.map_err(problem)?)).into_response())
+            let status = host.status(since.map_err(|_| Problem::bad("`since` is a version"))?).await;
+            Ok(([(CONTENT_TYPE, STATUS_TYPE)], Json(status.map_err(for_an_engine)?)).into_response())
         }
         ("GET" | "HEAD", []) => snapshot(host, None).await,
         ("GET", ["affected"]) => {
             let address = parameter(request, "address").unwrap_or_default().parse::<Address>();
-            let affected = host.affected(&address.map_err(bad_request)?).await.map_err(problem)?;
+            let affected = host.affected(&address.map_err(Problem::bad)?).await.map_err(for_an_engine)?;
             Ok(Json(json!({ "affected": affected })).into_response())
         }
         ("POST" | "PUT", []) => {
@@ -124,7 +123,7 @@ async fn of_a_run(
             return stored(host.upload_run(run, document(body, Document::parse_errored).await?, true).await);
         }
         ("POST", ["claim"]) => {
-            let refusal = host.claim(run, &parse(&body, "a claim")?).await.map_err(problem)?;
+            let refusal = host.claim(run, &parse(&body, "a claim")?).await.map_err(for_an_engine)?;
             return Ok(Json(refusal).into_response());
         }
         ("LOCK", []) => match host.lock_run(run, &lock_info(&body)?).await {
@@ -139,18 +138,18 @@ async fn of_a_run(
         ("POST", ["end"]) => host.end(run, parse(&body, "a run's ending")?).await,
         _ => return Err(unknown(request)),
     };
-    done.map(|()| Json(()).into_response()).map_err(problem)
+    done.map(|()| Json(()).into_response()).map_err(for_an_engine)
 }
 
 async fn snapshot(host: &Host, version: Option<i64>) -> Result<Response, Problem> {
-    Ok(match host.read(version).await.map_err(problem)? {
+    Ok(match host.read(version).await.map_err(for_an_engine)? {
         Some(text) => ([(CONTENT_TYPE, "application/json")], text).into_response(),
         None => StatusCode::NO_CONTENT.into_response(),
     })
 }
 
 fn stored(upload: Result<Upload, OpError>) -> Result<Response, Problem> {
-    match upload.map_err(problem)? {
+    match upload.map_err(for_an_engine)? {
         Upload::Stored(version) => Ok(Json(json!({ "version": version })).into_response()),
         Upload::Kept(why) => Err(Problem::new(StatusCode::CONFLICT, why)),
         Upload::Refused(why) => Err(Problem::new(StatusCode::UNPROCESSABLE_ENTITY, why)),
@@ -159,7 +158,7 @@ fn stored(upload: Result<Upload, OpError>) -> Result<Response, Problem> {
 
 /// The first holder, as the engine expects a lock to be described.
 fn held_by(holders: Result<Vec<Holder>, OpError>) -> Result<Response, Problem> {
-    let holders = holders.map_err(problem)?;
+    let holders = holders.map_err(for_an_engine)?;
     let Some(first) = holders.first() else { return Ok(StatusCode::OK.into_response()) };
     let all: Vec<String> = holders.iter().map(Holder::to_string).collect();
     let info = json!({
@@ -169,7 +168,7 @@ fn held_by(holders: Result<Vec<Holder>, OpError>) -> Result<Response, Problem> {
     Ok((StatusCode::LOCKED, Json(info)).into_response())
 }
 
-async fn read_body(request: &Parts, body: Body, limit: u64) -> Result<Bytes, Problem> {
+async fn read_upload(request: &Parts, body: Body, limit: u64) -> Result<Bytes, Problem> {
     let too_large = || {
         let problem = format!("the upload is over the limit of {limit} bytes; raise the state's `max_size`");
         Problem::new(StatusCode::PAYLOAD_TOO_LARGE, problem)
@@ -180,11 +179,12 @@ async fn read_body(request: &Parts, body: Body, limit: u64) -> Result<Bytes, Pro
         return Err(too_large());
     }
     let bytes = to_bytes(body, usize::try_from(limit).unwrap_or(usize::MAX)).await;
-    let bytes = bytes
-        .map_err(|_| if announced.is_some() { bad_request("the upload was cut off") } else { too_large() })?;
+    let bytes = bytes.map_err(|_| {
+        if announced.is_some() { Problem::bad("the upload was cut off") } else { too_large() }
+    })?;
     match request.headers.get("content-md5") {
         Some(sum) if *sum != base64::engine::general_purpose::STANDARD.encode(Md5::digest(&bytes)) => {
-            Err(bad_request("the upload does not match its Content-MD5"))
+            Err(Problem::bad("the upload does not match its Content-MD5"))
         }
         _ => Ok(bytes),
     }
@@ -195,10 +195,10 @@ async fn document(
     read: fn(&str) -> Result<Document, DocumentError>,
 ) -> Result<Document, Problem> {
     let parse = move || {
-        let text = std::str::from_utf8(&body).map_err(|_| bad_request("the state is not UTF-8"))?;
-        read(text).map_err(bad_request)
+        let text = std::str::from_utf8(&body).map_err(|_| Problem::bad("the state is not UTF-8"))?;
+        read(text).map_err(Problem::bad)
     };
-    tokio::task::spawn_blocking(parse).await.map_err(|_| bad_request("the state cannot be read"))?
+    tokio::task::spawn_blocking(parse).await.map_err(|_| Problem::bad("the state cannot be read"))?
 }
 
 fn lock_info(body: &[u8]) -> Result<LockInfo, Problem> {
@@ -209,14 +209,14 @@ fn lock_info(body: &[u8]) -> Result<LockInfo, Problem> {
 
 fn checked_id(id: &str) -> Result<&str, Problem> {
     match id.is_empty() || id.len() > LONGEST_ID || id.contains(char::is_control) {
-        true => Err(bad_request(format!("a lock's ID is a line of at most {LONGEST_ID} bytes"))),
+        true => Err(Problem::bad(format!("a lock's ID is a line of at most {LONGEST_ID} bytes"))),
         false => Ok(id),
     }
 }
 
 /// The parser's own message is left out, since it can quote a value.
 fn parse<T: DeserializeOwned>(body: &[u8], what: &str) -> Result<T, Problem> {
-    serde_json::from_slice(body).map_err(|_| bad_request(format!("the body is not {what}")))
+    serde_json::from_slice(body).map_err(|_| Problem::bad(format!("the body is not {what}")))
 }
 
 fn parameter(request: &Parts, name: &str) -> Option<String> {
@@ -229,12 +229,8 @@ fn unknown(request: &Parts) -> Problem {
     Problem::new(StatusCode::METHOD_NOT_ALLOWED, format!("{} does nothing here; {fix}", request.method))
 }
 
-fn bad_request(why: impl ToString) -> Problem {
-    Problem::new(StatusCode::BAD_REQUEST, why.to_string())
-}
-
 /// Engines try again after a 5xx, so whatever may pass gets one. 409 is kept for an upload that was kept.
-fn problem(error: OpError) -> Problem {
+fn for_an_engine(error: OpError) -> Problem {
     let status = match error {
         OpError::NotFound(_) => StatusCode::BAD_REQUEST,
         OpError::Busy(_) => StatusCode::PRECONDITION_FAILED,

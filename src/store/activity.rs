@@ -6,8 +6,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::AssertSqlSafe;
 
 use super::log::{EntryKind, LoggedEntry};
-use super::rows::{time, word};
-use super::search::quoted;
+use super::rows::quoted;
 use super::{Store, StoreError};
 
 const DAY: i64 = 86_400_000;
@@ -30,22 +29,16 @@ impl Store {
     ) -> Result<Vec<Event>, StoreError> {
         let of_kinds =
             if kinds.is_empty() { String::new() } else { format!("AND kind IN ({})", quoted(kinds)) };
-        let rows: Vec<(String, i64, i64, String, String, String, String)> =
-            sqlx::query_as(AssertSqlSafe(format!(
-                "SELECT stack, id, at, actor, kind, subject, detail FROM transactions
+        // Not `rows::matching`: going back by ID fills a page sooner than sorting all of a stack's entries.
+        let query = format!(
+            "SELECT stack, id, at, actor, kind, subject, detail FROM transactions
              WHERE ($1 = '' OR stack = $1) AND id < $2 {of_kinds} ORDER BY id DESC LIMIT {limit}"
-            )))
-            .bind(stack)
-            .bind(before.unwrap_or(i64::MAX))
-            .fetch_all(&self.pool)
-            .await?;
-        let event = |(stack, id, at, actor, kind, subject, detail): (_, _, _, _, _, String, String)| {
-            let (finding, detail) =
-                (Some(subject).filter(|id| !id.is_empty()), serde_json::from_str(&detail)?);
-            Ok(Event {
-                stack,
-                entry: LoggedEntry { id, at: time(at), actor, kind: word(kind)?, finding, detail },
-            })
+        );
+        let query = sqlx::query_as(AssertSqlSafe(query)).bind(stack).bind(before.unwrap_or(i64::MAX));
+        let rows: Vec<(String, i64, i64, String, String, String, String)> =
+            query.fetch_all(&self.pool).await?;
+        let event = |(stack, id, at, actor, kind, subject, detail)| {
+            Ok(Event { stack, entry: LoggedEntry::from_row((id, at, actor, kind, subject, detail))? })
         };
         rows.into_iter().map(event).collect()
     }

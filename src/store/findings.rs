@@ -3,16 +3,15 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
+use sqlx::{AnyConnection, AssertSqlSafe};
 
 use super::log::{Entry, EntryKind};
-use super::rows::{Cell, parse};
+use super::rows::{Cell, matching, optional_text, parse};
 use super::{Store, StoreError, Transaction};
 use crate::drift::evidence::Tracked;
 use crate::drift::finding::Finding;
 use crate::drift::judge::{Baseline, Judgement, Memory};
 use crate::graph::address::Address;
-
-type Connection = sqlx::AnyConnection;
 
 impl Transaction {
     pub async fn memory(&mut self) -> Result<Memory, StoreError> {
@@ -105,7 +104,7 @@ impl Transaction {
                 None => gone.push([stack, text].map(Cell::text)),
             }
         }
-        self.execute_for_rows("DELETE FROM baselines WHERE (stack, address) IN (VALUES {rows})", gone)
+        self.execute_for_rows("DELETE FROM baselines WHERE (stack, address) IN (SELECT column1, column2 FROM (VALUES {rows}) AS gone)", gone)
             .await?;
         self.execute_for_rows(
             "INSERT INTO baselines (stack, address, resource_type, digest, attributes) VALUES {rows}
@@ -123,12 +122,13 @@ impl Store {
 
     /// The open findings of one stack, or of all; the worst first.
     pub async fn open_findings(&self, stack: Option<&str>) -> Result<Vec<Finding>, StoreError> {
-        let rows: Vec<String> = sqlx::query_scalar(
-            "SELECT finding FROM findings WHERE closed_at = 0 AND ($1 = '' OR stack = $1)",
-        )
-        .bind(stack.unwrap_or_default())
-        .fetch_all(&self.pool)
-        .await?;
+        let stack = stack.unwrap_or_default();
+        let query = format!(
+            "SELECT finding FROM findings WHERE closed_at = 0 AND {}",
+            matching("stack", "$1", stack)
+        );
+        let rows: Vec<String> =
+            sqlx::query_scalar(AssertSqlSafe(query)).bind(stack).fetch_all(&self.pool).await?;
         let mut findings: Vec<Finding> =
             rows.iter().map(|row| serde_json::from_str(row)).collect::<Result<_, _>>()?;
         findings.sort_by_cached_key(Finding::rank);
@@ -147,9 +147,28 @@ impl Store {
         .fetch_all(&self.pool)
         .await?;
         let read = |(finding, grounds, because): (_, _, String)| {
-            Ok((tracked((finding, grounds))?, Some(because).filter(|text| !text.is_empty())))
+            Ok((tracked((finding, grounds))?, optional_text(because)))
         };
         rows.into_iter().map(read).collect()
+    }
+
+    /// The closed findings whose reason starts with `opening`, each with its reason.
+    pub async fn findings_closed_because(
+        &self,
+        stack: &str,
+        opening: &str,
+    ) -> Result<Vec<(Tracked, String)>, StoreError> {
+        let rows: Vec<(String, String, String)> = sqlx::query_as(
+            "SELECT finding, evidence, closed_because FROM findings
+             WHERE stack = $1 AND substr(closed_because, 1, length($2)) = $2",
+        )
+        .bind(stack)
+        .bind(opening)
+        .fetch_all(&self.pool)
+        .await?;
+        rows.into_iter()
+            .map(|(finding, grounds, because)| Ok((tracked((finding, grounds))?, because)))
+            .collect()
     }
 
     /// Other stacks' resources of one type as they were last judged, sealed: stack, address and values.
@@ -171,7 +190,7 @@ impl Store {
     }
 }
 
-async fn memory(connection: &mut Connection, stack: &str) -> Result<Memory, StoreError> {
+async fn memory(connection: &mut AnyConnection, stack: &str) -> Result<Memory, StoreError> {
     let rows: Vec<(String, String, String)> =
         sqlx::query_as("SELECT address, digest, attributes FROM baselines WHERE stack = $1")
             .bind(stack)
@@ -184,7 +203,7 @@ async fn memory(connection: &mut Connection, stack: &str) -> Result<Memory, Stor
     Ok(Memory { findings: open_findings(connection, stack).await?, baselines })
 }
 
-async fn open_findings(connection: &mut Connection, stack: &str) -> Result<Vec<Tracked>, StoreError> {
+async fn open_findings(connection: &mut AnyConnection, stack: &str) -> Result<Vec<Tracked>, StoreError> {
     let rows = sqlx::query_as(
         "SELECT finding, evidence FROM findings WHERE closed_at = 0 AND stack = $1 ORDER BY id",
     )
@@ -194,6 +213,6 @@ async fn open_findings(connection: &mut Connection, stack: &str) -> Result<Vec<T
     rows.into_iter().map(tracked).collect()
 }
 
-fn tracked((finding, grounds): (String, String)) -> Result<Tracked, StoreError> {
+pub(super) fn tracked((finding, grounds): (String, String)) -> Result<Tracked, StoreError> {
     Ok(Tracked { finding: serde_json::from_str(&finding)?, grounds: serde_json::from_str(&grounds)? })
 }

@@ -4,16 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::json;
 
-use super::log::{Entry, EntryKind};
+use super::log::{Entry, EntryKind, listing};
 use super::rows::{Cell, parse};
 use super::{Store, StoreError, Transaction};
 use crate::graph::address::Address;
 use crate::graph::dependencies::Graph;
 use crate::graph::partition::Partition;
 use crate::graph::state::State;
-
-/// How many addresses one log entry lists.
-const LISTED: usize = 200;
 
 pub struct Snapshot<'a> {
     pub state: &'a State,
@@ -49,11 +46,13 @@ impl Transaction {
         if added.is_empty() && changed.is_empty() && removed.is_empty() {
             return Ok(());
         }
-        let list = |addresses: &[String]| json!({ "count": addresses.len(), "addresses": addresses[..addresses.len().min(LISTED)] });
-        let detail = json!({ "serial": serial, "added": list(&added), "changed": list(&changed), "removed": list(&removed) });
+        let detail = json!({
+            "serial": serial, "added": listing(&added), "changed": listing(&changed), "removed": listing(&removed),
+        });
         self.log(&Entry { kind: EntryKind::Snapshot, actor, subject: "", detail }).await
     }
 
+    /// Gives the addresses that were added, changed and removed.
     async fn store_resources(&mut self, snapshot: &Snapshot<'_>) -> Result<[Vec<String>; 3], StoreError> {
         let rows: Vec<(String, String, String)> =
             sqlx::query_as("SELECT address, subgraph, digest FROM resources WHERE stack = $1")
@@ -86,7 +85,7 @@ impl Transaction {
         )
         .await?;
         let gone = stored.keys().map(|address| [&self.stack, address].map(Cell::text)).collect();
-        self.execute_for_rows("DELETE FROM resources WHERE (stack, address) IN (VALUES {rows})", gone)
+        self.execute_for_rows("DELETE FROM resources WHERE (stack, address) IN (SELECT column1, column2 FROM (VALUES {rows}) AS gone)", gone)
             .await?;
         Ok([added, changed, stored.into_keys().collect()])
     }
@@ -137,7 +136,7 @@ impl Transaction {
         )
         .await?;
         let gone = stored.keys().map(|name| [&self.stack, name].map(Cell::text)).collect();
-        self.execute_for_rows("DELETE FROM subgraphs WHERE (stack, name) IN (VALUES {rows})", gone).await
+        self.execute_for_rows("DELETE FROM subgraphs WHERE (stack, name) IN (SELECT column1, column2 FROM (VALUES {rows}) AS gone)", gone).await
     }
 }
 

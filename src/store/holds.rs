@@ -1,9 +1,10 @@
 //! Holds. Each one, and its release, is also in the log.
 
 use serde_json::json;
+use sqlx::{AnyConnection, AssertSqlSafe};
 
 use super::log::{Entry, EntryKind};
-use super::rows::{parse, time};
+use super::rows::{matching, parse, time};
 use super::{Store, StoreError, Transaction};
 use crate::drift::hold::Hold;
 use crate::graph::pattern::AddressPattern;
@@ -61,11 +62,12 @@ impl Store {
     }
 }
 
-async fn holds(connection: &mut sqlx::AnyConnection, stack: &str) -> Result<Vec<Hold>, StoreError> {
-    let rows: Vec<(String, String, String, String, i64)> = sqlx::query_as(
+async fn holds(connection: &mut AnyConnection, stack: &str) -> Result<Vec<Hold>, StoreError> {
+    let rows: Vec<(String, String, String, String, i64)> = sqlx::query_as(AssertSqlSafe(format!(
         "SELECT stack, pattern, reason, actor, expires_at FROM holds
-         WHERE ($1 = '' OR stack = $1) AND expires_at > (SELECT now_ms FROM clock) ORDER BY stack, expires_at",
-    )
+         WHERE {} AND expires_at > (SELECT now_ms FROM clock) ORDER BY stack, expires_at",
+        matching("stack", "$1", stack)
+    )))
     .bind(stack)
     .fetch_all(connection)
     .await?;

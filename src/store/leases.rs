@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use tokio_util::task::AbortOnDropHandle;
 
-use super::rows::{Cell, word};
+use super::rows::{Cell, milliseconds, word};
 use super::{Store, StoreError, Transaction};
 use crate::graph::locks::{HeldLock, LockSet, Purpose};
 
@@ -62,7 +62,8 @@ impl Transaction {
             let rows =
                 readers.iter().map(|lock| [Cell::Integer(lock.token), Cell::text(&lock.row)]).collect();
             self.execute_for_rows(
-                "UPDATE locks SET displaced = 1 WHERE (token, address) IN (VALUES {rows})",
+                "UPDATE locks SET displaced = 1 FROM (VALUES {rows}) AS listed
+                 WHERE token = listed.column1 AND address = listed.column2",
                 rows,
             )
             .await?;
@@ -75,7 +76,7 @@ impl Transaction {
         .bind(claimant.holder)
         .bind(claimant.process)
         .bind(claimant.purpose.to_string())
-        .bind(self.lease_time.as_millis() as i64)
+        .bind(milliseconds(self.lease_time))
         .fetch_one(&mut *self.sql)
         .await?;
         let rows = wanted
@@ -156,7 +157,7 @@ async fn renew(
          WHERE token = $1 AND expires_at > (SELECT now_ms FROM clock)",
     )
     .bind(token)
-    .bind(lease_time.as_millis() as i64)
+    .bind(milliseconds(lease_time))
     .execute(connection)
     .await?;
     Ok(renewed.rows_affected() == 1)

@@ -3,10 +3,14 @@
 use chrono::{DateTime, Utc};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
+use sqlx::AssertSqlSafe;
 
-use super::rows::{time, word};
+use super::rows::{matching, optional_text, time, word};
 use super::{Store, StoreError, Transaction};
+
+/// How many addresses one list in an entry holds.
+const LISTED: usize = 200;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -48,6 +52,18 @@ pub struct LoggedEntry {
     pub kind: EntryKind,
     pub finding: Option<String>,
     pub detail: Value,
+}
+
+/// The columns `id, at, actor, kind, subject, detail`.
+type EntryRow = (i64, i64, String, String, String, String);
+
+impl LoggedEntry {
+    pub(super) fn from_row(
+        (id, at, actor, kind, subject, detail): EntryRow,
+    ) -> Result<LoggedEntry, StoreError> {
+        let (kind, detail) = (word(kind)?, serde_json::from_str(&detail)?);
+        Ok(LoggedEntry { id, at: time(at), actor, kind, finding: optional_text(subject), detail })
+    }
 }
 
 impl Transaction {
@@ -112,27 +128,18 @@ impl Store {
         finding: Option<&str>,
         limit: i64,
     ) -> Result<Vec<LoggedEntry>, StoreError> {
-        let rows: Vec<(i64, i64, String, String, String, String)> = sqlx::query_as(
+        let finding = finding.unwrap_or_default();
+        let rows: Vec<EntryRow> = sqlx::query_as(AssertSqlSafe(format!(
             "SELECT id, at, actor, kind, subject, detail FROM transactions
-             WHERE stack = $1 AND ($2 = '' OR subject = $2) ORDER BY id DESC LIMIT $3",
-        )
+             WHERE stack = $1 AND {} ORDER BY id DESC LIMIT $3",
+            matching("subject", "$2", finding)
+        )))
         .bind(stack)
-        .bind(finding.unwrap_or_default())
+        .bind(finding)
         .bind(limit)
         .fetch_all(&self.pool)
         .await?;
-        let entry = |(id, at, actor, kind, subject, detail): (_, _, _, _, String, String)| {
-            let finding = Some(subject).filter(|subject| !subject.is_empty());
-            Ok(LoggedEntry {
-                id,
-                at: time(at),
-                actor,
-                kind: word(kind)?,
-                finding,
-                detail: serde_json::from_str(&detail)?,
-            })
-        };
-        rows.into_iter().rev().map(entry).collect()
+        rows.into_iter().rev().map(LoggedEntry::from_row).collect()
     }
 
     /// Intents whose lease is gone, with their tokens: whoever made them cannot finish them.
@@ -154,4 +161,9 @@ impl Store {
         let count: i64 = sqlx::query_scalar("SELECT COUNT(*) FROM intents").fetch_one(&self.pool).await?;
         Ok(count > 0)
     }
+}
+
+/// For an entry's detail: how many addresses there are, and the first of them.
+pub(super) fn listing(addresses: &[impl Serialize]) -> Value {
+    json!({ "count": addresses.len(), "addresses": addresses[..addresses.len().min(LISTED)] })
 }

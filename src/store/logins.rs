@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::rows::milliseconds;
 use super::{Store, StoreError};
 
 impl Store {
@@ -12,7 +13,7 @@ impl Store {
         sqlx::query("INSERT INTO logins VALUES ($1, $2, (SELECT now_ms FROM clock) + $3)")
             .bind(digest)
             .bind(proof)
-            .bind(lasts.as_millis() as i64)
+            .bind(milliseconds(lasts))
             .execute(&self.pool)
             .await?;
         Ok(())

@@ -1,6 +1,7 @@
 //! The database. One set of queries serves SQLite and PostgreSQL; only the migrations differ.
 //!
 //! Whatever changes a stack's rows does so in [`Store::begin`], which admits one writer a stack.
+//! No column is ever null: an empty text, or zero for a time, stands for none.
 
 pub mod activity;
 mod findings;
@@ -12,6 +13,7 @@ pub mod log;
 mod logins;
 mod memos;
 pub mod notices;
+mod opening;
 pub mod outbox;
 mod outline;
 mod retention;
@@ -22,23 +24,11 @@ pub mod standing;
 pub mod tallies;
 pub mod turns;
 
-use std::fs::{File, OpenOptions};
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use secrecy::{ExposeSecret, SecretString};
-use sqlx::any::AnyPoolOptions;
-use sqlx::migrate::{MigrateError, Migrator};
-use sqlx::{Any, AnyConnection, AnyPool, AssertSqlSafe, Connection};
-
-static SQLITE_MIGRATIONS: Migrator = sqlx::migrate!("migrations/sqlite");
-static POSTGRES_MIGRATIONS: Migrator = sqlx::migrate!("migrations/postgres");
-
-const DEFAULT_LEASE_TIME: Duration = Duration::from_secs(30);
-const WAIT_FOR_WRITERS: &str = "PRAGMA busy_timeout = 60000";
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+use sqlx::migrate::MigrateError;
+use sqlx::{Any, AnyPool, AssertSqlSafe};
 
 #[derive(Clone)]
 pub struct Store {
@@ -76,14 +66,14 @@ pub enum StoreError {
     Damaged(String),
     #[error(
         "the digest key is not the one that this database was made with; restore that key \
-         (digest.key in the data directory, or database.key), or start with an empty database"
+         (digest.key in the data directory, or database.digest_key), or start with an empty database"
     )]
     WrongKey,
     #[error("the lease on this stack's locks ran out, so this run's results were dropped")]
     LeaseLost,
     #[error(
-        "{0} is encrypted with a key that is not configured; give that key as the state's `key`, \
-         or among its `previous_keys`"
+        "{0} is encrypted with a key that is not configured; give that key as the state's `encryption_key`, \
+         or among its `previous_encryption_keys`"
     )]
     UnknownStateKey(String),
     #[error("the cipher failed")]
@@ -103,76 +93,9 @@ impl From<serde_json::Error> for StoreError {
 }
 
 impl Store {
-    /// Opens the file, creating and migrating it as needed.
-    pub async fn sqlite(path: &Path) -> Result<Store, StoreError> {
-        let failed = |cause| StoreError::File { path: path.display().to_string(), cause };
-        let path = std::path::absolute(path).map_err(failed)?;
-        // Two first runs must not both migrate, and sqlx takes no lock on SQLite.
-        let migrating = open_private(&path.with_extension("lock")).map_err(failed)?;
-        let migrating = tokio::task::spawn_blocking(move || migrating.lock().map(|()| migrating)).await;
-        let _migrating = migrating.map_err(std::io::Error::other).flatten().map_err(failed)?;
-        // Closing any handle drops this process's locks on a file, so an existing one is left alone.
-        if !path.exists() {
-            open_private(&path).map_err(failed)?;
-        }
-        let url =
-            url::Url::from_file_path(&path).map_err(|()| failed(std::io::ErrorKind::InvalidInput.into()))?;
-        // Not in `after_connect`, whose errors the pool retries until it times out, and then does not name.
-        let url = format!("sqlite://{}", url.path());
-        sqlx::any::install_default_drivers();
-        let mut first = AnyConnection::connect(&url).await?;
-        sqlx::raw_sql(WAIT_FOR_WRITERS).execute(&mut first).await?;
-        sqlx::raw_sql("PRAGMA journal_mode = WAL").execute(&mut first).await?;
-        let options = AnyPoolOptions::new().after_connect(|connection, _| {
-            Box::pin(async move { sqlx::raw_sql(WAIT_FOR_WRITERS).execute(connection).await.map(drop) })
-        });
-        let store = Store::connect(options, &url, &SQLITE_MIGRATIONS).await;
-        first.close().await?;
-        store
-    }
-
-    pub async fn postgres(url: &SecretString) -> Result<Store, StoreError> {
-        let url = url.expose_secret();
-        match Store::connect(AnyPoolOptions::new(), url, &POSTGRES_MIGRATIONS).await {
-            Ok(store) => Ok(Store { is_postgres: true, ..store }),
-            // The pool keeps trying, and then does not say why it failed.
-            Err(StoreError::Database(sqlx::Error::PoolTimedOut)) => {
-                let once_more =
-                    tokio::time::timeout(Duration::from_secs(1), AnyConnection::connect(url)).await;
-                let cause = once_more.ok().and_then(Result::err);
-                Err(StoreError::Unreachable(cause.map_or("no answer".to_owned(), |cause| cause.to_string())))
-            }
-            Err(StoreError::Database(cause)) => Err(StoreError::Unreachable(cause.to_string())),
-            Err(other) => Err(other),
-        }
-    }
-
     /// How long this process may be silent before its leases run out.
     pub fn with_lease_time(self, lease_time: Duration) -> Store {
         Store { lease_time, ..self }
-    }
-
-    async fn connect(options: AnyPoolOptions, url: &str, migrations: &Migrator) -> Result<Store, StoreError> {
-        sqlx::any::install_default_drivers();
-        let pool = options.max_connections(8).acquire_timeout(CONNECT_TIMEOUT).connect(url).await?;
-        match migrations.run(&pool).await {
-            Ok(()) => Ok(Store { pool, is_postgres: false, lease_time: DEFAULT_LEASE_TIME, turn: None }),
-            Err(MigrateError::VersionMissing(version)) => Err(StoreError::Newer(version)),
-            Err(MigrateError::Execute(cause)) => Err(cause.into()),
-            Err(other) => Err(StoreError::Migration(other)),
-        }
-    }
-
-    /// Binds the database to a digest key on first use, and refuses any other key afterwards.
-    pub async fn check_key(&self, fingerprint: &str) -> Result<(), StoreError> {
-        sqlx::query("INSERT INTO settings VALUES ('key_fingerprint', $1) ON CONFLICT DO NOTHING")
-            .bind(fingerprint)
-            .execute(&self.pool)
-            .await?;
-        let stored: String = sqlx::query_scalar("SELECT value FROM settings WHERE name = 'key_fingerprint'")
-            .fetch_one(&self.pool)
-            .await?;
-        if stored == fingerprint { Ok(()) } else { Err(StoreError::WrongKey) }
     }
 
     pub async fn begin(&self, stack: &str) -> Result<Transaction, StoreError> {
@@ -229,6 +152,9 @@ pub async fn within<T, E: From<StoreError>>(
 
 /// SQLite's extended codes have the primary one in their low byte; PostgreSQL's have five characters.
 fn advice(error: &sqlx::Error) -> &'static str {
+    if matches!(error, sqlx::Error::PoolTimedOut) {
+        return "; check that it is up, and that it takes more connections";
+    }
     let code = error.as_database_error().and_then(|error| error.code()).unwrap_or_default();
     match (&*code, code.parse::<u32>().ok().filter(|_| code.len() < 5).map(|extended| extended & 0xFF)) {
         ("53100", _) | (_, Some(10 | 13)) => "; check the free space on its disk. What was stored is kept",
@@ -237,8 +163,4 @@ fn advice(error: &sqlx::Error) -> &'static str {
         }
         _ => "",
     }
-}
-
-fn open_private(path: &Path) -> std::io::Result<File> {
-    OpenOptions::new().create(true).append(true).mode(0o600).open(path)
 }

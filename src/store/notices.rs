@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sqlx::AnyConnection;
 
-use super::rows::{time, word};
+use super::rows::{optional_text, time, word};
 use super::{Store, StoreError};
 use crate::drift::alert::Notice;
 use crate::drift::finding::Severity;
@@ -38,11 +38,10 @@ impl Store {
         )
         .fetch_all(&self.pool)
         .await?;
-        let notice = |(key, stack, severity, title, detail, raised_at): (_, String, _, _, _, _)| {
-            let stack = Some(stack).filter(|stack| !stack.is_empty());
+        let notice = |(key, stack, severity, title, detail, raised_at)| {
             Ok(OpenNotice {
                 key,
-                stack,
+                stack: optional_text(stack),
                 severity: word(severity)?,
                 title,
                 detail,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::search::like_literal;
+use super::rows::like_literal;
 use super::{Store, StoreError};
 
 impl Store {

@@ -2,7 +2,9 @@
 
 use chrono::{DateTime, Utc};
 
+use super::turns::BUDGET_PERIOD;
 use super::{Store, StoreError};
+use crate::drift::alert::Route;
 
 /// Each takes the horizon. They commit one by one, so that none holds up a scan for long.
 const STATEMENTS: [&str; 6] = [
@@ -21,14 +23,36 @@ const STATEMENTS: [&str; 6] = [
 ];
 
 impl Store {
-    /// Removes the history from before `horizon`. The outbox has `prune_outbox`.
+    /// Removes the history from before `horizon`.
     pub async fn prune_history(&self, horizon: DateTime<Utc>) -> Result<(), StoreError> {
         for statement in STATEMENTS {
             sqlx::query(statement).bind(horizon.timestamp_millis()).execute(&self.pool).await?;
         }
-        sqlx::query("DELETE FROM refreshes WHERE at < (SELECT now_ms FROM clock) - 3600000")
+        sqlx::query("DELETE FROM refreshes WHERE at < (SELECT now_ms FROM clock) - $1")
+            .bind(BUDGET_PERIOD.num_milliseconds())
             .execute(&self.pool)
             .await?;
+        Ok(())
+    }
+
+    /// Removes the alerts finished before `before`, and those queued before it for channels that are
+    /// no longer among `routes`. An alert that can still be sent is never removed.
+    pub async fn prune_outbox(&self, routes: &[Route], before: DateTime<Utc>) -> Result<(), StoreError> {
+        sqlx::query("DELETE FROM outbox WHERE status <> 'queued' AND finished_at < $1")
+            .bind(before.timestamp_millis())
+            .execute(&self.pool)
+            .await?;
+        let channels: Vec<String> =
+            sqlx::query_scalar("SELECT DISTINCT channel FROM outbox WHERE status = 'queued'")
+                .fetch_all(&self.pool)
+                .await?;
+        for channel in channels.iter().filter(|channel| routes.iter().all(|route| route.name != **channel)) {
+            sqlx::query("DELETE FROM outbox WHERE channel = $1 AND status = 'queued' AND queued_at < $2")
+                .bind(channel)
+                .bind(before.timestamp_millis())
+                .execute(&self.pool)
+                .await?;
+        }
         Ok(())
     }
 }

@@ -1,7 +1,8 @@
-//! Moving values into and out of rows.
+//! Moving values into and out of rows and statements.
 
 use std::fmt::Display;
 use std::str::FromStr;
+use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use serde::de::DeserializeOwned;
@@ -25,6 +26,9 @@ impl Cell {
 
 impl Transaction {
     /// Runs `statement` with `{rows}` replaced by a list of placeholders, in as few batches as fit.
+    ///
+    /// To find rows by their keys, select from the list or join it. For a bare `IN (VALUES {rows})`,
+    /// SQLite scans the whole table in each batch.
     pub(super) async fn execute_for_rows<const WIDTH: usize>(
         &mut self,
         statement: &'static str,
@@ -58,6 +62,16 @@ pub(super) fn optional_time(milliseconds: i64) -> Option<DateTime<Utc>> {
     (milliseconds != 0).then(|| time(milliseconds))
 }
 
+/// Capped at 49 days, so that adding it to a time cannot overflow.
+pub(super) fn milliseconds(duration: Duration) -> i64 {
+    i64::from(u32::try_from(duration.as_millis()).unwrap_or(u32::MAX))
+}
+
+/// An empty text stands for "none".
+pub(super) fn optional_text(text: String) -> Option<String> {
+    (!text.is_empty()).then_some(text)
+}
+
 /// Reads a value that was stored as its `Display` text.
 pub(super) fn parse<T: FromStr<Err: Display>>(text: &str) -> Result<T, StoreError> {
     text.parse().map_err(|error: T::Err| StoreError::Damaged(error.to_string()))
@@ -66,4 +80,20 @@ pub(super) fn parse<T: FromStr<Err: Display>>(text: &str) -> Result<T, StoreErro
 /// Reads a unit enum that was stored as its word.
 pub(super) fn word<T: DeserializeOwned>(text: String) -> Result<T, StoreError> {
     Ok(serde_json::from_value(text.into())?)
+}
+
+/// The condition that `column` equals `value`, which is bound as `parameter`. An empty value matches
+/// every row. With both cases in one `OR`, SQLite would use no index on the column.
+pub(super) fn matching(column: &str, parameter: &str, value: &str) -> String {
+    if value.is_empty() { format!("{parameter} = ''") } else { format!("{column} = {parameter}") }
+}
+
+/// The words of an enum of driftd's own, as a list of SQL strings.
+pub(super) fn quoted(words: &[impl Display]) -> String {
+    words.iter().map(|word| format!("'{word}'")).collect::<Vec<_>>().join(", ")
+}
+
+/// For `LIKE … ESCAPE '!'`.
+pub(super) fn like_literal(text: &str) -> String {
+    text.replace('!', "!!").replace('%', "!%").replace('_', "!_")
 }

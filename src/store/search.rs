@@ -1,28 +1,15 @@
-//! Open findings, counted and a page at a time, without reading them all.
-
-use std::collections::BTreeMap;
+//! Looking findings up: a page of the open ones without reading them all, or one by its ID.
 
 use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sqlx::AssertSqlSafe;
 
-use super::rows::{optional_time, word};
+use super::findings::tracked;
+use super::rows::{like_literal, optional_time, quoted};
 use super::{Store, StoreError};
 use crate::drift::evidence::Tracked;
 use crate::drift::finding::{Finding, Kind, Severity};
-
-/// Open findings.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Counts {
-    pub high: u64,
-    pub medium: u64,
-    pub low: u64,
-    /// Code and inputs that wait for a deploy. They are not drift.
-    pub undeployed: u64,
-    /// Ignored changes, stale state and provider changes.
-    pub other: u64,
-}
 
 /// What is empty matches everything.
 #[derive(Debug, Default)]
@@ -50,41 +37,7 @@ pub struct Closure {
     pub because: String,
 }
 
-impl Counts {
-    pub fn drift(&self) -> u64 {
-        self.high + self.medium + self.low
-    }
-
-    pub fn worst(&self) -> Option<Severity> {
-        let all = [(self.high, Severity::High), (self.medium, Severity::Medium), (self.low, Severity::Low)];
-        all.into_iter().find(|(count, _)| *count > 0).map(|(_, severity)| severity)
-    }
-
-    pub fn plus(self, more: &Counts) -> Counts {
-        Counts {
-            high: self.high + more.high,
-            medium: self.medium + more.medium,
-            low: self.low + more.low,
-            undeployed: self.undeployed + more.undeployed,
-            other: self.other + more.other,
-        }
-    }
-}
-
 impl Store {
-    pub async fn counts_by_stack(&self) -> Result<BTreeMap<String, Counts>, StoreError> {
-        let query = "SELECT stack, kind, severity, COUNT(*) FROM findings WHERE closed_at = 0
-                     GROUP BY stack, kind, severity";
-        tally(sqlx::query_as(query).fetch_all(&self.pool).await?)
-    }
-
-    pub async fn counts_by_subgraph(&self, stack: &str) -> Result<BTreeMap<String, Counts>, StoreError> {
-        let query =
-            "SELECT subgraph, kind, severity, COUNT(*) FROM findings WHERE closed_at = 0 AND stack = $1
-                     GROUP BY subgraph, kind, severity";
-        tally(sqlx::query_as(query).bind(stack).fetch_all(&self.pool).await?)
-    }
-
     pub async fn count_findings(&self, search: &Search<'_>) -> Result<u64, StoreError> {
         let (condition, values) = search.condition();
         let query =
@@ -128,10 +81,7 @@ impl Store {
                 .await?;
         let Some((finding, grounds, closed_at, because)) = row else { return Ok(None) };
         Ok(Some(StoredFinding {
-            tracked: Tracked {
-                finding: serde_json::from_str(&finding)?,
-                grounds: serde_json::from_str(&grounds)?,
-            },
+            tracked: tracked((finding, grounds))?,
             closed: optional_time(closed_at).map(|at| Closure { at, because }),
         }))
     }
@@ -165,29 +115,4 @@ impl Search<'_> {
         }
         (terms.join(" AND "), values)
     }
-}
-
-/// The words of an enum of driftd's own, as a list of SQL strings.
-pub(super) fn quoted(words: &[impl std::fmt::Display]) -> String {
-    words.iter().map(|word| format!("'{word}'")).collect::<Vec<_>>().join(", ")
-}
-
-/// For `LIKE … ESCAPE '!'`.
-pub(super) fn like_literal(text: &str) -> String {
-    text.replace('!', "!!").replace('%', "!%").replace('_', "!_")
-}
-
-fn tally(rows: Vec<(String, String, String, i64)>) -> Result<BTreeMap<String, Counts>, StoreError> {
-    let mut tallies: BTreeMap<String, Counts> = BTreeMap::new();
-    for (name, kind, severity, count) in rows {
-        let (counts, kind) = (tallies.entry(name).or_default(), word::<Kind>(kind)?);
-        *match kind.is_drift().then(|| word(severity)).transpose()? {
-            Some(Severity::High) => &mut counts.high,
-            Some(Severity::Medium) => &mut counts.medium,
-            Some(Severity::Low) => &mut counts.low,
-            None if kind.is_undeployed() => &mut counts.undeployed,
-            None => &mut counts.other,
-        } += count.unsigned_abs();
-    }
-    Ok(tallies)
 }

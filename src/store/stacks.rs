@@ -79,7 +79,3 @@ impl Store {
         Ok(rows.into_iter().map(|(name, location)| StackRecord { name, location }).collect())
     }
 }
-
-pub(super) fn filled(text: String) -> Option<String> {
-    (!text.is_empty()).then_some(text)
-}

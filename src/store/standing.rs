@@ -6,9 +6,9 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use sqlx::AssertSqlSafe;
 
-use super::rows::{optional_time, time, word};
-use super::stacks::filled;
+use super::rows::{matching, optional_text, optional_time, time, word};
 use super::{Store, StoreError, Transaction};
 use crate::drift::report::{StackReport, Status};
 
@@ -62,28 +62,32 @@ impl Store {
     /// Of one stack, or of all that the database knows.
     pub async fn standings(&self, stack: Option<&str>) -> Result<BTreeMap<String, Standing>, StoreError> {
         let stack = stack.unwrap_or_default();
+        let (by_name, by_stack) = (matching("name", "$1", stack), matching("stack", "$1", stack));
         type StackRow = (String, String, String, String, i64, i64, i64, i64);
-        let stacks: Vec<StackRow> = sqlx::query_as(
+        let stacks: Vec<StackRow> = sqlx::query_as(AssertSqlSafe(format!(
             "SELECT name, COALESCE(holder, ''), status, error, scanned_at, took, failures, watched_since
              FROM stacks LEFT JOIN leases ON stack = name AND purpose = 'turn' AND expires_at > (SELECT now_ms FROM clock)
-             WHERE $1 = '' OR name = $1",
-        )
+             WHERE {by_name}"
+        )))
         .bind(stack)
         .fetch_all(&self.pool)
         .await?;
         let mut standings = BTreeMap::new();
         for (name, holder, status, error, at, took, failures, since) in stacks {
             let attempt = attempt((status, error, at, took, failures, since))?;
-            standings.insert(name, Standing { attempt, turn_holder: filled(holder), ..Standing::default() });
+            standings.insert(
+                name,
+                Standing { attempt, turn_holder: optional_text(holder), ..Standing::default() },
+            );
         }
         // Subgraphs that were scanned together come as one row: fetching a row costs far more than reading it.
         type SubgraphsRow = (String, String, i64, String, String, i64, i64, i64, i64);
-        let subgraphs: Vec<SubgraphsRow> = sqlx::query_as(
+        let subgraphs: Vec<SubgraphsRow> = sqlx::query_as(AssertSqlSafe(format!(
             "SELECT stack, string_agg(resources || ' ' || length(name) || ' ' || name, ''),
                     checked_at, status, detail, attempted_at, took, failures, watched_since
-             FROM subgraphs WHERE $1 = '' OR stack = $1
-             GROUP BY stack, checked_at, status, detail, attempted_at, took, failures, watched_since",
-        )
+             FROM subgraphs WHERE {by_stack}
+             GROUP BY stack, checked_at, status, detail, attempted_at, took, failures, watched_since"
+        )))
         .bind(stack)
         .fetch_all(&self.pool)
         .await?;
@@ -98,11 +102,12 @@ impl Store {
                 },
             ));
         }
-        let requests: Vec<(String, String)> =
-            sqlx::query_as("SELECT stack, subgraph FROM scan_requests WHERE $1 = '' OR stack = $1")
-                .bind(stack)
-                .fetch_all(&self.pool)
-                .await?;
+        let requests: Vec<(String, String)> = sqlx::query_as(AssertSqlSafe(format!(
+            "SELECT stack, subgraph FROM scan_requests WHERE {by_stack}"
+        )))
+        .bind(stack)
+        .fetch_all(&self.pool)
+        .await?;
         for (stack, subgraph) in requests {
             standings.entry(stack).or_default().requested.insert(subgraph);
         }
@@ -136,7 +141,7 @@ impl Store {
                 .fetch_all(&self.pool)
                 .await?;
         let now = time(rows.first().map_or(0, |(now, _)| *now));
-        Ok((now, rows.into_iter().filter_map(|(_, stack)| filled(stack)).collect()))
+        Ok((now, rows.into_iter().filter_map(|(_, stack)| optional_text(stack)).collect()))
     }
 
     /// The live leases that hold any lock.
@@ -158,7 +163,7 @@ impl Store {
             taken_at: time(taken_at),
             read_locks,
             write_locks,
-            first_written: filled(first),
+            first_written: optional_text(first),
         };
         Ok(rows.into_iter().map(lease).collect())
     }
@@ -195,8 +200,8 @@ fn unpack(mut packed: &str) -> Option<Vec<(&str, u64)>> {
 
 fn attempt((status, detail, at, took, failures, since): AttemptRow) -> Result<Attempt, StoreError> {
     Ok(Attempt {
-        status: filled(status).map(word).transpose()?,
-        detail: filled(detail),
+        status: optional_text(status).map(word).transpose()?,
+        detail: optional_text(detail),
         at: optional_time(at),
         took: Duration::from_millis(took.try_into().unwrap_or(0)),
         failures: failures.try_into().unwrap_or(u32::MAX),

@@ -2,11 +2,16 @@
 //!
 //! A turn is a lease without locks. A stack has at most one, however many replicas ask.
 
-use chrono::{DateTime, Utc};
+use std::collections::BTreeSet;
+
+use chrono::{DateTime, TimeDelta, Utc};
 
 use super::leases::Lease;
-use super::rows::Cell;
+use super::rows::{Cell, milliseconds};
 use super::{Store, StoreError, Transaction};
+
+/// How long a refresh counts against the budget.
+pub(super) const BUDGET_PERIOD: TimeDelta = TimeDelta::hours(1);
 
 /// Renewed until it is ended or dropped.
 pub struct Turn {
@@ -22,8 +27,8 @@ impl Store {
         let watched: Vec<String> = sqlx::query_scalar("SELECT name FROM stacks WHERE watched_since <> 0")
             .fetch_all(&self.pool)
             .await?;
-        let mut new: std::collections::BTreeSet<&str> = stacks.collect();
-        watched.iter().for_each(|name| _ = new.remove(name.as_str()));
+        let watched = BTreeSet::from_iter(watched);
+        let new: BTreeSet<&str> = stacks.filter(|name| !watched.contains(*name)).collect();
         let Some(first) = new.first() else { return Ok(()) };
         // Rows are locked in the order of their names, so replicas that start together do not deadlock.
         let mut transaction = self.begin(first).await?;
@@ -54,7 +59,7 @@ impl Store {
         .bind(stack)
         .bind(holder)
         .bind(process)
-        .bind(self.lease_time.as_millis() as i64)
+        .bind(milliseconds(self.lease_time))
         .fetch_all(&mut *transaction.sql)
         .await?;
         transaction.commit().await?;
@@ -88,8 +93,9 @@ impl Store {
     pub async fn refreshes_in_the_last_hour(&self) -> Result<u64, StoreError> {
         let spent: i64 = sqlx::query_scalar(
             "SELECT CAST(COALESCE(SUM(resources), 0) AS BIGINT) FROM refreshes
-             WHERE at > (SELECT now_ms FROM clock) - 3600000",
+             WHERE at > (SELECT now_ms FROM clock) - $1",
         )
+        .bind(BUDGET_PERIOD.num_milliseconds())
         .fetch_one(&self.pool)
         .await?;
         Ok(spent.try_into().unwrap_or(0))

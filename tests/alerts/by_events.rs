@@ -69,7 +69,7 @@ async fn pagerduty() -> (Receiver, String) {
 
 async fn webhook() -> (Receiver, String) {
     let receiver = Receiver::start("/hook", |_| StatusCode::NO_CONTENT).await;
-    let settings = format!("kind = 'webhook'\nurl = '{}/hook'\nsecret = 'shared'", receiver.url);
+    let settings = format!("kind = 'webhook'\nwebhook_url = '{}/hook'\nsecret = 'shared'", receiver.url);
     (receiver, settings)
 }
 

@@ -1,8 +1,8 @@
 //! Deploys that begin and end while scans are under way.
 
-use crate::estate::*;
+use super::estate::*;
+use crate::lab::site::*;
 use crate::lab::{Azurite, Daemon, Engine, Fault, Moment, Report, Wrapper, wait_until};
-use crate::site::*;
 
 /// `APPLIES=20` gives the long form.
 fn fewest_applies() -> usize {

@@ -1,8 +1,8 @@
 //! Scans with credentials that can only read, and reverts with others.
 
-use crate::estate::*;
+use super::estate::*;
+use crate::lab::site::*;
 use crate::lab::{Azurite, Engine, Postgres, Root};
-use crate::site::*;
 
 /// Gives driftd the `reader`'s variables in place of the pipeline's, and has it find drift on `tag`.
 fn scanned_by(estate: Estate, reader: &[(&str, &str)]) -> (Estate, String) {

@@ -1,8 +1,8 @@
 //! OpenTofu's encryption of states and plans.
 
-use crate::estate::*;
+use super::estate::*;
+use crate::lab::site::*;
 use crate::lab::{Engine, HttpState, Root};
-use crate::site::*;
 
 const PASSPHRASE: &str = "correct-horse-battery-staple";
 

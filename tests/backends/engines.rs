@@ -2,9 +2,9 @@
 
 use std::net::TcpListener;
 
-use crate::estate::*;
+use super::estate::*;
+use crate::lab::site::*;
 use crate::lab::{Engine, HttpState, Root, Wrapper, tool_from};
-use crate::site::*;
 
 #[test]
 fn the_engine_that_wrote_a_remote_state_is_found_once_and_followed_when_it_changes() {

@@ -3,10 +3,10 @@
 
 use std::ops::Deref;
 
+use crate::lab::site::*;
 use crate::lab::{
     Driftd, Engine, Fault, Moto, Process, Report, RestCloud, Root, Slack, clean_command, run, tool_from,
 };
-use crate::site::*;
 
 /// Keeps the second look, without the usual wait for it.
 pub const SHORT_SETTLE: &str = "settle_time = \"10ms\"\n";

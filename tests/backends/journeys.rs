@@ -1,8 +1,8 @@
 //! Scan, revert, accept and a deploy on each backend. Between them they use all four engine versions.
 
-use crate::estate::*;
+use super::estate::*;
+use crate::lab::site::*;
 use crate::lab::{Azurite, Engine, HttpState, Postgres};
-use crate::site::*;
 
 /// driftd is not told which engine to use.
 fn revert_and_accept(estate: &Estate, engine: &str) {

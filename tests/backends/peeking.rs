@@ -9,7 +9,7 @@ use driftd::engine::backend::{Backend, Holder, LockStatus, Presence};
 use driftd::engine::hcl::Dialect;
 use serde_json::json;
 
-use crate::estate::{block, bucket_and_table, s3};
+use super::estate::{block, bucket_and_table, s3};
 use crate::lab::{Azurite, Engine, HttpState, Postgres, Process, Root};
 
 /// Every apply stops in its provisioner for as long as the file `hold` exists.

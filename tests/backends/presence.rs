@@ -5,9 +5,9 @@ use std::net::TcpListener;
 
 use serde_json::json;
 
-use crate::estate::*;
+use super::estate::*;
+use crate::lab::site::*;
 use crate::lab::{Azurite, Engine, Postgres, Root, Wrapper};
-use crate::site::*;
 
 const TOO_LARGE: u64 = (2 << 30) + 1;
 

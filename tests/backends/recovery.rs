@@ -3,9 +3,9 @@
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 
-use crate::estate::*;
+use super::estate::*;
+use crate::lab::site::*;
 use crate::lab::{Azurite, Engine, Fault, HttpState, Moment, Report, Wrapper, clean_command, run, tool};
-use crate::site::*;
 
 const UNSTORED: &str = "The state could not be stored";
 const LOCK_LEFT: &str = "may have left the state locked";

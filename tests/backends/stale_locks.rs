@@ -1,8 +1,8 @@
 //! Locks that are held for too long, and those that a mere plan holds.
 
-use crate::estate::*;
+use super::estate::*;
+use crate::lab::site::*;
 use crate::lab::{Engine, Fault, Postgres, Process, Root, clean_command, run, wait_until};
-use crate::site::*;
 
 const ALERT: &str = "The state has been locked for over";
 

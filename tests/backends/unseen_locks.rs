@@ -1,8 +1,8 @@
 //! Backends whose lock cannot be seen, or that have none.
 
-use crate::estate::*;
+use super::estate::*;
+use crate::lab::site::*;
 use crate::lab::{Engine, HttpState, Moment, Report, Wrapper};
-use crate::site::*;
 
 const CAVEAT: &str = "a deploy may be running";
 

@@ -7,9 +7,9 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
+use super::web::Server;
+use crate::lab::site::{BY_HAND, Site, object};
 use crate::lab::{Engine, Slack, clean_command, free_port, run};
-use crate::site::{BY_HAND, Site, object};
-use crate::web::Server;
 
 const EXAMPLE_REPOSITORY: &str = "https://git.example.com/platform/infra.git";
 

@@ -5,12 +5,12 @@ use std::process::Command;
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
-use crate::cluster::Cluster;
-use crate::host::Host;
+use super::cluster::Cluster;
+use super::host::Host;
+use super::logs::json_lines;
+use super::readers::yaml_documents;
+use crate::lab::site::{PORT, slack_texts};
 use crate::lab::{Postgres, Process, Report, clean_command, project_path, run, tool_from};
-use crate::logs::json_lines;
-use crate::readers::yaml_documents;
-use crate::site::{PORT, slack_texts};
 
 const TOKEN: &str = "0123456789abcdef0123456789abcdef";
 

@@ -4,10 +4,10 @@ use std::fs::{File, read_to_string};
 
 use regex::Regex;
 
+use super::readers::{assert_valid, system_tool};
+use super::web::Server;
+use crate::lab::site::{AUTO_REVERT, DEPLOYED, Site, slack_channel};
 use crate::lab::{Driftd, Postgres, Slack, free_port, project_path, run, slack};
-use crate::readers::{assert_valid, system_tool};
-use crate::site::{AUTO_REVERT, DEPLOYED, Site, slack_channel};
-use crate::web::Server;
 
 const TOKEN: &str = "0123456789abcdef0123456789abcdef";
 const RULES: &str = "deploy/prometheus/alerts.yaml";
@@ -90,7 +90,7 @@ fn the_metrics_and_the_report_folder_tell_what_the_daemon_found_and_did() {
 fn a_database_outage_takes_readiness_away_and_leaves_liveness() {
     let (mut postgres, server, driftd) = (Postgres::start(), Server { port: free_port() }, Driftd::new());
     driftd.configure(&format!(
-        "[database]\nurl = {:?}\nkey = '{TOKEN}'\n[server]\nlisten = '127.0.0.1:{}'",
+        "[database]\nurl = {:?}\ndigest_key = '{TOKEN}'\n[server]\nlisten = '127.0.0.1:{}'",
         postgres.fresh_database(),
         server.port
     ));

@@ -5,9 +5,9 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
+use super::readers::{assert_valid, html_of, violations};
+use crate::lab::site::{BY_HAND, DEPLOYED, PORT, Site, TAG, object, subgraph};
 use crate::lab::{Driftd, Fault, files_under, project_path};
-use crate::readers::{assert_valid, html_of, violations};
-use crate::site::{BY_HAND, DEPLOYED, PORT, Site, TAG, object, subgraph};
 
 #[test]
 fn the_published_schemas_are_those_of_the_types() {
@@ -67,7 +67,7 @@ fn a_command_with_no_markdown_refuses_it_before_doing_anything() {
     driftd
         .run(&["revert", "3fa2c1", "--yes", "--format", "markdown"])
         .exits(1)
-        .says("only `scan` and `findings`");
+        .says("only `scan`, `findings` and `gate`");
     assert!(!driftd.data_dir().exists());
 }
 

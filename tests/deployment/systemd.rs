@@ -7,10 +7,10 @@ use std::process::Command;
 
 use nix::sys::signal::Signal;
 
-use crate::host::Host;
+use super::host::Host;
+use super::readers::system_tool;
+use crate::lab::site::{PORT, slack_texts};
 use crate::lab::{Driftd, Process, free_port, project_path, run};
-use crate::readers::system_tool;
-use crate::site::{PORT, slack_texts};
 
 const SERVICES: [&str; 2] = ["driftd.service", "driftd-scan.service"];
 const BINARY: &str = "/usr/local/bin/driftd";

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
+use super::watched::{WEB, Watched};
 use crate::lab::{Engine, Report, RestCloud, Root};
-use crate::watched::{WEB, Watched, timeless};
 
 const PROBE: [&str; 1] = ["relayed probe"];
 const CORRECTED: [&str; 2] = ["relayed probe", "relayed correction"];
@@ -28,7 +28,7 @@ fn unchanged_drift_is_explained_once_and_again_when_the_cloud_or_the_code_moves(
     cloud.edit("web", 2);
     let first = site.driftd.scan(&[]).exits(2);
     assert_eq!(site.take_plans(), CORRECTED);
-    assert_eq!(timeless(&site.driftd.scan(&[]).exits(2)), timeless(&first));
+    assert_eq!(site.driftd.scan(&[]).exits(2).timeless(), first.timeless());
     assert_eq!(site.take_plans(), PROBE);
 
     cloud.edit("web", 3);
@@ -65,7 +65,7 @@ fn drift_in_one_instance_of_a_module_is_explained_once() {
     cloud.edit("0-web", 2);
     let first = site.driftd.scan(&[]).lists(&[("module.cell[0].restapi_object.web", "out_of_band")]);
     site.take_runs();
-    assert_eq!(timeless(&site.driftd.scan(&[])), timeless(&first));
+    assert_eq!(site.driftd.scan(&[]).timeless(), first.timeless());
     assert_eq!(site.take_plans(), PROBE);
 }
 
@@ -76,7 +76,7 @@ fn a_kept_explanation_holds_no_secret_and_reveals_none() {
     let first = site.driftd.scan(&[]).exits(2);
     site.take_runs();
     let second = site.driftd.scan(&[]).exits(2);
-    assert_eq!(timeless(&second), timeless(&first));
+    assert_eq!(second.timeless(), first.timeless());
     assert_eq!(site.take_plans(), PROBE);
     second.output.never_says("CANARY");
     assert!(site.driftd.files_holding("CANARY").is_empty());

@@ -7,7 +7,7 @@ use std::time::Duration;
 use driftd::engine::fastpath::{Settings, Unavailable};
 use nix::sys::signal::Signal;
 
-use crate::harness::{Fast, attached, crash, is_alive, plain_plan, rest_root, state_types};
+use super::harness::{Fast, attached, crash, is_alive, plain_plan, rest_root, state_types};
 use crate::lab::{Engine, Fault, Process, RestCloud, Root, wait_until};
 
 /// Starts a plan, and returns it with the pid of its provider once that waits for the cloud.

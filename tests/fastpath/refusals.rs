@@ -10,7 +10,7 @@ use driftd::engine::fastpath::Unavailable;
 use serde_json::Value;
 use walkdir::WalkDir;
 
-use crate::harness::{Fast, attached, rest_root};
+use super::harness::{Fast, attached, rest_root};
 use crate::lab::{Engine, RestCloud, Root, files_under, run, wait_until};
 
 /// Replaces the link into the provider mirror with a copy, and returns the copy's executable.

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Fast, attached, plain_plan, rest_root};
+use super::harness::{Fast, attached, plain_plan, rest_root};
 use crate::lab::{Engine, Moto, RestCloud, Root, files_under, run};
 
 const REFRESH: &[&str] = &["-refresh-only"];

@@ -1,8 +1,8 @@
 //! Which of a scan's engine runs are relayed, and what happens when that goes wrong.
 
-use crate::harness::crash;
+use super::harness::crash;
+use super::watched::{FELL_BACK, WEB, Watched, remarks};
 use crate::lab::{Driftd, Engine, Fault, HttpState, Report, RestCloud, Root, run};
-use crate::watched::{FELL_BACK, WEB, Watched, remarks, timeless};
 
 #[test]
 fn a_scan_is_relayed_unless_told_otherwise_and_finds_the_same_either_way() {
@@ -16,7 +16,7 @@ fn a_scan_is_relayed_unless_told_otherwise_and_finds_the_same_either_way() {
         std::fs::remove_dir_all(site.driftd.data_dir()).unwrap();
         let plain = site.driftd.scan(&["--no-fast-path"]).exits(2);
         assert_eq!(site.take_plans(), ["plain probe", "plain code", "plain correction"]);
-        assert_eq!((timeless(&plain), remarks(&plain)), (timeless(&fast), String::new()));
+        assert_eq!((plain.timeless(), remarks(&plain)), (fast.timeless(), String::new()));
     }
 }
 

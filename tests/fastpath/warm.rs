@@ -7,10 +7,10 @@ use axum::body::Bytes;
 use axum::http::{HeaderMap, StatusCode, Uri};
 use serde_json::json;
 
-use crate::harness::{crash, is_alive};
+use super::harness::{crash, is_alive};
+use super::results::{AWS_ESTATE, parameters, sign_in};
+use super::watched::{EVERY_SECOND, FELL_BACK, WEB, Watched};
 use crate::lab::{Engine, Moto, Root, wait_until};
-use crate::results::{AWS_ESTATE, parameters, sign_in};
-use crate::watched::{EVERY_SECOND, FELL_BACK, WEB, Watched};
 
 fn keeping_warm(limit: &str) -> String {
     format!("{EVERY_SECOND}[fast_path]\nkeep_warm = [\"hashicorp/restapi\"]\n{limit}")

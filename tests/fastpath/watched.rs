@@ -2,11 +2,10 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
-use crate::harness::{is_alive, rest_root};
-use crate::lab::{Daemon, Driftd, Engine, Moment, Report, RestCloud, Root, Wrapper, clean_command, run};
+use super::harness::{is_alive, rest_root};
+use crate::lab::{Daemon, Driftd, Engine, Moment, Report, RestCloud, Root, Wrapper, write_script};
 
 pub const WEB: &str = "restapi_object.web";
 pub const FELL_BACK: &str = "the plain engine was used, not the fast path";
@@ -31,11 +30,8 @@ impl Watched {
     /// `more` continues the stack's table.
     pub fn new(root: Root, more: &str) -> Watched {
         let (driftd, wrapper) = (Driftd::beside(&root), Wrapper::around(root.engine()));
-        let source = driftd.write("spy.txt", &SPY.replace("ENGINE", wrapper.path().to_str().unwrap()));
         let spy = driftd.home().join(root.engine().name());
-        // By another process: a file that this one has open for writing cannot be run while other tests fork.
-        run(clean_command("cp").arg(source).arg(&spy)).succeeds();
-        fs::set_permissions(&spy, fs::Permissions::from_mode(0o755)).unwrap();
+        write_script(&spy, &SPY.replace("ENGINE", wrapper.path().to_str().unwrap()));
         driftd.write("rest.toml", RestCloud::RULES);
         let watched = Watched { driftd: driftd.with_engine(spy), root, wrapper };
         watched.configure(more);
@@ -110,14 +106,4 @@ impl Watched {
 pub fn remarks(report: &Report) -> String {
     let notes = report.stack()["notes"].as_array().into_iter().flatten().filter_map(|note| note.as_str());
     notes.filter(|note| note.contains("fast path")).collect()
-}
-
-/// The findings, less their times.
-pub fn timeless(report: &Report) -> Vec<serde_json::Value> {
-    let without_times = |finding: &serde_json::Value| {
-        let mut finding = finding.clone();
-        finding.as_object_mut().unwrap().retain(|name, _| !name.ends_with("_seen"));
-        finding
-    };
-    report.findings().into_iter().map(without_times).collect()
 }

@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
+use super::server::{DEPLOY, Server};
+use super::team::{Team, names, object, object_after};
 use crate::lab::{Driftd, Engine, Fault, Moment, RestCloud, Root, Wrapper};
-use crate::server::{DEPLOY, Server};
-use crate::team::{Team, names, object, object_after};
 
 /// Three objects on one base.
 fn estate([a, b, c]: [u32; 3]) -> Vec<String> {

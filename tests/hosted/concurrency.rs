@@ -8,8 +8,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::{Value, json};
 
+use super::server::{Client, KEY, Server, claim, lock, state_of};
 use crate::lab::{Postgres, wait_for};
-use crate::server::{Client, KEY, Server, claim, lock, state_of};
 
 const CLIENTS: u64 = 4;
 const ROWS: u64 = 24;

@@ -3,9 +3,9 @@
 use nix::sys::signal::Signal;
 use serde_json::json;
 
+use super::server::Server;
+use super::team::{Team, names, object};
 use crate::lab::{Engine, RestCloud, Wrapper, wait_until};
-use crate::server::Server;
-use crate::team::{Team, names, object};
 
 #[test]
 fn an_upload_after_a_forced_unlock_is_kept_alerted_and_recovered() {
@@ -43,7 +43,7 @@ fn an_apply_outlives_a_crash_of_the_server_with_its_locks_and_its_changes() {
         running.stderr().contains("trying again") || !running.is_running()
     });
     server.resume();
-    running.wait().says("stored after all");
+    running.wait().exits(1).says("has stored it and released the locks");
     assert_eq!(names(&server.state()), ["new"]);
     assert!(!team.root.path().join("errored.tfstate").exists());
     server.assert_unlocked();

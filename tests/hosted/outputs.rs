@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
+use super::server::Server;
+use super::team::{Team, object};
 use crate::lab::{Engine, RestCloud};
-use crate::server::Server;
-use crate::team::{Team, object};
 
 fn estate(a: u32, b: u32, more: &str) -> Vec<String> {
     let outputs = r#"

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
+use super::server::{DEPLOY, KEY, LIMITED, OPERATE, Server, claim, lock, state_of};
 use crate::lab::Postgres;
-use crate::server::{DEPLOY, KEY, LIMITED, OPERATE, Server, claim, lock, state_of};
 
 #[test]
 fn only_a_deploy_token_reaches_its_states_and_nothing_is_404() {
@@ -109,6 +109,16 @@ fn a_change_outside_a_runs_locks_is_kept_and_not_merged() {
     assert_eq!(server.state(), before);
     server.wait_for_alert("which its run had not locked");
     server.driftd.run(&["state", "recover", "prod", "1"]).exits(1).says("has locked t.a");
+}
+
+#[test]
+fn a_lock_is_released_from_a_shell_that_lacks_a_channels_secret() {
+    let server = Server::start();
+    server.send("LOCK", "", lock("id")).is(200);
+    let channel = "[[channel]]\nname = 'team'\nkind = 'slack'\nwebhook_url = { env = 'NOT_SET' }";
+    server.configure(&format!("{KEY}\n{channel}"));
+    server.driftd.run(&["state", "unlock", "prod", "id"]).succeeds().says("alerts stay queued");
+    assert_eq!(server.admin(&["unlock", "prod"])["locks"], json!([]));
 }
 
 #[test]

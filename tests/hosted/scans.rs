@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
+use super::server::{Server, lock};
+use super::team::{Team, object};
 use crate::lab::{Driftd, Engine, Fault, Report, RestCloud};
-use crate::server::{Server, lock};
-use crate::team::{Team, object};
 
 const RULES: &str = "[[rule]]\nresource = 'restapi_object.tag'\nattribute = 'data'\nseverity = 'low'\n";
 

@@ -11,7 +11,7 @@ use crate::lab::{Daemon, Driftd, Postgres, Slack, free_port, slack, wait_until};
 pub const DEPLOY: &str = "deploy-token-0123456789";
 pub const LIMITED: &str = "limited-token-0123456789";
 pub const OPERATE: &str = "operate-token-0123456789";
-pub const KEY: &str = "key = 'state-key-0123456789abcdef'";
+pub const KEY: &str = "encryption_key = 'state-key-0123456789abcdef'";
 
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
 
@@ -44,8 +44,17 @@ impl Server {
     /// `settings` continues the table of `prod`.
     pub fn on(postgres: Option<&Postgres>, settings: &str) -> Server {
         let database = postgres.map_or(String::new(), |postgres| {
-            format!("[database]\nurl = {:?}\nkey = 'digest-key-0123456789'", postgres.fresh_database())
+            format!("[database]\nurl = {:?}\ndigest_key = 'digest-key-0123456789'", postgres.fresh_database())
         });
+        Server::with(database, settings)
+    }
+
+    /// Another driftd on the same PostgreSQL database.
+    pub fn replica(&self) -> Server {
+        Server::with(self.database.clone(), KEY)
+    }
+
+    fn with(database: String, settings: &str) -> Server {
         let port = free_port();
         let http = reqwest::Client::builder().no_proxy().build().unwrap();
         let client = Client { origin: format!("http://127.0.0.1:{port}"), http };

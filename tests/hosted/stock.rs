@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
+use super::server::{DEPLOY, Server, lock};
+use super::team::{Team, names, object};
 use crate::lab::{Engine, Fault, Process, RestCloud, Root};
-use crate::server::{DEPLOY, Server, lock};
-use crate::team::{Team, names, object};
 
 #[test]
 fn every_state_command_works_from_migrating_in_to_migrating_out() {

@@ -2,10 +2,11 @@
 
 use std::time::Instant;
 
+use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
-use crate::lab::Postgres;
-use crate::server::{DEPLOY, KEY, OPERATE, Server, lock, state_of};
+use super::server::{DEPLOY, KEY, OPERATE, Server, lock, state_of};
+use crate::lab::{Postgres, wait_until};
 
 #[test]
 fn every_version_can_be_exported_and_every_change_has_an_author() {
@@ -58,15 +59,43 @@ fn values_are_encrypted_at_rest_and_reach_no_log_or_page() {
     }
     server.daemon.take().unwrap().stop().never_says("hunter2");
 
-    let new_key = "key = 'another-key-0123456789'";
+    let new_key = "encryption_key = 'another-key-0123456789'";
     server.configure(new_key);
-    server.driftd.run(&["run"]).exits(1).says("previous_keys");
-    server.configure(&format!("{new_key}\n{}]", KEY.replace("key = ", "previous_keys = [")));
+    server.driftd.run(&["check"]).exits(1).says("previous_encryption_keys");
+    server.driftd.run(&["run"]).exits(1).says("previous_encryption_keys");
+    server.configure(&format!(
+        "{new_key}\n{}]",
+        KEY.replace("encryption_key = ", "previous_encryption_keys = [")
+    ));
     server.resume();
     server.configure(new_key);
     assert_eq!(server.admin(&["export", "prod", "--version", "1"]), with_secret(1, "hunter2-1"));
     assert_eq!(server.admin(&["export", "prod", "--upload", "1"]), with_secret(2, "hunter2-kept"));
     assert_eq!(server.state(), with_secret(2, "hunter2-2"));
+}
+
+#[test]
+fn a_reload_stores_everything_under_a_new_key_and_refuses_to_lose_the_old_one() {
+    let mut server = Server::on(None, "");
+    let state = state_of(1, &[("a", "1")]);
+    server.send("POST", "", &state).is(200);
+    let mut reload = |settings: &str, words: &str, times: usize| {
+        server.configure(settings);
+        let process = server.daemon.as_mut().unwrap().process();
+        process.signal(Signal::SIGHUP);
+        wait_until(words, || process.stderr().matches(words).count() == times);
+        assert_eq!(server.state(), state);
+    };
+
+    let new_key = "encryption_key = 'another-key-0123456789'";
+    reload(KEY, "the key has changed", 1);
+    reload(new_key, "was not reloaded", 1);
+    reload(
+        &format!("{new_key}\n{}]", KEY.replace("encryption_key = ", "previous_encryption_keys = [")),
+        "the key has changed",
+        2,
+    );
+    reload(new_key, "configuration reloaded", 3);
 }
 
 #[test]

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
+use super::server::Server;
 use crate::lab::{Driftd, Engine, Fault, Output, Process, RestCloud, Root};
-use crate::server::Server;
 
 pub struct Team {
     pub root: Root,

@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use crate::aws::Estate;
+use super::aws::Estate;
+use crate::lab::site::{AUTO_REVERT, assert_mentions, drifted, slack_channel, slack_texts};
 use crate::lab::{Driftd, Engine, Moto, Slack, provider_mirror};
-use crate::site::{AUTO_REVERT, assert_mentions, drifted, slack_channel, slack_texts};
 
 const GROUP: &str = "aws_security_group.web";
 
@@ -71,9 +71,8 @@ fn credentials_for_another_account_raise_one_alarm_and_no_revert() {
 
 #[test]
 fn a_provider_upgrade_is_one_message_that_stops_reverts_and_hides_no_drift() {
-    let mirrors = ["old-aws", "lab"].map(|list| {
-        format!("  filesystem_mirror {{ path = {:?} }}\n", provider_mirror(list).with_file_name("mirror"))
-    });
+    let mirrors = ["old-aws", "lab"]
+        .map(|list| format!("  filesystem_mirror {{ path = {:?} }}\n", provider_mirror(list)));
     let both_versions = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&both_versions, format!("provider_installation {{\n{}}}\n", mirrors.concat())).unwrap();
     let mut estate = Estate::written(Engine::Tofu, &["upgrade"]);

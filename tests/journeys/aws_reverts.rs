@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use crate::aws::Estate;
+use super::aws::Estate;
+use crate::lab::site::{AUTO_REVERT, assert_mentions};
 use crate::lab::{Driftd, Engine};
-use crate::site::{AUTO_REVERT, assert_mentions};
 
 const INLINE: &str = "aws_security_group.inline";
 const SEPARATE: &str = "aws_security_group.separate";
@@ -79,33 +79,38 @@ fn a_tag_and_a_rule_are_adopted_and_a_rule_that_no_plan_removes_is_left_to_a_per
 
 #[test]
 fn drift_that_only_a_replacement_undoes_needs_its_own_flag() {
-    const TABLE: &str = "aws_dynamodb_table.orders";
+    // Not the estate's table: on moto, a table's deletion fails if the client sends it twice.
+    const ROLE: &str = "aws_iam_role.worker";
+    const CODE: &str = r#"
+        resource "aws_iam_role" "worker" {
+          name               = "worker"
+          path               = "/code/"
+          assume_role_policy = jsonencode({ Version = "2012-10-17", Statement = [] })
+        }
+    "#;
     let Estate { root, moto } = Estate::written(Engine::Tofu, &["tags/deployed"]);
-    root.init().run(&["apply", "-auto-approve", "-target", TABLE]).succeeds();
-    moto.call("dynamodb", "delete_table", json!({ "TableName": "orders" }));
-    let with_another_key = json!({
-        "TableName": "orders",
-        "BillingMode": "PAY_PER_REQUEST",
-        "KeySchema": [{ "AttributeName": "pk", "KeyType": "HASH" }],
-        "AttributeDefinitions": [{ "AttributeName": "pk", "AttributeType": "S" }],
+    root.write("role.tf", CODE).init().run(&["apply", "-auto-approve", "-target", ROLE]).succeeds();
+    let named = json!({ "RoleName": "worker" });
+    moto.call("iam", "delete_role", named.clone());
+    let at_another_path = json!({
+        "RoleName": "worker",
+        "Path": "/hand/",
+        "AssumeRolePolicyDocument": json!({ "Version": "2012-10-17", "Statement": [] }).to_string(),
         "Tags": [{ "Key": "Env", "Value": "lab" }],
     });
-    moto.call("dynamodb", "create_table", with_another_key);
-    let key = || {
-        let mut described = moto.call("dynamodb", "describe_table", json!({ "TableName": "orders" }));
-        described["Table"]["KeySchema"][0]["AttributeName"].take()
-    };
-    assert_eq!(key(), "pk");
+    moto.call("iam", "create_role", at_another_path);
+    let path = || moto.call("iam", "get_role", named.clone())["Role"]["Path"].take();
+    assert_eq!(path(), "/hand/");
 
     let driftd = Driftd::watching(&root, "");
     let report = driftd.scan(&[]).exits(2);
     assert_mentions(
-        report.finding(TABLE, "out_of_band")["next_deploy"].as_str().unwrap_or_default(),
+        report.finding(ROLE, "out_of_band")["next_deploy"].as_str().unwrap_or_default(),
         "replace",
     );
-    let id = report.id(TABLE, "out_of_band");
+    let id = report.id(ROLE, "out_of_band");
     driftd.run(&["revert", &id, "--yes"]).exits(1).says("--replace");
-    assert_eq!(key(), "pk");
+    assert_eq!(path(), "/hand/");
     driftd.run(&["revert", &id, "--yes", "--replace"]).succeeds();
-    assert_eq!(key(), "id");
+    assert_eq!(path(), "/code/");
 }

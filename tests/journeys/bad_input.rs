@@ -1,7 +1,7 @@
 //! Whatever is wrong, a scan says what, exits 1, closes nothing, and goes on to the other stacks.
 
+use crate::lab::site::*;
 use crate::lab::{Driftd, Fault, RestCloud, run};
-use crate::site::*;
 
 /// Breaks `prod`, which has an open finding. `break_it` returns any settings to add to the stack.
 #[track_caller]

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::aws::Estate;
+use super::aws::Estate;
+use crate::lab::site::{is_drift, slack_channel, slack_texts};
 use crate::lab::{Driftd, Engine, Report, Slack, project_path};
-use crate::site::{is_drift, slack_channel, slack_texts};
 
 /// Every secret in the estate has this in it.
 const CANARY: &str = "CANARY";
@@ -31,7 +31,7 @@ fn play(engine: Engine) {
     let scan = || {
         let report = Report::of(driftd.scan(&[]).output.never_says(CANARY));
         assert!(!report.stack()["notes"].to_string().contains("fast path"), "{}", report.output);
-        assert_eq!(timeless(&report), timeless(&plain.scan(&[])));
+        assert_eq!(same_either_way(&report), same_either_way(&plain.scan(&[])));
         driftd.run(&["findings"]).never_says(CANARY);
         assert_eq!(driftd.files_holding(CANARY), [] as [std::path::PathBuf; 0]);
         assert!(!slack_texts(&slack).concat().contains(CANARY), "{:#?}", slack_texts(&slack));
@@ -62,13 +62,8 @@ fn play(engine: Engine) {
 }
 
 /// All that must be the same with the fast path and without it.
-fn timeless(report: &Report) -> Vec<Value> {
-    let mut findings: Vec<Value> = report.findings().into_iter().cloned().collect();
-    for finding in &mut findings {
-        (finding["first_seen"], finding["last_seen"]) = (Value::Null, Value::Null);
-    }
-    findings.extend(["subgraphs", "noise_count"].map(|field| report.stack()[field].clone()));
-    findings
+fn same_either_way(report: &Report) -> (Vec<Value>, [Value; 2]) {
+    (report.timeless(), ["subgraphs", "noise_count"].map(|field| report.stack()[field].clone()))
 }
 
 fn mistakes_in(report: &Report) -> Vec<String> {

@@ -1,8 +1,8 @@
 //! Ways in which an engine's output misleads, one cause to a test. Where the engine's own
 //! behaviour is the point, the test asserts that first.
 
+use crate::lab::site::*;
 use crate::lab::{Engine, Output};
-use crate::site::*;
 
 fn probe(site: &Site, arguments: &[&str]) -> Output {
     site.root.run(&[&["plan", "-refresh-only", "-detailed-exitcode"], arguments].concat())

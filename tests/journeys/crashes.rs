@@ -2,8 +2,8 @@
 
 use nix::sys::signal::Signal;
 
+use crate::lab::site::*;
 use crate::lab::{Fault, Moment, Process, Wrapper, wait_for, wait_until};
-use crate::site::*;
 
 const PLAN: &str = "(^| )plan ";
 const APPLY: &str = "(^| )apply ";

@@ -1,7 +1,7 @@
 //! Deploys never wait for a scan, and a scan never takes a deploy for drift.
 
+use crate::lab::site::*;
 use crate::lab::{Engine, Fault, Process, Report, Slack};
-use crate::site::*;
 
 #[test]
 fn no_engine_call_of_a_scan_takes_the_lock() {

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
+use crate::lab::site::*;
 use crate::lab::{Driftd, Engine, Report, RestCloud, run};
-use crate::site::*;
 
 /// Scans an estate before and after an edit to `port`.
 #[track_caller]
@@ -33,9 +33,9 @@ fn a_fresh_checkout_with_a_module_beside_it_is_left_uninitialised() {
     for (engine, keeps_lock_file) in [(Engine::Tofu, false), (Engine::Terraform, false), (Engine::Tofu, true)]
     {
         let site =
-            Site::written(engine, &[object("port"), "module \"m\" { source = \"../shared\" }\n".into()]);
+            Site::written(engine, &[object("port"), "module \"m\" { source = \"../common\" }\n".into()]);
         site.root
-            .write("../shared/main.tf", "resource \"terraform_data\" \"x\" {}\n")
+            .write("../common/main.tf", "resource \"terraform_data\" \"x\" {}\n")
             .deploy()
             .remove(".terraform");
         if !keeps_lock_file {

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use crate::lab::site::*;
 use crate::lab::{Driftd, Engine, Report};
-use crate::site::*;
 
 /// Three services of two objects each on one network, and a module.
 fn estate() -> Vec<String> {

@@ -1,6 +1,6 @@
 //! A finding closes for a reason, never because it stopped showing.
 
-use crate::site::*;
+use crate::lab::site::*;
 
 /// `port` was edited, a scan saw that, and an apply then stored it.
 fn absorbed() -> (Site, String) {

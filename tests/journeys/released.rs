@@ -7,12 +7,12 @@ use driftd::drift::report::Report;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use crate::lab::site::*;
 use crate::lab::{Driftd, Engine, Postgres, project_path};
-use crate::site::*;
 
 const HOSTED: &str = "[server]\n\
     [[token]]\nname = \"ci\"\nsecret = \"a token that guards nothing\"\nrole = \"deploy\"\n\
-    [[hosted_state]]\nname = \"hosted\"\nkey = \"a key that guards nothing\"\n";
+    [[hosted_state]]\nname = \"hosted\"\nencryption_key = \"a key that guards nothing\"\n";
 /// Nothing listens on this port, so its alerts stay queued.
 const CHANNEL: &str = "[[channel]]\nname = \"team\"\nkind = \"email\"\nsmtp_url = \"smtp://127.0.0.1:1\"\n\
     from = \"driftd@example.com\"\nto = [\"platform@example.com\"]\n";
@@ -39,7 +39,8 @@ fn what_each_release_stored_in_sqlite_opens_whole() {
 
 #[test]
 fn what_each_release_stored_in_postgresql_opens_whole() {
-    let database = |url: &str| format!("[database]\nurl = {url:?}\nkey = \"a key that guards nothing\"\n");
+    let database =
+        |url: &str| format!("[database]\nurl = {url:?}\ndigest_key = \"a key that guards nothing\"\n");
     let (postgres, today) = (Postgres::start(), recording_folder("postgres"));
     let url = postgres.fresh_database();
     use_the_product(&database(&url), &today);

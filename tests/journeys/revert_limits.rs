@@ -3,8 +3,8 @@
 use chrono::{TimeDelta, Timelike, Utc};
 use chrono_tz::Tz;
 
+use crate::lab::site::*;
 use crate::lab::{Slack, wait_until};
-use crate::site::*;
 
 /// A drifted tag stays under `limiting`, with `reason` given, and is put back under `allowing`.
 #[track_caller]
@@ -121,6 +121,7 @@ fn a_hold_stops_repeat_alerts() {
 fn a_hold_needs_a_real_duration_and_a_stack_where_there_are_several() {
     let (site, other) = (Site::drifted(&["tag"]), Site::drifted(&["tag"]));
     site.run(&["hold", TAG, "--for", "soon", "--reason", "x"]).exits(1).says("soon");
+    site.run(&["hold", "--list", "--stack", "prdo"]).exits(1).says("no stack called prdo");
     site.configure(&format!("[[stack]]\nname = \"staging\"\npath = {:?}\n{AUTO_REVERT}", other.root.dir()));
     site.run(&["hold", TAG, "--for", "4h", "--reason", "x"]).exits(1).says("--stack");
 

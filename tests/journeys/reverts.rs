@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
+use crate::lab::site::*;
 use crate::lab::{Engine, Fault, Moment, Moto, Report, wait_for};
-use crate::site::*;
 
 /// `tag` and an unrelated `tag_safe` are edited by hand while `pending` waits to be deployed.
 /// Only `tag_safe` may be put back.

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
+use crate::lab::site::*;
 use crate::lab::{Driftd, Engine, Slack};
-use crate::site::*;
 
 #[test]
 fn a_finding_has_the_documented_fields_and_keeps_its_id() {

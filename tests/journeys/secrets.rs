@@ -3,8 +3,8 @@
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use crate::lab::site::*;
 use crate::lab::{Fault, Moment, Process, Report, RestCloud, Slack, Wrapper};
-use crate::site::*;
 
 const SECRET: &str = "CANARY-7f3a";
 

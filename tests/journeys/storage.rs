@@ -2,8 +2,8 @@
 
 use std::fs;
 
+use crate::lab::site::*;
 use crate::lab::{clean_command, run};
-use crate::site::*;
 
 #[test]
 fn a_scan_that_cannot_write_fails_and_keeps_what_was_stored() {

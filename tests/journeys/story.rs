@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use crate::aws::Estate;
+use super::aws::Estate;
+use crate::lab::site::{AUTO_REVERT, assert_mentions, slack_channel, slack_texts};
 use crate::lab::{Driftd, Engine, Mail, Slack};
-use crate::site::{AUTO_REVERT, assert_mentions, slack_channel, slack_texts};
 
 const GROUP: &str = "aws_security_group.web";
 const SERVERS: &str = "aws_autoscaling_group.web";

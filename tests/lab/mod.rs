@@ -1,12 +1,8 @@
 //! Real engines and servers for tests, all on loopback and all stopped when their handle drops.
-//!
-//! A test binary takes it in with `mod lab;` (or `#[path = "../lab/mod.rs"] mod lab;`). A missing
-//! tool fails the test that needs it.
-
-// Each test binary uses its own part of the lab, and a broken fixture should panic.
-#![allow(dead_code, unused_imports, clippy::unwrap_used)]
+//! A missing tool fails the test that needs it.
 
 pub mod mail;
+pub mod site;
 pub mod slack;
 
 mod azurite;
@@ -29,8 +25,10 @@ pub use moto::Moto;
 pub use postgres::Postgres;
 pub use process::{Output, Process, free_port, run, wait_for, wait_until};
 pub use report::Report;
-pub use rest::{Fault, Request, RestCloud};
+pub use rest::{Fault, RestCloud};
 pub use root::{Root, files_under};
 pub use slack::Slack;
-pub use tools::{Engine, clean_command, project_path, provider_mirror, tool, tool_from};
+pub use tools::{
+    Engine, clean_command, cli_configuration, project_path, provider_mirror, tool, tool_from, write_script,
+};
 pub use wrapper::{Moment, Wrapper};

@@ -114,11 +114,6 @@ impl Postgres {
         self.server = Some(server);
     }
 
-    pub fn restart(&mut self) {
-        self.stop();
-        self.resume();
-    }
-
     fn url(&self, database: &str) -> String {
         let (user, password, port) = (Postgres::USER, Postgres::PASSWORD, self.port);
         format!("postgres://{user}:{password}@127.0.0.1:{port}/{database}?sslmode=disable")

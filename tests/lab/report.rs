@@ -21,6 +21,15 @@ impl Report {
         self
     }
 
+    /// The findings, less their times.
+    pub fn timeless(&self) -> Vec<Value> {
+        let mut findings: Vec<Value> = self.findings().into_iter().cloned().collect();
+        for finding in &mut findings {
+            finding.as_object_mut().unwrap().retain(|name, _| !name.ends_with("_seen"));
+        }
+        findings
+    }
+
     /// Exit 0, every stack clean, and no finding of any kind.
     #[track_caller]
     pub fn finds_nothing(self) -> Report {

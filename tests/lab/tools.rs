@@ -4,6 +4,8 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use super::run;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Engine {
     Tofu,
@@ -40,8 +42,13 @@ pub fn tool_from(list: &str, name: &str) -> PathBuf {
 }
 
 /// The value of `TF_CLI_CONFIG_FILE` that offers a list's providers, and no others.
+pub fn cli_configuration(list: &str) -> PathBuf {
+    installed(list, "test.tfrc")
+}
+
+/// The folder of those providers.
 pub fn provider_mirror(list: &str) -> PathBuf {
-    installed(list, "cli.tfrc")
+    installed(list, "test-mirror")
 }
 
 /// A command without real credentials, a terminal or the caller's engine settings.
@@ -55,12 +62,23 @@ pub fn clean_command(program: impl AsRef<OsStr>) -> Command {
         .env_clear()
         .env("PATH", format!("{}:{inherited}", installed("lab", "bin").display()))
         .env("HOME", home)
-        .env("TF_CLI_CONFIG_FILE", provider_mirror("lab"))
+        .env("TF_CLI_CONFIG_FILE", cli_configuration("lab"))
         .env("CHECKPOINT_DISABLE", "1")
         .env("AWS_EC2_METADATA_DISABLED", "true")
+        // Making certificates for a provider's socket, and collecting garbage, are much of a short plan.
+        .env("TF_DISABLE_PLUGIN_TLS", "1")
+        .env("GOGC", "300")
         .env("PYTHONDONTWRITEBYTECODE", "1")
         .stdin(Stdio::null());
     command
+}
+
+/// Another process writes it: a file that this one has had open for writing can be "busy" in a child
+/// that another test forked meanwhile.
+pub fn write_script(path: &Path, text: &str) {
+    let source = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&source, text).unwrap();
+    run(clean_command("install").args(["-m", "755"]).arg(source.path()).arg(path)).succeeds();
 }
 
 fn installed(list: &str, relative: &str) -> PathBuf {

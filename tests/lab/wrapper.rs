@@ -1,13 +1,12 @@
 //! A real engine behind a script that logs each call, and can pause at a chosen one.
 
-use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use tempfile::TempDir;
 
-use super::{Engine, Process, clean_command, run, wait_until};
+use super::{Engine, Process, clean_command, run, wait_until, write_script};
 
 const SCRIPT: &str = r#"#!/bin/sh
 here=$(dirname "$0")
@@ -45,12 +44,7 @@ pub struct Wrapper {
 impl Wrapper {
     pub fn around(engine: Engine) -> Wrapper {
         let wrapper = Wrapper { folder: TempDir::new().unwrap(), engine };
-        let source = wrapper.file("source");
-        std::fs::write(&source, SCRIPT.replace("ENGINE", engine.path().to_str().unwrap())).unwrap();
-        // Written by another process: a file that this one has had open for writing can be "busy"
-        // in a child that another test forked meanwhile.
-        run(clean_command("cp").arg(source).arg(wrapper.path())).succeeds();
-        std::fs::set_permissions(wrapper.path(), std::fs::Permissions::from_mode(0o755)).unwrap();
+        write_script(&wrapper.path(), &SCRIPT.replace("ENGINE", engine.path().to_str().unwrap()));
         wrapper
     }
 

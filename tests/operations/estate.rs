@@ -7,10 +7,10 @@ use std::collections::BTreeMap;
 use chrono::{DateTime, Utc};
 use serde_json::Value;
 
+use super::receiver::Receiver;
+use crate::lab::site::RATINGS;
+pub use crate::lab::site::{BY_HAND, DEPLOYED};
 use crate::lab::{Daemon, Driftd, Engine, RestCloud, Root};
-use crate::receiver::Receiver;
-use crate::site::RATINGS;
-pub use crate::site::{BY_HAND, DEPLOYED};
 
 pub const EVERY_SECOND: &str = "* * * * * *";
 /// Once in four years, so that no test runs into it.
@@ -74,7 +74,7 @@ pub fn subgraph(object: &str, schedule: &str) -> String {
 }
 
 pub fn database(url: &str) -> String {
-    format!("[database]\nurl = {url:?}\nkey = \"the same on every replica\"\n")
+    format!("[database]\nurl = {url:?}\ndigest_key = \"the same on every replica\"\n")
 }
 
 #[track_caller]

@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use crate::estate::*;
+use super::estate::*;
+use super::receiver::Mood;
 use crate::lab::{Daemon, Driftd, Fault, Postgres, Slack, slack};
-use crate::receiver::Mood;
 
 const SETTINGS: &str = "lease = \"4s\"\nretry_after = \"1s\"\nmax_engines = 1";
 

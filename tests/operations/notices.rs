@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use crate::estate::*;
+use super::estate::*;
+use super::receiver::{Mood, Receiver};
 use crate::lab::{Fault, wait_until};
-use crate::receiver::{Mood, Receiver};
 
 #[test]
 fn scans_that_keep_failing_are_retried_told_of_once_and_cleared() {

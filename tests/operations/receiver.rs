@@ -67,7 +67,7 @@ impl Receiver {
     /// A `[[channel]]` table, which more keys can follow.
     pub fn channel(&self, name: &str) -> String {
         format!(
-            "[[channel]]\nname = {name:?}\nkind = \"webhook\"\nurl = \"{}/hook\"\nsecret = \"a signing secret\"\n",
+            "[[channel]]\nname = {name:?}\nkind = \"webhook\"\nwebhook_url = \"{}/hook\"\nsecret = \"a signing secret\"\n",
             self.url
         )
     }

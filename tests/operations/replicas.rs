@@ -2,7 +2,7 @@
 
 use nix::sys::signal::Signal;
 
-use crate::estate::*;
+use super::estate::*;
 use crate::lab::{Engine, Fault, Moment, Postgres, Wrapper};
 
 #[test]

@@ -3,7 +3,7 @@
 use chrono::{TimeDelta, Timelike};
 use serde_json::json;
 
-use crate::estate::*;
+use super::estate::*;
 use crate::lab::{Driftd, Fault, Process, wait_for};
 
 #[test]

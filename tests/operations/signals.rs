@@ -3,7 +3,7 @@
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
-use crate::estate::*;
+use super::estate::*;
 use crate::lab::{Engine, Fault, Wrapper, files_under};
 
 #[test]

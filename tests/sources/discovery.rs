@@ -1,15 +1,15 @@
 //! One entry, or one folder, for all the roots of a repository.
 
-use crate::estate::*;
+use super::estate::*;
 use crate::lab::{Driftd, Engine, Slack};
 
 /// Two roots that are deployed, one that is broken, and folders that are no roots.
 fn monorepo() -> Estate {
     let estate = Estate::new(Engine::Tofu);
-    estate.repository.write("shared/name/main.tf", "output \"name\" { value = \"x\" }\n");
+    estate.repository.write("common/name/main.tf", "output \"name\" { value = \"x\" }\n");
     estate.write("examples/basic", &object("example")).write("modules/unused", &object("unused"));
     for name in ["dev", "prod"] {
-        let code = object(name) + "module \"m\" { source = \"../../shared/name\" }\n";
+        let code = object(name) + "module \"m\" { source = \"../../common/name\" }\n";
         estate.write(&format!("envs/{name}"), &code).deploy(&format!("envs/{name}"), &[]);
     }
     estate.write("envs/broken", "resource \"restapi_object\" {\n");

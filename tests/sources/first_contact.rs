@@ -1,6 +1,6 @@
-//! `driftd init` and `driftd check`.
+//! From a first scan of a folder to a configuration: `driftd init` and `driftd check`.
 
-use crate::estate::*;
+use super::estate::*;
 use crate::lab::{Engine, Slack, free_port, run};
 
 #[test]
@@ -17,13 +17,73 @@ fn init_writes_a_configuration_that_checks_and_scans_clean() {
 
     in_repository(&["init"]).succeeds().says("3 roots").says("draft is excluded");
     in_repository(&["init"]).exits(1).says("--force");
-    in_repository(&["check"]).succeeds().says("stack infra/app@eu").says("nobody is alerted");
+    in_repository(&["check"]).exits(1).says("pass --config");
+    in_repository(&["run"]).exits(1).says("driftd.toml in this folder is not read");
+    in_repository(&["check", "--config", "driftd.toml"])
+        .succeeds()
+        .says("stack infra/app@eu")
+        .says("nobody is alerted");
     assert_eq!(estate.cloud.requests(), []);
     let report =
         estate.driftd.scan(&["--config", estate.path("driftd.toml").to_str().unwrap()]).finds_nothing();
     assert_statuses(&report, &["infra/net clean", "infra/app@eu clean"]);
 
     estate.driftd.run(&["init", "tmp"]).exits(1).says("no root module");
+}
+
+#[test]
+fn a_configured_stack_takes_over_what_a_scan_of_its_folder_found_unless_it_cannot_see_it() {
+    let estate = Estate::new(Engine::Tofu);
+    estate.write("net", &(object("seen") + &object("absorbed"))).deploy("net", &[]);
+    estate.configure("");
+    estate.cloud.edit("seen", BY_HAND);
+    estate.cloud.edit("absorbed", BY_HAND);
+    let folder = estate.driftd.scan(&[estate.path("net").to_str().unwrap()]).exits(2);
+    estate.apply("net", &["-refresh-only", "-target=restapi_object.absorbed"]);
+
+    estate.configure("[[stack]]\nname = 'net'\npath = 'REPOSITORY/net'");
+    let configured = estate.driftd.scan(&[]).exits(2);
+    let [former, heir] = [&folder, &configured].map(|report| report.id("restapi_object.seen", "out_of_band"));
+    estate.driftd.run(&["revert", &former, "--yes"]).exits(1).says(&format!("goes on as finding {heir}"));
+    let open = estate.driftd.findings().output;
+    open.says(&heir).says(&folder.id("restapi_object.absorbed", "out_of_band")).never_says(&former);
+
+    estate.apply("net", &["-refresh-only"]);
+    estate.configure("");
+    let again = estate.driftd.scan(&[estate.path("net").to_str().unwrap()]).exits(2);
+    assert_eq!(again.id("restapi_object.seen", "out_of_band"), former);
+}
+
+#[test]
+fn a_configured_stack_takes_over_the_holds_of_its_folder_until_they_are_released() {
+    let estate = Estate::new(Engine::Tofu);
+    estate.write("net", &object("net")).deploy("net", &[]);
+    estate.configure("");
+    estate.cloud.edit("net", BY_HAND);
+    estate.driftd.scan(&[estate.path("net").to_str().unwrap()]).exits(2);
+    estate.driftd.run(&["hold", "restapi_object.net", "--for", "4h", "--reason", "incident"]).succeeds();
+
+    estate.configure(
+        "[[stack]]\nname = 'net'\npath = 'REPOSITORY/net'\n[revert]\nauto = true\n\
+         [[rule]]\nresource = 'restapi_object.*'\nattribute = 'data'\nseverity = 'low'",
+    );
+    estate.driftd.run(&["scan"]).exits(2).says("incident");
+    estate.driftd.run(&["hold", "restapi_object.net", "--release"]).succeeds();
+    estate.driftd.run(&["scan"]).succeeds().says("reverted");
+}
+
+#[test]
+fn the_status_of_a_stack_follows_its_answers_without_another_scan() {
+    let estate = Estate::new(Engine::Tofu);
+    estate.write("net", &object("net")).deploy("net", &[]);
+    estate.configure("[[stack]]\nname = 'net'\npath = 'REPOSITORY/net'");
+    estate.cloud.edit("net", BY_HAND);
+    let id = estate.driftd.scan(&[]).exits(2).id("restapi_object.net", "out_of_band");
+    let status = || estate.driftd.run(&["status", "--format", "json"]).json()["stacks"][0]["status"].clone();
+    assert_eq!(status(), "drifted");
+    estate.driftd.run(&["revert", &id, "--yes"]).succeeds();
+    assert_eq!(status(), "clean");
+    estate.driftd.run(&["status"]).says("clean").never_says("drifted");
 }
 
 #[test]
@@ -55,7 +115,7 @@ fn check_tries_everything_and_says_what_to_fix_about_each() {
     let failed: Vec<_> =
         failed.map(|check| (check["subject"].as_str().unwrap(), check["detail"].as_str().unwrap())).collect();
     let expected = [
-        ("database", "database.key"),
+        ("database", "database.digest_key"),
         ("stack unapplied", "apply the code first"),
         ("stack engine", "missing/tofu"),
         ("stack files", "typo.tfvars"),

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::estate::*;
+use super::estate::*;
 use crate::lab::{Engine, Moment, Report, RestCloud, Wrapper, free_port, run};
 
 const TAG: &str = "restapi_object.tag";

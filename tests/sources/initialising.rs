@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 use zip::write::SimpleFileOptions;
 
-use crate::estate::*;
+use super::estate::*;
 use crate::lab::{Engine, Wrapper, provider_mirror, run};
 
 const LOCK_FILE: &str = ".terraform.lock.hcl";
@@ -22,8 +22,7 @@ fn providers_under(folder: &Path) -> Vec<PathBuf> {
 
 /// A mirror of archives, which the engine unpacks as it does a download. Gives its CLI configuration.
 fn packed_mirror(estate: &Estate) -> PathBuf {
-    let (unpacked, packed) =
-        (provider_mirror("lab").with_file_name("mirror"), estate.driftd.home().join("mirror"));
+    let (unpacked, packed) = (provider_mirror("lab"), estate.driftd.home().join("mirror"));
     for binary in providers_under(&unpacked) {
         let steps: Vec<_> =
             binary.strip_prefix(&unpacked).unwrap().iter().map(|step| step.to_str().unwrap()).collect();

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::estate::*;
+use super::estate::*;
 use crate::lab::{Engine, Wrapper, clean_command, run};
 
 const IT: &str = "restapi_object.it";
@@ -107,7 +107,7 @@ fn each_stack_sees_only_its_own_environment_and_only_a_revert_sees_its_credentia
     }
     estate.configure(
         r#"
-        database.key = { env = "OWN_KEY" }
+        database.digest_key = { env = "OWN_KEY" }
         defaults.engine = "./spy.sh"
 
         [[stack]]

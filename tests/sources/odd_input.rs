@@ -4,7 +4,7 @@ use std::os::unix::fs::symlink;
 
 use serde_json::json;
 
-use crate::estate::*;
+use super::estate::*;
 use crate::lab::{Engine, Wrapper};
 
 fn keyed(keys: &[String]) -> (String, String) {

@@ -1,6 +1,6 @@
 //! Terragrunt units, with the real Terragrunt.
 
-use crate::estate::*;
+use super::estate::*;
 use crate::lab::{Engine, clean_command, run, tool_from};
 
 const IT: &str = "restapi_object.it";

@@ -1,7 +1,7 @@
 //! Logins, the checks on where a request comes from, and the limits.
 
+use super::served::*;
 use crate::lab::{Driftd, clean_command, free_port, run, tool};
-use crate::served::*;
 
 #[test]
 fn with_no_token_the_server_is_read_only_and_answers_only_to_its_own_names() {
@@ -138,19 +138,20 @@ fn bad_requests_get_json_that_names_the_cause() {
 #[test]
 fn over_tls_the_cli_trusts_only_a_certificate_that_it_was_given() {
     let (driftd, port) = (Driftd::new(), free_port());
-    let certify = |name: &str| {
+    let certify = |name: &str, is_authority: &str| {
         let flags = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=driftd \
-                     -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE -keyout key.pem -out";
-        run(clean_command(tool("openssl"))
-            .current_dir(driftd.home())
-            .args(flags.split_whitespace())
-            .arg(name))
+                     -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -addext";
+        run(clean_command(tool("openssl")).current_dir(driftd.home()).args(flags.split_whitespace()).args([
+            &format!("basicConstraints=critical,CA:{is_authority}"),
+            "-out",
+            name,
+        ]))
         .succeeds();
         std::fs::copy(driftd.home().join(name), driftd.home().join("cert.pem")).unwrap();
     };
-    certify("first.pem");
+    certify("first.pem", "FALSE");
     driftd.configure(&format!(
-        "{}tls_cert = \"cert.pem\"\ntls_key = \"key.pem\"\n{}",
+        "{}tls_cert_file = \"cert.pem\"\ntls_key_file = \"key.pem\"\n{}",
         server(port),
         tokens()
     ));
@@ -161,7 +162,9 @@ fn over_tls_the_cli_trusts_only_a_certificate_that_it_was_given() {
         client.run(&["findings", "--server", &format!("https://127.0.0.1:{port}")])
     };
     findings("first.pem").succeeds().says("No open findings");
-    certify("renewed.pem");
+    certify("renewed.pem", "FALSE");
     findings("renewed.pem").succeeds();
     findings("first.pem").exits(1).says("certificate");
+    certify("authority.pem", "TRUE");
+    findings("authority.pem").exits(1).says("CA:FALSE");
 }

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
+use super::served::*;
+use crate::lab::site::*;
 use crate::lab::{Fault, Postgres, wait_for};
-use crate::served::*;
-use crate::site::*;
 
 fn addresses(page: &Value) -> Vec<&str> {
     let findings = page["findings"].as_array().unwrap().iter();
@@ -41,8 +41,10 @@ fn lists_are_filtered_and_paged_alike_on_both_databases() {
     let (site, postgres) = (Site::deployed(&code), Postgres::start());
     ["tag", "port", "size", "size_b"].iter().for_each(|name| site.cloud.edit(name, BY_HAND));
     site.merge(&[code.concat(), object("merged")]);
-    let shared =
-        format!("[database]\nurl = {:?}\nkey = \"a key of sixteen or more\"\n", postgres.fresh_database());
+    let shared = format!(
+        "[database]\nurl = {:?}\ndigest_key = \"a key of sixteen or more\"\n",
+        postgres.fresh_database()
+    );
     for database in ["", &shared] {
         let served = Served::site(&site, &format!("{}{database}", subgraph("edge", PORT)));
         let first = served.get("/findings?limit=2");
@@ -67,7 +69,7 @@ fn lists_are_filtered_and_paged_alike_on_both_databases() {
 
         let stack = &served.get("/stacks")["stacks"][0];
         assert_eq!(
-            stack["findings"],
+            stack["finding_counts"],
             json!({ "high": 1, "medium": 2, "low": 1, "undeployed": 1, "other": 0 })
         );
         let subgraphs = served.get("/stacks/prod")["subgraphs"].take();
@@ -109,7 +111,7 @@ fn a_cloud_id_gets_its_subgraph_checked_and_a_burst_merges() {
     (0..20).for_each(|_| _ = scan(r#"{"subgraphs": ["edge"]}"#).is(202));
     site.cloud.heal();
     let is_idle = |stack: &Value| {
-        stack["scanning"] == false && stack["next_scan_at"].as_str().unwrap().contains("-01-01T")
+        stack["scanning_by"].is_null() && stack["next_scan_at"].as_str().unwrap().contains("-01-01T")
     };
     served.wait_for_json("/stacks/prod", is_idle);
     assert_eq!((site.cloud.count("GET", "port"), site.cloud.count("GET", "other")), (2, 0));

@@ -1,9 +1,9 @@
 //! The pages in a real browser.
 
-use crate::chromium::{Chromium, ENTER, TAB};
+use super::chromium::{Chromium, ENTER, TAB};
+use super::served::*;
+use crate::lab::site::*;
 use crate::lab::{RestCloud, Slack, wait_for};
-use crate::served::*;
-use crate::site::*;
 
 const MARKUP: &str = "\"><img src=x onerror=alert(1)></pre><script>alert(1)</script>";
 

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use super::served::send;
 use crate::lab::{Process, clean_command, free_port, tool_from, wait_for};
-use crate::served::send;
 
 pub const ENTER: &str = "\u{e007}";
 pub const TAB: &str = "\u{e004}";

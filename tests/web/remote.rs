@@ -1,8 +1,8 @@
 //! The CLI with `--server`, on a machine that has neither the code nor the database.
 
+use super::served::*;
+use crate::lab::site::*;
 use crate::lab::{Driftd, free_port};
-use crate::served::*;
-use crate::site::*;
 
 fn client(served: &Served, token: &str) -> Driftd {
     Driftd::new().with_env([("DRIFTD_SERVER", served.url.as_str()), ("DRIFTD_TOKEN", token)])

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
+use super::served::*;
+use crate::lab::site::*;
 use crate::lab::{clean_command, project_path, run, tool_from};
-use crate::served::*;
-use crate::site::*;
 
 /// Holds each answer against the schema that the document gives for it.
 const VALIDATE: &str = "

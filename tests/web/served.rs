@@ -6,8 +6,8 @@ use reqwest::header::HeaderMap;
 use serde_json::Value;
 use tokio::runtime::Runtime;
 
+use crate::lab::site::Site;
 use crate::lab::{Daemon, Driftd, free_port, wait_for};
-use crate::site::Site;
 
 pub const VIEWER: &str = "secret-of-the-viewer";
 pub const OPERATOR: &str = "secret-of-the-operator";
@@ -34,8 +34,9 @@ impl Served {
         let port = free_port();
         site.configure(&format!("{YEARLY}{more}\n{}{}", server(port), tokens()));
         let served = Served::start(site, port);
-        served
-            .wait_for_json("/stacks/prod", |stack| !stack["status"].is_null() && stack["scanning"] == false);
+        served.wait_for_json("/stacks/prod", |stack| {
+            !stack["status"].is_null() && stack["scanning_by"].is_null()
+        });
         served
     }
 

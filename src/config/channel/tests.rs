@@ -18,9 +18,17 @@ fn reverts_are_told_by_default_except_to_high_only_channels_and_pagers() {
 }
 
 #[test]
+fn a_digest_reads_its_time_and_zone_as_a_schedule_does() {
+    let route = channel(SLACK, "digest = '30 2,14 * * *'\ntimezone = 'europe/berlin'").validate().unwrap();
+    // Daylight saving skips 02:30 on that day.
+    let due = route.digest.unwrap().due("2027-03-28T00:00:00Z".parse().unwrap());
+    assert_eq!(due.to_rfc3339(), "2027-03-28T01:00:00+00:00");
+}
+
+#[test]
 fn secrets_are_read_only_on_connecting() {
     let slack = channel(SLACK, "");
-    assert_eq!(slack.secret_variables(), ["DRIFTD_TEST_NEVER_SET"]);
+    assert_eq!(Vec::from_iter(slack.secrets().filter_map(Secret::variable)), ["DRIFTD_TEST_NEVER_SET"]);
     assert_eq!(
         slack.connect(Path::new(".")).err().unwrap(),
         "channel \"team\": webhook_url: the environment variable DRIFTD_TEST_NEVER_SET is not set, or is empty"
@@ -43,11 +51,10 @@ fn a_mistake_names_the_key_and_the_fix_and_never_the_secret() {
         (SLACK, "digest = 'often'", "digest: \"often\" is neither"),
         (SLACK, "digest = '0 9 31 2 *'", "never comes"),
         (SLACK, "remind_every = '0s'", "remind_every is zero"),
-        (SLACK, "digest = '0 9 * * *'\ntimezone = 'Berlin'", "Europe/Berlin"),
         (PAGERDUTY, "digest = '1d'", "PagerDuty takes only"),
         ("kind = 'pagerduty'", "routing_key = 's3cret'", "6 characters, not 32"),
-        ("kind = 'webhook'", "url = 'https://example.com/s3cret'", "secret is missing"),
-        ("kind = 'webhook'", "url = 'https://example.com'\nsecret = ' '", "secret is empty"),
+        ("kind = 'webhook'", "webhook_url = 'https://example.com/s3cret'", "secret is missing"),
+        ("kind = 'webhook'", "webhook_url = 'https://example.com'\nsecret = ' '", "secret is empty"),
         (EMAIL, "smtp_url = 'smtp://h'\nto = []", "to is empty"),
         (EMAIL, "smtp_url = 'smtp://h'\nto = 'a@example.com, b@example.com'", "is not one email address"),
         (EMAIL, "smtp_url = 'smtp://u:12/s3cret@h'\nto = 'a@example.com'", "percent-encode"),

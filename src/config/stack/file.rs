@@ -13,11 +13,10 @@ use toml::Spanned;
 use super::inputs::{BackendConfig, Environment, OneOrMany, Variables};
 use super::patterns::{Discovery, FolderGlobs, Workspaces};
 use super::{FOLDER, GitSource, Stack, WORKSPACE, engine_in};
-use crate::config::revert::Zone;
 use crate::config::schedule::Schedule;
 use crate::config::secret::Secret;
 use crate::config::source::{ConfigError, Source};
-use crate::config::spelling::Span;
+use crate::config::spelling::{Span, Zone, is_one_line};
 use crate::graph::partition::DeclaredSubgraph;
 use crate::graph::pattern::AddressPattern;
 
@@ -159,18 +158,30 @@ fn validate_entry(
         settle_time: span(own.settle_time, defaults.settle_time).unwrap_or(plain.settle_time),
         ..plain
     };
-    for SubgraphFile { name, patterns, schedule } in own.subgraph {
+    declare_subgraphs(&mut stack, own.subgraph, zone, source)?;
+    Ok(with_known_placeholders_filled(stack, base))
+}
+
+fn declare_subgraphs(
+    stack: &mut Stack,
+    subgraphs: Vec<SubgraphFile>,
+    zone: Tz,
+    source: &Source,
+) -> Result<(), ConfigError> {
+    for SubgraphFile { name, patterns, schedule } in subgraphs {
         if patterns.is_empty() {
-            return Err(source.error(
-                name.span(),
-                "`match` is empty; list addresses or patterns, such as \"aws_instance.*\"",
-            ));
+            let fix = "`match` is empty; list addresses or patterns, such as \"aws_instance.*\"";
+            return Err(source.error(name.span(), fix));
         }
-        stack
-            .subgraph_schedules
-            .extend(schedule.map(|schedule| (name.get_ref().clone(), schedule.in_zone(zone))));
-        stack.subgraphs.push(DeclaredSubgraph { name: name.into_inner(), patterns });
+        let name = name.into_inner();
+        stack.subgraph_schedules.extend(schedule.map(|schedule| (name.clone(), schedule.in_zone(zone))));
+        stack.subgraphs.push(DeclaredSubgraph { name, patterns });
     }
+    Ok(())
+}
+
+/// The others are filled in when the entry expands.
+fn with_known_placeholders_filled(mut stack: Stack, base: &Path) -> Stack {
     if stack.workspaces.is_none() {
         let workspace = stack.workspace.clone().unwrap_or_else(|| "default".to_owned());
         stack = stack.filled(WORKSPACE, &workspace);
@@ -179,7 +190,7 @@ fn validate_entry(
         let folder = stack.path.strip_prefix(base).unwrap_or(&stack.path).display().to_string();
         stack = stack.filled(FOLDER, if folder.is_empty() { "." } else { &folder });
     }
-    Ok(stack)
+    stack
 }
 
 fn refuse_unusable_names(
@@ -187,12 +198,15 @@ fn refuse_unusable_names(
     subgraphs: &[SubgraphFile],
     source: &Source,
 ) -> Result<(), ConfigError> {
+    // A hosted state's rows are stored under `/state/NAME`, where a scan would overwrite them.
+    if stack.get_ref().starts_with('/') {
+        return Err(
+            source.error(stack.span(), "`name`: a stack's name cannot start with /; remove the slash")
+        );
+    }
     let names = subgraphs.iter().map(|subgraph| &subgraph.name);
     source.refuse_repeats("subgraph of this stack", names.clone().map(|name| (name, name.span())))?;
-    let is_unusable = |name: &&Spanned<String>| {
-        name.get_ref().trim().is_empty() || name.get_ref().contains(char::is_control)
-    };
-    match names.chain([stack]).find(is_unusable) {
+    match names.chain([stack]).find(|name| !is_one_line(name.get_ref())) {
         Some(name) => Err(source.error(name.span(), "`name`: write a name on one line, such as \"prod\"")),
         None => Ok(()),
     }

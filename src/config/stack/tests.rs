@@ -98,3 +98,9 @@ fn a_mistake_is_named_with_its_line_and_never_quotes_a_value() {
     let outside = parse("[[stack]]\nname = \"a\"\ngit = \"repo\"\npath = \"../a\"").unwrap_err();
     assert!(outside.contains("inside the repository"), "{outside}");
 }
+
+#[test]
+fn no_stack_can_take_the_name_of_a_hosted_states_rows() {
+    let error = parse("[[stack]]\nname = \"/state/prod\"\npath = \"a\"").unwrap_err();
+    assert!(error.contains("driftd.toml:2") && error.contains("cannot start with /"), "{error}");
+}

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::drift::finding::{Kind, Severity};
+use crate::drift::text::{count, shorten};
 
 /// One message. It has at least one item, and the worst comes first.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -95,7 +96,7 @@ impl Alert {
     /// One line, for a subject or a notification.
     pub fn title(&self) -> String {
         let about = match (self.topic, self.items.as_slice()) {
-            (Topic::Undeployed, items) => format!("Undeployed code: {}", counted(items.len(), "resource")),
+            (Topic::Undeployed, items) => format!("Undeployed code: {}", count(items.len(), "resource")),
             (Topic::Digest, _) => format!("Drift digest: {}", self.tally()),
             (_, [only]) => only.heading(),
             _ => self.tally(),
@@ -141,20 +142,20 @@ impl Alert {
 
     fn tally(&self) -> String {
         let mut parts = Vec::new();
-        let mut count = |word: &str, is_counted: &dyn Fn(&Item) -> bool| {
-            let count = self.items.iter().filter(|item| is_counted(item)).count();
-            parts.extend((count > 0).then(|| format!("{count} {word}")));
+        let mut add = |word: &str, is_counted: &dyn Fn(&Item) -> bool| {
+            let number = self.items.iter().filter(|item| is_counted(item)).count();
+            parts.extend((number > 0).then(|| format!("{number} {word}")));
         };
         for severity in [Severity::High, Severity::Medium, Severity::Low] {
-            count(&severity.to_string(), &|item| item.event.is_open() && item.severity == Some(severity));
+            add(&severity.to_string(), &|item| item.event.is_open() && item.severity == Some(severity));
         }
-        count("reverted", &|item| item.event == Event::Reverted);
-        count("cleared", &|item| item.event == Event::Cleared);
+        add("reverted", &|item| item.event == Event::Reverted);
+        add("cleared", &|item| item.event == Event::Cleared);
         let parts = parts.join(", ");
         if self.topic == Topic::Digest {
             parts
         } else {
-            format!("{} ({parts})", counted(self.items.len(), "finding"))
+            format!("{} ({parts})", count(self.items.len(), "finding"))
         }
     }
 }
@@ -182,28 +183,4 @@ impl Item {
     pub fn details(&self) -> impl Iterator<Item = &str> {
         self.changes.iter().map(|change| change.text.as_str()).chain(self.notes.iter().map(String::as_str))
     }
-}
-
-/// One line of at most `longest` characters. Characters that would end the line or reorder it on the
-/// screen are spelled out.
-pub fn shorten(text: &str, longest: usize) -> String {
-    let is_layout = |character: char| {
-        character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
-    let mut line = String::new();
-    for character in text.chars().take(longest + 1) {
-        if is_layout(character) {
-            line.extend(character.escape_default());
-        } else {
-            line.push(character);
-        }
-    }
-    if line.chars().count() <= longest {
-        return line;
-    }
-    line.chars().take(longest.saturating_sub(1)).chain(['…']).collect()
-}
-
-pub(super) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

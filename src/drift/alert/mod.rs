@@ -16,7 +16,7 @@ use chrono::{DateTime, Utc};
 pub use self::cadence::Cadence;
 pub use self::decide::{after_notice, after_resolution, after_scan};
 pub use self::destination::{ChannelSettings, Destination, Login, MailServer, MailTls};
-pub use self::message::{Alert, Difference, Event, Item, Post, Topic, shorten};
+pub use self::message::{Alert, Difference, Event, Item, Post, Topic};
 pub use self::record::{Record, Scope, due_digests};
 pub use self::route::Route;
 use super::finding::{Finding, Severity};

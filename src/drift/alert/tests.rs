@@ -131,7 +131,7 @@ fn an_alert_says_what_changed_where_and_how_to_answer() {
             "driftd revert a --config /etc/driftd.toml",
             "driftd accept a --config /etc/driftd.toml",
             "driftd adopt a --config /etc/driftd.toml",
-            r#"driftd hold 'aws_instance.web["it'\''s"]' --for 4h --reason TEXT --stack prod --config /etc/driftd.toml"#,
+            r#"driftd hold "aws_instance.web[\"it's\"]" --for 4h --reason TEXT --stack prod --config /etc/driftd.toml"#,
         ]
     );
     assert_eq!(item.link.as_deref(), Some("https://driftd.example.com/findings/a"));
@@ -275,11 +275,4 @@ fn a_long_value_leaves_room_for_the_new_one() {
     a.changes[0].state = json!("x".repeat(5_000));
     let alerts = Watch::new(|_| {}).alerts(&[&a], &[]);
     assert!(alerts[0].items[0].changes[0].text.ends_with("…\" → \"bob\""));
-}
-
-#[test]
-fn shortened_text_is_one_line_within_its_limit() {
-    assert_eq!(shorten("a\r\nb\u{202e}", 50), r"a\r\nb\u{202e}");
-    assert_eq!(shorten("äöü", 3), "äöü");
-    assert_eq!(shorten("äöüß", 3), "äö…");
 }

@@ -1,12 +1,14 @@
 //! What an alert says of each incident. An item leaves here bounded in size, each text on one line,
 //! and without values if its channel carries none, so no channel can get that wrong.
 
+use std::borrow::Cow;
+
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use super::message::counted;
-use super::{Difference, Event, Item, Notice, Route, ScanEvents, Scope, shorten};
+use super::{Difference, Event, Item, Notice, Route, ScanEvents, Scope};
 use crate::drift::finding::{ActionStatus, Change, Finding, Kind, Severity};
+use crate::drift::text::{count, shorten};
 
 const MOST_CHANGES: usize = 10;
 const MOST_NOTICE_LINES: usize = 20;
@@ -66,9 +68,9 @@ impl Wording<'_> {
     }
 
     pub fn provider_change(&self, reason: &str, findings: &[&Finding]) -> Item {
-        let count = counted(findings.len(), "resource");
+        let resources = count(findings.len(), "resource");
         let advice =
-            format!("This changed how driftd reads {count}. It is not drift, and nothing is reverted.");
+            format!("This changed how driftd reads {resources}. It is not drift, and nothing is reverted.");
         Item {
             kind: Some(Kind::ProviderChange),
             notes: vec![advice, examples(findings)],
@@ -97,7 +99,7 @@ impl Wording<'_> {
             address: Some(line(&address)),
             changes: changes.iter().take(MOST_CHANGES).map(|it| self.difference(it, finding.kind)).collect(),
             notes: Vec::from_iter(
-                (left_out > 0).then(|| format!("… and {}", counted(left_out, "more change"))),
+                (left_out > 0).then(|| format!("… and {}", count(left_out, "more change"))),
             ),
             link: self.events.base_url.map(link),
             ..self.item(finding.id.clone(), &address)
@@ -229,11 +231,7 @@ fn digest(text: &str) -> String {
     hex::encode(&Sha256::digest(text)[..12])
 }
 
-/// One word for a POSIX shell.
-fn quoted(word: &str) -> String {
-    if word.chars().all(|character| character.is_ascii_alphanumeric() || "._-/:".contains(character)) {
-        word.to_owned()
-    } else {
-        format!("'{}'", word.replace('\'', r"'\''"))
-    }
+/// One word for a shell.
+fn quoted(word: &str) -> Cow<'_, str> {
+    shlex::try_quote(word).unwrap_or_default()
 }

@@ -18,7 +18,7 @@ use super::finding::UNKNOWN;
 use super::lens::Knowledge;
 use super::path::AttributePath;
 use super::plan::{Movement, Plan, PlannedAction};
-use super::values::KeyPaths;
+use super::values::{KeyPaths, leaves};
 use crate::graph::address::Address;
 use crate::graph::state::State;
 
@@ -133,10 +133,16 @@ fn rewrites_of_state(plan: &Plan, state: &State) -> Option<String> {
         let stored = state.instances.get(address)?;
         if object.provider != stored.provider_source() {
             let (old, new) = (stored.provider_source(), &object.provider);
-            return Some(format!("the apply would change the provider of {address} from {old} to {new}; use the engine that wrote the state"));
+            return Some(format!(
+                "the apply would change the provider of {address} from {old} to {new}; use the engine that \
+                 wrote the state"
+            ));
         }
-        (address.is_managed() && object.schema_version > stored.schema_version)
-            .then(|| format!("the apply would raise the schema version of {address}; deploy the provider upgrade first"))
+        (address.is_managed() && object.schema_version > stored.schema_version).then(|| {
+            format!(
+                "the apply would raise the schema version of {address}; deploy the provider upgrade first"
+            )
+        })
     })
 }
 
@@ -154,7 +160,11 @@ fn check_output(name: &str, output: &Movement, request: &Request<'_>, effects: &
         PlannedAction::Update => is_caused && !output.sensitivity_changes && !is_exposed,
         _ => false,
     };
-    (!is_allowed).then(|| format!("the plan would also change the output {name}, which these paths do not explain; deploy that first"))
+    (!is_allowed).then(|| {
+        format!(
+            "the plan would also change the output {name}, which these paths do not explain; deploy that first"
+        )
+    })
 }
 
 impl Effects {
@@ -178,7 +188,7 @@ impl Effects {
     }
 
     fn unsettle(&mut self, value: &Value) {
-        let scalars = super::values::leaves(&AttributePath::default(), value);
+        let scalars = leaves(&AttributePath::default(), value);
         self.unsettled.extend(scalars.into_iter().map(|(_, leaf)| leaf.clone()));
     }
 }

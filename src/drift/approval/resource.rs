@@ -171,7 +171,7 @@ impl Check<'_> {
             mirrored.find(after).is_none_or(|value| *value == undone.after)
         });
         let is_rebuilt = self.movement.action.is_replace() && !self.is_configured(delta);
-        let goes_with_content = self.lens.shape.any_field(&delta.path, |field| field.read_only)
+        let goes_with_content = self.lens.shape.is_read_only(&delta.path)
             && self.drift.iter().any(|cause| self.lens.is_content(&cause.path));
         is_rebuilt
             || goes_with_content
@@ -187,13 +187,12 @@ impl Check<'_> {
             is_other && open.finding.kind.is_drift()
         });
         !has_other_drift
-            && (!self.is_configured(planned)
-                || (is_blank && self.lens.shape.any_field(&planned.path, |field| field.computed)))
+            && (!self.is_configured(planned) || (is_blank && self.lens.shape.is_computed(&planned.path)))
     }
 
     fn is_configured(&self, delta: &Delta) -> bool {
         let block = self.plan.configuration.block(&self.goal.finding.address);
-        let is_read_only = self.lens.shape.any_field(&delta.path, |field| field.read_only);
+        let is_read_only = self.lens.shape.is_read_only(&delta.path);
         !is_read_only && block.mentions(delta.path.attribute()) == Some(true)
     }
 

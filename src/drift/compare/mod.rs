@@ -141,17 +141,12 @@ impl<'a> Comparer<'a> {
     }
 
     fn locate(&self, object: &Value, delta: &Delta) -> (Place<'a>, Value) {
-        let follow = |(place, value): (Place<'a>, Value), step: &Step| {
-            let inner = AttributePath(vec![step.clone()]).find(&value).cloned();
-            // Everything under an unknown value is unknown.
-            (place.child(step), if value == UNKNOWN { value } else { inner.unwrap_or_default() })
-        };
-        let (place, value) = delta.path.0.iter().fold((Place::root(self.lens.shape), object.clone()), follow);
+        let (place, value) = follow(Place::root(self.lens.shape), object, &delta.path);
         if delta.inside.is_empty() {
             return (place, value);
         }
         let inner = document(&value).unwrap_or(if value == UNKNOWN { value } else { Value::Null });
-        delta.inside.0.iter().fold((place.document(), inner), follow)
+        follow(place.document(), &inner, &delta.inside)
     }
 
     fn descend(&self, place: &Place<'a>, before: &Value, after: &Value, found: &mut Difference) {
@@ -336,4 +331,15 @@ impl<'a> Comparer<'a> {
             None => "the same elements, in another order or spelling",
         }
     }
+}
+
+/// Where `path` leads from `place`, and what is there. Everything under an unknown value is unknown.
+fn follow<'a>(mut place: Place<'a>, mut value: &Value, path: &AttributePath) -> (Place<'a>, Value) {
+    for step in &path.0 {
+        place = place.child(step);
+        if *value != UNKNOWN {
+            value = step.find(value).unwrap_or(&Value::Null);
+        }
+    }
+    (place, value.clone())
 }

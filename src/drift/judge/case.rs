@@ -1,12 +1,13 @@
 //! One resource's values, from every side, opened and made comparable.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use serde_json::Value;
 
 use super::code_plan::Pending;
+use super::shared::Shared;
 use super::sight::Seen;
-use super::{Baseline, Memory, Observation, memory, upgrade};
+use super::{Baseline, Observation, memory, upgrade};
 use crate::drift::compare::{Comparer, Delta};
 use crate::drift::configuration::Block;
 use crate::drift::evidence::{Evidence, Tracked};
@@ -18,17 +19,6 @@ use crate::drift::plan::{Movement, PlannedAction};
 use crate::drift::secrets::Unsealer;
 use crate::drift::values::KeyPaths;
 use crate::graph::address::Address;
-use crate::graph::state::State;
-
-/// What all the cases of one pass look things up in.
-pub(super) struct Shared<'a> {
-    pub observation: &'a Observation<'a>,
-    pub memory: &'a Memory,
-    pub moved_everywhere: BTreeMap<&'a str, BTreeSet<&'a str>>,
-    /// By type, the baselines at addresses that the state no longer has.
-    pub vacated: BTreeMap<&'a str, Vec<&'a Baseline>>,
-    by_type: BTreeMap<&'a str, Vec<(&'a Address, &'a Value)>>,
-}
 
 /// All values are folded (see [`Lens::fold`]), and null where that side has no object.
 pub(super) struct Case<'a> {
@@ -65,42 +55,6 @@ pub(super) struct Planned {
     pub deltas: Vec<Delta>,
 }
 
-impl<'a> Shared<'a> {
-    pub fn new(observation: &'a Observation<'a>, memory: &'a Memory) -> Shared<'a> {
-        let moved_everywhere = upgrade::moved_everywhere(observation.sight);
-        let mut vacated: BTreeMap<&str, Vec<_>> = BTreeMap::new();
-        for (address, baseline) in &memory.baselines {
-            if !observation.state.instances.contains_key(address) {
-                vacated.entry(&address.resource_type).or_default().push(baseline);
-            }
-        }
-        Shared { observation, memory, moved_everywhere, vacated, by_type: managed_by_type(observation.state) }
-    }
-
-    /// Possible siblings of a parent type, as the state has them and as they really are.
-    pub fn siblings(&self, parent_type: &str) -> Vec<(&'a str, &'a Value)> {
-        let Observation { knowledge, sight, neighbours, .. } = self.observation;
-        let mut siblings = Vec::new();
-        for sibling_type in knowledge.rules.sibling_types(parent_type) {
-            for (address, stored) in self.by_type.get(sibling_type).into_iter().flatten() {
-                let real = sight.seen.get(address).filter(|seen| seen.differs()).map(|seen| &seen.real);
-                siblings.extend([*stored].into_iter().chain(real).map(|values| (sibling_type, values)));
-            }
-            let elsewhere = neighbours.iter().filter(|(neighbour_type, _)| neighbour_type == sibling_type);
-            siblings.extend(elsewhere.map(|(_, values)| (sibling_type, values)));
-        }
-        siblings
-    }
-}
-
-pub(super) fn managed_by_type(state: &State) -> BTreeMap<&str, Vec<(&Address, &Value)>> {
-    let mut by_type: BTreeMap<&str, Vec<_>> = BTreeMap::new();
-    for (address, instance) in state.managed() {
-        by_type.entry(&address.resource_type).or_default().push((address, &instance.attributes));
-    }
-    by_type
-}
-
 impl Case<'_> {
     /// `seen` is absent for a resource that the state lacks. The case borrows from this call, hence `with`.
     pub fn open(
@@ -120,14 +74,12 @@ impl Case<'_> {
             shared.observation.corrections.and_then(|plan| Some(&plan.changes.get(address)?.movement));
 
         let mut marked = instance.map(marks_in_state).unwrap_or_default();
-        let planned = [deploy, correction].into_iter().flatten();
-        planned
-            .clone()
-            .map(|movement| &movement.sensitive)
-            .chain(seen.map(|seen| &seen.sensitive))
-            .for_each(|more| marked.include(more));
-        let sides: Vec<&Value> =
-            [state, real].into_iter().chain(planned.map(|movement| &movement.after)).collect();
+        seen.iter().for_each(|seen| marked.include(&seen.sensitive));
+        let mut sides = vec![state, real];
+        for movement in [deploy, correction].into_iter().flatten() {
+            marked.include(&movement.sensitive);
+            sides.push(&movement.after);
+        }
         let lens = knowledge.lens(address, &marked, &sides);
         let unsealer = std::cell::LazyCell::new(|| Unsealer::new(knowledge.key, sides.iter().copied()));
 
@@ -150,42 +102,57 @@ impl Case<'_> {
             baseline: None,
             new_baseline: None,
             state_is_unmoved: false,
-            is_new_object: earlier.iter().filter_map(|tracked| tracked.grounds.object.as_ref()).any(
-                |object| {
-                    memory::object_identity(knowledge.key, address, state).is_some_and(|now| now != *object)
-                },
-            ),
+            is_new_object: memory::is_new_object(knowledge.key, address, state, earlier),
             remembered: Vec::new(),
         };
         let attributes = state.as_object().into_iter().flatten().map(|(name, _)| name);
         let echoes: BTreeSet<String> = attributes.filter(|name| lens.rules.is_echo(name)).cloned().collect();
         let unset_echoes = echoes.iter().filter(|name| !case.mentions(name)).cloned().collect();
         case.comparer = Comparer::new(&lens).blind_to(case.unrecorded.clone()).unordered(unset_echoes);
-        case.deploy = deploy.map(|movement| case.planned(movement, state, &unsealer.open(&movement.after)));
-        case.correction =
-            correction.map(|movement| case.planned(movement, &movement.before, &movement.after));
+        case.deploy = deploy.map(|sealed| {
+            case.planned(&Movement {
+                action: sealed.action.clone(),
+                before: state.clone(),
+                after: unsealer.open(&sealed.after),
+                replace_paths: sealed.replace_paths.iter().map(|path| unsealer.open_path(path)).collect(),
+                ..Movement::default()
+            })
+        });
+        case.correction = correction.map(|movement| case.planned(movement));
         for tracked in earlier {
             let opened = tracked.grounds.evidence.iter().map(|evidence| evidence.opened(&unsealer));
             case.remembered
                 .extend(opened.map(|evidence| memory::as_remembered(tracked.finding.kind, evidence)));
         }
         if !real.is_null() {
-            let real_echoes: Value = echoes.iter().map(|name| real[name].clone()).collect();
-            let of_state = knowledge.key.digest(&state.to_string());
-            let digest = of_state.clone() + &knowledge.key.digest(&real_echoes.to_string());
-            let known = shared.memory.baselines.get(stored_at);
-            if known.is_none_or(|baseline| baseline.digest != digest) {
-                case.state_is_unmoved = known.is_some_and(|baseline| baseline.digest.starts_with(&of_state));
-                let mut current = state.clone();
-                echoes.iter().for_each(|name| current[name] = real[name].clone());
-                let open = |sealed: &Value| unsealer.open(sealed);
-                case.baseline =
-                    memory::baseline_of(shared, stored_at, state, open).map(|found| lens.fold(&found, None));
-                let attributes = lens.seal(&AttributePath::default(), &current).to_string();
-                case.new_baseline = Some(Baseline { digest, attributes });
-            }
+            case.hold_against_baseline(state, real, &echoes, |sealed| unsealer.open(sealed));
         }
         with(&case);
+    }
+
+    /// If the resource has moved since it was last judged, opens its old baseline and makes the new one.
+    /// `state` and `real` are not folded.
+    fn hold_against_baseline(
+        &mut self,
+        state: &Value,
+        real: &Value,
+        echoes: &BTreeSet<String>,
+        open: impl Fn(&Value) -> Value,
+    ) {
+        let real_echoes: Value = echoes.iter().map(|name| real[name].clone()).collect();
+        let of_state = self.lens.key.digest(&state.to_string());
+        let digest = of_state.clone() + &self.lens.key.digest(&real_echoes.to_string());
+        let known = self.shared.memory.baselines.get(self.stored_at);
+        if known.is_some_and(|baseline| baseline.digest == digest) {
+            return;
+        }
+        self.state_is_unmoved = known.is_some_and(|baseline| baseline.digest.starts_with(&of_state));
+        let old = memory::baseline_of(self.shared, self.stored_at, state, open);
+        self.baseline = old.map(|object| self.lens.fold(&object, None));
+        let mut current = state.clone();
+        echoes.iter().for_each(|name| current[name] = real[name].clone());
+        let attributes = self.lens.seal(&AttributePath::default(), &current).to_string();
+        self.new_baseline = Some(Baseline { digest, attributes });
     }
 
     /// Whether the resource's block names the attribute. It may still come out as null.
@@ -205,8 +172,9 @@ impl Case<'_> {
         self.shared.observation.code.covers(self.address)
     }
 
-    fn planned(&self, movement: &Movement, raw_before: &Value, raw_after: &Value) -> Planned {
-        let (before, after) = (self.lens.fold(raw_before, None), self.lens.fold(raw_after, Some(raw_before)));
+    fn planned(&self, movement: &Movement) -> Planned {
+        let before = self.lens.fold(&movement.before, None);
+        let after = self.lens.fold(&movement.after, Some(&movement.before));
         let mut deltas = Vec::new();
         if !before.is_null() && !after.is_null() {
             deltas = self.comparer.compare(&before, &after).deltas;
@@ -218,7 +186,7 @@ impl Case<'_> {
         deltas.retain(|delta| {
             let is_side_effect = movement.action.is_replace() || delta.after == UNKNOWN;
             let forces_it = movement.replace_paths.iter().any(|path| path.overlaps(&delta.path));
-            let is_read_only = self.lens.shape.any_field(&delta.path, |field| field.read_only);
+            let is_read_only = self.lens.shape.is_read_only(&delta.path);
             !is_side_effect || forces_it || (self.mentions(delta.path.attribute()) && !is_read_only)
         });
         Planned { action: movement.action.clone(), after, deltas }

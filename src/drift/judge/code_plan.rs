@@ -67,11 +67,9 @@ impl CodePlan {
             if let Some(earlier) = earlier.filter(|earlier| earlier.complete) {
                 pending.trace_since(earlier.pending.get(address));
             }
-            let Movement { before, after, sensitive, .. } = &mut pending.change.movement;
-            let lens = knowledge.lens(address, sensitive, &[before, after]);
-            for side in [before, after] {
-                *side = lens.seal(&AttributePath::default(), side);
-            }
+            let movement = &mut pending.change.movement;
+            let lens = knowledge.lens(address, &movement.sensitive, &[&movement.before, &movement.after]);
+            lens.seal_movement(movement);
             pending.driven = pending.driven.iter().map(|path| lens.seal_path(path)).collect();
             (address.clone(), pending)
         });

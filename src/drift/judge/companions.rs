@@ -66,7 +66,7 @@ impl Case<'_> {
     fn is_derived(&self, evidence: &Evidence) -> bool {
         let path = &evidence.delta.path;
         let is_left_to_provider = || {
-            self.lens.shape.any_field(path, |field| field.computed)
+            self.lens.shape.is_computed(path)
                 && !self.mentions(path.attribute())
                 && self.lens.rules.rate(path).is_none_or(|rating| rating.severity < Some(Severity::High))
         };

@@ -14,9 +14,8 @@ impl Case<'_> {
         let attribute = delta.path.attribute();
         let added =
             (delta.element && delta.inside.is_empty() && delta.path.0.len() == 1).then_some(&delta.after);
-        let siblings = self.shared.siblings(&self.address.resource_type);
         let added = added.filter(|element| !element.is_null());
-        if self.lens.rules.explains(attribute, &self.real, added, &siblings) {
+        if self.lens.rules.explains(attribute, &self.real, added, &self.shared.siblings) {
             return Some("a managed sibling put it there");
         }
         let has_left = (delta.element && delta.after.is_null())
@@ -27,13 +26,7 @@ impl Case<'_> {
 
     /// A deploy has just removed the sibling, without which the cloud falls back to a value of its own.
     pub fn fell_back(&self, attribute: &str) -> bool {
-        self.shared.vacated.iter().any(|(sibling_type, baselines)| {
-            let falls_back = |sibling: Value| {
-                self.lens.rules.falls_back_without(attribute, &self.real, sibling_type, &sibling)
-            };
-            self.lens.rules.is_echo(attribute)
-                && baselines.iter().filter_map(|baseline| baseline.object()).any(falls_back)
-        })
+        self.lens.rules.falls_back_without(attribute, &self.real, &self.shared.departed)
     }
 
     /// An element that came and was stored between two passes is in no plan; only the baseline tells.
@@ -75,12 +68,13 @@ impl Case<'_> {
     /// Code that gave the attribute a value would plan to remove what a sibling put there.
     fn is_left_to_siblings(&self, attribute: &str) -> bool {
         let mut planned = self.deploy.iter().flat_map(|plan| &plan.deltas);
-        let siblings = self.shared.siblings(&self.address.resource_type);
         let elements = self.state[attribute].as_array().into_iter().flatten();
         let mut atoms = elements.flat_map(|element| self.lens.rules.atoms(attribute, element));
         self.code_is_known()
             && planned.all(|delta| delta.path.attribute() != attribute)
-            && atoms.any(|atom| self.lens.rules.explains(attribute, &self.real, Some(&atom), &siblings))
+            && atoms.any(|atom| {
+                self.lens.rules.explains(attribute, &self.real, Some(&atom), &self.shared.siblings)
+            })
     }
 
     /// It moved along with something that the code sets, as an address does with the instance's type.

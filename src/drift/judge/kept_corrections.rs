@@ -9,7 +9,6 @@ use serde_json::{Value, json};
 
 use super::sight::Sight;
 use crate::drift::lens::Knowledge;
-use crate::drift::path::AttributePath;
 use crate::drift::plan::{Movement, Plan, ResourceChange};
 use crate::drift::secrets::Unsealer;
 use crate::graph::address::Address;
@@ -77,13 +76,9 @@ impl KeptCorrections {
 
 fn sealed(plan: &Plan, knowledge: &Knowledge<'_>) -> BTreeMap<Address, ResourceChange> {
     let mut changes = plan.changes.clone();
-    for (address, change) in &mut changes {
-        let Movement { before, after, sensitive, replace_paths, .. } = &mut change.movement;
-        let lens = knowledge.lens(address, sensitive, &[before, after]);
-        for side in [before, after] {
-            *side = lens.seal(&AttributePath::default(), side);
-        }
-        replace_paths.iter_mut().for_each(|path| *path = lens.seal_path(path));
+    for (address, ResourceChange { movement, .. }) in &mut changes {
+        let lens = knowledge.lens(address, &movement.sensitive, &[&movement.before, &movement.after]);
+        lens.seal_movement(movement);
     }
     changes
 }

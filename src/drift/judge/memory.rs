@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::case::{Case, Shared};
+use super::case::Case;
 use super::real::Verdicts;
-use super::{Memory, Observation};
+use super::shared::Shared;
+use super::{Baseline, Memory, Observation};
 use crate::drift::compare::Delta;
 use crate::drift::evidence::{Evidence, Tracked};
 use crate::drift::finding::Kind;
@@ -20,6 +21,17 @@ pub(super) fn object_identity(key: &DigestKey, address: &Address, attributes: &V
     Some(key.digest(&format!("{} {id}", address.resource_type)))
 }
 
+/// Whether one of the `earlier` findings was made on another object than this.
+pub(super) fn is_new_object(
+    key: &DigestKey,
+    address: &Address,
+    attributes: &Value,
+    earlier: &[&Tracked],
+) -> bool {
+    let mut known = earlier.iter().filter_map(|tracked| tracked.grounds.object.as_ref());
+    known.any(|object| object_identity(key, address, attributes).is_some_and(|now| now != *object))
+}
+
 /// Remembered findings by their resource's present address in the state, following moves.
 pub(super) fn by_resource<'a>(
     observation: &Observation<'_>,
@@ -31,9 +43,8 @@ pub(super) fn by_resource<'a>(
     };
     // Two resources can share an ID, as one name in two regions does. One that had it before did not move.
     let has_just_come = |address: &Address, attributes: &Value| {
-        let earlier = memory.baselines.get(address).and_then(|baseline| baseline.object());
-        let id = &attributes["id"];
-        earlier.is_none_or(|earlier| earlier["id"] != *id && earlier["id"] != knowledge.key.seal(id))
+        let earlier = memory.baselines.get(address).and_then(Baseline::object);
+        earlier.is_none_or(|earlier| !stored_forms(knowledge.key, &attributes["id"]).contains(&earlier["id"]))
     };
     let holders = std::cell::LazyCell::new(|| {
         let mut holders: BTreeMap<String, Vec<&Address>> = BTreeMap::new();
@@ -66,11 +77,19 @@ pub(super) fn baseline_of(
     state: &Value,
     open: impl Fn(&Value) -> Value,
 ) -> Option<Value> {
-    let own = shared.memory.baselines.get(stored_at);
-    let vacated = shared.vacated.get(stored_at.resource_type.as_str()).into_iter().flatten();
-    let stored = own.into_iter().chain(vacated.copied());
-    let mut parsed = stored.filter_map(|baseline| baseline.object());
-    parsed.find(|sealed| open(&sealed["id"]) == state["id"]).map(|sealed| open(&sealed))
+    let own = shared.memory.baselines.get(stored_at).and_then(Baseline::object);
+    let own = own.filter(|sealed| open(&sealed["id"]) == state["id"]);
+    let left_behind = || {
+        let ids = stored_forms(shared.observation.knowledge.key, &state["id"]);
+        ids.iter()
+            .find_map(|id| shared.vacated.get(&(stored_at.resource_type.as_str(), id.to_string())).copied())
+    };
+    own.as_ref().or_else(left_behind).map(open)
+}
+
+/// A baseline holds an ID as it is, or sealed if it is a secret.
+fn stored_forms(key: &DigestKey, id: &Value) -> [Value; 2] {
+    [id.clone(), key.seal(id).into()]
 }
 
 /// While the state still holds a drifted value, the drift is only dormant: no plan would show its return.
@@ -154,7 +173,7 @@ impl Case<'_> {
     fn code_sets_real(&self, known: &Evidence) -> bool {
         let path = &known.delta.path;
         let is_mentioned = self.mentions(path.attribute());
-        let is_computed = self.lens.shape.any_field(path, |field| field.computed);
+        let is_computed = self.lens.shape.is_computed(path);
         let is_literal = self.block.literal(path).is_some();
         if known.code_decides {
             return is_mentioned || !is_computed;

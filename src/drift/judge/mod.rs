@@ -11,6 +11,7 @@ mod kept_corrections;
 mod memory;
 mod real;
 mod record;
+mod shared;
 mod sight;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -27,6 +28,7 @@ pub use self::code_plan::CodePlan;
 pub use self::kept_corrections::{KeptCorrections, Premises};
 use self::record::Recorder;
 pub use self::record::{BACK_AT_EXPECTED, EXISTS_AGAIN};
+use self::shared::Shared;
 pub use self::sight::Sight;
 pub use self::upgrade::ProviderVersions;
 use super::evidence::Tracked;
@@ -34,10 +36,10 @@ use super::finding::Finding;
 use super::lens::Knowledge;
 use super::plan::Plan;
 use super::report::NoiseItem;
-use super::rules::Rules;
+use super::rules::{Rules, Siblings};
 use crate::graph::address::Address;
 use crate::graph::partition::{DeclaredSubgraph, Partition};
-use crate::graph::state::State;
+use crate::graph::state::{Instance, State};
 
 /// What one pass saw.
 pub struct Observation<'a> {
@@ -100,7 +102,8 @@ pub struct Judgement {
 pub fn judge(observation: &Observation<'_>, memory: &Memory) -> Judgement {
     let mut remembered = memory::by_resource(observation, memory);
     let mut recorder = Recorder::new(observation, memory);
-    let shared = case::Shared::new(observation, memory);
+    let vacated = shared::vacated(observation, memory);
+    let shared = Shared::new(observation, memory, &vacated);
     for stored_at in observation.scope {
         if let Some(seen) = observation.sight.seen.get(stored_at) {
             let earlier = remembered.remove(stored_at).unwrap_or_default();
@@ -125,37 +128,25 @@ pub fn judge(observation: &Observation<'_>, memory: &Memory) -> Judgement {
 /// Of one other stack's resources, those that could belong to a parent here. Names repeat from
 /// account to account, so one whose parent is in its own stack explains nothing elsewhere.
 pub fn parentless_siblings(resources: &[(Address, Value)], rules: &Rules) -> Vec<(String, Value)> {
-    let parents: Vec<_> = resources
-        .iter()
-        .filter(|(address, _)| rules.sibling_types(&address.resource_type).next().is_some())
-        .map(|(address, values)| (rules.for_resource(address), values))
-        .collect();
-    let has_parent = |(address, values): &&(Address, Value)| {
-        parents.iter().any(|(rules, parent)| rules.is_sibling(parent, &address.resource_type, values))
-    };
-    resources
-        .iter()
-        .filter(|sibling| !has_parent(sibling))
-        .map(|(address, values)| (address.resource_type.clone(), values.clone()))
+    let objects = || resources.iter().map(|(address, values)| (address.resource_type.as_str(), values));
+    let siblings = Siblings::new(rules, objects());
+    let with_parent: BTreeSet<usize> =
+        objects().flat_map(|(of_type, parent)| siblings.of_parent(of_type, parent)).collect();
+    (objects().enumerate())
+        .filter(|(position, _)| !with_parent.contains(position))
+        .map(|(_, (of_type, values))| (of_type.to_owned(), values.clone()))
         .collect()
 }
 
-/// The resources whose values a parent among `members` may echo. A probe must refresh them too.
-pub fn siblings_of<'a>(
-    members: &BTreeSet<Address>,
-    state: &'a State,
-    rules: &Rules,
-) -> BTreeSet<&'a Address> {
-    let by_type = case::managed_by_type(state);
-    let mut siblings = BTreeSet::new();
-    for (address, parent) in members.iter().filter_map(|member| state.instances.get_key_value(member)) {
-        for sibling_type in rules.sibling_types(&address.resource_type) {
-            let parent_rules = rules.for_resource(address);
-            let candidates = by_type.get(sibling_type).into_iter().flatten();
-            let linked = candidates
-                .filter(|(_, values)| parent_rules.is_sibling(&parent.attributes, sibling_type, values));
-            siblings.extend(linked.map(|(address, _)| *address));
-        }
-    }
-    siblings
+/// For each parent, the resources whose values it may echo. A probe of it must refresh them too.
+pub fn siblings_by_parent(state: &State, rules: &Rules) -> BTreeMap<Address, Vec<Address>> {
+    let all: Vec<_> = state.managed().collect();
+    let objects = all.iter().map(|(address, one)| (address.resource_type.as_str(), &one.attributes));
+    let siblings = Siblings::new(rules, objects);
+    let family = |(address, parent): &(&Address, &Instance)| {
+        let positions = siblings.of_parent(&address.resource_type, &parent.attributes);
+        let own: Vec<Address> = positions.into_iter().map(|position| all[position].0.clone()).collect();
+        (!own.is_empty()).then(|| ((*address).clone(), own))
+    };
+    all.iter().filter_map(family).collect()
 }

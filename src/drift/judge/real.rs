@@ -145,6 +145,6 @@ impl Case<'_> {
     }
 
     pub fn is_read_only(&self, delta: &Delta) -> bool {
-        self.lens.shape.any_field(&delta.path, |field| field.read_only)
+        self.lens.shape.is_read_only(&delta.path)
     }
 }

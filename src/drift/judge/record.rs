@@ -9,7 +9,7 @@ use super::memory::object_identity;
 use super::{Judgement, Memory, Observation};
 use crate::drift::evidence::{Evidence, Grounds, Tracked};
 use crate::drift::finding::{Finding, Kind, Severity};
-use crate::drift::lifecycle::Trigger;
+use crate::drift::path::AttributePath;
 use crate::drift::plan::PlannedAction;
 use crate::drift::rating::{built_in, rate};
 use crate::drift::report::NoiseItem;
@@ -17,6 +17,10 @@ use crate::drift::rules::Rating;
 use crate::drift::secrets::shown_path;
 use crate::graph::address::Address;
 use crate::graph::partition::declared_for;
+
+/// The only reasons for closing that prove a revert.
+pub const EXISTS_AGAIN: &str = "the object exists again";
+pub const BACK_AT_EXPECTED: &str = "real is back at the expected value";
 
 const ID_LENGTH: usize = 12;
 const NOT_COMPARED: &str = "the plan of the code stopped before this resource, so the code was not compared";
@@ -132,17 +136,7 @@ impl<'a> Recorder<'a> {
         });
         let rating = rating(case, &draft);
         let next_deploy = next_deploy(case, &draft);
-        let reason = match draft.kind {
-            Kind::Ignored if draft.reason.is_none() => Some(ignored_by(case, &draft)),
-            Kind::ProviderChange => match earlier {
-                Some(earlier) if !self.observation.versions.is_upgraded(case.provider()) => {
-                    earlier.finding.reason.clone()
-                }
-                _ => Some(self.observation.versions.describe(case.provider())),
-            },
-            Kind::OutOfBand if !case.code_is_known() => Some(NOT_COMPARED.to_owned()),
-            _ => draft.reason,
-        };
+        let reason = reason(case, &draft, earlier);
         let evidence: Vec<Evidence> =
             draft.evidence.iter().map(|evidence| evidence.sealed(case.lens)).collect();
         let is_same_drift = |earlier: &&Tracked| earlier.grounds.has_deltas_of(&evidence);
@@ -245,6 +239,19 @@ fn rating(case: &Case<'_>, draft: &Draft) -> Option<Rating> {
     }
 }
 
+fn reason(case: &Case<'_>, draft: &Draft, earlier: Option<&Tracked>) -> Option<String> {
+    let versions = case.shared.observation.versions;
+    match draft.kind {
+        Kind::Ignored if draft.reason.is_none() => Some(ignored_by(case, draft)),
+        Kind::ProviderChange => match earlier {
+            Some(earlier) if !versions.is_upgraded(case.provider()) => earlier.finding.reason.clone(),
+            _ => Some(versions.describe(case.provider())),
+        },
+        Kind::OutOfBand if !case.code_is_known() => Some(NOT_COMPARED.to_owned()),
+        _ => draft.reason.clone(),
+    }
+}
+
 fn ignored_by(case: &Case<'_>, draft: &Draft) -> String {
     let reasons: BTreeSet<String> =
         draft.evidence.iter().filter_map(|evidence| case.ignored_by(&evidence.delta)).collect();
@@ -273,16 +280,14 @@ fn next_deploy(case: &Case<'_>, draft: &Draft) -> Option<String> {
         notes.push(format!("would replace it, {order}"));
         notes.extend(is_protected.then(|| "is stopped by prevent_destroy".to_owned()));
     }
-    let block = case.address.block();
-    for (other, declaration) in &case.shared.observation.code.declarations {
-        let fires = |trigger: &Trigger| {
-            let is_rebuilt = plan.is_none_or(|plan| plan.action.is_replace());
-            let changes_it = plan
-                .is_some_and(|plan| plan.deltas.iter().any(|delta| trigger.attribute.overlaps(&delta.path)));
-            trigger.resource == block
-                && (changes_it || (is_rebuilt && ["", "id"].contains(&trigger.attribute.attribute())))
-        };
-        if declaration.replace_triggered_by.iter().any(fires) {
+    let fires = |attribute: &&AttributePath| {
+        let is_rebuilt = plan.is_none_or(|plan| plan.action.is_replace());
+        let changes_it =
+            plan.is_some_and(|plan| plan.deltas.iter().any(|delta| attribute.overlaps(&delta.path)));
+        changes_it || (is_rebuilt && ["", "id"].contains(&attribute.attribute()))
+    };
+    for (other, attributes) in case.shared.triggers.get(&case.address.block()).into_iter().flatten() {
+        if attributes.iter().any(fires) {
             notes.push(format!("would replace {other} (replace_triggered_by)"));
         }
     }
@@ -309,7 +314,3 @@ fn why_closed(case: &Case<'_>, tracked: &Tracked) -> &'static str {
         _ => "the code has changed, and now sets, ignores or disputes the real value",
     }
 }
-
-/// The only reasons for closing that prove a revert.
-pub const EXISTS_AGAIN: &str = "the object exists again";
-pub const BACK_AT_EXPECTED: &str = "real is back at the expected value";

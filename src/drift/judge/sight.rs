@@ -55,6 +55,7 @@ impl Sight {
     pub fn add(&mut self, mut plan: Plan, targeted: &BTreeSet<Address>) -> Vec<Address> {
         let moved_to: BTreeMap<Address, Address> =
             plan.moves().map(|(from, to)| (from.clone(), to.clone())).collect();
+        let moved_from: BTreeMap<&Address, &Address> = moved_to.iter().map(|(from, to)| (to, from)).collect();
         for (address, change) in plan.drift {
             let mut sensitive = change.movement.sensitive;
             plan.objects.get(&address).iter().for_each(|object| sensitive.include(&object.sensitive));
@@ -64,9 +65,8 @@ impl Sight {
                 change.movement.after
             };
             let stored = Some(change.movement.before).filter(|stored| *stored != real);
-            let moved_from = moved_to.iter().find(|(_, to)| **to == address).map(|(from, _)| from);
-            self.seen
-                .insert(moved_from.unwrap_or(&address).clone(), Seen { address, real, sensitive, stored });
+            let stored_at = moved_from.get(&address).copied().unwrap_or(&address).clone();
+            self.seen.insert(stored_at, Seen { address, real, sensitive, stored });
         }
         let mut unseen = Vec::new();
         for stored_at in targeted {

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::sight::Sight;
 use crate::drift::path::{AttributePath, Step};
-use crate::drift::values::{KeyPaths, is_empty};
+use crate::drift::values::{KeyPaths, is_unset};
 
 /// Provider versions by `namespace/type`. A state does not record them, so driftd does.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -65,7 +65,7 @@ pub(super) fn unrecorded(stored: &Value, upgraded: &Value) -> KeyPaths {
                     path.0.push(Step::Key(key.clone()));
                     match old.get(key) {
                         Some(kept) => collect(path, kept, value, found),
-                        None if is_empty(value) || *value == false || *value == 0 => found.insert(path),
+                        None if is_unset(value) || *value == 0 => found.insert(path),
                         None => {}
                     }
                     path.0.pop();

@@ -7,7 +7,11 @@ use super::evidence::Tracked;
 use super::finding::{Finding, Kind, Severity};
 use super::hold::Hold;
 use super::path::{AttributePath, Step};
+use super::text::count;
 use crate::graph::address::InstanceKey;
+
+/// How the reason begins when a revert only has to wait for a later scan.
+pub const CAPPED: &str = "this scan has reached its cap of";
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct RevertPolicy {
@@ -99,8 +103,9 @@ impl RevertPolicy {
             let paths: Vec<String> =
                 finding.changes.iter().map(|change| ignore_entry(&change.path)).collect();
             return Decision::Contested(format!(
-                "it came back after {recent_reverts} reverts, so another system owns it; if that is \
+                "it came back after {}, so another system owns it; if that is \
                  intended, add lifecycle {{ ignore_changes = [{}] }}",
+                count(recent_reverts, "revert"),
                 paths.join(", ")
             ));
         }
@@ -108,9 +113,8 @@ impl RevertPolicy {
             .or(around.obstacle.map(str::to_owned))
             .or_else(|| self.objection_to_time(finding.first_seen, around.now))
             .or_else(|| {
-                (chosen >= self.max_per_scan).then(|| {
-                    format!("this scan has reached its cap of {} reverts (max_per_scan)", self.max_per_scan)
-                })
+                (chosen >= self.max_per_scan)
+                    .then(|| format!("{CAPPED} {} (max_per_scan)", count(self.max_per_scan, "revert")))
             });
         reason.map_or(Decision::Revert, Decision::Blocked)
     }
@@ -125,7 +129,9 @@ impl RevertPolicy {
         tracked.grounds.evidence.iter().zip(&tracked.finding.changes).find_map(|(evidence, change)| {
             let path = change.place();
             if !evidence.code_decides {
-                Some(format!("the code does not set {path}, or no longer has this resource, so no plan would put it back"))
+                Some(format!(
+                    "the code does not set {path}, or no longer has this resource, so no plan would put it back"
+                ))
             } else if evidence.other.is_null() && !self.remove_added_keys {
                 Some(format!(
                     "{path} was added and the code does not set it; a controller may need it, so removing it \

@@ -73,3 +73,13 @@ fn drift_that_keeps_coming_back_gets_the_line_that_the_engine_honours() {
         matches!(decision, Decision::Contested(advice) if advice.contains(r#"ignore_changes = [tags["A"]]"#))
     );
 }
+
+#[test]
+fn a_limit_of_one_revert_is_worded_in_the_singular() {
+    let around = Circumstances { now: ANY_TIME.parse().unwrap(), holds: &[], obstacle: None };
+    let policy = RevertPolicy { max_per_scan: 1, give_up_after: 1, ..RevertPolicy::default() };
+    let (contested, capped) =
+        (policy.decide(&edited_tag(), &around, 1, 0), policy.decide(&edited_tag(), &around, 0, 1));
+    assert!(matches!(contested, Decision::Contested(advice) if advice.contains("after 1 revert,")));
+    assert!(matches!(capped, Decision::Blocked(reason) if reason.contains("cap of 1 revert (")));
+}

@@ -4,15 +4,11 @@
 
 use serde_json::Value;
 
-use super::element::{Fields, Texts, is_among, texts};
+use super::element::{Fields, Texts, is_among, texts, texts_at_any};
 use super::format::{EchoRule, SetRule};
-use crate::drift::values::is_empty;
+use crate::drift::values::{is_empty, is_unset};
 
 impl EchoRule {
-    pub(super) fn is_on(&self, attribute: &str) -> bool {
-        self.attribute.iter().any(|own| own == attribute)
-    }
-
     pub(super) fn has_fields(&self) -> bool {
         !(self.same.is_empty() && self.fields.is_empty())
     }
@@ -25,7 +21,7 @@ impl EchoRule {
         let mut shares_a_value = false;
         for (sibling_path, parent_paths) in &self.link {
             let theirs = texts(sibling, sibling_path);
-            let ours: Texts = parent_paths.iter().flat_map(|path| texts(parent, path)).collect();
+            let ours = texts_at_any(parent, parent_paths);
             if !theirs.is_disjoint(&ours) {
                 shares_a_value = true;
             } else if !(theirs.is_empty() && ours.is_empty()) {
@@ -80,13 +76,13 @@ impl EchoRule {
             let stripped = self.strip.iter().find_map(|prefix| text.strip_prefix(&prefix.to_lowercase()));
             stripped.unwrap_or(&text).to_owned()
         };
-        paths.iter().flat_map(|path| texts(sibling, path)).map(strip).collect()
+        texts_at_any(sibling, paths).into_iter().map(strip).collect()
     }
 }
 
 fn has_shape(value: &Value, shape: &Value) -> bool {
     match (value, shape) {
-        _ if is_empty(value) => is_empty(shape) || *shape == Value::Bool(false),
+        _ if is_empty(value) => is_unset(shape),
         (Value::Array(items), Value::Array(shapes)) => {
             items.len() == shapes.len()
                 && items.iter().zip(shapes).all(|(item, shape)| has_shape(item, shape))

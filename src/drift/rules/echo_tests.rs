@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::Rules;
+use super::{Rules, Siblings};
 use crate::drift::path::AttributePath;
 use crate::graph::address::Address;
 
@@ -21,8 +21,9 @@ fn recorded() -> Vec<Recorded> {
     serde_json::from_str(include_str!("../../../tests/fixtures/echoes/recorded.json")).unwrap()
 }
 
-fn as_siblings(estate: &[Recorded]) -> Vec<(&str, &Value)> {
-    estate.iter().map(|resource| (resource.address.resource_type.as_str(), &resource.values)).collect()
+fn as_siblings<'a>(rules: &'a Rules, resources: impl IntoIterator<Item = &'a Recorded>) -> Siblings<'a> {
+    let objects = resources.into_iter().map(|one| (one.address.resource_type.as_str(), &one.values));
+    Siblings::new(rules, objects)
 }
 
 /// Each atom that a refresh added to a list, or `None` for an attribute that is no list.
@@ -48,7 +49,7 @@ fn additions<'a>(rules: &Rules, parent: &'a Recorded) -> Vec<(&'a str, Option<Va
 fn explains(parent: (&str, Value), attribute: &str, added: &Value, sibling: (&str, &Value)) -> bool {
     let rules = Rules::new(Vec::new()).unwrap();
     let resource = rules.for_resource(&format!("{}.a", parent.0).parse().unwrap());
-    resource.explains(attribute, &parent.1, Some(added), &[sibling])
+    resource.explains(attribute, &parent.1, Some(added), &Siblings::new(&rules, [sibling]))
 }
 
 fn with(base: &Value, changes: Value) -> Value {
@@ -60,18 +61,19 @@ fn with(base: &Value, changes: Value) -> Value {
 #[test]
 fn siblings_explain_all_that_moved_in_the_parents_of_an_untouched_estate() {
     let (rules, estate) = (Rules::new(Vec::new()).unwrap(), recorded());
+    let everything = as_siblings(&rules, &estate);
     let mut unexplained = Vec::new();
     let mut explained = BTreeSet::new();
     for parent in &estate {
         let resource = rules.for_resource(&parent.address);
-        let types: Vec<_> = rules.sibling_types(&parent.address.resource_type).collect();
-        if types.is_empty() {
+        if rules.sibling_types(&parent.address.resource_type).next().is_none() {
             continue;
         }
-        let (linked, strangers): (Vec<_>, Vec<_>) =
-            as_siblings(&estate).into_iter().partition(|(name, values)| {
-                types.contains(name) && resource.is_sibling(&parent.values, name, values)
-            });
+        let own = everything.of_parent(&parent.address.resource_type, &parent.values);
+        let [linked, strangers] = [true, false].map(|is_own| {
+            let positions = (0..estate.len()).filter(|position| own.contains(position) == is_own);
+            as_siblings(&rules, positions.map(|position| &estate[position]))
+        });
         for (attribute, added) in additions(&rules, parent) {
             assert!(!resource.explains(attribute, &parent.values, added.as_ref(), &strangers));
             if resource.is_echo(attribute)
@@ -89,9 +91,24 @@ fn siblings_explain_all_that_moved_in_the_parents_of_an_untouched_estate() {
 }
 
 #[test]
+fn the_index_finds_the_siblings_that_trying_every_pair_does() {
+    let (rules, estate) = (Rules::new(Vec::new()).unwrap(), recorded());
+    let siblings = as_siblings(&rules, &estate);
+    for parent in &estate {
+        let echoes = rules.echoes_in(&parent.address.resource_type);
+        let is_linked = |position: &usize| {
+            let Recorded { address, values, .. } = &estate[*position];
+            echoes.iter().any(|echo| echo.links(&parent.values, &address.resource_type, values))
+        };
+        let expected: BTreeSet<usize> = (0..estate.len()).filter(is_linked).collect();
+        assert_eq!(siblings.of_parent(&parent.address.resource_type, &parent.values), expected);
+    }
+}
+
+#[test]
 fn a_rule_or_route_that_differs_in_one_field_is_not_explained() {
     let (rules, estate) = (Rules::new(Vec::new()).unwrap(), recorded());
-    let siblings = as_siblings(&estate);
+    let siblings = as_siblings(&rules, &estate);
     let mut tried = 0;
     for parent in &estate {
         let resource = rules.for_resource(&parent.address);
@@ -194,8 +211,9 @@ fn a_dataset_shows_an_iam_member_under_a_legacy_role() {
 #[test]
 fn two_unset_links_do_not_make_siblings() {
     let rules = Rules::new(Vec::new()).unwrap();
-    let bucket = rules.for_resource(&"aws_s3_bucket.a".parse().unwrap());
-    assert!(!bucket.is_sibling(&json!({"bucket": ""}), "aws_s3_bucket_policy", &json!({})));
+    let policy = json!({});
+    let siblings = Siblings::new(&rules, [("aws_s3_bucket_policy", &policy)]);
+    assert!(siblings.of_parent("aws_s3_bucket", &json!({"bucket": ""})).is_empty());
 }
 
 #[test]

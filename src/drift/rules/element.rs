@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::format::SetRule;
-use crate::drift::values::is_empty;
+use crate::drift::values::is_unset;
 
 /// Plain values in lower case. Null, `false` and the empty string are no value.
 pub type Texts = BTreeSet<String>;
@@ -27,15 +27,15 @@ pub fn texts(value: &Value, path: &str) -> Texts {
     }
 }
 
+pub fn texts_at_any(value: &Value, paths: &[String]) -> Texts {
+    paths.iter().flat_map(|path| texts(value, path)).collect()
+}
+
 /// Whether `values` has one of `wanted`, in which `""` stands for no value.
 pub fn is_among(values: &Texts, wanted: &[String]) -> bool {
     wanted
         .iter()
         .any(|one| if one.is_empty() { values.is_empty() } else { values.contains(&one.to_lowercase()) })
-}
-
-fn is_unset(value: &Value) -> bool {
-    is_empty(value) || *value == Value::Bool(false)
 }
 
 /// The one form of "no value" for a source, so that equal atoms are equal as JSON.

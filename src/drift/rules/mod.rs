@@ -13,6 +13,7 @@ mod pattern;
 mod resource;
 mod scope;
 mod secret;
+mod siblings;
 #[cfg(test)]
 mod tests;
 
@@ -27,6 +28,7 @@ pub use self::pattern::AttributePattern;
 pub use self::resource::ResourceRules;
 use self::scope::{Layer, Origin, Scoped, applying};
 use self::secret::Secret;
+pub use self::siblings::Siblings;
 use super::finding::Severity;
 use crate::graph::address::Address;
 
@@ -110,7 +112,7 @@ impl Rules {
             rules: applying(&self.rules, address),
             noise: applying(&self.noise, address),
             secrets: applying(&self.secrets, address),
-            mirrors: applying(&self.mirrors, address),
+            mirrors: self.mirrors_in(address),
             recomputed: applying(&self.recomputed, address),
             sets: applying(&self.sets, address),
             echoes: self.echoes_in(&address.resource_type),
@@ -126,6 +128,14 @@ impl Rules {
     pub fn sibling_types<'a>(&'a self, parent_type: &str) -> impl Iterator<Item = &'a str> + use<'a> {
         let siblings = self.echoes_in(parent_type).into_iter().flat_map(|echo| echo.sibling.iter());
         siblings.map(String::as_str).collect::<BTreeSet<_>>().into_iter()
+    }
+
+    fn mirrors_in(&self, address: &Address) -> Vec<&Mirror> {
+        let mut mirrors = applying(&self.mirrors, address);
+        mirrors.sort_by_key(|mirror| (&mirror.entry.attribute, mirror.origin.layer, mirror.specificity()));
+        mirrors.reverse();
+        mirrors.dedup_by_key(|mirror| &mirror.entry.attribute);
+        mirrors.into_iter().map(|mirror| mirror.entry).collect()
     }
 
     fn echoes_in(&self, parent_type: &str) -> Vec<&EchoRule> {

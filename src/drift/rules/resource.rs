@@ -6,7 +6,7 @@ use super::format::{EchoRule, Level, RecomputedRule, Rule, SetRule};
 use super::pattern::{AttributePattern, Specificity};
 use super::scope::{Applied, Layer};
 use super::secret::{KeyForms, Secret};
-use super::{Comparison, Mirror, Noise, Rating};
+use super::{Comparison, Mirror, Noise, Rating, Siblings};
 use crate::drift::finding::Severity;
 use crate::drift::path::{AttributePath, Step};
 use crate::drift::values::is_empty;
@@ -17,7 +17,8 @@ pub struct ResourceRules<'a> {
     pub(super) rules: Vec<Applied<'a, Rule>>,
     pub(super) noise: Vec<Applied<'a, Noise>>,
     pub(super) secrets: Vec<Applied<'a, Secret>>,
-    pub(super) mirrors: Vec<Applied<'a, Mirror>>,
+    /// Only the winner for each mirror attribute.
+    pub(super) mirrors: Vec<&'a Mirror>,
     pub(super) recomputed: Vec<Applied<'a, RecomputedRule>>,
     pub(super) sets: Vec<Applied<'a, SetRule>>,
     pub(super) echoes: Vec<&'a EchoRule>,
@@ -85,11 +86,7 @@ impl ResourceRules<'_> {
 
     /// One for each mirror attribute. The resource's type need not have these attributes.
     pub fn mirrors(&self) -> impl Iterator<Item = &Mirror> {
-        let mut mirrors: Vec<_> = self.mirrors.iter().collect();
-        mirrors.sort_by_key(|mirror| (&mirror.entry.attribute, mirror.origin.layer, mirror.specificity()));
-        mirrors.reverse();
-        mirrors.dedup_by_key(|mirror| &mirror.entry.attribute);
-        mirrors.into_iter().map(|mirror| mirror.entry)
+        self.mirrors.iter().copied()
     }
 
     pub fn may_be_unknown(&self, path: &AttributePath) -> bool {
@@ -105,12 +102,7 @@ impl ResourceRules<'_> {
     }
 
     pub fn is_echo(&self, attribute: &str) -> bool {
-        self.echoes.iter().any(|echo| echo.is_on(attribute))
-    }
-
-    /// Whether any echo links the two.
-    pub fn is_sibling(&self, parent: &Value, sibling_type: &str, sibling: &Value) -> bool {
-        self.echoes.iter().any(|echo| echo.links(parent, sibling_type, sibling))
+        self.echoes_on(attribute).next().is_some()
     }
 
     /// Whether a linked sibling explains `added`, an atom that appeared in the attribute. Given none,
@@ -120,35 +112,32 @@ impl ResourceRules<'_> {
         attribute: &str,
         parent: &Value,
         added: Option<&Value>,
-        siblings: &[(&str, &Value)],
+        siblings: &Siblings<'_>,
     ) -> bool {
         let shown = added.or_else(|| parent.get(attribute).filter(|value| !value.is_array()));
         let set = self.set(attribute);
-        self.echoes.iter().filter(|echo| echo.is_on(attribute)).any(|echo| {
-            siblings.iter().any(|(sibling_type, sibling)| {
-                echo.links(parent, sibling_type, sibling) && echo.accounts_for(shown, parent, sibling, set)
-            })
+        self.echoes_on(attribute).any(|echo| {
+            siblings.linked(echo, parent).any(|(_, sibling)| echo.accounts_for(shown, parent, sibling, set))
         })
     }
 
     /// The attribute is empty or at its resting value: whatever was there has left.
     pub fn is_at_rest(&self, attribute: &str, value: &Value) -> bool {
-        is_empty(value) || self.echoes.iter().any(|echo| echo.is_on(attribute) && echo.rests_at(value))
+        is_empty(value) || self.echoes_on(attribute).any(|echo| echo.rests_at(value))
     }
 
-    pub fn falls_back_without(
-        &self,
-        attribute: &str,
-        parent: &Value,
-        sibling_type: &str,
-        sibling: &Value,
-    ) -> bool {
-        let mut echoes = self.echoes.iter().filter(|echo| echo.falls_back && echo.is_on(attribute));
-        echoes.any(|echo| echo.links(parent, sibling_type, sibling))
+    /// Whether the cloud fills the attribute by itself, now that the `departed` siblings are gone.
+    pub fn falls_back_without(&self, attribute: &str, parent: &Value, departed: &Siblings<'_>) -> bool {
+        self.echoes_on(attribute)
+            .any(|echo| echo.falls_back && departed.linked(echo, parent).next().is_some())
     }
 
     pub fn follows(&self, attribute: &str, cause: &str) -> bool {
-        self.echoes.iter().any(|echo| echo.is_on(attribute) && echo.follows.iter().any(|own| own == cause))
+        self.echoes_on(attribute).any(|echo| echo.follows.iter().any(|own| own == cause))
+    }
+
+    fn echoes_on(&self, attribute: &str) -> impl Iterator<Item = &EchoRule> {
+        self.echoes.iter().copied().filter(move |echo| echo.attribute.iter().any(|own| own == attribute))
     }
 
     fn set(&self, attribute: &str) -> Option<&SetRule> {

@@ -9,8 +9,7 @@ use nix::libc;
 
 use super::settings::Settings;
 use super::{Holder, LockStatus, Presence, Unseen};
-
-const STATE_FILE: &str = "terraform.tfstate";
+use crate::engine::names::{STATE_FILE, WORKSPACES_FOLDER};
 
 pub struct StateFile {
     path: PathBuf,
@@ -21,7 +20,7 @@ impl StateFile {
         let path = match &settings.named_workspace {
             None => PathBuf::from(settings.text("path", &[]).unwrap_or(STATE_FILE)),
             Some(workspace) => {
-                let directory = settings.text("workspace_dir", &[]).unwrap_or("terraform.tfstate.d");
+                let directory = settings.text("workspace_dir", &[]).unwrap_or(WORKSPACES_FOLDER);
                 [directory, workspace, STATE_FILE].iter().collect()
             }
         };

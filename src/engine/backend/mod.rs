@@ -1,6 +1,6 @@
 //! Looks at a stack's backend from outside: is its lock held, and does its state exist?
 //!
-//! Everything here only reads. No lock is taken, even briefly, and no state is created. Credentials
+//! All but `hosted` only reads. No lock is taken, even briefly, and no state is created. Credentials
 //! come from the backend's settings and the stack's own environment, never from driftd's. Any answer
 //! can be out of date at once, so a caller looks before and after what it wants to trust.
 
@@ -19,7 +19,6 @@ mod signing;
 mod tests;
 mod web;
 
-use std::collections::BTreeMap;
 use std::error::Error;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -27,7 +26,9 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
-use super::hcl::{Dialect, Given, declared_backend};
+use super::environment::Environment;
+use super::hcl::{Dialect, GivenVariables, declared_backend};
+use crate::drift::text::with_causes;
 pub use hosted::{Hosted, HostedError, HostedRun};
 pub use lock::{Holder, LockStatus};
 use settings::Settings;
@@ -92,7 +93,7 @@ impl Backend {
         root: &Path,
         engine_data_dir: &Path,
         workspace: &str,
-        environment: &BTreeMap<OsString, OsString>,
+        environment: &Environment,
     ) -> Result<Backend, BackendError> {
         Backend::new(Settings::read(root, engine_data_dir, workspace, environment)?)
     }
@@ -105,7 +106,7 @@ impl Backend {
         dialect: Dialect,
         options: &[OsString],
         workspace: &str,
-        environment: &BTreeMap<OsString, OsString>,
+        environment: &Environment,
     ) -> Result<Option<Backend>, BackendError> {
         declared_with(root, dialect, options, environment)
             .map(|(kind, arguments)| {
@@ -206,7 +207,7 @@ pub(super) fn declared_with(
     root: &Path,
     dialect: Dialect,
     options: &[OsString],
-    environment: &BTreeMap<OsString, OsString>,
+    environment: &Environment,
 ) -> Option<(String, serde_json::Value)> {
     let values_of =
         |name: &'static str| options.iter().filter_map(move |option| option.to_str()?.strip_prefix(name));
@@ -214,7 +215,7 @@ pub(super) fn declared_with(
         .iter()
         .filter_map(|(name, value)| Some((name.to_str()?.strip_prefix("TF_VAR_")?, value.to_str()?)));
     let texts = from_environment.chain(values_of("-var=").filter_map(|pair| pair.split_once('=')));
-    let given = Given {
+    let given = GivenVariables {
         values: texts.map(|(name, text)| (name.to_owned(), text.into())).collect(),
         var_files: values_of("-var-file=").map(|file| root.join(file)).collect(),
     };
@@ -241,8 +242,7 @@ struct Unseen(String);
 
 impl Unseen {
     fn because(what: impl fmt::Display, cause: &dyn Error) -> Unseen {
-        let causes = std::iter::successors(Some(cause), |error| (*error).source());
-        Unseen(causes.fold(what.to_string(), |text, cause| format!("{text}: {cause}")))
+        Unseen(format!("{what}: {}", with_causes(cause)))
     }
 }
 
@@ -253,7 +253,7 @@ fn opaque_lock_status(settings: &Settings) -> LockStatus {
         _ => true,
     };
     if locks {
-        LockStatus::Unseen { why: format!("driftd cannot look at the lock of a {} backend", settings.kind) }
+        LockStatus::Unseen { why: format!("driftd cannot look at the lock of the {} backend", settings.kind) }
     } else {
         LockStatus::Unsupported
     }

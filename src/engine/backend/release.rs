@@ -3,11 +3,12 @@
 use std::borrow::Cow;
 
 use super::{Backend, Holder, Place};
+use crate::engine::names::DEFAULT_WORKSPACE;
 
 impl Backend {
     /// Completes "to release the lock, …". `engine` is the command that a person would type.
     pub fn how_to_release(&self, holder: &Holder, engine: &str, workspace: &str) -> String {
-        let selection = if workspace == "default" {
+        let selection = if workspace == DEFAULT_WORKSPACE {
             String::new()
         } else {
             format!("TF_WORKSPACE={} ", quote(workspace))

@@ -57,7 +57,7 @@ pub fn scrub(text: String, secrets: &[String]) -> String {
 /// How the environment variables that stand in for a backend's arguments begin.
 fn variable_prefixes(kind: &str) -> &'static [&'static str] {
     match kind {
-        "azurerm" => &["ARM_"],
+        "azurerm" | "azure" => &["ARM_"],
         "consul" => &["CONSUL_"],
         "gcs" => &["GOOGLE_"],
         "http" => &["TF_HTTP_"],
@@ -88,19 +88,16 @@ fn collect_text(text: &str, is_secret: bool, found: &mut Vec<String>) {
     if is_secret {
         found.push(text.to_owned());
         // A SAS token is a query string, whose parts are sent in any order.
-        for signature in text.split(['?', '&']).filter_map(|part| part.strip_prefix("sig=")) {
-            found.extend([
-                signature.to_owned(),
-                percent_decode_str(signature).decode_utf8_lossy().into_owned(),
-            ]);
-        }
+        let signatures = text.split(['?', '&']).filter_map(|part| part.strip_prefix("sig="));
+        found.extend(signatures.flat_map(written_and_decoded));
     }
     if let Ok(url) = Url::parse(text) {
-        if let Some(password) = url.password() {
-            found
-                .extend([password.to_owned(), percent_decode_str(password).decode_utf8_lossy().into_owned()]);
-        }
+        found.extend(url.password().into_iter().flat_map(written_and_decoded));
         let parameters = url.query_pairs().filter(|(name, _)| names_a_secret(name) || name == "sig");
         found.extend(parameters.map(|(_, value)| value.into_owned()));
     }
+}
+
+fn written_and_decoded(part_of_url: &str) -> [String; 2] {
+    [part_of_url.to_owned(), percent_decode_str(part_of_url).decode_utf8_lossy().into_owned()]
 }

@@ -1,7 +1,6 @@
 //! A backend's settings as the engine sees them: what `init` recorded, then the environment.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -9,6 +8,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{BackendError, Unseen};
+use crate::engine::environment::Environment;
+use crate::engine::names::{BACKEND_RECORD, DEFAULT_WORKSPACE};
 
 /// Holds credentials, so it has no `Debug`.
 pub struct Settings {
@@ -42,9 +43,9 @@ impl Settings {
         root: &Path,
         engine_data_dir: &Path,
         workspace: &str,
-        environment: &BTreeMap<OsString, OsString>,
+        environment: &Environment,
     ) -> Result<Settings, BackendError> {
-        let path = engine_data_dir.join("terraform.tfstate");
+        let path = engine_data_dir.join(BACKEND_RECORD);
         let record: Record = match fs::read(&path) {
             Ok(json) => serde_json::from_slice(&json)
                 .map_err(|error| BackendError::Damaged { path, line: error.line() })?,
@@ -64,7 +65,7 @@ impl Settings {
         arguments: Value,
         root: &Path,
         workspace: &str,
-        environment: &BTreeMap<OsString, OsString>,
+        environment: &Environment,
     ) -> Settings {
         let environment = environment
             .iter()
@@ -75,7 +76,8 @@ impl Settings {
             kind,
             arguments,
             environment,
-            named_workspace: Some(workspace.to_owned()).filter(|name| !name.is_empty() && name != "default"),
+            named_workspace: Some(workspace.to_owned())
+                .filter(|name| !name.is_empty() && name != DEFAULT_WORKSPACE),
             root: root.to_owned(),
         }
     }

@@ -120,7 +120,7 @@ impl CommandExecute for Stack {
     }
 }
 
-/// The library that TLS already uses, in place of a second cryptography stack.
+/// From the library that TLS uses, so that the signing crates need no hashes of their own.
 #[derive(Debug)]
 struct Hashes;
 

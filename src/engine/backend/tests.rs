@@ -1,5 +1,5 @@
 //! Settings, secrets and the choice of credentials, against a scripted server.
-//! Real backends and engines are in `tests/backend_locks.rs`.
+//! Real backends and engines are in `tests/backends`.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -17,7 +17,7 @@ fn backend(kind: &str, arguments: Value, variables: &[(&str, &str)]) -> Backend 
 fn read_record(record: &str) -> Result<Backend, BackendError> {
     let data = tempfile::tempdir().unwrap();
     fs::write(data.path().join("terraform.tfstate"), record).unwrap();
-    Backend::read(Path::new("/infra"), data.path(), "default", &BTreeMap::new())
+    Backend::read(Path::new("/infra"), data.path(), "default", &Environment::new())
 }
 
 #[test]
@@ -44,7 +44,7 @@ fn remote_execution_is_refused_before_init_can_reach_the_service() {
     let root = tempfile::tempdir().unwrap();
     fs::write(root.path().join("main.tf"), "terraform {\n  cloud {\n    workspaces { name = \"w\" }\n  }\n}")
         .unwrap();
-    let declared = Backend::before_init(root.path(), Dialect::Terraform, &[], "default", &BTreeMap::new());
+    let declared = Backend::before_init(root.path(), Dialect::Terraform, &[], "default", &Environment::new());
     assert!(matches!(declared, Err(BackendError::RemoteExecution { .. })));
 }
 
@@ -84,6 +84,7 @@ fn credentials_are_listed_longest_first_and_never_printed() {
             backend("azurerm", json!({ "sas_token": "sp=r&sig=abc%3D" }), &[]),
             vec!["sp=r&sig=abc%3D", "abc%3D", "abc="],
         ),
+        (backend("azure", json!({}), &[("ARM_ACCESS_KEY", "account-key")]), vec!["account-key"]),
         (backend("pg", json!({ "conn_str": "postgres://u:p%40ss@h/d" }), &[]), vec!["p%40ss", "p@ss"]),
         (backend("pg", json!({}), &[("PG_CONN_STR", "user=u password='two words'")]), vec!["two words"]),
         (

@@ -1,6 +1,5 @@
 //! HTTP as the engine would speak it: with the stack's proxies and certificate authorities.
 
-use std::error::Error;
 use std::fs;
 use std::time::Duration;
 
@@ -9,6 +8,7 @@ use reqwest::{Certificate, Client, ClientBuilder, NoProxy, Proxy, redirect};
 
 use super::Unseen;
 use super::settings::Settings;
+use crate::drift::text::network_cause;
 
 /// Lock records and tokens take a few kilobytes.
 const LARGEST_ANSWER: usize = 1 << 20;
@@ -74,9 +74,7 @@ pub async fn send(client: &Client, request: http::Request<Bytes>) -> Result<http
 
 /// Leaves out the URL, whose query can be a credential.
 pub fn no_answer(host: &str, error: reqwest::Error) -> Unseen {
-    let error = error.without_url();
-    let root_cause = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source()).last();
-    Unseen(format!("no answer from {host}: {}", root_cause.unwrap_or(&error)))
+    Unseen(format!("no answer from {host}: {}", network_cause(&error.without_url())))
 }
 
 pub fn header<'a>(response: &'a http::Response<Bytes>, name: &str) -> Option<&'a str> {

@@ -1,8 +1,8 @@
 //! Small facts about provider packages, kept on disk between processes. A damaged entry is a miss.
 
-use std::fs::{self, DirBuilder};
+use std::fs;
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::Mutex;
 use std::time::Duration;
@@ -11,6 +11,7 @@ use aws_lc_rs::digest::{Context, SHA256};
 use bytes::Bytes;
 
 use super::Unavailable;
+use crate::engine::scratch::create_private_folder;
 
 /// Entries of providers that are no longer used must go some time. The others are simply made again.
 const RETENTION: Duration = Duration::from_secs(14 * 24 * 60 * 60);
@@ -49,7 +50,7 @@ impl Cache {
 
     pub fn put(&self, kind: &str, key: &Digest, value: &[u8]) -> Result<(), Unavailable> {
         let write = || {
-            DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
+            create_private_folder(&self.folder)?;
             self.check_private()?;
             self.forget_old(kind)?;
             let mut file = tempfile::Builder::new().prefix(&format!("{kind}-")).tempfile_in(&self.folder)?;

@@ -1,15 +1,13 @@
 //! What in the engine's environment rules the fast path out, or may change a provider's schema.
 
-use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use super::Unavailable;
 use super::cache::{Digest, digest_of};
+use crate::engine::environment::Environment;
 
 pub const REATTACH: &str = "TF_REATTACH_PROVIDERS";
-
-pub type Environment = BTreeMap<OsString, OsString>;
 
 /// Fails where the engine might run something other than the locked packages.
 pub fn check(environment: &Environment, working_dir: &Path) -> Result<(), Unavailable> {

@@ -30,11 +30,9 @@ pub struct Limits {
     pub max_age: Duration,
 }
 
-/// A provider process, for metrics and logs.
+/// A provider process, as the metrics and the tests see it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct RunningProvider {
-    pub provider: String,
-    pub stack: String,
     pub pid: u32,
     pub configured: bool,
     pub in_use: bool,
@@ -55,8 +53,6 @@ struct Member {
     process: Arc<OnceCell<Process>>,
     scope: Digest,
     configuration: Option<Digest>,
-    provider: String,
-    stack: String,
     folder: PathBuf,
     leases: usize,
     /// Calls that began and were not answered. Any left after the last lease may still be running.
@@ -88,8 +84,6 @@ impl Fleet {
         let describe = |member: &Member| {
             let process = member.process.get().filter(|process| !process.has_ended())?;
             Some(RunningProvider {
-                provider: member.provider.clone(),
-                stack: member.stack.clone(),
                 pid: process.pid,
                 configured: member.configuration.is_some(),
                 in_use: member.leases > 0,
@@ -222,8 +216,6 @@ impl Member {
             process: Arc::default(),
             scope: launch.scope,
             configuration: None,
-            provider: launch.package.address.clone(),
-            stack: launch.stack.clone(),
             folder: launch.working_dir.clone(),
             leases: 0,
             unanswered: 0,

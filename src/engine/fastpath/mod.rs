@@ -22,11 +22,10 @@ mod schema;
 mod watchdog;
 mod wire;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::fs::Permissions;
 use std::io;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -45,8 +44,10 @@ use self::process::Launch;
 use self::relay::Relay;
 use self::schema::Schemas;
 use self::watchdog::Watchdog;
+use super::environment::Environment;
 use super::hcl::{Dialect, HclError, Sources, locked_providers};
-use super::scratch::create_private_folder;
+use super::names::LOCK_FILE;
+use super::scratch::{create_private_folder, private_folder_in};
 
 /// In bytes. It leaves room for a folder and a socket within the shortest limit, which is 104.
 const LONGEST_RUN_DIR: usize = 70;
@@ -79,7 +80,7 @@ pub struct Root<'a> {
     /// `TF_DATA_DIR`, or `.terraform`. A relative path starts at `working_dir`.
     pub data_dir: &'a Path,
     /// All of the engine's environment, which providers inherit. Any change means new processes.
-    pub environment: &'a BTreeMap<OsString, OsString>,
+    pub environment: &'a Environment,
     /// The type of every resource and data source in the state. Those in the code are found here.
     pub state_types: &'a BTreeSet<String>,
 }
@@ -90,7 +91,7 @@ pub struct Attachment {
     relays: Vec<Arc<Relay>>,
     trouble: Arc<OnceLock<String>>,
     tasks: JoinSet<()>,
-    _stand_in: Watchdog,
+    _decoy: Watchdog,
     _sockets: TempDir,
 }
 
@@ -165,7 +166,7 @@ impl ProviderPool {
 
         let sockets = private_folder(&self.0.settings.run_dir)?;
         // The engine polls the pid that it is given, and kills it if the socket does not answer.
-        let stand_in = Watchdog::start()?;
+        let decoy = Watchdog::start()?;
         let trouble = Arc::new(OnceLock::new());
         let (mut reattach, mut relays, mut tasks) = (serde_json::Map::new(), Vec::new(), JoinSet::new());
         for (index, launch) in launches.into_iter().enumerate() {
@@ -175,7 +176,7 @@ impl ProviderPool {
             // `Test` keeps the engine from ending the process.
             let entry = json!({
                 "Protocol": "grpc", "ProtocolVersion": schemas.protocol.number(), "Test": true,
-                "Pid": stand_in.pid().as_raw(),
+                "Pid": decoy.pid().as_raw(),
                 "Addr": { "Network": "unix", "String": socket.to_string_lossy() },
             });
             reattach.insert(launch.package.address.clone(), entry);
@@ -185,7 +186,7 @@ impl ProviderPool {
             relays.push(relay);
         }
         let reattach = serde_json::Value::Object(reattach).to_string();
-        Ok(Attachment { reattach, relays, trouble, tasks, _stand_in: stand_in, _sockets: sockets })
+        Ok(Attachment { reattach, relays, trouble, tasks, _decoy: decoy, _sockets: sockets })
     }
 
     pub fn running(&self) -> Vec<RunningProvider> {
@@ -206,7 +207,7 @@ impl ProviderPool {
         let environment = Arc::new(root.environment.clone());
         let inspection = tokio::task::spawn_blocking(move || {
             environment::check(&environment, &working_dir)?;
-            let lock_file = working_dir.join(".terraform.lock.hcl");
+            let lock_file = working_dir.join(LOCK_FILE);
             let text = match std::fs::read_to_string(&lock_file) {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
                 read => read.map_err(Unavailable::io("read", &lock_file))?,
@@ -227,7 +228,6 @@ impl ProviderPool {
                     scope: digest_of([&setting[..], package.address.as_bytes(), &package.fingerprint]),
                     keep_warm: shared.settings.keep_warm.iter().any(|listed| listed == name),
                     package,
-                    stack: stack.clone(),
                     working_dir: working_dir.clone(),
                     environment: environment.clone(),
                     run_dir: shared.settings.run_dir.clone(),
@@ -303,7 +303,7 @@ impl Unavailable {
 fn setting_digest(
     stack: &str,
     working_dir: &Path,
-    environment: &BTreeMap<OsString, OsString>,
+    environment: &Environment,
 ) -> Result<cache::Digest, Unavailable> {
     let folder = working_dir.metadata().map_err(Unavailable::io("read", working_dir))?;
     let place = format!("{working_dir:?} {} {}", folder.dev(), folder.ino());
@@ -313,10 +313,8 @@ fn setting_digest(
 }
 
 fn private_folder(parent: &Path) -> Result<TempDir, Unavailable> {
-    let mut builder = tempfile::Builder::new();
-    builder.prefix("driftd-").permissions(Permissions::from_mode(0o700));
     // A cleaner of old temporary files may have removed the parent.
     create_private_folder(parent)
-        .and_then(|()| builder.tempdir_in(parent))
+        .and_then(|()| private_folder_in(parent))
         .map_err(Unavailable::io("make a folder in", parent))
 }

@@ -16,11 +16,11 @@ use tokio::process::Command;
 use tokio_util::sync::CancellationToken;
 
 use super::cache::Digest;
-use super::environment::Environment;
 use super::package::Package;
 use super::watchdog::Watchdog;
 use super::wire::{GRPC, Protocol, Reply, WINDOW_BYTES, framed, read_body};
 use super::{Unavailable, private_folder};
+use crate::engine::environment::Environment;
 
 /// A constant of the plugin protocol, which tells a provider that it was not started by hand.
 const MAGIC_COOKIE: &str = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2";
@@ -34,7 +34,6 @@ pub struct Launch {
     /// Equal for launches whose processes are alike until configured: same package, stack, folder and environment.
     pub scope: Digest,
     pub package: Package,
-    pub stack: String,
     pub working_dir: PathBuf,
     pub environment: Arc<Environment>,
     pub run_dir: PathBuf,

@@ -1,15 +1,15 @@
 //! A root's `backend` block and its `-backend-config` values, as far as they can be told without the engine.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::Path;
 
 use serde_json::Value;
 
 use super::Dialect;
-use super::early::{Given, Scope};
+use super::early::{GivenVariables, Scope};
 use super::module::{Budget, Module};
-use super::syntax::{Document, Node};
+use super::syntax::Node;
+use super::variables::literal_in;
 
 /// An argument that needs evaluating is `None`.
 type Arguments = BTreeMap<String, Option<Value>>;
@@ -20,7 +20,7 @@ pub fn declared_backend(
     root: &Path,
     dialect: Dialect,
     backend_config: &[String],
-    given: &Given,
+    given: &GivenVariables,
 ) -> Option<(String, Value)> {
     let module = Module::read(root, dialect, &mut Budget::full()).ok()?;
     let scope = Scope::of(&module, root, dialect, given);
@@ -35,17 +35,15 @@ pub fn declared_backend(
         // An override file replaces the block whole.
         if let Some(block) = settings.body.blocks("backend", 1).pop() {
             kind = block.labels.concat();
-            arguments = arguments_in(block.body, |value| scope.value(value))?;
+            arguments = arguments_in(block.body, &scope)?;
         }
     }
     for item in backend_config {
         match item.split_once('=') {
             Some((name, text)) => arguments.extend([(name.trim().to_owned(), option_value(text))]),
             None => {
-                let path = root.join(item);
-                let bytes = Budget::full().read(fs::File::open(&path).ok()?, &path).ok()?;
-                arguments
-                    .extend(arguments_in(Document::new(path, bytes).body(), |value| scope.value(value))?);
+                let file = Budget::full().document(root.join(item)).ok()?;
+                arguments.extend(arguments_in(file.body(), &scope)?);
             }
         }
     }
@@ -53,10 +51,10 @@ pub fn declared_backend(
     Some((kind, Value::Object(literals.collect::<Option<_>>()?)))
 }
 
-fn arguments_in<'a>(body: Node<'a>, evaluate: impl Fn(Node<'a>) -> Option<Value>) -> Option<Arguments> {
+fn arguments_in(body: Node<'_>, scope: &Scope<'_>) -> Option<Arguments> {
     body.document.is_intact.then_some(())?;
     let entries = body.entries().into_iter().map(|entry| match entry.as_member() {
-        Some(member) => Some((member.key.name()?, evaluate(member.value))),
+        Some(member) => Some((member.key.name()?, scope.value(member.value))),
         None => entry.as_block().map(|(name, _)| (name, None)),
     });
     entries.collect()
@@ -64,11 +62,7 @@ fn arguments_in<'a>(body: Node<'a>, evaluate: impl Fn(Node<'a>) -> Option<Value>
 
 /// On the command line, only lists and objects are written as expressions.
 fn option_value(text: &str) -> Option<Value> {
-    if !text.starts_with(['[', '{']) {
-        return Some(text.into());
-    }
-    let document = Document::new("option.hcl".into(), format!("value = {text}").into_bytes());
-    arguments_in(document.body(), Node::literal)?.remove("value")?
+    if text.starts_with(['[', '{']) { literal_in(text) } else { Some(text.into()) }
 }
 
 #[cfg(test)]
@@ -80,7 +74,7 @@ mod tests {
 
     fn declared(files: &[(&str, &str)], backend_config: &[&str]) -> Option<(String, Value)> {
         let backend_config: Vec<_> = backend_config.iter().map(ToString::to_string).collect();
-        declared_backend(folder(files).path(), Dialect::OpenTofu, &backend_config, &Given::default())
+        declared_backend(folder(files).path(), Dialect::OpenTofu, &backend_config, &GivenVariables::default())
     }
 
     #[test]

@@ -68,27 +68,16 @@ fn merge_arguments(declaration: &mut Declaration, body: Node<'_>, reserved: &[&s
 }
 
 fn merge_lifecycle(declaration: &mut Declaration, lifecycle: Node<'_>) {
-    if let Some(flag) = lifecycle.member("create_before_destroy") {
-        declaration.create_before_destroy = is_true(flag.value);
-    }
     if let Some(flag) = lifecycle.member("prevent_destroy") {
-        declaration.prevent_destroy = is_true(flag.value);
+        declaration.prevent_destroy = flag.value.is_true();
     }
+    let Some(list) = lifecycle.member("ignore_changes") else { return };
     // An override replaces the list, but cannot empty it and cannot take back `all`.
-    let ignored =
-        lifecycle.member("ignore_changes").map(|list| ignored_paths(list.value)).unwrap_or_default();
+    let ignored = ignored_paths(list.value);
     if !ignored.is_empty() && !declaration.ignore_changes.iter().any(AttributePath::is_empty) {
         declaration.ignore_changes = ignored;
-        declaration.dotted = lifecycle
-            .member("ignore_changes")
-            .into_iter()
-            .flat_map(|list| dotted_places(list.value))
-            .collect();
+        declaration.dotted = dotted_places(list.value).into_iter().collect();
     }
-}
-
-fn is_true(flag: Node<'_>) -> bool {
-    flag.literal().is_some_and(|value| value == true || value == "true" || value == "1")
 }
 
 fn ignored_paths(list: Node<'_>) -> Vec<AttributePath> {

@@ -16,7 +16,7 @@ const MOST_STEPS: usize = 200;
 
 /// The values that a root's variables get from outside its folder.
 #[derive(Default)]
-pub struct Given {
+pub struct GivenVariables {
     pub values: Vec<(String, Value)>,
     pub var_files: Vec<PathBuf>,
 }
@@ -28,7 +28,7 @@ pub(super) struct Scope<'a> {
 
 impl<'a> Scope<'a> {
     /// A variable that is given two different values is left unknown.
-    pub fn of(module: &'a Module, root: &Path, dialect: Dialect, given: &Given) -> Scope<'a> {
+    pub fn of(module: &'a Module, root: &Path, dialect: Dialect, given: &GivenVariables) -> Scope<'a> {
         let mut offers: BTreeMap<String, Vec<Value>> = BTreeMap::new();
         for (name, value) in variables(root, dialect, &given.var_files).values.iter().chain(&given.values) {
             offers.entry(name.clone()).or_default().push(value.clone());

@@ -35,6 +35,11 @@ impl Node<'_> {
         self.literal_within(DEPTH_LIMIT)
     }
 
+    /// Whether it is a literal that the engine converts to `true`.
+    pub fn is_true(self) -> bool {
+        self.literal().is_some_and(|value| value == true || value == "true" || value == "1")
+    }
+
     fn literal_within(self, depth: usize) -> Option<Value> {
         let node = self.without_parentheses();
         let depth = depth.checked_sub(1)?;
@@ -50,6 +55,11 @@ impl Node<'_> {
             _ => serde_json::from_str(node.text()).ok(),
         }
     }
+}
+
+/// Doubles the sign of each `${` and `%{`, so that the engine reads no template.
+pub fn escape_templates(text: &str) -> String {
+    text.replace("${", "$${").replace("%{", "%%{")
 }
 
 /// Resolves `$${` and `%%{`; none if a real `${` or `%{` is there.

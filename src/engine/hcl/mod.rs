@@ -26,7 +26,8 @@ use std::path::{Path, PathBuf};
 
 pub use adopt::{Edit, FileEdit, NotAdoptable, Obstacle, adopt, patch};
 pub use backend::declared_backend;
-pub use early::Given;
+pub use early::GivenVariables;
+pub use literal::escape_templates;
 pub use module::has_configuration;
 pub use requirements::VersionConstraint;
 pub use root::{LockedProvider, RootFacts, UNIT_FILES, locked_providers, root_facts, unit_source};

@@ -32,11 +32,8 @@ pub struct Budget(u64);
 impl Module {
     pub fn read(dir: &Path, dialect: Dialect, budget: &mut Budget) -> Result<Module, HclError> {
         let names = file_names(dir).map_err(HclError::reading(dir))?;
-        let documents = files_to_read(&names, dialect).into_iter().map(|name| {
-            let path = dir.join(name);
-            let bytes = budget.read(File::open(&path).map_err(HclError::reading(&path))?, &path)?;
-            Ok(Document::new(path, bytes))
-        });
+        let documents =
+            files_to_read(&names, dialect).into_iter().map(|name| budget.document(dir.join(name)));
         Ok(Module { documents: documents.collect::<Result<_, _>>()? })
     }
 
@@ -60,6 +57,11 @@ impl Module {
 impl Budget {
     pub fn full() -> Budget {
         Budget(SIZE_LIMIT)
+    }
+
+    pub fn document(&mut self, path: PathBuf) -> Result<Document, HclError> {
+        let bytes = self.read(File::open(&path).map_err(HclError::reading(&path))?, &path)?;
+        Ok(Document::new(path, bytes))
     }
 
     pub fn read(&mut self, reader: impl Read, path: &Path) -> Result<Vec<u8>, HclError> {

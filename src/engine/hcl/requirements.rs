@@ -55,14 +55,11 @@ fn constraints_in(module: &Module) -> Vec<VersionConstraint> {
 #[cfg(test)]
 mod tests {
     use super::super::Dialect;
+    use super::super::tests::folder;
     use super::*;
 
     fn read(files: &[(&str, &str)]) -> Sources {
-        let root = tempfile::tempdir().unwrap();
-        std::fs::create_dir(root.path().join("child")).unwrap();
-        for (name, text) in files {
-            std::fs::write(root.path().join(name), text).unwrap();
-        }
+        let root = folder(files);
         Sources::from_disk(root.path(), &root.path().join(".terraform"), Dialect::OpenTofu).unwrap()
     }
 

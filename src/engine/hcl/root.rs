@@ -47,8 +47,7 @@ pub fn root_facts(dir: &Path, dialect: Dialect) -> Result<RootFacts, HclError> {
 /// The text of a Terragrunt unit's `source`, unevaluated.
 pub fn unit_source(dir: &Path) -> Option<String> {
     let path = UNIT_FILES.iter().map(|name| dir.join(name)).find(|path| path.is_file())?;
-    let bytes = Budget::full().read(std::fs::File::open(&path).ok()?, &path).ok()?;
-    let document = Document::new(path, bytes);
+    let document = Budget::full().document(path).ok()?;
     let source = document.body().blocks("terraform", 0).pop()?.body.member("source")?;
     Some(source.value.text().trim_matches('"').to_owned())
 }

@@ -98,13 +98,13 @@ fn triggers_lose_their_instance_keys_and_keep_their_attributes() {
 #[test]
 fn json_says_the_same_as_the_native_syntax() {
     let native = resource(
-        "name = 1\ndynamic \"rule\" {}\nlifecycle {\nignore_changes = [tags[\"X\"]]\nprevent_destroy = true\n\
-         create_before_destroy = \"true\"\nreplace_triggered_by = [a.b.id]\n}",
+        "name = 1\ndynamic \"rule\" {}\nlifecycle {\nignore_changes = [tags[\"X\"]]\nprevent_destroy = \"true\"\n\
+         replace_triggered_by = [a.b.id]\n}",
     );
     let body = r#"{"//": "note", "name": "${\"", "dynamic": {"rule": {}}, "lifecycle": [{"prevent_destroy": true,
-        "ignore_changes": ["tags[\"X\"]"], "create_before_destroy": true, "replace_triggered_by": ["a.b.id"]}]}"#;
+        "ignore_changes": ["tags[\"X\"]"], "replace_triggered_by": ["a.b.id"]}]}"#;
     let expected = declared(&[("main.tf", &native)]);
-    assert!(expected.prevent_destroy && expected.create_before_destroy);
+    assert!(expected.prevent_destroy);
     for json in [
         format!(r#"{{"resource": {{"t": {{"n": {body}}}}}, "resource": {{}}}}"#),
         format!(r#"[{{"resource": [{{"t": [{{"n": [{body}]}}]}}]}}]"#),
@@ -115,7 +115,7 @@ fn json_says_the_same_as_the_native_syntax() {
 
 #[test]
 fn overrides_merge_argument_by_argument_in_name_order() {
-    let base = resource("a = 1\nlifecycle {\nprevent_destroy = true\ncreate_before_destroy = true\n}");
+    let base = resource("a = 1\nlifecycle {\nprevent_destroy = true\nreplace_triggered_by = [a.b]\n}");
     let declaration = declared(&[
         ("z.tf", &base),
         ("a_override.tf", &ignoring("[a]")),
@@ -124,7 +124,7 @@ fn overrides_merge_argument_by_argument_in_name_order() {
     ]);
     assert_eq!(texts(declaration.ignore_changes), ["b"]);
     assert_eq!(texts(declaration.arguments), ["a", "b"]);
-    assert!(declaration.create_before_destroy && !declaration.prevent_destroy);
+    assert!(declaration.replace_triggered_by.len() == 1 && !declaration.prevent_destroy);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::Dialect;
 use super::module::{Budget, Module};
-use super::syntax::Document;
+use super::syntax::{Document, Member, Node};
 
 #[derive(Default)]
 pub struct Variables {
@@ -29,12 +29,13 @@ pub fn variables(dir: &Path, dialect: Dialect, var_files: &[PathBuf]) -> Variabl
     let mut variables = Variables::default();
     let module = Module::read(dir, dialect, &mut Budget::full());
     for block in module.iter().flat_map(|module| module.blocks("variable", 1)) {
-        let literal = |argument: &str| block.body.member(argument)?.value.literal();
-        if literal("sensitive").is_some_and(|flag| flag == true) {
+        let argument = |name: &str| block.body.member(name).map(|member| member.value);
+        if argument("sensitive").is_some_and(Node::is_true) {
             variables.sensitive.insert(block.labels.concat());
         }
-        variables.has_ephemeral |= literal("ephemeral").is_some_and(|flag| flag == true);
-        variables.values.extend(literal("default").map(|value| (block.labels.concat(), value)));
+        variables.has_ephemeral |= argument("ephemeral").is_some_and(Node::is_true);
+        let default = argument("default").and_then(Node::literal);
+        variables.values.extend(default.map(|value| (block.labels.concat(), value)));
     }
     let is_automatic = |path: &PathBuf| {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
@@ -44,10 +45,14 @@ pub fn variables(dir: &Path, dialect: Dialect, var_files: &[PathBuf]) -> Variabl
     let automatic =
         std::fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path()).filter(is_automatic);
     for path in automatic.chain(var_files.iter().cloned()) {
-        let document = Document::new(path.clone(), std::fs::read(path).unwrap_or_default());
-        variables.values.extend(
-            document.body().members().filter_map(|member| member.key.name().zip(member.value.literal())),
-        );
+        let Ok(file) = Budget::full().document(path) else { continue };
+        variables.values.extend(file.body().members().filter_map(assignment));
     }
     variables
+}
+
+/// Unlike in `.tf.json`, a string in `.tfvars.json` is never a template.
+fn assignment(Member { key, value, .. }: Member<'_>) -> Option<(String, Value)> {
+    let value = if value.is_json() { serde_json::from_str(value.text()).ok() } else { value.literal() };
+    key.name().zip(value)
 }

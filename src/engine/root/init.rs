@@ -8,18 +8,18 @@ use std::path::{Path, PathBuf};
 use sha2::{Digest, Sha256};
 
 use super::inputs::digest_of;
-use super::{Root, arguments, locked_providers, providers, users_data_dir};
+use super::{Root, locked_providers, providers, users_data_dir};
 use crate::engine::EngineError;
 use crate::engine::backend::{Backend, BackendError, declared_with};
-use crate::engine::diagnostics::Failure;
 use crate::engine::file_lock::exclusively;
 use crate::engine::hcl;
+use crate::engine::names::{BACKEND_RECORD, LOCK_FILE, TF_DATA_DIR, TF_PLUGIN_CACHE_DIR};
+use crate::engine::options::{arguments, path_option};
 use crate::engine::process::Invocation;
 use crate::engine::scratch::create_private_folder;
-use crate::engine::shadow::{LOCK_FILE, Shadow, make_module_paths_relative};
+use crate::engine::shadow::{Shadow, make_module_paths_relative};
 
-/// The engine's record of its backend, with any settings that were given to `init`.
-const BACKEND_RECORD: &str = "terraform.tfstate";
+/// In the stack's home: a digest of what the last `init` read.
 const STAMP: &str = "initialised";
 /// The engine's provider cache during one `init`.
 const DOWNLOADS: &str = "downloads";
@@ -49,14 +49,13 @@ impl Root {
         let _one_at_a_time = exclusively(&home.join("init.lock"), &self.runner.stop).await?;
         let users_dir = users_data_dir(self.path(), &self.settings.inherited);
         self.data_dir = home.join("engine").canonicalize().map_err(failed())?;
-        self.environment.insert("TF_DATA_DIR".into(), self.data_dir.clone().into());
+        self.environment.insert(TF_DATA_DIR.into(), self.data_dir.clone().into());
 
         let (users_lock, own_lock) = (self.path().join(LOCK_FILE), home.join(LOCK_FILE));
         let stamp = self.stamp(&users_lock, &users_dir);
         if must_init || fs::read_to_string(home.join(STAMP)).ok().as_ref() != Some(&stamp) {
             remove_if_present(&home.join(STAMP)).map_err(failed())?;
-            self.shadow =
-                Some(Shadow::of(self.path(), &users_lock, self.runner.scratch.path()).map_err(failed())?);
+            self.shadow = Some(Shadow::of(self.path(), &users_lock, &self.runner.scratch).map_err(failed())?);
             self.init(&users_dir).await?;
             make_module_paths_relative(self.path(), &self.data_dir).map_err(failed())?;
             fs::write(&own_lock, fs::read(self.working_folder().join(LOCK_FILE)).unwrap_or_default())
@@ -64,12 +63,11 @@ impl Root {
             fs::write(home.join(STAMP), stamp).map_err(failed())?;
         }
         // The real folder is the more faithful place to plan in, wherever its own lock file will do.
-        self.shadow = match fs::read(&own_lock).unwrap_or_default()
-            == fs::read(&users_lock).unwrap_or_default()
-        {
-            true => None,
-            false => Some(Shadow::of(self.path(), &own_lock, self.runner.scratch.path()).map_err(failed())?),
-        };
+        self.shadow =
+            match fs::read(&own_lock).unwrap_or_default() == fs::read(&users_lock).unwrap_or_default() {
+                true => None,
+                false => Some(Shadow::of(self.path(), &own_lock, &self.runner.scratch).map_err(failed())?),
+            };
         self.backend = Backend::read(self.path(), &self.data_dir, &self.workspace, &self.environment)?;
         Ok(())
     }
@@ -105,7 +103,7 @@ impl Root {
         options: Vec<OsString>,
     ) -> Result<(), EngineError> {
         let (users_own, locked) = (users_dir.join("providers"), locked_providers(self.path()));
-        let cache = self.environment.get(OsStr::new("TF_PLUGIN_CACHE_DIR")).map(PathBuf::from);
+        let cache = self.environment.get(OsStr::new(TF_PLUGIN_CACHE_DIR)).map(PathBuf::from);
         let mut nearby = vec![users_own.clone(), self.settings.provider_store.clone()];
         nearby.extend(cache.filter(|cache| cache.is_absolute()));
         // Only a lock file says which version is right, and vouches for what another stack downloaded.
@@ -114,9 +112,9 @@ impl Root {
         }
         nearby.retain(|folder| folder.is_dir());
         if !nearby.is_empty() {
-            let from =
-                |folder: &PathBuf| [OsStr::new("-plugin-dir="), folder.as_os_str()].into_iter().collect();
-            match self.run_init(nearby.iter().map(from).chain(options.clone()).collect()).await {
+            let sources = nearby.iter().map(|folder| path_option("plugin-dir", folder));
+            let from_nearby = sources.chain(options.clone()).collect();
+            match self.run_init(from_nearby).await {
                 Err(EngineError::Failed(_)) => {}
                 outcome => return outcome,
             }
@@ -132,13 +130,10 @@ impl Root {
         _ = fs::remove_dir_all(&downloads);
         create_private_folder(&downloads).map_err(failed())?;
         let mut environment = self.environment.clone();
-        environment.insert("TF_PLUGIN_CACHE_DIR".into(), downloads.clone().into());
+        environment.insert(TF_PLUGIN_CACHE_DIR.into(), downloads.clone().into());
         let words = [arguments(["init", "-input=false", "-no-color", "-lock=false"]), options].concat();
         let invocation = Invocation { environment: &environment, ..self.invocation(words, false) };
-        let finished = self.runner.run(&invocation).await?;
-        if !finished.status.success() {
-            return Err(Failure::of(&invocation, &finished).into());
-        }
+        self.runner.run_expecting(&invocation, &[0]).await?;
         providers::share(&self.data_dir, store).and_then(|()| fs::remove_dir_all(downloads)).map_err(failed())
     }
 

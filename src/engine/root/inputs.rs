@@ -12,14 +12,10 @@ use sha2::{Digest, Sha256};
 use tempfile::TempPath;
 
 use super::{Root, RootSettings};
-use crate::drift::secrets::Secrets;
 use crate::engine::EngineError;
-use crate::engine::environment::inherited_options;
 use crate::engine::hcl::{self, Dialect};
+use crate::engine::options::{Named, inherited_options, path_option};
 use crate::engine::scratch::Scratch;
-
-/// A shorter value is a dummy such as `test`, and must not make every tag that says so a secret.
-const SHORTEST_CREDENTIAL: usize = 12;
 
 /// In each list, a later item wins over an earlier one.
 #[derive(Clone, Default)]
@@ -46,7 +42,7 @@ impl Given {
 
     /// JSON is an HCL expression too, once nothing in it reads as a template.
     pub fn backend_argument(scratch: &Scratch, name: &str, value: &Value) -> Result<Given, EngineError> {
-        let literal = value.to_string().replace("${", "$${").replace("%{", "%%{");
+        let literal = hcl::escape_templates(&value.to_string());
         Given::written(scratch, ".tfbackend", &format!("{name} = {literal}\n"))
     }
 
@@ -61,11 +57,12 @@ impl Given {
     }
 
     /// From `-var`, `-var-file` or `-backend-config`, with its value.
-    pub(in crate::engine) fn from_option((name, value): (String, String)) -> Given {
-        if name != "var-file" && value.contains('=') { Given::Pair(value) } else { Given::File(value.into()) }
+    pub(in crate::engine) fn from_option((name, value): Named) -> Given {
+        let is_pair = name == "var" || (name == "backend-config" && value.contains('='));
+        if is_pair { Given::Pair(value) } else { Given::File(value.into()) }
     }
 
-    fn file(&self) -> Option<&Path> {
+    pub(super) fn file(&self) -> Option<&Path> {
         match self {
             Given::File(path) => Some(path),
             Given::Written(path) => Some(path),
@@ -74,12 +71,11 @@ impl Given {
     }
 
     fn option(&self, for_file: &str, for_pair: &str) -> OsString {
-        let mut option = OsString::from(if self.file().is_some() { for_file } else { for_pair });
         match self {
-            Given::Pair(pair) => option.push(pair),
-            _ => option.extend(self.file().map(Path::as_os_str)),
+            Given::File(path) => path_option(for_file, path),
+            Given::Written(path) => path_option(for_file, path),
+            Given::Pair(pair) => format!("-{for_pair}={pair}").into(),
         }
-        option
     }
 }
 
@@ -96,39 +92,6 @@ pub(super) fn digest_of(all: &[Given], root: &Path) -> String {
 }
 
 impl RootSettings {
-    /// Learns the values that the engine is given and that may be secret, so that its errors can be
-    /// scrubbed even where no state or plan marks them. `is_named_secret` judges a variable by its name.
-    pub fn learn_secrets(&self, secrets: &mut Secrets, is_named_secret: impl Fn(&str) -> bool) {
-        let given = [self.variables(), self.backend_settings()].concat();
-        let files: Vec<PathBuf> =
-            given.iter().filter_map(Given::file).map(|file| self.path.join(file)).collect();
-        let variables = hcl::variables(&self.path, Dialect::OpenTofu, &files);
-        let mut values = variables.values;
-        values.extend(given.iter().filter_map(|given| match given {
-            Given::Pair(pair) => pair.split_once('=').map(|(name, text)| (name.to_owned(), text.into())),
-            _ => None,
-        }));
-        for (name, text) in self.inherited.iter().filter_map(|(name, text)| name.to_str().zip(text.to_str()))
-        {
-            match name.strip_prefix("TF_VAR_") {
-                Some(name) => values.push((name.to_owned(), text.into())),
-                None if matches!(name, "PWD" | "OLDPWD") || !is_named_secret(name) => {}
-                None if text.len() < SHORTEST_CREDENTIAL => secrets.suspect(&text.into()),
-                None => secrets.add(&text.into()),
-            }
-        }
-        for (name, value) in values {
-            if variables.sensitive.contains(&name) || is_named_secret(&name) {
-                value
-                    .as_str()
-                    .and_then(hcl::literal_in)
-                    .iter()
-                    .chain([&value])
-                    .for_each(|value| secrets.add(value));
-            }
-        }
-    }
-
     pub(super) fn variables(&self) -> Vec<Given> {
         let inherited = inherited_options(&self.inherited, "plan", &["var", "var-file"]);
         inherited.into_iter().map(Given::from_option).chain(self.inputs.variables.clone()).collect()
@@ -149,12 +112,12 @@ impl Root {
     }
 
     pub(super) fn variable_options(&self) -> Vec<OsString> {
-        self.settings.variables().iter().map(|given| given.option("-var-file=", "-var=")).collect()
+        self.settings.variables().iter().map(|given| given.option("var-file", "var")).collect()
     }
 
     pub(super) fn backend_options(&self) -> Vec<OsString> {
         let settings = self.settings.backend_settings();
-        settings.iter().map(|given| given.option("-backend-config=", "-backend-config=")).collect()
+        settings.iter().map(|given| given.option("backend-config", "backend-config")).collect()
     }
 
     /// The command with the stack's variables and `-parallelism`, as far as this engine takes them there.
@@ -193,5 +156,19 @@ impl Root {
             ("show" | "providers" | "state", Dialect::Terraform) => is_at_least(15),
             _ => false,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_variable_is_never_taken_for_a_file_nor_a_file_for_a_variable() {
+        let passed_on = |name: &str, value: &str| {
+            Given::from_option((name.into(), value.into())).option("var-file", "var")
+        };
+        assert_eq!(passed_on("var", "forgotten"), "-var=forgotten");
+        assert_eq!(passed_on("var-file", "env=prod.tfvars"), "-var-file=env=prod.tfvars");
     }
 }

@@ -7,6 +7,7 @@ mod init;
 mod inputs;
 mod presence;
 mod providers;
+mod secrets;
 mod state;
 mod workspaces;
 
@@ -21,11 +22,11 @@ use sha2::Digest;
 pub use self::inputs::{Given, Inputs};
 use super::backend::Backend;
 use super::binary::{Binary, dialect_of};
-use super::diagnostics::Failure;
 use super::environment::{Environment, for_engine};
 use super::hcl::{self, Dialect, LockedProvider};
+use super::names::{DATA_FOLDER, DEFAULT_WORKSPACE, LOCK_FILE, TF_DATA_DIR, TF_WORKSPACE};
 use super::process::{Finished, Invocation, Runner};
-use super::shadow::{LOCK_FILE, Shadow};
+use super::shadow::Shadow;
 use super::shortcut::Shortcut;
 use super::{EngineError, fingerprint};
 
@@ -43,6 +44,8 @@ pub struct RootSettings {
     /// The stack's environment, without driftd's secrets or any other stack's.
     pub inherited: Environment,
     pub inputs: Inputs,
+    /// driftd's data directory, which is no part of the code even where it lies in the root.
+    pub own_data: PathBuf,
     /// driftd's own folder for this stack.
     pub home: PathBuf,
     /// The providers that all stacks share.
@@ -76,7 +79,7 @@ impl Root {
         let mut environment = for_engine(&settings.inherited);
         let workspace =
             settings.workspace.clone().unwrap_or_else(|| selected_workspace(&settings.path, &environment));
-        environment.insert("TF_WORKSPACE".into(), workspace.clone().into());
+        environment.insert(TF_WORKSPACE.into(), workspace.clone().into());
         let data_dir = users_data_dir(&settings.path, &environment);
         let backend = Backend::read(&settings.path, &data_dir, &workspace, &environment)?;
 
@@ -138,10 +141,7 @@ impl Root {
     /// Changes with the code, the variables and the engine. It is not keyed, so it must not be stored as it is.
     pub fn fingerprint(&self) -> String {
         let folders = hcl::module_folders(self.path(), &self.data_dir);
-        let mut digest = fingerprint::of_files(
-            &folders,
-            self.settings.home.ancestors().nth(2).unwrap_or(&self.settings.home),
-        );
+        let mut digest = fingerprint::of_files(&folders, &self.settings.own_data);
         digest.update(format!(
             "{:?}",
             (self.variables_digest(), self.providers(), &self.binary, &self.workspace)
@@ -169,35 +169,27 @@ impl Root {
     ) -> Result<Finished, EngineError> {
         loop {
             let invocation = self.invocation(arguments.clone(), false);
-            let finished = self.runner.run(&invocation).await?;
-            if finished.status.code().is_some_and(|code| success.contains(&code)) {
-                return Ok(finished);
-            }
-            let failure = Failure::of(&invocation, &finished);
-            if self.has_run_init || !failure.needs_init() {
-                return Err(failure.into());
+            match self.runner.run_expecting(&invocation, success).await {
+                Err(EngineError::Failed(failure)) if failure.needs_init() && !self.has_run_init => {}
+                outcome => return outcome,
             }
             self.use_own_data_dir(true).await?;
         }
     }
 }
 
-pub(super) fn arguments<const COUNT: usize>(words: [&str; COUNT]) -> Vec<OsString> {
-    words.map(OsString::from).into()
-}
-
 /// The workspace that the engine would use in `folder`.
 pub fn selected_workspace(folder: &Path, environment: &Environment) -> String {
     let from_environment =
-        environment.get(OsStr::new("TF_WORKSPACE")).map(|name| name.to_string_lossy().into_owned());
+        environment.get(OsStr::new(TF_WORKSPACE)).map(|name| name.to_string_lossy().into_owned());
     let from_file = || std::fs::read_to_string(users_data_dir(folder, environment).join("environment")).ok();
     let selected = from_environment.filter(|name| !name.is_empty()).or_else(from_file).unwrap_or_default();
-    if selected.trim().is_empty() { "default".to_owned() } else { selected.trim().to_owned() }
+    if selected.trim().is_empty() { DEFAULT_WORKSPACE.to_owned() } else { selected.trim().to_owned() }
 }
 
 fn users_data_dir(folder: &Path, environment: &Environment) -> PathBuf {
-    let chosen = environment.get(OsStr::new("TF_DATA_DIR")).filter(|name| !name.is_empty());
-    folder.join(chosen.map_or(OsStr::new(".terraform"), OsString::as_os_str))
+    let chosen = environment.get(OsStr::new(TF_DATA_DIR)).filter(|name| !name.is_empty());
+    folder.join(chosen.map_or(OsStr::new(DATA_FOLDER), OsString::as_os_str))
 }
 
 fn locked_providers(folder: &Path) -> Vec<LockedProvider> {

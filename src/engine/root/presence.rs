@@ -6,9 +6,8 @@ use std::path::Path;
 
 use super::Root;
 use crate::engine::backend::{Backend, Presence};
+use crate::engine::names::{DEFAULT_WORKSPACE, TF_WORKSPACE};
 use crate::engine::{EngineError, SIZE_LIMIT};
-
-const DEFAULT_WORKSPACE: &str = "default";
 
 impl Root {
     /// `init` opens the state too. `backend` is the one that it will set up, if that can be told.
@@ -29,10 +28,10 @@ impl Root {
         }
         // Every backend has the default workspace. Whether it has another can be asked after `init`.
         if presence == Presence::Unknown {
-            self.environment.insert("TF_WORKSPACE".into(), DEFAULT_WORKSPACE.into());
+            self.environment.insert(TF_WORKSPACE.into(), DEFAULT_WORKSPACE.into());
         }
         let outcome = self.init_with_nearest_providers(users_dir, options).await;
-        self.environment.insert("TF_WORKSPACE".into(), self.workspace.clone().into());
+        self.environment.insert(TF_WORKSPACE.into(), self.workspace.clone().into());
         match (outcome, empty) {
             // The engine is told not to create its table, and says only that a relation does not exist.
             (Err(EngineError::Failed(_)), Some(backend)) if backend.kind() == "pg" => {

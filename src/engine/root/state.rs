@@ -5,11 +5,13 @@ use std::time::Duration;
 
 use nix::unistd::{AccessFlags, access};
 
-use super::{Root, arguments};
+use super::Root;
 use crate::engine::backend::Backend;
 use crate::engine::binary::dialect_of;
 use crate::engine::hcl::Dialect;
-use crate::engine::shadow::{LOCK_FILE, Shadow};
+use crate::engine::names::{DATA_FOLDER, LOCK_FILE};
+use crate::engine::options::arguments;
+use crate::engine::shadow::Shadow;
 use crate::engine::{EngineError, read_text};
 use crate::graph::state::{State, StateError};
 
@@ -52,11 +54,11 @@ impl Root {
         if !is_marked_read_only && access(folder, AccessFlags::W_OK).is_ok() {
             return Ok(());
         }
-        let scratch = self.runner.scratch.path();
+        let scratch = &self.runner.scratch;
         let shadow = Shadow::of(folder, &folder.join(LOCK_FILE), scratch).and_then(|shadow| {
-            symlink(folder.join(".terraform"), shadow.folder.join(".terraform")).map(|()| shadow)
+            symlink(folder.join(DATA_FOLDER), shadow.folder.join(DATA_FOLDER)).map(|()| shadow)
         });
-        self.shadow = Some(shadow.map_err(EngineError::io("write to", scratch))?);
+        self.shadow = Some(shadow.map_err(EngineError::io("write to", scratch.path()))?);
         Ok(())
     }
 }

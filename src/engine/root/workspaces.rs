@@ -1,7 +1,8 @@
 //! Which workspaces a root's backend has.
 
-use super::{Root, arguments};
+use super::Root;
 use crate::engine::EngineError;
+use crate::engine::options::arguments;
 
 impl Root {
     /// The engine lists `default` whether it has a state or not.

@@ -7,22 +7,23 @@
 
 pub mod stand_in;
 
-use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use self::stand_in::Exchange;
+use self::stand_in::{Call, Exchange};
 use super::binary::{Binary, find_program};
 use super::diagnostics::Failure;
-use super::environment::{for_engine, options_among};
+use super::environment::{Environment, for_engine};
 use super::file_lock::if_free;
 use super::hcl::Dialect;
+use super::names::{TF_DATA_DIR, TF_PLUGIN_CACHE_DIR, TF_WORKSPACE};
+use super::options::{arguments, options_among};
 use super::process::{Invocation, Runner};
-use super::root::{Given, RootSettings, arguments, dialect_of_folder};
-use super::scratch::create_private_folder;
+use super::root::{Given, RootSettings, dialect_of_folder};
+use super::scratch::{Scratch, create_private_folder};
 use super::{EngineError, hcl};
 
 /// Settings that would run other units, create a backend, or leave the engine pointing at a server that has gone.
@@ -39,15 +40,7 @@ pub async fn unwrap_unit(
     mut settings: RootSettings,
 ) -> Result<RootSettings, EngineError> {
     let unit = settings.path.canonicalize().map_err(EngineError::io("open the folder", &settings.path))?;
-    let mut environment = for_engine(&settings.inherited);
-    environment.retain(|name, _| {
-        let name = name.to_string_lossy();
-        let setting = name.strip_prefix("TG_").or_else(|| name.strip_prefix("TERRAGRUNT_"));
-        // The dependencies' `init` would share these with other stacks'.
-        !(setting.is_some_and(|setting| OVERRULED.contains(&setting))
-            || matches!(&*name, "TF_PLUGIN_CACHE_DIR" | "TF_DATA_DIR"))
-    });
-    environment.extend(settings.workspace.iter().map(|name| ("TF_WORKSPACE".into(), name.into())));
+    let environment = environment_for(&settings);
     let program = find_program(&[program], &environment).ok_or_else(|| EngineError::NoProgram {
         name: program.to_owned(),
         needed_for: "a Terragrunt unit",
@@ -57,7 +50,7 @@ pub async fn unwrap_unit(
 
     let (downloads, hold) =
         free_workplace(&settings.home, &unit).map_err(EngineError::io("prepare", &settings.home))?;
-    let exchange = Exchange::create(runner.scratch.path(), &engine)
+    let exchange = Exchange::create(&runner.scratch, &engine)
         .map_err(EngineError::io("write to", runner.scratch.path()))?;
     let mut words =
         arguments(["run", "--non-interactive", "--no-color", "--log-level=error", "--log-format=bare"]);
@@ -83,20 +76,34 @@ pub async fn unwrap_unit(
         return Err(Failure::of(&invocation, &finished).into());
     };
 
-    let nulls =
-        call.null_inputs.map(|text| Given::written(&runner.scratch, ".tfvars.json", &text)).transpose()?;
-    let variables =
-        options_among(call.arguments.clone(), &["var", "var-file"]).into_iter().map(Given::from_option);
-    settings.inputs.variables.splice(..0, nulls.into_iter().chain(variables));
-    let backend = options_among(call.init_arguments, &["backend-config"]).into_iter().map(Given::from_option);
-    settings.inputs.backend.splice(..0, backend);
-    let parallelism =
-        options_among(call.arguments, &["parallelism"]).pop().and_then(|(_, count)| count.parse().ok());
-    settings.inputs.parallelism = settings.inputs.parallelism.or(parallelism);
-    settings
-        .inherited
-        .extend(call.environment.into_iter().map(|(name, value)| (OsString::from(name), value.into())));
     settings.holds.push(Arc::new(hold));
+    as_called(settings, call, &runner.scratch)
+}
+
+fn environment_for(settings: &RootSettings) -> Environment {
+    let mut environment = for_engine(&settings.inherited);
+    environment.retain(|name, _| {
+        let name = name.to_string_lossy();
+        let setting = name.strip_prefix("TG_").or_else(|| name.strip_prefix("TERRAGRUNT_"));
+        // The dependencies' `init` would share these with other stacks'.
+        !(setting.is_some_and(|setting| OVERRULED.contains(&setting))
+            || matches!(&*name, TF_PLUGIN_CACHE_DIR | TF_DATA_DIR))
+    });
+    environment.extend(settings.workspace.iter().map(|name| (TF_WORKSPACE.into(), name.into())));
+    environment
+}
+
+/// `settings` with what Terragrunt would have given the engine. The stack's own inputs come later, and so win.
+fn as_called(mut settings: RootSettings, call: Call, scratch: &Scratch) -> Result<RootSettings, EngineError> {
+    let inputs = &mut settings.inputs;
+    let nulls = call.null_inputs.map(|text| Given::written(scratch, ".tfvars.json", &text)).transpose()?;
+    let variables = options_among(&call.arguments, &["var", "var-file"]).into_iter().map(Given::from_option);
+    inputs.variables.splice(..0, nulls.into_iter().chain(variables));
+    let backend = options_among(&call.init_arguments, &["backend-config"]);
+    inputs.backend.splice(..0, backend.into_iter().map(Given::from_option));
+    let parallelism = options_among(&call.arguments, &["parallelism"]).pop();
+    inputs.parallelism = inputs.parallelism.or(parallelism.and_then(|(_, count)| count.parse().ok()));
+    settings.inherited.extend(call.environment.into_iter().map(|(name, value)| (name.into(), value.into())));
     settings.path = call.folder;
     Ok(settings)
 }

@@ -15,7 +15,8 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
-use crate::engine::shadow::LOCK_FILE;
+use crate::engine::names::{DATA_FOLDER, LOCK_FILE};
+use crate::engine::scratch::Scratch;
 
 const NAME: &str = "driftd-stand-in";
 const ENGINE: &str = "engine";
@@ -37,8 +38,8 @@ pub(super) struct Call {
 }
 
 impl Exchange {
-    pub fn create(scratch: &Path, engine: &Path) -> io::Result<Exchange> {
-        let exchange = Exchange(TempDir::new_in(scratch)?);
+    pub fn create(scratch: &Scratch, engine: &Path) -> io::Result<Exchange> {
+        let exchange = Exchange(scratch.workplace()?);
         // This link still works after an upgrade has replaced the file.
         let running = PathBuf::from(format!("/proc/{}/exe", std::process::id()));
         symlink(if running.exists() { running } else { std::env::current_exe()? }, exchange.program())?;
@@ -111,7 +112,7 @@ fn stand_in(exchange: &Path, arguments: Vec<String>) -> io::Result<bool> {
 fn with_own_lock_file(run: impl FnOnce() -> io::Result<bool>) -> io::Result<bool> {
     let users = fs::read(LOCK_FILE).ok();
     let digest = hex::encode(Sha256::digest(users.as_deref().unwrap_or_default()));
-    let own = Path::new(".terraform").join(format!("{digest}.lock.hcl"));
+    let own = Path::new(DATA_FOLDER).join(format!("{digest}.lock.hcl"));
     _ = fs::rename(&own, LOCK_FILE);
     let outcome = run();
     _ = if matches!(outcome, Ok(true)) { fs::rename(LOCK_FILE, own) } else { fs::remove_file(LOCK_FILE) };

@@ -3,7 +3,7 @@
 //! A resource instance is one row, named by its address: a resource entry with only that instance's
 //! objects, current and deposed. Each output is a row, and the remaining fields are one more.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -64,9 +64,8 @@ pub fn is_output_entry(text: &str) -> bool {
 
 impl Document {
     pub fn parse(text: &str) -> Result<Document, DocumentError> {
-        Some(Document::parse_errored(text)?)
-            .filter(|document| !document.lineage.is_empty())
-            .ok_or(DocumentError::Field("lineage"))
+        let document = Document::parse_errored(text)?;
+        if document.lineage.is_empty() { Err(DocumentError::Field("lineage")) } else { Ok(document) }
     }
 
     /// For an `errored.tfstate`, which has no lineage if the engine never stored a state.
@@ -173,29 +172,32 @@ impl Document {
                 return Err(DocumentError::Repeated(repeated.to_string()));
             }
             for (address, body) in rows {
-                self.rows.insert(address.to_string(), body);
-                order.push(address);
+                let row = address.to_string();
+                self.rows.insert(row.clone(), body);
+                order.push((engines_order(address), row));
             }
         }
-        if !order.is_sorted_by_key(engines_order) {
-            let rows: Vec<String> = order.iter().map(|address| json::string(&address.to_string())).collect();
-            self.rows.insert(ORDER.to_owned(), json::array(&rows));
+        if !order.is_sorted() {
+            self.rows.insert(ORDER.to_owned(), json::array(order.iter().map(|(_, row)| json::string(row))));
         }
         Ok(())
     }
 
     fn render_resources(&self) -> Result<String, serde_json::Error> {
-        let listed: Vec<Address> = serde_json::from_str(self.rows.get(ORDER).map_or("[]", String::as_str))?;
-        let places: BTreeMap<&Address, usize> = listed.iter().zip(0..).collect();
-        let mut instances: Vec<_> = self.instances().collect();
-        instances.sort_by_cached_key(|(address, _)| {
-            (places.get(address).copied().unwrap_or(usize::MAX), engines_order(address))
-        });
-        let (mut resources, mut found) = (Vec::new(), BTreeMap::new());
-        for (address, body) in instances {
+        let listed: Vec<String> = serde_json::from_str(self.rows.get(ORDER).map_or("[]", String::as_str))?;
+        let places: HashMap<&String, usize> = listed.iter().zip(0..).collect();
+        let mut instances = Vec::with_capacity(self.rows.len());
+        for (row, body) in &self.rows {
+            let place = places.get(row).copied().unwrap_or(usize::MAX);
+            instances.extend(address_of(row).map(|address| (place, engines_order(address), body)));
+        }
+        instances.sort_unstable();
+
+        let (mut resources, mut found) = (Vec::new(), HashMap::new());
+        for (_, (resource, _), body) in &instances {
             let row: Fields<'_> = serde_json::from_str(body)?;
             let objects: Vec<&RawValue> = serde_json::from_str(row.get("instances").unwrap_or("[]"))?;
-            let place = *found.entry(address.resource()).or_insert(resources.len());
+            let place = *found.entry(resource).or_insert(resources.len());
             if place == resources.len() {
                 resources.push((row, Vec::new()));
             }
@@ -203,8 +205,18 @@ impl Document {
         }
         let entries =
             resources.iter().map(|(row, objects)| row.with(&[("instances", &json::array(objects))]));
-        Ok(json::array(&entries.collect::<Vec<_>>()))
+        Ok(json::array(entries))
     }
+}
+
+/// A resource's address, with its parts in the order by which the engine sorts a state.
+#[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct Rank {
+    module: String,
+    is_managed: bool,
+    resource_type: String,
+    name: String,
+    mode: Mode,
 }
 
 #[derive(Deserialize)]
@@ -235,7 +247,9 @@ fn split_resource(entry: &str) -> Option<(Address, Vec<(Address, String)>)> {
     let fields: Fields<'_> = serde_json::from_str(entry).ok()?;
     let Resource { module, mode, resource_type, name, instances } = serde_json::from_str(entry).ok()?;
     let resource = Address { module, mode, resource_type, name, key: None };
-    address_of(&resource.to_string()).filter(|read_back| *read_back == resource)?;
+    if !resource.reads_back() {
+        return None;
+    }
 
     let mut groups: Vec<(Option<InstanceKey>, Vec<&str>)> = Vec::new();
     let (mut places, mut seen) = (BTreeMap::new(), BTreeSet::new());
@@ -252,13 +266,14 @@ fn split_resource(entry: &str) -> Option<(Address, Vec<(Address, String)>)> {
         groups.push((None, Vec::new()));
     }
     let row = |(key, objects): (_, Vec<&str>)| {
-        (Address { key, ..resource.clone() }, fields.with(&[("instances", &json::array(&objects))]))
+        (Address { key, ..resource.clone() }, fields.with(&[("instances", &json::array(objects))]))
     };
     let rows = groups.into_iter().map(row).collect();
     Some((resource, rows))
 }
 
-fn engines_order(address: &Address) -> (String, bool, String, String, Option<InstanceKey>) {
-    let Address { module, resource_type, name, key, .. } = address;
-    (module.to_string(), address.is_managed(), resource_type.clone(), name.clone(), key.clone())
+fn engines_order(address: Address) -> (Rank, Option<InstanceKey>) {
+    let is_managed = address.is_managed();
+    let Address { module, mode, resource_type, name, key } = address;
+    (Rank { module: module.to_string(), is_managed, resource_type, name, mode }, key)
 }

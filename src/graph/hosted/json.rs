@@ -32,8 +32,12 @@ pub fn object<'a>(members: impl Iterator<Item = (&'a str, &'a str)>) -> String {
     text + "}"
 }
 
-pub fn array(items: &[impl std::borrow::Borrow<str>]) -> String {
-    format!("[{}]", items.join(","))
+pub fn array(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let mut text = String::from("[");
+    for (position, item) in items.into_iter().enumerate() {
+        text.extend([if position == 0 { "" } else { "," }, item.as_ref()]);
+    }
+    text + "]"
 }
 
 pub fn string(text: &str) -> String {

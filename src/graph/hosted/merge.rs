@@ -153,8 +153,10 @@ fn with_known_checks(header: &str, earlier: &str) -> Option<String> {
         serde_json::from_str(serde_json::from_str::<Fields<'_>>(header).ok()?.get("check_results")?).ok()
     };
     let (mut checks, known) = (results(header)?, results(earlier)?);
+    let known: BTreeMap<String, Value> =
+        known.into_iter().rev().map(|last| (last["config_addr"].to_string(), last)).collect();
     for check in checks.iter_mut().filter(|check| check["status"] == "unknown") {
-        if let Some(last) = known.iter().find(|last| last["config_addr"] == check["config_addr"]) {
+        if let Some(last) = known.get(&check["config_addr"].to_string()) {
             check.clone_from(last);
         }
     }

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::merge::Rows;
 use crate::graph::locks::{Access, HeldLock, Purpose, WHOLE_GRAPH};
+use crate::graph::names::listed;
 
 /// Asked for in `Accept` at a state's own address. Only driftd answers with it.
 pub const STATUS_TYPE: &str = "application/vnd.driftd.status+json";
@@ -92,7 +93,11 @@ impl fmt::Display for Holder {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Holder { id, who, actor, purpose, .. } = self;
         let since = self.since.format("%Y-%m-%d %H:%M:%S UTC");
-        write!(out, "{who} (token {actor}) has locked {} for a {purpose} since {since}", listed(&self.rows))?;
+        write!(
+            out,
+            "{who} (token {actor}) has locked {} for a {purpose} since {since}",
+            listed_rows(&self.rows)
+        )?;
         write!(out, ", as lock {id}")?;
         self.silent_since.iter().try_for_each(|last| {
             let last = last.format("%H:%M:%S UTC");
@@ -113,19 +118,13 @@ impl fmt::Display for Refusal {
             Refusal::Stale(rows) => write!(
                 out,
                 "the plan is stale: another run has changed {} since it was made; bring your code up to date, and plan again",
-                listed(rows)
+                listed_rows(rows)
             ),
         }
     }
 }
 
 /// The first few rows, for a message.
-pub fn listed<'a>(rows: impl IntoIterator<Item = &'a String>) -> String {
-    const SHOWN: usize = 8;
-    let name = |row: &'a String| if row == WHOLE_GRAPH { "the whole state" } else { row.as_str() };
-    let names: Vec<&str> = rows.into_iter().map(name).collect();
-    match names.len().saturating_sub(SHOWN) {
-        0 => names.join(", "),
-        more => format!("{} and {more} more", names[..SHOWN].join(", ")),
-    }
+pub fn listed_rows<'a>(rows: impl IntoIterator<Item = &'a String>) -> String {
+    listed(rows.into_iter().map(|row| if row == WHOLE_GRAPH { "the whole state" } else { row.as_str() }))
 }

@@ -45,6 +45,21 @@ fn what_goes_in_comes_out_to_the_byte() {
 }
 
 #[test]
+fn only_an_order_other_than_the_engines_takes_a_row() {
+    let resource = |mode: &str, name: &str, keys: &[u64]| {
+        let instances: Vec<Value> = keys.iter().map(|key| json!({ "index_key": key })).collect();
+        json!({ "mode": mode, "type": "t", "name": name, "instances": instances })
+    };
+    let (data, list) = (resource("data", "z", &[0]), resource("managed", "a", &[2, 10]));
+    for (resources, is_listed) in [(json!([data, list]), false), (json!([list, data]), true)] {
+        let text = json!({ "version": 4, "lineage": "l", "serial": 1, "resources": resources }).to_string();
+        let document = Document::parse(&text).unwrap();
+        assert_eq!(document.rows.contains_key(document::ORDER), is_listed);
+        assert_eq!(document.render().unwrap(), text);
+    }
+}
+
+#[test]
 fn a_state_that_the_client_encrypted_is_one_row() {
     let text = r#"{"serial":3,"lineage":"l","meta":{},"encrypted_data":"abc","encryption_version":"v0"}"#;
     let document = Document::parse(text).unwrap();

@@ -5,8 +5,9 @@ use lettre::Message;
 use lettre::message::header::{ContentTransferEncoding, ContentType, HeaderName, HeaderValue};
 use lettre::message::{Mailbox, MultiPart, SinglePart};
 
-use crate::drift::alert::{Alert, Item, shorten};
+use crate::drift::alert::{Alert, Item};
 use crate::drift::finding::Severity;
+use crate::drift::text::shorten;
 use crate::notify::SendError;
 
 /// Keeps the HTML near the 100 KB at which mail readers fold a message away.

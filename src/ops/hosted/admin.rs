@@ -1,8 +1,7 @@
 //! What `driftd state` does to a hosted state, straight in the database.
 
-use super::Host;
+use super::{Host, busy_with};
 use crate::graph::hosted::Document;
-use crate::graph::hosted::protocol::listed;
 use crate::ops::OpError;
 use crate::store::hosted::Writer;
 use crate::store::hosted::history::RowChange;
@@ -12,11 +11,7 @@ impl Host {
     pub async fn import(&self, mut document: Document, force: bool) -> Result<i64, OpError> {
         let mut transaction = self.begin().await?;
         if let Some(lock) = transaction.held_locks(false).await?.first() {
-            return Err(OpError::Busy(format!(
-                "{} has locked {}; try again later",
-                lock.holder,
-                listed([&lock.row])
-            )));
+            return Err(busy_with(lock));
         }
         let current = self.current(&mut transaction).await?;
         let is_foreign = !current.is_empty() && document.lineage != current.lineage;
@@ -56,7 +51,6 @@ impl Host {
                 "{name} has no lock {id:?}; `driftd state unlock {name}` lists them"
             )));
         };
-        let how = format!("its lock was released by force by {}", self.context.actor);
-        self.cut_short(transaction, &run, lease, &how).await
+        self.release_by_force(transaction, &run, lease).await
     }
 }

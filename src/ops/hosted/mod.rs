@@ -11,18 +11,18 @@ pub mod stock;
 use secrecy::ExposeSecret;
 
 use super::OpError;
-use super::context::Context;
-use super::stacks::listed;
+use super::context::{Context, SHORTEST_KEY};
 use crate::config::secret::Secret;
 use crate::drift::alert::Notice;
 use crate::drift::finding::Severity;
+use crate::drift::text::count;
 use crate::graph::address::Address;
 use crate::graph::hosted::Document;
-use crate::graph::hosted::protocol::Status;
+use crate::graph::hosted::protocol::{self, Status};
+use crate::graph::locks::HeldLock;
+use crate::graph::names::listed;
 use crate::store::hosted::{Cipher, Writer};
 use crate::store::{StoreError, Transaction};
-
-const SHORTEST_KEY: usize = 16;
 
 /// One hosted state, in the name of the context's actor.
 pub struct Host {
@@ -46,15 +46,25 @@ pub enum Upload {
     Refused(String),
 }
 
-/// Checks every state's keys, and brings what is stored under the current ones.
-pub async fn prepare(context: &Context) -> Result<(), OpError> {
+/// Fails unless the keys of every state can be read, and open all that is stored. It changes nothing.
+pub async fn check_keys(context: &Context) -> Result<(), OpError> {
+    for state in &context.config.hosted_states {
+        let host = Host::open(context, &state.name)?;
+        // Never committed: the keys that are in use may not open what this stores.
+        host.begin().await?.reseal(&host.cipher).await?;
+    }
+    Ok(())
+}
+
+/// Brings what is stored under each state's current key.
+pub async fn reseal(context: &Context) -> Result<(), OpError> {
     for state in &context.config.hosted_states {
         let host = Host::open(context, &state.name)?;
         let mut transaction = host.begin().await?;
-        let count = transaction.reseal(&host.cipher).await?;
+        let rows = transaction.reseal(&host.cipher).await?;
         transaction.commit().await?;
-        if count > 0 {
-            tracing::info!("{}: the key has changed, and {count} rows were stored anew", host.graph);
+        if rows > 0 {
+            tracing::info!("{}: the key has changed; stored {} anew", host.graph, count(rows, "row"));
         }
     }
     Ok(())
@@ -88,9 +98,9 @@ impl Host {
                 _ => Ok(key),
             }
         };
-        let previous = state.previous_keys.iter().map(read).collect::<Result<Vec<_>, _>>()?;
+        let previous = state.previous_encryption_keys.iter().map(read).collect::<Result<Vec<_>, _>>()?;
         Ok(Host {
-            cipher: Cipher::new(state.key.as_ref().map(read).transpose()?.as_ref(), &previous)?,
+            cipher: Cipher::new(state.encryption_key.as_ref().map(read).transpose()?.as_ref(), &previous)?,
             name: name.to_owned(),
             graph: Host::graph_of(name),
             max_size: state.max_size.0,
@@ -164,8 +174,7 @@ impl Host {
     /// What it tells of is in the log already, so a failure to queue it fails nothing.
     async fn alert(&self, topic: &str, title: &str, detail: String) {
         tracing::warn!("{}: {detail}", self.graph);
-        let Context { store, config, alerts_queued, .. } = &self.context;
-        let namesake = config.stacks.iter().find(|stack| stack.name == self.name);
+        let namesake = self.context.config.stacks.iter().find(|stack| stack.name == self.name);
         let notice = Notice {
             key: format!("{}/{topic}", self.graph),
             stack: Some(self.name.clone()),
@@ -174,9 +183,16 @@ impl Host {
             title: title.to_owned(),
             detail,
         };
-        match store.raise(&config.routes, &notice).await {
-            Ok(()) => alerts_queued.notify_one(),
-            Err(error) => tracing::error!("{}: cannot queue that alert: {error}", self.graph),
+        if let Err(error) = self.context.announce(&notice).await {
+            tracing::error!("{}: cannot queue that alert: {error}", self.graph);
         }
     }
+}
+
+fn busy_with(lock: &HeldLock) -> OpError {
+    OpError::Busy(format!(
+        "{} has locked {}; try again later",
+        lock.holder,
+        protocol::listed_rows([&lock.row])
+    ))
 }

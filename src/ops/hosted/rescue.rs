@@ -3,10 +3,10 @@
 
 use serde_json::json;
 
-use super::{Host, Upload};
+use super::{Host, Upload, busy_with};
 use crate::graph::hosted::Document;
 use crate::graph::hosted::merge::Recovery;
-use crate::graph::hosted::protocol::listed;
+use crate::graph::hosted::protocol::listed_rows;
 use crate::graph::locks::{Access, LockSet};
 use crate::ops::OpError;
 use crate::store::hosted::Writer;
@@ -55,7 +55,7 @@ impl Host {
             return Err(OpError::Refused(format!(
                 "others have changed {} too; compare `driftd state export {name}` with `driftd state export {name} \
                  --upload {id}`, then run `driftd state recover {name} {id}` with --prefer upload or --prefer state",
-                listed(&recovery.conflicts),
+                listed_rows(&recovery.conflicts),
                 name = self.name
             )));
         }
@@ -65,11 +65,7 @@ impl Host {
             rows.into_iter().filter(|row| current.rows.get(row) != next.rows.get(row)).collect();
         let wanted = LockSet(rows.iter().map(|row| (row.clone(), Access::Write)).collect());
         if let Some(lock) = wanted.clashes(&transaction.held_locks(false).await?).first() {
-            return Err(OpError::Busy(format!(
-                "{} has locked {}; try again later",
-                lock.holder,
-                listed([&lock.row])
-            )));
+            return Err(busy_with(lock));
         }
         if !rows.is_empty() {
             let operation = format!("recovery of upload {id}");

@@ -7,7 +7,7 @@ use super::rescue::give_a_lineage;
 use super::stock::{LockInfo, label};
 use super::{Host, Upload};
 use crate::graph::hosted::merge::{merge, new_outputs, stale_rows};
-use crate::graph::hosted::protocol::{Claim, Ending, Refusal, listed};
+use crate::graph::hosted::protocol::{Claim, Ending, Refusal, listed_rows};
 use crate::graph::hosted::{Document, address_of, is_output_entry, output_row};
 use crate::graph::locks::{Access, Purpose, WHOLE_GRAPH};
 use crate::ops::OpError;
@@ -134,8 +134,9 @@ impl Host {
         } else if upload.is_encrypted() {
             Err("it is encrypted, and its run had not locked the whole state".to_owned())
         } else {
-            merge(&snapshot, &upload, &current, &held)
-                .map_err(|strays| format!("it changes {}, which its run had not locked", listed(&strays)))
+            merge(&snapshot, &upload, &current, &held).map_err(|strays| {
+                format!("it changes {}, which its run had not locked", listed_rows(&strays))
+            })
         };
         let next = match merged {
             Ok(next) if next.rows == current.rows => current.clone(),
@@ -171,26 +172,38 @@ impl Host {
             return self.cut_short(transaction, &run, lease, "its engine ended without unlocking").await;
         }
         if !ending.outputs.is_empty() {
-            let (held, current) = (transaction.rows_of(lease).await?, self.current(&mut transaction).await?);
-            let mut next = Document { serial: current.serial.saturating_add(1), ..current.clone() };
-            for (name, entry) in ending.outputs {
-                let row = output_row(&name);
-                if held.get(&row).or(held.get(WHOLE_GRAPH)) != Some(&Access::Write)
-                    || !entry.as_deref().is_none_or(is_output_entry)
-                {
-                    return Err(OpError::NotFound(format!("{name:?} is no output that this run has locked")));
-                }
-                match entry {
-                    Some(entry) => next.rows.insert(row, entry),
-                    None => next.rows.remove(&row),
-                };
-            }
-            if next.rows != current.rows && !current.is_empty() && !current.is_encrypted() {
-                self.write(&mut transaction, (&current, &next), &writer(&run)).await?;
-            }
+            self.store_outputs(&mut transaction, &run, lease, ending).await?;
         }
         transaction.release(lease).await?;
         Ok(transaction.commit().await?)
+    }
+
+    /// Those that the engine's targeted apply left as they were.
+    async fn store_outputs(
+        &self,
+        transaction: &mut Transaction,
+        run: &Run,
+        lease: i64,
+        ending: Ending,
+    ) -> Result<(), OpError> {
+        let (held, current) = (transaction.rows_of(lease).await?, self.current(transaction).await?);
+        let mut next = Document { serial: current.serial.saturating_add(1), ..current.clone() };
+        for (name, entry) in ending.outputs {
+            let row = output_row(&name);
+            if held.get(&row).or(held.get(WHOLE_GRAPH)) != Some(&Access::Write)
+                || !entry.as_deref().is_none_or(is_output_entry)
+            {
+                return Err(OpError::NotFound(format!("{name:?} is no output that this run has locked")));
+            }
+            match entry {
+                Some(entry) => next.rows.insert(row, entry),
+                None => next.rows.remove(&row),
+            };
+        }
+        if next.rows != current.rows && !current.is_empty() && !current.is_encrypted() {
+            self.write(transaction, (&current, &next), &writer(run)).await?;
+        }
+        Ok(())
     }
 
     async fn live_run(

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{Host, Upload};
 use crate::graph::hosted::Document;
 use crate::graph::hosted::merge::everything;
-use crate::graph::hosted::protocol::{Holder, listed};
+use crate::graph::hosted::protocol::{Holder, listed_rows};
 use crate::graph::locks::{Access, Purpose};
 use crate::ops::OpError;
 use crate::store::Transaction;
@@ -15,7 +15,7 @@ use crate::store::hosted::Writer;
 use crate::store::hosted::runs::Run;
 use crate::store::log::{Entry, EntryKind};
 
-/// The topic of the alert that says so.
+/// The topic of the alert about a run whose locks were taken from it.
 const CUT_SHORT: &str = "apply cut short";
 const LONGEST_LABEL: usize = 200;
 
@@ -77,8 +77,7 @@ impl Host {
         let Some(run) = transaction.run(id).await? else { return Ok(holders) };
         let Some(lease) = run.lease else { return Ok(Vec::new()) };
         if info.operation.is_empty() || run.actor != self.context.actor || run.engine_lock != run.id {
-            let how = format!("its lock was released by force by {}", self.context.actor);
-            self.cut_short(transaction, &run, lease, &how).await?;
+            self.release_by_force(transaction, &run, lease).await?;
         } else {
             transaction.release(lease).await?;
             transaction.commit().await?;
@@ -136,6 +135,16 @@ impl Host {
         Ok(Upload::Stored(version))
     }
 
+    pub(super) async fn release_by_force(
+        &self,
+        transaction: Transaction,
+        run: &Run,
+        lease: i64,
+    ) -> Result<(), OpError> {
+        let how = format!("its lock was released by force by {}", self.context.actor);
+        self.cut_short(transaction, run, lease, &how).await
+    }
+
     /// Ends a run whose engine may have changed things that it never stored, and makes that known.
     pub(super) async fn cut_short(
         &self,
@@ -146,7 +155,7 @@ impl Host {
     ) -> Result<(), OpError> {
         let mut rows = transaction.rows_of(lease).await?;
         rows.retain(|_, access| *access == Access::Write);
-        let rows = listed(rows.keys());
+        let rows = listed_rows(rows.keys());
         transaction.release(lease).await?;
         let detail = json!({ "lock": run.id, "who": run.who, "rows": rows, "reason": how });
         let actor = &self.context.actor;

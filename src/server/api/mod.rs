@@ -1,6 +1,6 @@
 //! The API: the table of its routes. `catalog` serves and documents them.
 
-pub mod answers;
+pub mod acting;
 mod catalog;
 pub mod reading;
 
@@ -36,41 +36,41 @@ pub(super) fn routes() -> Router<App> {
         .add(read("listActivity", "/activity", "Who did what, the newest first"), reading::activity)
         .add(read("listHolds", "/holds", "The holds in force"), reading::holds)
         .add(
-            post("scan", "/stacks/{name}/scan", Check, "Queue a scan; requests merge until it begins"),
-            answers::scan,
+            post("queueScan", "/stacks/{name}/scan", Check, "Queue a scan; requests merge until it begins"),
+            acting::scan,
         )
         .add(
-            post("gate", "/gate", Check, "Whether a deploy's plan would undo a hand-made fix"),
-            answers::gate,
+            post("gatePlan", "/gate", Check, "Whether a deploy's plan would undo a hand-made fix"),
+            acting::gate,
         )
-        .add(post("hold", "/holds", Operate, "Leave a hand-made fix alone for a while"), answers::hold)
-        .add(delete("release", "/holds", "End a hold"), answers::release)
+        .add(post("placeHold", "/holds", Operate, "Leave a hand-made fix alone for a while"), acting::hold)
+        .add(delete("releaseHold", "/holds", "End a hold"), acting::release)
         .add(
             post("planRevert", "/findings/{id}/revert", Operate, "Plan a revert, and apply nothing yet"),
-            answers::revert,
+            acting::revert,
         )
         .add(
             post("planAccept", "/findings/{id}/accept", Operate, "Plan an accept, and apply nothing yet"),
-            answers::accept,
+            acting::accept,
         )
         .add(
             post(
-                "adopt",
+                "makeAdoptionPatch",
                 "/findings/{id}/adopt",
                 Operate,
                 "Make the patch that adopts it; no file is written",
             ),
-            answers::adopt,
+            acting::adopt,
         )
         .add(
             Endpoint {
                 need: Operate,
                 ..read("getProposal", "/proposals/{id}", "How a planned answer stands")
             },
-            answers::proposal,
+            acting::proposal,
         )
-        .add(post("apply", "/proposals/{id}/apply", Operate, "Apply that very plan"), answers::apply)
-        .add(delete("discard", "/proposals/{id}", "Drop a plan"), answers::discard)
+        .add(post("applyProposal", "/proposals/{id}/apply", Operate, "Apply that very plan"), acting::apply)
+        .add(delete("discardProposal", "/proposals/{id}", "Drop a plan"), acting::discard)
         .finish();
     router.route(&format!("{PREFIX}/openapi.json"), get(move || std::future::ready(Json(document.clone()))))
 }

@@ -9,14 +9,14 @@ use crate::drift::hold::Hold;
 use crate::drift::report::Report;
 use crate::ops::browse::{self, ActivityPage, ActivityQuery, FindingDetail, FindingsPage, FindingsQuery};
 use crate::ops::overview::{self, Day, StackDetail, StacksPage, StacksQuery};
-use crate::ops::status::Overview;
+use crate::ops::status::WatchStatus;
 use crate::server::problem::Problem;
 
 type Answer<T> = Result<Json<T>, Problem>;
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct OfStack {
+pub(super) struct OfStack {
     pub stack: Option<String>,
 }
 
@@ -70,7 +70,7 @@ pub(super) async fn reports(call: Call<StacksQuery>) -> Answer<ReportsPage> {
     Ok(Json(ReportsPage { report: Report::new(reports), next: page.next }))
 }
 
-pub(super) async fn status(call: Call) -> Answer<Overview> {
+pub(super) async fn status(call: Call) -> Answer<WatchStatus> {
     Ok(Json(call.app.daemon.status().await?))
 }
 

@@ -3,15 +3,17 @@
 use askama::Template;
 use askama::filters::HtmlSafe;
 use axum::Extension;
-use axum::extract::{RawQuery, State};
+use axum::extract::State;
 
-use super::parts::{Badge, Choice, Moment, Tone, capitalized, finding_link, line, link, stack_link};
+use super::links::{finding_link, link, stack_link};
+use super::parts::{Badge, Choice, Moment, Tone};
+use super::words::{capitalized, line};
 use super::{Page, Refresh, render};
 use crate::drift::finding::Severity;
 use crate::ops::browse::{ActivityQuery, Topic, activity};
 use crate::server::App;
 use crate::server::guard::Visitor;
-use crate::server::input::fields;
+use crate::server::input::Query;
 use crate::store::log::{EntryKind, LoggedEntry};
 
 #[derive(Template)]
@@ -45,9 +47,8 @@ impl HtmlSafe for Timeline {}
 pub async fn show(
     State(app): State<App>,
     Extension(visitor): Extension<Visitor>,
-    RawQuery(query): RawQuery,
+    Query(query): Query<ActivityQuery>,
 ) -> Page {
-    let query: ActivityQuery = fields(query.unwrap_or_default().as_bytes())?;
     let found = activity(&app.context(), &query).await?;
     let from = |after| link("/activity", &ActivityQuery { after, ..query.clone() });
     let topics = [

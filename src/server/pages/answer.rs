@@ -12,7 +12,9 @@ use axum::response::{IntoResponse, Redirect};
 use serde::Deserialize;
 
 use super::finding::Changes;
-use super::parts::{Badge, Tone, capitalized, finding_link, line, stack_link};
+use super::links::{finding_link, stack_link};
+use super::parts::{Badge, Tone};
+use super::words::{capitalized, line};
 use super::{FormKey, NoFields, Page, Refresh, render, submitted};
 use crate::drift::approval::Permissions;
 use crate::server::App;
@@ -71,7 +73,7 @@ pub async fn show(
 ) -> Page {
     visitor.require(Need::Operate)?;
     let proposal = app.proposals.get(&id, &visitor.caller.name, PATIENCE).await?;
-    let (tone, headline, explanation) = words(&proposal);
+    let (tone, headline, explanation) = standing(&proposal);
     let patch = proposal.patch.iter().flat_map(|patch| patch.lines()).map(|text| {
         let class = match text.as_bytes() {
             [b'+', b'+', b'+', ..] | [b'-', b'-', b'-', ..] | [b'@', ..] => "faint",
@@ -133,7 +135,8 @@ pub async fn discard(
     Ok(Redirect::to(&finding_link(&proposal.finding.id)))
 }
 
-fn words(proposal: &Proposal) -> (Tone, &'static str, &'static str) {
+/// A tone, a headline, and an explanation where the proposal has no error to give.
+fn standing(proposal: &Proposal) -> (Tone, &'static str, &'static str) {
     match (proposal.status, proposal.answer) {
         (Stage::Planning, _) => {
             (Tone::Muted, "Planning", "The engine is reading the cloud. Nothing is being changed.")

@@ -10,7 +10,8 @@ use askama::filters::HtmlSafe;
 use petgraph::graphmap::DiGraphMap;
 use petgraph::visit::DfsPostOrder;
 
-use super::parts::{Tone, grouped, line};
+use super::parts::Tone;
+use super::words::{grouped, line};
 
 const MOST_ROWS: usize = 8;
 const MOST_COLUMNS: usize = 12;

@@ -10,8 +10,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::activity::{Step, Timeline};
-use super::parts::{Badge, Moment, counted, finding_link, kind_words, line, stack_link, subgraph_link};
+use super::links::{finding_link, stack_link, subgraph_link};
+use super::parts::{Badge, Moment};
 use super::stack::HoldList;
+use super::words::{counted, kind_words, line};
 use super::{FormKey, Page, Refresh, render, submitted};
 use crate::drift::finding::{ActionStatus, Change, Finding, Kind, MASK, UNKNOWN};
 use crate::ops::browse::{self, FindingDetail};

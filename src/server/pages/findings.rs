@@ -1,16 +1,20 @@
 //! The open findings of all stacks, filtered.
 
 use askama::Template;
+use askama::filters::HtmlSafe;
 use axum::Extension;
-use axum::extract::{RawQuery, State};
+use axum::extract::State;
 
-use super::parts::{Choice, FindingList, counted, link};
+use super::links::{finding_link, link};
+use super::parts::{Badge, Choice, Moment, Tone};
+use super::words::{counted, kind_words, line};
 use super::{Page, Refresh, render};
-use crate::drift::finding::Severity;
+use crate::drift::finding::{ActionStatus, Finding, Kind, Severity};
+use crate::drift::text::shorten;
 use crate::ops::browse::{FindingsQuery, Group, findings};
 use crate::server::App;
 use crate::server::guard::Visitor;
-use crate::server::input::fields;
+use crate::server::input::Query;
 
 #[derive(Template)]
 #[template(path = "findings.html")]
@@ -25,12 +29,29 @@ struct FindingsPage {
     next: Option<String>,
 }
 
+#[derive(Template)]
+#[template(path = "finding_list.html")]
+pub struct FindingList {
+    pub rows: Vec<FindingRow>,
+}
+
+pub struct FindingRow {
+    link: String,
+    address: String,
+    badge: Badge,
+    what: String,
+    stack: String,
+    action: Option<Badge>,
+    since: Moment,
+}
+
+impl HtmlSafe for FindingList {}
+
 pub async fn show(
     State(app): State<App>,
     Extension(visitor): Extension<Visitor>,
-    RawQuery(query): RawQuery,
+    Query(query): Query<FindingsQuery>,
 ) -> Page {
-    let query: FindingsQuery = fields(query.unwrap_or_default().as_bytes())?;
     let found = findings(&app.context(), &query).await?;
     let from = |after| link("/findings", &FindingsQuery { after, ..query.clone() });
     let page = FindingsPage {
@@ -54,4 +75,30 @@ pub async fn show(
         query,
     };
     render("Findings", "/findings", Refresh::Live, Some(&visitor), &page)
+}
+
+impl FindingList {
+    pub fn of(findings: &[Finding]) -> FindingList {
+        let row = |finding: &Finding| {
+            let first = finding.changes.first().map(|change| change.describe(finding.kind));
+            let mut what = first.filter(|_| finding.kind != Kind::Deleted).or(finding.reason.clone());
+            if let (Some(what), more @ 1..) = (&mut what, finding.changes.len().saturating_sub(1)) {
+                *what = format!("{} and {more} more", shorten(what, 160));
+            }
+            FindingRow {
+                link: finding_link(&finding.id),
+                address: line(&finding.address),
+                badge: Badge::of_finding(finding),
+                what: shorten(what.as_deref().unwrap_or(kind_words(finding.kind).0), 200),
+                stack: finding.stack.clone(),
+                action: match finding.action.status {
+                    ActionStatus::Blocked => Some(Badge::new(Tone::Muted, "Revert blocked")),
+                    ActionStatus::Failed => Some(Badge::new(Tone::Blind, "Answer failed")),
+                    ActionStatus::None | ActionStatus::Reverted => None,
+                },
+                since: Moment::past(finding.first_seen),
+            }
+        };
+        FindingList { rows: findings.iter().map(row).collect() }
+    }
 }

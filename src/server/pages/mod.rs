@@ -6,10 +6,12 @@ mod answer;
 mod diagram;
 mod finding;
 mod findings;
+mod links;
 mod login;
 mod overview;
 mod parts;
 mod stack;
+mod words;
 
 use std::sync::LazyLock;
 

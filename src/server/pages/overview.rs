@@ -1,22 +1,25 @@
 //! Every stack at a glance.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use askama::Template;
 use axum::Extension;
-use axum::extract::{RawQuery, State};
+use axum::extract::State;
 use serde::{Deserialize, Serialize};
 
-use super::parts::{
-    Badge, Choice, FindingList, Moment, Tally, Tile, Tone, counted, grouped, line, link, stack_link,
-};
+use super::findings::FindingList;
+use super::links::{link, stack_link};
+use super::parts::{Badge, Choice, Moment, Pager, Tally, Tile, Tone};
+use super::words::{counted, grouped, line};
 use super::{Page, Refresh, render};
 use crate::drift::report::Status;
 use crate::ops::overview::{Day, Estate, StackSummary, estate, trend};
 use crate::server::App;
 use crate::server::guard::Visitor;
-use crate::server::input::fields;
-use crate::store::search::{Counts, Search};
+use crate::server::input::Query;
+use crate::store::search::Search;
+use crate::store::tallies::Counts;
 
 const STACKS_PER_PAGE: usize = 50;
 const WORST_SHOWN: usize = 5;
@@ -26,7 +29,7 @@ const NAMED_ON_THE_MAP: usize = 24;
 const CHART_HEIGHT: u64 = 100;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct Filter {
+pub struct Filter {
     q: Option<String>,
     show: Option<Show>,
     page: Option<usize>,
@@ -59,9 +62,7 @@ struct OverviewPage<'a> {
     search: String,
     shows: Vec<Choice>,
     rows: Vec<&'a Row>,
-    matching: String,
-    previous: Option<String>,
-    next: Option<String>,
+    pager: Pager,
 }
 
 struct Row {
@@ -82,9 +83,8 @@ crate::display_as_serialized!(Show);
 pub async fn show(
     State(app): State<App>,
     Extension(visitor): Extension<Visitor>,
-    RawQuery(query): RawQuery,
+    Query(filter): Query<Filter>,
 ) -> Page {
-    let filter: Filter = fields(query.unwrap_or_default().as_bytes())?;
     let context = app.context();
     let estate = estate(&context, &app.daemon.stacks()).await?;
     let total = estate.stacks.iter().map(|stack| &stack.findings).fold(Counts::default(), Counts::plus);
@@ -100,29 +100,18 @@ pub async fn show(
         let Counts { high, medium, low, .. } = row.stack.findings;
         (row.badge.tone, Reverse((high, medium, low)))
     });
-    let count = |show: Show| all.iter().filter(|row| show.takes(row)).count() as u64;
-    let mut tiles = Tile::of_findings(&total, "");
-    let blind =
-        [(Show::Failing, "Failing stacks"), (Show::Overdue, "Overdue stacks")].map(|(show, label)| Tile {
-            tone: Tone::Blind,
-            count: count(show),
-            label,
-            link: format!("/?show={show}#stacks"),
-        });
-    tiles.splice(3..3, blind);
 
     let search = filter.q.clone().unwrap_or_default();
     let is_wanted = |row: &&Row| row.stack.matches(&search) && filter.show.is_none_or(|show| show.takes(row));
     let matching: Vec<&Row> = all.iter().filter(is_wanted).collect();
-    let pages = matching.len().div_ceil(STACKS_PER_PAGE).max(1);
-    let page = filter.page.unwrap_or(1).clamp(1, pages);
     let page_link = |page| link("/", &Filter { page: Some(page), ..filter.clone() }) + "#stacks";
+    let (rows, pager) = Pager::cut(matching, "stack", STACKS_PER_PAGE, filter.page, page_link);
     let (opened, closed) = days.iter().fold((0, 0), |sum, day| (sum.0 + day.opened, sum.1 + day.closed));
     let resources = all.iter().map(|row| row.stack.resources).sum();
     let page = OverviewPage {
         headline: headline(&all),
         extent: format!("{} in {}", counted(resources, "resource"), counted(all.len() as u64, "stack")),
-        tiles,
+        tiles: tiles(&total, &all),
         troubles,
         more_troubles,
         map: &all,
@@ -141,10 +130,8 @@ pub async fn show(
             ],
             filter.show,
         ),
-        rows: matching.iter().copied().skip((page - 1) * STACKS_PER_PAGE).take(STACKS_PER_PAGE).collect(),
-        matching: counted(matching.len() as u64, "stack"),
-        previous: (page > 1).then(|| page_link(page - 1)),
-        next: (page < pages).then(|| page_link(page + 1)),
+        rows,
+        pager,
         search,
     };
     render("Overview", "/", Refresh::Live, Some(&visitor), &page)
@@ -164,7 +151,7 @@ impl Row {
     }
 
     fn checked(&self) -> Moment {
-        Moment::past(self.stack.checked_at)
+        Moment::past(self.stack.last_checked_at)
     }
 
     fn next_scan(&self) -> Moment {
@@ -182,6 +169,20 @@ impl Show {
             Show::Clean => row.badge.tone == Tone::Clean,
         }
     }
+}
+
+/// The stacks that go unchecked stand between the drift and the undeployed code.
+fn tiles(total: &Counts, rows: &[Row]) -> Vec<Tile> {
+    let blind =
+        [(Show::Failing, "Failing stacks"), (Show::Overdue, "Overdue stacks")].map(|(show, label)| Tile {
+            tone: Tone::Blind,
+            count: rows.iter().filter(|row| show.takes(row)).count() as u64,
+            label,
+            link: format!("/?show={show}#stacks"),
+        });
+    let mut tiles = Tile::of_findings(total, "");
+    tiles.splice(3..3, blind);
+    tiles
 }
 
 /// `rows` has the loudest first.
@@ -207,11 +208,10 @@ fn troubles(estate: &Estate) -> Vec<(String, String)> {
             format!("{} cannot reach {}", counted(channel.queued.unsigned_abs(), "alert"), channel.channel);
         Some((title, line(channel.error.as_ref()?)))
     });
-    let shows_it = |name: &String| {
-        let is_blind = |stack: &StackSummary| stack.overdue || stack.status == Some(Status::Error);
-        estate.stacks.iter().any(|stack| stack.name == *name && is_blind(stack))
-    };
-    let notices = estate.notices.iter().filter(|notice| !notice.stack.as_ref().is_some_and(shows_it));
+    let blind = estate.stacks.iter().filter(|stack| stack.overdue || stack.status == Some(Status::Error));
+    let blind: BTreeSet<&String> = blind.map(|stack| &stack.name).collect();
+    let notices =
+        estate.notices.iter().filter(|notice| notice.stack.as_ref().is_none_or(|name| !blind.contains(name)));
     undelivered.chain(notices.map(|notice| (line(&notice.title), line(&notice.detail)))).collect()
 }
 

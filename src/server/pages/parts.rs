@@ -1,19 +1,16 @@
-//! What several pages show in the same way. Each part escapes its own text.
+//! The small pieces of markup that several pages share. Each escapes its own text.
 
 use askama::Template;
 use askama::filters::HtmlSafe;
 use chrono::{DateTime, Utc};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 
-use crate::drift::alert::shorten;
-use crate::drift::finding::{ActionStatus, Finding, Kind, Severity};
+use super::links::link;
+use super::words::{capitalized, counted, grouped, span};
+use crate::drift::finding::{Finding, Severity};
 use crate::drift::report::Status;
 use crate::ops::overview::StackSummary;
-use crate::store::search::Counts;
-
-const IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
-const LONGEST_LINE: usize = 600;
+use crate::store::tallies::Counts;
 
 /// A colour. Each has a class of its name in the style sheet. The first is the loudest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -69,20 +66,13 @@ pub struct Tally {
     badges: Vec<Badge>,
 }
 
+/// The foot of a table that comes in numbered pages.
 #[derive(Template)]
-#[template(path = "finding_list.html")]
-pub struct FindingList {
-    pub rows: Vec<FindingRow>,
-}
-
-pub struct FindingRow {
-    link: String,
-    address: String,
-    badge: Badge,
-    what: String,
-    stack: String,
-    action: Option<Badge>,
-    since: Moment,
+#[template(path = "pager.html")]
+pub struct Pager {
+    matching: String,
+    previous: Option<String>,
+    next: Option<String>,
 }
 
 /// One of the choices in a `select`.
@@ -96,7 +86,7 @@ impl HtmlSafe for Badge {}
 impl HtmlSafe for Moment {}
 impl HtmlSafe for Tile {}
 impl HtmlSafe for Tally {}
-impl HtmlSafe for FindingList {}
+impl HtmlSafe for Pager {}
 
 crate::display_as_serialized!(Tone);
 
@@ -196,29 +186,23 @@ impl Tally {
     }
 }
 
-impl FindingList {
-    pub fn of(findings: &[Finding]) -> FindingList {
-        let row = |finding: &Finding| {
-            let first = finding.changes.first().map(|change| change.describe(finding.kind));
-            let mut what = first.filter(|_| finding.kind != Kind::Deleted).or(finding.reason.clone());
-            if let (Some(what), more @ 1..) = (&mut what, finding.changes.len().saturating_sub(1)) {
-                *what = format!("{} and {more} more", shorten(what, 160));
-            }
-            FindingRow {
-                link: finding_link(&finding.id),
-                address: line(&finding.address),
-                badge: Badge::of_finding(finding),
-                what: shorten(what.as_deref().unwrap_or(kind_words(finding.kind).0), 200),
-                stack: finding.stack.clone(),
-                action: match finding.action.status {
-                    ActionStatus::Blocked => Some(Badge::new(Tone::Muted, "Revert blocked")),
-                    ActionStatus::Failed => Some(Badge::new(Tone::Blind, "Answer failed")),
-                    ActionStatus::None | ActionStatus::Reverted => None,
-                },
-                since: Moment::past(finding.first_seen),
-            }
+impl Pager {
+    /// The rows of the page that is `wanted`, or of the nearest that there is. Pages count from 1.
+    pub fn cut<Row>(
+        rows: Vec<Row>,
+        noun: &str,
+        per_page: usize,
+        wanted: Option<usize>,
+        link_to: impl Fn(usize) -> String,
+    ) -> (Vec<Row>, Pager) {
+        let pages = rows.len().div_ceil(per_page).max(1);
+        let page = wanted.unwrap_or(1).clamp(1, pages);
+        let pager = Pager {
+            matching: counted(rows.len() as u64, noun),
+            previous: (page > 1).then(|| link_to(page - 1)),
+            next: (page < pages).then(|| link_to(page + 1)),
         };
-        FindingList { rows: findings.iter().map(row).collect() }
+        (rows.into_iter().skip((page - 1) * per_page).take(per_page).collect(), pager)
     }
 }
 
@@ -233,80 +217,19 @@ impl Choice {
     }
 }
 
-/// Its name, and what it means.
-pub fn kind_words(kind: Kind) -> (&'static str, &'static str) {
-    match kind {
-        Kind::OutOfBand => ("Changed outside the code", "The real object moved away from what was deployed."),
-        Kind::Deleted => {
-            ("Deleted outside the code", "The state has this object, and the cloud no longer does.")
-        }
-        Kind::Conflict => ("Conflict", "The real object and the code each moved, to different values."),
-        Kind::CodeChange => {
-            ("Code not deployed yet", "This is not drift. The next deploy will make this change.")
-        }
-        Kind::InputChange => {
-            ("An input moved", "This is not drift. A data source changed, so a deploy would change this.")
-        }
-        Kind::StateStale => ("The state lags", "This is not drift. The real object and the code agree."),
-        Kind::ProviderChange => {
-            ("Provider change", "This is not drift. A newer provider reads the same object differently.")
-        }
-        Kind::Ignored => ("Ignored", "A rule or ignore_changes covers this change."),
-    }
-}
-
-pub fn stack_link(name: &str) -> String {
-    format!("/stacks/{}", utf8_percent_encode(name, IN_PATHS))
-}
-
-pub fn subgraph_link(stack: &str, subgraph: &str) -> String {
-    link(&stack_link(stack), &[("subgraph", subgraph)]) + "#subgraphs"
-}
-
-pub fn finding_link(id: &str) -> String {
-    format!("/findings/{}", utf8_percent_encode(id, IN_PATHS))
-}
-
-pub fn link(path: &str, query: &impl Serialize) -> String {
-    match serde_urlencoded::to_string(query).unwrap_or_default().as_str() {
-        "" => path.to_owned(),
-        query => format!("{path}?{query}"),
-    }
-}
-
-/// Text from outside, on one line, with nothing in it that could reorder what is around it.
-pub fn line(text: &impl ToString) -> String {
-    shorten(&text.to_string(), LONGEST_LINE)
-}
-
-pub fn capitalized(text: &str) -> String {
-    let mut letters = text.chars();
-    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
-}
-
-pub fn counted(count: u64, noun: &str) -> String {
-    format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
-}
-
-pub fn grouped(count: u64) -> String {
-    match count {
-        ..1000 => count.to_string(),
-        _ => format!("{},{:03}", grouped(count / 1000), count % 1000),
-    }
-}
-
-fn span(seconds: i64) -> String {
-    match seconds {
-        ..60 => format!("{seconds} s"),
-        60..3570 => format!("{} min", (seconds + 30) / 60),
-        3570..172_800 => format!("{} h", (seconds + 1800) / 3600),
-        _ => format!("{} days", (seconds + 43_200) / 86_400),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_page_that_is_out_of_range_gives_the_nearest() {
+        let cut = |wanted| {
+            let (rows, pager) = Pager::cut(vec![1, 2, 3], "stack", 2, wanted, |page| page.to_string());
+            (rows, pager.previous, pager.next)
+        };
+        assert_eq!(cut(Some(0)), (vec![1, 2], None, Some("2".to_owned())));
+        assert_eq!(cut(Some(usize::MAX)), (vec![3], Some("1".to_owned()), None));
+    }
 
     #[test]
     fn only_a_scan_that_worked_in_time_shows_as_clean() {

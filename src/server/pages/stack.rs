@@ -4,23 +4,27 @@ use askama::Template;
 use askama::filters::HtmlSafe;
 use axum::Extension;
 use axum::body::Body;
-use axum::extract::{Path, RawQuery, State};
+use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use axum::response::Redirect;
 use serde::{Deserialize, Serialize};
 
 use super::diagram::{Diagram, Part};
-use super::parts::{Badge, FindingList, Moment, Tally, Tile, counted, line, link, stack_link, subgraph_link};
+use super::findings::FindingList;
+use super::links::{link, stack_link, subgraph_link};
+use super::parts::{Badge, Moment, Pager, Tally, Tile};
+use super::words::{counted, line};
 use super::{FormKey, Page, Refresh, render, submitted};
 use crate::drift::hold::Hold;
 use crate::graph::locks::WHOLE_GRAPH;
 use crate::graph::pattern::AddressPattern;
 use crate::ops::browse::{FindingsQuery, findings};
+use crate::ops::context::Context;
 use crate::ops::overview::{StackDetail, SubgraphDetail, stack};
 use crate::server::App;
 use crate::server::commands::{self, ReleaseOrder, ScanOrder};
 use crate::server::guard::{Need, Visitor};
-use crate::server::input::fields;
+use crate::server::input::Query;
 use crate::server::problem::Problem;
 use crate::store::standing::LeaseStatus;
 
@@ -29,7 +33,7 @@ const FINDINGS_SHOWN: usize = 10;
 const MEMBERS_SHOWN: i64 = 100;
 
 #[derive(Clone, Serialize, Deserialize)]
-struct View {
+pub struct View {
     /// Draws this one, with its neighbours.
     subgraph: Option<String>,
     q: Option<String>,
@@ -54,9 +58,7 @@ struct StackPage<'a> {
     findings_link: String,
     search: String,
     rows: Vec<Row<'a>>,
-    matching: String,
-    previous: Option<String>,
-    next: Option<String>,
+    pager: Pager,
     locks: Vec<(String, Moment)>,
     holds: HoldList,
     key: Option<FormKey>,
@@ -101,21 +103,13 @@ pub async fn show(
     State(app): State<App>,
     Extension(visitor): Extension<Visitor>,
     Path(name): Path<String>,
-    RawQuery(query): RawQuery,
+    Query(view): Query<View>,
 ) -> Page {
-    let view: View = fields(query.unwrap_or_default().as_bytes())?;
     let context = app.context();
     let stack = stack(&context, &app.daemon.stacks(), &name).await?;
     let focus = match &view.subgraph {
         None => None,
-        Some(wanted) => {
-            let gone = format!("{name} has no subgraph called {wanted}; what is not deployed yet has none");
-            let part = stack.subgraphs.iter().find(|part| part.standing.name == *wanted);
-            let part = &part.ok_or(Problem::new(StatusCode::NOT_FOUND, gone))?.standing;
-            let members = context.store.members(&name, wanted, MEMBERS_SHOWN).await?;
-            let unlisted = part.resources.saturating_sub(members.len() as u64);
-            Some(Focus { name: &part.name, members: members.iter().map(line).collect(), unlisted })
-        }
+        Some(wanted) => Some(Focus::on(&context, &stack, wanted).await?),
     };
     let own =
         FindingsQuery { stack: Some(name.clone()), subgraph: view.subgraph.clone(), ..Default::default() };
@@ -126,9 +120,8 @@ pub async fn show(
     let diagram = Diagram::of(&rows.iter().map(Row::part).collect::<Vec<_>>(), view.subgraph.as_deref());
     let search = view.q.clone().unwrap_or_default();
     rows.retain(|row| row.subgraph.standing.name.to_lowercase().contains(&search.trim().to_lowercase()));
-    let pages = rows.len().div_ceil(SUBGRAPHS_PER_PAGE).max(1);
-    let page = view.page.unwrap_or(1).clamp(1, pages);
     let page_link = |page| link(&stack_link(&name), &View { page: Some(page), ..view.clone() }) + "#schedule";
+    let (rows, pager) = Pager::cut(rows, "subgraph", SUBGRAPHS_PER_PAGE, view.page, page_link);
     let summary = &stack.summary;
     let page = StackPage {
         stack: &stack,
@@ -140,7 +133,7 @@ pub async fn show(
             counted(summary.resources, "resource"),
             counted(stack.subgraphs.len() as u64, "subgraph")
         ),
-        checked: Moment::past(summary.checked_at),
+        checked: Moment::past(summary.last_checked_at),
         next_scan: Moment::future(summary.next_scan_at),
         tiles: Tile::of_findings(&summary.findings, &name),
         diagram,
@@ -149,10 +142,8 @@ pub async fn show(
         findings_total: counted(found.total, "finding"),
         findings_link: link("/findings", &own),
         search,
-        matching: counted(rows.len() as u64, "subgraph"),
-        rows: rows.into_iter().skip((page - 1) * SUBGRAPHS_PER_PAGE).take(SUBGRAPHS_PER_PAGE).collect(),
-        previous: (page > 1).then(|| page_link(page - 1)),
-        next: (page < pages).then(|| page_link(page + 1)),
+        rows,
+        pager,
         locks: stack.locks.iter().map(|lease| (lock_words(lease), Moment::past(lease.taken_at))).collect(),
         holds: HoldList::of(stack.holds.clone(), &visitor),
         key: visitor.key_for(Need::Check).filter(|_| summary.watched),
@@ -181,6 +172,20 @@ pub async fn release(
     commands::release(&app.context_of(&visitor.caller), &ReleaseOrder { stack: Some(name.clone()), address })
         .await?;
     Ok(Redirect::to(&stack_link(&name)))
+}
+
+impl<'a> Focus<'a> {
+    async fn on(context: &Context, stack: &'a StackDetail, wanted: &str) -> Result<Focus<'a>, Problem> {
+        let name = &stack.summary.name;
+        let Some(part) = stack.subgraphs.iter().map(|part| &part.standing).find(|part| part.name == wanted)
+        else {
+            let gone = format!("{name} has no subgraph called {wanted}; what is not deployed yet has none");
+            return Err(Problem::new(StatusCode::NOT_FOUND, gone));
+        };
+        let members = context.store.members(name, wanted, MEMBERS_SHOWN).await?;
+        let unlisted = part.resources.saturating_sub(members.len() as u64);
+        Ok(Focus { name: &part.name, members: members.iter().map(line).collect(), unlisted })
+    }
 }
 
 impl<'a> Row<'a> {

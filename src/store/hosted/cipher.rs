@@ -56,9 +56,10 @@ impl Cipher {
         let open = || {
             let mut bytes = STANDARD.decode(encoded).ok()?;
             let (sealed, nonce) = bytes.split_last_chunk_mut::<NONCE_LEN>()?;
-            let body =
-                key.open_in_place(Nonce::assume_unique_for_key(*nonce), place(stack, row), sealed).ok()?;
-            String::from_utf8(body.to_vec()).ok()
+            let nonce = Nonce::assume_unique_for_key(*nonce);
+            let length = key.open_in_place(nonce, place(stack, row), sealed).ok()?.len();
+            bytes.truncate(length);
+            String::from_utf8(bytes).ok()
         };
         open().ok_or_else(|| StoreError::Damaged(format!("{row} of {stack} does not decrypt")))
     }

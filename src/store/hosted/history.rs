@@ -5,8 +5,7 @@ use sqlx::AssertSqlSafe;
 
 use super::Cipher;
 use super::uploads::UPLOAD_ROW;
-use crate::store::log::{EntryKind, LoggedEntry};
-use crate::store::rows::time;
+use crate::store::log::LoggedEntry;
 use crate::store::{StoreError, Transaction};
 
 /// What one write did to one row.
@@ -18,11 +17,14 @@ pub struct RowChange {
     pub entry: LoggedEntry,
 }
 
+/// An address and its change, followed by the log's entry.
+type ChangeRow = (String, String, i64, i64, String, String, String, String);
+
 impl Transaction {
     /// The newest `limit` changes to this row, or to any instance of this resource, oldest first.
     pub async fn changes_to(&mut self, row: &str, limit: i64) -> Result<Vec<RowChange>, StoreError> {
-        let rows: Vec<(String, String, i64, i64, String, String)> = sqlx::query_as(
-            "SELECT address, change, id, at, actor, detail FROM state_changes AS changes
+        let rows: Vec<ChangeRow> = sqlx::query_as(
+            "SELECT address, change, id, at, actor, kind, subject, detail FROM state_changes AS changes
              JOIN state_versions AS versions ON versions.stack = changes.stack AND versions.version = changes.version
              JOIN transactions ON id = entry
              WHERE changes.stack = $1 AND (address = $2 OR substr(address, 1, length($3)) = $3)
@@ -34,13 +36,9 @@ impl Transaction {
         .bind(limit)
         .fetch_all(&mut *self.sql)
         .await?;
-        let change = |(address, change, id, at, actor, detail): (_, _, _, _, _, String)| {
-            let (kind, detail) = (EntryKind::StateWrite, serde_json::from_str(&detail)?);
-            Ok(RowChange {
-                address,
-                change,
-                entry: LoggedEntry { id, at: time(at), actor, kind, finding: None, detail },
-            })
+        let change = |(address, change, id, at, actor, kind, subject, detail)| {
+            let entry = LoggedEntry::from_row((id, at, actor, kind, subject, detail))?;
+            Ok(RowChange { address, change, entry })
         };
         rows.into_iter().rev().map(change).collect()
     }

@@ -10,18 +10,16 @@ pub mod uploads;
 
 use std::collections::BTreeSet;
 
+use futures_util::TryStreamExt;
 use serde_json::json;
 
 pub use self::cipher::Cipher;
-use super::log::{Entry, EntryKind};
+use super::log::{Entry, EntryKind, listing};
 use super::rows::Cell;
 use super::{Store, StoreError, Transaction};
 use crate::drift::secrets::DigestKey;
 use crate::graph::hosted::merge::is_notable;
 use crate::graph::hosted::{Document, address_of};
-
-/// How many rows one log entry lists. `state_changes` has them all.
-const LISTED: usize = 200;
 
 /// Who makes a write, and with what.
 pub struct Writer<'a> {
@@ -34,8 +32,7 @@ pub struct Writer<'a> {
     pub run: &'a str,
 }
 
-/// The statements that keep rows of `$table` as history, and that delete them. They join on the key,
-/// since SQLite would scan the table for `IN (VALUES …)`.
+/// The statements that keep rows of `$table` as history, and that delete them.
 macro_rules! retiring {
     ($table:literal) => {
         [
@@ -102,19 +99,21 @@ impl Transaction {
                 .fetch_optional(&mut *self.sql)
                 .await?;
         let Some((lineage, serial)) = head else { return Ok(Document::default()) };
-        let rows: Vec<(String, String)> = sqlx::query_as(
+        let mut stored = sqlx::query_as::<_, (String, String)>(
             "SELECT address, body FROM resources WHERE stack = $1 AND version <= $2
              UNION ALL SELECT address, body FROM state_parts WHERE stack = $1 AND version <= $2
              UNION ALL SELECT address, body FROM state_history WHERE stack = $1 AND replaced_in > $2 AND version <= $2",
         )
         .bind(&self.stack)
         .bind(version)
-        .fetch_all(&mut *self.sql)
-        .await?;
-        let open =
-            |(row, stored): (String, _)| cipher.open(&self.stack, &row, stored).map(|body| (row, body));
-        let rows = rows.into_iter().map(open).collect::<Result<_, _>>()?;
-        Ok(Document { lineage, serial: serial.cast_unsigned(), rows })
+        .fetch(&mut *self.sql);
+        // Each row is opened while the database reads on, and the sealed state is never in memory whole.
+        let mut rows = Vec::new();
+        while let Some((row, sealed)) = stored.try_next().await? {
+            let body = cipher.open(&self.stack, &row, sealed)?;
+            rows.push((row, body));
+        }
+        Ok(Document { lineage, serial: serial.cast_unsigned(), rows: rows.into_iter().collect() })
     }
 
     /// Stores the rows in which `next` differs from `current` as a new version, and gives its number.
@@ -190,9 +189,8 @@ impl Transaction {
         )
         .await?;
         let list = |wanted: &str| {
-            let rows: Vec<_> =
-                changes.iter().filter(|(_, change)| *change == wanted).map(|(row, _)| row).collect();
-            json!({ "count": rows.len(), "addresses": rows[..rows.len().min(LISTED)] })
+            let rows = changes.iter().filter(|(_, change)| *change == wanted);
+            listing(&Vec::from_iter(rows.map(|(row, _)| row)))
         };
         let detail = json!({
             "version": version, "serial": document.serial, "who": writer.who, "operation": writer.operation,

@@ -9,7 +9,7 @@ use crate::graph::hosted::merge::Rows;
 use crate::graph::hosted::protocol::{HEARTBEAT, Holder};
 use crate::graph::locks::{HeldLock, LockSet, Purpose};
 use crate::store::leases::Claimant;
-use crate::store::rows::{time, word};
+use crate::store::rows::{milliseconds, time, word};
 use crate::store::{StoreError, Transaction};
 
 const REMEMBERED: TimeDelta = TimeDelta::days(30);
@@ -149,16 +149,16 @@ impl Transaction {
 
     /// In milliseconds: how long a run may go without a heartbeat before it counts as silent.
     fn patience(&self) -> i64 {
-        self.lease_time.max(HEARTBEAT * 3).as_millis() as i64
+        milliseconds(self.lease_time.max(HEARTBEAT * 3))
     }
 
-    async fn extend(&mut self, lease: i64, milliseconds: i64, may_shorten: bool) -> Result<(), StoreError> {
+    async fn extend(&mut self, lease: i64, from_now: i64, may_shorten: bool) -> Result<(), StoreError> {
         let extended = sqlx::query(
             "UPDATE leases SET expires_at = CASE WHEN expires_at > $3 THEN expires_at
                  ELSE (SELECT now_ms FROM clock) + $2 END WHERE token = $1",
         )
         .bind(lease)
-        .bind(milliseconds)
+        .bind(from_now)
         .bind(if may_shorten { i64::MAX } else { FOREVER })
         .execute(&mut *self.sql)
         .await?;
@@ -167,20 +167,12 @@ impl Transaction {
 
     /// `locks` come in the order of their leases.
     async fn holders_of(&mut self, locks: Vec<HeldLock>) -> Result<Vec<Holder>, StoreError> {
+        type Row = (String, String, String, String, String, i64, i64, i64);
         let mut holders = Vec::new();
         for locks in locks.chunk_by(|one, other| one.token == other.token) {
-            let (id, who, actor, operation, engine_lock, began, seen, now): (
-                _,
-                _,
-                _,
-                _,
-                String,
-                _,
-                i64,
-                i64,
-            ) = sqlx::query_as(
+            let (id, who, actor, operation, engine_lock, began, seen, now): Row = sqlx::query_as(
                 "SELECT id, who, actor, operation, engine_lock, began_at, seen_at, now_ms
-                     FROM state_runs CROSS JOIN clock WHERE token = $1",
+                 FROM state_runs CROSS JOIN clock WHERE token = $1",
             )
             .bind(locks[0].token)
             .fetch_one(&mut *self.sql)

@@ -5,9 +5,12 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use sqlx::AnyConnection;
+
 use super::{lock_record, save_record};
 use crate::drift::alert::{Alert, Post, Scope};
-use crate::store::{Store, StoreError, rows};
+use crate::store::rows::{milliseconds, time};
+use crate::store::{Store, StoreError};
 
 /// What a channel's sender is to do.
 #[derive(Debug)]
@@ -140,24 +143,13 @@ impl Store {
         match outcome {
             _ if settled.rows_affected() == 0 => {}
             Outcome::Delivered { posts, .. } if *posts != claim.posts => {
-                let statement = if posts.is_empty() {
-                    sqlx::query("DELETE FROM alert_posts WHERE channel = $1 AND scope = $2")
-                } else {
-                    sqlx::query(
-                        "INSERT INTO alert_posts (channel, scope, posts) VALUES ($1, $2, $3)
-                         ON CONFLICT (channel, scope) DO UPDATE SET posts = excluded.posts",
-                    )
-                };
-                let statement = statement.bind(&claim.channel).bind(scope_of_posts(&claim.alert));
-                let statement =
-                    if posts.is_empty() { statement } else { statement.bind(serde_json::to_string(posts)?) };
-                statement.execute(&mut *sql).await?;
+                save_posts(&mut sql, claim, posts).await?
             }
             Outcome::Failed { .. } => {
                 let scopes = claim.alert.items.iter().map(|item| Scope::of(&claim.alert, item).to_string());
                 for scope in scopes.collect::<BTreeSet<_>>() {
                     let mut record = lock_record(&mut sql, &claim.channel, &scope).await?;
-                    record.note_refusal(&claim.alert, rows::time(now));
+                    record.note_refusal(&claim.alert, time(now));
                     save_record(&mut sql, &claim.channel, &scope, &record).await?;
                 }
             }
@@ -167,10 +159,23 @@ impl Store {
     }
 }
 
-fn scope_of_posts(alert: &Alert) -> String {
-    alert.items.first().map(|item| Scope::of(alert, item).to_string()).unwrap_or_default()
+async fn save_posts(sql: &mut AnyConnection, claim: &Claim, posts: &[Post]) -> Result<(), StoreError> {
+    let (channel, scope) = (&claim.channel, scope_of_posts(&claim.alert));
+    let statement = if posts.is_empty() {
+        sqlx::query("DELETE FROM alert_posts WHERE channel = $1 AND scope = $2").bind(channel).bind(scope)
+    } else {
+        sqlx::query(
+            "INSERT INTO alert_posts (channel, scope, posts) VALUES ($1, $2, $3)
+             ON CONFLICT (channel, scope) DO UPDATE SET posts = excluded.posts",
+        )
+        .bind(channel)
+        .bind(scope)
+        .bind(serde_json::to_string(posts)?)
+    };
+    statement.execute(sql).await?;
+    Ok(())
 }
 
-fn milliseconds(duration: Duration) -> i64 {
-    i64::from(u32::try_from(duration.as_millis()).unwrap_or(u32::MAX))
+fn scope_of_posts(alert: &Alert) -> String {
+    alert.items.first().map(|item| Scope::of(alert, item).to_string()).unwrap_or_default()
 }

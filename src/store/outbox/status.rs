@@ -1,10 +1,9 @@
-//! How the outbox stands, and its retention.
+//! How the outbox stands.
 
 use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::drift::alert::Route;
 use crate::store::{Store, StoreError, rows};
 
 /// One channel's alerts. The counts cover what retention has not removed.
@@ -51,30 +50,9 @@ impl Store {
                     oldest_queued_at: rows::optional_time(oldest),
                     last_delivered_at: rows::optional_time(last_delivered),
                     last_failed_at: rows::optional_time(last_failed),
-                    error: Some(error).filter(|error| !error.is_empty()),
+                    error: rows::optional_text(error),
                 }
             };
         Ok(channels.into_iter().map(status).collect())
-    }
-
-    /// Removes the alerts finished before `before`, and those queued before it for channels that are
-    /// no longer among `routes`. An alert that can still be sent is never removed.
-    pub async fn prune_outbox(&self, routes: &[Route], before: DateTime<Utc>) -> Result<(), StoreError> {
-        sqlx::query("DELETE FROM outbox WHERE status <> 'queued' AND finished_at < $1")
-            .bind(before.timestamp_millis())
-            .execute(&self.pool)
-            .await?;
-        let channels: Vec<String> =
-            sqlx::query_scalar("SELECT DISTINCT channel FROM outbox WHERE status = 'queued'")
-                .fetch_all(&self.pool)
-                .await?;
-        for channel in channels.iter().filter(|channel| routes.iter().all(|route| route.name != **channel)) {
-            sqlx::query("DELETE FROM outbox WHERE channel = $1 AND status = 'queued' AND queued_at < $2")
-                .bind(channel)
-                .bind(before.timestamp_millis())
-                .execute(&self.pool)
-                .await?;
-        }
-        Ok(())
     }
 }

@@ -105,3 +105,27 @@ fn a_default_policy_that_follows_its_siblings_removal_is_not_drift() {
     }
     assert_eq!(kinds(estate.by_hand(topic, policy("by hand"))), [Kind::OutOfBand]);
 }
+
+#[test]
+fn a_probe_of_a_parent_takes_in_its_own_siblings_and_no_others() {
+    let (own, other) = ("aws_vpc_security_group_ingress_rule.web", "aws_vpc_security_group_ingress_rule.db");
+    let estate = Estate::default()
+        .with(other, rule_of("aws_security_group.db", 443), json!({}))
+        .with(GROUP, json!({}), json!({}))
+        .with(own, rule_of(GROUP, 443), json!({}));
+    let state = estate.pass().state;
+    let siblings = &siblings_by_parent(&state, &RULES)[&GROUP.parse().unwrap()];
+    assert_eq!(Vec::from_iter(siblings.iter().map(ToString::to_string)), [own]);
+}
+
+#[test]
+fn a_port_absorbed_unseen_is_found_although_its_group_was_renamed() {
+    let mut estate = Estate::default().with(GROUP, json!({}), json!({ "ingress": [] }));
+    estate.scan();
+    estate.by_hand(GROUP, json!({ "ingress": [ingress(22, &["0.0.0.0/0"])] })).absorb();
+    for side in [&mut estate.state, &mut estate.real, &mut estate.code] {
+        let object = side.remove(GROUP).unwrap();
+        side.insert("aws_security_group.renamed".into(), object);
+    }
+    assert_eq!(kinds(&mut estate), [Kind::OutOfBand]);
+}

@@ -4,6 +4,8 @@ use super::model::{Estate, LOGS, ingress};
 use super::*;
 use crate::drift::finding::Kind;
 use crate::drift::lifecycle::Declaration;
+use crate::drift::path::AttributePath;
+use crate::drift::plan::PlannedAction;
 
 const GROUP: &str = "aws_security_group.web";
 const PARAMETER: &str = "aws_ssm_parameter.key";
@@ -128,4 +130,39 @@ fn a_secret_that_only_its_key_in_a_document_names_is_masked_in_its_copies() {
     let mut estate = Estate::default().with(address, object("CANARY-1"), json!({}));
     let scan = estate.by_hand(address, object("CANARY-2")).scan();
     assert!(scan[0].ends_with("summary: (sensitive) → (sensitive)"), "{scan:?}");
+}
+
+#[test]
+fn a_key_that_copies_a_secret_is_not_stored_with_the_replacement_that_it_forces() {
+    let tags = |value: &str| json!({ "tags": { "CANARY-1": value } });
+    let mut estate = Estate::default().with(PARAMETER, json!({ "value": "CANARY-1" }), json!({})).with(
+        LOGS,
+        json!({}),
+        tags("a"),
+    );
+    let mut pass = estate.pass();
+    let movement = &mut pass.code.changes.get_mut(&LOGS.parse().unwrap()).unwrap().movement;
+    movement.action = PlannedAction::Replace { create_first: false };
+    movement.after["tags"]["CANARY-1"] = json!("b");
+    movement.replace_paths = vec![AttributePath::of("tags").key("CANARY-1")];
+    // `judge` also checks that nothing to be stored holds the secret.
+    let judgement = pass.judge(&RULES, &[], &mut estate.memory);
+    assert_eq!(lines(&judgement), [format!(r#"{LOGS} code_change; tags["(sensitive)"]: "a" → "b""#)]);
+}
+
+#[test]
+fn a_key_that_copies_a_secret_is_not_stored_with_the_mark_on_its_value() {
+    let tags = json!({ "tags": { "CANARY-1": "CANARY-2" } });
+    let mut estate = Estate::default().with(PARAMETER, json!({ "value": "CANARY-1" }), json!({})).with(
+        LOGS,
+        json!({}),
+        tags,
+    );
+    let mut pass = estate.pass();
+    let movement = &mut pass.code.changes.get_mut(&LOGS.parse().unwrap()).unwrap().movement;
+    movement.action = PlannedAction::Update;
+    movement.after["tags"]["CANARY-1"] = json!("CANARY-3");
+    movement.sensitive.insert(&AttributePath::of("tags").key("CANARY-1"));
+    let found = lines(&pass.judge(&RULES, &[], &mut estate.memory));
+    assert!(found.len() == 1 && found[0].ends_with("(sensitive) → (sensitive)"), "{found:?}");
 }

@@ -6,6 +6,7 @@ use sqlx::{AssertSqlSafe, ConnectOptions, Connection};
 
 use super::settings::Settings;
 use super::{Holder, LockStatus, Presence, Unseen};
+use crate::engine::names::DEFAULT_WORKSPACE;
 pub use connection::password;
 
 const UNDEFINED_TABLE: &str = "42P01";
@@ -67,7 +68,7 @@ async fn look(settings: &Settings) -> Result<Sighting, Unseen> {
     let mut database =
         options.connect().await.map_err(|error| failure("cannot connect to the database", &error))?;
     let row = sqlx::query_as(AssertSqlSafe(query))
-        .bind(settings.named_workspace.as_deref().unwrap_or("default"))
+        .bind(settings.named_workspace.as_deref().unwrap_or(DEFAULT_WORKSPACE))
         .bind(CREATION_KEY)
         .bind(table_creation_key(schema, table))
         .persistent(false)

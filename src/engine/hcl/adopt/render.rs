@@ -3,6 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::elements::is_padding;
+use crate::engine::hcl::literal::escape_templates;
 use crate::engine::hcl::syntax::{Document, Node};
 use crate::engine::hcl::tokens::Kind;
 use crate::graph::quoted::{split_identifier, write_quoted};
@@ -146,8 +147,4 @@ pub fn leading_blanks(text: &str) -> &str {
 /// Like `"80"` or `"true"`.
 fn is_quoted_scalar(node: Node<'_>) -> bool {
     matches!(node.string().map(|text| text.parse()), Some(Ok(Value::Number(_) | Value::Bool(_))))
-}
-
-fn escape_templates(text: &str) -> String {
-    text.replace("${", "$${").replace("%{", "%%{")
 }

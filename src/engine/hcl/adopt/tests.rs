@@ -264,9 +264,9 @@ fn only_a_module_of_this_root_that_is_called_once_is_edited() {
 
 #[test]
 fn a_file_linked_from_outside_the_root_is_not_edited() {
-    let dir = folder(&[("shared.tf", &resource("a = 0")), ("r/main.tf", "")]);
+    let dir = folder(&[("common.tf", &resource("a = 0")), ("r/main.tf", "")]);
     let root = dir.path().join("r");
-    std::os::unix::fs::symlink("../shared.tf", root.join("linked.tf")).unwrap();
+    std::os::unix::fs::symlink("../common.tf", root.join("linked.tf")).unwrap();
     let refusal =
         |address: &str| adopt(&root, &root, Dialect::Terraform, &address.parse().unwrap(), &[]).unwrap_err();
     assert!(refusal("t.n").to_string().contains("linked.tf:1: this file is outside the root"));

@@ -1,0 +1,119 @@
+//! What a plan saw, and what applying it would do.
+//!
+//! Plans hold secrets in the clear, so nothing that has a value implements `Debug`.
+
+mod json;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub use self::json::PlanError;
+use super::configuration::Configuration;
+use super::path::AttributePath;
+use super::values::KeyPaths;
+use crate::graph::address::Address;
+
+#[derive(Clone, Default)]
+pub struct Plan {
+    /// The engine stopped part-way, so the plan is partial.
+    pub errored: bool,
+    /// `resource_drift`: state against real.
+    pub drift: BTreeMap<Address, ResourceChange>,
+    /// `resource_changes`: what an apply would do.
+    pub changes: BTreeMap<Address, ResourceChange>,
+    /// Resources with a deposed object that an apply would act on.
+    pub deposed: Vec<Address>,
+    /// `prior_state`: real for what was refreshed, and the state's values for the rest.
+    pub objects: BTreeMap<Address, Object>,
+    pub outputs: BTreeMap<String, Movement>,
+    pub variables: BTreeMap<String, Value>,
+    pub configuration: Configuration,
+    /// Parts that are not empty and that driftd does not know to be inert, such as `action_invocations`.
+    pub unrecognised: Vec<String>,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct ResourceChange {
+    pub previous_address: Option<Address>,
+    pub importing: bool,
+    /// The engine's `action_reason`.
+    pub reason: Option<String>,
+    pub movement: Movement,
+}
+
+/// What happens to one value: a resource's object, or an output.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Movement {
+    pub action: PlannedAction,
+    pub before: Value,
+    /// Holds [`UNKNOWN`](super::finding::UNKNOWN) where only an apply would tell.
+    pub after: Value,
+    pub sensitive: KeyPaths,
+    pub sensitivity_changes: bool,
+    pub replace_paths: Vec<AttributePath>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub enum PlannedAction {
+    #[default]
+    NoOp,
+    Create,
+    Read,
+    Update,
+    Delete,
+    Forget,
+    Replace {
+        create_first: bool,
+    },
+    Other(String),
+}
+
+#[derive(Clone)]
+pub struct Object {
+    pub provider: String,
+    pub schema_version: u64,
+    pub values: Value,
+    pub sensitive: KeyPaths,
+}
+
+impl Plan {
+    /// Pending `moved` blocks: from the address in the state to the address in the code.
+    pub fn moves(&self) -> impl Iterator<Item = (&Address, &Address)> {
+        let entries = self.drift.iter().chain(&self.changes);
+        entries.filter_map(|(address, change)| Some((change.previous_address.as_ref()?, address)))
+    }
+}
+
+impl AsRef<Plan> for Plan {
+    fn as_ref(&self) -> &Plan {
+        self
+    }
+}
+
+impl ResourceChange {
+    pub fn does_nothing(&self) -> bool {
+        self.movement.action == PlannedAction::NoOp && self.previous_address.is_none() && !self.importing
+    }
+}
+
+impl PlannedAction {
+    /// The verb, as in "a deploy would … it".
+    pub fn verb(&self) -> &str {
+        match self {
+            PlannedAction::NoOp => "keep",
+            PlannedAction::Create => "create",
+            PlannedAction::Read => "read",
+            PlannedAction::Update => "update",
+            PlannedAction::Delete => "destroy",
+            PlannedAction::Forget => "forget",
+            PlannedAction::Replace { .. } => "replace",
+            PlannedAction::Other(words) => words,
+        }
+    }
+
+    pub fn is_replace(&self) -> bool {
+        matches!(self, PlannedAction::Replace { .. })
+    }
+}

@@ -1,0 +1,160 @@
+//! From what a probe saw to recorded findings: explain, judge, and write in one transaction.
+
+use std::collections::BTreeSet;
+
+use chrono::{DateTime, Utc};
+use serde_json::Value;
+
+use crate::drift::alert::ScanEvents;
+use crate::drift::evidence::Tracked;
+use crate::drift::finding::Finding;
+use crate::drift::judge::{CodePlan, Judgement, Memory, Observation, Sight, judge};
+use crate::drift::plan::Plan;
+use crate::graph::address::Address;
+use crate::ops::OpError;
+use crate::ops::session::Session;
+use crate::store::Transaction;
+
+/// Everything that the judge needs from the engine.
+pub(in crate::ops) struct Look {
+    /// The resources to judge, by their addresses in the state.
+    pub scope: BTreeSet<Address>,
+    pub sight: Sight,
+    /// Why the code could not be planned in full.
+    pub problem: Option<String>,
+    code: CodePlan,
+    corrections: Option<Plan>,
+    neighbours: Vec<(String, Value)>,
+}
+
+/// A judgement that is not committed yet, and can still be amended.
+pub(in crate::ops) struct Verdict {
+    pub transaction: Transaction,
+    pub judgement: Judgement,
+    /// Findings about to be reverted, which are not announced until the outcome is known.
+    pub awaiting_revert: BTreeSet<String>,
+    pub now: DateTime<Utc>,
+    earlier: Vec<Tracked>,
+}
+
+impl Session<'_> {
+    /// Runs the further plans that `sight` calls for, and only those. `corrections` is a normal plan
+    /// of the drifted resources, if one is at hand. Also gives the judgement as things stand.
+    pub(in crate::ops) async fn explain(
+        &mut self,
+        sight: Sight,
+        scope: BTreeSet<Address>,
+        corrections: Option<Plan>,
+    ) -> Result<(Look, Judgement), OpError> {
+        let (code, problem) = self.code_plan(&sight).await?;
+        let mut look = Look { scope, sight, problem, code, corrections, neighbours: Vec::new() };
+        let (memory, now) =
+            (self.context.store.memory(&self.stack.name).await?, self.context.store.now().await?);
+        let mut judgement = self.judge(&look, &memory, now);
+        for afresh in [false, true] {
+            if !judgement.echoing_types.is_empty() && (!afresh || judgement.has_new_echo) {
+                look.neighbours = self.neighbours(&judgement.echoing_types, afresh).await?;
+                judgement = self.judge(&look, &memory, now);
+            }
+        }
+        if look.corrections.is_none() && !judgement.unexplained.is_empty() {
+            look.corrections = self.corrections(&judgement.unexplained, &look.sight).await?;
+            judgement = self.judge(&look, &memory, now);
+        }
+        Ok((look, judgement))
+    }
+
+    /// Probes a few resources and explains what it sees.
+    pub(in crate::ops) async fn look_at(
+        &mut self,
+        resources: impl Iterator<Item = &Address>,
+    ) -> Result<(Look, Judgement), OpError> {
+        let scope: BTreeSet<Address> =
+            resources.filter(|address| self.state.instances.contains_key(address)).cloned().collect();
+        let mut sight = Sight::default();
+        if !scope.is_empty() {
+            self.refresh(&scope, &mut sight).await?;
+        }
+        if let Some(unseen) = scope.iter().find(|address| !sight.seen.contains_key(address)) {
+            return Err(OpError::Refused(format!("the plan says nothing about {unseen}")));
+        }
+        self.explain(sight, scope, None).await
+    }
+
+    /// Judges again, in a transaction of its own.
+    pub(in crate::ops) async fn verdict(&self, look: &Look) -> Result<Verdict, OpError> {
+        let now = self.context.store.now().await?;
+        self.verdict_in(self.context.store.begin(&self.stack.name).await?, look, now).await
+    }
+
+    /// Judges again, against what is remembered inside `transaction`, which keeps other writers out.
+    pub(in crate::ops) async fn verdict_in(
+        &self,
+        mut transaction: Transaction,
+        look: &Look,
+        now: DateTime<Utc>,
+    ) -> Result<Verdict, OpError> {
+        let memory = transaction.memory().await?;
+        let judgement = self.judge(look, &memory, now);
+        Ok(Verdict {
+            transaction,
+            judgement,
+            awaiting_revert: BTreeSet::new(),
+            now,
+            earlier: memory.findings,
+        })
+    }
+
+    /// The findings as they are stored, to be amended without a new look.
+    pub(in crate::ops) async fn standing_verdict(&self) -> Result<Verdict, OpError> {
+        let now = self.context.store.now().await?;
+        let mut transaction = self.context.store.begin(&self.stack.name).await?;
+        let earlier = transaction.open_findings().await?;
+        let judgement = Judgement { open: earlier.clone(), ..Judgement::default() };
+        Ok(Verdict { transaction, judgement, awaiting_revert: BTreeSet::new(), now, earlier })
+    }
+
+    /// Stores the findings and queues their alerts, together or not at all.
+    pub(in crate::ops) async fn commit(&self, verdict: Verdict) -> Result<Judgement, OpError> {
+        let Verdict { mut transaction, judgement, awaiting_revert, now, earlier } = verdict;
+        transaction.store_judgement(&judgement, &earlier, &self.context.actor).await?;
+        let holds = transaction.holds().await?;
+        let held = judgement.open.iter().filter(|tracked| holds.iter().any(|hold| hold.covers(tracked)));
+        let open: Vec<Finding> = judgement.open.iter().map(|tracked| tracked.finding.clone()).collect();
+        let events = ScanEvents {
+            stack: &self.stack.name,
+            labels: &self.stack.labels,
+            now,
+            open: &open,
+            closed: &judgement.closed,
+            silenced: &held.map(|tracked| tracked.finding.id.clone()).collect(),
+            awaiting_revert: &awaiting_revert,
+            managed_resources: self.partition.subgraph_of.len(),
+            caveat: self.caveat.as_deref(),
+            command_flags: &self.context.command_flags,
+            base_url: self.context.config.server.as_ref().and_then(|server| server.url.as_deref()),
+        };
+        transaction.queue_alerts(&self.context.config.routes, &events).await?;
+        transaction.commit().await?;
+        self.context.alerts_queued.notify_one();
+        Ok(judgement)
+    }
+
+    fn judge(&self, look: &Look, memory: &Memory, now: DateTime<Utc>) -> Judgement {
+        let observation = Observation {
+            stack: &self.stack.name,
+            state: &self.state,
+            partition: &self.partition,
+            declared: &self.stack.subgraphs,
+            scope: &look.scope,
+            sight: &look.sight,
+            code: &look.code,
+            corrections: look.corrections.as_ref(),
+            neighbours: &look.neighbours,
+            versions: &self.versions,
+            knowledge: &self.knowledge,
+            now,
+        };
+        judge(&observation, memory)
+    }
+}

@@ -1,0 +1,259 @@
+//! From a stack's settings to a root that the engine can run in: its commit, its inputs, its environment.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+
+use secrecy::ExposeSecret;
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use super::Session;
+use crate::config::stack::{BackendSetting, GitSource, Input, Pin, Stack};
+use crate::drift::secrets::Secrets;
+use crate::engine::environment::Environment;
+use crate::engine::git::{Checkout, Repository};
+use crate::engine::root::{Given, Inputs, Root, RootSettings};
+use crate::engine::terragrunt::{is_unit, unwrap_unit};
+use crate::ops::context::Context;
+use crate::ops::{OpError, safe_text};
+
+/// Folders of the data directory.
+const CLONES: &str = "clones";
+const HOMES: &str = "stacks";
+const PROVIDERS: &str = "plugins";
+
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::ops) enum Access {
+    Read,
+    /// With `revert_env`.
+    Write,
+}
+
+impl Context {
+    /// The stack at the commit that its ref has now, or else at the last one fetched. One that has no
+    /// repository, or has its commit already, is given back as it is.
+    pub async fn pinned(&self, stack: &Stack) -> Stack {
+        let mut pinned = stack.clone();
+        if let Some(git) = pinned.git.as_mut().filter(|git| git.pin.is_none() && stack.problem.is_none()) {
+            tracing::info!(target: "progress", "{}: fetching {}", stack.name, git.reference);
+            let fetch = async { Ok::<_, OpError>(self.repository(stack, git)?.fetch().await?) };
+            let (commit, failure) = match fetch.await {
+                Ok(fetch) => (fetch.commit, fetch.failure.map(OpError::Refused)),
+                Err(error) => (None, Some(error)),
+            };
+            let failure = failure.map(|failure| safe_text(&failure, &Secrets::default()));
+            match commit {
+                Some(commit) => git.pin = Some(Pin { commit, failure }),
+                None => pinned.problem = failure,
+            }
+        }
+        pinned
+    }
+
+    /// The files of a stack with `git`: at its commit, or with none, at the last one fetched.
+    pub(in crate::ops) async fn checkout(&self, stack: &Stack) -> Result<Option<Checkout>, OpError> {
+        let Some(git) = &stack.git else { return Ok(None) };
+        let repository = self.repository(stack, git)?;
+        let commit =
+            git.pin.as_ref().map(|pin| pin.commit.clone()).or_else(|| repository.last_fetch()?.commit);
+        let commit = commit
+            .ok_or_else(|| OpError::Refused(format!("{} is not fetched yet; scan it first", stack.name)))?;
+        // An interrupted apply may have left the only copy of a state in an old checkout.
+        let checkout = repository.check_out(&commit, !self.store.has_open_intents().await?).await?;
+        if !checkout.folder.join(&stack.path).is_dir() {
+            return Err(OpError::Refused(format!(
+                "the commit {commit} has no folder {}; correct `path` or `ref`",
+                stack.path.display()
+            )));
+        }
+        Ok(Some(checkout))
+    }
+
+    /// Adds what the stack is given in secret to `secrets`. The error is scrubbed.
+    pub(in crate::ops) async fn open_root(
+        &self,
+        stack: &Stack,
+        access: Access,
+        secrets: &mut Secrets,
+    ) -> Result<Root, OpError> {
+        let open = async {
+            let mut settings = self.root_settings(stack, access, secrets).await?;
+            let is_named_secret = |name: &str| self.config.rules.names_a_secret(name);
+            settings.learn_secrets(secrets, is_named_secret);
+            if is_unit(&settings.path) {
+                settings = unwrap_unit(&self.runner, &stack.terragrunt, settings).await?;
+                settings.learn_secrets(secrets, is_named_secret);
+            }
+            let root = self.doubting_the_engine(stack, Root::open(&self.runner, settings).await).await?;
+            root.backend.secrets().into_iter().for_each(|secret| secrets.add(&secret.into()));
+            Ok(root)
+        };
+        let outcome: Result<Root, OpError> = open.await;
+        outcome.map_err(|error| error.scrubbed(secrets))
+    }
+
+    async fn root_settings(
+        &self,
+        stack: &Stack,
+        access: Access,
+        secrets: &mut Secrets,
+    ) -> Result<RootSettings, OpError> {
+        if let Some(problem) = &stack.problem {
+            return Err(OpError::Refused(problem.clone()));
+        }
+        let checkout = self.checkout(stack).await?;
+        let path = checkout.as_ref().map_or(stack.path.clone(), |checkout| checkout.folder.join(&stack.path));
+        let mut environment = self.shared_environment();
+        let tables = [("env", &stack.env), ("revert_env", &stack.revert_env)];
+        for (key, table) in tables.into_iter().take(if access == Access::Write { 2 } else { 1 }) {
+            for (name, input) in table {
+                let value = self.read_input(key, name, input)?;
+                match input.secret() {
+                    Some(_) if name.starts_with("TF_VAR_") => secrets.add(&value),
+                    Some(_) => secrets.suspect(&value),
+                    None => {}
+                }
+                set_variable(&mut environment, name, &value);
+            }
+        }
+        if let Some(missing) = stack.var_files.iter().map(|file| path.join(file)).find(|file| !file.is_file())
+        {
+            return Err(OpError::Refused(format!(
+                "`var_files`: there is no file {}; these paths start from the stack's folder",
+                missing.display()
+            )));
+        }
+        Ok(RootSettings {
+            path,
+            engine: self.engine.clone().or_else(|| stack.engine.clone()),
+            preferred: self.remembered_engine(stack).await?,
+            workspace: stack.workspace.clone(),
+            timeout: stack.timeout,
+            inherited: environment,
+            inputs: self.inputs(stack, secrets)?,
+            own_data: self.data_dir.clone(),
+            home: self.data_dir.join(HOMES).join(file_name_for(&stack.name)),
+            provider_store: self.data_dir.join(PROVIDERS),
+            holds: checkout.into_iter().map(|checkout| checkout.hold).collect(),
+        })
+    }
+
+    fn inputs(&self, stack: &Stack, secrets: &mut Secrets) -> Result<Inputs, OpError> {
+        let scratch = &self.runner.scratch;
+        let mut inputs = Inputs { parallelism: stack.parallelism, ..Inputs::default() };
+        inputs.variables.extend(stack.var_files.iter().map(|file| Given::File(file.into())));
+        let mut values = BTreeMap::new();
+        for (name, input) in &stack.variables {
+            let value = self.read_input("variables", name, input)?;
+            if input.secret().is_some() {
+                secrets.add(&value);
+            }
+            values.insert(name.as_str(), value);
+        }
+        if !values.is_empty() {
+            inputs.variables.push(Given::variables(scratch, &values)?);
+        }
+        for setting in &stack.backend_config {
+            inputs.backend.push(match setting {
+                BackendSetting::File(file) => Given::File(file.into()),
+                BackendSetting::Argument(name, input) => {
+                    let value = self.read_input("backend_config", name, input)?;
+                    if input.secret().is_some() {
+                        secrets.suspect(&value);
+                    }
+                    Given::backend_argument(scratch, name, &value)?
+                }
+            });
+        }
+        Ok(inputs)
+    }
+
+    fn read_input(&self, key: &str, name: &str, input: &Input) -> Result<Value, OpError> {
+        match input {
+            Input::Plain(value) => Ok(value.clone()),
+            Input::Secret(secret) => match secret.read(&self.config.base) {
+                Ok(text) => Ok(text.expose_secret().into()),
+                Err(error) => Err(OpError::Refused(format!("`{key}.{name}`: {error}"))),
+            },
+        }
+    }
+
+    /// driftd's environment, less each variable that the configuration reads for itself or for a stack.
+    fn shared_environment(&self) -> Environment {
+        let withheld = self.config.secret_variables();
+        std::env::vars_os()
+            .filter(|(name, _)| !withheld.iter().any(|secret| name == secret.as_str()))
+            .collect()
+    }
+
+    fn repository<'a>(&'a self, stack: &Stack, git: &'a GitSource) -> Result<Repository<'a>, OpError> {
+        let base = &self.config.base;
+        let url = git.url.read(base).map_err(|error| OpError::Refused(format!("`git`: {error}")))?;
+        let mut environment = self.shared_environment();
+        for (name, input) in &stack.env {
+            // A variable that cannot be read is reported when the stack is opened.
+            if let Ok(value) = self.read_input("env", name, input) {
+                set_variable(&mut environment, name, &value);
+            }
+        }
+        let (clones, place) = (self.data_dir.join(CLONES), (url.expose_secret(), &**base));
+        Ok(Repository::new(&self.runner, &clones, place, &git.reference, &environment, stack.timeout)?)
+    }
+}
+
+impl Session<'_> {
+    /// Refuses a stack that must not be written to, and takes up its `revert_env` for the rest of the session.
+    pub(in crate::ops) async fn prepare_to_write(&mut self) -> Result<(), OpError> {
+        let (context, stack) = (self.context, self.stack);
+        if stack.git.is_some() && stack.pin().is_none_or(|pin| pin.failure.is_some()) {
+            let cause = stack.pin().and_then(|pin| pin.failure.as_deref()).unwrap_or("it was not fetched");
+            return Err(OpError::Refused(format!(
+                "nothing is written while the code may be out of date: {cause}"
+            )));
+        }
+        let state_file = self.root.backend.local_state_file().and_then(|file| file.canonicalize().ok());
+        let is_in =
+            |folder| state_file.as_ref().is_some_and(|file| file.starts_with(context.data_dir.join(folder)));
+        if is_in(CLONES) || is_in(HOMES) {
+            return Err(OpError::Refused(
+                "the state is a file in driftd's own copy of the code, so a change to it would be lost; keep the \
+                 state in a backend, or at an absolute path"
+                    .into(),
+            ));
+        }
+        if !stack.revert_env.is_empty() && !self.has_revert_env {
+            // Without the fast path, so that no provider stays running with these credentials.
+            let same_engine =
+                Stack { engine: Some(self.root.binary.path.display().to_string()), ..stack.clone() };
+            let root = context.open_root(&same_engine, Access::Write, &mut self.knowledge.secrets).await?;
+            self.note_fallbacks();
+            (self.root, self.has_revert_env) = (root, true);
+        }
+        Ok(())
+    }
+
+    /// Why the code that the engine reads is not the user's own, if it is not.
+    pub(in crate::ops) fn why_not_editable(&self, only_a_patch: bool) -> Option<&'static str> {
+        if self.root.path().starts_with(self.context.data_dir.join(HOMES)) {
+            Some("a Terragrunt unit runs in a copy of its module; change its inputs or its module by hand")
+        } else if self.stack.git.is_some() && !only_a_patch {
+            Some(
+                "this stack's code is driftd's own clone; use --patch, and `git apply` that in your checkout",
+            )
+        } else {
+            None
+        }
+    }
+}
+
+/// An empty value removes the variable.
+fn set_variable(environment: &mut Environment, name: &str, value: &Value) {
+    match value.as_str().map_or_else(|| value.to_string(), str::to_owned) {
+        text if text.is_empty() => environment.remove(OsStr::new(name)),
+        text => environment.insert(name.into(), text.into()),
+    };
+}
+
+pub(in crate::ops) fn file_name_for(name: &str) -> String {
+    hex::encode(Sha256::digest(name))[..16].to_owned()
+}

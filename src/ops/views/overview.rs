@@ -1,0 +1,283 @@
+//! Stacks with their open findings, as the pages and the API show them. Nothing here runs an engine.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use chrono::{DateTime, NaiveDate, NaiveTime, TimeDelta, Utc};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::browse::{bookmark, cut, page_size, resume};
+use super::status::{StackStatus, SubgraphStatus, status, status_of};
+use crate::config::stack::Stack;
+use crate::drift::hold::Hold;
+use crate::drift::report::{StackReport, Status, SubgraphReport};
+use crate::ops::OpError;
+use crate::ops::context::Context;
+use crate::store::notices::OpenNotice;
+use crate::store::outbox::ChannelStatus;
+use crate::store::standing::LeaseStatus;
+use crate::store::tallies::Counts;
+
+const TREND_DAYS: i64 = 14;
+const LAST_SCAN: &str = "last scan";
+
+pub struct Estate {
+    /// By name.
+    pub stacks: Vec<StackSummary>,
+    pub notices: Vec<OpenNotice>,
+    pub outbox: Vec<ChannelStatus>,
+}
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct StackSummary {
+    pub name: String,
+    pub labels: BTreeMap<String, String>,
+    /// False for a stack that still has open findings, but that this daemon does not scan.
+    pub watched: bool,
+    /// Null before its first scan.
+    pub status: Option<Status>,
+    /// Why it, or a part of it, could not be scanned.
+    pub error: Option<String>,
+    /// Some part of it has gone unchecked for longer than its schedule allows.
+    pub overdue: bool,
+    /// Who is scanning it on schedule right now.
+    pub scanning_by: Option<String>,
+    /// Every part of it has been checked since. Null if some part never was.
+    pub last_checked_at: Option<DateTime<Utc>>,
+    pub next_scan_at: Option<DateTime<Utc>>,
+    pub resources: u64,
+    #[serde(rename = "finding_counts")]
+    pub findings: Counts,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct StackDetail {
+    #[serde(flatten)]
+    pub summary: StackSummary,
+    #[serde(flatten)]
+    pub last_scan: LastScan,
+    pub subgraphs: Vec<SubgraphDetail>,
+    pub locks: Vec<LeaseStatus>,
+    pub holds: Vec<Hold>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct SubgraphDetail {
+    #[serde(flatten)]
+    pub standing: SubgraphStatus,
+    #[serde(rename = "finding_counts")]
+    pub findings: Counts,
+    pub depends_on: BTreeSet<String>,
+}
+
+/// What only the report of the daemon's last scan has.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct LastScan {
+    pub engine: Option<String>,
+    /// What limited it, such as a lock that cannot be seen.
+    pub notes: Vec<String>,
+    pub noise_count: usize,
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct StacksQuery {
+    /// Part of the name, or of a label written as `key=value`.
+    pub q: Option<String>,
+    /// From 1 to 1000; 100 if left out.
+    pub limit: Option<usize>,
+    /// The `next` of the page before.
+    pub after: Option<String>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct StacksPage {
+    /// By name.
+    pub stacks: Vec<StackSummary>,
+    /// On all pages together.
+    pub total: usize,
+    /// Null on the last page.
+    pub next: Option<String>,
+}
+
+/// One day, by UTC.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Day {
+    pub date: NaiveDate,
+    pub opened: u64,
+    pub closed: u64,
+    /// At its end, or for today, now.
+    pub open: u64,
+}
+
+pub async fn estate(context: &Context, watched: &[Stack]) -> Result<Estate, OpError> {
+    let mut counts = context.store.counts_by_stack().await?;
+    let overview = status(context, watched).await?;
+    let mut stacks = Vec::new();
+    for (stack, standing) in watched.iter().zip(&overview.stacks) {
+        stacks.push(summarize(Some(stack), standing, counts.remove(&stack.name).unwrap_or_default()));
+    }
+    if !counts.is_empty() {
+        for standing in status(context, &[]).await?.stacks {
+            stacks.extend(counts.remove(&standing.name).map(|counts| summarize(None, &standing, counts)));
+        }
+    }
+    stacks.sort_by(|one, other| one.name.cmp(&other.name));
+    Ok(Estate { stacks, notices: overview.notices, outbox: overview.outbox })
+}
+
+pub async fn stacks(
+    context: &Context,
+    watched: &[Stack],
+    query: &StacksQuery,
+) -> Result<StacksPage, OpError> {
+    let (limit, after) = (page_size(query.limit)?, resume::<String>(query.after.as_deref())?);
+    let mut stacks = estate(context, watched).await?.stacks;
+    stacks.retain(|stack| stack.matches(query.q.as_deref().unwrap_or_default()));
+    let total = stacks.len();
+    stacks.retain(|stack| after.as_ref().is_none_or(|after| stack.name > *after));
+    let next = cut(&mut stacks, limit).map(|stack| bookmark(&stack.name)).transpose()?;
+    Ok(StacksPage { stacks, total, next })
+}
+
+pub async fn stack(context: &Context, watched: &[Stack], name: &str) -> Result<StackDetail, OpError> {
+    let (store, standing) = (&context.store, standing(context, watched, name).await?);
+    let (counts, mut needs) =
+        (store.counts_by_subgraph(name).await?, store.subgraph_dependencies(name).await?);
+    let total = counts.values().fold(Counts::default(), Counts::plus);
+    let summary = summarize(watched.iter().find(|stack| stack.name == name), &standing, total);
+    let subgraphs = standing.subgraphs.into_iter().map(|standing| SubgraphDetail {
+        findings: counts.get(&standing.name).copied().unwrap_or_default(),
+        depends_on: needs.remove(&standing.name).unwrap_or_default(),
+        standing,
+    });
+    let subgraphs = subgraphs.collect();
+    Ok(StackDetail {
+        summary,
+        subgraphs,
+        last_scan: store.memo(name, LAST_SCAN).await?.unwrap_or_default(),
+        locks: store.lease_status().await?.into_iter().filter(|lease| lease.stack == name).collect(),
+        holds: store.holds(Some(name)).await?,
+    })
+}
+
+/// A stack as it now stands, in the form of a scan's report: each subgraph as its own last scan left it.
+pub async fn report(context: &Context, watched: &[Stack], name: &str) -> Result<StackReport, OpError> {
+    let standing = standing(context, watched, name).await?;
+    let LastScan { engine, notes, noise_count } =
+        context.store.memo(name, LAST_SCAN).await?.unwrap_or_default();
+    let never = || "it has not been scanned yet".to_owned();
+    let subgraphs = standing.subgraphs.into_iter().map(|subgraph| SubgraphReport {
+        status: match subgraph.status {
+            // Its drift may have been answered since. `settle` goes by what is open now.
+            Some(Status::Drifted) => Status::Clean,
+            other => other.unwrap_or(Status::Deferred),
+        },
+        detail: subgraph.detail.or_else(|| subgraph.status.is_none().then(never)),
+        resources: subgraph.resources as usize,
+        name: subgraph.name,
+    });
+    let subgraphs: Vec<_> = subgraphs.collect();
+    let mut report = StackReport::begun(name, standing.last_scan_at.unwrap_or_default());
+    report.error = standing.error.or_else(|| subgraphs.is_empty().then(never));
+    (report.engine, report.notes, report.noise_count, report.subgraphs) =
+        (engine, notes, noise_count, subgraphs);
+    report.findings = context.store.open_findings(Some(name)).await?;
+    report.settle();
+    Ok(report)
+}
+
+/// Keeps what the database would not otherwise have of a report.
+pub async fn remember(context: &Context, report: &StackReport) {
+    let last = LastScan {
+        engine: report.engine.clone(),
+        notes: report.notes.clone(),
+        noise_count: report.noise_count,
+    };
+    if let Err(error) = context.store.leave_memo(&report.name, LAST_SCAN, &last).await {
+        tracing::warn!(stack = report.name, "cannot keep the scan's notes: {error}");
+    }
+}
+
+/// The last two weeks, counted back from the drift that is open now.
+pub async fn trend(context: &Context, mut open: u64) -> Result<Vec<Day>, OpError> {
+    let first = context.store.now().await?.date_naive() - TimeDelta::days(TREND_DAYS - 1);
+    let moves = context.store.drift_by_day(first.and_time(NaiveTime::MIN).and_utc(), TREND_DAYS).await?;
+    let mut days = Vec::new();
+    for (number, (opened, closed)) in moves.into_iter().enumerate().rev() {
+        let (opened, closed) = (opened.unsigned_abs(), closed.unsigned_abs());
+        days.push(Day { date: first + TimeDelta::days(number as i64), opened, closed, open });
+        open = (open + closed).saturating_sub(opened);
+    }
+    days.reverse();
+    Ok(days)
+}
+
+/// The subgraphs of the resources that the cloud knows by this ID. If it is nobody's own ID, those
+/// of the resources that name it, as a rule names its group.
+pub async fn subgraphs_with_id(
+    context: &Context,
+    stack: &str,
+    id: &str,
+) -> Result<BTreeSet<String>, OpError> {
+    let candidates = context.store.resources_mentioning(stack, id).await?;
+    // Google's audit logs name a resource by the end of its link.
+    let tail = format!("/{}", id.trim_start_matches('/').to_lowercase());
+    let is_it = |value: &Value| {
+        let text = value.as_str().unwrap_or_default();
+        text.eq_ignore_ascii_case(id) || (id.contains('/') && text.to_lowercase().ends_with(&tail))
+    };
+    let matching = |is_wanted: &dyn Fn(&str) -> bool| -> BTreeSet<String> {
+        let holds_it = |values: &Value| {
+            values.as_object().into_iter().flatten().any(|(name, value)| is_wanted(name) && is_it(value))
+        };
+        candidates
+            .iter()
+            .filter(|(_, values)| holds_it(values))
+            .map(|(subgraph, _)| subgraph.clone())
+            .collect()
+    };
+    let own = matching(&|name| matches!(name, "id" | "arn" | "self_link"));
+    Ok(if own.is_empty() { matching(&|_| true) } else { own })
+}
+
+impl StackSummary {
+    pub fn matches(&self, text: &str) -> bool {
+        let labels = self.labels.iter().map(|(key, value)| format!("{key}={value}"));
+        let text = text.trim().to_lowercase();
+        labels.chain([self.name.clone()]).any(|own| own.to_lowercase().contains(&text))
+    }
+}
+
+async fn standing(context: &Context, watched: &[Stack], name: &str) -> Result<StackStatus, OpError> {
+    let stack = match watched.iter().find(|stack| stack.name == name) {
+        Some(stack) => stack.clone(),
+        None => {
+            context.only_stack(Some(name)).await?;
+            Stack::in_folder(name.to_owned(), Default::default())
+        }
+    };
+    status_of(context, &stack).await
+}
+
+fn summarize(stack: Option<&Stack>, standing: &StackStatus, findings: Counts) -> StackSummary {
+    let parts = || standing.subgraphs.iter();
+    let failed = parts().find(|part| part.status == Some(Status::Error));
+    StackSummary {
+        name: standing.name.clone(),
+        labels: stack.map(|stack| stack.labels.clone()).unwrap_or_default(),
+        watched: stack.is_some(),
+        status: standing.status,
+        error: standing
+            .error
+            .clone()
+            .or_else(|| Some(format!("{}: {}", failed?.name, failed?.detail.as_ref()?))),
+        overdue: standing.overdue,
+        scanning_by: standing.scanning_by.clone(),
+        last_checked_at: parts().map(|part| part.last_checked_at).min().flatten(),
+        next_scan_at: standing.next_scan_at,
+        resources: parts().map(|part| part.resources).sum(),
+        findings,
+    }
+}

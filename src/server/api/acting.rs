@@ -1,0 +1,186 @@
+//! The API's routes that ask for something to be done.
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use axum::Json;
+use axum::http::StatusCode;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::catalog::{Call, Nothing, Payload, Reply};
+use super::reading::OfStack;
+use crate::drift::approval::Permissions;
+use crate::drift::gate::Gate;
+use crate::drift::hold::Hold;
+use crate::graph::pattern::AddressPattern;
+use crate::ops::gate::{against_stack, parse_plan};
+use crate::server::commands::{self, HoldOrder, QueuedScan, ReleaseOrder, ScanOrder, one_stack};
+use crate::server::input::LONGEST_PLAN;
+use crate::server::problem::Problem;
+use crate::server::proposals::{Proposal, Stage, Verb};
+
+/// Under the 30 seconds after which many proxies give up.
+const PATIENCE: Duration = Duration::from_secs(25);
+
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct RevertOrder {
+    /// Why, for the log.
+    pub reason: Option<String>,
+    /// Allow creating a deleted object again.
+    pub recreate: bool,
+    /// Allow replacing the object, where it cannot be changed in place.
+    pub replace: bool,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AcceptOrder {
+    /// Why, for the log.
+    pub reason: Option<String>,
+}
+
+/// For a sender that cannot write a body.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ScanQuery {
+    subgraph: Option<String>,
+    resource_id: Option<String>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Held {
+    pub hold: Hold,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Released {
+    released: AddressPattern,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct GateVerdict {
+    passed: bool,
+    #[serde(flatten)]
+    gate: Gate,
+}
+
+#[derive(Deserialize)]
+#[serde(transparent)]
+pub(super) struct PlanJson(Box<RawValue>);
+
+pub(super) async fn scan(call: Call<ScanQuery, ScanOrder>) -> Result<QueuedScan, Problem> {
+    let mut order = call.body;
+    order.subgraphs.extend(call.query.subgraph);
+    order.resource_ids.extend(call.query.resource_id);
+    commands::scan(&call.app, call.subject, order).await
+}
+
+pub(super) async fn gate(call: Call<OfStack, PlanJson>) -> Result<Json<GateVerdict>, Problem> {
+    let stack = one_stack(&call.context, call.query.stack).await?;
+    let PlanJson(text) = call.body;
+    let parsed = tokio::task::spawn_blocking(move || parse_plan(text.get())).await;
+    let plan = parsed.map_err(Problem::internal)?.map_err(Problem::bad)?;
+    let gate = against_stack(&call.context, &plan, &stack).await?;
+    Ok(Json(GateVerdict { passed: gate.blocking.is_empty(), gate }))
+}
+
+pub(super) async fn hold(call: Call<Nothing, HoldOrder>) -> Result<Json<Held>, Problem> {
+    Ok(Json(Held { hold: commands::hold(&call.context, call.body).await? }))
+}
+
+pub(super) async fn release(call: Call<ReleaseOrder>) -> Result<Json<Released>, Problem> {
+    commands::release(&call.context, &call.query).await?;
+    Ok(Json(Released { released: call.query.address }))
+}
+
+pub(super) async fn revert(call: Call<Nothing, RevertOrder>) -> Result<Proposal, Problem> {
+    let RevertOrder { ref reason, recreate, replace } = call.body;
+    propose(&call, Verb::Revert, Permissions { recreate, replace }, reason.clone()).await
+}
+
+pub(super) async fn accept(call: Call<Nothing, AcceptOrder>) -> Result<Proposal, Problem> {
+    propose(&call, Verb::Accept, Permissions::default(), call.body.reason.clone()).await
+}
+
+pub(super) async fn adopt(call: Call) -> Result<Proposal, Problem> {
+    propose(&call, Verb::Adopt, Permissions::default(), None).await
+}
+
+pub(super) async fn proposal(call: Call) -> Result<Proposal, Problem> {
+    call.app.proposals.get(&call.subject, &call.context.actor, PATIENCE).await
+}
+
+pub(super) async fn apply(call: Call) -> Result<Proposal, Problem> {
+    call.app.proposals.apply(&call.subject, &call.context.actor)?;
+    unless_it_failed(call.app.proposals.get(&call.subject, &call.context.actor, PATIENCE).await?)
+}
+
+pub(super) async fn discard(call: Call) -> Result<Json<Proposal>, Problem> {
+    call.app.proposals.discard(&call.subject, &call.context.actor)?;
+    call.app.proposals.get(&call.subject, &call.context.actor, Duration::ZERO).await.map(Json)
+}
+
+async fn propose<Body>(
+    call: &Call<Nothing, Body>,
+    verb: Verb,
+    permissions: Permissions,
+    reason: Option<String>,
+) -> Result<Proposal, Problem> {
+    let proposals = &call.app.proposals;
+    let id = proposals.start(&call.context, &call.subject, verb, permissions, reason).await?;
+    unless_it_failed(proposals.get(&id, &call.context.actor, PATIENCE).await?)
+}
+
+/// A script that looks only at the status must not take a blocked revert for a success.
+fn unless_it_failed(proposal: Proposal) -> Result<Proposal, Problem> {
+    match proposal.status {
+        Stage::Planning | Stage::Ready | Stage::Applying | Stage::Done => Ok(proposal),
+        status => Err(Problem::new(
+            StatusCode::CONFLICT,
+            proposal.error.unwrap_or(format!("the plan was {status}")),
+        )),
+    }
+}
+
+impl Payload for RevertOrder {}
+impl Payload for AcceptOrder {}
+impl Payload for ScanOrder {}
+impl Payload for HoldOrder {}
+
+impl Payload for PlanJson {
+    const LIMIT: usize = LONGEST_PLAN;
+}
+
+impl JsonSchema for PlanJson {
+    fn schema_name() -> Cow<'static, str> {
+        "Plan".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "type": "object", "description": "What `show -json` printed for the deploy's plan." })
+    }
+}
+
+impl Reply for QueuedScan {
+    type Body = QueuedScan;
+    const STATUSES: &[(&str, &str)] = &[("202", "The scan is queued")];
+
+    fn parts(self) -> (StatusCode, QueuedScan) {
+        (StatusCode::ACCEPTED, self)
+    }
+}
+
+impl Reply for Proposal {
+    type Body = Proposal;
+    const STATUSES: &[(&str, &str)] = &[
+        ("200", "The planning or the apply has ended"),
+        ("202", "It is still under way after 25 seconds; get the proposal to wait again"),
+    ];
+
+    fn parts(self) -> (StatusCode, Proposal) {
+        (if self.status.is_working() { StatusCode::ACCEPTED } else { StatusCode::OK }, self)
+    }
+}

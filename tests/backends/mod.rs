@@ -1,0 +1,14 @@
+//! States in real backends: their locks, the engines that write them, and what goes wrong between the two.
+
+mod estate;
+
+mod beside_deploys;
+mod credentials;
+mod encryption;
+mod engines;
+mod journeys;
+mod peeking;
+mod presence;
+mod recovery;
+mod stale_locks;
+mod unseen_locks;

@@ -1,0 +1,14 @@
+//! What driftd publishes and what `deploy/` ships, each read by the real program that it is meant for.
+
+mod cluster;
+mod host;
+mod readers;
+mod web;
+
+mod kubernetes;
+mod logs;
+mod manual;
+mod monitoring;
+mod reference;
+mod reports;
+mod systemd;

@@ -1,0 +1,11 @@
+//! driftd left running: its schedules, its signals, its database and its replicas.
+
+mod estate;
+mod receiver;
+
+mod faults;
+mod notices;
+mod replicas;
+mod scheduling;
+mod signals;
+mod store;

@@ -1,0 +1,10 @@
+//! The pages, the API and `--server`, against a running daemon with a real engine.
+
+mod chromium;
+mod served;
+
+mod access;
+mod api;
+mod browser;
+mod remote;
+mod routes;
