@@ -45,9 +45,7 @@ fn leave_out_other_stacks(watch: &mut WatchStatus) {
     let names: BTreeSet<&String> = watch.stacks.iter().map(|stack| &stack.name).collect();
     watch.locks.retain(|lease| names.contains(&lease.stack));
     watch.holds.retain(|hold| names.contains(&hold.stack));
-    watch.notices.retain(|notice| {
-        notice.is_about_a_hosted_state() || notice.stack.as_ref().is_none_or(|name| names.contains(name))
-    });
+    watch.notices.retain(|notice| notice.belongs_beside(|name| names.contains(name)));
 }
 
 fn text(watch: &WatchStatus) -> String {

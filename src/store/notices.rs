@@ -24,9 +24,10 @@ pub struct OpenNotice {
 }
 
 impl OpenNotice {
-    /// Then `stack` names that state, which no configured stack need share a name with.
-    pub fn is_about_a_hosted_state(&self) -> bool {
-        self.key.starts_with(HOSTED)
+    /// Whether it belongs in a view of some stacks. One about a hosted state always does: its `stack`
+    /// names that state, which no configured stack need share a name with.
+    pub fn belongs_beside(&self, is_shown: impl Fn(&String) -> bool) -> bool {
+        self.key.starts_with(HOSTED) || self.stack.as_ref().is_none_or(is_shown)
     }
 }
 

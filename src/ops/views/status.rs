@@ -79,7 +79,7 @@ pub async fn status(context: &Context, stacks: &[Stack]) -> Result<WatchStatus, 
     };
     let mut notices = store.open_notices().await?;
     let is_shown = |name: &String| stacks.is_empty() || stacks.iter().any(|stack| stack.name == *name);
-    notices.retain(|notice| notice.is_about_a_hosted_state() || notice.stack.as_ref().is_none_or(is_shown));
+    notices.retain(|notice| notice.belongs_beside(is_shown));
     Ok(WatchStatus {
         at,
         stacks: if stacks.is_empty() { &unscheduled } else { stacks }.iter().map(describe).collect(),
