@@ -120,6 +120,11 @@ impl Store {
         memory(&mut *self.pool.acquire().await?, stack).await
     }
 
+    /// The open findings with their grounds: [`Store::memory`] without the baselines.
+    pub async fn tracked_findings(&self, stack: &str) -> Result<Vec<Tracked>, StoreError> {
+        open_findings(&mut *self.pool.acquire().await?, stack).await
+    }
+
     /// The open findings of one stack, or of all; the worst first.
     pub async fn open_findings(&self, stack: Option<&str>) -> Result<Vec<Finding>, StoreError> {
         let stack = stack.unwrap_or_default();

@@ -38,7 +38,7 @@ impl Session<'_> {
         if store.counts_by_subgraph(&former).await?.is_empty() {
             return Ok(());
         }
-        let own = store.memory(&self.stack.name).await?.findings;
+        let own = store.tracked_findings(&self.stack.name).await?;
         let key = |tracked: &Tracked| (tracked.finding.address.clone(), tracked.finding.kind);
         let own: BTreeMap<_, _> = own.iter().map(|tracked| (key(tracked), tracked)).collect();
         close(self.context, &former, |open| {
