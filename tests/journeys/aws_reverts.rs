@@ -79,38 +79,33 @@ fn a_tag_and_a_rule_are_adopted_and_a_rule_that_no_plan_removes_is_left_to_a_per
 
 #[test]
 fn drift_that_only_a_replacement_undoes_needs_its_own_flag() {
-    // Not the estate's table: on moto, a table's deletion fails if the client sends it twice.
-    const ROLE: &str = "aws_iam_role.worker";
-    const CODE: &str = r#"
-        resource "aws_iam_role" "worker" {
-          name               = "worker"
-          path               = "/code/"
-          assume_role_policy = jsonencode({ Version = "2012-10-17", Statement = [] })
-        }
-    "#;
+    const TABLE: &str = "aws_dynamodb_table.orders";
     let Estate { root, moto } = Estate::written(Engine::Tofu, &["tags/deployed"]);
-    root.write("role.tf", CODE).init().run(&["apply", "-auto-approve", "-target", ROLE]).succeeds();
-    let named = json!({ "RoleName": "worker" });
-    moto.call("iam", "delete_role", named.clone());
-    let at_another_path = json!({
-        "RoleName": "worker",
-        "Path": "/hand/",
-        "AssumeRolePolicyDocument": json!({ "Version": "2012-10-17", "Statement": [] }).to_string(),
+    root.init().run(&["apply", "-auto-approve", "-target", TABLE]).succeeds();
+    moto.call("dynamodb", "delete_table", json!({ "TableName": "orders" }));
+    let with_another_key = json!({
+        "TableName": "orders",
+        "BillingMode": "PAY_PER_REQUEST",
+        "KeySchema": [{ "AttributeName": "pk", "KeyType": "HASH" }],
+        "AttributeDefinitions": [{ "AttributeName": "pk", "AttributeType": "S" }],
         "Tags": [{ "Key": "Env", "Value": "lab" }],
     });
-    moto.call("iam", "create_role", at_another_path);
-    let path = || moto.call("iam", "get_role", named.clone())["Role"]["Path"].take();
-    assert_eq!(path(), "/hand/");
+    moto.call("dynamodb", "create_table", with_another_key);
+    let key = || {
+        let mut described = moto.call("dynamodb", "describe_table", json!({ "TableName": "orders" }));
+        described["Table"]["KeySchema"][0]["AttributeName"].take()
+    };
+    assert_eq!(key(), "pk");
 
     let driftd = Driftd::watching(&root, "");
     let report = driftd.scan(&[]).exits(2);
     assert_mentions(
-        report.finding(ROLE, "out_of_band")["next_deploy"].as_str().unwrap_or_default(),
+        report.finding(TABLE, "out_of_band")["next_deploy"].as_str().unwrap_or_default(),
         "replace",
     );
-    let id = report.id(ROLE, "out_of_band");
+    let id = report.id(TABLE, "out_of_band");
     driftd.run(&["revert", &id, "--yes"]).exits(1).says("--replace");
-    assert_eq!(path(), "/hand/");
+    assert_eq!(key(), "pk");
     driftd.run(&["revert", &id, "--yes", "--replace"]).succeeds();
-    assert_eq!(path(), "/code/");
+    assert_eq!(key(), "id");
 }

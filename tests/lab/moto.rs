@@ -6,7 +6,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use super::{Process, clean_command, free_port, run, tool};
+use super::{Process, clean_command, free_port, project_path, run, tool};
 
 pub struct Moto {
     process: Process,
@@ -16,8 +16,9 @@ pub struct Moto {
 impl Moto {
     pub fn start() -> Moto {
         let port = free_port();
-        let mut command = clean_command(tool("moto_server"));
-        let mut process = Process::spawn(command.args(["-H", "127.0.0.1", "-p", &port.to_string()]));
+        let mut command = clean_command(tool("python"));
+        command.arg(project_path("tests/lab/serve_moto.py")).arg(port.to_string());
+        let mut process = Process::spawn(&mut command);
         process.wait_until("moto to listen", || TcpStream::connect(("127.0.0.1", port)).is_ok());
         Moto { process, port }
     }
@@ -74,4 +75,25 @@ impl Moto {
         command.envs(self.env());
         command
     }
+}
+
+#[test]
+fn a_call_that_is_sent_again_gets_its_first_answer_and_a_new_call_does_not() {
+    let statuses = Moto::start().python(
+        r#"
+client, result = boto3.client('dynamodb'), []
+client.create_table(TableName='locks', BillingMode='PAY_PER_REQUEST',
+    KeySchema=[{'AttributeName': 'id', 'KeyType': 'HASH'}],
+    AttributeDefinitions=[{'AttributeName': 'id', 'AttributeType': 'S'}])
+client.meta.events.register('before-send',
+    lambda request, **_: request.headers.update({'amz-sdk-invocation-id': call}))
+for call in ['first', 'first', 'second']:
+    try:
+        answer = client.delete_table(TableName='locks')
+    except client.exceptions.ResourceNotFoundException as error:
+        answer = error.response
+    result.append(answer['ResponseMetadata']['HTTPStatusCode'])
+"#,
+    );
+    assert_eq!(statuses, serde_json::json!([200, 200, 400]));
 }
