@@ -14,5 +14,6 @@ mod hosted;
 mod journeys;
 mod operations;
 mod rules;
+mod safety;
 mod sources;
 mod web;

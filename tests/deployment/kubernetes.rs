@@ -5,12 +5,11 @@ use std::process::Command;
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
-use super::cluster::Cluster;
 use super::host::Host;
 use super::logs::json_lines;
 use super::readers::yaml_documents;
 use crate::lab::site::{PORT, slack_texts};
-use crate::lab::{Postgres, Process, Report, clean_command, project_path, run, tool_from};
+use crate::lab::{Cluster, Postgres, Process, Report, clean_command, project_path, run, tool_from};
 
 const TOKEN: &str = "0123456789abcdef0123456789abcdef";
 

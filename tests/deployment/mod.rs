@@ -1,6 +1,5 @@
 //! What driftd publishes and what `deploy/` ships, each read by the real program that it is meant for.
 
-mod cluster;
 mod host;
 mod readers;
 mod web;

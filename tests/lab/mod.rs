@@ -6,6 +6,7 @@ pub mod site;
 pub mod slack;
 
 mod azurite;
+mod cluster;
 mod driftd;
 mod http_state;
 mod moto;
@@ -15,9 +16,11 @@ mod report;
 mod rest;
 mod root;
 mod tools;
+mod vault;
 mod wrapper;
 
 pub use azurite::Azurite;
+pub use cluster::Cluster;
 pub use driftd::{Daemon, Driftd};
 pub use http_state::HttpState;
 pub use mail::Mail;
@@ -31,4 +34,5 @@ pub use slack::Slack;
 pub use tools::{
     Engine, clean_command, cli_configuration, project_path, provider_mirror, tool, tool_from, write_script,
 };
+pub use vault::Vault;
 pub use wrapper::{Moment, Wrapper};

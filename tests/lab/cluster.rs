@@ -4,12 +4,14 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::lab::{Output, Process, clean_command, free_port, run, tool_from};
+use super::{Output, Process, clean_command, cli_configuration, free_port, run, tool_from};
 
 const TOKEN: &str = "cluster-test-token";
+/// The token of the user `reader`, who may do nothing until a test binds a role to it.
+const READER_TOKEN: &str = "cluster-reader-token";
 
 pub struct Cluster {
-    _server: Process,
+    server: Option<Process>,
     _etcd: Process,
     folder: TempDir,
 }
@@ -25,15 +27,18 @@ impl Cluster {
         let etcd = Process::spawn(&mut etcd);
 
         let port = free_port();
-        let kubeconfig = serde_json::json!({
-            "current-context": "test",
-            "contexts": [{ "name": "test", "context": { "cluster": "test", "user": "test" } }],
-            "clusters": [{ "name": "test", "cluster": {
-                "server": format!("https://127.0.0.1:{port}"), "certificate-authority": "certs/apiserver.crt" } }],
-            "users": [{ "name": "test", "user": { "token": TOKEN } }],
-        });
-        std::fs::write(folder.path().join("kubeconfig"), kubeconfig.to_string()).unwrap();
-        std::fs::write(folder.path().join("tokens.csv"), format!("{TOKEN},test,1,system:masters\n")).unwrap();
+        for (file, token) in [("kubeconfig", TOKEN), ("reader.kubeconfig", READER_TOKEN)] {
+            let kubeconfig = serde_json::json!({
+                "current-context": "test",
+                "contexts": [{ "name": "test", "context": { "cluster": "test", "user": "test" } }],
+                "clusters": [{ "name": "test", "cluster": {
+                    "server": format!("https://127.0.0.1:{port}"), "certificate-authority": "certs/apiserver.crt" } }],
+                "users": [{ "name": "test", "user": { "token": token } }],
+            });
+            std::fs::write(folder.path().join(file), kubeconfig.to_string()).unwrap();
+        }
+        let tokens = format!("{TOKEN},test,1,system:masters\n{READER_TOKEN},reader,2\n");
+        std::fs::write(folder.path().join("tokens.csv"), tokens).unwrap();
         let mut openssl = clean_command(tool_from("validators", "openssl"));
         run(openssl.current_dir(&folder).args(["genrsa", "-out", "accounts.key", "2048"])).succeeds();
 
@@ -44,6 +49,7 @@ impl Cluster {
             "--endpoint-reconciler-type=none",
             "--cert-dir=certs",
             "--token-auth-file=tokens.csv",
+            "--authorization-mode=RBAC",
             "--service-account-issuer=test",
             "--service-account-key-file=accounts.key",
             "--service-account-signing-key-file=accounts.key",
@@ -56,7 +62,32 @@ impl Cluster {
         });
         server
             .wait_until("the API server", || kubectl(&folder, &["get", "--raw", "/readyz"]).code == Some(0));
-        Cluster { _server: server, _etcd: etcd, folder }
+        Cluster { server: Some(server), _etcd: etcd, folder }
+    }
+
+    /// The environment that offers the Kubernetes and Helm providers, and points them here.
+    pub fn env(&self) -> Vec<(String, String)> {
+        self.env_with("kubeconfig")
+    }
+
+    /// The same, as the user `reader`.
+    pub fn reader_env(&self) -> Vec<(String, String)> {
+        self.env_with("reader.kubeconfig")
+    }
+
+    fn env_with(&self, file: &str) -> Vec<(String, String)> {
+        let kubeconfig = self.folder.path().join(file);
+        [
+            ("KUBE_CONFIG_PATH", &kubeconfig),
+            ("KUBECONFIG", &kubeconfig),
+            ("TF_CLI_CONFIG_FILE", &cli_configuration("servers")),
+        ]
+        .map(|(name, path)| (name.to_owned(), path.display().to_string()))
+        .into()
+    }
+
+    pub fn stop(&mut self) {
+        self.server = None;
     }
 
     pub fn kubectl(&self, arguments: &[&str]) -> Output {

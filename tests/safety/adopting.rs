@@ -1,0 +1,1 @@
+//! Code that several workspaces or stacks use.

@@ -1,0 +1,1 @@
+//! The credentials that a stack names are the ones that it gets.

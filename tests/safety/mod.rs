@@ -1,0 +1,12 @@
+//! The first promises, on estates that try them hard: no harm, no false silence, and no leak.
+
+mod adopting;
+mod credentials;
+mod masking;
+mod overlapping_scans;
+mod owners;
+mod rescues;
+mod selectors;
+mod states;
+mod unreadable;
+mod vouchers;

@@ -1,0 +1,1 @@
+//! Scans that overlap, or that lose their lease.

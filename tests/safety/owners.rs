@@ -1,0 +1,1 @@
+//! Objects and elements that another resource manages.

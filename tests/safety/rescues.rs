@@ -1,0 +1,1 @@
+//! Applies that end badly.

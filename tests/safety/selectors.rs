@@ -1,0 +1,1 @@
+//! Tags and labels that something selects on.

@@ -1,0 +1,1 @@
+//! One state, under several names.

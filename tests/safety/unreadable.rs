@@ -1,0 +1,1 @@
+//! Objects that cannot be read, and that a provider takes for gone.

@@ -1,0 +1,1 @@
+//! Updates that write more than their plan shows.
