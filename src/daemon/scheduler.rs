@@ -179,8 +179,10 @@ async fn scan(daemon: Handle, context: Context, stack: Stack, due: Box<DueScan>)
     let request = ScanRequest { revert: context.config.revert.auto, ..ScanRequest::default() };
     let started = Instant::now();
     let Some(report) = due.run(&context, &stack, &request).await else { return false };
-    let standing = context.store.standing(&stack.name).await;
-    if !standing.is_ok_and(|standing| standing.attempt.at == Some(report.scanned_at)) {
+    let began = Some(report.scanned_at);
+    // A scan by hand that began later may have ended first.
+    let is_recorded = |at| at == began || (at > began && report.error.is_none());
+    if !context.store.standing(&stack.name).await.is_ok_and(|standing| is_recorded(standing.attempt.at)) {
         let cause = report.error.as_deref().unwrap_or("it was cut short");
         tracing::warn!(stack = stack.name, "scan not recorded, and still due: {cause}");
         return false;

@@ -16,6 +16,7 @@ pub mod lifecycle;
 pub mod markdown;
 pub mod outcome;
 pub mod outline;
+pub mod overlap;
 pub mod path;
 pub mod plan;
 pub mod policy;

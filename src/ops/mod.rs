@@ -4,6 +4,7 @@
 //! and open it as a `session`.
 
 pub mod answer;
+mod blocking;
 pub mod check;
 pub mod context;
 pub mod deploy;

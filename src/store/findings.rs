@@ -14,15 +14,11 @@ use crate::drift::judge::{Baseline, Judgement, Memory};
 use crate::graph::address::Address;
 
 impl Transaction {
-    pub async fn memory(&mut self) -> Result<Memory, StoreError> {
-        memory(&mut self.sql, &self.stack).await
-    }
-
     pub async fn open_findings(&mut self) -> Result<Vec<Tracked>, StoreError> {
         open_findings(&mut self.sql, &self.stack).await
     }
 
-    /// `earlier` holds the open findings as they were read in this transaction.
+    /// `earlier` holds the open findings as they are stored.
     pub async fn store_judgement(
         &mut self,
         judgement: &Judgement,
@@ -68,7 +64,8 @@ impl Transaction {
         for (finding, because) in &judgement.closed {
             self.close_finding(finding, because, actor).await?;
         }
-        self.store_baselines(&judgement.baselines).await
+        self.store_baselines(&judgement.baselines).await?;
+        self.advance_revision().await
     }
 
     async fn close_finding(

@@ -96,6 +96,20 @@ impl Transaction {
         Ok(())
     }
 
+    /// Nobody could renew a lease while this transaction had the whole database, so that time is given back.
+    pub(super) async fn make_up_for_blocked_renewals(&mut self) -> Result<(), StoreError> {
+        let blocked = self.exclusive_since.map(|since| since.elapsed()).unwrap_or_default();
+        if blocked > self.lease_time / 4 {
+            sqlx::query(
+                "UPDATE leases SET expires_at = expires_at + $1 WHERE expires_at + $1 > (SELECT now_ms FROM clock)",
+            )
+            .bind(milliseconds(blocked))
+            .execute(&mut *self.sql)
+            .await?;
+        }
+        Ok(())
+    }
+
     /// Fails if the lease has run out. Otherwise gives the rows from which a deploy has displaced it.
     pub async fn fence(&mut self, token: i64) -> Result<BTreeSet<String>, StoreError> {
         if !renew(&mut *self.sql, token, self.lease_time).await? {

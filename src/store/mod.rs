@@ -17,6 +17,7 @@ mod opening;
 pub mod outbox;
 mod outline;
 mod retention;
+pub mod revisions;
 mod rows;
 pub mod search;
 pub mod stacks;
@@ -24,7 +25,7 @@ pub mod standing;
 pub mod tallies;
 pub mod turns;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use chrono::{DateTime, Utc};
 use sqlx::migrate::MigrateError;
@@ -44,6 +45,8 @@ pub struct Transaction {
     sql: sqlx::Transaction<'static, Any>,
     stack: String,
     lease_time: Duration,
+    /// Since when it has kept out every other writer of the database, as it does on SQLite.
+    exclusive_since: Option<Instant>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -107,11 +110,17 @@ impl Store {
         .bind(stack)
         .execute(&mut *sql)
         .await?;
-        let mut transaction = Transaction { sql, stack: stack.to_owned(), lease_time: self.lease_time };
+        let mut transaction = self.transaction_on(stack, sql);
         if let Some(token) = self.turn {
             transaction.confirm_turn(token).await?;
         }
         Ok(transaction)
+    }
+
+    /// `sql` has locked the stack's row.
+    fn transaction_on(&self, stack: &str, sql: sqlx::Transaction<'static, Any>) -> Transaction {
+        let exclusive_since = (!self.is_postgres).then(Instant::now);
+        Transaction { sql, stack: stack.to_owned(), lease_time: self.lease_time, exclusive_since }
     }
 
     /// PostgreSQL ends it if this process freezes inside it. Otherwise its row locks would outlast its leases.
@@ -136,7 +145,8 @@ impl Store {
 }
 
 impl Transaction {
-    pub async fn commit(self) -> Result<(), StoreError> {
+    pub async fn commit(mut self) -> Result<(), StoreError> {
+        self.make_up_for_blocked_renewals().await?;
         Ok(self.sql.commit().await?)
     }
 }

@@ -23,13 +23,14 @@ impl Transaction {
         Ok(())
     }
 
+    /// The outcome of a scan that began later stands, unless the clock has been set back since.
     pub async fn store_outcome(&mut self, report: &StackReport) -> Result<(), StoreError> {
         let at = report.scanned_at.timestamp_millis();
         sqlx::query(
             "UPDATE stacks SET status = $2, error = $3, scanned_at = $4, took = (SELECT now_ms FROM clock) - $4,
                  failures = CASE $2 WHEN 'error' THEN failures + 1 WHEN 'deferred' THEN failures ELSE 0 END,
                  watched_since = CASE watched_since WHEN 0 THEN $4 ELSE watched_since END
-             WHERE name = $1",
+             WHERE name = $1 AND (scanned_at <= $4 OR scanned_at > (SELECT now_ms FROM clock))",
         )
         .bind(&self.stack)
         .bind(report.status.to_string())
@@ -64,7 +65,8 @@ impl Transaction {
                  failures = CASE excluded.status
                      WHEN 'error' THEN subgraphs.failures + 1 WHEN 'deferred' THEN subgraphs.failures ELSE 0 END,
                  watched_since = CASE subgraphs.watched_since WHEN 0 THEN excluded.attempted_at ELSE subgraphs.watched_since END,
-                 checked_at = CASE WHEN excluded.checked_at = 0 THEN subgraphs.checked_at ELSE excluded.checked_at END",
+                 checked_at = CASE WHEN excluded.checked_at = 0 THEN subgraphs.checked_at ELSE excluded.checked_at END
+             WHERE subgraphs.attempted_at <= excluded.attempted_at OR subgraphs.attempted_at > (SELECT now_ms FROM clock)",
             rows,
         )
         .await?;

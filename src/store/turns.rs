@@ -68,6 +68,11 @@ impl Store {
         Ok(granted.first().map(turn))
     }
 
+    /// For recording that a scan failed, which holds even when its turn has run out.
+    pub fn out_of_turn(&self) -> Store {
+        Store { turn: None, ..self.clone() }
+    }
+
     async fn begin_unless_busy(&self, stack: &str) -> Result<Option<Transaction>, StoreError> {
         if !self.is_postgres {
             return self.begin(stack).await.map(Some);
@@ -77,7 +82,7 @@ impl Store {
             .bind(stack)
             .fetch_optional(&mut *sql)
             .await?;
-        Ok(row.map(|_| Transaction { sql, stack: stack.to_owned(), lease_time: self.lease_time }))
+        Ok(row.map(|_| self.transaction_on(stack, sql)))
     }
 
     /// A negative number gives back some of what was spent at that same time.

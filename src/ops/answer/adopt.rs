@@ -150,13 +150,14 @@ impl Session<'_> {
     /// The edit is right if a whole normal plan of the resource works, and the finding no longer holds.
     async fn prove(&mut self, goal: &Tracked) -> Result<Look, OpError> {
         self.progress("proving the edit with a plan");
+        let began = self.revision().await?;
         let plan = self
             .plan_targets(PlanMode::Normal, &[goal.finding.address.to_string()], Partial::Refuse)
             .await?
             .into_plan();
         let (mut sight, scope) = (Sight::default(), BTreeSet::from([goal.grounds.state_address.clone()]));
         sight.add(plan.clone(), &scope);
-        let (look, judgement) = self.explain(sight, scope, Some(plan)).await?;
+        let (look, judgement) = self.explain(sight, scope, Some(plan), began).await?;
         self.confirm_undisturbed().await?;
         let is_unsettled = |open: &&Tracked| {
             let overlaps = |own: &Evidence| {

@@ -92,6 +92,7 @@ impl Session<'_> {
         let mode = if answer == Answer::Accept { PlanMode::RefreshOnly } else { PlanMode::Normal };
         // Exact targets: a wider one would take in whatever is new in the code.
         let targets: Vec<String> = goals.iter().map(|goal| goal.finding.address.to_string()).collect();
+        let began = self.revision().await?;
         let saved = self.plan_targets(mode, &targets, Partial::Keep).await?;
         if let Some(failure) = saved.failure {
             return Err(EngineError::Failed(failure).into());
@@ -106,8 +107,8 @@ impl Session<'_> {
         sight.add(saved.as_ref().clone(), &stored.cloned().collect());
         let scope = sight.seen.keys().cloned().collect();
         self.see_siblings(&scope, &mut sight).await?;
-        let (look, judgement) =
-            self.explain(sight, scope, (mode == PlanMode::Normal).then(|| saved.as_ref().clone())).await?;
+        let corrections = (mode == PlanMode::Normal).then(|| saved.as_ref().clone());
+        let (look, judgement) = self.explain(sight, scope, corrections, began).await?;
 
         let has_moved = |goal: &&Tracked| !judgement.open.iter().any(|now| now.is_same_drift(goal));
         let moved = goals.iter().filter(has_moved).map(|goal| Objection {
@@ -284,7 +285,13 @@ impl Session<'_> {
         if self.context.runner.stop.is_cancelled() {
             return Err(EngineError::Stopped.into());
         }
-        let mut transaction = self.context.store.begin(&self.stack.name).await?;
+        let mut verdict = self.verdict(look).await?;
+        if let Some(address) = verdict.disputed.first() {
+            return Err(OpError::Busy(format!(
+                "the plan went stale: a scan has seen {address} otherwise since it was made; try again"
+            )));
+        }
+        let transaction = &mut verdict.transaction;
         transaction.fence(lease.token).await?;
         let holds = if intent.answer == Answer::Accept { Vec::new() } else { transaction.holds().await? };
         if let Some(hold) = holds.iter().find(|hold| intent.goals.iter().any(|goal| hold.covers(goal))) {
@@ -293,7 +300,6 @@ impl Session<'_> {
                 hold.address
             )));
         }
-        let mut verdict = self.verdict_in(transaction, look, intent.at).await?;
         verdict.transaction.open_intent(lease.token, intent).await?;
         for Tracked { finding, .. } in &intent.goals {
             let detail = json!({

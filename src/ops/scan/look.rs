@@ -9,11 +9,17 @@ use crate::drift::alert::ScanEvents;
 use crate::drift::evidence::Tracked;
 use crate::drift::finding::Finding;
 use crate::drift::judge::{CodePlan, Judgement, Memory, Observation, Sight, judge};
+use crate::drift::overlap::{Probed, yield_to_recorded};
 use crate::drift::plan::Plan;
 use crate::graph::address::Address;
 use crate::ops::OpError;
+use crate::ops::blocking::compute;
 use crate::ops::session::Session;
 use crate::store::Transaction;
+use crate::store::revisions::Revision;
+
+/// How often a look is judged before it gives way to the runs that keep recording first.
+const MOST_JUDGEMENTS: usize = 5;
 
 /// Everything that the judge needs from the engine.
 pub(in crate::ops) struct Look {
@@ -22,6 +28,10 @@ pub(in crate::ops) struct Look {
     pub sight: Sight,
     /// Why the code could not be planned in full.
     pub problem: Option<String>,
+    /// Of the findings, just before the probe.
+    pub began: Revision,
+    /// The resources that were asked for by name, and that the state lacks.
+    unstored: BTreeSet<Address>,
     code: CodePlan,
     corrections: Option<Plan>,
     neighbours: Vec<(String, Value)>,
@@ -34,6 +44,9 @@ pub(in crate::ops) struct Verdict {
     /// Findings about to be reverted, which are not announced until the outcome is known.
     pub awaiting_revert: BTreeSet<String>,
     pub now: DateTime<Utc>,
+    /// Resources that another run has recorded otherwise since the probe began. Its findings stand.
+    pub disputed: BTreeSet<Address>,
+    probed: Probed,
     earlier: Vec<Tracked>,
 }
 
@@ -45,9 +58,11 @@ impl Session<'_> {
         sight: Sight,
         scope: BTreeSet<Address>,
         corrections: Option<Plan>,
+        began: Revision,
     ) -> Result<(Look, Judgement), OpError> {
         let (code, problem) = self.code_plan(&sight).await?;
-        let mut look = Look { scope, sight, problem, code, corrections, neighbours: Vec::new() };
+        let (unstored, neighbours) = Default::default();
+        let mut look = Look { scope, sight, problem, began, unstored, code, corrections, neighbours };
         let (memory, now) =
             (self.context.store.memory(&self.stack.name).await?, self.context.store.now().await?);
         let mut judgement = self.judge(&look, &memory, now);
@@ -69,40 +84,53 @@ impl Session<'_> {
         &mut self,
         resources: impl Iterator<Item = &Address>,
     ) -> Result<(Look, Judgement), OpError> {
-        let scope: BTreeSet<Address> =
-            resources.filter(|address| self.state.instances.contains_key(address)).cloned().collect();
-        let mut sight = Sight::default();
+        let (scope, unstored): (BTreeSet<Address>, _) =
+            resources.cloned().partition(|address| self.state.instances.contains_key(address));
+        let (began, mut sight) = (self.revision().await?, Sight::default());
         if !scope.is_empty() {
             self.refresh(&scope, &mut sight).await?;
         }
         if let Some(unseen) = scope.iter().find(|address| !sight.seen.contains_key(address)) {
             return Err(OpError::Refused(format!("the plan says nothing about {unseen}")));
         }
-        self.explain(sight, scope, None).await
+        let (look, judgement) = self.explain(sight, scope, None, began).await?;
+        Ok((Look { unstored, ..look }, judgement))
     }
 
-    /// Judges again, in a transaction of its own.
+    /// Judges again, and only then opens the transaction, in which what was remembered must still stand.
     pub(in crate::ops) async fn verdict(&self, look: &Look) -> Result<Verdict, OpError> {
-        let now = self.context.store.now().await?;
-        self.verdict_in(self.context.store.begin(&self.stack.name).await?, look, now).await
-    }
-
-    /// Judges again, against what is remembered inside `transaction`, which keeps other writers out.
-    pub(in crate::ops) async fn verdict_in(
-        &self,
-        mut transaction: Transaction,
-        look: &Look,
-        now: DateTime<Utc>,
-    ) -> Result<Verdict, OpError> {
-        let memory = transaction.memory().await?;
-        let judgement = self.judge(look, &memory, now);
-        Ok(Verdict {
-            transaction,
-            judgement,
-            awaiting_revert: BTreeSet::new(),
-            now,
-            earlier: memory.findings,
-        })
+        let (store, name) = (&self.context.store, &self.stack.name);
+        for _ in 0..MOST_JUDGEMENTS {
+            let revision = self.revision().await?;
+            let (memory, by_others) =
+                (store.memory(name).await?, store.probed_since(name, look.began).await?);
+            let now = store.now().await?;
+            let mut judgement = self.judge(look, &memory, now);
+            let disputed = yield_to_recorded(&mut judgement, &memory.findings, |address| {
+                // Every run judges what its state lacks, going by its snapshot.
+                let goes_by_snapshot =
+                    !self.state.instances.contains_key(address) && !look.unstored.contains(address);
+                by_others.includes(address) || (goes_by_snapshot && revision != self.snapshot_revision)
+            });
+            let probed = match look.scope.iter().eq(self.partition.subgraph_of.keys()) {
+                true => Probed::Everything,
+                false => Probed::Only(look.scope.clone()),
+            };
+            let mut transaction = store.begin(name).await?;
+            if transaction.revision().await? == revision {
+                let (awaiting_revert, earlier) = (BTreeSet::new(), memory.findings);
+                return Ok(Verdict {
+                    transaction,
+                    judgement,
+                    awaiting_revert,
+                    now,
+                    disputed,
+                    probed,
+                    earlier,
+                });
+            }
+        }
+        Err(OpError::Busy("other runs kept recording findings of this stack first".into()))
     }
 
     /// The findings as they are stored, to be amended without a new look.
@@ -111,13 +139,23 @@ impl Session<'_> {
         let mut transaction = self.context.store.begin(&self.stack.name).await?;
         let earlier = transaction.open_findings().await?;
         let judgement = Judgement { open: earlier.clone(), ..Judgement::default() };
-        Ok(Verdict { transaction, judgement, awaiting_revert: BTreeSet::new(), now, earlier })
+        let (awaiting_revert, disputed, nothing) = Default::default();
+        Ok(Verdict {
+            transaction,
+            judgement,
+            awaiting_revert,
+            now,
+            disputed,
+            probed: Probed::Only(nothing),
+            earlier,
+        })
     }
 
     /// Stores the findings and queues their alerts, together or not at all.
     pub(in crate::ops) async fn commit(&self, verdict: Verdict) -> Result<Judgement, OpError> {
-        let Verdict { mut transaction, judgement, awaiting_revert, now, earlier } = verdict;
+        let Verdict { mut transaction, judgement, awaiting_revert, now, probed, earlier, .. } = verdict;
         transaction.store_judgement(&judgement, &earlier, &self.context.actor).await?;
+        transaction.store_probed(&probed).await?;
         let holds = transaction.holds().await?;
         let held = judgement.open.iter().filter(|tracked| holds.iter().any(|hold| hold.covers(tracked)));
         let open: Vec<Finding> = judgement.open.iter().map(|tracked| tracked.finding.clone()).collect();
@@ -155,6 +193,6 @@ impl Session<'_> {
             knowledge: &self.knowledge,
             now,
         };
-        judge(&observation, memory)
+        compute(|| judge(&observation, memory))
     }
 }

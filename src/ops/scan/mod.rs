@@ -13,13 +13,16 @@ mod neighbours;
 mod probe;
 mod second_look;
 mod takeover;
+mod validate;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::Utc;
 
+use self::validate::Validated;
 use super::OpError;
 use super::answer::apply::Intent;
+use super::blocking::on_own_thread;
 use super::context::Context;
 use super::session::Session;
 use crate::config::stack::Stack;
@@ -31,6 +34,9 @@ use crate::graph::address::Address;
 use crate::graph::locks::{LockSet, Purpose, WHOLE_GRAPH};
 use crate::graph::names::listed;
 use crate::store::leases::Lease;
+
+/// How often a scan probes again what an overlapping scan has recorded otherwise.
+const MOST_REPROBES: usize = 2;
 
 #[derive(Debug, Clone, Default)]
 pub struct ScanRequest {
@@ -74,6 +80,11 @@ impl Selection {
 
 /// None when the request was for what is due, and nothing is.
 pub async fn scan(context: &Context, stack: &Stack, request: &ScanRequest) -> Option<StackReport> {
+    let (context, stack, request) = (context.clone(), stack.clone(), request.clone());
+    on_own_thread(async move { scan_here(&context, &stack, &request).await }).await?
+}
+
+async fn scan_here(context: &Context, stack: &Stack, request: &ScanRequest) -> Option<StackReport> {
     let started = context.store.now().await.unwrap_or_else(|_| Utc::now());
     let mut pass = Pass {
         request,
@@ -205,47 +216,60 @@ impl Pass<'_> {
         if scope.is_empty() {
             return Ok(Vec::new());
         }
-        let (look, judgement) = session.explain(probed.sight, scope, None).await?;
-        let newly_drifted = session.newly_drifted(&look, &judgement).await?;
-
-        // In this order, a deploy that ends between the two looks is caught by the second.
-        let (mut look, mut clearance) = session.let_settle(look, &newly_drifted).await?;
-        let touched = session.touched_since_snapshot(&newly_drifted).await?;
-        let now = session.context.store.now().await?;
-        let mut transaction = session.context.store.begin(&session.stack.name).await?;
-        let displaced = transaction.fence(lease.token).await?;
-        if touched.is_some() || !displaced.is_empty() {
-            // A revert of hosted state locks, and checks, only its own rows.
-            if session.hosted.is_none() {
-                clearance.revert_obstacle =
-                    Some("a deploy ran during this scan; the next scan will try again".into());
-            }
-            let touched = touched.unwrap_or_default();
-            self.decide(Status::Deferred, |name| {
-                session
-                    .is_disturbed(name, &touched, &displaced)
-                    .then(|| "a deploy changed these resources during the scan".into())
-            });
-            look.scope = session.members_of(&self.undecided());
-            if look.scope.is_empty() {
-                return Ok(Vec::new());
-            }
-        }
-
-        let mut verdict = session.verdict_in(transaction, &look, now).await?;
+        let (look, judgement) = session.explain(probed.sight, scope, None, session.snapshot_revision).await?;
+        let Some(Validated { mut verdict, look, clearance }) =
+            self.validate(session, lease, look, judgement).await?
+        else {
+            return Ok(Vec::new());
+        };
         self.report.notes.extend(session.settle_interrupted(interrupted, &look, &mut verdict).await?);
         let (goals, contested) = match self.request.revert {
             true => session.choose_reverts(&mut verdict, &look, clearance.revert_obstacle).await?,
             false => Default::default(),
         };
+        let disputed = std::mem::take(&mut verdict.disputed);
         let judgement = session.commit(verdict).await?;
         self.report.notes.extend(session.note_on_the_lock(clearance.doubt, &judgement).await?);
-        self.decide(Status::Clean, |_| Some(String::new()));
         self.report.error = look.problem;
         self.report.noise_count = judgement.noise.len();
         self.report.noise = if self.request.list_noise { judgement.noise } else { Vec::new() };
         session.announce_contested(contested, &judgement.closed).await?;
+
+        self.probe_again(session, lease, disputed).await?;
+        self.decide(Status::Clean, |_| Some(String::new()));
         Ok(goals)
+    }
+
+    /// Settles what an overlapping scan saw otherwise, with a probe that is later than both.
+    async fn probe_again(
+        &mut self,
+        session: &mut Session<'_>,
+        lease: &Lease,
+        mut disputed: BTreeSet<Address>,
+    ) -> Result<(), OpError> {
+        for _ in 0..MOST_REPROBES {
+            disputed = &disputed & &session.members_of(&self.undecided());
+            if disputed.is_empty() {
+                return Ok(());
+            }
+            session.progress("probing again what another scan has seen otherwise");
+            let (look, judgement) = session.look_at(disputed.iter()).await?;
+            let Some(Validated { mut verdict, .. }) = self.validate(session, lease, look, judgement).await?
+            else {
+                return Ok(());
+            };
+            disputed = std::mem::take(&mut verdict.disputed);
+            let judgement = session.commit(verdict).await?;
+            session.announce_contested(Vec::new(), &judgement.closed).await?;
+        }
+        let unsettled: BTreeSet<&str> = disputed
+            .iter()
+            .filter_map(|address| Some(session.partition.subgraph_of.get(address)?.as_str()))
+            .collect();
+        self.decide(Status::Deferred, |name| {
+            unsettled.contains(name).then(|| "other scans kept seeing these resources otherwise".into())
+        });
+        Ok(())
     }
 
     /// Gives `status` to each undecided subgraph for which `detail` has something to say.
@@ -301,7 +325,7 @@ impl Pass<'_> {
             self.report.notes.push(cause);
         }
         if !is_usage_error && !was_stopped {
-            let mut transaction = context.store.begin(&self.report.name).await?;
+            let mut transaction = context.store.out_of_turn().begin(&self.report.name).await?;
             transaction.store_outcome(&self.report).await?;
             transaction.commit().await?;
         }
@@ -313,24 +337,5 @@ impl Session<'_> {
     /// All that a probe of these subgraphs reads.
     fn lock_set<'n>(&self, subgraphs: impl IntoIterator<Item = &'n String>) -> Vec<Address> {
         self.graph.with_dependencies(&self.with_siblings(&self.members_of(subgraphs)))
-    }
-
-    /// Whether a deploy touched what this subgraph's probe read, or added a sibling that it did not know of.
-    fn is_disturbed(
-        &self,
-        subgraph: &str,
-        touched: &BTreeSet<Address>,
-        displaced: &BTreeSet<String>,
-    ) -> bool {
-        let touched_types: BTreeSet<&str> =
-            touched.iter().map(|address| address.resource_type.as_str()).collect();
-        self.lock_set([&subgraph.to_owned()]).iter().any(|row| {
-            let may_echo = self
-                .knowledge
-                .rules
-                .sibling_types(&row.resource_type)
-                .any(|sibling| touched_types.contains(sibling));
-            may_echo || touched.contains(row) || displaced.contains(&row.to_string())
-        })
     }
 }

@@ -57,7 +57,7 @@ impl Session<'_> {
             suspects.iter().find(|address| look.sight.differs_from(&again, address, &self.knowledge));
         if moving.is_some() {
             look.sight.seen.append(&mut again.seen);
-            (look, _) = self.explain(look.sight, look.scope, None).await?;
+            (look, _) = self.explain(look.sight, look.scope, None, look.began).await?;
         }
         let mut clearance = self.clearance().await?;
         let unsettled =

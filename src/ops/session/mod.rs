@@ -32,6 +32,7 @@ use crate::graph::partition::{Partition, partition};
 use crate::graph::state::State;
 use crate::graph::targets::targets;
 use crate::store::graph::Snapshot;
+use crate::store::revisions::Revision;
 
 /// The memo that holds a stack's shapes, after what they were made for.
 pub(super) const SHAPES: &str = "shapes";
@@ -57,6 +58,8 @@ pub struct Session<'a> {
     pub(super) state_digest: String,
     /// Of the text that the state was read from.
     pub(super) text_digest: String,
+    /// Of the findings, just before the state was read.
+    pub(super) snapshot_revision: Revision,
     /// For the report: why the fast path was not used.
     fast_path_notes: Vec<String>,
 }
@@ -89,6 +92,7 @@ impl<'a> Session<'a> {
             versions,
             state_digest: String::new(),
             text_digest: String::new(),
+            snapshot_revision: Revision::default(),
             fast_path_notes: Vec::new(),
         };
         session.allow_fast_path();
@@ -97,6 +101,7 @@ impl<'a> Session<'a> {
 
     /// Reads the state without its lock, and stores it as the graph.
     pub(super) async fn take_snapshot(&mut self) -> Result<(), OpError> {
+        self.snapshot_revision = self.revision().await?;
         if let Some(hosted) = &mut self.hosted {
             hosted.begin_snapshot().await?;
         }
@@ -140,6 +145,11 @@ impl<'a> Session<'a> {
         self.text_digest = text_digest;
         self.replace_state(state);
         Ok(())
+    }
+
+    /// To be read before a probe, so that what others record while it runs can be told apart.
+    pub(super) async fn revision(&self) -> Result<Revision, OpError> {
+        Ok(self.context.store.revision(&self.stack.name).await?)
     }
 
     pub(super) fn replace_state(&mut self, state: State) {

@@ -72,6 +72,7 @@ impl Store {
             sql: self.transaction().await?,
             stack: stack.to_owned(),
             lease_time: self.lease_time,
+            exclusive_since: None,
         })
     }
 }
