@@ -13,7 +13,7 @@ pub struct FastPath {
     /// For all providers together. Only idle ones are ended to meet it.
     pub memory_budget: Size,
     pub idle_timeout: Span,
-    /// Those whose configured processes may serve scan after scan.
+    /// Those whose configured processes may serve scan after scan, in the versions that were checked.
     pub keep_warm: Vec<ProviderName>,
 }
 

@@ -8,7 +8,7 @@ use driftd::engine::fastpath::{Settings, Unavailable};
 use nix::sys::signal::Signal;
 
 use super::harness::{Fast, attached, crash, is_alive, plain_plan, rest_root, state_types};
-use crate::lab::{Engine, Fault, Process, RestCloud, Root, wait_until};
+use crate::lab::{Engine, Fault, Moto, Process, RestCloud, Root, wait_until};
 
 /// Starts a plan, and returns it with the pid of its provider once that waits for the cloud.
 fn stalled(mut plan: Command, cloud: &RestCloud, fast: &Fast) -> (Process, u32) {
@@ -41,6 +41,17 @@ fn a_process_serves_again_only_the_same_configuration_stack_folder_and_environme
 
     drop(elsewhere);
     wait_until("the process whose folder is gone to end", || fast.configured_pids().len() == 4);
+}
+
+#[test]
+fn a_provider_that_was_not_checked_as_it_runs_serves_one_plan_only() {
+    let (moto, fast) = (Moto::start(), Fast::new());
+    let root = Root::new(Engine::Tofu).with_env(moto.env());
+    let root = root.with_env([("TF_AWS_ROUTE53_RECORD_BATCH_READS", "true")]);
+    root.write("main.tf", "data \"aws_caller_identity\" \"me\" {}\n").init();
+    fast.finish(fast.attach_as("prod", &root, &Default::default()).unwrap(), &root, &[]);
+    assert!(moto.api_calls() > 0);
+    assert!(fast.pool.running().iter().all(|provider| !provider.configured || provider.retired));
 }
 
 #[test]

@@ -17,7 +17,7 @@ pub fn check(locked: &LockedProvider, constraints: &BTreeSet<VersionConstraint>)
 }
 
 /// Whether `version` surely meets `constraints`, such as `">= 5.1, ~> 5.0"`. In doubt it does not.
-fn allows(constraints: &str, version: &str) -> bool {
+pub fn allows(constraints: &str, version: &str) -> bool {
     let mut terms = constraints.split(',').map(str::trim).filter(|term| !term.is_empty());
     terms.all(|term| meets(term, version) == Some(true))
 }

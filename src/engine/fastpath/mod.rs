@@ -19,6 +19,7 @@ mod package;
 mod process;
 mod relay;
 mod schema;
+mod warmth;
 mod watchdog;
 mod wire;
 
@@ -67,8 +68,8 @@ pub struct Settings {
     pub idle_timeout: Duration,
     /// An older process serves no further run.
     pub max_age: Duration,
-    /// Providers, as `namespace/type`, whose configured processes may serve run after run. One that
-    /// remembers API answers across `ConfigureProvider` would hide drift, so all others start afresh.
+    /// Providers, as `namespace/type`, whose configured processes may serve run after run, where
+    /// `warmth` knows that to be safe. All others start afresh.
     pub keep_warm: Vec<String>,
 }
 
@@ -223,10 +224,9 @@ impl ProviderPool {
             for provider in &locked {
                 constraint::check(provider, &constraints)?;
                 let package = Package::verified(provider, &data_dir, &shared.cache)?;
-                let name = package.address.split_once('/').map_or("", |(_host, name)| name);
                 launches.push(Arc::new(Launch {
                     scope: digest_of([&setting[..], package.address.as_bytes(), &package.fingerprint]),
-                    keep_warm: shared.settings.keep_warm.iter().any(|listed| listed == name),
+                    keep_warm: warmth::may_stay_warm(provider, &environment, &shared.settings.keep_warm),
                     package,
                     working_dir: working_dir.clone(),
                     environment: environment.clone(),
