@@ -17,6 +17,7 @@ use crate::ops::hosted::Host;
 use crate::ops::hosted::rescue::Side;
 use crate::store::hosted::history::RowChange;
 use crate::store::log::LoggedEntry;
+use crate::store::rescued::RescuedState;
 
 const TIME: &str = "%Y-%m-%d %H:%M:%S";
 const LONGEST_DETAIL: usize = 600;
@@ -80,6 +81,19 @@ Examples:
   driftd state recover prod 1 --prefer upload --config driftd.toml
   driftd state recover prod --file errored.tfstate --config driftd.toml")]
     Recover(Recover),
+    /// List the states that an engine could not store after an apply, or print one, secrets included
+    #[command(after_help = "\
+Examples:
+  driftd state rescued --config driftd.toml  # list them, with their IDs
+  driftd state rescued 1 --config driftd.toml > rescued.tfstate
+  driftd state rescued 1 --discard --config driftd.toml")]
+    Rescued {
+        /// The one to print
+        id: Option<i64>,
+        /// Drop it, once it is stored or not wanted, so that its stack can be applied again
+        #[arg(long, requires = "id")]
+        discard: bool,
+    },
     /// List a hosted state's locks, or release one by force
     #[command(after_help = "\
 Examples:
@@ -139,6 +153,7 @@ impl State {
                 setup.print_text(&(text + "\n"))?;
             }
             State::Recover(command) => command.run(setup, &context).await?,
+            State::Rescued { id, discard } => rescued(setup, &context, id, discard).await?,
             State::Unlock { name, id: None } => {
                 let holders = Host::open(&context, &name)?.status(None).await?.holders;
                 let text = || {
@@ -191,6 +206,28 @@ impl Recover {
             false => format!("Merged upload {id}: {}.\n", listed_rows(&rows)),
         })
     }
+}
+
+async fn rescued(setup: &Setup, context: &Context, id: Option<i64>, discard: bool) -> anyhow::Result<()> {
+    context.send_rescued_states().await?;
+    match id {
+        Some(id) if discard => {
+            context.discard_rescued_state(id).await?;
+            setup.print(&json!({ "discarded": id }), || format!("Discarded rescued state {id}.\n"))?;
+        }
+        Some(id) => setup.print_text(&context.rescued_text(id).await?)?,
+        None => {
+            let mut all = context.store.rescued_states().await?;
+            all.retain(|one| setup.options.stack.as_ref().is_none_or(|stack| one.stack == *stack));
+            let row = |one: &RescuedState| {
+                format!("{}  {}  {}  {}", one.id, one.kept_at.format(TIME), one.stack, one.origin.host)
+            };
+            let text = || summary::list(all.iter().map(row), "No rescued state is kept.");
+            setup.print(&json!({ "rescued": all }), text)?;
+        }
+    }
+    announce(context).await;
+    Ok(())
 }
 
 /// A stack and a hosted state of one name share a log.

@@ -92,6 +92,7 @@ async fn check_on_itself(daemon: Handle, mut able_since: Instant) {
         let has_had_time = able_since.elapsed() >= TIME_TO_CATCH_UP.min(allowed);
         let lateness = if has_had_time { Lateness::Counts } else { Lateness::Excused };
         let check = async {
+            context.send_rescued_states().await?;
             let stacks = daemon.stacks();
             if has_had_time && context.config.only.is_none() {
                 self_check::forget_the_unwatched(&context, &stacks).await?;

@@ -14,6 +14,7 @@ use sha2::{Digest, Sha256};
 
 use super::environment::{Environment, for_engine};
 use super::file_lock::{exclusively, if_free};
+use super::leftovers::Leftovers;
 use super::process::{Invocation, Runner};
 use super::scratch::create_private_folder;
 use super::{EngineError, binary};
@@ -119,8 +120,8 @@ impl<'a> Repository<'a> {
         self.git(&bare, &["--git-dir=.", "rev-parse", "--verify", &format!("{TIP}^{{commit}}")]).await
     }
 
-    /// With `may_clear`, a new checkout takes the place of those that nobody holds.
-    pub async fn check_out(&self, commit: &str, may_clear: bool) -> Result<Checkout, EngineError> {
+    /// A new checkout takes the place of those that nobody holds.
+    pub async fn check_out(&self, commit: &str, leftovers: &Leftovers) -> Result<Checkout, EngineError> {
         let folder = self.home.join("trees").join(commit);
         if let Some(checkout) = held(&folder) {
             return Ok(checkout);
@@ -129,9 +130,7 @@ impl<'a> Repository<'a> {
         if let Some(checkout) = held(&folder) {
             return Ok(checkout);
         }
-        if may_clear {
-            self.clear_unused();
-        }
+        self.clear_unused(leftovers);
         _ = fs::remove_dir_all(&folder);
         let (bare, place) = (self.bare(), format!("../trees/{commit}"));
         self.git(&bare, &["--git-dir=.", "worktree", "prune"]).await?;
@@ -148,11 +147,13 @@ impl<'a> Repository<'a> {
         Ok(Checkout { folder, hold: Arc::new(hold.map_err(EngineError::io("lock", &marker))?) })
     }
 
-    fn clear_unused(&self) {
+    fn clear_unused(&self, leftovers: &Leftovers) {
         let entries = fs::read_dir(self.home.join("trees")).into_iter().flatten().flatten();
         for folder in entries.map(|entry| entry.path()).filter(|path| path.is_dir()) {
             let marker = folder.with_extension("ready");
-            if let Ok(Some(_unused)) = if_free(&marker) {
+            if let Ok(Some(_unused)) = if_free(&marker)
+                && leftovers.release(&folder)
+            {
                 _ = fs::remove_file(&marker).and_then(|()| fs::remove_dir_all(&folder));
             }
         }

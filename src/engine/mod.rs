@@ -12,10 +12,12 @@ mod file_lock;
 mod fingerprint;
 pub mod git;
 pub mod hcl;
+pub mod leftovers;
 mod names;
 mod options;
 pub mod plan;
 pub mod process;
+pub mod profile;
 pub mod root;
 pub mod scratch;
 mod shadow;
@@ -40,6 +42,16 @@ pub enum EngineError {
     Git(String),
     #[error("Terragrunt did not plan {}; if its `exclude` block says so, leave it out of driftd's configuration too", .0.display())]
     UnitSkipped(PathBuf),
+    #[error("the unit's `exclude` block covers `apply`, so driftd does not apply it")]
+    UnitExcluded,
+    #[error(
+        "mock_outputs stand in for the outputs of the dependency {0}, and driftd never applies a mock; apply the dependency first, or, if the unit does not need them, limit them with mock_outputs_allowed_terraform_commands"
+    )]
+    MocksInUse(String),
+    #[error("Terragrunt would not apply this unit, so driftd does not either: {0}")]
+    UnitRefused(Failure),
+    #[error("{0}")]
+    Profile(String),
     #[error("{} has more than {} folders, too many to search for roots; name a folder inside it", .0.display(), .1)]
     TooManyFolders(PathBuf, usize),
     #[error("{} is neither OpenTofu nor Terraform: `version` printed {printed:?}", path.display())]

@@ -16,3 +16,6 @@ pub const TF_PLUGIN_CACHE_DIR: &str = "TF_PLUGIN_CACHE_DIR";
 pub const TF_WORKSPACE: &str = "TF_WORKSPACE";
 
 pub const DEFAULT_WORKSPACE: &str = "default";
+
+/// What the engine leaves in its working folder when it cannot store the state.
+pub const ERRORED_STATE: &str = "errored.tfstate";

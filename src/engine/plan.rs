@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde_json::value::RawValue;
 use tempfile::TempPath;
@@ -14,15 +15,13 @@ use super::EngineError;
 use super::diagnostics::Failure;
 use super::fastpath::Attachment;
 use super::hcl::Sources;
+use super::names::ERRORED_STATE;
 use super::options::{arguments, path_option};
 use super::root::Root;
 use crate::drift::approval::Approved;
 use crate::drift::lifecycle::Declarations;
 use crate::drift::plan::Plan;
 use crate::drift::shape::{Shape, Shapes};
-
-/// What the engine leaves in its working folder when it cannot store the state.
-const ERRORED_STATE: &str = "errored.tfstate";
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum PlanMode {
@@ -175,10 +174,16 @@ impl Root {
     }
 
     /// Applies the very file that was checked. The engine refuses it if the state has moved since.
-    pub async fn apply(&self, approved: &Approved<SavedPlan>) -> Result<(), EngineError> {
+    ///
+    /// The stack's `timeout` limits only an apply that nobody is watching. A person's can create a database,
+    /// which takes longer than any scan, and is left tainted if it is interrupted.
+    pub async fn apply(&self, approved: &Approved<SavedPlan>, is_automatic: bool) -> Result<(), EngineError> {
         let options = arguments(["apply", "-input=false", "-json", "-lock=true", "-lock-timeout=0s"]);
-        let invocation =
+        let mut invocation =
             self.invocation([options, vec![approved.plan().file.as_os_str().into()]].concat(), true);
+        if !is_automatic {
+            invocation.timeout = Duration::MAX;
+        }
         self.runner.run_expecting(&invocation, &[0]).await.map(drop)
     }
 

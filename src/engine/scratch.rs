@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use tempfile::{NamedTempFile, TempDir, TempPath};
 
 use super::EngineError;
+use super::leftovers::Leftovers;
 
 const PREFIX: &str = "driftd-";
 const PLANS: &str = "plans";
@@ -81,15 +82,16 @@ impl Scratch {
         Err(io::Error::other("something else has taken the place of driftd's private folder; restart driftd"))
     }
 
-    /// Removes dead processes' plans, and names those processes. With `keep_workplaces`, what an
-    /// interrupted apply may still be working in stays for a later sweep.
-    pub fn sweep(&self, keep_workplaces: bool) -> Vec<String> {
+    /// Removes dead processes' plans, and names those processes. A folder that an interrupted
+    /// apply may still be working in stays for a later sweep.
+    pub fn sweep(&self, leftovers: &Leftovers) -> Vec<String> {
         let sweep_one = |note: PathBuf| {
             let file = File::open(&note).ok()?;
             file.try_lock().ok()?;
             let folder = PathBuf::from(std::ffi::OsString::from_vec(fs::read(&note).ok()?));
             // An empty note belongs to a process that is starting, and has yet to lock it.
             folder.file_name()?.to_str().filter(|name| name.starts_with(PREFIX))?;
+            let keep_workplaces = !leftovers.release(&folder);
             let doomed = if keep_workplaces { folder.join(PLANS) } else { folder };
             let is_gone = fs::remove_dir_all(&doomed).is_ok() || !doomed.exists();
             if is_gone && !keep_workplaces {

@@ -10,6 +10,7 @@ use super::{OpError, hosted};
 use crate::config::channel::ChannelFile;
 use crate::config::stack::Stack;
 use crate::engine::backend::LockStatus;
+use crate::engine::terragrunt::UnitUse;
 
 const STACKS_AT_ONCE: usize = 4;
 
@@ -120,7 +121,7 @@ impl Session<'_> {
         };
         found.extend(limit.map(|limit| (Outcome::Warning, limit)));
         if self.context.config.revert.auto || !self.stack.revert_env.is_empty() {
-            self.prepare_to_write().await?;
+            self.prepare_to_write(UnitUse::Plan).await?;
             if self.has_revert_env {
                 self.root.read_state().await?;
                 found.push((Outcome::Ok, "the state can be read with `revert_env` too".into()));

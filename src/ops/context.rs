@@ -9,6 +9,7 @@ use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use super::OpError;
+use super::answer::apply::Intent;
 use crate::config::Config;
 use crate::config::channel::ChannelFile;
 use crate::config::secret::Secret;
@@ -18,6 +19,7 @@ use crate::drift::finding::Severity;
 use crate::drift::secrets::DigestKey;
 use crate::engine::EngineError;
 use crate::engine::fastpath::{self, ProviderPool};
+use crate::engine::leftovers::Leftovers;
 use crate::engine::process::Runner;
 use crate::engine::scratch::{Scratch, create_private_folder};
 use crate::graph::locks::Purpose;
@@ -83,10 +85,18 @@ impl Context {
 
     /// Removes the plan files of this machine's dead driftd processes, and ends their leases.
     pub(super) async fn clear_up_after_crashes(&self) -> Result<(), OpError> {
-        for process in self.runner.scratch.sweep(self.store.has_open_intents().await?) {
+        for process in self.runner.scratch.sweep(&self.leftovers().await?) {
             self.store.end_leases_of(&process).await?;
         }
         Ok(())
+    }
+
+    /// What a clean-up of checkouts and temporary folders must mind.
+    pub(super) async fn leftovers(&self) -> Result<Leftovers, OpError> {
+        let intents: Vec<Intent> = self.store.open_intents().await?;
+        let unfinished = intents.into_iter().filter(|intent| !intent.is_applied);
+        let in_use = unfinished.flat_map(|intent| [intent.errored_state, intent.code]).collect();
+        Ok(Leftovers { in_use, data_dir: self.data_dir.clone() })
     }
 
     pub fn channels(&self) -> Result<Vec<Channel>, OpError> {

@@ -13,6 +13,7 @@ pub mod gate;
 mod hold;
 pub mod hosted;
 pub mod init;
+mod rescued;
 pub mod scan;
 pub mod session;
 mod stacks;

@@ -32,6 +32,9 @@ pub enum EntryKind {
     LockBroken,
     UploadKept,
     UploadSettled,
+    /// An engine could not store its state, and the database took it.
+    StateRescued,
+    RescueSettled,
 }
 
 crate::display_as_serialized!(EntryKind);
@@ -157,9 +160,11 @@ impl Store {
         rows.into_iter().map(|(token, intent)| Ok((token, serde_json::from_str(&intent)?))).collect()
     }
 
-    pub async fn has_open_intents(&self) -> Result<bool, StoreError> {
-        let count: i64 = sqlx::query_scalar("SELECT COUNT(*) FROM intents").fetch_one(&self.pool).await?;
-        Ok(count > 0)
+    /// Of all stacks, whether or not anybody is still at work on them.
+    pub async fn open_intents<T: DeserializeOwned>(&self) -> Result<Vec<T>, StoreError> {
+        let rows: Vec<String> =
+            sqlx::query_scalar("SELECT intent FROM intents").fetch_all(&self.pool).await?;
+        rows.iter().map(|intent| Ok(serde_json::from_str(intent)?)).collect()
     }
 }
 

@@ -16,6 +16,7 @@ pub mod notices;
 mod opening;
 pub mod outbox;
 mod outline;
+pub mod rescued;
 mod retention;
 pub mod revisions;
 mod rows;
@@ -121,6 +122,11 @@ impl Store {
     fn transaction_on(&self, stack: &str, sql: sqlx::Transaction<'static, Any>) -> Transaction {
         let exclusive_since = (!self.is_postgres).then(Instant::now);
         Transaction { sql, stack: stack.to_owned(), lease_time: self.lease_time, exclusive_since }
+    }
+
+    /// As [`Store::begin`], for what must be stored even by a process that has lost its turn.
+    pub async fn begin_out_of_turn(&self, stack: &str) -> Result<Transaction, StoreError> {
+        Store { turn: None, ..self.clone() }.begin(stack).await
     }
 
     /// PostgreSQL ends it if this process freezes inside it. Otherwise its row locks would outlast its leases.

@@ -1,6 +1,6 @@
 //! States in real backends: their locks, the engines that write them, and what goes wrong between the two.
 
-mod estate;
+pub mod estate;
 
 mod beside_deploys;
 mod credentials;

@@ -88,9 +88,9 @@ fn assert_state_is_rescued(engine: Engine, prepare: impl FnOnce(&Estate)) -> Est
     estate.assert_nothing_written();
 
     estate.follow_advice(command);
-    std::fs::remove_file(kept).unwrap();
     assert_eq!(estate.stored("port"), BY_HAND);
     estate.scan(&[]).action(TAG, "reverted");
+    assert!(!kept.exists());
     assert_eq!(estate.alerts_about(UNSTORED).len(), 2, "the all-clear");
     estate
 }

@@ -61,3 +61,49 @@ fn a_configuration_without_stacks_leaves_the_current_folder_to_be_planned() {
     team.driftd.configure("[[hosted_state]]\nname = 'prod'");
     run(team.driftd.command(&["plan"]).current_dir(team.root.path())).succeeds().says("restapi_object.a");
 }
+
+#[test]
+fn a_units_mocks_are_planned_and_never_applied() {
+    let (server, cloud, root) = (Server::start(), RestCloud::start(), Root::new(Engine::Tofu));
+    let code = "variable \"net\" {}\n".to_owned() + &RestCloud::resource("a", "var.net", "");
+    root.write("unit/main.tf", &(server.backend() + &cloud.provider() + &code));
+    let backend =
+        format!("terraform {{\n backend \"local\" {{ path = {:?} }}\n}}\n", root.path().join("net.state"));
+    root.write("net/main.tf", &backend).write("net/terragrunt.hcl", "");
+    let (driftd, unit) = (Driftd::beside(&root), root.path().join("unit"));
+    let terragrunt = tool_from("terragrunt", "terragrunt");
+    driftd.configure(&format!("[[stack]]\nname = 'unit'\npath = {unit:?}\nterragrunt = {terragrunt:?}"));
+    run(root.command(&["init"]).current_dir(&unit)).succeeds();
+    root.remove("unit/.terraform");
+    let depend = |more: &str| {
+        let block = format!("config_path = \"../net\"\nmock_outputs = {{ id = \"mocked\" }}\n{more}");
+        let inputs = "inputs = { net = dependency.net.outputs.id }";
+        root.write("unit/terragrunt.hcl", &format!("dependency \"net\" {{\n{block}\n}}\n{inputs}\n"));
+    };
+    let deploy_net = |output: &str| {
+        root.write("net/output.tf", &format!("output {output:?} {{ value = \"real\" }}\n"));
+        for words in [&["init"][..], &["apply", "-auto-approve"]] {
+            run(root.command(words).current_dir(root.path().join("net"))).succeeds();
+        }
+    };
+    let (only_plans, merged) = (
+        "mock_outputs_allowed_terraform_commands = [\"plan\"]",
+        "mock_outputs_merge_strategy_with_state = \"shallow\"",
+    );
+
+    depend(only_plans);
+    driftd.run(&["plan"]).succeeds().says("mocked");
+    driftd.run(&["apply", "--yes"]).exits(1).says("Terragrunt would not apply");
+    depend("");
+    driftd.run(&["apply", "--yes"]).exits(1).says("the dependency net");
+    deploy_net("another");
+    depend(&format!("{only_plans}\n{merged}"));
+    driftd.run(&["apply", "--yes"]).exits(1).says("Terragrunt would not apply");
+    depend(merged);
+    driftd.run(&["apply", "--yes"]).exits(1).says("the dependency net");
+    assert_eq!(cloud.writes(), [""; 0]);
+
+    deploy_net("id");
+    driftd.run(&["apply", "--yes"]).succeeds();
+    assert_eq!(cloud.value("a"), "real");
+}

@@ -129,3 +129,37 @@ fn a_tag_with_a_submodule_is_scanned_and_its_committed_state_is_never_written() 
     assert!(report.action(TAG, "blocked").contains("would be lost"));
     assert_eq!(estate.cloud.value("tag"), BY_HAND);
 }
+
+#[test]
+fn an_abandoned_apply_keeps_only_the_folders_that_it_worked_in() {
+    let (estate, first) = committed();
+    let (wrapper, temporary) = (Wrapper::around(Engine::Tofu), estate.driftd.home().join("tmp"));
+    let crash_at = |command: &str| {
+        wrapper.pause(Moment::Before, command);
+        let mut scan = estate.driftd.spawn(&["scan", "--revert"]);
+        wrapper.wait_for_pause(&mut scan);
+        scan.crash();
+        wrapper.kill();
+    };
+    let stack = format!("{FROM_GIT}engine = {:?}", wrapper.path());
+    estate.configure(&stack);
+    estate.cloud.edit("tag", BY_HAND);
+    crash_at("^apply ");
+
+    // No scan of the stack under its old name will ever close the record.
+    estate.configure(&stack.replacen("prod", "renamed", 1));
+    let second = estate.commit();
+    crash_at("^plan ");
+    let clone = fs::read_dir(estate.driftd.data_dir().join("clones")).unwrap().next().unwrap().unwrap();
+    fs::write(clone.path().join(format!("trees/{second}/prod/errored.tfstate")), "the only copy").unwrap();
+    let third = estate.commit();
+    estate.driftd.scan(&[]).exits(2);
+
+    let (mut kept, mut expected) = (checkouts(&estate), [first, third]);
+    kept.sort();
+    expected.sort();
+    assert_eq!(kept, expected);
+    assert_eq!(fs::read_dir(temporary).unwrap().count(), 0);
+    let copies = estate.driftd.files_holding("the only copy");
+    assert!(matches!(&copies[..], [copy] if copy.starts_with("rescued")), "{copies:?}");
+}

@@ -98,3 +98,36 @@ fn a_unit_from_git_is_reverted_with_the_engine_that_wrote_it_and_other_credentia
     assert_eq!(report.stack()["commit"], commit);
     assert!(report.stack()["engine"].as_str().unwrap().starts_with("Terraform"));
 }
+
+#[test]
+fn a_revert_takes_a_unit_as_terragrunt_would_apply_it_and_runs_no_hook() {
+    let estate = deployed_units(Engine::Tofu);
+    estate.configure(&entry("path = \"REPOSITORY\""));
+    estate.cloud.edit("app", BY_HAND);
+    let hooked = estate.state_file("hooked");
+    let hook = format!("before_hook \"h\" {{\ncommands = [\"apply\"]\nexecute = [\"touch\", {hooked:?}]\n}}");
+    estate.repository.replace("live/app/terragrunt.hcl", "terraform {", &format!("terraform {{\n{hook}"));
+    let unit = estate.repository.read("live/app/terragrunt.hcl");
+    let scan_with = |unit: &str| {
+        estate.repository.write("live/app/terragrunt.hcl", unit);
+        estate.driftd.scan(&["--revert", "--stack", "infra/live/app"])
+    };
+
+    let mut id = String::new();
+    for block in ["actions = [\"apply\"]\nno_run = true", "actions = [\"all\"]"] {
+        let report = scan_with(&format!("{unit}\nexclude {{\nif = true\n{block}\n}}")).exits(2);
+        assert!(report.action(IT, "blocked").contains("`exclude` block"), "{}", report.output);
+        id = report.id(IT, "out_of_band");
+    }
+    estate.driftd.run(&["revert", &id, "--yes"]).exits(1).says("`exclude` block");
+    assert_eq!(estate.cloud.writes(), [""; 0]);
+
+    // Only the evaluation for an apply has the value that was deployed.
+    let by_command = "get_terraform_command() == \"apply\" ? dependency.net.outputs.value : \"read-only\"";
+    estate
+        .repository
+        .write("live/app/terragrunt.hcl", &unit.replace("dependency.net.outputs.value", by_command));
+    estate.driftd.run(&["revert", &id, "--yes"]).succeeds();
+    assert_eq!(estate.cloud.value("app"), "deployed-app");
+    assert!(!hooked.exists());
+}

@@ -158,6 +158,14 @@ impl Backend {
         }
     }
 
+    /// Fails if the backend's settings name an AWS profile, and the engine would silently be someone else.
+    pub async fn check_profile(&self) -> Result<(), String> {
+        match &*self.place {
+            Place::S3(bucket) => bucket.check_profile().await,
+            _ => Ok(()),
+        }
+    }
+
     /// Ask before running the engine: see [`Backend::is_created_when_opened`].
     pub async fn presence(&self) -> Presence {
         let look = async {
@@ -200,6 +208,12 @@ impl Backend {
             }
         }
     }
+}
+
+/// Fails if this AWS profile gives no identity to a program that runs in `root` with `environment`.
+pub(super) async fn check_profile(name: &str, root: &Path, environment: &Environment) -> Result<(), String> {
+    let settings = Settings::new("s3".into(), serde_json::json!({ "profile": name }), root, "", environment);
+    s3::Bucket::new(Arc::new(settings)).check_profile().await
 }
 
 /// The backend's type and arguments, as `init` would take them from these options and this environment.

@@ -234,6 +234,24 @@ async fn s3_is_asked_as_whoever_the_engine_would_be() {
 }
 
 #[tokio::test]
+async fn a_named_profile_that_driftd_cannot_use_never_leads_to_the_machines_role() {
+    let config = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&config, "[profile bare]\nregion=us-east-1\n[profile login]\nlogin_session=arn\n").unwrap();
+    for (name, cause) in [("bare", "no credentials"), ("absent", "is missing"), ("login", "aws login")] {
+        let server = Server::start(aws).await;
+        let container = format!("{}/container", server.url);
+        let variables = [
+            ("AWS_PROFILE", name),
+            ("AWS_SHARED_CONFIG_FILE", config.path().to_str().unwrap()),
+            ("AWS_CONTAINER_CREDENTIALS_FULL_URI", &container),
+        ];
+        let status = server.s3(json!({}), &variables).lock().await;
+        assert!(matches!(&status, LockStatus::Unseen { why } if why.contains(cause)), "{status:?}");
+        assert!(server.requests().is_empty());
+    }
+}
+
+#[tokio::test]
 async fn a_role_is_assumed_once_for_all_looks_and_with_its_external_id() {
     let server = Server::start(aws).await;
     let role = json!({ "assume_role": { "role_arn": format!("{ROLE}/{FIRST}"), "external_id": "agreed" } });

@@ -20,7 +20,7 @@ use std::time::Duration;
 use sha2::Digest;
 
 pub use self::inputs::{Given, Inputs};
-use super::backend::Backend;
+use super::backend::{Backend, check_profile};
 use super::binary::{Binary, dialect_of};
 use super::environment::{Environment, for_engine};
 use super::hcl::{self, Dialect, LockedProvider};
@@ -28,6 +28,7 @@ use super::names::{DATA_FOLDER, DEFAULT_WORKSPACE, LOCK_FILE, TF_DATA_DIR, TF_WO
 use super::process::{Finished, Invocation, Runner};
 use super::shadow::Shadow;
 use super::shortcut::Shortcut;
+use super::terragrunt::UnitUse;
 use super::{EngineError, fingerprint};
 
 #[derive(Clone)]
@@ -54,10 +55,19 @@ pub struct RootSettings {
     pub holds: Vec<Arc<File>>,
 }
 
+impl RootSettings {
+    /// Fails if this AWS profile would leave the choice of an identity to the machine.
+    pub async fn check_profile(&self, profile: &str) -> Result<(), EngineError> {
+        check_profile(profile, &self.path, &self.inherited).await.map_err(EngineError::Profile)
+    }
+}
+
 pub struct Root {
     pub binary: Binary,
     pub backend: Backend,
     pub workspace: String,
+    /// What Terragrunt evaluated it for, where it is what a unit came to.
+    pub unit_use: Option<UnitUse>,
     pub(super) runner: Runner,
     pub(super) settings: RootSettings,
     pub(super) environment: Environment,
@@ -93,6 +103,7 @@ impl Root {
             binary,
             backend,
             workspace,
+            unit_use: None,
             runner,
             settings,
             environment,
@@ -110,9 +121,8 @@ impl Root {
         if self.settings.engine.is_some() || dialect == self.binary.dialect {
             return Ok(None);
         }
-        Root::open(&self.runner, RootSettings { preferred: Some(dialect), ..self.settings.clone() })
-            .await
-            .map(Some)
+        let settings = RootSettings { preferred: Some(dialect), ..self.settings.clone() };
+        Ok(Some(Root { unit_use: self.unit_use, ..Root::open(&self.runner, settings).await? }))
     }
 
     /// From now on, runs go ahead even if driftd is asked to stop.
@@ -123,6 +133,11 @@ impl Root {
     /// The root's own folder.
     pub fn path(&self) -> &Path {
         &self.settings.path
+    }
+
+    /// Whether it is a Terragrunt unit that was opened for something else than `purpose`.
+    pub fn must_reopen_for(&self, purpose: UnitUse) -> bool {
+        self.unit_use.is_some_and(|opened_for| opened_for != purpose)
     }
 
     /// Where the engine runs.

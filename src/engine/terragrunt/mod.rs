@@ -4,7 +4,12 @@
 //! generated the files and read the dependencies' outputs, and the stand-in notes the folder, the
 //! environment and the options. driftd then runs the engine there itself, so no hook, retry or extra
 //! argument comes between a checked plan and its apply, and a whole scan sees one set of inputs.
+//!
+//! A unit can be something else under `apply`: excluded, without its mocks, or with another role. So
+//! before a write, Terragrunt is asked about that too.
 
+mod asking;
+mod rendered;
 pub mod stand_in;
 
 use std::fs::{self, File};
@@ -13,21 +18,36 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use self::stand_in::{Call, Exchange};
+use self::asking::Terragrunt;
+use self::stand_in::Call;
 use super::binary::{Binary, find_program};
-use super::diagnostics::Failure;
 use super::environment::{Environment, for_engine};
 use super::file_lock::if_free;
 use super::hcl::Dialect;
+use super::leftovers::Leftovers;
 use super::names::{TF_DATA_DIR, TF_PLUGIN_CACHE_DIR, TF_WORKSPACE};
-use super::options::{arguments, options_among};
-use super::process::{Invocation, Runner};
+use super::options::options_among;
+use super::process::Runner;
+use super::profile::{Identity, lay_over};
 use super::root::{Given, RootSettings, dialect_of_folder};
 use super::scratch::{Scratch, create_private_folder};
 use super::{EngineError, hcl};
 
-/// Settings that would run other units, create a backend, or leave the engine pointing at a server that has gone.
-const OVERRULED: [&str; 5] = ["ALL", "GRAPH", "WORKING_DIR", "BACKEND_BOOTSTRAP", "PROVIDER_CACHE"];
+/// Settings that would run other units, create a backend, skip `init`, or leave the engine pointing at a server that has gone.
+const OVERRULED: [&str; 7] =
+    ["ALL", "GRAPH", "WORKING_DIR", "BACKEND_BOOTSTRAP", "PROVIDER_CACHE", "NO_AUTO_INIT", "AUTO_INIT"];
+
+/// What a unit is opened for.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum UnitUse {
+    /// Nothing will be applied.
+    Plan,
+    /// Only the state will change, so a unit that excludes `apply` will do.
+    Accept,
+    Revert,
+    /// A person deploys this one unit, which only some `exclude` blocks forbid.
+    Deploy,
+}
 
 pub fn is_unit(folder: &Path) -> bool {
     hcl::UNIT_FILES.iter().any(|name| folder.join(name).is_file())
@@ -38,6 +58,8 @@ pub async fn unwrap_unit(
     runner: &Runner,
     program: &str,
     mut settings: RootSettings,
+    purpose: UnitUse,
+    leftovers: &Leftovers,
 ) -> Result<RootSettings, EngineError> {
     let unit = settings.path.canonicalize().map_err(EngineError::io("open the folder", &settings.path))?;
     let environment = environment_for(&settings);
@@ -48,36 +70,46 @@ pub async fn unwrap_unit(
     let preferred = settings.preferred.or_else(|| dialect_of_folder(&unit)).unwrap_or(Dialect::OpenTofu);
     let engine = Binary::locate(settings.engine.as_deref(), preferred, &environment)?;
 
-    let (downloads, hold) =
-        free_workplace(&settings.home, &unit).map_err(EngineError::io("prepare", &settings.home))?;
-    let exchange = Exchange::create(&runner.scratch, &engine)
-        .map_err(EngineError::io("write to", runner.scratch.path()))?;
-    let mut words =
-        arguments(["run", "--non-interactive", "--no-color", "--log-level=error", "--log-format=bare"]);
-    words.extend(arguments(["--backend-require-bootstrap", "--disable-bucket-update"]));
-    words.extend(["--tf-path".into(), exchange.program().into(), "--download-dir".into(), downloads.into()]);
-    words.extend(arguments(["--", "plan"]));
-    let invocation = Invocation {
-        program: &program,
-        arguments: words,
-        folder: &unit,
-        environment: &environment,
-        timeout: settings.timeout,
-        writes: false,
-    };
+    let (downloads, hold) = free_workplace(&settings.home, &unit, leftovers)
+        .map_err(EngineError::io("prepare", &settings.home))?;
     tracing::info!(target: "progress", "asking Terragrunt about {}", unit.display());
-    let mut finished = runner.run(&invocation).await?;
-    // Once the plan was asked for, the exit code is only that of hooks which find no plan.
-    let Some(call) = exchange.plan() else {
-        if finished.status.success() {
-            return Err(EngineError::UnitSkipped(unit));
-        }
-        finished.stderr = without_levels(&finished.stderr);
-        return Err(Failure::of(&invocation, &finished).into());
-    };
+    let terragrunt =
+        Terragrunt { runner, program, engine, environment, unit, downloads, timeout: settings.timeout };
+    let mut call =
+        terragrunt.plan().await?.ok_or_else(|| EngineError::UnitSkipped(terragrunt.unit.clone()))?;
+    if purpose != UnitUse::Plan {
+        call = as_applied(&terragrunt, call, purpose).await?;
+    }
 
     settings.holds.push(Arc::new(hold));
-    as_called(settings, call, &runner.scratch)
+    let mut settings = as_called(settings, call, &runner.scratch)?;
+    let mut units_own = settings.inherited.clone();
+    units_own.retain(|name, value| terragrunt.environment.get(name) != Some(value));
+    if let Some(Identity::Profile(profile)) = Identity::named_by(&units_own) {
+        lay_over(&mut settings.inherited, &[("AWS_PROFILE".into(), profile.clone().into())].into());
+        settings.check_profile(&profile).await?;
+    }
+    Ok(settings)
+}
+
+/// The call to make a plan with that will be applied, or the reason why the unit must not be.
+async fn as_applied(terragrunt: &Terragrunt<'_>, plan: Call, purpose: UnitUse) -> Result<Call, EngineError> {
+    let unit = terragrunt.render().await?;
+    if purpose == UnitUse::Revert && unit.excludes_apply() {
+        return Err(EngineError::UnitExcluded);
+    }
+    let apply = terragrunt.apply(&plan.folder).await.map_err(|error| match error {
+        EngineError::Failed(failure) => EngineError::UnitRefused(failure),
+        other => other,
+    })?;
+    let (call, command) = match apply {
+        // The plan's options stay, as they would in a saved plan that Terragrunt applies.
+        Some(apply) => (Call { arguments: plan.arguments, null_inputs: plan.null_inputs, ..apply }, "apply"),
+        None if purpose == UnitUse::Accept => (plan, "plan"),
+        None => return Err(EngineError::UnitExcluded),
+    };
+    let mocked = terragrunt.mocks_in_use(&unit, command).await?;
+    if mocked.is_empty() { Ok(call) } else { Err(EngineError::MocksInUse(mocked.join(", "))) }
 }
 
 fn environment_for(settings: &RootSettings) -> Environment {
@@ -109,13 +141,16 @@ fn as_called(mut settings: RootSettings, call: Call, scratch: &Scratch) -> Resul
 }
 
 /// Terragrunt rewrites its download folder on every run, so two runs at once get one each.
-fn free_workplace(home: &Path, unit: &Path) -> io::Result<(PathBuf, File)> {
+/// One that an interrupted apply may be working in is passed by.
+fn free_workplace(home: &Path, unit: &Path, leftovers: &Leftovers) -> io::Result<(PathBuf, File)> {
     let all = home.join("terragrunt");
     create_private_folder(&all)?;
     let mut number = 0;
     loop {
         let folder = all.join(number.to_string());
-        if let Some(hold) = if_free(&folder.with_extension("lock"))? {
+        if let Some(hold) = if_free(&folder.with_extension("lock"))?
+            && leftovers.release(&folder)
+        {
             // What was downloaded for an earlier checkout would never be used again.
             let (note, unit) = (folder.with_extension("unit"), unit.as_os_str().as_bytes());
             if fs::read(&note).ok().as_deref() != Some(unit) {
@@ -126,13 +161,4 @@ fn free_workplace(home: &Path, unit: &Path) -> io::Result<(PathBuf, File)> {
         }
         number += 1;
     }
-}
-
-/// Drops the `ERRO[0000]` before each line, which would hide that a line quotes the source.
-fn without_levels(log: &str) -> String {
-    let bare = |line| match str::split_once(line, ']') {
-        Some((level, rest)) if level.get(4..5) == Some("[") => rest,
-        _ => line,
-    };
-    log.lines().map(bare).collect::<Vec<_>>().join("\n")
 }

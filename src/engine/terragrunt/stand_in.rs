@@ -1,7 +1,7 @@
 //! What Terragrunt runs in place of the engine: driftd itself, under another name.
 //!
 //! `plan` is only noted. `init` is put off until some other command needs it, which happens only in a
-//! dependency, whose outputs the real engine must read.
+//! dependency, whose outputs the real engine must read. No `apply` ever reaches the engine.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -10,6 +10,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -20,14 +21,18 @@ use crate::engine::scratch::Scratch;
 
 const NAME: &str = "driftd-stand-in";
 const ENGINE: &str = "engine";
-const PLAN: &str = "plan.json";
+const CALL: &str = "call.json";
+/// A link to the folder whose `init` is noted in place of a plan, and never answered.
+const HALT: &str = "halt";
+/// How long that `init` waits for driftd to end Terragrunt. After that it fails, which ends Terragrunt too.
+const LONGEST_HALT: Duration = Duration::from_secs(60);
 /// Terragrunt passes null inputs in this file, and removes it when it ends.
 const NULL_INPUTS: &str = ".terragrunt-null-vars.auto.tfvars.json";
 
 /// A private folder through which driftd and its stand-in talk.
 pub(super) struct Exchange(TempDir);
 
-/// How Terragrunt would have run the unit's plan.
+/// How Terragrunt would have run the engine in the unit.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Call {
     pub folder: PathBuf,
@@ -51,8 +56,12 @@ impl Exchange {
         self.0.path().join(NAME)
     }
 
-    pub fn plan(&self) -> Option<Call> {
-        serde_json::from_slice(&fs::read(self.0.path().join(PLAN)).ok()?).ok()
+    pub fn halt_at_init(&self, folder: &Path) -> io::Result<()> {
+        symlink(folder, self.0.path().join(HALT))
+    }
+
+    pub fn call(&self) -> Option<Call> {
+        serde_json::from_slice(&fs::read(self.0.path().join(CALL)).ok()?).ok()
     }
 }
 
@@ -79,19 +88,15 @@ fn stand_in(exchange: &Path, arguments: Vec<String>) -> io::Result<bool> {
         fs::read(&put_off).ok().and_then(|json| serde_json::from_slice(&json).ok());
     let engine = fs::read_link(exchange.join(ENGINE))?;
     match arguments.first().map_or("", |command| command.trim_start_matches('-')) {
+        "init" if fs::read_link(exchange.join(HALT)).is_ok_and(|halt| halt == folder) => {
+            note_call(exchange, folder, Vec::new(), arguments)?;
+            std::thread::sleep(LONGEST_HALT);
+            Ok(false)
+        }
         "init" => fs::write(put_off, serde_json::to_vec(&arguments)?).map(|()| true),
-        "plan" => {
-            let variables = std::env::vars_os();
-            let texts =
-                variables.filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-            let call = Call {
-                folder,
-                environment: texts.collect(),
-                arguments,
-                init_arguments: init.unwrap_or_default(),
-                null_inputs: fs::read_to_string(NULL_INPUTS).ok(),
-            };
-            fs::write(exchange.join(PLAN), serde_json::to_vec(&call)?).map(|()| true)
+        "plan" => note_call(exchange, folder, arguments, init.unwrap_or_default()).map(|()| true),
+        "apply" => {
+            Err(io::Error::other("it came to the apply without an init in the folder that it planned in"))
         }
         "version" => Ok(Command::new(engine).args(arguments).status()?.success()),
         _ => with_own_lock_file(|| {
@@ -106,6 +111,19 @@ fn stand_in(exchange: &Path, arguments: Vec<String>) -> io::Result<bool> {
             Ok(Command::new(&engine).args(&arguments).status()?.success())
         }),
     }
+}
+
+fn note_call(
+    exchange: &Path,
+    folder: PathBuf,
+    arguments: Vec<String>,
+    init_arguments: Vec<String>,
+) -> io::Result<()> {
+    let variables = std::env::vars_os();
+    let texts = variables.filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+    let null_inputs = fs::read_to_string(NULL_INPUTS).ok();
+    let call = Call { folder, environment: texts.collect(), arguments, init_arguments, null_inputs };
+    fs::write(exchange.join(CALL), serde_json::to_vec(&call)?)
 }
 
 /// Terragrunt would copy a changed lock file into the user's folder, so the engine's is kept out of its sight.

@@ -21,6 +21,7 @@ use crate::drift::outcome::settle;
 use crate::drift::text::count;
 use crate::engine::EngineError;
 use crate::engine::plan::{Partial, PlanMode, SavedPlan};
+use crate::engine::terragrunt::UnitUse;
 use crate::graph::address::Address;
 use crate::graph::hosted::protocol::Ending;
 use crate::graph::locks::{Access, LockSet, Purpose};
@@ -45,6 +46,9 @@ pub(in crate::ops) struct Intent {
     pub serial: u64,
     /// Where the engine would leave a state that it could not store.
     pub errored_state: PathBuf,
+    /// The root's folder, which the engine reads until it ends.
+    #[serde(default)]
+    pub code: PathBuf,
     /// The engine reported success, so it has released the backend's lock; only the check is missing.
     pub is_applied: bool,
 }
@@ -86,7 +90,8 @@ impl Intent {
 impl Session<'_> {
     /// Plans the answer and checks the plan. Nothing is changed or recorded.
     pub(super) async fn propose(&mut self, answer: Answer, goals: &[Tracked]) -> Result<Proposal, OpError> {
-        self.prepare_to_write().await?;
+        self.prepare_to_write(if answer == Answer::Accept { UnitUse::Accept } else { UnitUse::Revert })
+            .await?;
         self.root.work_where_it_can_write()?;
         self.progress(&format!("planning the answer to {}", count(goals.len(), "finding")));
         let mode = if answer == Answer::Accept { PlanMode::RefreshOnly } else { PlanMode::Normal };
@@ -185,6 +190,7 @@ impl Session<'_> {
             is_automatic,
             at,
             errored_state: self.root.errored_state(),
+            code: self.root.path().to_owned(),
             serial: self.state.serial,
             is_applied: false,
         })
@@ -206,7 +212,7 @@ impl Session<'_> {
             Attempt::Failed { cause, printed_state } => (Some(cause), printed_state),
         };
         intent.is_applied = trouble.is_none();
-        let trouble = self.rescue_errored_state(&intent, printed_state).await?.or(trouble);
+        let trouble = self.rescue_errored_state(&intent, printed_state).await.or(trouble);
 
         // An apply is always followed through, even by a driftd that is stopping.
         self.root.ignore_stop();
@@ -229,7 +235,7 @@ impl Session<'_> {
             Err(error) => return Attempt::NotBegun(self.safe_text(&error)),
         };
         self.progress("applying the checked plan");
-        let applied = self.root.apply(&approved).await;
+        let applied = self.root.apply(&approved, intent.is_automatic).await;
         if let Some(claimed) = claimed
             && let Err(unmerged) = self.end_run(claimed, Ending::default(), &applied).await
         {
@@ -275,12 +281,14 @@ impl Session<'_> {
         if let Some(obstacle) = clearance.revert_obstacle.filter(|_| intent.is_automatic) {
             return Err(OpError::Busy(obstacle));
         }
-        let in_the_root = Some(intent.errored_state.clone()).filter(|file| file.exists());
-        if let Some(unstored) = in_the_root.or(self.rescued_state().await?) {
+        if intent.errored_state.exists() {
             return Err(OpError::Refused(format!(
                 "an earlier apply left {}; push that state, then delete the file",
-                unstored.display()
+                intent.errored_state.display()
             )));
+        }
+        if let Some(instructions) = self.rescue_to_deal_with().await? {
+            return Err(OpError::Refused(instructions));
         }
         if self.context.runner.stop.is_cancelled() {
             return Err(EngineError::Stopped.into());

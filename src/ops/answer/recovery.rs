@@ -1,11 +1,9 @@
 //! Finding out what happened to an apply that nobody saw through.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
 
 use chrono::TimeDelta;
 use secrecy::SecretString;
-use serde::{Deserialize, Serialize};
 
 use super::apply::Intent;
 use crate::drift::approval::Answer;
@@ -13,32 +11,13 @@ use crate::drift::finding::{ActionStatus, Severity};
 use crate::engine::backend::{Holder, LockStatus};
 use crate::graph::names::listed;
 use crate::ops::OpError;
-use crate::ops::context::this_host;
 use crate::ops::scan::look::{Look, Verdict};
 use crate::ops::session::Session;
-use crate::ops::session::unstored::UnstoredState;
+use crate::ops::session::unstored::unstored_state;
 
 pub(in crate::ops) const LOCK_LEFT: &str = "lock left behind";
-/// The topic of the alert, and the memo of where the file is.
-pub(in crate::ops) const RESCUED: &str = "rescued state";
 /// An apply takes the lock moments after its intent is recorded. The rest allows for clocks that differ.
 const LOCKED_WITHIN: TimeDelta = TimeDelta::minutes(10);
-
-/// Where a state that the engine could not store is kept.
-#[derive(Serialize, Deserialize)]
-struct Rescued {
-    host: String,
-    file: PathBuf,
-    /// Of the state that the apply began with.
-    serial: u64,
-}
-
-impl Rescued {
-    /// Another machine cannot see the file, and goes by whether the state has been written since.
-    fn is_pending(&self, file_exists: bool, host: &str, serial: u64) -> bool {
-        file_exists || (self.host != host && serial <= self.serial)
-    }
-}
 
 impl Session<'_> {
     /// The applies whose driftd died or lost its lease, with their tokens. It tells what they left behind.
@@ -46,9 +25,10 @@ impl Session<'_> {
         &self,
         notes: &mut Vec<String>,
     ) -> Result<Vec<(i64, Intent)>, OpError> {
+        self.context.send_rescued_states().await?;
         let interrupted: Vec<(i64, Intent)> = self.context.store.abandoned_intents(&self.stack.name).await?;
         for (token, intent) in interrupted.iter().filter(|(_, intent)| !intent.is_applied) {
-            self.rescue_errored_state(intent, None).await?;
+            self.rescue_errored_state(intent, None).await;
             notes.extend(self.name_lock_left(*token, intent).await?);
         }
         Ok(interrupted)
@@ -56,7 +36,7 @@ impl Session<'_> {
 
     /// With a fresh snapshot: ends the alerts about leftovers that are gone, and names a state still to be stored.
     pub(in crate::ops) async fn review_leftovers(
-        &self,
+        &mut self,
         interrupted: &[(i64, Intent)],
     ) -> Result<Option<String>, OpError> {
         let (store, name, serial) = (&self.context.store, &self.stack.name, self.state.serial);
@@ -74,7 +54,7 @@ impl Session<'_> {
         if in_doubt != earlier {
             store.leave_memo(name, LOCK_LEFT, &in_doubt).await?;
         }
-        Ok(self.rescued_state().await?.map(|file| self.how_to_store(&file).join(" ")))
+        self.rescue_to_deal_with().await
     }
 
     async fn name_lock_left(&self, token: i64, intent: &Intent) -> Result<Option<String>, OpError> {
@@ -126,51 +106,16 @@ impl Session<'_> {
         Ok(notes)
     }
 
-    /// Sets aside the state that the engine could not store, if there is one, and alerts. Says where it went.
+    /// Keeps the state that the engine could not store, if there is one, and alerts. Says what to do about it.
     pub(super) async fn rescue_errored_state(
         &self,
         intent: &Intent,
         printed: Option<SecretString>,
-    ) -> Result<Option<String>, OpError> {
-        let Some(state) = UnstoredState::find(&intent.errored_state, printed.as_ref()) else {
-            return Ok(None);
-        };
+    ) -> Option<String> {
+        let state = unstored_state(&intent.errored_state, printed.as_ref())?;
         let name =
             format!("{}-{:08x}", intent.at.format("%Y%m%dT%H%M%SZ"), uuid::Uuid::new_v4().as_fields().0);
-        let path = state.set_aside(&self.context.data_dir, &name);
-        let lines = self.how_to_store(&path);
-        let title = format!("The state could not be stored, and is kept on {}", this_host());
-        // First, since the database may be out of reach for the same reason as the backend.
-        tracing::error!("{}: {}", self.stack.name, lines.join(" "));
-        let rescued = Rescued { host: this_host(), file: path, serial: intent.serial };
-        self.context.store.leave_memo(&self.stack.name, RESCUED, &rescued).await?;
-        self.context.raise(self.stack, RESCUED, Severity::High, title, lines.join("\n")).await?;
-        Ok(Some(lines.join(" ")))
-    }
-
-    /// A rescued state that nobody has dealt with. Another apply would make the engine refuse to push it.
-    pub(super) async fn rescued_state(&self) -> Result<Option<PathBuf>, OpError> {
-        let (store, name) = (&self.context.store, &self.stack.name);
-        let Some(rescued) = store.memo::<Rescued>(name, RESCUED).await? else { return Ok(None) };
-        if rescued.is_pending(rescued.file.exists(), &this_host(), self.state.serial) {
-            return Ok(Some(rescued.file));
-        }
-        self.context.resolve(name, RESCUED).await?;
-        store.leave_memo(name, RESCUED, &None::<Rescued>).await?;
-        Ok(None)
-    }
-
-    fn how_to_store(&self, file: &Path) -> [String; 2] {
-        let (file, engine) = (file.to_string_lossy(), self.root.binary.command());
-        [
-            "the engine could not store the state after its apply, and nothing more is applied until it is."
-                .into(),
-            format!(
-                "In the stack's folder, with the workspace {}, run `{engine} state push {}`, then delete that file",
-                self.root.workspace,
-                shlex::try_quote(&file).unwrap_or_default()
-            ),
-        ]
+        Some(self.rescue((&state, &intent.errored_state), &name, intent.serial, None).await)
     }
 }
 
@@ -179,16 +124,4 @@ fn describe(intent: &Intent) -> String {
     let at = intent.at.format("%Y-%m-%d %H:%M:%S UTC");
     let fate = if intent.is_applied { "could not be checked at the time" } else { "was interrupted" };
     format!("the {answer} of {} that {} began at {at} {fate}", listed(intent.resources()), intent.actor)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn another_machine_waits_for_a_write_and_the_files_own_for_its_removal() {
-        let rescued = Rescued { host: "one".into(), file: PathBuf::new(), serial: 7 };
-        assert!(rescued.is_pending(true, "one", 8) && !rescued.is_pending(false, "one", 7));
-        assert!(rescued.is_pending(false, "two", 7) && !rescued.is_pending(false, "two", 8));
-    }
 }

@@ -18,7 +18,7 @@ use crate::engine::EngineError;
 use crate::engine::backend::HostedRun;
 use crate::engine::deploy::DeployPlan;
 use crate::engine::root::Root;
-use crate::engine::terragrunt::is_unit;
+use crate::engine::terragrunt::{UnitUse, is_unit};
 use crate::graph::address::Address;
 use crate::graph::dependencies::Graph;
 use crate::graph::hosted::merge::{Rows, everything};
@@ -90,7 +90,9 @@ impl<'a> Deployment<'a> {
             )));
         }
         let mut session = Session::open(context, stack).await?;
-        session.prepare_to_write().await?;
+        session
+            .prepare_to_write(if request.is_to_be_applied { UnitUse::Deploy } else { UnitUse::Plan })
+            .await?;
         let server = session.root.backend.hosted().await?.ok_or_else(|| {
             OpError::Refused(format!(
                 "this root's state is not hosted by driftd (its backend is {}); point an http backend at \

@@ -6,7 +6,7 @@ use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Session;
-use super::unstored::UnstoredState;
+use super::unstored::unstored_state;
 use crate::engine::EngineError;
 use crate::engine::backend::{HostedError, HostedRun};
 use crate::graph::hosted::merge::Rows;
@@ -79,22 +79,18 @@ impl Session<'_> {
             Err(EngineError::Failed(failure)) => failure.printed_state.as_ref(),
             _ => None,
         };
-        if let Some(state) = UnstoredState::find(&errored, printed) {
+        if let Some(state) = unstored_state(&errored, printed) {
             tracing::warn!("the engine could not store the state; driftd is trying again");
-            outcome = run.upload(state.bytes.clone()).await.map(|()| true);
+            outcome = run.upload(state.clone()).await.map(|()| true);
             if let Err(error @ (HostedError::Unreachable(_) | HostedError::Refused(_))) = outcome {
-                let file = state.set_aside(&self.context.data_dir, &run.id);
+                let instructions =
+                    self.rescue((&state, &errored), &run.id, self.state.serial, Some(run)).await;
                 // A server that does not hear this has most likely not heard the engine unlock either.
                 _ = run.end(&Ending { is_unstored: true, ..Ending::default() }).await;
-                return Err(OpError::Refused(format!(
-                    "the state could not be stored: {error}. It is in {0}; on the server, merge it with \
-                     `driftd state recover {1} --file {0} --lock {2}`",
-                    file.display(),
-                    run.server.name,
-                    run.id
-                )));
+                return Err(OpError::Refused(format!("{error}; {instructions}")));
             }
-            state.remove_the_engines_file();
+            // A copy that stays behind holds up further applies, which is the safe side.
+            _ = std::fs::remove_file(&errored);
             ending.has_failed = false;
             if outcome.is_ok() {
                 tracing::info!("the state is stored after all");

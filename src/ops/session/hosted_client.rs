@@ -41,6 +41,11 @@ impl HostedClient {
         Some(HostedClient { run: server.run_at(0), version: 0, is_encrypted: false, focus: BTreeSet::new() })
     }
 
+    /// The state's, on its server.
+    pub fn name(&self) -> &str {
+        &self.run.server.name
+    }
+
     /// To be called just before the state is read.
     pub async fn begin_snapshot(&mut self) -> Result<(), OpError> {
         let status = self.run.server.status(None).await?;

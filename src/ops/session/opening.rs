@@ -1,7 +1,6 @@
 //! From a stack's settings to a root that the engine can run in: its commit, its inputs, its environment.
 
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
 
 use secrecy::ExposeSecret;
 use serde_json::Value;
@@ -12,8 +11,9 @@ use crate::config::stack::{BackendSetting, GitSource, Input, Pin, Stack};
 use crate::drift::secrets::Secrets;
 use crate::engine::environment::Environment;
 use crate::engine::git::{Checkout, Repository};
+use crate::engine::profile::{Identity, lay_over};
 use crate::engine::root::{Given, Inputs, Root, RootSettings};
-use crate::engine::terragrunt::{is_unit, unwrap_unit};
+use crate::engine::terragrunt::{UnitUse, is_unit, unwrap_unit};
 use crate::ops::context::Context;
 use crate::ops::{OpError, safe_text};
 
@@ -26,7 +26,7 @@ const PROVIDERS: &str = "plugins";
 pub(in crate::ops) enum Access {
     Read,
     /// With `revert_env`.
-    Write,
+    Write(UnitUse),
 }
 
 impl Context {
@@ -58,8 +58,7 @@ impl Context {
             git.pin.as_ref().map(|pin| pin.commit.clone()).or_else(|| repository.last_fetch()?.commit);
         let commit = commit
             .ok_or_else(|| OpError::Refused(format!("{} is not fetched yet; scan it first", stack.name)))?;
-        // An interrupted apply may have left the only copy of a state in an old checkout.
-        let checkout = repository.check_out(&commit, !self.store.has_open_intents().await?).await?;
+        let checkout = repository.check_out(&commit, &self.leftovers().await?).await?;
         if !checkout.folder.join(&stack.path).is_dir() {
             return Err(OpError::Refused(format!(
                 "the commit {commit} has no folder {}; correct `path` or `ref`",
@@ -80,11 +79,16 @@ impl Context {
             let mut settings = self.root_settings(stack, access, secrets).await?;
             let is_named_secret = |name: &str| self.config.rules.names_a_secret(name);
             settings.learn_secrets(secrets, is_named_secret);
-            if is_unit(&settings.path) {
-                settings = unwrap_unit(&self.runner, &stack.terragrunt, settings).await?;
+            let purpose = if let Access::Write(purpose) = access { purpose } else { UnitUse::Plan };
+            let unit_use = is_unit(&settings.path).then_some(purpose);
+            if unit_use.is_some() {
+                let leftovers = self.leftovers().await?;
+                settings =
+                    unwrap_unit(&self.runner, &stack.terragrunt, settings, purpose, &leftovers).await?;
                 settings.learn_secrets(secrets, is_named_secret);
             }
-            let root = self.doubting_the_engine(stack, Root::open(&self.runner, settings).await).await?;
+            let mut root = self.doubting_the_engine(stack, Root::open(&self.runner, settings).await).await?;
+            root.unit_use = unit_use;
             root.backend.secrets().into_iter().for_each(|secret| secrets.add(&secret.into()));
             Ok(root)
         };
@@ -103,9 +107,10 @@ impl Context {
         }
         let checkout = self.checkout(stack).await?;
         let path = checkout.as_ref().map_or(stack.path.clone(), |checkout| checkout.folder.join(&stack.path));
-        let mut environment = self.shared_environment();
+        let (mut environment, mut profile) = (self.shared_environment(), None);
         let tables = [("env", &stack.env), ("revert_env", &stack.revert_env)];
-        for (key, table) in tables.into_iter().take(if access == Access::Write { 2 } else { 1 }) {
+        for (key, table) in tables.into_iter().take(if access == Access::Read { 1 } else { 2 }) {
+            let mut layer = Environment::new();
             for (name, input) in table {
                 let value = self.read_input(key, name, input)?;
                 match input.secret() {
@@ -113,8 +118,19 @@ impl Context {
                     Some(_) => secrets.suspect(&value),
                     None => {}
                 }
-                set_variable(&mut environment, name, &value);
+                layer.insert(name.into(), as_text(&value).into());
             }
+            lay_over(&mut environment, &layer);
+            profile = match Identity::named_by(&layer) {
+                Some(Identity::Profile(name)) => Some(name),
+                Some(Identity::Credentials) => None,
+                Some(Identity::Both(variable)) => {
+                    return Err(OpError::Refused(format!(
+                        "`{key}` names an AWS profile and also sets {variable}, which would win over it; set one of them to \"\""
+                    )));
+                }
+                None => profile.filter(|_| Identity::named_by(&environment).is_some()),
+            };
         }
         if let Some(missing) = stack.var_files.iter().map(|file| path.join(file)).find(|file| !file.is_file())
         {
@@ -123,7 +139,7 @@ impl Context {
                 missing.display()
             )));
         }
-        Ok(RootSettings {
+        let settings = RootSettings {
             path,
             engine: self.engine.clone().or_else(|| stack.engine.clone()),
             preferred: self.remembered_engine(stack).await?,
@@ -135,7 +151,11 @@ impl Context {
             home: self.data_dir.join(HOMES).join(file_name_for(&stack.name)),
             provider_store: self.data_dir.join(PROVIDERS),
             holds: checkout.into_iter().map(|checkout| checkout.hold).collect(),
-        })
+        };
+        if let Some(profile) = profile {
+            settings.check_profile(&profile).await?;
+        }
+        Ok(settings)
     }
 
     fn inputs(&self, stack: &Stack, secrets: &mut Secrets) -> Result<Inputs, OpError> {
@@ -189,13 +209,14 @@ impl Context {
     fn repository<'a>(&'a self, stack: &Stack, git: &'a GitSource) -> Result<Repository<'a>, OpError> {
         let base = &self.config.base;
         let url = git.url.read(base).map_err(|error| OpError::Refused(format!("`git`: {error}")))?;
-        let mut environment = self.shared_environment();
+        let (mut environment, mut layer) = (self.shared_environment(), Environment::new());
         for (name, input) in &stack.env {
             // A variable that cannot be read is reported when the stack is opened.
             if let Ok(value) = self.read_input("env", name, input) {
-                set_variable(&mut environment, name, &value);
+                layer.insert(name.into(), as_text(&value).into());
             }
         }
+        lay_over(&mut environment, &layer);
         let (clones, place) = (self.data_dir.join(CLONES), (url.expose_secret(), &**base));
         Ok(Repository::new(&self.runner, &clones, place, &git.reference, &environment, stack.timeout)?)
     }
@@ -203,7 +224,7 @@ impl Context {
 
 impl Session<'_> {
     /// Refuses a stack that must not be written to, and takes up its `revert_env` for the rest of the session.
-    pub(in crate::ops) async fn prepare_to_write(&mut self) -> Result<(), OpError> {
+    pub(in crate::ops) async fn prepare_to_write(&mut self, purpose: UnitUse) -> Result<(), OpError> {
         let (context, stack) = (self.context, self.stack);
         if stack.git.is_some() && stack.pin().is_none_or(|pin| pin.failure.is_some()) {
             let cause = stack.pin().and_then(|pin| pin.failure.as_deref()).unwrap_or("it was not fetched");
@@ -221,13 +242,17 @@ impl Session<'_> {
                     .into(),
             ));
         }
-        if !stack.revert_env.is_empty() && !self.has_revert_env {
+        let needs_revert_env = !stack.revert_env.is_empty() && !self.has_revert_env;
+        if needs_revert_env || self.root.must_reopen_for(purpose) {
+            let mut stack = stack.clone();
+            // Until the state is read, the engine is only a guess.
+            if !self.state.instances.is_empty() {
+                stack.engine = Some(self.root.binary.path.display().to_string());
+            }
             // Without the fast path, so that no provider stays running with these credentials.
-            let same_engine =
-                Stack { engine: Some(self.root.binary.path.display().to_string()), ..stack.clone() };
-            let root = context.open_root(&same_engine, Access::Write, &mut self.knowledge.secrets).await?;
+            let root = context.open_root(&stack, Access::Write(purpose), &mut self.knowledge.secrets).await?;
             self.note_fallbacks();
-            (self.root, self.has_revert_env) = (root, true);
+            (self.root, self.has_revert_env) = (root, !stack.revert_env.is_empty());
         }
         Ok(())
     }
@@ -246,12 +271,8 @@ impl Session<'_> {
     }
 }
 
-/// An empty value removes the variable.
-fn set_variable(environment: &mut Environment, name: &str, value: &Value) {
-    match value.as_str().map_or_else(|| value.to_string(), str::to_owned) {
-        text if text.is_empty() => environment.remove(OsStr::new(name)),
-        text => environment.insert(name.into(), text.into()),
-    };
+fn as_text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
 pub(in crate::ops) fn file_name_for(name: &str) -> String {

@@ -185,6 +185,8 @@ impl Topic {
                 EntryKind::LockBroken,
                 EntryKind::UploadKept,
                 EntryKind::UploadSettled,
+                EntryKind::StateRescued,
+                EntryKind::RescueSettled,
             ],
             Topic::Drift => &[EntryKind::DriftOpened, EntryKind::DriftClosed],
         }

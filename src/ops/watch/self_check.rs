@@ -7,8 +7,8 @@ use crate::drift::finding::Severity;
 use crate::graph::names::listed;
 use crate::notify::Heartbeat;
 use crate::ops::OpError;
-use crate::ops::answer::recovery::RESCUED;
 use crate::ops::context::Context;
+use crate::ops::rescued::RESCUED;
 use crate::ops::status::{StackStatus, status, status_of};
 
 const FAILING: &str = "failing";
@@ -68,7 +68,7 @@ pub async fn forget_the_unwatched(context: &Context, all: &[Stack]) -> Result<()
     }
     let Context { store, config, .. } = context;
     for (key, stack) in store.notices_silent_since(store.now().await? - config.daemon.overdue_after).await? {
-        // A rescued state is still on the disk, and still needs a person.
+        // A rescued state is still kept, and still needs a person.
         if all.iter().all(|watched| watched.name != stack) && !key.ends_with(RESCUED) {
             store.resolve(&config.routes, &key).await?;
         }

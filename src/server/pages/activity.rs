@@ -84,6 +84,8 @@ impl Step {
                 (Badge::new(Tone::Blind, "Apply cut short"), format!("{}: {}", text("rows"), text("reason")))
             }
             EntryKind::UploadKept => (Badge::new(Tone::Blind, "Upload not merged"), text("reason")),
+            EntryKind::StateRescued => (Badge::new(Tone::Blind, "State rescued"), text("host")),
+            EntryKind::RescueSettled => (Badge::new(Tone::Muted, "Rescue settled"), text("outcome")),
             EntryKind::UploadSettled => (Badge::new(Tone::Muted, "Upload settled"), text("outcome")),
             EntryKind::DriftOpened => {
                 let tone = serde_json::from_value(entry.detail["severity"].clone())

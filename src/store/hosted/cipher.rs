@@ -36,7 +36,7 @@ impl Cipher {
         (format!("{}%", self.current.as_ref().map_or(SEALED, |key| &key.mark)), self.current.is_some())
     }
 
-    pub(super) fn seal(&self, stack: &str, row: &str, body: &str) -> Result<String, StoreError> {
+    pub(in crate::store) fn seal(&self, stack: &str, row: &str, body: &str) -> Result<String, StoreError> {
         let Some(Key { mark, key }) = &self.current else { return Ok(body.to_owned()) };
         let mut bytes = body.as_bytes().to_vec();
         let nonce =
@@ -45,7 +45,12 @@ impl Cipher {
         Ok(format!("{mark}{}", STANDARD.encode(bytes)))
     }
 
-    pub(super) fn open(&self, stack: &str, row: &str, stored: String) -> Result<String, StoreError> {
+    pub(in crate::store) fn open(
+        &self,
+        stack: &str,
+        row: &str,
+        stored: String,
+    ) -> Result<String, StoreError> {
         if !stored.starts_with(SEALED) {
             return Ok(stored);
         }

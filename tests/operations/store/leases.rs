@@ -80,7 +80,7 @@ pub async fn a_lease_that_ran_out_is_fenced_off_and_its_intent_abandoned(databas
     assert!(transaction.close_intent(first).await.unwrap());
     assert!(!transaction.close_intent(first).await.unwrap());
     transaction.commit().await.unwrap();
-    assert!(!store.has_open_intents().await.unwrap());
+    assert!(store.open_intents::<serde_json::Value>().await.unwrap().is_empty());
 }
 
 pub async fn a_kept_lease_outlasts_its_time(database: &Database) {

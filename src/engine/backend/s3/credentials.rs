@@ -12,11 +12,9 @@ use reqsign_core::{Context, Error, ProvideCredential, Result, Signer};
 use serde_json::{Value, json};
 
 use super::location::{self, Service};
+use super::profile;
 use crate::engine::backend::Unseen;
 use crate::engine::backend::settings::Settings;
-
-/// Ends a cycle of `source_profile`s.
-const LONGEST_PROFILE_CHAIN: usize = 10;
 
 /// The arguments that take the place of one of the AWS SDKs' environment variables.
 pub fn overrides(settings: &Settings) -> std::result::Result<Vec<(&'static str, Option<&str>)>, Unseen> {
@@ -30,7 +28,10 @@ pub fn overrides(settings: &Settings) -> std::result::Result<Vec<(&'static str, 
     let skips_metadata = settings.flag("skip_metadata_api_check", &[]) == Some(true);
     Ok(vec![
         ("AWS_PROFILE", settings.text("profile", &["AWS_PROFILE", "AWS_DEFAULT_PROFILE"])),
-        ("AWS_CONFIG_FILE", only_file("shared_config_files")?),
+        (
+            "AWS_CONFIG_FILE",
+            only_file("shared_config_files")?.or(settings.variable(&["AWS_SHARED_CONFIG_FILE"])),
+        ),
         ("AWS_SHARED_CREDENTIALS_FILE", credentials_file),
         ("AWS_EC2_METADATA_DISABLED", skips_metadata.then_some("true")),
         ("AWS_EC2_METADATA_SERVICE_ENDPOINT", settings.text("ec2_metadata_service_endpoint", &[])),
@@ -45,6 +46,23 @@ pub async fn fetch(settings: &Settings, profile: &Profile, context: &Context) ->
         credential = sources.assume(&role, credential).await?;
     }
     Ok(credential)
+}
+
+/// Whether the backend's own arguments say who to be, which wins over any profile.
+pub fn are_in_the_arguments(settings: &Settings) -> bool {
+    settings.argument("assume_role_with_web_identity").is_some() || settings.text("access_key", &[]).is_some()
+}
+
+/// Whether the environment has credentials that win even over the `profile` argument.
+pub fn environment_outranks_the_profile(settings: &Settings) -> bool {
+    let credentials = ["AWS_ACCESS_KEY_ID", "AWS_ACCESS_KEY", "AWS_WEB_IDENTITY_TOKEN_FILE"];
+    is_legacy(settings) && settings.variable(&credentials).is_some()
+}
+
+/// Before 1.6, which brought `use_path_style`, the environment's keys won over a profile.
+fn is_legacy(settings: &Settings) -> bool {
+    let has = |name| settings.arguments.get(name).is_some();
+    settings.flag("use_legacy_workflow", &[]).unwrap_or(has("force_path_style") && !has("use_path_style"))
 }
 
 /// The roles to assume, in order, each in the shape of an `assume_role` block.
@@ -83,12 +101,7 @@ impl Sources<'_> {
         if let Some(credential) = keys(argument("access_key"), argument("secret_key"), argument("token")) {
             return Ok(credential);
         }
-        // Before 1.6, which brought `use_path_style`, the environment's keys won over a profile.
-        let has = |name| settings.arguments.get(name).is_some();
-        let is_legacy = settings
-            .flag("use_legacy_workflow", &[])
-            .unwrap_or(has("force_path_style") && !has("use_path_style"));
-        if argument("profile").is_none() || is_legacy {
+        if argument("profile").is_none() || is_legacy(settings) {
             if let Some(credential) = self.environment_keys() {
                 return Ok(credential);
             }
@@ -96,7 +109,12 @@ impl Sources<'_> {
                 return self.configured_web_identity().await;
             }
         }
-        self.profile_identity(self.profile, LONGEST_PROFILE_CHAIN).await
+        if settings.text("profile", &["AWS_PROFILE", "AWS_DEFAULT_PROFILE"]).is_some()
+            && let Some(fault) = profile::fault(self.profile, self.context).await
+        {
+            return Err(Error::config_invalid(fault));
+        }
+        self.profile_identity(self.profile, profile::LONGEST_CHAIN).await
     }
 
     fn environment_keys(&self) -> Option<Credential> {
@@ -130,6 +148,10 @@ impl Sources<'_> {
             self.ask(SSOCredentialProvider::new().with_profile(name)).await?
         } else if let Some(command) = get("credential_process") {
             self.ask(ProcessCredentialProvider::new().with_command(command)).await?
+        } else if get("login_session").is_some() {
+            return Err(Error::config_invalid(format!(
+                "driftd cannot read the `aws login` session of {name}"
+            )));
         } else {
             self.machine_identity().await?
         };

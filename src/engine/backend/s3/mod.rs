@@ -2,6 +2,7 @@
 
 mod credentials;
 mod location;
+mod profile;
 
 use std::sync::Arc;
 
@@ -33,6 +34,25 @@ struct Connection {
 impl Bucket {
     pub fn new(settings: Arc<Settings>) -> Bucket {
         Bucket { settings, connection: OnceCell::new() }
+    }
+
+    /// Fails if the `profile` argument would not be the engine's identity.
+    pub async fn check_profile(&self) -> Result<(), String> {
+        let settings = &self.settings;
+        let Some(name) =
+            settings.text("profile", &[]).filter(|_| !credentials::are_in_the_arguments(settings))
+        else {
+            return Ok(());
+        };
+        if credentials::environment_outranks_the_profile(settings) {
+            return Err(format!(
+                "the backend names the AWS profile {name}, but this engine would use the credentials in the \
+                 environment instead; set AWS_PROFILE in the stack's `env`, or take `profile` out of the backend"
+            ));
+        }
+        // Files that driftd cannot read are left to the engine.
+        let Ok(Connection { session, profile }) = self.connection().await else { return Ok(()) };
+        profile::fault(profile, &session.context).await.map_or(Ok(()), Err)
     }
 
     pub async fn presence(&self) -> Result<Presence, Unseen> {

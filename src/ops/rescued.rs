@@ -1,0 +1,199 @@
+//! A state that the engine could not store after an apply. It may be the only record of what changed.
+//!
+//! It goes to the data directory first, since the database may be out of reach for the same reason as the
+//! backend, and then to the database, since the machine may not last. A note lies beside the file until
+//! the database has it, so that any later process here can finish the job.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep};
+
+use super::OpError;
+use super::context::{Context, this_host};
+use crate::drift::alert::Notice;
+use crate::drift::finding::Severity;
+use crate::engine::leftovers::{RESCUED as FOLDER, write_new};
+use crate::store::log::{Entry, EntryKind};
+use crate::store::rescued::{Origin, RescuedState};
+use crate::store::within;
+
+/// The topic of the alert.
+pub(super) const RESCUED: &str = "rescued state";
+/// The extension of a note.
+const NOTE: &str = "unsent";
+/// How long the process that made the apply keeps trying the database. It may be this machine's last.
+const PATIENCE: Duration = Duration::from_secs(60);
+const PAUSE: Duration = Duration::from_secs(2);
+
+/// All that the database and the alert need, besides the state.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Rescue {
+    pub stack: String,
+    pub labels: BTreeMap<String, String>,
+    pub origin: Origin,
+}
+
+impl Context {
+    /// Where the state of this name is kept on this machine.
+    pub(super) fn rescued_file(&self, name: &str) -> PathBuf {
+        self.data_dir.join(FOLDER).join(format!("{name}.tfstate"))
+    }
+
+    /// Keeps `state` and alerts. The engine's file, `errored`, goes once there is another copy: its folder
+    /// may be temporary, and anyone can read it. Gives what a person must do.
+    pub(super) async fn rescue(&self, rescue: Rescue, state: &[u8], errored: &Path) -> String {
+        let Rescue { stack, origin: Origin { file, advice, .. }, .. } = &rescue;
+        let note = file.with_extension(NOTE);
+        let written = write_new(file, state).and_then(|()| write_new(&note, &serde_json::to_vec(&rescue)?));
+        match &written {
+            Ok(()) => _ = fs::remove_file(errored),
+            Err(cause) => tracing::error!("cannot write {}: {cause}", file.display()),
+        }
+        tracing::error!("{stack}: the engine could not store the state after its apply. {advice}");
+
+        let deadline = Instant::now() + PATIENCE;
+        loop {
+            let error = match within(PATIENCE, self.keep(&rescue, state)).await {
+                Ok(instructions) => {
+                    _ = (fs::remove_file(errored), fs::remove_file(&note));
+                    return instructions;
+                }
+                Err(error) => error,
+            };
+            if Instant::now() >= deadline {
+                let only = if written.is_ok() { file } else { errored }.display();
+                let words =
+                    format!("the state could not be stored, and its only copy is {only}: {error}. {advice}");
+                tracing::error!("{stack}: {words}");
+                return words;
+            }
+            tracing::warn!(
+                "{stack}: the database does not have the rescued state yet; trying again: {error}"
+            );
+            sleep(PAUSE).await;
+        }
+    }
+
+    /// Gives the database the states that were rescued on this machine while it was out of reach.
+    pub async fn send_rescued_states(&self) -> Result<(), OpError> {
+        let files = fs::read_dir(self.data_dir.join(FOLDER)).into_iter().flatten().flatten();
+        for note in files.map(|file| file.path()).filter(|path| path.extension() == Some(NOTE.as_ref())) {
+            let read = || {
+                let rescue: Rescue = serde_json::from_slice(&fs::read(&note).ok()?).ok()?;
+                Some((rescue, fs::read(note.with_extension("tfstate")).ok()?))
+            };
+            // A person may have stored the state and deleted it meanwhile.
+            if let Some((rescue, state)) = read() {
+                self.keep(&rescue, &state).await?;
+                _ = fs::remove_file(&note);
+            }
+        }
+        Ok(())
+    }
+
+    async fn keep(&self, rescue: &Rescue, state: &[u8]) -> Result<String, OpError> {
+        let Rescue { stack, labels, origin } = rescue;
+        let mut transaction = self.store.begin_out_of_turn(stack).await?;
+        let (id, is_new) =
+            transaction.keep_rescued_state(origin, &String::from_utf8_lossy(state), &self.key).await?;
+        if is_new {
+            let detail = json!({ "rescued": id, "host": origin.host });
+            transaction
+                .log(&Entry { kind: EntryKind::StateRescued, actor: &self.actor, subject: "", detail })
+                .await?;
+        }
+        transaction.commit().await?;
+        let detail = self.how_to_store(id, origin);
+        let notice = Notice {
+            key: format!("{stack}/{RESCUED}"),
+            stack: Some(stack.clone()),
+            labels: labels.clone(),
+            severity: Severity::High,
+            title: "The state could not be stored, and is kept in driftd's database".into(),
+            detail: detail.join("\n"),
+        };
+        self.announce(&notice).await?;
+        Ok(detail.join(" "))
+    }
+
+    pub(super) fn how_to_store(&self, id: i64, origin: &Origin) -> [String; 4] {
+        let command = format!("driftd state rescued {id} {}", self.command_flags);
+        let command = command.trim_end();
+        [
+            "the engine could not store the state after its apply, and nothing more is applied until it is."
+                .into(),
+            origin.advice.clone(),
+            format!(
+                "That file is on {}. Anywhere else, `{command} > rescued.tfstate` gives it.",
+                origin.host
+            ),
+            format!("Once it is stored, `{command} --discard` drops driftd's copies."),
+        ]
+    }
+
+    /// The state's text, secrets included.
+    pub async fn rescued_text(&self, id: i64) -> Result<String, OpError> {
+        self.store.rescued_text(id, &self.key).await?.ok_or_else(|| no_such(id))
+    }
+
+    pub async fn discard_rescued_state(&self, id: i64) -> Result<(), OpError> {
+        let all = self.store.rescued_states().await?;
+        self.settle_rescue(all.iter().find(|one| one.id == id).ok_or_else(|| no_such(id))?, "discarded").await
+    }
+
+    pub(super) async fn settle_rescue(&self, rescued: &RescuedState, outcome: &str) -> Result<(), OpError> {
+        let RescuedState { id, stack, origin, .. } = rescued;
+        let mut transaction = self.store.begin(stack).await?;
+        if transaction.drop_rescued_state(*id).await? {
+            let detail = json!({ "rescued": id, "outcome": outcome });
+            transaction
+                .log(&Entry { kind: EntryKind::RescueSettled, actor: &self.actor, subject: "", detail })
+                .await?;
+        }
+        transaction.commit().await?;
+        if origin.host == this_host() && origin.file.starts_with(self.data_dir.join(FOLDER)) {
+            _ = (fs::remove_file(origin.file.with_extension(NOTE)), fs::remove_file(&origin.file));
+        }
+        if self.store.rescued_states().await?.iter().all(|other| other.stack != *stack) {
+            self.resolve(stack, RESCUED).await?;
+        }
+        Ok(())
+    }
+}
+
+/// Whether two states' texts record the same, so that nothing is lost with either.
+pub(super) fn record_the_same(one: &str, other: &str) -> bool {
+    let record = |text: &str| {
+        let mut state: Value = serde_json::from_str(text).ok()?;
+        let resources = state.get_mut("resources")?.take();
+        Some((resources, state["lineage"].take(), state["outputs"].take()))
+    };
+    record(one).is_some_and(|one| Some(one) == record(other))
+}
+
+fn no_such(id: i64) -> OpError {
+    OpError::NotFound(format!("there is no rescued state {id}; `driftd state rescued` lists them"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_state_that_can_be_read_and_has_the_same_resources_stands_for_another() {
+        let state = |serial, lineage, id| {
+            json!({"serial": serial, "lineage": lineage, "resources": [id]}).to_string()
+        };
+        assert!(record_the_same(&state(1, "a", 1), &state(2, "a", 1)));
+        assert!(!record_the_same(&state(1, "a", 1), &state(2, "a", 2)));
+        assert!(!record_the_same(&state(1, "a", 1), &state(1, "b", 1)));
+        for unreadable in [r#"{"lineage": "a", "encrypted_data": "x"}"#, r#"{"resources": ["#, "[]"] {
+            assert!(!record_the_same(unreadable, unreadable));
+        }
+    }
+}
