@@ -18,7 +18,8 @@ fn every_named_type_and_attribute_exists() {
         let mut complain =
             |text: String| problems.push(format!("{} [[{}]]: {text}", entry.source, entry.table));
         let mut schemas = Vec::new();
-        for pattern in &entry.resource {
+        // Data sources are not among the schemas that are read, and only the four clouds' providers are.
+        for pattern in entry.resource.iter().filter(|name| !name.starts_with("data.") && *name != "azapi_*") {
             let glob = WildMatch::new(pattern.trim_end_matches(".*"));
             let matched: Vec<_> = TYPES.iter().filter(|(name, _)| glob.matches(name)).collect();
             let attributes: Vec<AttributePattern> =
@@ -74,6 +75,7 @@ fn every_field_of_a_mirror_set_or_echo_exists() {
         }
         for echo in &file.echo {
             let mapped = echo.fields.values().chain(&echo.value).flat_map(|paths| paths.iter());
+            let mapped = mapped.chain(&echo.key).chain(&echo.kind);
             for path in echo.link.keys().chain(echo.when.keys()).chain(&echo.same).chain(mapped) {
                 echo.sibling.chunks(1).for_each(|sibling| need(sibling, path));
             }

@@ -42,6 +42,9 @@ pub struct Revert {
     /// Allow replacing the object, where it cannot be changed in place
     #[arg(long)]
     replace: bool,
+    /// Allow an update that may write the code's secrets over ones that were rotated since
+    #[arg(long)]
+    overwrite_secrets: bool,
 }
 
 /// Take real as right: store it in the state, and close the finding
@@ -71,8 +74,9 @@ pub struct Adopt {
 
 impl Revert {
     pub async fn run(self, setup: &Setup) -> anyhow::Result<u8> {
-        let permissions = Permissions { recreate: self.recreate, replace: self.replace };
-        self.target.answer(setup, Answer::Revert(permissions), "Reverted").await
+        let Revert { target, recreate, replace, overwrite_secrets } = self;
+        let permissions = Permissions { recreate, replace, overwrite_secrets };
+        target.answer(setup, Answer::Revert(permissions), "Reverted").await
     }
 }
 

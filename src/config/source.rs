@@ -9,7 +9,8 @@ use serde::de::DeserializeOwned;
 use crate::drift::rules::RulesError;
 
 /// Those that the configuration itself does not take.
-const RULE_FILE_TABLES: [&str; 6] = ["noise", "secret", "mirror", "recomputed", "set", "echo"];
+const RULE_FILE_TABLES: [&str; 10] =
+    ["noise", "secret", "mirror", "recomputed", "set", "echo", "voucher", "selector", "functional", "cloud"];
 
 pub struct Source {
     pub path: PathBuf,

@@ -42,6 +42,20 @@ impl<'a> Block<'a> {
         Some(!expression.get("constant_value").is_some_and(Value::is_null))
     }
 
+    /// Whether the code may give `path` a value. A plan lists neither a dynamic block nor what an
+    /// expression is made of, so anything in those may be set.
+    pub fn may_set(self, path: &AttributePath) -> bool {
+        let mut expression = &self.0["expressions"];
+        for (position, step) in path.0.iter().enumerate() {
+            match step.find(expression) {
+                Some(inner) if inner.get("references").is_some() => return true,
+                Some(inner) => expression = inner,
+                None => return position + 1 < path.0.len(),
+            }
+        }
+        !expression.get("constant_value").is_some_and(Value::is_null)
+    }
+
     /// The literal that the code gives at `path`. Any other expression may come out as null.
     pub fn literal(self, path: &AttributePath) -> Option<&'a Value> {
         let mut expression = &self.0["expressions"];

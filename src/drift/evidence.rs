@@ -1,5 +1,6 @@
 //! What driftd remembers behind a finding, so that it can tell later whether the finding still holds.
 
+use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -9,6 +10,7 @@ use super::lens::Lens;
 use super::path::AttributePath;
 use super::secrets::{Unsealer, shown, shown_path};
 use crate::graph::address::Address;
+use crate::graph::names::listed;
 
 /// An open finding with its grounds.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -27,6 +29,11 @@ pub struct Grounds {
     /// For undeployed code: the state moved and the code did not.
     pub state_moved: bool,
     pub evidence: Vec<Evidence>,
+    /// When a scan first saw these very values.
+    pub edited_at: Option<DateTime<Utc>>,
+    /// The other resources that manage this object or one of these keys, as people would name them.
+    #[serde(default)]
+    pub other_owners: Vec<String>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -45,12 +52,29 @@ pub struct Evidence {
     pub is_stored: bool,
     /// For stale state: real is back from drift that the state had absorbed.
     pub undoes_drift: bool,
+    /// A tag or label that would be low, but that something selects on.
+    #[serde(default)]
+    pub is_selected: bool,
+    /// For low drift: a voucher, or the user's own rule, says that nobody need watch it being put back.
+    #[serde(default)]
+    pub is_vouched: bool,
 }
 
 impl Tracked {
     /// The same finding with the same values, however much else has moved.
     pub fn is_same_drift(&self, other: &Tracked) -> bool {
         self.finding.id == other.finding.id && other.grounds.has_deltas_of(&self.grounds.evidence)
+    }
+
+    /// Why putting it back would only start a fight, if it would.
+    pub fn why_contended(&self) -> Option<String> {
+        let (address, others) = (&self.finding.address, &self.grounds.other_owners);
+        (!others.is_empty()).then(|| {
+            format!(
+                "{address} and {} manage the same thing, so a revert would only move the drift; leave it to one of them",
+                listed(others.iter())
+            )
+        })
     }
 
     /// The state has stored all of it.
@@ -75,6 +99,8 @@ impl Evidence {
             absorbed: false,
             is_stored: false,
             undoes_drift: false,
+            is_selected: false,
+            is_vouched: false,
         }
     }
 

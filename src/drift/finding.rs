@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::cloud::Cloud;
 use super::path::AttributePath;
 use crate::graph::address::Address;
 
@@ -20,6 +21,9 @@ pub struct Finding {
     pub id: String,
     pub stack: String,
     pub address: Address,
+    /// Where the object is. Left out for a resource that the state lacks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cloud: Option<Cloud>,
     pub subgraph: String,
     pub kind: Kind,
     /// Null for the kinds that are not drift.

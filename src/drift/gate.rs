@@ -13,8 +13,9 @@ use super::hold::Hold;
 use super::judge::{Baseline, Memory};
 use super::lens::{Knowledge, Lens};
 use super::plan::{Movement, Plan, PlannedAction, ResourceChange};
-use super::rating::rate;
+use super::rating::{rate, rate_selected};
 use super::secrets::Unsealer;
+use super::selectors::{Selectors, selectors_in};
 use crate::graph::address::Address;
 
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -43,6 +44,9 @@ pub fn gate(plan: &Plan, memory: &Memory, holds: &[Hold], knowledge: &Knowledge<
     for tracked in &memory.findings {
         remembered.entry(&tracked.grounds.state_address).or_default().push(tracked);
     }
+    let in_plan =
+        selectors_in(plan.objects.iter().map(|(address, object)| (address, &object.values)), knowledge.rules);
+    let selectors = Selectors::new(in_plan.iter().map(|selector| (None, selector)));
     let mut gate = Gate::default();
     for (address, change) in
         plan.changes.iter().filter(|(address, change)| address.is_managed() && !change.does_nothing())
@@ -51,7 +55,9 @@ pub fn gate(plan: &Plan, memory: &Memory, holds: &[Hold], knowledge: &Knowledge<
         let known = remembered.get(stored_at).or(remembered.get(address)).map_or(&[][..], Vec::as_slice);
         let baseline = memory.baselines.get(stored_at).and_then(Baseline::object);
         let hold = holds.iter().find(|hold| hold.address.matches(address) || hold.address.matches(stored_at));
-        for mut undoing in undoings(address, change, plan, known, baseline.unwrap_or_default(), knowledge) {
+        for mut undoing in
+            undoings(address, change, plan, known, baseline.unwrap_or_default(), &selectors, knowledge)
+        {
             undoing.note = hold.map(Hold::to_string).or(undoing.note);
             if undoing.severity >= Some(Severity::Medium) {
                 gate.blocking.push(undoing);
@@ -69,6 +75,7 @@ fn undoings(
     plan: &Plan,
     known: &[&Tracked],
     baseline: Value,
+    selectors: &Selectors<'_>,
     knowledge: &Knowledge<'_>,
 ) -> Vec<Undoing> {
     let planned = &change.movement;
@@ -89,6 +96,7 @@ fn undoings(
     let resource = Resource {
         address,
         lens: &lens,
+        selectors,
         comparer: Comparer::new(&lens),
         is_replaced: planned.action.is_replace(),
         real: lens.fold(&planned.before, None),
@@ -139,6 +147,7 @@ struct Suspect<'a> {
 struct Resource<'a> {
     address: &'a Address,
     lens: &'a Lens<'a>,
+    selectors: &'a Selectors<'a>,
     comparer: Comparer<'a>,
     is_replaced: bool,
     real: Value,
@@ -192,7 +201,12 @@ impl Resource<'_> {
     fn describe(&self, suspect: &Suspect<'_>) -> Option<Undoing> {
         let Suspect { ref delta, tracked, is_drift } = *suspect;
         let evidence = Evidence::new(delta.clone(), self.comparer.value_at(&self.after, delta));
-        let rated = rate(self.lens, delta).severity?;
+        // Only a scan knows what other stacks select on.
+        let mut known = tracked.iter().flat_map(|tracked| &tracked.grounds.evidence);
+        let is_selected = known.any(|known| known.is_selected && known.delta.path == delta.path)
+            || rate_selected(self.lens, self.address, delta, self.selectors).is_some();
+        let rated =
+            rate(self.lens, delta).severity?.max(if is_selected { Severity::Medium } else { Severity::Low });
         let is_conflict = evidence.other != UNKNOWN
             && !self.is_replaced
             && !self.comparer.shows(&self.after, &delta.inverse());

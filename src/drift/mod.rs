@@ -3,6 +3,7 @@
 
 pub mod alert;
 pub mod approval;
+pub mod cloud;
 pub mod compare;
 pub mod configuration;
 pub mod evidence;
@@ -24,6 +25,8 @@ pub mod rating;
 pub mod report;
 pub mod rules;
 pub mod secrets;
+pub mod selectors;
 pub mod shape;
+pub mod survey;
 pub mod text;
 pub mod values;

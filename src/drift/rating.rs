@@ -3,10 +3,12 @@
 use super::compare::Delta;
 use super::finding::Severity;
 use super::lens::Lens;
-use super::path::AttributePath;
+use super::path::{AttributePath, Step};
 use super::rules::Rating;
 use super::secrets::holds_seal;
+use super::selectors::Selectors;
 use super::values::leaves;
+use crate::graph::address::Address;
 
 /// The worst rating of anything in the difference. It is "ignore" only if all of it is.
 pub fn rate(lens: &Lens<'_>, delta: &Delta) -> Rating {
@@ -18,7 +20,61 @@ pub fn rate(lens: &Lens<'_>, delta: &Delta) -> Rating {
     if worst.severity == Some(Severity::Low) && is_masked() {
         return built_in(Severity::Medium, "a sensitive value is never low");
     }
-    worst
+    unless_functional(lens, &delta.path, tag_key(delta), worst)
+}
+
+/// Why a difference that [`rate`] calls low is not: something selects on its key. Only a rule of the user's
+/// that names that very key says otherwise.
+pub fn rate_selected(
+    lens: &Lens<'_>,
+    address: &Address,
+    delta: &Delta,
+    selectors: &Selectors<'_>,
+) -> Option<Rating> {
+    let key = tag_key(delta)?;
+    let by = selectors.selecting(address, key)?;
+    let is_raised = rate(lens, delta).severity == Some(Severity::Low)
+        && (delta.element || !lens.rules.is_named_by_user(&delta.path));
+    is_raised.then(|| Rating {
+        reason: Some(format!("{by} selects on {key}")),
+        ..built_in(Severity::Medium, "something selects on this key")
+    })
+}
+
+/// Whether the user's own rules rate all of the difference.
+pub fn is_rated_by_user(lens: &Lens<'_>, delta: &Delta) -> bool {
+    let base = delta.value_path();
+    let mut paths: Vec<AttributePath> = [&delta.before, &delta.after]
+        .iter()
+        .flat_map(|side| leaves(&base, side))
+        .map(|(path, _)| path)
+        .collect();
+    paths.extend(paths.is_empty().then_some(base));
+    paths.iter().all(|path| lens.rules.is_rated_by_user(path))
+}
+
+/// The key of the tag or label that a difference is about, if it is about one.
+pub fn tag_key(delta: &Delta) -> Option<&str> {
+    match delta.element {
+        true => delta.subject()["key"].as_str().filter(|_| holds_tags(delta.path.0.last())),
+        false => tag_key_at(&delta.path),
+    }
+}
+
+fn tag_key_at(path: &AttributePath) -> Option<&str> {
+    match path.0.as_slice() {
+        [.., map, Step::Key(key)] if holds_tags(Some(map)) => Some(key),
+        _ => None,
+    }
+}
+
+fn holds_tags(step: Option<&Step>) -> bool {
+    matches!(step, Some(Step::Key(name)) if name.contains("tag") || name.contains("label"))
+}
+
+fn unless_functional(lens: &Lens<'_>, path: &AttributePath, key: Option<&str>, rating: Rating) -> Rating {
+    let is_open = |_: &&str| rating.severity == Some(Severity::Low) && !lens.rules.is_rated_by_user(path);
+    key.filter(is_open).and_then(|key| lens.rules.rate_key(key)).unwrap_or(rating)
 }
 
 pub fn built_in(severity: Severity, rule: &str) -> Rating {
@@ -26,8 +82,9 @@ pub fn built_in(severity: Severity, rule: &str) -> Rating {
 }
 
 pub fn rate_path(lens: &Lens<'_>, path: &AttributePath) -> Rating {
-    lens.rules.rate(path).unwrap_or_else(|| match lens.is_sensitive(path) {
+    let rating = lens.rules.rate(path).unwrap_or_else(|| match lens.is_sensitive(path) {
         true => built_in(Severity::High, "a secret changed"),
         false => built_in(Severity::Medium, "no rule knows this path"),
-    })
+    });
+    unless_functional(lens, path, tag_key_at(path), rating)
 }

@@ -29,6 +29,8 @@ pub struct Field {
     /// The code cannot set it.
     pub read_only: bool,
     pub sensitive: bool,
+    /// The provider is sent it, and no plan or state holds it.
+    pub write_only: bool,
 }
 
 impl Shape {
@@ -44,7 +46,13 @@ impl Shape {
             let read_only = flag("computed") && !flag("optional");
             (
                 name.clone(),
-                Field { shape, computed: flag("computed"), read_only, sensitive: flag("sensitive") },
+                Field {
+                    shape,
+                    computed: flag("computed"),
+                    read_only,
+                    sensitive: flag("sensitive"),
+                    write_only: flag("write_only"),
+                },
             )
         });
         let blocks = entries("block_types").map(|(name, nested)| {

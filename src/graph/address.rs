@@ -46,6 +46,11 @@ pub enum InstanceKey {
 pub struct AddressError(String);
 
 impl Address {
+    /// For people: the address, and its stack where that is not the one at hand.
+    pub fn in_stack(&self, stack: Option<&str>) -> String {
+        stack.map_or_else(|| self.to_string(), |stack| format!("{self} in the stack {stack}"))
+    }
+
     /// Stands for a value that is no resource's, to which only the rules for every type apply.
     pub fn of_no_type() -> Address {
         Address {

@@ -36,6 +36,8 @@ pub struct Instance {
     pub provider: String,
     pub schema_version: u64,
     pub attributes: Value,
+    /// What the provider says identifies the object. Null from an engine or a provider that has no such thing.
+    pub identity: Value,
     /// The values that the state marks as sensitive, each with the keys and indexes that lead to it.
     pub sensitive_paths: Vec<Vec<InstanceKey>>,
 }
@@ -98,6 +100,7 @@ impl State {
                 provider: entry.provider.unwrap_or_else(|| provider.clone()),
                 schema_version: entry.schema_version,
                 attributes: entry.attributes,
+                identity: entry.identity,
                 sensitive_paths: entry.sensitive_attributes.iter().flatten().map(read_path).collect(),
             };
             self.instances.insert(Address { key: entry.index_key, ..address.clone() }, instance);
@@ -161,6 +164,8 @@ struct InstanceEntry {
     schema_version: u64,
     #[serde(default)]
     attributes: Value,
+    #[serde(default)]
+    identity: Value,
     sensitive_attributes: Option<Vec<Value>>,
     #[serde(default)]
     dependencies: Vec<String>,
@@ -181,8 +186,13 @@ pub(crate) mod tests {
             let dependencies = dependencies.split_whitespace().map(|text| text.parse().unwrap());
             state.dependencies.entry(address.resource()).or_default().extend(dependencies);
             let attributes = json!({ "id": address.to_string() });
-            let instance =
-                Instance { provider: String::new(), schema_version: 0, attributes, sensitive_paths: vec![] };
+            let instance = Instance {
+                provider: String::new(),
+                schema_version: 0,
+                attributes,
+                identity: Value::Null,
+                sensitive_paths: vec![],
+            };
             state.instances.insert(address, instance);
         }
         state

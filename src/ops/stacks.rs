@@ -121,6 +121,14 @@ impl Context {
         self.stacks_of(self.config.stacks.iter().collect(), wanted).await
     }
 
+    pub(super) async fn stacks_scanned_by_folder(&self) -> Result<Vec<Stack>, OpError> {
+        let records = self.store.stacks().await?.into_iter();
+        let stacks = records.filter_map(|record| {
+            Some(serde_json::from_str::<Location>(&record.location).ok()?.into_stack(record.name))
+        });
+        Ok(stacks.collect())
+    }
+
     async fn scanned_by_folder(&self, name: &str) -> Result<Stack, OpError> {
         let record = self.store.stacks().await?.into_iter().find(|record| record.name == name);
         match record.map(|record| serde_json::from_str::<Location>(&record.location)) {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::{Value, json};
+use serde_json::json;
 use sqlx::{AnyConnection, AssertSqlSafe};
 
 use super::log::{Entry, EntryKind};
@@ -170,24 +170,6 @@ impl Store {
         .await?;
         rows.into_iter()
             .map(|(finding, grounds, because)| Ok((tracked((finding, grounds))?, because)))
-            .collect()
-    }
-
-    /// Other stacks' resources of one type as they were last judged, sealed: stack, address and values.
-    pub async fn resources_elsewhere(
-        &self,
-        stack: &str,
-        resource_type: &str,
-    ) -> Result<Vec<(String, Address, Value)>, StoreError> {
-        let rows: Vec<(String, String, String)> = sqlx::query_as(
-            "SELECT stack, address, attributes FROM baselines WHERE resource_type = $2 AND stack <> $1",
-        )
-        .bind(stack)
-        .bind(resource_type)
-        .fetch_all(&self.pool)
-        .await?;
-        rows.into_iter()
-            .map(|(stack, address, values)| Ok((stack, parse(&address)?, serde_json::from_str(&values)?)))
             .collect()
     }
 }

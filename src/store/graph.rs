@@ -1,5 +1,7 @@
 //! A stack's state as rows. Scanned stacks keep a digest of each resource here, never its values.
 
+mod surveys;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::json;

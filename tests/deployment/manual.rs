@@ -11,8 +11,18 @@ use super::readers::html_of;
 use crate::lab::{Driftd, project_path};
 
 /// The tables that only a rule file takes.
-const RULE_TABLES: [&str; 6] =
-    ["[[noise]]", "[[secret]]", "[[mirror]]", "[[recomputed]]", "[[set]]", "[[echo]]"];
+const RULE_TABLES: [&str; 10] = [
+    "[[noise]]",
+    "[[secret]]",
+    "[[mirror]]",
+    "[[recomputed]]",
+    "[[set]]",
+    "[[echo]]",
+    "[[voucher]]",
+    "[[selector]]",
+    "[[functional]]",
+    "[[cloud]]",
+];
 
 #[test]
 fn every_link_leads_to_a_file_and_a_heading() {

@@ -15,8 +15,18 @@ pub struct Moto {
 
 impl Moto {
     pub fn start() -> Moto {
-        let port = free_port();
+        Moto::serve(clean_command(tool("python")))
+    }
+
+    /// With the policies that AWS manages, which take a moment to load.
+    pub fn with_managed_policies() -> Moto {
         let mut command = clean_command(tool("python"));
+        command.env("MOTO_IAM_LOAD_MANAGED_POLICIES", "true");
+        Moto::serve(command)
+    }
+
+    fn serve(mut command: Command) -> Moto {
+        let port = free_port();
         command.arg(project_path("tests/lab/serve_moto.py")).arg(port.to_string());
         let mut process = Process::spawn(&mut command);
         process.wait_until("moto to listen", || TcpStream::connect(("127.0.0.1", port)).is_ok());

@@ -1,1 +1,94 @@
 //! Tags and labels that something selects on.
+
+use serde_json::json;
+
+use crate::lab::site::{AUTO_REVERT, assert_mentions};
+use crate::lab::{Cluster, Driftd, Engine, Moto, Report, Root};
+
+#[track_caller]
+fn assert_left_alone(report: &Report, address: &str) -> String {
+    let finding = report.finding(address, "out_of_band");
+    assert_eq!(finding["severity"], "medium", "{finding}");
+    assert_ne!(finding["action"]["status"], "reverted");
+    finding["reason"].as_str().unwrap_or_default().to_owned()
+}
+
+#[test]
+fn access_that_was_revoked_by_a_tag_is_not_given_back_and_a_plain_tag_is() {
+    let moto = Moto::start();
+    let [app, iam] = ["app", "iam"].map(|name| {
+        let root = Root::new(Engine::Tofu).with_env(moto.env());
+        root.copy_estate(&format!("selectors/{name}")).deploy();
+        root
+    });
+    let driftd =
+        Driftd::watching(&app, &format!("[[stack]]\nname = 'iam'\npath = {:?}\n{AUTO_REVERT}", iam.dir()));
+    // The database knows the other stack as it was before its latest deploy.
+    driftd.run(&["graph", "--stack", "iam"]).succeeds();
+    iam.replace("main.tf", r#"["colour"]"#, r#"["colour", "later"]"#).apply();
+    moto.python(
+        r#"
+for key in ['Owner', 'Colour', 'Shape', 'Later']:
+    boto3.client('logs').tag_log_group(logGroupName=key, tags={key: 'hand'})
+boto3.client('iam').tag_role(RoleName='contractor', Tags=[{'Key': 'Desk', 'Value': 'hand'}])
+boto3.client('ssm').add_tags_to_resource(
+    ResourceType='Parameter', ResourceId='password', Tags=[{'Key': 'Owner', 'Value': 'hand'}])
+"#,
+    );
+
+    let report = driftd.scan(&["--stack", "prod"]).exits(2);
+
+    let group = |key: &str| format!("aws_cloudwatch_log_group.tagged[{key:?}]");
+    assert_left_alone(&report, "aws_iam_role.contractor");
+    assert_mentions(
+        &assert_left_alone(&report, &group("Shape")),
+        "aws_iam_role_policy.payroll selects on Shape",
+    );
+    assert_mentions(&assert_left_alone(&report, &group("Colour")), "in the stack iam selects on Colour");
+    assert_mentions(&assert_left_alone(&report, &group("Later")), "in the stack iam selects on Later");
+    let cloud = moto.python(
+        r#"
+result = {key: boto3.client('logs').list_tags_log_group(logGroupName=key)['tags'][key]
+          for key in ['Owner', 'Colour', 'Shape', 'Later']}
+result['role'] = boto3.client('iam').list_role_tags(RoleName='contractor')['Tags'][0]['Value']
+ssm = boto3.client('ssm')
+result['parameter'] = ssm.list_tags_for_resource(ResourceType='Parameter', ResourceId='password')['TagList'][0]['Value']
+result['version'] = ssm.get_parameter(Name='password')['Parameter']['Version']
+"#,
+    );
+    let expected = json!({
+        "Owner": "deployed", "parameter": "deployed", "version": 1,
+        "Colour": "hand", "Shape": "hand", "Later": "hand", "role": "hand",
+    });
+    assert_eq!(cloud, expected, "{}", report.output);
+}
+
+#[test]
+fn labels_that_select_are_neither_put_back_nor_removed_and_a_plain_one_is() {
+    let cluster = Cluster::start();
+    let root = Root::new(Engine::Terraform).with_env(cluster.env());
+    root.copy_estate("selectors/cluster").deploy();
+    let edits = [
+        ("namespace/partner", "zone", "kubernetes_namespace_v1.partner"),
+        ("namespace/sandbox", "zone", "kubernetes_namespace_v1.sandbox"),
+        ("clusterrole/secrets", "example.com/support", "kubernetes_cluster_role_v1.secrets"),
+        ("configmap/selected", "zone", r#"kubernetes_config_map_v1.labelled["selected"]"#),
+    ];
+    let label = |object: &str, key: &str| {
+        cluster.kubectl(&["get", object, "--output=json"]).succeeds().json()["metadata"]["labels"][key].take()
+    };
+    for (object, key, _) in edits.into_iter().chain([("configmap/plain", "Zone", "")]) {
+        cluster.kubectl(&["label", "--overwrite", object, &format!("{key}=hand")]).succeeds();
+    }
+
+    let report =
+        Driftd::watching(&root, &format!("{AUTO_REVERT}remove_added_keys = true")).scan(&[]).exits(2);
+
+    for (object, key, address) in edits {
+        assert_left_alone(&report, address);
+        assert_eq!(label(object, key), "hand", "{object}");
+    }
+    assert_eq!(label("configmap/plain", "Zone"), "deployed", "{}", report.output);
+    assert_eq!(label("configmap/shared", "tier"), "web");
+    assert_eq!(report.find(r#"kubernetes_config_map_v1.labelled["shared"]"#, "out_of_band"), None);
+}

@@ -78,6 +78,7 @@ fn drift(id: &str, severity: Severity) -> Finding {
         code: json!("alice"),
     };
     Finding {
+        cloud: None,
         id: id.into(),
         stack: "prod".into(),
         address: format!("aws_instance.{id}").parse().unwrap(),

@@ -5,6 +5,7 @@
 //! come only from here, and the engine applies nothing else.
 
 mod resource;
+mod secret_arguments;
 #[cfg(test)]
 mod tests;
 
@@ -45,6 +46,9 @@ pub enum Answer {
 pub struct Permissions {
     pub recreate: bool,
     pub replace: bool,
+    /// The update may write the code's secrets over ones that were rotated since.
+    #[serde(default)]
+    pub overwrite_secrets: bool,
 }
 
 pub struct Request<'a> {

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::secret_arguments::secret_arguments;
 use super::{Answer, Effects, Permissions, Request};
 use crate::drift::compare::{Comparer, Delta};
 use crate::drift::evidence::Tracked;
@@ -10,6 +11,7 @@ use crate::drift::lens::Lens;
 use crate::drift::path::{AttributePath, Step};
 use crate::drift::plan::{Movement, Plan, PlannedAction};
 use crate::drift::secrets::{Unsealer, shown_path};
+use crate::graph::names::listed;
 
 pub(super) fn check_goal(
     goal: &Tracked,
@@ -85,6 +87,10 @@ impl Check<'_> {
     fn revert(&self, permissions: Permissions, effects: &mut Effects) -> Result<(), String> {
         let address = &self.goal.finding.address;
         let Movement { action, before, after, .. } = self.movement;
+        let current = self.request.open.iter().find(|open| open.finding.id == self.goal.finding.id);
+        if let Some(reason) = current.and_then(Tracked::why_contended) {
+            return Err(reason);
+        }
         match action {
             PlannedAction::NoOp => return Err(self.cannot_undo(&self.drift)),
             PlannedAction::Update
@@ -117,10 +123,36 @@ impl Check<'_> {
         if !left.is_empty() {
             return Err(self.cannot_undo(&left));
         }
+        if !(action.is_replace() || permissions.overwrite_secrets) {
+            self.spares_secrets()?;
+        }
         effects
             .substitutions
             .extend(self.drift.iter().map(|delta| (delta.after.clone(), delta.before.clone())));
         Ok(())
+    }
+
+    /// Many providers send the whole object with any update, secrets that they never read back included.
+    fn spares_secrets(&self) -> Result<(), String> {
+        let (address, rules) = (&self.goal.finding.address, self.request.knowledge.rules);
+        let mut written = self.drift.iter().filter(|delta| !self.lens.shape.is_read_only(&delta.path));
+        if written.all(|delta| rules.has_voucher(address, &delta.path, &self.movement.before)) {
+            return Ok(());
+        }
+        let mut secrets = secret_arguments(self.movement, self.plan.configuration.block(address), self.lens);
+        // A secret that has drifted itself is what the person asked to put back.
+        secrets.retain(|secret| !self.drift.iter().any(|delta| delta.path.overlaps(secret)));
+        if secrets.is_empty() {
+            return Ok(());
+        }
+        let names: Vec<AttributePath> =
+            secrets.iter().map(|path| shown_path(&self.lens.seal_path(path))).collect();
+        Err(format!(
+            "updating {address} may also write its secret {} as the code or the state has it, over one that was \
+             rotated since; if it was not, a person can allow that: driftd revert {} --overwrite-secrets",
+            listed(names.iter()),
+            self.goal.finding.id
+        ))
     }
 
     fn replacement(&self, permissions: Permissions, effects: &mut Effects) -> Result<(), String> {

@@ -2,10 +2,11 @@ use proptest::prelude::*;
 use serde_json::json;
 
 use super::*;
-use crate::drift::judge::tests::RULES;
 use crate::drift::judge::tests::model::{Estate, LOGS};
+use crate::drift::judge::tests::{Pass, RULES};
 
-const REVERT: Answer = Answer::Revert(Permissions { recreate: false, replace: false });
+const REVERT: Answer =
+    Answer::Revert(Permissions { recreate: false, replace: false, overwrite_secrets: false });
 const OTHER: &str = "aws_vpc.main";
 
 /// Log groups' tag `A` was edited by hand; `Env` comes from the provider's default tags.
@@ -163,7 +164,8 @@ fn an_output_may_follow_the_approved_value_and_nothing_else() {
 
 #[test]
 fn replacing_and_recreating_each_need_their_own_permission() {
-    let allowing = |recreate, replace| Answer::Revert(Permissions { recreate, replace });
+    let allowing =
+        |recreate, replace| Answer::Revert(Permissions { recreate, replace, overwrite_secrets: true });
     let mut replaced = Trial::new();
     replaced.own_change()["actions"] = json!(["delete", "create"]);
     replaced.own_change()["replace_paths"] = json!([["tags", "A"]]);
@@ -177,6 +179,34 @@ fn replacing_and_recreating_each_need_their_own_permission() {
     let deleted = Trial::of(estate);
     assert!(deleted.objections(allowing(false, true)).contains("--recreate"));
     assert_eq!(deleted.objections(allowing(true, false)), "");
+}
+
+#[test]
+fn an_update_that_may_resend_a_secret_needs_a_voucher_or_its_own_permission() {
+    const OVERWRITE: Answer =
+        Answer::Revert(Permissions { recreate: false, replace: false, overwrite_secrets: true });
+    let edited = |address: &str, edit: Value| {
+        let code = json!({ "description": "a", "tags": { "A": "a" }, "bindpass": "CANARY-old" });
+        let mut estate = Estate::default().with(address, code, json!({}));
+        estate.by_hand(address, edit);
+        let mut trial = Trial { plan: estate.plan_json(&estate.real), estate, outputs: json!({}) };
+        trial.own_change()["before_sensitive"] = json!({ "bindpass": true });
+        trial.own_change()["after_sensitive"] = json!({ "bindpass": true });
+        let pass = trial.estate.pass();
+        let marked = Pass { code: Plan::parse(&trial.plan.to_string()).unwrap(), ..pass };
+        marked.judge(&RULES, &Default::default(), &mut trial.estate.memory);
+        trial
+    };
+    let unvouched = edited("vault_ldap_auth_backend.app", json!({ "description": "hand" }));
+    let objection = unvouched.objections(REVERT);
+    assert!(objection.contains("bindpass") && objection.contains("--overwrite-secrets"), "{objection}");
+    assert_eq!(unvouched.objections(OVERWRITE), "");
+    assert_eq!(edited("aws_db_instance.app", json!({ "tags": { "A": "hand" } })).objections(REVERT), "");
+    assert_ne!(edited("aws_db_instance.app", json!({ "description": "hand" })).objections(REVERT), "");
+    assert_eq!(
+        edited("vault_ldap_auth_backend.app", json!({ "bindpass": "CANARY-new" })).objections(REVERT),
+        ""
+    );
 }
 
 #[test]
@@ -198,7 +228,7 @@ proptest! {
     ) {
         let mut trial = Trial::new();
         tampers.iter().for_each(|(which, word)| TAMPERS[*which].1(&mut trial, word));
-        let answer = Answer::Revert(Permissions { recreate, replace });
+        let answer = Answer::Revert(Permissions { recreate, replace, overwrite_secrets: true });
         prop_assert_ne!(trial.objections(answer), "");
     }
 }

@@ -15,7 +15,7 @@ impl Case<'_> {
         let added =
             (delta.element && delta.inside.is_empty() && delta.path.0.len() == 1).then_some(&delta.after);
         let added = added.filter(|element| !element.is_null());
-        if self.lens.rules.explains(attribute, &self.real, added, &self.shared.siblings) {
+        if self.is_explained(attribute, added) {
             return Some("a managed sibling put it there");
         }
         let has_left = (delta.element && delta.after.is_null())
@@ -72,9 +72,12 @@ impl Case<'_> {
         let mut atoms = elements.flat_map(|element| self.lens.rules.atoms(attribute, element));
         self.code_is_known()
             && planned.all(|delta| delta.path.attribute() != attribute)
-            && atoms.any(|atom| {
-                self.lens.rules.explains(attribute, &self.real, Some(&atom), &self.shared.siblings)
-            })
+            && atoms.any(|atom| self.is_explained(attribute, Some(&atom)))
+    }
+
+    fn is_explained(&self, attribute: &str, added: Option<&Value>) -> bool {
+        let is_beside = |position| self.is_beside(position) == Some(true);
+        self.lens.rules.explains(attribute, &self.real, added, &self.shared.siblings, is_beside)
     }
 
     /// It moved along with something that the code sets, as an address does with the instance's type.

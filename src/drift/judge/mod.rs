@@ -9,6 +9,7 @@ mod companions;
 mod echoes;
 mod kept_corrections;
 mod memory;
+mod owners;
 mod real;
 mod record;
 mod shared;
@@ -37,6 +38,7 @@ use super::lens::Knowledge;
 use super::plan::Plan;
 use super::report::NoiseItem;
 use super::rules::{Rules, Siblings};
+use super::survey::{Neighbours, Survey};
 use crate::graph::address::Address;
 use crate::graph::partition::{DeclaredSubgraph, Partition};
 use crate::graph::state::{Instance, State};
@@ -53,8 +55,8 @@ pub struct Observation<'a> {
     pub code: &'a CodePlan,
     /// Real against code, for the resources that [`Judgement::unexplained`] named.
     pub corrections: Option<&'a Plan>,
-    /// Resources of other watched stacks that may explain an echo here.
-    pub neighbours: &'a [(String, Value)],
+    pub survey: &'a Survey,
+    pub neighbours: &'a Neighbours,
     pub versions: &'a ProviderVersions,
     pub knowledge: &'a Knowledge<'a>,
     pub now: DateTime<Utc>,
@@ -93,10 +95,20 @@ pub struct Judgement {
     pub baselines: BTreeMap<Address, Option<Baseline>>,
     /// Resources whose verdict needs a normal plan: judge again with one.
     pub unexplained: BTreeSet<Address>,
-    /// Types with an echo that nothing here explains: judge again with neighbours.
-    pub echoing_types: BTreeSet<String>,
-    /// One of those echoes is not an open finding yet.
+    /// Resources that have drifted, by their addresses in the state: judge again with neighbours.
+    pub drifted: BTreeSet<Address>,
+    /// One of them has an echo that nothing explains, and that is not an open finding yet.
     pub has_new_echo: bool,
+}
+
+impl Judgement {
+    /// Whether it has drift that `memory` does not.
+    pub fn has_news_for(&self, memory: &Memory) -> bool {
+        let known: BTreeMap<&str, &Tracked> =
+            memory.findings.iter().map(|tracked| (tracked.finding.id.as_str(), tracked)).collect();
+        let mut drift = self.open.iter().filter(|tracked| tracked.finding.kind.is_drift());
+        drift.any(|now| known.get(now.finding.id.as_str()).is_none_or(|known| !known.is_same_drift(now)))
+    }
 }
 
 pub fn judge(observation: &Observation<'_>, memory: &Memory) -> Judgement {
@@ -123,19 +135,6 @@ pub fn judge(observation: &Observation<'_>, memory: &Memory) -> Judgement {
     }
     remembered.into_iter().for_each(|(stored_at, unjudged)| recorder.keep(&stored_at, &unjudged));
     recorder.finish()
-}
-
-/// Of one other stack's resources, those that could belong to a parent here. Names repeat from
-/// account to account, so one whose parent is in its own stack explains nothing elsewhere.
-pub fn parentless_siblings(resources: &[(Address, Value)], rules: &Rules) -> Vec<(String, Value)> {
-    let objects = || resources.iter().map(|(address, values)| (address.resource_type.as_str(), values));
-    let siblings = Siblings::new(rules, objects());
-    let with_parent: BTreeSet<usize> =
-        objects().flat_map(|(of_type, parent)| siblings.of_parent(of_type, parent)).collect();
-    (objects().enumerate())
-        .filter(|(position, _)| !with_parent.contains(position))
-        .map(|(_, (of_type, values))| (of_type.to_owned(), values.clone()))
-        .collect()
 }
 
 /// For each parent, the resources whose values it may echo. A probe of it must refresh them too.

@@ -67,6 +67,9 @@ impl Case<'_> {
 
     pub fn noise_reason(&self, delta: &Delta) -> Option<&'static str> {
         let attribute = delta.path.attribute();
+        if self.is_anothers_key(delta) {
+            return Some("another resource manages this key");
+        }
         if !self.lens.rules.is_echo(attribute) {
             let is_first_reading = self.state[attribute].is_null() && self.is_read_only(delta);
             return is_first_reading.then_some("a computed value that the state had not recorded yet");

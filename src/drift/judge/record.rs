@@ -11,11 +11,12 @@ use crate::drift::evidence::{Evidence, Grounds, Tracked};
 use crate::drift::finding::{Finding, Kind, Severity};
 use crate::drift::path::AttributePath;
 use crate::drift::plan::PlannedAction;
-use crate::drift::rating::{built_in, rate};
+use crate::drift::rating::{built_in, is_rated_by_user, rate, rate_selected};
 use crate::drift::report::NoiseItem;
 use crate::drift::rules::Rating;
 use crate::drift::secrets::shown_path;
 use crate::graph::address::Address;
+use crate::graph::names::listed;
 use crate::graph::partition::declared_for;
 
 /// The only reasons for closing that prove a revert.
@@ -115,10 +116,8 @@ impl<'a> Recorder<'a> {
         if verdicts.needs_correction {
             self.judgement.unexplained.insert(case.address.clone());
         }
-        if verdicts.evidence.iter().any(|(kind, evidence)| {
-            kind.is_drift() && case.lens.rules.is_echo(evidence.delta.path.attribute())
-        }) {
-            self.judgement.echoing_types.insert(case.address.resource_type.clone());
+        if verdicts.evidence.iter().any(|(kind, _)| kind.is_drift()) {
+            self.judgement.drifted.insert(case.stored_at.clone());
         }
         self.judgement.has_new_echo |= verdicts.has_new_echo;
         let undeployed = case.judge_undeployed(&verdicts.evidence, earlier);
@@ -134,9 +133,22 @@ impl<'a> Recorder<'a> {
         draft.evidence.sort_by_cached_key(|evidence| {
             (evidence.delta.place(), evidence.delta.before.is_null(), evidence.delta.subject().to_string())
         });
-        let rating = rating(case, &draft);
+        let selected = mark_selected(case, &mut draft);
+        let rating =
+            selected.iter().cloned().chain(rating(case, &draft)).max_by_key(|rating| rating.severity);
+        if rating.as_ref().is_some_and(|rating| rating.severity == Some(Severity::Low)) {
+            for Evidence { delta, is_vouched, .. } in &mut draft.evidence {
+                *is_vouched = is_rated_by_user(case.lens, delta)
+                    || knowledge.rules.has_voucher(case.address, &delta.path, &case.real);
+            }
+        }
         let next_deploy = next_deploy(case, &draft);
-        let reason = reason(case, &draft, earlier);
+        let is_edit = matches!(draft.kind, Kind::OutOfBand | Kind::Conflict);
+        let other_owners = if is_edit { case.other_owners(&draft.evidence) } else { Vec::new() };
+        let contended = (!other_owners.is_empty())
+            .then(|| format!("it is also managed by {}", listed(other_owners.iter())));
+        let reasons = [reason(case, &draft, earlier), selected.and_then(|rating| rating.reason), contended];
+        let reason = reasons.into_iter().flatten().reduce(|all, one| format!("{all}; {one}"));
         let evidence: Vec<Evidence> =
             draft.evidence.iter().map(|evidence| evidence.sealed(case.lens)).collect();
         let is_same_drift = |earlier: &&Tracked| earlier.grounds.has_deltas_of(&evidence);
@@ -145,6 +157,7 @@ impl<'a> Recorder<'a> {
                 .map_or_else(|| self.new_id(case.address, draft.kind), |earlier| earlier.finding.id.clone()),
             stack: stack.to_owned(),
             address: case.address.clone(),
+            cloud: case.location().map(|location| location.cloud.shown()),
             subgraph: self.subgraph(case.stored_at, earlier),
             kind: draft.kind,
             severity: rating.as_ref().and_then(|rating| rating.severity),
@@ -168,6 +181,8 @@ impl<'a> Recorder<'a> {
             state_address: case.stored_at.clone(),
             object,
             state_moved: draft.state_moved,
+            edited_at: earlier.filter(is_same_drift).and_then(|same| same.grounds.edited_at).or(Some(now)),
+            other_owners,
             evidence,
         };
         Tracked { finding, grounds }
@@ -225,6 +240,17 @@ fn missing(case: &Case<'_>, earlier: &[&Tracked]) -> Vec<Draft> {
         });
     }
     drafts
+}
+
+/// Marks the tags and labels that something selects on, and gives the rating of the first.
+fn mark_selected(case: &Case<'_>, draft: &mut Draft) -> Option<Rating> {
+    let mut first = None;
+    for evidence in draft.evidence.iter_mut().filter(|_| draft.kind == Kind::OutOfBand) {
+        let rating = rate_selected(case.lens, case.address, &evidence.delta, &case.shared.selectors);
+        evidence.is_selected = rating.is_some();
+        first = first.or(rating);
+    }
+    first
 }
 
 fn rating(case: &Case<'_>, draft: &Draft) -> Option<Rating> {

@@ -6,8 +6,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::{Memory, Observation, upgrade};
+use crate::drift::cloud::Location;
 use crate::drift::path::AttributePath;
 use crate::drift::rules::Siblings;
+use crate::drift::selectors::Selectors;
 use crate::graph::address::Address;
 
 pub(super) struct Shared<'a> {
@@ -15,13 +17,27 @@ pub(super) struct Shared<'a> {
     pub memory: &'a Memory,
     pub moved_everywhere: BTreeMap<&'a str, BTreeSet<&'a str>>,
     /// As the state has them, as they really are, and in other stacks.
+    pub managed: Vec<Managed<'a>>,
+    /// The same, at the same positions.
     pub siblings: Siblings<'a>,
+    /// Their positions by their IDs in the cloud.
+    pub by_id: BTreeMap<&'a str, Vec<usize>>,
+    pub selectors: Selectors<'a>,
     /// The vacated baselines, as the siblings that they were.
     pub departed: Siblings<'a>,
     /// The vacated baselines by type, and by their ID as JSON. That may be sealed.
     pub vacated: BTreeMap<(&'a str, String), &'a Value>,
     /// For each block, the blocks that name it in `replace_triggered_by`, with the attributes that they name.
     pub triggers: BTreeMap<&'a Address, BTreeMap<&'a Address, Vec<&'a AttributePath>>>,
+}
+
+/// A resource of this stack or of a neighbour.
+pub(super) struct Managed<'a> {
+    /// None for this stack.
+    pub stack: Option<&'a str>,
+    pub address: &'a Address,
+    pub location: Option<&'a Location>,
+    pub values: &'a Value,
 }
 
 /// The baselines at addresses that the state no longer has, each with its type.
@@ -39,11 +55,27 @@ impl<'a> Shared<'a> {
         vacated: &'a [(&'a str, Value)],
     ) -> Shared<'a> {
         let rules = observation.knowledge.rules;
+        let managed = managed(observation);
+        let mut by_id: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
+        for (position, one) in managed.iter().enumerate() {
+            let id = one.location.and_then(|location| location.cloud.id.as_deref());
+            id.into_iter().for_each(|id| by_id.entry(id).or_default().push(position));
+        }
+        let own = observation.survey.selectors.iter().map(|selector| (None, selector));
+        let others = (observation.neighbours.iter()).flat_map(|(stack, neighbour)| {
+            neighbour.selectors.iter().map(move |selector| (Some(stack.as_str()), selector))
+        });
         let mut shared = Shared {
             observation,
             memory,
             moved_everywhere: upgrade::moved_everywhere(observation.sight),
-            siblings: Siblings::new(rules, known_objects(observation)),
+            siblings: Siblings::new(
+                rules,
+                managed.iter().map(|one| (one.address.resource_type.as_str(), one.values)),
+            ),
+            managed,
+            by_id,
+            selectors: Selectors::new(own.chain(others)),
             departed: Siblings::new(rules, vacated.iter().map(|(of_type, object)| (*of_type, object))),
             vacated: BTreeMap::new(),
             triggers: BTreeMap::new(),
@@ -61,14 +93,27 @@ impl<'a> Shared<'a> {
     }
 }
 
-fn known_objects<'a>(observation: &Observation<'a>) -> impl Iterator<Item = (&'a str, &'a Value)> + use<'a> {
-    let Observation { state, sight, neighbours, .. } = *observation;
-    let own = state.managed().flat_map(move |(address, instance)| {
+fn managed<'a>(observation: &Observation<'a>) -> Vec<Managed<'a>> {
+    let Observation { state, sight, survey, neighbours, .. } = *observation;
+    let mut all = Vec::new();
+    for (address, instance) in state.managed() {
         let real = sight.seen.get(address).filter(|seen| seen.differs()).map(|seen| &seen.real);
-        [&instance.attributes]
-            .into_iter()
-            .chain(real)
-            .map(move |object| (address.resource_type.as_str(), object))
-    });
-    own.chain(neighbours.iter().map(|(of_type, object)| (of_type.as_str(), object)))
+        let (sides, location) =
+            ([&instance.attributes].into_iter().chain(real), survey.locations.get(address));
+        all.extend(sides.filter(|side| !side.is_null()).map(|values| Managed {
+            stack: None,
+            address,
+            location,
+            values,
+        }));
+    }
+    for (stack, neighbour) in neighbours {
+        all.extend(neighbour.resources.iter().map(|(address, (location, values))| Managed {
+            stack: Some(stack),
+            address,
+            location: Some(location),
+            values,
+        }));
+    }
+    all
 }

@@ -7,8 +7,10 @@ use super::evidence::Tracked;
 use super::finding::{Finding, Kind, Severity};
 use super::hold::Hold;
 use super::path::{AttributePath, Step};
+use super::rating::tag_key;
 use super::text::count;
 use crate::graph::address::InstanceKey;
+use crate::graph::names::listed;
 
 /// How the reason begins when a revert only has to wait for a later scan.
 pub const CAPPED: &str = "this scan has reached its cap of";
@@ -82,6 +84,23 @@ pub fn is_eligible(finding: &Finding) -> bool {
     finding.kind == Kind::OutOfBand && finding.severity == Some(Severity::Low)
 }
 
+/// Why a revert that was decided on must not go ahead after all. `current` is the finding as its plan and a
+/// fresh look at the other stacks have it, and `unknown_stacks` are those whose state was never read.
+pub fn second_thoughts(current: &Tracked, unknown_stacks: &[String]) -> Option<String> {
+    if !is_eligible(&current.finding) {
+        let why = current.finding.reason.iter().map(|reason| format!(": {reason}")).collect::<String>();
+        return Some(format!("it has turned out not to be of low severity{why}"));
+    }
+    let key = current.grounds.evidence.iter().find_map(|evidence| tag_key(&evidence.delta));
+    let doubt = key.filter(|_| !unknown_stacks.is_empty()).map(|key| {
+        format!(
+            "something in {} may select on {key}, and that state has never been read",
+            listed(unknown_stacks)
+        )
+    });
+    lacking_voucher(current).or(doubt)
+}
+
 impl RevertPolicy {
     /// `recent_reverts` counts this finding's reverts within `give_up_within`; `chosen` counts the
     /// findings that this scan has already decided to revert.
@@ -109,9 +128,12 @@ impl RevertPolicy {
                 paths.join(", ")
             ));
         }
-        let reason = (self.objection_to_finding(tracked))
+        let edited_at = tracked.grounds.edited_at.unwrap_or(around.now);
+        let reason = (tracked.why_contended())
+            .or_else(|| self.objection_to_finding(tracked))
+            .or_else(|| lacking_voucher(tracked))
             .or(around.obstacle.map(str::to_owned))
-            .or_else(|| self.objection_to_time(finding.first_seen, around.now))
+            .or_else(|| self.objection_to_time(edited_at, around.now))
             .or_else(|| {
                 (chosen >= self.max_per_scan)
                     .then(|| format!("{CAPPED} {} (max_per_scan)", count(self.max_per_scan, "revert")))
@@ -143,7 +165,7 @@ impl RevertPolicy {
         })
     }
 
-    fn objection_to_time(&self, first_seen: DateTime<Utc>, now: DateTime<Utc>) -> Option<String> {
+    fn objection_to_time(&self, edited_at: DateTime<Utc>, now: DateTime<Utc>) -> Option<String> {
         let local = now.with_timezone(&self.timezone).naive_local();
         if let Some(freeze) = self.freezes.iter().find(|freeze| (freeze.from..freeze.until).contains(&local))
         {
@@ -161,7 +183,7 @@ impl RevertPolicy {
                 self.timezone
             ));
         }
-        let old_enough_at = first_seen + self.min_age;
+        let old_enough_at = edited_at + self.min_age;
         (self.min_age > TimeDelta::zero() && now < old_enough_at).then(|| {
             format!("it is younger than min_age until {}", old_enough_at.format("%Y-%m-%d %H:%M:%S UTC"))
         })
@@ -177,6 +199,19 @@ impl Window {
         (self.days.contains(&day) && time >= self.from)
             || (self.days.contains(&day.pred()) && time < self.until)
     }
+}
+
+/// A plan shows what a provider says will change, not what it sends. So each path needs a voucher, or
+/// the user's own word that it is low.
+fn lacking_voucher(Tracked { finding, grounds }: &Tracked) -> Option<String> {
+    let (_, change) =
+        grounds.evidence.iter().zip(&finding.changes).find(|(evidence, _)| !evidence.is_vouched)?;
+    Some(format!(
+        "no rule vouches that updating {} of {} writes nothing else, so only a person may revert it: driftd revert {}",
+        change.place(),
+        finding.address.resource_type,
+        finding.id
+    ))
 }
 
 /// A tag's key in brackets, as people usually write it in `ignore_changes`.

@@ -45,6 +45,49 @@ fn removing_an_added_key_is_opt_in() {
 }
 
 #[test]
+fn low_drift_needs_a_voucher_that_holds_or_the_users_own_rule() {
+    let decision = |estate: Estate, address: &str, more: serde_json::Value, edit| {
+        let mut estate = estate.with(address, json!({ "tags": { "A": "a" }, "description": "a" }), more);
+        let tracked = finding_of(estate.by_hand(address, edit));
+        assert_eq!(tracked.finding.severity, Some(Severity::Low), "{address}");
+        match decide(&RevertPolicy::default(), &tracked, ANY_TIME) {
+            Decision::Blocked(reason) if reason.contains("no rule vouches") => false,
+            other => other == Decision::Revert || panic!("{other:?}"),
+        }
+    };
+    let (tag, description) = (|| json!({ "tags": { "A": "hand" } }), || json!({ "description": "hand" }));
+    let own_rule = || Estate::default().ruled_by("[[rule]]\nattribute = 'description'\nseverity = 'low'");
+    assert!(decision(Estate::default(), "aws_subnet.a", json!({ "ipv6_cidr_block": "" }), tag()));
+    assert!(!decision(Estate::default(), "aws_subnet.a", json!({ "ipv6_cidr_block": "2600::/64" }), tag()));
+    assert!(!decision(Estate::default(), "aws_of_tomorrow.a", json!({}), tag()));
+    assert!(!decision(Estate::default(), "aws_ssm_parameter.a", json!({}), description()));
+    assert!(decision(own_rule(), "other_server.a", json!({}), description()));
+}
+
+#[test]
+fn min_age_counts_from_the_latest_edit() {
+    let policy = RevertPolicy { min_age: TimeDelta::hours(1), ..RevertPolicy::default() };
+    let mut estate = Estate::of_logs();
+    for (time, value, is_reverted) in [
+        ("10:00", "first", false),
+        ("10:50", "second", false),
+        ("11:10", "second", false),
+        ("11:50", "second", true),
+    ] {
+        let now = format!("2027-01-04T{time}:00Z");
+        estate.now = now.parse().unwrap();
+        let tracked = finding_of(estate.by_hand(LOGS, json!({ "tags": { "A": value } })));
+        assert_eq!(decide(&policy, &tracked, &now) == Decision::Revert, is_reverted, "at {time}");
+    }
+}
+
+#[test]
+fn a_tag_waits_while_a_watched_state_has_never_been_read() {
+    assert_eq!(second_thoughts(&edited_tag(), &[]), None);
+    assert!(second_thoughts(&edited_tag(), &["iam".into()]).is_some_and(|reason| reason.contains("iam")));
+}
+
+#[test]
 fn a_window_runs_past_midnight_by_the_local_clock_in_winter_and_summer() {
     let night = Window {
         days: vec![Weekday::Fri],

@@ -6,9 +6,37 @@ use serde_json::Value;
 
 use super::element::{Fields, Texts, is_among, texts, texts_at_any};
 use super::format::{EchoRule, SetRule};
+use super::pattern::AttributePattern;
+use crate::drift::path::AttributePath;
 use crate::drift::values::{is_empty, is_unset};
 
 impl EchoRule {
+    pub(super) fn has_parent(&self, parent_type: &str) -> bool {
+        self.parent.iter().any(|own| {
+            own.strip_suffix('*').map_or(own == parent_type, |start| parent_type.starts_with(start))
+        })
+    }
+
+    /// Whether the same link can hold in another account, for another object.
+    pub(super) fn links_by_name(&self) -> bool {
+        let is_id = |path: &String| path == "id" || path == "arn" || path.ends_with("_id");
+        self.by_name.unwrap_or_else(|| !self.link.values().any(|paths| paths.iter().all(is_id)))
+    }
+
+    /// Whether the path lies in an attribute of which this echo's siblings manage single keys.
+    pub(super) fn shares_keys_at(&self, path: &AttributePath) -> bool {
+        let covers = |own: &String| own.parse::<AttributePattern>().is_ok_and(|own| own.covers(path));
+        self.key.is_some() && self.attribute.iter().any(covers)
+    }
+
+    /// Whether a linked `sibling` manages this key of a parent. Keys have a letter case.
+    pub(super) fn owns_key(&self, parent_type: &str, sibling: &Value, key: &str) -> bool {
+        let is_of_kind =
+            |path: &String| texts(sibling, path).iter().any(|kind| names_type(kind, parent_type));
+        self.kind.as_ref().is_none_or(is_of_kind)
+            && self.key.as_ref().is_some_and(|path| has_key(sibling, path, key))
+    }
+
     pub(super) fn has_fields(&self) -> bool {
         !(self.same.is_empty() && self.fields.is_empty())
     }
@@ -91,5 +119,21 @@ fn has_shape(value: &Value, shape: &Value) -> bool {
             shapes.iter().all(|(name, shape)| has_shape(&value[name], shape))
         }
         _ => value == shape,
+    }
+}
+
+/// `configmap` names `kubernetes_config_map` and `kubernetes_config_map_v1`.
+fn names_type(kind: &str, resource_type: &str) -> bool {
+    let is_version =
+        |word: &str| word.strip_prefix('v').is_some_and(|rest| rest.starts_with(char::is_numeric));
+    resource_type.split('_').skip(1).filter(|word| !is_version(word)).collect::<String>() == kind
+}
+
+/// Whether the text at a dotted path is `key`, or the map there has it.
+fn has_key(value: &Value, path: &str, key: &str) -> bool {
+    match (value, path.split_once('.').unwrap_or((path, ""))) {
+        (Value::Array(items), _) => items.iter().any(|item| has_key(item, path, key)),
+        (_, ("", _)) => value == key || value.get(key).is_some(),
+        (_, (name, rest)) => value.get(name).is_some_and(|inner| has_key(inner, rest, key)),
     }
 }

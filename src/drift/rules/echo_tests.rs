@@ -49,7 +49,7 @@ fn additions<'a>(rules: &Rules, parent: &'a Recorded) -> Vec<(&'a str, Option<Va
 fn explains(parent: (&str, Value), attribute: &str, added: &Value, sibling: (&str, &Value)) -> bool {
     let rules = Rules::new(Vec::new()).unwrap();
     let resource = rules.for_resource(&format!("{}.a", parent.0).parse().unwrap());
-    resource.explains(attribute, &parent.1, Some(added), &Siblings::new(&rules, [sibling]))
+    resource.explains(attribute, &parent.1, Some(added), &Siblings::new(&rules, [sibling]), |_| true)
 }
 
 fn with(base: &Value, changes: Value) -> Value {
@@ -66,7 +66,7 @@ fn siblings_explain_all_that_moved_in_the_parents_of_an_untouched_estate() {
     let mut explained = BTreeSet::new();
     for parent in &estate {
         let resource = rules.for_resource(&parent.address);
-        if rules.sibling_types(&parent.address.resource_type).next().is_none() {
+        if rules.echoes_in(&parent.address.resource_type).iter().all(|echo| echo.key.is_some()) {
             continue;
         }
         let own = everything.of_parent(&parent.address.resource_type, &parent.values);
@@ -75,9 +75,9 @@ fn siblings_explain_all_that_moved_in_the_parents_of_an_untouched_estate() {
             as_siblings(&rules, positions.map(|position| &estate[position]))
         });
         for (attribute, added) in additions(&rules, parent) {
-            assert!(!resource.explains(attribute, &parent.values, added.as_ref(), &strangers));
+            assert!(!resource.explains(attribute, &parent.values, added.as_ref(), &strangers, |_| true));
             if resource.is_echo(attribute)
-                && resource.explains(attribute, &parent.values, added.as_ref(), &linked)
+                && resource.explains(attribute, &parent.values, added.as_ref(), &linked, |_| true)
             {
                 explained.insert((&parent.address.resource_type, attribute));
             } else {
@@ -130,7 +130,7 @@ fn a_rule_or_route_that_differs_in_one_field_is_not_explained() {
                 };
                 let similar = with(&atom, json!({ field: other }));
                 assert!(
-                    !resource.explains(attribute, &parent.values, Some(&similar), &siblings),
+                    !resource.explains(attribute, &parent.values, Some(&similar), &siblings, |_| true),
                     "{similar}"
                 );
                 tried += 1;

@@ -6,14 +6,17 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Deref;
 
+use regex::Regex;
 use schemars::JsonSchema;
 use serde::de::value::SeqAccessDeserializer;
 use serde::de::{DeserializeOwned, Error, IntoDeserializer, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
+use super::cloud::CloudRule;
 use super::pattern::AttributePattern;
 use crate::drift::finding::Severity;
+use crate::drift::path::AttributePath;
 use crate::graph::pattern::AddressPattern;
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -26,6 +29,10 @@ pub struct RuleFile {
     pub recomputed: Vec<RecomputedRule>,
     pub set: Vec<SetRule>,
     pub echo: Vec<EchoRule>,
+    pub voucher: Vec<VoucherRule>,
+    pub selector: Vec<SelectorRule>,
+    pub functional: Vec<FunctionalRule>,
+    pub cloud: Vec<CloudRule>,
 }
 
 /// How much a change matters.
@@ -107,6 +114,52 @@ pub struct RecomputedRule {
     pub attribute: List<AttributePattern>,
 }
 
+/// Paths that an update in place writes alone: it sends no secret, and restarts or publishes nothing.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct VoucherRule {
+    pub resource: List<AddressPattern>,
+    pub attribute: List<AttributePattern>,
+    /// It does not hold for an object that has a value at one of these paths.
+    pub unless: Option<List<AttributePattern>>,
+    /// It holds only for an object that has a value at each of these.
+    pub needs: Option<List<AttributePattern>>,
+    /// What was read to be sure of that.
+    pub checked: String,
+}
+
+/// Where a resource names the tags or labels by which it selects others.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SelectorRule {
+    /// The resources that select.
+    pub resource: Option<List<AddressPattern>>,
+    /// What the types of the selected resources begin with.
+    pub provider: String,
+    /// Paths that hold selectors, in `snake_case`. They go on into JSON and YAML text.
+    pub attribute: Option<List<AttributePattern>>,
+    /// Regular expressions with a group `key`, looked for in all text.
+    pub text: Option<List<TextPattern>>,
+    /// The key selects in any letter case.
+    #[serde(default)]
+    pub caseless: bool,
+}
+
+/// Keys of tags and labels that something outside the states commonly acts on.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct FunctionalRule {
+    pub resource: Option<List<AddressPattern>>,
+    /// Regular expressions, looked for in the key.
+    pub key: List<TextPattern>,
+    pub reason: String,
+}
+
+/// A regular expression.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub struct TextPattern(Regex);
+
 /// How to read the elements of a top-level set of objects.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -164,6 +217,13 @@ pub struct EchoRule {
     /// The parent's own attributes that move this one when a deploy changes them.
     #[serde(default)]
     pub follows: Vec<String>,
+    /// The link is a name, which other accounts may use too. By default, any link but to an ID or an ARN.
+    pub by_name: Option<bool>,
+    /// The sibling manages only some keys of the attribute: its own attribute that names them. `parent` may
+    /// then end in `*`, and `attribute` may be a path.
+    pub key: Option<String>,
+    /// With `key`: the sibling's attribute that names the parent's type, as `ConfigMap` does `…_config_map_v1`.
+    pub kind: Option<String>,
 }
 
 /// One or more, written as a string or as a list of strings.
@@ -179,6 +239,28 @@ impl Level {
             Level::Medium => Some(Severity::Medium),
             Level::High => Some(Severity::High),
         }
+    }
+}
+
+impl SelectorRule {
+    pub fn covers(&self, path: &AttributePath) -> bool {
+        self.attribute.as_deref().unwrap_or_default().iter().any(|pattern| pattern.covers(path))
+    }
+}
+
+impl TryFrom<String> for TextPattern {
+    type Error = regex::Error;
+
+    fn try_from(text: String) -> Result<TextPattern, regex::Error> {
+        Regex::new(&text).map(TextPattern)
+    }
+}
+
+impl Deref for TextPattern {
+    type Target = Regex;
+
+    fn deref(&self) -> &Regex {
+        &self.0
     }
 }
 

@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::Rules;
-use super::format::{Comparison, EchoRule, Level, List};
+use super::format::{Comparison, EchoRule, Level, List, TextPattern};
 use super::scope::Scoped;
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Entry {
-    /// `rule`, `noise`, `secret`, `mirror`, `recomputed`, `set` or `echo`.
+    /// As it is called in a rule file, such as `rule` or `noise`.
     pub table: &'static str,
     pub source: String,
     pub name: Option<String>,
@@ -72,10 +72,50 @@ impl Rules {
             Entry::new("set", scoped, &scoped.entry.attribute, &effect)
         });
         let echoes = self.echoes.iter().map(|scoped| Entry {
-            resource: scoped.entry.parent.iter().map(|parent| format!("{parent}.*")).collect(),
+            resource: scoped
+                .entry
+                .parent
+                .iter()
+                .map(|parent| if parent.ends_with('*') { parent.clone() } else { format!("{parent}.*") })
+                .collect(),
             ..Entry::new("echo", scoped, &scoped.entry.attribute, &describe_echo(&scoped.entry))
         });
-        rules.chain(noise).chain(secrets).chain(mirrors).chain(recomputed).chain(sets).chain(echoes).collect()
+        let entries = rules.chain(noise).chain(secrets).chain(mirrors).chain(recomputed).chain(sets);
+        entries.chain(echoes).chain(self.entries_on_writing()).collect()
+    }
+
+    /// The tables that decide what may be written.
+    fn entries_on_writing(&self) -> impl Iterator<Item = Entry> {
+        let none: &[&str] = &[];
+        let vouchers = self.vouchers.iter().map(|scoped| Entry {
+            reason: Some(scoped.entry.checked.clone()),
+            ..Entry::new("voucher", scoped, &scoped.entry.attribute, "is written alone")
+        });
+        let selectors = self.selectors.iter().map(|scoped| {
+            let rule = &scoped.entry;
+            let paths = rule.attribute.iter().flat_map(|paths| paths.iter()).map(ToString::to_string);
+            let places: Vec<String> = paths.chain(rule.text.iter().map(|texts| joined(texts))).collect();
+            Entry::new(
+                "selector",
+                scoped,
+                none,
+                &format!("selects {} resources by {}", rule.provider, places.join(", ")),
+            )
+        });
+        let functional = self.functional.iter().map(|scoped| Entry {
+            reason: Some(scoped.entry.reason.clone()),
+            ..Entry::new(
+                "functional",
+                scoped,
+                none,
+                &format!("keys like {} are not low", joined(&scoped.entry.key)),
+            )
+        });
+        let clouds = self.clouds.iter().map(|scoped| Entry {
+            resource: vec![format!("{}_*", scoped.entry.provider)],
+            ..Entry::new("cloud", scoped, none, "tells the account and the region")
+        });
+        vouchers.chain(selectors).chain(functional).chain(clouds)
     }
 }
 
@@ -92,6 +132,10 @@ impl Entry {
             reason: None,
         }
     }
+}
+
+fn joined(patterns: &[TextPattern]) -> String {
+    patterns.iter().map(|pattern| pattern.as_str()).collect::<Vec<_>>().join(", ")
 }
 
 fn describe_echo(echo: &EchoRule) -> String {

@@ -1,8 +1,9 @@
-//! What is known about providers, as data: severity, noise, secrets, mirrors and echoes.
+//! What is known about providers, as data: severity, noise, secrets, echoes, selectors and vouchers.
 //!
 //! The built-in files in `config/rules/` and users' files share one format. Users' entries beat
 //! built-in ones; within a layer the most specific wins, and ties go to the later.
 
+mod cloud;
 mod echo;
 #[cfg(test)]
 mod echo_tests;
@@ -16,12 +17,16 @@ mod secret;
 mod siblings;
 #[cfg(test)]
 mod tests;
+mod validation;
 
 use std::collections::BTreeSet;
 
+use serde_json::Value;
+
+pub use self::cloud::{CloudRule, Readings};
 pub use self::format::{
-    Comparison, EchoRule, Level, List, MirrorRule, NoiseRule, RecomputedRule, Rule, RuleFile, SecretRule,
-    SetRule,
+    Comparison, EchoRule, FunctionalRule, Level, List, MirrorRule, NoiseRule, RecomputedRule, Rule, RuleFile,
+    SecretRule, SelectorRule, SetRule, VoucherRule,
 };
 pub use self::listing::Entry;
 pub use self::pattern::AttributePattern;
@@ -30,6 +35,8 @@ use self::scope::{Layer, Origin, Scoped, applying};
 use self::secret::Secret;
 pub use self::siblings::Siblings;
 use super::finding::Severity;
+use super::path::AttributePath;
+use super::values::leaves;
 use crate::graph::address::Address;
 
 /// The name and text of each built-in file.
@@ -37,10 +44,17 @@ pub const BUILT_IN: &[(&str, &str)] = &[
     ("common", include_str!("../../../config/rules/common.toml")),
     ("aws", include_str!("../../../config/rules/aws.toml")),
     ("aws-echoes", include_str!("../../../config/rules/aws-echoes.toml")),
+    ("aws-vouchers", include_str!("../../../config/rules/aws-vouchers.toml")),
     ("azure", include_str!("../../../config/rules/azure.toml")),
+    ("azure-vouchers", include_str!("../../../config/rules/azure-vouchers.toml")),
     ("google", include_str!("../../../config/rules/google.toml")),
     ("google-echoes", include_str!("../../../config/rules/google-echoes.toml")),
+    ("google-vouchers", include_str!("../../../config/rules/google-vouchers.toml")),
     ("kubernetes", include_str!("../../../config/rules/kubernetes.toml")),
+    ("kubernetes-vouchers", include_str!("../../../config/rules/kubernetes-vouchers.toml")),
+    ("selectors", include_str!("../../../config/rules/selectors.toml")),
+    ("clouds", include_str!("../../../config/rules/clouds.toml")),
+    ("shared-keys", include_str!("../../../config/rules/shared-keys.toml")),
 ];
 
 #[derive(Debug, Clone)]
@@ -52,6 +66,10 @@ pub struct Rules {
     recomputed: Vec<Scoped<RecomputedRule>>,
     sets: Vec<Scoped<SetRule>>,
     echoes: Vec<Scoped<EchoRule>>,
+    vouchers: Vec<Scoped<VoucherRule>>,
+    selectors: Vec<Scoped<SelectorRule>>,
+    functional: Vec<Scoped<FunctionalRule>>,
+    clouds: Vec<Scoped<CloudRule>>,
 }
 
 #[derive(Debug, Clone, PartialEq, serde::Serialize)]
@@ -96,6 +114,10 @@ impl Rules {
             recomputed: Vec::new(),
             sets: Vec::new(),
             echoes: Vec::new(),
+            vouchers: Vec::new(),
+            selectors: Vec::new(),
+            functional: Vec::new(),
+            clouds: Vec::new(),
         };
         for (name, text) in BUILT_IN {
             let file = toml::from_str(text).map_err(|error| RulesError::BuiltIn(name, Box::new(error)))?;
@@ -103,6 +125,13 @@ impl Rules {
         }
         for (source, file) in user {
             rules.add(&Origin { layer: Layer::User, source: source.into() }, file)?;
+        }
+        // Where no rule knows the cloud, nothing says that its IDs do not repeat from server to server.
+        for echo in rules.echoes.iter_mut().map(|scoped| &mut scoped.entry) {
+            let is_known = |of_type: &String| {
+                rules.clouds.iter().any(|cloud| of_type.split('_').next() == Some(&cloud.entry.provider))
+            };
+            echo.by_name = echo.by_name.or((!echo.parent.iter().all(is_known)).then_some(true));
         }
         Ok(rules)
     }
@@ -115,8 +144,32 @@ impl Rules {
             mirrors: self.mirrors_in(address),
             recomputed: applying(&self.recomputed, address),
             sets: applying(&self.sets, address),
+            functional: applying(&self.functional, address),
             echoes: self.echoes_in(&address.resource_type),
         }
+    }
+
+    /// Whether an update in place of this path is known to write nothing else. `real` is the whole object.
+    pub fn has_voucher(&self, address: &Address, path: &AttributePath, real: &Value) -> bool {
+        let is_set = |pattern: &AttributePattern| {
+            leaves(&AttributePath::default(), real)
+                .iter()
+                .any(|(at, leaf)| pattern.covers(at) && **leaf != false)
+        };
+        applying(&self.vouchers, address).into_iter().map(|applied| applied.entry).any(|voucher| {
+            voucher.attribute.iter().any(|pattern| pattern.covers(path))
+                && !voucher.unless.as_deref().unwrap_or_default().iter().any(is_set)
+                && voucher.needs.as_deref().unwrap_or_default().iter().all(is_set)
+        })
+    }
+
+    /// Where this resource or data source may hold selectors.
+    pub fn selectors(&self, address: &Address) -> Vec<&SelectorRule> {
+        applying(&self.selectors, address).into_iter().map(|applied| applied.entry).collect()
+    }
+
+    pub fn cloud(&self, provider: &str) -> Option<&CloudRule> {
+        self.clouds.iter().rev().map(|scoped| &scoped.entry).find(|rule| rule.provider == provider)
     }
 
     /// Whether a name, such as a variable's, is one that secrets go by in any resource.
@@ -140,15 +193,11 @@ impl Rules {
 
     fn echoes_in(&self, parent_type: &str) -> Vec<&EchoRule> {
         let echoes = self.echoes.iter().map(|scoped| &scoped.entry);
-        echoes.filter(|echo| echo.parent.iter().any(|parent| parent == parent_type)).collect()
+        echoes.filter(|echo| echo.has_parent(parent_type)).collect()
     }
 
     fn add(&mut self, origin: &Origin, file: RuleFile) -> Result<(), RulesError> {
-        check(&origin.source, "secret", &file.secret, secret_problem)?;
-        check(&origin.source, "mirror", &file.mirror, mirror_problem)?;
-        check(&origin.source, "set", &file.set, |set| top_level_problem(&set.attribute))?;
-        check(&origin.source, "echo", &file.echo, echo_problem)?;
-
+        validation::check_file(&origin.source, &file)?;
         for mut rule in file.rule {
             self.rules.push(Scoped::new(origin, rule.resource.take(), rule));
         }
@@ -168,55 +217,17 @@ impl Rules {
         for mut rule in file.set {
             self.sets.push(Scoped::new(origin, rule.resource.take(), rule));
         }
+        for rule in file.voucher {
+            self.vouchers.push(Scoped::new(origin, Some(rule.resource.clone()), rule));
+        }
+        for mut rule in file.selector {
+            self.selectors.push(Scoped::new(origin, rule.resource.take(), rule));
+        }
+        for mut rule in file.functional {
+            self.functional.push(Scoped::new(origin, rule.resource.take(), rule));
+        }
+        self.clouds.extend(file.cloud.into_iter().map(|cloud| Scoped::new(origin, None, cloud)));
         self.echoes.extend(file.echo.into_iter().map(|echo| Scoped::new(origin, None, echo)));
         Ok(())
     }
-}
-
-fn check<T>(
-    file: &str,
-    table: &'static str,
-    entries: &[T],
-    problem_of: impl Fn(&T) -> Option<&'static str>,
-) -> Result<(), RulesError> {
-    match entries.iter().zip(1..).find_map(|(entry, number)| Some((number, problem_of(entry)?))) {
-        Some((number, problem)) => Err(RulesError::Entry { file: file.to_owned(), table, number, problem }),
-        None => Ok(()),
-    }
-}
-
-fn secret_problem(secret: &SecretRule) -> Option<&'static str> {
-    match (&secret.attribute, &secret.key, &secret.except) {
-        (None, None, _) => Some("masks nothing; give it an `attribute` or a `key`"),
-        (_, None, Some(_)) => Some("has `except` without `key`; it takes exceptions only from `key`"),
-        _ => None,
-    }
-}
-
-fn mirror_problem(mirror: &MirrorRule) -> Option<&'static str> {
-    if mirror.attribute.contains(&mirror.of) {
-        return Some("makes an attribute a mirror of itself; `of` names the attribute that it repeats");
-    }
-    top_level_problem(&mirror.attribute).or(top_level_problem(std::slice::from_ref(&mirror.of)))
-}
-
-fn echo_problem(echo: &EchoRule) -> Option<&'static str> {
-    if !echo.parent.iter().chain(echo.sibling.iter()).all(|name| is_plain_name(name)) {
-        Some("needs resource types such as aws_route as `parent` and `sibling`, not patterns or addresses")
-    } else if echo.link.is_empty() {
-        Some("has an empty `link`; write it like link = { route_table_id = \"id\" }")
-    } else if echo.value.is_some() && echo.has_fields() {
-        Some("maps both plain values and objects; keep either `value`, or `same` and `fields`")
-    } else {
-        top_level_problem(&echo.attribute)
-    }
-}
-
-fn top_level_problem(attributes: &[String]) -> Option<&'static str> {
-    let all_plain = attributes.iter().all(|name| is_plain_name(name));
-    (!all_plain).then_some("takes only names of top-level attributes, not paths or patterns")
-}
-
-fn is_plain_name(name: &str) -> bool {
-    !name.is_empty() && name.chars().all(|character| character.is_alphanumeric() || "_-".contains(character))
 }

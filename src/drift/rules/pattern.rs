@@ -45,6 +45,11 @@ impl AttributePattern {
         covers(&self.parts, &path.0)
     }
 
+    /// Whether its last part is the path's last key, with no glob.
+    pub fn ends_like(&self, path: &AttributePath) -> bool {
+        matches!((self.parts.last(), path.0.last()), (Some(Part::Key(own)), Some(Step::Key(key))) if own == key)
+    }
+
     pub fn specificity(&self) -> Specificity {
         let mut rank = Specificity { fixed_depth: true, ..Specificity::default() };
         for part in &self.parts {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::format::{EchoRule, Level, RecomputedRule, Rule, SetRule};
+use super::format::{EchoRule, FunctionalRule, Level, RecomputedRule, Rule, SetRule};
 use super::pattern::{AttributePattern, Specificity};
 use super::scope::{Applied, Layer};
 use super::secret::{KeyForms, Secret};
@@ -21,6 +21,7 @@ pub struct ResourceRules<'a> {
     pub(super) mirrors: Vec<&'a Mirror>,
     pub(super) recomputed: Vec<Applied<'a, RecomputedRule>>,
     pub(super) sets: Vec<Applied<'a, SetRule>>,
+    pub(super) functional: Vec<Applied<'a, FunctionalRule>>,
     pub(super) echoes: Vec<&'a EchoRule>,
 }
 
@@ -39,6 +40,30 @@ impl ResourceRules<'_> {
     /// Every rule that covers the path: the winner, then the runners-up.
     pub fn ratings(&self, path: &AttributePath) -> Vec<Rating> {
         self.candidates(path).iter().map(Candidate::rating).collect()
+    }
+
+    /// Whether the rule that wins for this path is one of the user's.
+    pub fn is_rated_by_user(&self, path: &AttributePath) -> bool {
+        self.candidates(path).first().is_some_and(|winner| winner.rule.origin.layer == Layer::User)
+    }
+
+    /// Whether the user's rule that wins for this path spells out all of it, down to the key.
+    pub fn is_named_by_user(&self, path: &AttributePath) -> bool {
+        self.candidates(path).first().is_some_and(|winner| {
+            winner.rule.origin.layer == Layer::User
+                && winner.attribute.is_some_and(|pattern| pattern.ends_like(path))
+        })
+    }
+
+    /// The rating of a tag or label whose key something commonly acts on.
+    pub fn rate_key(&self, key: &str) -> Option<Rating> {
+        let names_it =
+            |rule: &&Applied<'_, FunctionalRule>| rule.entry.key.iter().any(|pattern| pattern.is_match(key));
+        self.functional.iter().rfind(names_it).map(|rule| Rating {
+            severity: Some(Severity::Medium),
+            rule: format!("functional tags or labels ({})", rule.origin.source),
+            reason: Some(rule.entry.reason.clone()),
+        })
     }
 
     pub fn rate_deletion(&self) -> Rating {
@@ -106,19 +131,41 @@ impl ResourceRules<'_> {
     }
 
     /// Whether a linked sibling explains `added`, an atom that appeared in the attribute. Given none,
-    /// whether one explains the attribute as a whole, as `parent` has it.
+    /// whether one explains the attribute as a whole, as `parent` has it. A link by name counts only
+    /// for a sibling whose position `is_beside` the parent.
     pub fn explains(
         &self,
         attribute: &str,
         parent: &Value,
         added: Option<&Value>,
         siblings: &Siblings<'_>,
+        is_beside: impl Fn(usize) -> bool,
     ) -> bool {
         let shown = added.or_else(|| parent.get(attribute).filter(|value| !value.is_array()));
         let set = self.set(attribute);
         self.echoes_on(attribute).any(|echo| {
-            siblings.linked(echo, parent).any(|(_, sibling)| echo.accounts_for(shown, parent, sibling, set))
+            (siblings.linked(echo, parent))
+                .filter(|(position, _)| !echo.links_by_name() || is_beside(*position))
+                .any(|(_, sibling)| echo.accounts_for(shown, parent, sibling, set))
         })
+    }
+
+    /// The siblings that manage one key at `path` of `parent`: the position of each, and whether it is
+    /// linked only by name.
+    pub fn owners_of_key(
+        &self,
+        (parent_type, parent): (&str, &Value),
+        path: &AttributePath,
+        key: &str,
+        siblings: &Siblings<'_>,
+    ) -> Vec<(usize, bool)> {
+        let echoes = self.echoes.iter().filter(|echo| echo.shares_keys_at(path));
+        let owners = echoes.flat_map(|echo| {
+            (siblings.linked(echo, parent))
+                .filter(|(_, sibling)| echo.owns_key(parent_type, sibling, key))
+                .map(|(position, _)| (position, echo.links_by_name()))
+        });
+        owners.collect()
     }
 
     /// The attribute is empty or at its resting value: whatever was there has left.
@@ -137,7 +184,8 @@ impl ResourceRules<'_> {
     }
 
     fn echoes_on(&self, attribute: &str) -> impl Iterator<Item = &EchoRule> {
-        self.echoes.iter().copied().filter(move |echo| echo.attribute.iter().any(|own| own == attribute))
+        let whole = self.echoes.iter().copied().filter(|echo| echo.key.is_none());
+        whole.filter(move |echo| echo.attribute.iter().any(|own| own == attribute))
     }
 
     fn set(&self, attribute: &str) -> Option<&SetRule> {

@@ -143,6 +143,10 @@ fn mistakes_in_a_rule_file_are_named() {
         ("[[rule]]\nseverity = 'low'\nattribute = 'tags..a'", "not an attribute pattern"),
         ("[[rule]]\nseverity = 'low'\nattribute = 'rule.0.days'", "rule[0].days"),
         ("[[secret]]\nresource = '*'", "mine.toml: [[secret]] number 1 masks nothing"),
+        ("[[selector]]\nprovider = 'a'", "finds nothing"),
+        ("[[selector]]\nprovider = 'a'\ntext = 'tag/(.*)'", "without the group"),
+        ("[[functional]]\nreason = 'a'\nkey = '('", "unclosed group"),
+        ("[[voucher]]\nresource = 'a_b.*'\nattribute = 'c'", "missing field `checked`"),
         ("[[mirror]]\nattribute = 'a.b'\nof = 'c'", "top-level"),
         ("[[echo]]\nparent = 'a.*'\nattribute = 'b'\nsibling = 'c'\nlink = { d = 'id' }", "not patterns"),
         ("[[echo]]\nparent = 'a'\nattribute = 'b'\nsibling = 'c'\nlink = {}", "empty `link`"),
@@ -156,7 +160,10 @@ fn mistakes_in_a_rule_file_are_named() {
 fn only_a_resources_own_tags_labels_and_description_are_low() {
     let rules = with("");
     for (resource_type, at, expected) in [
-        ("aws_iam_role", "tags.Owner", Low),
+        ("aws_vpc", "tags.Owner", Low),
+        ("aws_iam_role", "tags_all.Owner", Medium),
+        ("kubernetes_namespace_v1", "metadata[0].labels.team", Medium),
+        ("vault_mount", "description", Medium),
         ("aws_iam_role", "description", Low),
         ("aws_iam_role", "managed_policy_arns", High),
         ("aws_instance", "tags_all.encrypted", Low),
@@ -184,7 +191,7 @@ fn only_a_resources_own_tags_labels_and_description_are_low() {
         ("kubernetes_deployment_v1", "spec[0].replicas", High),
         ("kubernetes_pod_v1", "metadata[0].labels.app", Medium),
         ("kubernetes_namespace_v1", r#"metadata[0].labels["pod-security.kubernetes.io/enforce"]"#, High),
-        ("other_server", "labels.team", Low),
+        ("other_server", "labels.team", Medium),
         ("other_server", "tags[0]", Medium),
     ] {
         assert_eq!(
@@ -273,7 +280,10 @@ fn a_revert_may_leave_only_bookkeeping_unknown() {
 fn the_listing_has_every_table_and_the_users_entries() {
     let entries = with("[[rule]]\nattribute = 'size'\nseverity = 'ignore'").entries();
     let tables: BTreeSet<_> = entries.iter().map(|entry| entry.table).collect();
-    assert_eq!(tables, ["echo", "mirror", "noise", "recomputed", "rule", "secret", "set"].into());
+    assert_eq!(
+        tables,
+        "cloud echo functional mirror noise recomputed rule secret selector set voucher".split(' ').collect()
+    );
     let mine = entries.iter().find(|entry| entry.source == "mine.toml").unwrap();
     assert_eq!([&mine.resource[0], &mine.attribute[0], &mine.effect], ["*", "size", "ignore"]);
 }

@@ -223,18 +223,9 @@ pub(super) fn declared_with(
     options: &[OsString],
     environment: &Environment,
 ) -> Option<(String, serde_json::Value)> {
-    let values_of =
-        |name: &'static str| options.iter().filter_map(move |option| option.to_str()?.strip_prefix(name));
-    let from_environment = environment
-        .iter()
-        .filter_map(|(name, value)| Some((name.to_str()?.strip_prefix("TF_VAR_")?, value.to_str()?)));
-    let texts = from_environment.chain(values_of("-var=").filter_map(|pair| pair.split_once('=')));
-    let given = GivenVariables {
-        values: texts.map(|(name, text)| (name.to_owned(), text.into())).collect(),
-        var_files: values_of("-var-file=").map(|file| root.join(file)).collect(),
-    };
-    let backend_config: Vec<String> = values_of("-backend-config=").map(str::to_owned).collect();
-    declared_backend(root, dialect, &backend_config, &given)
+    let settings = options.iter().filter_map(|option| option.to_str()?.strip_prefix("-backend-config="));
+    let settings: Vec<String> = settings.map(str::to_owned).collect();
+    declared_backend(root, dialect, &settings, &GivenVariables::of(root, options, environment))
 }
 
 impl fmt::Debug for Backend {

@@ -1,6 +1,7 @@
 //! The plain cases of what OpenTofu evaluates before `init`: variables, locals, and strings made of them.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
@@ -10,6 +11,7 @@ use super::module::Module;
 use super::syntax::Node;
 use super::tokens::Kind;
 use super::variables::variables;
+use crate::engine::environment::Environment;
 
 /// Bounds the work on locals that refer to each other, or that double in size at each step.
 const MOST_STEPS: usize = 200;
@@ -19,6 +21,22 @@ const MOST_STEPS: usize = 200;
 pub struct GivenVariables {
     pub values: Vec<(String, Value)>,
     pub var_files: Vec<PathBuf>,
+}
+
+impl GivenVariables {
+    /// As the engine would take them from these options and this environment.
+    pub fn of(root: &Path, options: &[OsString], environment: &Environment) -> GivenVariables {
+        let values_of =
+            |name: &'static str| options.iter().filter_map(move |option| option.to_str()?.strip_prefix(name));
+        let from_environment = environment
+            .iter()
+            .filter_map(|(name, value)| Some((name.to_str()?.strip_prefix("TF_VAR_")?, value.to_str()?)));
+        let texts = from_environment.chain(values_of("-var=").filter_map(|pair| pair.split_once('=')));
+        GivenVariables {
+            values: texts.map(|(name, text)| (name.to_owned(), text.into())).collect(),
+            var_files: values_of("-var-file=").map(|file| root.join(file)).collect(),
+        }
+    }
 }
 
 pub(super) struct Scope<'a> {

@@ -12,8 +12,9 @@ use sha2::{Digest, Sha256};
 use tempfile::TempPath;
 
 use super::{Root, RootSettings};
+use crate::drift::cloud::Arguments;
 use crate::engine::EngineError;
-use crate::engine::hcl::{self, Dialect};
+use crate::engine::hcl::{self, Dialect, GivenVariables};
 use crate::engine::options::{Named, inherited_options, path_option};
 use crate::engine::scratch::Scratch;
 
@@ -113,6 +114,11 @@ impl Root {
 
     pub(super) fn variable_options(&self) -> Vec<OsString> {
         self.settings.variables().iter().map(|given| given.option("var-file", "var")).collect()
+    }
+
+    pub fn provider_blocks(&self) -> Result<BTreeMap<String, Arguments>, EngineError> {
+        let given = GivenVariables::of(self.path(), &self.variable_options(), &self.environment);
+        Ok(hcl::provider_blocks(self.path(), self.binary.dialect, &given)?)
     }
 
     pub(super) fn backend_options(&self) -> Vec<OsString> {

@@ -16,8 +16,9 @@ use tokio::time::Instant;
 use crate::drift::approval::{Answer, Approved, Objection, Request, approve};
 use crate::drift::evidence::Tracked;
 use crate::drift::finding::{ActionStatus, Finding};
-use crate::drift::judge::Sight;
+use crate::drift::judge::{Judgement, Sight};
 use crate::drift::outcome::settle;
+use crate::drift::plan::Plan;
 use crate::drift::text::count;
 use crate::engine::EngineError;
 use crate::engine::plan::{Partial, PlanMode, SavedPlan};
@@ -113,8 +114,22 @@ impl Session<'_> {
         let scope = sight.seen.keys().cloned().collect();
         self.see_siblings(&scope, &mut sight).await?;
         let corrections = (mode == PlanMode::Normal).then(|| saved.as_ref().clone());
-        let (look, judgement) = self.explain(sight, scope, corrections, began).await?;
+        let (mut look, mut judgement) = self.explain(sight, scope, corrections, began).await?;
+        // Reading every other state is dear, so it is left for a plan that has passed all else.
+        if answer != Answer::Accept && self.check_plan(&saved, answer, goals, &judgement).is_ok() {
+            judgement = self.judge_among_neighbours(&mut look).await?.unwrap_or(judgement);
+        }
+        let checked = self.check_plan(saved, answer, goals, &judgement);
+        Ok(Proposal { checked, look, current: judgement.open })
+    }
 
+    fn check_plan<P: AsRef<Plan>>(
+        &self,
+        plan: P,
+        answer: Answer,
+        goals: &[Tracked],
+        judgement: &Judgement,
+    ) -> Result<Approved<P>, Vec<Objection>> {
         let has_moved = |goal: &&Tracked| !judgement.open.iter().any(|now| now.is_same_drift(goal));
         let moved = goals.iter().filter(has_moved).map(|goal| Objection {
             resource: Some(goal.finding.address.clone()),
@@ -126,8 +141,7 @@ impl Session<'_> {
         let moved: Vec<Objection> = moved.collect();
         let request =
             Request { answer, goals, open: &judgement.open, state: &self.state, knowledge: &self.knowledge };
-        let checked = if moved.is_empty() { approve(saved, &request) } else { Err(moved) };
-        Ok(Proposal { checked, look, current: judgement.open })
+        if moved.is_empty() { approve(plan, &request) } else { Err(moved) }
     }
 
     /// Write locks on the goals and read locks on what they depend on. It stops new scans of them, and
@@ -206,7 +220,7 @@ impl Session<'_> {
         mut intent: Intent,
     ) -> Result<Vec<Finding>, OpError> {
         self.record_intent(lease, look, &intent).await?;
-        let (trouble, printed_state) = match self.run_the_engine(approved, &intent).await {
+        let (trouble, printed_state) = match self.run_the_engine(approved, look, &intent).await {
             Attempt::NotBegun(why) => return self.withdraw(lease, &intent, &why).await,
             Attempt::Applied => (None, None),
             Attempt::Failed { cause, printed_state } => (Some(cause), printed_state),
@@ -228,7 +242,15 @@ impl Session<'_> {
     }
 
     /// The apply itself, under a hosted state's locks if there is one. The plan's file goes with it.
-    async fn run_the_engine(&mut self, approved: Approved<SavedPlan>, intent: &Intent) -> Attempt {
+    async fn run_the_engine(
+        &mut self,
+        approved: Approved<SavedPlan>,
+        look: &Look,
+        intent: &Intent,
+    ) -> Attempt {
+        if let Err(error) = self.confirm_real_is_unmoved(look).await {
+            return Attempt::NotBegun(self.safe_text(&error));
+        }
         let goals = intent.resources().cloned().collect();
         let claimed = match self.claim_for(approved.plan().as_ref(), goals).await {
             Ok(claimed) => claimed,
@@ -269,10 +291,25 @@ impl Session<'_> {
         look: &Look,
         intent: Intent,
     ) -> Result<Vec<Finding>, OpError> {
+        self.confirm_real_is_unmoved(look).await?;
         self.record_intent(lease, look, &intent).await?;
         let mut verdict = self.standing_verdict().await?;
         let outcomes = self.record_outcome(lease.token, &intent, &mut verdict, None).await?;
         self.commit(verdict).await.map(|_| outcomes)
+    }
+
+    /// A provider may send the whole object, so an old plan could undo a fix made since.
+    async fn confirm_real_is_unmoved(&mut self, look: &Look) -> Result<(), OpError> {
+        let mut sight = Sight::default();
+        if !look.scope.is_empty() {
+            self.refresh(&look.scope, &mut sight).await?;
+        }
+        match look.scope.iter().find(|address| look.sight.differs_from(&sight, address, &self.knowledge)) {
+            Some(address) => Err(OpError::Busy(format!(
+                "the plan went stale: {address} changed after it was made; try again"
+            ))),
+            None => Ok(()),
+        }
     }
 
     /// The last checks, and the last chance to remember what the apply is about to absorb.

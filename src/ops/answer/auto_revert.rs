@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use super::apply::Proposal;
 use crate::drift::approval::{Answer, Objection, Permissions};
 use crate::drift::evidence::Tracked;
 use crate::drift::finding::{ActionStatus, Finding, Kind, Severity};
-use crate::drift::policy::{CAPPED, Circumstances, Decision, is_eligible};
+use crate::drift::policy::{CAPPED, Circumstances, Decision, is_eligible, second_thoughts};
 use crate::engine::EngineError;
 use crate::graph::targets::MOST_BYTES;
 use crate::ops::OpError;
@@ -13,7 +14,8 @@ use crate::ops::scan::look::{Look, Verdict};
 use crate::ops::session::Session;
 use crate::store::leases::Lease;
 
-const IN_PLACE: Answer = Answer::Revert(Permissions { recreate: false, replace: false });
+const IN_PLACE: Answer =
+    Answer::Revert(Permissions { recreate: false, replace: false, overwrite_secrets: false });
 const NO_ROOM: &str = "one plan cannot name so many resources; a later scan reverts this one";
 
 /// Findings that were not applied, each with its status and the reason.
@@ -139,6 +141,10 @@ impl Session<'_> {
         while !goals.is_empty() {
             let objections = match self.propose(IN_PLACE, &goals).await {
                 Ok(proposal) => match proposal.checked {
+                    Ok(_) if !doubts(&proposal, &goals).is_empty() => {
+                        self.record_second_look(&proposal.look, &goals).await?;
+                        doubts(&proposal, &goals)
+                    }
                     Ok(_) if self.context.config.revert.dry_run => {
                         let note = "dry run: the plan passed its check, and would have been applied";
                         set_aside.extend(
@@ -168,6 +174,16 @@ impl Session<'_> {
             set_aside.extend(blocked.into_iter().map(|(goal, reason)| (goal, ActionStatus::Blocked, reason)));
         }
         Ok(Vec::new())
+    }
+
+    /// What raised a doubt may also have raised a severity, and that must not wait for the next scan.
+    async fn record_second_look(&mut self, look: &Look, goals: &[Tracked]) -> Result<(), OpError> {
+        self.confirm_undisturbed().await?;
+        let mut verdict = self.verdict(look).await?;
+        let still_low = verdict.judgement.open.iter().filter(|open| is_eligible(&open.finding));
+        let waiting = still_low.filter(|open| goals.iter().any(|goal| goal.finding.id == open.finding.id));
+        verdict.awaiting_revert = waiting.map(|open| open.finding.id.clone()).collect();
+        self.commit(verdict).await.map(drop)
     }
 
     /// The objections that this goal must have caused: those about it, and about what it depends on.
@@ -207,6 +223,17 @@ impl Session<'_> {
             other => Err(other),
         }
     }
+}
+
+/// The goals that the plan's own look no longer leaves to be reverted unattended.
+fn doubts(proposal: &Proposal, goals: &[Tracked]) -> Vec<Objection> {
+    let current =
+        proposal.current.iter().filter(|now| goals.iter().any(|goal| goal.finding.id == now.finding.id));
+    let doubt = |now: &Tracked| {
+        let reason = second_thoughts(now, &proposal.look.unknown_stacks)?;
+        Some(Objection { resource: Some(now.finding.address.clone()), reason })
+    };
+    current.filter_map(doubt).collect()
 }
 
 /// Going by the reason that an earlier scan left. One that only had to wait for its turn was not.

@@ -9,10 +9,7 @@ mod auto_revert;
 pub(super) mod orphan;
 pub(super) mod recovery;
 
-use std::time::Duration;
-
 use serde::{Deserialize, Serialize};
-use tokio::time::Instant;
 
 use self::apply::Proposal;
 use self::auto_revert::reasons;
@@ -23,11 +20,7 @@ use super::session::Session;
 use crate::drift::approval::Answer;
 use crate::drift::evidence::Tracked;
 use crate::drift::finding::{ActionStatus, Finding, Kind};
-use crate::drift::judge::Sight;
 use crate::drift::plan::{Plan, PlannedAction};
-
-/// A plan that has waited longer for its confirmation is held against the cloud once more.
-const FRESH_FOR: Duration = Duration::from_secs(20);
 
 /// What an answer would do, to be shown before it is done.
 #[derive(Debug, Clone, Serialize, Deserialize, schemars::JsonSchema)]
@@ -75,7 +68,6 @@ impl Session<'_> {
         self.clearance().await?.for_a_person()?;
         self.take_snapshot().await?;
         let goals = [goal];
-        let planned_at = Instant::now();
         let Proposal { checked, look, current } = self.propose(answer, &goals).await?;
         let [goal] = &goals;
         // The state has the value already, so there is nothing to apply and no plan to object to.
@@ -101,9 +93,6 @@ impl Session<'_> {
 
         let lease = self.lock_for_writing(&goals).await?;
         let outcome = async {
-            if planned_at.elapsed() > FRESH_FOR {
-                self.confirm_real_is_unmoved(&look).await?;
-            }
             let intent = self.intend(answer, goals.to_vec(), reason, false).await?;
             match approved {
                 Some(approved) => self.carry_out(&lease, approved, &look, intent).await,
@@ -139,20 +128,6 @@ impl Session<'_> {
         self.commit(verdict).await?;
         Err(OpError::Refused(format!("blocked: {reason}")))
     }
-
-    /// A provider may send the whole object, so an old plan could undo a fix made since.
-    async fn confirm_real_is_unmoved(&mut self, look: &Look) -> Result<(), OpError> {
-        let mut sight = Sight::default();
-        if !look.scope.is_empty() {
-            self.refresh(&look.scope, &mut sight).await?;
-        }
-        match look.scope.iter().find(|address| look.sight.differs_from(&sight, address, &self.knowledge)) {
-            Some(address) => Err(OpError::Busy(format!(
-                "the plan went stale: {address} changed after it was made; try again"
-            ))),
-            None => Ok(()),
-        }
-    }
 }
 
 fn preview(goal: &Tracked, answer: Answer, plan: Option<&Plan>) -> Preview {
@@ -178,7 +153,9 @@ fn preview(goal: &Tracked, answer: Answer, plan: Option<&Plan>) -> Preview {
         let action = plan
             .and_then(|plan| plan.changes.get(address))
             .map_or(&PlannedAction::Update, |change| &change.movement.action);
-        effects.push(format!("{} {address}, and change nothing else", action.verb()));
+        let may_overwrite = matches!(answer, Answer::Revert(allowed) if allowed.overwrite_secrets);
+        let besides = if may_overwrite { "may write its secrets anew" } else { "change nothing else" };
+        effects.push(format!("{} {address}, and {besides}", action.verb()));
         effects.extend(finding.changes.iter().map(|change| change.undone().describe(Kind::OutOfBand)));
         warnings.extend(
             (*action != PlannedAction::Update)

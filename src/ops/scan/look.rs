@@ -3,14 +3,15 @@
 use std::collections::BTreeSet;
 
 use chrono::{DateTime, Utc};
-use serde_json::Value;
 
+use super::neighbours::Occasion;
 use crate::drift::alert::ScanEvents;
 use crate::drift::evidence::Tracked;
 use crate::drift::finding::Finding;
 use crate::drift::judge::{CodePlan, Judgement, Memory, Observation, Sight, judge};
 use crate::drift::overlap::{Probed, yield_to_recorded};
 use crate::drift::plan::Plan;
+use crate::drift::survey::Neighbours;
 use crate::graph::address::Address;
 use crate::ops::OpError;
 use crate::ops::blocking::compute;
@@ -34,7 +35,9 @@ pub(in crate::ops) struct Look {
     unstored: BTreeSet<Address>,
     code: CodePlan,
     corrections: Option<Plan>,
-    neighbours: Vec<(String, Value)>,
+    neighbours: Neighbours,
+    /// The configured stacks whose state could not be read, now or ever.
+    pub unknown_stacks: Vec<String>,
 }
 
 /// A judgement that is not committed yet, and can still be amended.
@@ -61,22 +64,50 @@ impl Session<'_> {
         began: Revision,
     ) -> Result<(Look, Judgement), OpError> {
         let (code, problem) = self.code_plan(&sight).await?;
-        let (unstored, neighbours) = Default::default();
-        let mut look = Look { scope, sight, problem, began, unstored, code, corrections, neighbours };
+        let (unstored, neighbours, unknown_stacks) = Default::default();
+        let mut look =
+            Look { scope, sight, problem, began, unstored, code, corrections, neighbours, unknown_stacks };
         let (memory, now) =
             (self.context.store.memory(&self.stack.name).await?, self.context.store.now().await?);
         let mut judgement = self.judge(&look, &memory, now);
-        for afresh in [false, true] {
-            if !judgement.echoing_types.is_empty() && (!afresh || judgement.has_new_echo) {
-                look.neighbours = self.neighbours(&judgement.echoing_types, afresh).await?;
-                judgement = self.judge(&look, &memory, now);
-            }
+        let drifted = judgement.drifted.clone();
+        if !drifted.is_empty() && self.consult(&mut look, &drifted, Occasion::Rescan).await? {
+            judgement = self.judge(&look, &memory, now);
+        }
+        let occasion = if judgement.has_new_echo { Occasion::NewEcho } else { Occasion::NewDrift };
+        if judgement.has_news_for(&memory) && self.consult(&mut look, &drifted, occasion).await? {
+            judgement = self.judge(&look, &memory, now);
         }
         if look.corrections.is_none() && !judgement.unexplained.is_empty() {
             look.corrections = self.corrections(&judgement.unexplained, &look.sight).await?;
             judgement = self.judge(&look, &memory, now);
         }
         Ok((look, judgement))
+    }
+
+    /// Before a revert: the judgement once every other watched state has been read afresh. None if there is
+    /// no other.
+    pub(in crate::ops) async fn judge_among_neighbours(
+        &self,
+        look: &mut Look,
+    ) -> Result<Option<Judgement>, OpError> {
+        let (store, scope) = (&self.context.store, look.scope.clone());
+        if !self.consult(look, &scope, Occasion::Revert).await? {
+            return Ok(None);
+        }
+        let (memory, now) = (store.memory(&self.stack.name).await?, store.now().await?);
+        Ok(Some(self.judge(look, &memory, now)))
+    }
+
+    /// Gives `look` its neighbours, and says whether it has any.
+    async fn consult(
+        &self,
+        look: &mut Look,
+        drifted: &BTreeSet<Address>,
+        occasion: Occasion,
+    ) -> Result<bool, OpError> {
+        (look.neighbours, look.unknown_stacks) = self.neighbours(drifted, occasion).await?;
+        Ok(!look.neighbours.is_empty())
     }
 
     /// Probes a few resources and explains what it sees.
@@ -188,6 +219,7 @@ impl Session<'_> {
             sight: &look.sight,
             code: &look.code,
             corrections: look.corrections.as_ref(),
+            survey: &self.survey,
             neighbours: &look.neighbours,
             versions: &self.versions,
             knowledge: &self.knowledge,

@@ -1,59 +1,117 @@
-//! Other watched stacks, whose resources can explain an echo in this one.
+//! Other watched stacks. Their resources can explain a difference in this one, manage the same object, or
+//! select on a tag.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use futures_util::future::join_all;
-use serde_json::Value;
 
 use crate::config::stack::Stack;
-use crate::drift::judge::parentless_siblings;
-use crate::drift::secrets::Secrets;
+use crate::drift::lens::Knowledge;
+use crate::drift::survey::{Neighbour, Neighbours, Wanted};
+use crate::engine::EngineError;
 use crate::graph::address::Address;
 use crate::ops::OpError;
 use crate::ops::session::Session;
 use crate::ops::session::opening::Access;
+use crate::ops::session::survey::survey;
 
-/// Resources by stack.
-type Elsewhere = BTreeMap<String, Vec<(Address, Value)>>;
+/// How much trouble to go to. Those stacks may have been deployed since their last scan.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(super) enum Occasion {
+    /// Drift that is known already: what the database has will do.
+    Rescan,
+    /// The states of which the database knows too little are read.
+    NewDrift,
+    /// Every configured state is read, before an alarm that one of them may explain.
+    NewEcho,
+    /// Every state is read, those that have not been listed yet too.
+    Revert,
+}
 
 impl Session<'_> {
-    /// Possible siblings of `parent_types` in other stacks. Those stacks may have been deployed since
-    /// their last scan, so before a new alarm is raised, their states are read `afresh`.
+    /// What other stacks have that bears on the `drifted` resources, and the configured stacks of which
+    /// nothing at all is known.
     pub(super) async fn neighbours(
         &self,
-        parent_types: &BTreeSet<String>,
-        afresh: bool,
-    ) -> Result<Vec<(String, Value)>, OpError> {
-        let rules = self.knowledge.rules;
-        let sibling_types = parent_types.iter().flat_map(|parent| rules.sibling_types(parent));
-        let types: BTreeSet<&str> = sibling_types.chain(parent_types.iter().map(String::as_str)).collect();
-        let mut elsewhere = Elsewhere::new();
-        for resource_type in &types {
-            for (stack, address, values) in
-                self.context.store.resources_elsewhere(&self.stack.name, resource_type).await?
-            {
-                elsewhere.entry(stack).or_default().push((address, values));
+        drifted: &BTreeSet<Address>,
+        occasion: Occasion,
+    ) -> Result<(Neighbours, Vec<String>), OpError> {
+        let watched = self.other_watched_stacks(occasion).await?;
+        if watched.is_empty() {
+            return Ok(Default::default());
+        }
+        let (store, wanted) = (&self.context.store, Wanted::by(drifted, &self.survey, self.knowledge.rules));
+        let mut selectors = store.selectors().await?;
+        let surveyed = watched.iter().filter_map(|other| selectors.remove_entry(&other.name));
+        let mut neighbours: Neighbours = surveyed
+            .map(|(name, selectors)| (name, Neighbour { selectors, ..Neighbour::default() }))
+            .collect();
+        let (mut concerned, mut unjudged) = (BTreeSet::new(), BTreeSet::new());
+        for found in store.located_elsewhere(&self.stack.name, &wanted).await? {
+            match (neighbours.get_mut(&found.stack), found.values) {
+                (Some(known), Some(values)) => {
+                    _ = known.resources.insert(found.address, (found.location, values))
+                }
+                _ => _ = unjudged.insert(found.stack.clone()),
+            }
+            concerned.insert(found.stack);
+        }
+
+        let is_due = |other: &&Stack| {
+            let is_known = neighbours.contains_key(&other.name) && !unjudged.contains(&other.name);
+            (occasion >= Occasion::NewDrift && !is_known)
+                || match other.schedule {
+                    Some(_) => occasion >= Occasion::NewEcho,
+                    // Nothing keeps a folder's rows up to date.
+                    None => occasion == Occasion::Revert || concerned.contains(&other.name),
+                }
+        };
+        let due: Vec<&Stack> = watched.iter().filter(is_due).collect();
+        let reads: Vec<_> = due.iter().map(|other| self.read_neighbour(other, &wanted)).collect();
+        let mut unknown = Vec::new();
+        for (other, read) in due.into_iter().zip(join_all(reads).await) {
+            // A stack that cannot be read is reported by its own scan.
+            match (read, neighbours.get_mut(&other.name), other.schedule.is_some()) {
+                (Some(neighbour), ..) => _ = neighbours.insert(other.name.clone(), neighbour),
+                (None, None, true) => unknown.push(other.name.clone()),
+                (None, Some(folder), false) => folder.resources.clear(),
+                (None, ..) => {}
             }
         }
-        if afresh {
-            let all = self.context.listed_stacks();
-            let others = all.iter().filter(|other| other.name != self.stack.name);
-            let reads: Vec<_> = others.map(|other| self.read_neighbour(other, &types)).collect();
-            elsewhere.extend(join_all(reads).await.into_iter().flatten());
-        }
-        Ok(elsewhere.values().flat_map(|resources| parentless_siblings(resources, rules)).collect())
+        Ok((neighbours, unknown))
     }
 
-    /// A stack that cannot be read is reported by its own scan.
-    async fn read_neighbour(
-        &self,
-        other: &Stack,
-        types: &BTreeSet<&str>,
-    ) -> Option<(String, Vec<(Address, Value)>)> {
-        let mut root = self.context.open_root(other, Access::Read, &mut Secrets::default()).await.ok()?;
-        let instances = root.read_state().await.ok()?.instances.into_iter();
-        let wanted = instances
-            .filter(|(address, _)| address.is_managed() && types.contains(address.resource_type.as_str()));
-        Some((other.name.clone(), wanted.map(|(address, instance)| (address, instance.attributes)).collect()))
+    /// The configured stacks, and for a folder that is none of them, the other such folders that still exist.
+    async fn other_watched_stacks(&self, occasion: Occasion) -> Result<Vec<Stack>, OpError> {
+        let context = self.context;
+        let mut stacks = match occasion {
+            Occasion::Revert => {
+                let entries = context
+                    .config
+                    .stacks
+                    .iter()
+                    .filter(|entry| entry.name != self.stack.name || entry.expands());
+                context.stacks_of(entries.collect(), None).await
+            }
+            _ => context.listed_stacks(),
+        };
+        if self.stack.schedule.is_none() {
+            stacks.extend(
+                context.stacks_scanned_by_folder().await?.into_iter().filter(|other| other.path.is_dir()),
+            );
+        }
+        stacks.retain(|other| other.name != self.stack.name);
+        Ok(stacks)
+    }
+
+    async fn read_neighbour(&self, other: &Stack, wanted: &Wanted<'_>) -> Option<Neighbour> {
+        let mut knowledge = Knowledge::new(self.knowledge.rules, self.knowledge.key);
+        let mut root = self.context.open_root(other, Access::Read, &mut knowledge.secrets).await.ok()?;
+        let state = match root.read_state().await {
+            Err(EngineError::NoState { .. }) => return Some(Neighbour::default()),
+            outcome => outcome.ok()?,
+        };
+        let survey = survey(other, &root, &state, &knowledge).ok()?;
+        Some(Neighbour::of(state, survey, wanted))
     }
 }

@@ -9,6 +9,7 @@ mod engine_choice;
 mod hosted_client;
 mod lock_age;
 pub(super) mod opening;
+pub(super) mod survey;
 pub(super) mod unstored;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -22,6 +23,7 @@ use crate::config::stack::Stack;
 use crate::drift::judge::ProviderVersions;
 use crate::drift::lens::Knowledge;
 use crate::drift::shape::Shapes;
+use crate::drift::survey::Survey;
 use crate::engine::EngineError;
 use crate::engine::binary::dialect_of;
 use crate::engine::plan::{Partial, PlanMode, Preview, SavedPlan};
@@ -42,6 +44,7 @@ pub struct Session<'a> {
     pub state: State,
     pub graph: Graph,
     pub partition: Partition,
+    pub(super) survey: Survey,
     /// Of `state`, by parent, once they are needed.
     pub(super) siblings: OnceLock<BTreeMap<Address, Vec<Address>>>,
     pub(super) context: &'a Context,
@@ -87,6 +90,7 @@ impl<'a> Session<'a> {
             state,
             graph,
             partition,
+            survey: Survey::default(),
             siblings: OnceLock::new(),
             caveat: None,
             versions,
@@ -126,6 +130,7 @@ impl<'a> Session<'a> {
             &digests.values().fold(format!("{} {}", state.lineage, state.serial), |all, one| all + one),
         );
         self.graph = Graph::of(&state);
+        self.survey = survey::survey(self.stack, &self.root, &state, &self.knowledge)?;
 
         let mut transaction = store.begin(&self.stack.name).await?;
         self.partition =
@@ -141,6 +146,7 @@ impl<'a> Session<'a> {
                 actor,
             )
             .await?;
+        transaction.store_survey(&self.survey).await?;
         transaction.commit().await?;
         self.text_digest = text_digest;
         self.replace_state(state);

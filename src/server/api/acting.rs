@@ -33,6 +33,9 @@ pub struct RevertOrder {
     pub recreate: bool,
     /// Allow replacing the object, where it cannot be changed in place.
     pub replace: bool,
+    /// Allow an update that may write the code's secrets over ones that were rotated since.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub overwrite_secrets: bool,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -97,8 +100,8 @@ pub(super) async fn release(call: Call<ReleaseOrder>) -> Result<Json<Released>, 
 }
 
 pub(super) async fn revert(call: Call<Nothing, RevertOrder>) -> Result<Proposal, Problem> {
-    let RevertOrder { ref reason, recreate, replace } = call.body;
-    propose(&call, Verb::Revert, Permissions { recreate, replace }, reason.clone()).await
+    let RevertOrder { ref reason, recreate, replace, overwrite_secrets } = call.body;
+    propose(&call, Verb::Revert, Permissions { recreate, replace, overwrite_secrets }, reason.clone()).await
 }
 
 pub(super) async fn accept(call: Call<Nothing, AcceptOrder>) -> Result<Proposal, Problem> {

@@ -33,6 +33,8 @@ struct AnswerForm {
     recreate: bool,
     #[serde(default)]
     replace: bool,
+    #[serde(default)]
+    overwrite_secrets: bool,
 }
 
 #[derive(Template)]
@@ -59,10 +61,13 @@ pub async fn plan(
     Path(finding): Path<String>,
     body: Body,
 ) -> Result<Redirect, Problem> {
-    let AnswerForm { answer, reason, recreate, replace } = submitted(&visitor, Need::Operate, body).await?;
+    let AnswerForm { answer, reason, recreate, replace, overwrite_secrets } =
+        submitted(&visitor, Need::Operate, body).await?;
     let context = app.context_of(&visitor.caller);
-    let id =
-        app.proposals.start(&context, &finding, answer, Permissions { recreate, replace }, reason).await?;
+    let id = app
+        .proposals
+        .start(&context, &finding, answer, Permissions { recreate, replace, overwrite_secrets }, reason)
+        .await?;
     Ok(Redirect::to(&format!("/proposals/{id}")))
 }
 

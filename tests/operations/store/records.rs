@@ -2,9 +2,11 @@
 
 use chrono::TimeDelta;
 use driftd::drift::alert::Notice;
+use driftd::drift::cloud::{Cloud, Location};
 use driftd::drift::finding::Severity;
 use driftd::drift::hold::Hold;
 use driftd::drift::judge::Baseline;
+use driftd::drift::survey::{Survey, Wanted};
 
 use super::*;
 
@@ -45,15 +47,25 @@ pub async fn findings_open_close_and_open_again_with_their_history(database: &Da
     assert_eq!(kinds_logged(&store, Some("aa1")).await, ["drift_opened", "drift_closed", "drift_opened"]);
     assert_eq!(kinds_logged(&store, Some("ab2")).await, ["drift_opened"]);
 
+    let cloud =
+        Cloud { provider: "thing".into(), account: Some("a".into()), region: None, id: Some("1".into()) };
+    let location = Location { cloud, configuration: "c".into() };
+    let survey = Survey { locations: [(address("edge"), location.clone())].into(), selectors: Vec::new() };
     for baseline in [Some(Baseline { digest: "d".into(), attributes: "{\"id\":1}".into() }), None] {
         let judgement =
             Judgement { baselines: [(address("edge"), baseline.clone())].into(), ..Judgement::default() };
         let mut transaction = store.begin("prod").await.unwrap();
         transaction.store_judgement(&judgement, &[], "ada").await.unwrap();
+        transaction.store_survey(&survey).await.unwrap();
         transaction.commit().await.unwrap();
         assert!(store.memory("prod").await.unwrap().baselines.get(&address("edge")) == baseline.as_ref());
-        assert_eq!(store.resources_elsewhere("other", "thing").await.unwrap().len(), baseline.iter().count());
-        assert!(store.resources_elsewhere("prod", "thing").await.unwrap().is_empty());
+        for (of_type, id) in [("thing", "2"), ("other", "1")] {
+            let wanted = Wanted { types: [of_type].into(), ids: [id].into() };
+            let found = store.located_elsewhere("other", &wanted).await.unwrap();
+            let found = Vec::from_iter(found.iter().map(|one| (&one.location, one.values.is_some())));
+            assert_eq!(found, [(&location, baseline.is_some())]);
+            assert!(store.located_elsewhere("prod", &wanted).await.unwrap().is_empty());
+        }
     }
 }
 

@@ -29,6 +29,7 @@ fn pass(engine: &str, step: &str) -> Pass {
         probe: plan("probe"),
         code: plan("code"),
         normal: plan("explain"),
+        now: DateTime::UNIX_EPOCH,
         declarations: ignored.map(declare).into(),
     }
 }
@@ -37,7 +38,7 @@ fn pass(engine: &str, step: &str) -> Pass {
 fn an_untouched_estate_raises_nothing_and_needs_no_further_plan() {
     for engine in ENGINES {
         let pass = pass(engine, "clean-");
-        let judgement = pass.judge(&RULES, &[], &mut Memory::default());
+        let judgement = pass.judge(&RULES, &Neighbours::new(), &mut Memory::default());
         assert_eq!(lines(&judgement), [""; 0]);
         assert!(judgement.unexplained.is_empty());
         let noisy: BTreeSet<&Address> = judgement.noise.iter().map(|noise| &noise.address).collect();
@@ -52,7 +53,9 @@ fn every_edit_gets_its_verdict() {
         serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
     for engine in ENGINES {
         let mut found: BTreeMap<Address, BTreeMap<Kind, Option<String>>> = BTreeMap::new();
-        for Tracked { finding, .. } in pass(engine, "").judge(&RULES, &[], &mut Memory::default()).open {
+        for Tracked { finding, .. } in
+            pass(engine, "").judge(&RULES, &Neighbours::new(), &mut Memory::default()).open
+        {
             let wanted =
                 expected.get(&finding.address).and_then(|kinds| kinds.get(&finding.kind)?.as_deref());
             let severity = match finding.severity {
@@ -70,7 +73,8 @@ fn every_edit_gets_its_verdict() {
 #[test]
 fn the_differences_are_readable_and_the_same_on_both_engines() {
     let [tofu, terraform] = ENGINES.map(|engine| {
-        let lines = lines(&pass(engine, "").judge(&RULES, &[], &mut Memory::default())).join("\n");
+        let lines =
+            lines(&pass(engine, "").judge(&RULES, &Neighbours::new(), &mut Memory::default())).join("\n");
         regex::Regex::new("[0-9a-f]{8}-[0-9a-f-]{27}").unwrap().replace_all(&lines, "UUID").into_owned()
     });
     assert_eq!(tofu, terraform);
@@ -81,7 +85,7 @@ fn the_differences_are_readable_and_the_same_on_both_engines() {
 fn no_drift_is_lost_when_an_apply_stores_the_refreshed_state() {
     for engine in ENGINES {
         let mut memory = Memory::default();
-        pass(engine, "clean-").judge(&RULES, &[], &mut memory);
+        pass(engine, "clean-").judge(&RULES, &Neighbours::new(), &mut memory);
         let drift = |judgement: Judgement| -> BTreeMap<String, (Kind, bool)> {
             let findings = judgement.open.into_iter().map(|tracked| tracked.finding);
             findings
@@ -89,11 +93,11 @@ fn no_drift_is_lost_when_an_apply_stores_the_refreshed_state() {
                 .map(|finding| (finding.id, (finding.kind, finding.absorbed)))
                 .collect()
         };
-        let mut expected = drift(pass(engine, "").judge(&RULES, &[], &mut memory));
+        let mut expected = drift(pass(engine, "").judge(&RULES, &Neighbours::new(), &mut memory));
         expected.values_mut().for_each(|(_, absorbed)| *absorbed = true);
         for _ in 0..2 {
             assert_eq!(
-                drift(pass(engine, "absorbed-").judge(&RULES, &[], &mut memory)),
+                drift(pass(engine, "absorbed-").judge(&RULES, &Neighbours::new(), &mut memory)),
                 expected,
                 "{engine}"
             );
@@ -105,8 +109,8 @@ fn no_drift_is_lost_when_an_apply_stores_the_refreshed_state() {
 fn echoes_that_were_absorbed_between_two_scans_are_still_found() {
     for engine in ENGINES {
         let mut memory = Memory::default();
-        pass(engine, "clean-").judge(&RULES, &[], &mut memory);
-        let judgement = pass(engine, "absorbed-").judge(&RULES, &[], &mut memory);
+        pass(engine, "clean-").judge(&RULES, &Neighbours::new(), &mut memory);
+        let judgement = pass(engine, "absorbed-").judge(&RULES, &Neighbours::new(), &mut memory);
         let addresses = |test: fn(&Tracked) -> bool| -> Vec<String> {
             judgement
                 .open

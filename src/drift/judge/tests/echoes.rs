@@ -27,18 +27,36 @@ fn drift_on_a_sibling_is_one_finding() {
 }
 
 #[test]
-fn a_sibling_in_another_stack_explains_an_echo_unless_its_parent_is_there() {
+fn a_sibling_in_another_stack_explains_an_echo_of_an_object_that_it_names_by_id() {
     let mut estate = Estate::default().with(GROUP, json!({}), json!({ "ingress": [] }));
     let judgement = estate.by_hand(GROUP, json!({ "ingress": [ingress(443, &["10.0.0.0/8"])] })).judge();
-    assert!(judgement.has_new_echo && judgement.echoing_types.contains("aws_security_group"));
+    assert!(judgement.has_new_echo && judgement.drifted.contains(&GROUP.parse().unwrap()));
 
-    let mut elsewhere = vec![("aws_vpc_security_group_ingress_rule.x".parse().unwrap(), rule_of(GROUP, 443))];
-    estate.neighbours = parentless_siblings(&elsewhere, &RULES);
-    assert_eq!(kinds(&mut estate), []);
+    let other =
+        Estate::default().with("aws_vpc_security_group_ingress_rule.x", rule_of(GROUP, 443), json!({}));
+    assert_eq!(kinds(estate.beside(&other)), []);
+}
 
-    elsewhere.push((GROUP.parse().unwrap(), estate.state[GROUP].clone()));
-    estate.neighbours = parentless_siblings(&elsewhere, &RULES);
-    assert_eq!(kinds(&mut estate), [Kind::OutOfBand]);
+#[test]
+fn a_sibling_that_links_by_name_explains_only_within_its_own_account() {
+    const ROLE: &str = "aws_iam_role.app";
+    const ADMIN: &str = "arn:aws:iam::aws:policy/AdministratorAccess";
+    let arn =
+        |account: &str| json!({ "arn": format!("arn:aws:iam::{account}:role/x"), "managed_policy_arns": [] });
+    for (account, expected) in
+        [("111111111111", vec![]), ("222222222222", vec![Kind::OutOfBand]), ("", vec![Kind::OutOfBand])]
+    {
+        let other = Estate::default()
+            .with("aws_iam_role.unrelated", json!({ "name": "unrelated" }), arn(account))
+            .with(
+                "aws_iam_role_policy_attachment.a",
+                json!({ "role": "app", "policy_arn": ADMIN }),
+                json!({}),
+            );
+        let mut estate = Estate::default().with(ROLE, json!({ "name": "app" }), arn("111111111111"));
+        estate.by_hand(ROLE, json!({ "managed_policy_arns": [ADMIN] })).beside(&other);
+        assert_eq!(kinds(&mut estate), expected, "in the account {account:?}");
+    }
 }
 
 #[test]

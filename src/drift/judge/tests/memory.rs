@@ -175,6 +175,6 @@ fn a_pending_replacement_does_not_close_absorbed_drift() {
     for change in pass.code.changes.values_mut() {
         change.movement.action = crate::drift::plan::PlannedAction::Replace { create_first: false };
     }
-    let judgement = pass.judge(&RULES, &[], &mut estate.memory);
+    let judgement = pass.judge(&RULES, &Neighbours::new(), &mut estate.memory);
     assert!(lines(&judgement)[0].contains("out_of_band low absorbed"), "{:?}", lines(&judgement));
 }

@@ -5,6 +5,7 @@ mod companions;
 mod echoes;
 mod memory;
 pub mod model;
+mod owners;
 mod verdicts;
 
 use std::sync::LazyLock;
@@ -12,6 +13,7 @@ use std::sync::LazyLock;
 use serde_json::Value;
 
 use super::*;
+use crate::drift::cloud::Providers;
 use crate::drift::secrets::DigestKey;
 use crate::drift::shape::{Shape, Shapes};
 use crate::graph::dependencies::Graph;
@@ -38,6 +40,7 @@ pub struct Pass {
     pub probe: Plan,
     pub code: Plan,
     pub normal: Plan,
+    pub now: DateTime<Utc>,
     pub declarations: crate::drift::lifecycle::Declarations,
 }
 
@@ -50,7 +53,7 @@ impl Pass {
     }
 
     /// Judges as a scan does, and updates `memory` as the database would.
-    pub fn judge(&self, rules: &Rules, neighbours: &[(String, Value)], memory: &mut Memory) -> Judgement {
+    pub fn judge(&self, rules: &Rules, neighbours: &Neighbours, memory: &mut Memory) -> Judgement {
         let knowledge = self.knowledge(rules);
         let scope = self.state.managed().map(|(address, _)| address.clone()).collect();
         let mut sight = Sight::default();
@@ -65,10 +68,11 @@ impl Pass {
             sight: &sight,
             code: &code,
             corrections: None,
+            survey: &Survey::of(&self.state, &Providers::default(), &knowledge),
             neighbours,
             versions: &ProviderVersions::default(),
             knowledge: &knowledge,
-            now: DateTime::UNIX_EPOCH,
+            now: self.now,
         };
         let mut corrections = self.normal.clone();
         let unexplained = judge(&observation, memory).unexplained;

@@ -5,6 +5,7 @@ use serde_json::json;
 use super::*;
 use crate::drift::lifecycle::Declaration;
 use crate::drift::rules::RuleFile;
+use crate::drift::survey::{Neighbour, Wanted};
 
 pub const LOGS: &str = "aws_cloudwatch_log_group.app";
 
@@ -15,7 +16,8 @@ pub struct Estate {
     /// The attributes that each block sets. A null one is an expression that comes out as null.
     pub code: BTreeMap<String, Value>,
     pub declarations: BTreeMap<String, Declaration>,
-    pub neighbours: Vec<(String, Value)>,
+    pub neighbours: Neighbours,
+    pub now: DateTime<Utc>,
     pub rules: Option<Rules>,
     pub memory: Memory,
 }
@@ -37,6 +39,18 @@ impl Estate {
     pub fn ruled_by(mut self, toml: &str) -> Estate {
         self.rules =
             Some(Rules::new(vec![("own.toml".into(), toml::from_str::<RuleFile>(toml).unwrap())]).unwrap());
+        self
+    }
+
+    /// Makes `other` a watched stack called `other`.
+    pub fn beside(&mut self, other: &Estate) -> &mut Estate {
+        let pass = other.pass();
+        let providers = Providers { stack: "other".into(), ..Providers::default() };
+        let survey = Survey::of(&pass.state, &providers, &pass.knowledge(&RULES));
+        let own = self.pass();
+        let own_survey = Survey::of(&own.state, &Providers::default(), &own.knowledge(&RULES));
+        let wanted = Wanted::by(&own.state.instances.keys().cloned().collect(), &own_survey, &RULES);
+        self.neighbours.insert("other".into(), Neighbour::of(pass.state, survey, &wanted));
         self
     }
 
@@ -89,6 +103,7 @@ impl Estate {
             probe: parse(probe),
             code: parse(self.plan_json(&self.state)),
             normal: parse(self.plan_json(&self.real)),
+            now: self.now,
             declarations: self
                 .declarations
                 .iter()

@@ -119,7 +119,7 @@ fn a_value_of_dynamic_type_is_not_taken_for_a_provider_upgrade() {
     for instance in pass.state.instances.values_mut() {
         instance.attributes["body"] = json!({ "value": { "public": false }, "type": ["object", {}] });
     }
-    let judgement = pass.judge(&RULES, &[], &mut estate.memory);
+    let judgement = pass.judge(&RULES, &Neighbours::new(), &mut estate.memory);
     assert_eq!(lines(&judgement), [format!("{address} out_of_band medium; body.public: false → true")]);
 }
 
@@ -146,7 +146,7 @@ fn a_key_that_copies_a_secret_is_not_stored_with_the_replacement_that_it_forces(
     movement.after["tags"]["CANARY-1"] = json!("b");
     movement.replace_paths = vec![AttributePath::of("tags").key("CANARY-1")];
     // `judge` also checks that nothing to be stored holds the secret.
-    let judgement = pass.judge(&RULES, &[], &mut estate.memory);
+    let judgement = pass.judge(&RULES, &Neighbours::new(), &mut estate.memory);
     assert_eq!(lines(&judgement), [format!(r#"{LOGS} code_change; tags["(sensitive)"]: "a" → "b""#)]);
 }
 
@@ -163,6 +163,6 @@ fn a_key_that_copies_a_secret_is_not_stored_with_the_mark_on_its_value() {
     movement.action = PlannedAction::Update;
     movement.after["tags"]["CANARY-1"] = json!("CANARY-3");
     movement.sensitive.insert(&AttributePath::of("tags").key("CANARY-1"));
-    let found = lines(&pass.judge(&RULES, &[], &mut estate.memory));
+    let found = lines(&pass.judge(&RULES, &Neighbours::new(), &mut estate.memory));
     assert!(found.len() == 1 && found[0].ends_with("(sensitive) → (sensitive)"), "{found:?}");
 }

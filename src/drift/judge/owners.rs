@@ -1,0 +1,92 @@
+//! Who else manages a drifted object, or one key of it.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::case::Case;
+use super::shared::Managed;
+use crate::drift::cloud::Location;
+use crate::drift::compare::Delta;
+use crate::drift::evidence::Evidence;
+use crate::drift::path::{AttributePath, Step};
+use crate::drift::secrets::holds_seal;
+use crate::graph::address::Address;
+
+/// Types that are other names for a type.
+const SYNONYMS: [(&str, &str); 2] = [("aws_default_", "aws_"), ("aws_alb", "aws_lb")];
+
+impl Case<'_> {
+    pub fn location(&self) -> Option<&Location> {
+        self.shared.observation.survey.locations.get(self.stored_at)
+    }
+
+    /// Whether a name means the same to the resource at this position of `shared.managed`, if that is known.
+    pub fn is_beside(&self, position: usize) -> Option<bool> {
+        self.location()?.is_same_place(self.shared.managed[position].location?)
+    }
+
+    /// The difference is at a key that another resource manages, and that this one's code leaves alone.
+    pub fn is_anothers_key(&self, delta: &Delta) -> bool {
+        let is_certain =
+            |(position, by_name): &(usize, bool)| !by_name || self.is_beside(*position) == Some(true);
+        let code = self.deploy.as_ref().map_or(&self.state, |plan| &plan.after);
+        self.owners_of_key(delta).iter().any(is_certain) && self.comparer.value_at(code, delta).is_null()
+    }
+
+    /// The other resources that manage this object, or may manage a key that drifted.
+    pub fn other_owners(&self, drift: &[Evidence]) -> Vec<String> {
+        let of_keys = drift.iter().flat_map(|evidence| self.owners_of_key(&evidence.delta));
+        let of_keys =
+            of_keys.filter(|(position, by_name)| !by_name || self.is_beside(*position) != Some(false));
+        let id = self.location().and_then(|location| location.cloud.id.as_deref());
+        let namesakes = id.and_then(|id| self.shared.by_id.get(id)).into_iter().flatten().copied();
+        let of_object = namesakes.filter(|position| {
+            self.is_beside(*position) == Some(true)
+                && self.is_same_object(&self.shared.managed[*position], drift)
+        });
+        let owners =
+            of_keys.map(|(position, _)| position).chain(of_object).map(|at| &self.shared.managed[at]);
+        let others = owners.filter(|owner| owner.stack.is_some() || owner.address != self.stored_at);
+        Vec::from_iter(others.map(|owner| owner.address.in_stack(owner.stack)).collect::<BTreeSet<_>>())
+    }
+
+    fn owners_of_key(&self, delta: &Delta) -> Vec<(usize, bool)> {
+        let key = match (delta.element, delta.path.0.last()) {
+            (true, _) => ["key", "name"].into_iter().find_map(|field| delta.subject()[field].as_str()),
+            (false, Some(Step::Key(key))) => Some(key.as_str()),
+            (false, _) => None,
+        };
+        let parent = (self.address.resource_type.as_str(), &self.real);
+        let owners =
+            key.map(|key| self.lens.rules.owners_of_key(parent, &delta.path, key, &self.shared.siblings));
+        owners.unwrap_or_default()
+    }
+
+    /// An ID can be a mere name, as a permission's is within its function. Two resources that are one object
+    /// have the same ARN, or else agree on every text that both have, the drift aside.
+    fn is_same_object(&self, other: &Managed<'_>, drift: &[Evidence]) -> bool {
+        let has_drifted = |name: &str| drift.iter().any(|evidence| evidence.delta.path.attribute() == name);
+        let agrees = |name: &str| match (text_at(&self.real, name), text_at(other.values, name)) {
+            (Some(own), Some(theirs)) => {
+                Some(own == theirs || holds_seal(&theirs.into()) || self.lens.hides(&AttributePath::of(name)))
+            }
+            _ => None,
+        };
+        let mut names = self.real.as_object().into_iter().flatten().map(|(name, _)| name.as_str());
+        let is_bookkeeping = |name: &str| self.lens.rules.noise(&AttributePath::of(name)).is_some();
+        plain_type(self.address) == plain_type(other.address)
+            && agrees("arn").unwrap_or_else(|| {
+                names.all(|name| has_drifted(name) || is_bookkeeping(name) || agrees(name) != Some(false))
+            })
+    }
+}
+
+fn text_at<'a>(object: &'a Value, name: &str) -> Option<&'a str> {
+    object.get(name)?.as_str().filter(|text| !text.is_empty())
+}
+
+fn plain_type(address: &Address) -> String {
+    let name = address.resource_type.trim_end_matches("_v1").to_owned();
+    SYNONYMS.iter().fold(name, |name, (other, plain)| name.replacen(other, plain, 1))
+}

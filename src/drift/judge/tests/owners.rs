@@ -1,0 +1,96 @@
+use serde_json::json;
+
+use super::model::Estate;
+use super::verdicts::kinds;
+use super::*;
+use crate::drift::finding::Kind;
+
+const VPC: &str = "aws_vpc.main";
+const TAG: &str = "aws_ec2_tag.tier";
+
+fn tag(key: &str) -> Value {
+    json!({ "resource_id": format!("id of {VPC}"), "key": key, "value": "private" })
+}
+
+fn vpc() -> Estate {
+    Estate::default().with(VPC, json!({ "tags": { "Name": "main" } }), json!({}))
+}
+
+fn with_tier() -> Value {
+    json!({ "tags": { "Name": "main", "Tier": "private" } })
+}
+
+fn other_owners(estate: &mut Estate) -> Vec<String> {
+    estate.judge().open.remove(0).grounds.other_owners
+}
+
+#[test]
+fn a_tag_that_another_resource_manages_is_no_drift_in_this_stack_or_from_another() {
+    assert_eq!(kinds(vpc().with(TAG, tag("Tier"), json!({})).by_hand(VPC, with_tier())), []);
+    let other = Estate::default().with(TAG, tag("Tier"), json!({}));
+    assert_eq!(kinds(vpc().by_hand(VPC, with_tier()).beside(&other)), []);
+    assert_eq!(kinds(vpc().with(TAG, tag("tier"), json!({})).by_hand(VPC, with_tier())), [Kind::OutOfBand]);
+}
+
+#[test]
+fn an_edit_to_such_a_tag_is_one_finding_on_its_owner_even_after_the_parent_has_stored_it() {
+    let mut estate = vpc().with(TAG, tag("Tier"), json!({}));
+    estate.by_hand(VPC, with_tier()).absorb().scan();
+    estate.by_hand(VPC, json!({ "tags": { "Name": "main", "Tier": "public" } }));
+    let judgement = estate.by_hand(TAG, json!({ "value": "public" })).judge();
+    let drift = judgement.open.iter().filter(|open| open.finding.kind.is_drift());
+    assert_eq!(Vec::from_iter(drift.map(|open| open.finding.address.to_string())), [TAG]);
+}
+
+#[test]
+fn a_tag_that_both_set_names_both() {
+    let mut estate = vpc().with(TAG, tag("Name"), json!({}));
+    assert_eq!(other_owners(estate.by_hand(VPC, json!({ "tags": { "Name": "private" } }))), [TAG]);
+}
+
+#[test]
+fn labels_are_owned_only_on_the_kind_that_they_name_and_in_a_cluster_known_to_be_the_same() {
+    const MAP: &str = "kubernetes_config_map_v1.web";
+    let metadata =
+        |labels: Value| json!({ "metadata": [{ "name": "web", "namespace": "app", "labels": labels }] });
+    let labels = |kind: &str| json!({ "kind": kind, "metadata": [{ "name": "web", "namespace": "app" }], "labels": { "team": "a" } });
+    let drifted = || {
+        let mut estate = Estate::default().with(MAP, metadata(json!({})), json!({}));
+        estate.by_hand(MAP, metadata(json!({ "team": "a" })));
+        estate
+    };
+    assert_eq!(kinds(&mut drifted().with("kubernetes_labels.a", labels("ConfigMap"), json!({}))), []);
+    assert_eq!(
+        kinds(&mut drifted().with("kubernetes_labels.a", labels("Service"), json!({}))),
+        [Kind::OutOfBand]
+    );
+    let other = Estate::default().with("kubernetes_labels.a", labels("ConfigMap"), json!({}));
+    assert_eq!(other_owners(drifted().beside(&other)), ["kubernetes_labels.a in the stack other"]);
+}
+
+#[test]
+fn two_resources_are_one_object_only_if_more_than_their_id_agrees() {
+    let owners = |of_type: &str, first: Value, second: Value| {
+        let (one, two, id) = (format!("{of_type}.one"), format!("{of_type}.two"), json!({ "id": "same" }));
+        let mut estate = Estate::default().with(&one, first, id.clone()).with(&two, second, id);
+        other_owners(estate.by_hand(&one, json!({ "rule": "two" })))
+    };
+    let policy = |rule: &str| json!({ "bucket": "same", "rule": rule });
+    assert_eq!(owners("aws_s3_bucket_policy", policy("one"), policy("two")), ["aws_s3_bucket_policy.two"]);
+    let permission = |function: &str| json!({ "function_name": function, "rule": "one" });
+    assert_eq!(owners("aws_lambda_permission", permission("a"), permission("b")), [""; 0]);
+}
+
+#[test]
+fn a_namesake_in_another_account_is_another_object() {
+    const LOGS: &str = "aws_cloudwatch_log_group.app";
+    let logs = |account: &str| {
+        let arn = format!("arn:aws:logs:eu-west-1:{account}:log-group:app");
+        Estate::default().with(LOGS, json!({ "tags": { "A": "a" } }), json!({ "arn": arn }))
+    };
+    for (account, expected) in [("111111111111", 1), ("222222222222", 0)] {
+        let mut estate = logs("111111111111");
+        estate.by_hand(LOGS, json!({ "tags": { "A": "b" } })).beside(&logs(account));
+        assert_eq!(other_owners(&mut estate).len(), expected, "{account}");
+    }
+}

@@ -1,0 +1,82 @@
+//! Reading an account and a region out of a provider's values.
+
+use serde::Deserialize;
+use serde_json::Value;
+use wildmatch::WildMatch;
+
+use super::format::TextPattern;
+use crate::drift::cloud::Arguments;
+
+/// Where one provider's objects say which account and region they are in.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CloudRule {
+    /// What its resource types begin with.
+    pub provider: String,
+    /// In a resource's top-level attributes. In each list, the first to give a value wins.
+    #[serde(default)]
+    pub attributes: Vec<Reading>,
+    /// In the identity that newer engines store beside a resource.
+    #[serde(default)]
+    pub identity: Vec<Reading>,
+    /// In the provider's block, by dotted path.
+    #[serde(default)]
+    pub arguments: Vec<Reading>,
+    /// Types of data source that can read only in the provider's own account.
+    #[serde(default)]
+    pub witnesses: Vec<String>,
+    /// Globs over the types that are in no region.
+    #[serde(default)]
+    pub global: Vec<String>,
+    /// Arguments of the provider that have no bearing on which account it reaches.
+    #[serde(default)]
+    pub unrelated: Vec<String>,
+}
+
+/// The groups `account` and `region` of a pattern, in the value called `from`.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Reading {
+    pub from: String,
+    pub pattern: TextPattern,
+}
+
+#[derive(Default)]
+pub struct Readings {
+    pub account: Option<String>,
+    pub region: Option<String>,
+}
+
+impl CloudRule {
+    pub fn read_attributes(&self, attributes: &Value) -> Readings {
+        read(&self.attributes, |name| attributes.get(name))
+    }
+
+    pub fn read_identity(&self, identity: &Value) -> Readings {
+        read(&self.identity, |name| identity.get(name))
+    }
+
+    pub fn read_arguments(&self, arguments: &Arguments) -> Readings {
+        read(&self.arguments, |path| arguments.get(path)?.as_ref())
+    }
+
+    pub fn is_global(&self, resource_type: &str) -> bool {
+        self.global.iter().any(|glob| WildMatch::new(glob).matches(resource_type))
+    }
+}
+
+fn read<'a>(readings: &[Reading], value_of: impl Fn(&str) -> Option<&'a Value>) -> Readings {
+    let mut found = Readings::default();
+    for Reading { from, pattern } in readings {
+        let text = value_of(from).and_then(|value| match value.as_array().map(Vec::as_slice) {
+            Some([only]) => only.as_str(),
+            _ => value.as_str(),
+        });
+        let Some(groups) = text.and_then(|text| pattern.captures(text)) else { continue };
+        let group =
+            |name| groups.name(name).filter(|text| !text.is_empty()).map(|text| text.as_str().to_lowercase());
+        found.account = found.account.or_else(|| group("account"));
+        found.region = found.region.or_else(|| group("region"));
+    }
+    found
+}

@@ -1,0 +1,145 @@
+use serde_json::json;
+
+use super::*;
+use crate::drift::finding::Severity;
+use crate::drift::judge::tests::RULES;
+use crate::drift::judge::tests::model::{Estate, LOGS};
+
+fn selects(by: &str, values: &Value, of_type: &str, key: &str) -> bool {
+    let found = selectors_in([(&by.parse().unwrap(), values)].into_iter(), &RULES);
+    let selectors = Selectors::new(found.iter().map(|selector| (None, selector)));
+    selectors.selecting(&format!("{of_type}.a").parse().unwrap(), key).is_some()
+}
+
+fn policy(statement: Value) -> Value {
+    json!({ "policy": json!({ "Statement": [statement] }).to_string() })
+}
+
+fn testing(key: &str) -> Value {
+    policy(json!({ "Condition": { "StringEquals": { key: "x" } } }))
+}
+
+#[test]
+fn aws_resources_select_in_many_ways_and_only_conditions_ignore_letter_case() {
+    let pair = json!([{ "type": "STRINGEQUALS", "key": "Colour", "value": "x" }]);
+    let query = json!({ "TagFilters": [{ "Key": "Colour", "Values": ["x"] }] }).to_string();
+    for (by, values, is_caseless) in [
+        ("aws_iam_policy.a", testing("aws:ResourceTag/Colour"), true),
+        ("aws_s3_bucket_policy.a", testing("s3:ExistingObjectTag/colour"), true),
+        ("aws_iam_policy.a", testing("rds:db-tag/COLOUR"), true),
+        ("aws_iam_policy.a", policy(json!({ "Resource": "b/${aws:PrincipalTag/Colour, 'none'}/*" })), true),
+        (
+            "aws_iam_policy.a",
+            policy(json!({ "Condition": { "ForAnyValue:StringEquals": { "aws:TagKeys": ["Colour"] } } })),
+            true,
+        ),
+        ("vault_aws_secret_backend_role.a", testing("aws:ResourceTag/Colour"), true),
+        ("aws_backup_selection.a", json!({ "selection_tag": pair }), false),
+        (
+            "aws_dlm_lifecycle_policy.a",
+            json!({ "policy_details": [{ "target_tags": { "Colour": "x" } }] }),
+            false,
+        ),
+        (
+            "aws_s3_bucket_lifecycle_configuration.a",
+            json!({ "rule": [{ "filter": [{ "tag": pair }] }] }),
+            false,
+        ),
+        (
+            "aws_s3_bucket_lifecycle_configuration.a",
+            json!({ "rule": [{ "filter": [{ "and": [{ "tags": { "Colour": "x" } }] }] }] }),
+            false,
+        ),
+        ("aws_ssm_association.a", json!({ "targets": [{ "key": "tag:Colour", "values": ["x"] }] }), false),
+        ("aws_ssm_association.a", json!({ "targets": [{ "key": "tag-key", "values": ["Colour"] }] }), false),
+        ("aws_codedeploy_deployment_group.a", json!({ "ec2_tag_set": [{ "ec2_tag_filter": pair }] }), false),
+        ("aws_resourcegroups_group.a", json!({ "resource_query": [{ "query": query }] }), false),
+        (
+            "aws_rbin_rule.a",
+            json!({ "resource_tags": [{ "resource_tag_key": "Colour", "resource_tag_value": "x" }] }),
+            false,
+        ),
+        ("data.aws_subnets.a", json!({ "tags": { "Colour": "x" } }), false),
+        ("data.aws_vpc.a", json!({ "filter": [{ "name": "tag:Colour", "values": ["x"] }] }), false),
+    ] {
+        let finds = |of_type, key| selects(by, &values, of_type, key);
+        assert!(finds("aws_vpc", "Colour"), "{by}: {values}");
+        assert_eq!(finds("aws_vpc", "cOlour"), is_caseless, "{by}: {values}");
+        assert!(!finds("kubernetes_config_map", "Colour"), "{by}: {values}");
+        assert!(!["Name", "Type", "x"].into_iter().any(|key| finds("aws_vpc", key)), "{by}: {values}");
+    }
+}
+
+#[test]
+fn kubernetes_selectors_are_found_in_blocks_manifests_and_yaml() {
+    let expression = json!([{ "key": "colour", "operator": "Exists", "values": null }]);
+    for (by, values) in [
+        ("kubernetes_service_v1.a", json!({ "spec": [{ "selector": { "colour": "x", "name": "y" } }] })),
+        (
+            "kubernetes_network_policy_v1.a",
+            json!({ "spec": [{ "pod_selector": [{ "match_expressions": expression }] }] }),
+        ),
+        (
+            "kubernetes_manifest.a",
+            json!({ "manifest": { "value": { "spec": { "selector": { "matchLabels": { "colour": "x" } } } } } }),
+        ),
+        (
+            "helm_release.a",
+            json!({ "values": ["a: 1\n---\nmonitor:\n  ruleSelector:\n    matchLabels: {colour: x}\n"] }),
+        ),
+        ("kubectl_manifest.a", json!({ "yaml_body": "spec:\r\n  labelSelector: tier=web,colour!=x\r\n" })),
+    ] {
+        assert!(selects(by, &values, "kubernetes_secret", "colour"), "{by}");
+        assert!(!selects(by, &values, "kubernetes_secret", "Colour"), "{by}");
+        assert!(!selects(by, &values, "kubernetes_secret", "x"), "{by}");
+    }
+}
+
+#[test]
+fn azure_ignores_letter_case_and_google_reads_filters() {
+    let rule = json!({ "policy_rule": json!({ "if": { "field": "tags['Colour']" } }).to_string() });
+    assert!(selects("azurerm_policy_definition.a", &rule, "azurerm_key_vault", "COLOUR"));
+    let filter = json!({ "filter": "metadata.user_labels.\"colour\" = \"x\"" });
+    assert!(selects("google_monitoring_group.a", &filter, "google_compute_instance", "colour"));
+}
+
+#[test]
+fn a_resources_own_tags_and_labels_select_nothing() {
+    let tags = json!({ "Colour": "x" });
+    let template = json!({ "tags": tags, "tags_all": tags, "tag_specifications": [{ "tags": tags }] });
+    assert!(!selects("aws_launch_template.a", &template, "aws_vpc", "Colour"));
+    assert!(!selects("data.aws_vpc.a", &template, "aws_vpc", "Colour"));
+    let pod = json!({ "metadata": [{ "labels": tags }], "spec": [{ "template": [{ "metadata": [{ "labels": tags }] }] }] });
+    assert!(!selects("kubernetes_deployment.a", &pod, "kubernetes_secret", "Colour"));
+}
+
+fn severity_of_edited(estate: Estate, key: &str) -> Option<Severity> {
+    let mut estate = estate.with(LOGS, json!({ "tags": { key: "a" } }), json!({}));
+    estate.by_hand(LOGS, json!({ "tags": { key: "hand" } })).judge().open[0].finding.severity
+}
+
+#[test]
+fn a_selected_tag_is_not_low_unless_the_user_names_that_key() {
+    let guarded =
+        |estate: Estate| estate.with("aws_iam_policy.a", testing("aws:ResourceTag/colour"), json!({}));
+    let low = |attribute| {
+        Estate::default().ruled_by(&format!("[[rule]]\nattribute = '{attribute}'\nseverity = 'low'"))
+    };
+    assert_eq!(severity_of_edited(guarded(Estate::default()), "Colour"), Some(Severity::Medium));
+    assert_eq!(severity_of_edited(guarded(Estate::default()), "Owner"), Some(Severity::Low));
+    assert_eq!(severity_of_edited(guarded(low("tags")), "Colour"), Some(Severity::Medium));
+    assert_eq!(severity_of_edited(guarded(low("tags.Colour")), "Colour"), Some(Severity::Low));
+    assert_eq!(severity_of_edited(low("tags"), "Backup"), Some(Severity::Low));
+}
+
+#[test]
+fn commonly_functional_keys_are_not_low_and_plain_ones_are() {
+    let functional = "Backup backup-plan SCHEDULE RetentionDays access-level AutoStop TTL PatchGroup \
+        karpenter.sh/discovery app.kubernetes.io/instance eks:cluster-name DoNotDelete";
+    for key in functional.split_whitespace() {
+        assert_eq!(severity_of_edited(Estate::default(), key), Some(Severity::Medium), "{key}");
+    }
+    for key in "Name Owner Team Env Environment CostCenter Project ManagedBy Seattle Dispatcher".split(' ') {
+        assert_eq!(severity_of_edited(Estate::default(), key), Some(Severity::Low), "{key}");
+    }
+}

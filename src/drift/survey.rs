@@ -1,0 +1,76 @@
+//! What the watched states know of each other: where their objects are, and what they select on.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+use super::cloud::{Location, Providers, locate};
+use super::lens::Knowledge;
+use super::rules::Rules;
+use super::selectors::{Selector, selectors_in};
+use crate::graph::address::Address;
+use crate::graph::state::State;
+
+/// What one state says that bears on others. It holds no secret.
+#[derive(Clone, Default)]
+pub struct Survey {
+    /// Of each managed resource.
+    pub locations: BTreeMap<Address, Location>,
+    pub selectors: Vec<Selector>,
+}
+
+/// Another watched stack, as far as it bears on the drift at hand.
+#[derive(Clone, Default)]
+pub struct Neighbour {
+    pub resources: BTreeMap<Address, (Location, Value)>,
+    pub selectors: Vec<Selector>,
+}
+
+/// By the stack's name.
+pub type Neighbours = BTreeMap<String, Neighbour>;
+
+/// The resources of other stacks that can bear on some drift.
+pub struct Wanted<'a> {
+    /// Of possible siblings.
+    pub types: BTreeSet<&'a str>,
+    /// Of the objects that drifted.
+    pub ids: BTreeSet<&'a str>,
+}
+
+impl<'a> Wanted<'a> {
+    pub fn by(drifted: &BTreeSet<Address>, survey: &'a Survey, rules: &'a Rules) -> Wanted<'a> {
+        let types: BTreeSet<&str> = drifted.iter().map(|address| address.resource_type.as_str()).collect();
+        Wanted {
+            types: types.into_iter().flat_map(|parent| rules.sibling_types(parent)).collect(),
+            ids: drifted
+                .iter()
+                .filter_map(|address| survey.locations.get(address)?.cloud.id.as_deref())
+                .collect(),
+        }
+    }
+}
+
+impl Neighbour {
+    pub fn of(mut state: State, survey: Survey, wanted: &Wanted<'_>) -> Neighbour {
+        let located = survey.locations.into_iter().filter(|(address, location)| {
+            wanted.types.contains(address.resource_type.as_str())
+                || location.cloud.id.as_deref().is_some_and(|id| wanted.ids.contains(id))
+        });
+        let resources = located.filter_map(|(address, location)| {
+            let values = state.instances.remove(&address)?.attributes;
+            Some((address, (location, values)))
+        });
+        Neighbour { resources: resources.collect(), selectors: survey.selectors }
+    }
+}
+
+impl Survey {
+    /// `knowledge` has learnt the state's secrets.
+    pub fn of(state: &State, providers: &Providers, knowledge: &Knowledge<'_>) -> Survey {
+        let objects = state.instances.iter().map(|(address, instance)| (address, &instance.attributes));
+        let mut selectors = selectors_in(objects, knowledge.rules);
+        // A difference at such a key is masked, and so is never low.
+        selectors.retain(|selector| !knowledge.secrets.is_copy(&selector.key.as_str().into()));
+        Survey { locations: locate(state, providers, knowledge), selectors }
+    }
+}
