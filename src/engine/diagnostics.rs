@@ -69,6 +69,17 @@ impl Failure {
         }
     }
 
+    /// For objects that a plan could not read, though the engine reported no error. Each comes with why.
+    pub fn to_read(command: String, objects: Vec<(&Address, String)>) -> Failure {
+        let error = |(address, detail): (&Address, String)| Diagnostic {
+            summary: "Cannot read the object".to_owned(),
+            address: address.to_string(),
+            detail,
+            ..Diagnostic::default()
+        };
+        Failure { command, errors: objects.into_iter().map(error).collect(), printed_state: None }
+    }
+
     pub fn needs_init(&self) -> bool {
         let hints = [
             " init\"",

@@ -18,6 +18,7 @@ mod options;
 pub mod plan;
 pub mod process;
 pub mod profile;
+pub mod reread;
 pub mod root;
 pub mod scratch;
 mod shadow;

@@ -2,6 +2,7 @@
 //!
 //! Plans hold secrets in the clear, so nothing that has a value implements `Debug`.
 
+pub mod absence;
 mod json;
 
 use std::collections::BTreeMap;

@@ -8,6 +8,7 @@
 
 mod code;
 mod corrections;
+mod deletions;
 pub(super) mod look;
 mod neighbours;
 mod probe;

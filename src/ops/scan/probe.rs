@@ -96,6 +96,7 @@ impl Session<'_> {
             }
             outcome => outcome?,
         };
+        self.confirm_probed_deletions(saved.as_ref(), &targeted).await?;
         Ok(sight.add(saved.into_plan(), &targeted))
     }
 
