@@ -103,6 +103,7 @@ impl Session<'_> {
         if let Some(failure) = saved.failure {
             return Err(EngineError::Failed(failure).into());
         }
+        self.confirm_deletions(saved.as_ref()).await?;
 
         // The apply stores all that this plan refreshed, so its drift must be remembered first.
         let stored = goals

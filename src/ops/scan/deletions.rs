@@ -44,7 +44,7 @@ struct Kept {
 
 impl Session<'_> {
     /// For a plan that may be applied, which would drop from the state all that it has as gone.
-    pub async fn confirm_deletions(&mut self, plan: &Plan) -> Result<(), EngineError> {
+    pub(in crate::ops) async fn confirm_deletions(&mut self, plan: &Plan) -> Result<(), EngineError> {
         self.confirm(&missing_in(plan)).await.map(drop)
     }
 
