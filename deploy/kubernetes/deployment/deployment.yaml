@@ -75,6 +75,7 @@ spec:
           configMap: { name: driftd }
         - name: secrets
           secret: { secretName: driftd, defaultMode: 0440 }
+        # Clones and caches. A state that an engine could not store goes into the database too.
         - name: data
           emptyDir: {}
         # Plan files and providers' sockets.

@@ -186,7 +186,7 @@ async fn s3_is_asked_as_whoever_the_engine_would_be() {
         file("helper", r#"echo "{\"Version\":1,\"AccessKeyId\":\"$WHO\",\"SecretAccessKey\":\"s\"}""#);
     file(
         ".aws/credentials",
-        "[default]\naws_access_key_id=DEFAULT\naws_secret_access_key=s\n[named]\naws_access_key_id=NAMED\naws_secret_access_key=s\n",
+        "[default]\naws_access_key_id=DEFAULT\naws_secret_access_key=s\n[named]\nAWS_ACCESS_KEY_ID=NAMED\nAWS_SECRET_ACCESS_KEY=s\n",
     );
     file(
         ".aws/config",

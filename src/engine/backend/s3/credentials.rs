@@ -126,7 +126,7 @@ impl Sources<'_> {
     }
 
     async fn profile_identity(&self, profile: &Profile, links_left: usize) -> Result<Credential> {
-        let (name, get) = (profile.name(), |key| profile.get(key));
+        let (name, get) = (profile.name(), |key| profile::setting(profile, key));
         let own_keys = keys(get("aws_access_key_id"), get("aws_secret_access_key"), get("aws_session_token"));
         let credential = if let Some(source) = get("source_profile").filter(|source| *source != name) {
             let too_long =

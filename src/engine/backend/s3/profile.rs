@@ -22,7 +22,8 @@ const SOURCES: [&str; 7] = [
 pub async fn fault(profile: &Profile, context: &Context) -> Option<String> {
     let (named, mut profile) = (profile.name(), profile.clone());
     for _ in 0..LONGEST_CHAIN {
-        let Some(source) = profile.get("source_profile").filter(|source| *source != profile.name()) else {
+        let Some(source) = setting(&profile, "source_profile").filter(|source| *source != profile.name())
+        else {
             return own_fault(&profile, context).map(|fault| match profile.name() {
                 last if last == named => format!("the AWS profile {named} {fault}"),
                 last => format!("the AWS profile {named} leads to {last}, which {fault}"),
@@ -33,8 +34,13 @@ pub async fn fault(profile: &Profile, context: &Context) -> Option<String> {
     Some(format!("the source_profile of the AWS profile {named} leads in a circle"))
 }
 
+/// The SDKs take a setting's name in capitals too, as people paste it from the environment.
+pub fn setting<'a>(profile: &'a Profile, name: &str) -> Option<&'a str> {
+    profile.get(name).or_else(|| profile.get(&name.to_uppercase())).filter(|value| !value.is_empty())
+}
+
 fn own_fault(profile: &Profile, context: &Context) -> Option<&'static str> {
-    let has = |key: &str| profile.get(key).is_some_and(|value| !value.is_empty());
+    let has = |key: &str| setting(profile, key).is_some();
     let has_whole_keys = has("aws_secret_access_key");
     if !SOURCES.into_iter().any(|key| has(key) && (key != SOURCES[0] || has_whole_keys)) {
         return Some(
@@ -43,7 +49,7 @@ fn own_fault(profile: &Profile, context: &Context) -> Option<&'static str> {
         );
     }
     let has_keys = ["AWS_ACCESS_KEY_ID", "AWS_ACCESS_KEY"].iter().any(|name| context.env_var(name).is_some());
-    (profile.get("credential_source") == Some("Environment") && !has_keys).then_some(
+    (setting(profile, "credential_source") == Some("Environment") && !has_keys).then_some(
         "takes its keys from the environment, where there can be none, since they would win over \
          AWS_PROFILE; put the keys in a profile of their own, and name that as the source_profile",
     )
