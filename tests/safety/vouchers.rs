@@ -50,8 +50,9 @@ fn a_description_is_not_put_back_over_a_rotated_password_even_where_the_user_cal
     assert_eq!(vault.read("sys/mounts/team/tune")["description"], "deployed");
     assert_eq!(passwords_sent(), 0);
 
-    driftd.run(&["revert", &report.id(PEOPLE, "out_of_band"), "--yes", "--overwrite-secrets"]).succeeds();
-    assert_eq!(vault.read("sys/auth/people/tune")["description"], "deployed");
+    // The provider sends the password and not the description, so this revert does all the harm and no good.
+    let id = report.id(PEOPLE, "out_of_band");
+    driftd.run(&["revert", &id, "--yes", "--overwrite-secrets"]).exits(1).says("real is not back");
     assert_eq!(passwords_sent(), 1);
 }
 
