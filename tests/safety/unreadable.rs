@@ -211,3 +211,42 @@ fn an_answer_does_not_drop_a_dependency_that_its_credentials_cannot_read() {
     assert_eq!(vault.read("sys/policies/acl/app")["policy"], by_hand);
     vault.run(&["token", "lookup", "-accessor", &accessor]);
 }
+
+#[test]
+fn a_file_that_is_gone_stays_deleted_whatever_became_of_its_code_and_is_not_read_again_each_scan() {
+    let file = |name: &str, more: &str| {
+        format!(
+            "resource \"local_file\" {name:?} {{\n  filename = \"out/{name}\"\n  content = \"x\"\n  {more}\n}}\n"
+        )
+    };
+    let kept = [
+        file("guarded", "lifecycle { prevent_destroy = true }"),
+        file("after", "depends_on = [local_file.guarded]"),
+        "module \"each\" {\n  source = \"./each\"\n  for_each = toset([\"a b\"])\n}\n".to_owned(),
+    ]
+    .concat();
+    for engine in Engine::BOTH {
+        let (root, wrapper) = (Root::new(engine), Wrapper::around(engine));
+        root.write("each/main.tf", &file("inner", ""))
+            .write("main.tf", &[kept.clone(), file("orphan", ""), file("old", "")].concat())
+            .deploy();
+        let renamed = file("old", "").replacen("\"old\"", "\"new\"", 1);
+        let moved = "moved {\n  from = local_file.old\n  to = local_file.new\n}\n";
+        root.write("main.tf", &format!("{kept}{renamed}{moved}")).remove("out");
+
+        let driftd = Driftd::watching(&root, "").with_engine(wrapper.path());
+        for is_first in [true, false] {
+            let report = driftd.scan(&[]).exits(2);
+            for name in [
+                "local_file.guarded",
+                "local_file.after",
+                "local_file.new",
+                r#"module.each["a b"].local_file.inner"#,
+            ] {
+                report.finding(name, "deleted");
+            }
+            report.finding("local_file.orphan", "state_stale");
+            assert_eq!(rereads(&wrapper) > 0, is_first, "{}", report.output);
+        }
+    }
+}
