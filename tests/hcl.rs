@@ -177,7 +177,7 @@ fn patches_apply_with_git_and_the_engines_read_the_adopted_values() {
             );
             assert_eq!(&root.read(file), text);
         }
-        root.write("adopt.patch", &patch(&edits, root.path()));
+        root.write("adopt.patch", &patch(&edits, root.path(), |_| Default::default()).text);
         git(&root, "apply adopt.patch");
         for edit in &edits {
             assert_eq!(fs::read_to_string(&edit.file).unwrap(), edit.after);

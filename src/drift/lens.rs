@@ -1,16 +1,43 @@
 //! All that is known about how to read one resource: its shape, its rules, and where its secrets are.
 
+mod learning;
+#[cfg(test)]
+mod tests;
+
 use serde_json::{Map, Value};
 
 use super::finding::{Severity, UNKNOWN};
 use super::path::{AttributePath, Step};
-use super::plan::{Movement, Plan};
+use super::plan::Movement;
 use super::rules::{ResourceRules, Rules};
-use super::secrets::{DigestKey, Secrets, is_sealed, map_keys};
+use super::secrets::record::SecretRecord;
+use super::secrets::settings::is_flag;
+use super::secrets::text::{Part, masked, secret_parts};
+use super::secrets::{DigestKey, Secrets, is_sealed, map_keys, sealed_in_part};
 use super::shape::{Shape, Shapes};
-use super::values::{KeyPaths, document, is_empty, leaves, walk};
+use super::values::{KeyPaths, document, is_empty, walk};
 use crate::graph::address::{Address, InstanceKey};
-use crate::graph::state::{Instance, State};
+use crate::graph::state::Instance;
+
+const PAIR_NAMES: [&str; 4] = ["name", "key", "Name", "Key"];
+const PAIR_VALUES: [&str; 2] = ["value", "Value"];
+/// Under a block that is named like a secret, these say where the secret is kept or how it is mounted.
+const REFERENCES: [&str; 14] = [
+    "name",
+    "secret_name",
+    "secretName",
+    "value_from",
+    "valueFrom",
+    "items",
+    "path",
+    "optional",
+    "default_mode",
+    "defaultMode",
+    "audience",
+    "expiration_seconds",
+    "expirationSeconds",
+    "namespace",
+];
 
 /// What is known about a whole stack. It grows as states and plans are read.
 #[derive(Clone)]
@@ -19,6 +46,9 @@ pub struct Knowledge<'a> {
     pub key: &'a DigestKey,
     pub shapes: Shapes,
     pub secrets: Secrets,
+    pub record: SecretRecord,
+    /// The state's `terraform_remote_state` objects, until a plan has shown which are still read.
+    pub(super) stored_upstreams: Vec<(Address, Value)>,
 }
 
 pub struct Lens<'a> {
@@ -27,11 +57,17 @@ pub struct Lens<'a> {
     pub key: &'a DigestKey,
     secrets: &'a Secrets,
     sensitive: KeyPaths,
+    /// Where a pair that is named like a secret has its value. Other pairs of that list are there too.
+    paired: KeyPaths,
+    /// What follows a flag that is named like a secret, on any side.
+    arguments: Vec<(AttributePath, Value)>,
+    once_secret: KeyPaths,
 }
 
 impl<'a> Knowledge<'a> {
     pub fn new(rules: &'a Rules, key: &'a DigestKey) -> Knowledge<'a> {
-        Knowledge { rules, key, shapes: Shapes::new(), secrets: Secrets::default() }
+        let (shapes, secrets, record, stored_upstreams) = Default::default();
+        Knowledge { rules, key, shapes, secrets, record, stored_upstreams }
     }
 
     /// `marked` holds the engine's marks, and `values` every side of the resource that will be looked at.
@@ -42,45 +78,18 @@ impl<'a> Knowledge<'a> {
             key: self.key,
             secrets: &self.secrets,
             sensitive: marked.clone(),
+            paired: KeyPaths::default(),
+            arguments: Vec::new(),
+            once_secret: self.record.paths_of(address).cloned().unwrap_or_default(),
         };
-        values.iter().for_each(|value| lens.mark_named_pairs(&AttributePath::default(), value));
+        values.iter().for_each(|value| lens.mark_by_neighbours(&AttributePath::default(), value));
         for mirror in lens.rules.mirrors() {
-            lens.sensitive.copy_between(&mirror.attribute, &mirror.of);
-            lens.sensitive.copy_between(&mirror.of, &mirror.attribute);
+            for paths in [&mut lens.sensitive, &mut lens.once_secret] {
+                paths.copy_between(&mirror.attribute, &mirror.of);
+                paths.copy_between(&mirror.of, &mirror.attribute);
+            }
         }
         lens
-    }
-
-    pub fn learn_state(&mut self, state: &State) {
-        for (address, instance) in &state.instances {
-            self.learn(address, &marks_in_state(instance), &instance.attributes);
-        }
-        // A sensitive output that is a whole object says little about each value in it.
-        let outputs = state.outputs.values().filter(|output| output.sensitive && output.value.is_string());
-        outputs.for_each(|output| self.secrets.add(&output.value));
-    }
-
-    pub fn learn_plan(&mut self, plan: &Plan) {
-        for (address, object) in &plan.objects {
-            self.learn(address, &object.sensitive, &object.values);
-        }
-        for (address, change) in
-            plan.drift.iter().chain(&plan.changes).filter(|(_, change)| !change.does_nothing())
-        {
-            self.learn(address, &change.movement.sensitive, &change.movement.before);
-            self.learn(address, &change.movement.sensitive, &change.movement.after);
-        }
-        let variables =
-            plan.variables.iter().filter(|(name, _)| plan.configuration.is_sensitive_variable(name));
-        variables.for_each(|(_, value)| self.secrets.add(value));
-    }
-
-    fn learn(&mut self, address: &Address, marked: &KeyPaths, values: &Value) {
-        let lens = self.lens(address, marked, &[values]);
-        let (mut known, mut suspected) = (Vec::new(), Vec::new());
-        lens.find_secrets(&AttributePath::default(), values, &mut known, &mut suspected);
-        known.iter().for_each(|leaf| self.secrets.add(leaf));
-        suspected.iter().for_each(|leaf| self.secrets.suspect(leaf));
     }
 }
 
@@ -95,13 +104,32 @@ pub fn marks_in_state(instance: &Instance) -> KeyPaths {
 impl Lens<'_> {
     /// The engine, the schema or the key's own name says that this is a secret.
     pub fn is_sensitive(&self, path: &AttributePath) -> bool {
-        let names_a_secret = |step: &Step| matches!(step, Step::Key(key) if self.rules.names_a_secret(key));
-        self.sensitive.covers(path) || self.shape.is_sensitive(path) || path.0.iter().any(names_a_secret)
+        self.is_secret_itself(path) || self.paired.covers(path)
     }
 
     /// Whatever stands at this path is masked.
     pub fn hides(&self, path: &AttributePath) -> bool {
-        self.is_sensitive(path) || self.rules.carries_secrets(path)
+        self.is_sensitive(path)
+            || self.once_secret.covers(path)
+            || self.arguments.iter().any(|(at, _)| at == path)
+            || self.rules.carries_secrets(path)
+    }
+
+    /// Whether the list at this path has an element that follows a flag which is named like a secret.
+    pub fn has_secret_argument(&self, list: &AttributePath) -> bool {
+        self.arguments.iter().any(|(at, _)| at.0.len() == list.0.len() + 1 && list.covers(at))
+    }
+
+    fn is_secret_itself(&self, path: &AttributePath) -> bool {
+        self.sensitive.covers(path) || self.shape.is_sensitive(path) || self.is_named_secret(path)
+    }
+
+    fn is_named_secret(&self, path: &AttributePath) -> bool {
+        let keys = path.0.iter().rev().filter_map(|step| match step {
+            Step::Key(key) => Some(key.as_str()),
+            Step::Index(_) => None,
+        });
+        keys.take_while(|key| !REFERENCES.contains(key)).any(|key| self.rules.names_a_secret(key))
     }
 
     /// A version or the like: it moves whenever the content does, and nothing can put it back.
@@ -129,16 +157,52 @@ impl Lens<'_> {
             _ if is_empty(value) || is_sealed(value) || *value == UNKNOWN => value.clone(),
             // A switch such as `manage_master_user_password` is no secret for being named like one.
             Value::Bool(_) if !self.sensitive.covers(path) => value.clone(),
-            _ if self.hides(path) => self.key.seal(value).into(),
-            _ => {
-                let sealed = document(value).map(|inner| (self.seal(path, &inner), inner));
-                let value = match sealed {
-                    Some((sealed, inner)) if sealed != inner => sealed.to_string().into(),
-                    _ => value.clone(),
-                };
-                if self.secrets.is_copy(&value) { self.key.seal(&value).into() } else { value }
-            }
+            _ if self.hides(path) || self.is_secret_argument(value) => self.seal_whole(value),
+            Value::String(text) => self.seal_text(path, value, text),
+            _ if self.secrets.is_copy(value) => self.seal_whole(value),
+            _ => value.clone(),
         }
+    }
+
+    pub fn seal_whole(&self, scalar: &Value) -> Value {
+        match scalar.as_str().and_then(sealed_in_part) {
+            Some((seal, _)) => seal.into(),
+            None if is_sealed(scalar) => scalar.clone(),
+            None => self.key.seal(scalar).into(),
+        }
+    }
+
+    fn seal_text(&self, path: &AttributePath, value: &Value, text: &str) -> Value {
+        if let Some(inner) = document(value) {
+            let sealed = self.seal(path, &inner);
+            let text = if sealed == inner { text.to_owned() } else { sealed.to_string() };
+            return if self.secrets.copies_in(&text).is_empty() {
+                text.into()
+            } else {
+                self.seal_whole(value)
+            };
+        }
+        let text = sealed_in_part(text).map_or(text, |(_, masked)| masked);
+        let parts = self.secret_parts(path, text);
+        let shown = masked(text, &parts);
+        // An ID is looked up by its seal.
+        let is_sealed_id = !parts.is_empty() && *path == AttributePath::of("id");
+        if is_sealed_id || !self.secrets.copies_in(&shown).is_empty() {
+            self.seal_whole(value)
+        } else if parts.is_empty() {
+            value.clone()
+        } else {
+            self.key.seal_in_part(value, &shown).into()
+        }
+    }
+
+    /// A setting in the text at `path` counts as a key under that path.
+    fn secret_parts(&self, path: &AttributePath, text: &str) -> Vec<Part> {
+        secret_parts(text, |name| self.rules.names_a_secret(name) || self.once_secret.covers(&path.key(name)))
+    }
+
+    fn is_secret_argument(&self, value: &Value) -> bool {
+        self.arguments.iter().any(|(_, argument)| argument == value)
     }
 
     /// A map's key can be a copy of a secret too. An attribute's name is the provider's, and never is.
@@ -193,34 +257,36 @@ impl Lens<'_> {
         folded
     }
 
-    /// Looks into JSON documents too, where a key can name a secret that the engine knows nothing of.
-    fn find_secrets(
-        &self,
-        base: &AttributePath,
-        value: &Value,
-        known: &mut Vec<Value>,
-        suspected: &mut Vec<Value>,
-    ) {
-        for (path, leaf) in leaves(base, value) {
-            if self.is_sensitive(&path) {
-                known.push(leaf.clone());
-                continue;
+    /// Marks the `value` of each `{ name = "DB_PASSWORD", value = … }`, and the `x` of `["--password", "x"]`.
+    fn mark_by_neighbours(&mut self, base: &AttributePath, value: &Value) {
+        walk(&mut base.clone(), value, &mut |path, inner| {
+            if self.is_secret_pair(inner) {
+                PAIR_VALUES.iter().for_each(|field| self.paired.insert(&path.key(field)));
             }
-            suspected.extend(self.rules.carries_secrets(&path).then(|| leaf.clone()));
-            document(leaf).iter().for_each(|inner| self.find_secrets(&path, inner, known, suspected));
-        }
+            for (at, argument) in self.secret_arguments(inner) {
+                self.arguments.push((path.index(at), argument.clone()));
+            }
+            document(inner).iter().for_each(|inside| self.mark_by_neighbours(path, inside));
+        });
     }
 
-    /// Marks the `value` of each `{ name = "DB_PASSWORD", value = … }`.
-    fn mark_named_pairs(&mut self, base: &AttributePath, value: &Value) {
-        walk(&mut base.clone(), value, &mut |path, inner| {
-            let names =
-                ["name", "key", "Name", "Key"].into_iter().filter_map(|field| inner.get(field)?.as_str());
-            if names.into_iter().any(|name| self.rules.names_a_secret(name)) {
-                self.sensitive.insert(&path.key("value"));
-                self.sensitive.insert(&path.key("Value"));
-            }
-            document(inner).iter().for_each(|inside| self.mark_named_pairs(path, inside));
-        });
+    fn is_secret_pair(&self, object: &Value) -> bool {
+        let mut names = PAIR_NAMES.iter().filter_map(|field| object.get(field)?.as_str());
+        PAIR_VALUES.iter().any(|field| object.get(field).is_some())
+            && names.any(|name| self.rules.names_a_secret(name))
+    }
+
+    /// The elements of a list that follow a flag which is named like a secret.
+    fn secret_arguments<'v>(&self, list: &'v Value) -> Vec<(usize, &'v Value)> {
+        let is_secret_flag = |flag: &str| {
+            let name = flag.trim_start_matches('-');
+            name != flag && !name.contains(['=', ' ']) && self.rules.names_a_secret(name)
+        };
+        let pairs = list.as_array().map_or(&[][..], Vec::as_slice).windows(2).enumerate();
+        pairs
+            .filter(|(_, pair)| pair[0].as_str().is_some_and(is_secret_flag))
+            .filter(|(_, pair)| !pair[1].as_str().is_some_and(is_flag))
+            .map(|(at, pair)| (at + 1, &pair[1]))
+            .collect()
     }
 }

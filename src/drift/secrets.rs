@@ -1,9 +1,17 @@
 //! Known secret values, and the keyed digests that stand in for them.
 //!
 //! A sealed value can be stored and compared, and tells nothing without the key. What is shown to
-//! people has [`MASK`] in place of each seal.
+//! people has [`MASK`] in place of each seal. A text that is secret only in parts is stored as the seal
+//! of all of it, a semicolon, and the text with those parts masked.
+
+pub mod record;
+pub mod resealing;
+pub mod settings;
+pub mod source;
+pub mod text;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::sync::{LazyLock, OnceLock};
 
 use aho_corasick::{AhoCorasick, MatchKind};
@@ -20,14 +28,23 @@ use super::values::{document, leaves, walk};
 /// Shorter secrets are masked where they are marked, but a copy of one is a coincidence.
 const SHORTEST_COPY: usize = 4;
 /// Shorter secrets are not looked for inside other text.
-const SHORTEST_FRAGMENT: usize = 6;
+pub(super) const SHORTEST_FRAGMENT: usize = 6;
+/// Secrets of small letters alone that are shorter than this are words, which also occur by chance.
+const LONGEST_WORD: usize = 12;
 const SEAL_PREFIX: &str = "sealed:";
+const SEAL_LENGTH: usize = SEAL_PREFIX.len() + 32;
+/// Values and types of the language.
+const NEVER_SECRET: [&str; 8] = [UNKNOWN, MASK, "true", "false", "null", "string", "number", "bool"];
 
 static SEAL: LazyLock<Regex> = LazyLock::new(|| pattern("sealed:[0-9a-f]{32}"));
+static SEAL_BEFORE_TEXT: LazyLock<Regex> = LazyLock::new(|| pattern("sealed:[0-9a-f]{32};"));
+/// A resource's address, up to its key.
+static ADDRESS: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?-u)\b(?:module\.[\w-]+\.)*(?:data\.)?[a-z0-9]+_[a-z0-9_]+\.[\w-]+"));
 /// Text that is a credential wherever it stands: a password in a URL, or a private key.
 static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?s)(?<keep>://[^\s/:@]*:)[^\s/@]+(?<tail>@)|-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*-----|$)",
+        r"(?s)(?<keep>://[^\s/:@]*:)[^\s/\x22]+(?<tail>@)|-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*-----|$)",
     )
 });
 /// `password=…` and `"token": "…"`, as APIs echo them in errors.
@@ -65,6 +82,14 @@ impl DigestKey {
     pub fn seal(&self, scalar: &Value) -> String {
         format!("{SEAL_PREFIX}{}", self.digest(&scalar.to_string()))
     }
+
+    /// `masked` is what may be shown of `text`.
+    pub fn seal_in_part(&self, text: &Value, masked: &str) -> String {
+        match text.as_str().and_then(sealed_in_part) {
+            Some((seal, _)) => format!("{seal};{masked}"),
+            None => format!("{};{masked}", self.seal(text)),
+        }
+    }
 }
 
 /// The secrets of one stack, so that copies of them can be found anywhere.
@@ -79,8 +104,11 @@ pub struct Secrets {
 
 impl Secrets {
     pub fn add(&mut self, value: &Value) {
-        self.fragments.take();
+        let count = self.known.len();
         collect_texts(value, &mut self.known);
+        if self.known.len() > count {
+            self.fragments.take();
+        }
     }
 
     pub fn suspect(&mut self, value: &Value) {
@@ -89,29 +117,65 @@ impl Secrets {
 
     /// Whether a scalar is a known secret, holds one, or looks like a credential.
     pub fn is_copy(&self, scalar: &Value) -> bool {
-        let Some(text) = scalar.as_str() else {
-            return scalar.is_number() && self.known.contains(&scalar.to_string());
-        };
+        match scalar.as_str() {
+            Some(text) => !self.copies_in(text).is_empty() || text::credentials(text).next().is_some(),
+            None => scalar.is_number() && self.known.contains(&scalar.to_string()),
+        }
+    }
+
+    /// Where the known secrets stand in a text, in order.
+    pub fn copies_in(&self, text: &str) -> Vec<Range<usize>> {
         let fragments = self.fragments.get_or_init(|| matcher(&self.known, SHORTEST_FRAGMENT));
-        self.known.contains(text)
-            || fragments.as_ref().is_none_or(|matcher| matcher.is_match(text))
-            || CREDENTIAL.is_match(text)
+        match fragments.as_ref().filter(|_| !self.known.contains(text)) {
+            Some(matcher) => occurrences(matcher, text).collect(),
+            None => Vec::from_iter(Some(0..text.len())),
+        }
     }
 
     /// Free text, such as the engine's errors, with every secret masked.
     pub fn scrub(&self, text: &str) -> String {
-        let long_suspects = self.suspected.iter().filter(|suspect| suspect.len() >= SHORTEST_FRAGMENT);
-        let Some(matcher) = matcher(self.known.iter().chain(long_suspects), SHORTEST_COPY) else {
-            return MASK.to_owned();
-        };
-        let mut scrubbed = String::new();
-        matcher.replace_all_with(text, &mut scrubbed, |_, _, out| {
-            out.push_str(MASK);
-            true
-        });
-        let masked = format!("${{keep}}{MASK}${{tail}}");
-        ASSIGNMENT.replace_all(&CREDENTIAL.replace_all(&scrubbed, &masked), &masked).into_owned()
+        self.scrubber()(text)
     }
+
+    /// [`Secrets::scrub`], for many texts.
+    pub fn scrubber(&self) -> impl Fn(&str) -> String + use<> {
+        let long_suspects = self.suspected.iter().filter(|suspect| suspect.len() >= SHORTEST_FRAGMENT);
+        let matcher = matcher(self.known.iter().chain(long_suspects), SHORTEST_COPY);
+        move |text| {
+            let Some(matcher) = &matcher else { return MASK.to_owned() };
+            let addresses: Vec<Range<usize>> = ADDRESS.find_iter(text).map(|found| found.range()).collect();
+            // Addresses are in every report, so a gap in one would only give the word away.
+            let is_word_of_address = |found: &Range<usize>| {
+                let address = addresses.get(addresses.partition_point(|address| address.end < found.end));
+                is_word(&text[found.clone()]) && address.is_some_and(|address| address.start <= found.start)
+            };
+            let parts: Vec<text::Part> = (occurrences(matcher, text)
+                .filter(|found| !is_word_of_address(found)))
+            .map(|range| text::Part { range, content: String::new() })
+            .collect();
+            let (scrubbed, masked) = (text::masked(text, &parts), format!("${{keep}}{MASK}${{tail}}"));
+            ASSIGNMENT.replace_all(&CREDENTIAL.replace_all(&scrubbed, &masked), &masked).into_owned()
+        }
+    }
+
+    fn texts(&self) -> impl Iterator<Item = &String> {
+        self.known.iter().chain(&self.suspected)
+    }
+}
+
+pub fn is_word(text: &str) -> bool {
+    text.len() < LONGEST_WORD && text.bytes().all(|byte| byte.is_ascii_lowercase())
+}
+
+/// A word inside a longer one is no copy, nor is a part of the mask.
+fn occurrences<'a>(matcher: &'a AhoCorasick, text: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
+    matcher.find_iter(text).map(|found| found.range()).filter(|found| {
+        let (before, after) = (&text[..found.start], &text[found.end..]);
+        let is_letter = |character: char| character.is_ascii_lowercase();
+        let is_mask = || before.strip_suffix('(').is_some_and(|start| text[start.len()..].starts_with(MASK));
+        !(is_word(&text[found.clone()])
+            && (before.ends_with(is_letter) || after.starts_with(is_letter) || is_mask()))
+    })
 }
 
 fn collect_texts(value: &Value, texts: &mut BTreeSet<String>) {
@@ -121,7 +185,7 @@ fn collect_texts(value: &Value, texts: &mut BTreeSet<String>) {
             Value::Number(number) if number.to_string().len() >= SHORTEST_FRAGMENT => number.to_string(),
             _ => continue,
         };
-        if ![UNKNOWN, "true", "false", "null"].contains(&text.as_str()) {
+        if !NEVER_SECRET.contains(&text.as_str()) && !text.starts_with(SEAL_PREFIX) {
             texts.insert(text);
         }
         document(leaf).iter().for_each(|inner| collect_texts(inner, texts));
@@ -146,7 +210,13 @@ fn matcher<'a>(secrets: impl IntoIterator<Item = &'a String>, shortest: usize) -
 }
 
 pub fn is_sealed(value: &Value) -> bool {
-    value.as_str().is_some_and(|text| text.len() == SEAL_PREFIX.len() + 32 && SEAL.is_match(text))
+    value.as_str().is_some_and(|text| text.len() == SEAL_LENGTH && SEAL.is_match(text))
+}
+
+/// The seal of a text that is secret in parts, and what may be shown of it.
+pub fn sealed_in_part(text: &str) -> Option<(&str, &str)> {
+    let (seal, rest) = text.split_at_checked(SEAL_LENGTH).filter(|_| text.starts_with(SEAL_PREFIX))?;
+    rest.strip_prefix(';').filter(|_| SEAL.is_match(seal)).map(|masked| (seal, masked))
 }
 
 pub fn holds_seal(value: &Value) -> bool {
@@ -155,7 +225,7 @@ pub fn holds_seal(value: &Value) -> bool {
 
 /// A sealed value as people may see it.
 pub fn shown(sealed: &Value) -> Value {
-    map_texts(sealed, &|text| SEAL.replace_all(text, MASK).into())
+    map_texts(sealed, &|text| SEAL.replace_all(&SEAL_BEFORE_TEXT.replace_all(text, ""), MASK).into())
 }
 
 pub fn shown_path(sealed: &AttributePath) -> AttributePath {
@@ -187,7 +257,7 @@ impl Unsealer {
     }
 
     pub fn open(&self, sealed: &Value) -> Value {
-        map_texts(sealed, &|text| match self.0.get(text) {
+        map_texts(sealed, &|text| match self.0.get(sealed_in_part(text).map_or(text, |(seal, _)| seal)) {
             Some(value) => value.clone(),
             None => match document(&text.into()).filter(|_| SEAL.is_match(text)) {
                 Some(inner) => self.open(&inner).to_string().into(),
@@ -244,6 +314,16 @@ mod tests {
         ] {
             assert_eq!(secrets.scrub(text), scrubbed);
         }
+    }
+
+    #[test]
+    fn a_secret_that_is_a_word_is_left_in_addresses_and_longer_words() {
+        let mut secrets = Secrets::default();
+        secrets.add(&json!(["admin", "vault"]));
+        assert_eq!(
+            secrets.scrub("module.admin.vault_policy.admin: the administrator refused admin"),
+            "module.admin.vault_policy.admin: the administrator refused (sensitive)"
+        );
     }
 
     #[test]

@@ -29,6 +29,32 @@ pub fn document(value: &Value) -> Option<Value> {
     serde_json::from_str(text).ok()
 }
 
+/// A state's attributes as a plan shows them. The state keeps a value whose type the schema leaves open
+/// as `{ value, type }`.
+pub fn without_types(attributes: &Value) -> Value {
+    fn unwrap(value: &mut Value, is_attribute: bool) {
+        let is_type = match &value["type"] {
+            Value::Array(parts) => {
+                let kinds = ["list", "set", "map", "object", "tuple"];
+                parts.len() > 1 && kinds.iter().any(|kind| parts[0] == *kind)
+            }
+            // Further in, this may as well be a block with these two fields.
+            name => is_attribute && ["string", "number", "bool"].iter().any(|kind| name == kind),
+        };
+        if is_type && let Some(fields) = value.as_object_mut().filter(|fields| fields.len() == 2) {
+            *value = fields.remove("value").unwrap_or_else(|| fields.clone().into());
+        }
+        match value {
+            Value::Array(items) => items.iter_mut().for_each(|item| unwrap(item, false)),
+            Value::Object(fields) => fields.values_mut().for_each(|field| unwrap(field, false)),
+            _ => {}
+        }
+    }
+    let mut attributes = attributes.clone();
+    attributes.as_object_mut().into_iter().flatten().for_each(|(_, value)| unwrap(value, true));
+    attributes
+}
+
 /// Calls `visit` on a value and on everything in it, parents first.
 pub fn walk<'a>(
     path: &mut AttributePath,
@@ -87,12 +113,22 @@ impl KeyPaths {
         self.0.is_empty()
     }
 
+    pub fn remove(&mut self, path: &AttributePath) {
+        self.0.remove(&keys(path));
+    }
+
     /// Whether `path` is one of these, or lies under one.
     pub fn covers(&self, path: &AttributePath) -> bool {
         !self.is_empty() && {
             let keys = keys(path);
             (0..=keys.len()).any(|length| self.0.contains(&keys[..length]))
         }
+    }
+
+    /// Whether one of these is `path`, or lies under it.
+    pub fn reaches(&self, path: &AttributePath) -> bool {
+        let keys = keys(path);
+        self.0.range(keys.clone()..).next().is_some_and(|next| next.starts_with(&keys))
     }
 
     /// Ends each path before its first key that is `unwanted`, so that it covers the whole map.

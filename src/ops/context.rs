@@ -79,6 +79,7 @@ impl Context {
             command_flags: String::new(),
             alerts_queued: Arc::default(),
         };
+        context.reseal_database().await?;
         context.clear_up_after_crashes().await?;
         Ok(context)
     }

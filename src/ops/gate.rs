@@ -53,7 +53,7 @@ pub fn without_database(plan: &Plan, rules: &Rules) -> Gate {
 }
 
 pub async fn against_stack(context: &Context, plan: &Plan, stack: &str) -> Result<Gate, OpError> {
-    let mut knowledge = Knowledge::new(&context.config.rules, &context.key);
+    let mut knowledge = context.knowledge_of(stack).await?;
     knowledge.shapes = context.store.memo::<(String, Shapes)>(stack, SHAPES).await?.unwrap_or_default().1;
     knowledge.learn_plan(plan);
     Ok(gate(plan, &context.store.memory(stack).await?, &context.store.holds(Some(stack)).await?, &knowledge))

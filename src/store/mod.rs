@@ -17,6 +17,7 @@ mod opening;
 pub mod outbox;
 mod outline;
 pub mod rescued;
+pub mod resealing;
 mod retention;
 pub mod revisions;
 mod rows;

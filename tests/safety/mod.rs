@@ -6,6 +6,7 @@ mod masking;
 mod overlapping_scans;
 mod owners;
 mod rescues;
+mod resealing;
 mod selectors;
 mod states;
 mod unreadable;

@@ -39,6 +39,6 @@ pub fn sources(input: &[u8]) {
         _ => Edit::RemoveElement { path: path("ports"), element: json!(22) },
     };
     if let Ok(files) = hcl::adopt(&root, &data, dialect, &address, &[edit]) {
-        assert_eq!(hcl::patch(&files, &root).is_empty(), files.is_empty());
+        assert_eq!(hcl::patch(&files, &root, |_| Default::default()).text.is_empty(), files.is_empty());
     }
 }

@@ -1,5 +1,7 @@
 //! The secrets among what the engine is given. Its errors can quote them, though no state or plan marks them.
 
+mod upstream;
+
 use std::path::PathBuf;
 
 use super::{Given, RootSettings};

@@ -1,5 +1,7 @@
 //! Adopting drift: writing the real value into the code, and proving that with a plan.
 
+mod sharing;
+
 use std::collections::BTreeSet;
 use std::fs;
 use std::io::Write;
@@ -73,7 +75,17 @@ async fn edit<Confirming: Future<Output = bool>>(
     }
     let outcome = async {
         let files = session.edits_for(&goal).await?;
-        if !confirm(hcl::patch(&files, repository_of(session.root.path()))).await {
+        session.refuse_shared(&files).await?;
+        let (secrets, rules) = (&session.knowledge.secrets, session.knowledge.rules.for_resource(address));
+        let secret_lines = |code: &str| secrets.lines_in(code, |name| rules.names_a_secret(name));
+        let patch = hcl::patch(&files, repository_of(session.root.path()), secret_lines);
+        if let Some((file, line)) = patch.masked.filter(|_| only_a_patch) {
+            return Err(OpError::Refused(format!(
+                "{}:{line}: this line also holds a secret, which a patch would show; change it by hand",
+                file.display()
+            )));
+        }
+        if !confirm(patch.text).await {
             return Ok(None);
         }
         session.write_and_prove(&goal, &files, reason).await?;

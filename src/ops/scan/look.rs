@@ -64,6 +64,7 @@ impl Session<'_> {
         began: Revision,
     ) -> Result<(Look, Judgement), OpError> {
         let (code, problem) = self.code_plan(&sight).await?;
+        self.keep_secret_record().await?;
         let (unstored, neighbours, unknown_stacks) = Default::default();
         let mut look =
             Look { scope, sight, problem, began, unstored, code, corrections, neighbours, unknown_stacks };

@@ -77,7 +77,7 @@ impl<'a> Session<'a> {
 
     /// Opens the stack, with an empty state until [`Session::take_snapshot`].
     pub(super) async fn open(context: &'a Context, stack: &'a Stack) -> Result<Session<'a>, OpError> {
-        let mut knowledge = Knowledge::new(&context.config.rules, &context.key);
+        let mut knowledge = context.knowledge_of(&stack.name).await?;
         let root = context.open_root(stack, Access::Read, &mut knowledge.secrets).await?;
         let (state, graph, partition, versions) = Default::default();
         let mut session = Session {
@@ -197,7 +197,9 @@ impl<'a> Session<'a> {
     ) -> Result<Preview, EngineError> {
         let types = self.state.instances.keys().map(|address| address.resource_type.clone()).collect();
         let outcome = self.root.preview(&types, mode, targets, partial).await;
-        outcome.iter().for_each(|preview| self.knowledge.learn_plan(preview.as_ref()));
+        if let Ok(preview) = &outcome {
+            self.learn_plan(preview.as_ref()).await;
+        }
         self.note_fallbacks();
         outcome
     }
@@ -226,7 +228,7 @@ impl<'a> Session<'a> {
             Some(hosted) => hosted.plan(&mut self.root, mode, targets, partial).await?,
             None => self.root.plan(mode, targets, partial).await?,
         };
-        self.knowledge.learn_plan(saved.as_ref());
+        self.learn_plan(saved.as_ref()).await;
         Ok(saved)
     }
 

@@ -7,12 +7,13 @@ use std::collections::BTreeSet;
 use std::fs::{self, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use chrono::{DateTime, NaiveDateTime, Utc};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
+use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use crate::config::reports::{ReportFormat, ReportSettings};
@@ -34,9 +35,7 @@ pub async fn keep(context: &Context, scanned: &StackReport) -> Result<(), OpErro
     if settings.formats.is_empty() {
         return Ok(());
     }
-    let reports =
-        settings.dir.as_ref().map_or(context.data_dir.join("reports"), |dir| context.config.base.join(dir));
-    let folder = reports.join(folder_name(&scanned.name));
+    let folder = folder_of(context, &scanned.name);
     let (at, report) = (scanned.scanned_at, Report::new(vec![scanned.clone()]));
     // The report of a scan that lost the database is still worth keeping.
     let open =
@@ -53,6 +52,39 @@ pub async fn keep(context: &Context, scanned: &StackReport) -> Result<(), OpErro
         prune(&folder, &settings, at).map_err(failed)
     };
     tokio::task::spawn_blocking(write).await.map_err(|cause| OpError::Refused(cause.to_string()))?
+}
+
+/// Passes each of a stack's JSON files through `edit`. The Markdown beside one that changes is made anew.
+pub(in crate::ops) fn rewrite(context: &Context, stack: &str, edit: impl Fn(&mut Value)) -> io::Result<()> {
+    let folder = folder_of(context, stack);
+    for entry in fs::read_dir(&folder).into_iter().flatten() {
+        let file = entry?.path();
+        let Some(stem) = file.file_name().and_then(|name| name.to_str()?.strip_suffix(".json")) else {
+            continue;
+        };
+        let Ok(before) = serde_json::from_slice::<Value>(&fs::read(&file)?) else { continue };
+        let mut after = before.clone();
+        edit(&mut after);
+        if after == before {
+            continue;
+        }
+        if file.with_extension(ReportFormat::Markdown.extension()).exists() {
+            let text = match serde_json::from_value::<Report>(after.clone()) {
+                Ok(report) => markdown::of_report(&report),
+                Err(_) => {
+                    markdown::of_findings(&serde_json::from_value::<Vec<_>>(after["findings"].clone())?)
+                }
+            };
+            replace(&folder, stem, ReportFormat::Markdown, &text)?;
+        }
+        replace(&folder, stem, ReportFormat::Json, &format!("{after:#}\n"))?;
+    }
+    Ok(())
+}
+
+fn folder_of(context: &Context, stack: &str) -> PathBuf {
+    let dir = context.config.reports.as_ref().and_then(|settings| settings.dir.as_ref());
+    dir.map_or(context.data_dir.join("reports"), |dir| context.config.base.join(dir)).join(folder_name(stack))
 }
 
 fn write_report(

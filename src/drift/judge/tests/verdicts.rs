@@ -106,7 +106,9 @@ fn secrets_are_masked_in_documents_copies_and_keys() {
     assert!(scan[0].ends_with("definition › [0].settings[0].value: (sensitive) → (sensitive)"), "{scan:?}");
     assert_eq!(
         scan[1],
-        format!(r#"{LOGS} out_of_band medium; tags.A: "a" → (sensitive); tags["(sensitive)"]: (none) → "b""#)
+        format!(
+            r#"{LOGS} out_of_band medium; tags.A: (sensitive) → (sensitive); tags["(sensitive)"]: (none) → "b""#
+        )
     );
     assert_eq!(estate.absorb().scan().len(), 2);
 }

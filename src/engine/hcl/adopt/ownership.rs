@@ -1,12 +1,22 @@
 //! Whether a resource's block belongs to one instance in one root, so that editing it changes nothing else.
 
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use super::{NotAdoptable, Obstacle};
 use crate::engine::hcl::module::Module;
 use crate::engine::hcl::syntax::Node;
 use crate::engine::hcl::{HclError, Sources};
 use crate::graph::address::{Address, ModulePath};
+
+impl Sources {
+    /// Every module's files, with symbolic links resolved.
+    pub fn files(&self) -> BTreeSet<PathBuf> {
+        let documents = self.modules.values().flat_map(|module| &module.documents);
+        let paths: BTreeSet<&PathBuf> = documents.map(|document| &document.path).collect();
+        paths.into_iter().filter_map(|path| path.canonicalize().ok()).collect()
+    }
+}
 
 /// The module that declares `address`, if its block may be edited.
 pub fn module_of<'a>(

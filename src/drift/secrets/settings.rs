@@ -1,0 +1,274 @@
+//! Finds the named values in text: YAML, dotenv, INI, properties, TOML, XML and command lines.
+//!
+//! No parser would do. Nothing says which format a text has, it may be a template or cut off, and
+//! every byte around a secret must be kept. Where the end of a value is in doubt, it is the later one.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::pattern;
+
+/// A name with the sign that follows it, or a flag or a tag.
+static NAME: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r#"(?-u)[\w.-]+(?:\\?["'])?\]?[ \t]*(?::=|=>|[=:])"#,
+        r#"|\B--?[A-Za-z][\w.-]*"#,
+        r#"|<[\w.:-]+>"#,
+    ))
+});
+/// What may stand between the start of a line and its first name.
+static LEAD: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"(?-u)^[ \t]*(?:[#;]+[ \t]*|//[ \t]*|- +|(?:export|set|ENV|ARG) +)*"#));
+/// `requirepass x`, and `db.password:x`.
+static BARE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^(?:([A-Za-z][\w.-]*)[ \t]+|([\w-]+\.[\w.-]+):)([^\s=:]\S*)\s*$"));
+static SECTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\[+([\w.-]+)\]+\s*$"));
+/// Between a flag and its value: in a shell, in a list in brackets, or in a list of YAML.
+static AFTER_FLAG: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"^(?:(?:\\?["'])?(?:[ \t]*,\s*|[ \t]*\r?\n\s*- +)|(?:[ \t]|\\\r?\n)+)"#));
+static NEXT_ARGUMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[ \t]+(?:--?[A-Za-z]|[\w.]+=)"));
+static NEXT_PAIR: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[;&,][\w. -]{1,40}="));
+static HEREDOC: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^<<-?['"]?(\w+)['"]?\r?\n"#));
+
+/// A name in a text, and where its value starts.
+pub struct Setting<'t> {
+    text: &'t str,
+    pub name: &'t str,
+    pub name_at: usize,
+    pub value_at: usize,
+    /// Of the name, in its line.
+    pub column: usize,
+    form: Form,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    /// `name: value`, first on its line.
+    Block,
+    /// `{name: value, …}`.
+    Flow,
+    /// `name=value`, first on its line.
+    Line,
+    /// `…;name=value;…`.
+    Field,
+    /// `name=value` or `--name value`, among other words.
+    Word,
+    /// `"name: value"`, inside this quote.
+    Quoted(char),
+    /// `<name>value</name>`.
+    Element,
+    /// `[name]`, and the lines under it.
+    Section,
+}
+
+/// In the order of the text. One may lie in another's value.
+pub fn settings(text: &str) -> Vec<Setting<'_>> {
+    let mut found = Vec::new();
+    if !text.contains(['=', ' ', '\t', '\n', '<', '"']) {
+        return found;
+    }
+    let (has_lines, mut line_at) = (text.contains('\n'), 0);
+    for line in text.split_inclusive('\n') {
+        let lead = LEAD.find(line).map_or(0, |lead| lead.end());
+        let mut add = |name: Range<usize>, value_at: usize, form| {
+            let (name_at, column, value_at) = (line_at + name.start, name.start, line_at + value_at);
+            let column = column - usize::from(line[..column].ends_with(['"', '\'']));
+            let name = line[name].trim_start_matches('-');
+            found.push(Setting { text, name, name_at, value_at, column, form });
+        };
+        if let Some(name) = SECTION.captures(line).and_then(|section| section.get(1)) {
+            add(name.range(), line.len(), Form::Section);
+        } else if has_lines
+            && let Some(bare) = BARE.captures(&line[lead..])
+            && let (Some(name), Some(value)) = (bare.get(1).or(bare.get(2)), bare.get(3))
+        {
+            add(lead + name.start()..lead + name.end(), lead + value.start(), Form::Line);
+        }
+        for named in NAME.find_iter(line) {
+            if let Some((name, value_at, form)) = read(&text[line_at..], line.len(), lead, named.range()) {
+                add(name, value_at, form);
+            }
+        }
+        line_at += line.len();
+    }
+    found
+}
+
+/// The name, the start of the value and the form, for one match of [`NAME`]. `text` starts with its line.
+fn read(
+    text: &str,
+    line_length: usize,
+    lead: usize,
+    named: Range<usize>,
+) -> Option<(Range<usize>, usize, Form)> {
+    let (matched, after) = (&text[named.clone()], &text[named.end..]);
+    if matched.starts_with('<') {
+        return Some((named.start + 1..named.end - 1, named.end, Form::Element));
+    }
+    let length = matched.find(|c: char| !(c.is_alphanumeric() || "_.-".contains(c))).unwrap_or(matched.len());
+    let (name, sign) = (named.start..named.start + length, &matched[length..]);
+    if sign.is_empty() {
+        let gap = AFTER_FLAG.find(after)?;
+        let form = match gap.as_str() {
+            gap if gap.ends_with("- ") => Form::Line,
+            gap if gap.contains(',') => Form::Flow,
+            _ => Form::Word,
+        };
+        let next = after[gap.end()..].trim_start_matches(['"', '\'', '\\']);
+        return (!is_flag(next)).then_some((name, named.end + gap.end(), form));
+    }
+    let is_quoted = sign.contains(['"', '\'']);
+    let before = &text[lead.min(name.start)..name.start];
+    let before = if is_quoted { before.trim_end_matches(['"', '\'', '\\']) } else { before };
+    let (gap, previous) = (after.len() - after.trim_start_matches([' ', '\t']).len(), before.chars().last());
+    let form = match previous {
+        _ if sign.ends_with(':')
+            && !(is_quoted || after.is_empty() || after.starts_with(char::is_whitespace)) =>
+        {
+            return None;
+        }
+        None if sign.ends_with(':') => Form::Block,
+        None => Form::Line,
+        Some(quote @ ('"' | '\'')) if !is_quoted => Form::Quoted(quote),
+        _ if sign.ends_with(':') && (is_quoted || before.trim_end().ends_with(['{', '[', ','])) => Form::Flow,
+        // In prose, a colon is followed by more than one word.
+        _ if sign.ends_with(':') => {
+            let rest = &text[named.end..line_length];
+            rest.split_whitespace().nth(1).is_none().then_some(Form::Block)?
+        }
+        Some(';') => Form::Field,
+        // A name of several words, in an INI file.
+        _ if sign.starts_with(' ') && before.chars().all(|c| c.is_alphanumeric() || c == ' ') => Form::Line,
+        _ => Form::Word,
+    };
+    // In a shell, `name= next` sets nothing.
+    (form != Form::Word || sign != "=" || gap == 0).then_some((name, named.end + gap, form))
+}
+
+/// Whether the text starts with `--name` or `-n`, as against a value that starts with a dash.
+pub fn is_flag(text: &str) -> bool {
+    let word = text.split(|c: char| !(c.is_alphanumeric() || c == '-')).next().unwrap_or_default();
+    word.starts_with("--") || (word.starts_with('-') && word.len() <= 2)
+}
+
+impl Setting<'_> {
+    /// Without the white space around it. It is empty if there is none.
+    pub fn value(&self) -> Range<usize> {
+        let rest = &self.text[self.value_at..];
+        let enclosed = if matches!(self.form, Form::Element | Form::Section) { 0 } else { enclosed(rest) };
+        let tail = &rest[enclosed..];
+        let line = || tail.lines().next().unwrap_or_default();
+        let until = |ends: &dyn Fn(char, &str) -> bool| {
+            let end = tail.char_indices().find(|(at, c)| *c == '\n' || ends(*c, &tail[*at..]));
+            end.map_or(tail.len(), |(at, _)| at)
+        };
+        let length = match self.form {
+            Form::Block => self.with_continuation(tail, line().len()),
+            Form::Flow => until(&|c, _| ",}]".contains(c)),
+            Form::Line => {
+                let is_shell = !self.text[..self.value_at].ends_with([' ', '\t']);
+                match until(&|c, from| is_shell && c == ' ' && NEXT_ARGUMENT.is_match(from)) {
+                    end if end < line().len() => end,
+                    _ => self.with_continuation(tail, line().len()),
+                }
+            }
+            Form::Field => until(&|c, _| c == ';'),
+            Form::Word if enclosed > 0 => until(&|c, _| c.is_whitespace() || ",;]})".contains(c)),
+            Form::Word => until(&|c, from| c.is_whitespace() || NEXT_PAIR.is_match(from)),
+            Form::Quoted(quote) if enclosed == 0 || !rest.starts_with(quote) => closing(tail, quote, true),
+            Form::Quoted(_) => until(&|c, _| c.is_whitespace()),
+            Form::Element if tail.starts_with("<![CDATA[") => {
+                tail.find("]]>").map_or(tail.len(), |at| at + 3)
+            }
+            Form::Element => tail.find('<').filter(|at| tail[*at..].starts_with("</")).unwrap_or(0),
+            Form::Section if tail.starts_with('[') => 0,
+            Form::Section => tail.find("\n[").unwrap_or(tail.len()),
+        };
+        let value = rest[..enclosed + length].trim_end();
+        let start = self.value_at + value.len() - value.trim_start().len();
+        start..self.value_at + value.len()
+    }
+
+    /// The value without its quotes, or its block's header.
+    pub fn content(&self) -> &str {
+        let value = &self.text[self.value()];
+        let block = value.split_once('\n').filter(|(header, _)| header.starts_with(['|', '>']));
+        block
+            .map_or(value, |(_, lines)| lines)
+            .trim_matches(|c: char| c.is_whitespace() || "\"'\\".contains(c))
+    }
+
+    /// Whether the value holds further settings, as against being one text.
+    pub fn is_group(&self) -> bool {
+        let rest = &self.text[self.value_at..];
+        self.form == Form::Section || rest.starts_with(['{', '[', '\r', '\n'])
+    }
+
+    /// A value goes on in lines that are indented further, after a backslash, and in a list under it.
+    fn with_continuation(&self, tail: &str, mut end: usize) -> usize {
+        let takes_list = self.form == Form::Block && tail[..end].trim().is_empty();
+        let mut at = end;
+        for line in tail[end..].split_inclusive('\n') {
+            let content = line.trim_start();
+            let indent = line.len() - content.len();
+            let is_item = takes_list && indent == self.column && content.starts_with("- ");
+            if !content.is_empty() {
+                if !(indent > self.column || is_item || tail[..end].trim_end().ends_with('\\')) {
+                    break;
+                }
+                end = at + line.len();
+            }
+            at += line.len();
+        }
+        end
+    }
+}
+
+/// The length of the string, heredoc or brackets that `text` starts with. What is left open runs to the end.
+fn enclosed(text: &str) -> usize {
+    for mark in ["\"\"\"", "'''", "\\\""] {
+        if let Some(inside) = text.strip_prefix(mark) {
+            return inside.find(mark).map_or(text.len(), |at| at + 2 * mark.len());
+        }
+    }
+    if let Some((_, [word])) = HEREDOC.captures(text).map(|heredoc| heredoc.extract()) {
+        let lines = text.split_inclusive('\n').take_while(|line| line.trim() != word);
+        return lines.map(str::len).sum();
+    }
+    match text.chars().next() {
+        Some(quote @ ('"' | '\'' | '`')) => (closing(&text[1..], quote, false) + 2).min(text.len()),
+        Some('[' | '{') => bracketed(text),
+        _ => 0,
+    }
+}
+
+/// Where the quote is closed, or else the end of the text, or of the line.
+fn closing(text: &str, quote: char, in_line: bool) -> usize {
+    let mut characters = text.char_indices().peekable();
+    while let Some((at, character)) = characters.next() {
+        let is_doubled = character == '\'' && characters.peek().is_some_and(|(_, next)| *next == '\'');
+        if (character == '\\' && quote == '"') || (character == quote && is_doubled) {
+            characters.next();
+        } else if character == quote || (in_line && character == '\n') {
+            return at;
+        }
+    }
+    text.len()
+}
+
+fn bracketed(text: &str) -> usize {
+    let (mut depth, mut at) = (0_usize, 0);
+    while let Some(character) = text[at..].chars().next() {
+        at += character.len_utf8();
+        match character {
+            '"' | '\'' => at = (at + closing(&text[at..], character, false) + 1).min(text.len()),
+            '[' | '{' => depth += 1,
+            ']' | '}' if depth <= 1 => return at,
+            ']' | '}' => depth -= 1,
+            _ => {}
+        }
+    }
+    text.len()
+}

@@ -1,0 +1,180 @@
+//! Who else uses a file: other workspaces, other stacks, and other roots of the repository.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+
+use secrecy::ExposeSecret;
+
+use super::repository_of;
+use crate::config::stack::{Discovery, Stack};
+use crate::engine::EngineError;
+use crate::engine::hcl::{self, Dialect, FileEdit, Sources};
+use crate::graph::names::listed;
+use crate::ops::OpError;
+use crate::ops::blocking::compute;
+use crate::ops::estate::discover;
+use crate::ops::session::Session;
+
+const DEFAULT_WORKSPACE: &str = "default";
+
+/// Another root module, or the same one with another state.
+struct User {
+    name: String,
+    folder: PathBuf,
+    /// The top of the clone that it lies in, if that may be another copy of this repository.
+    copy: Option<PathBuf>,
+}
+
+impl Session<'_> {
+    pub(super) async fn refuse_shared(&mut self, files: &[FileEdit]) -> Result<(), OpError> {
+        let top = repository_of(self.root.path()).to_owned();
+        let top = self.context.checkout(self.stack).await?.map_or(top, |checkout| checkout.folder);
+        let top = top.canonicalize().unwrap_or(top);
+        let stacks = self.other_stacks().await?;
+        let mut users = Vec::new();
+        for stack in &stacks {
+            users.extend(self.as_user(stack, &top).await);
+        }
+        let watched: BTreeSet<PathBuf> =
+            users.iter().filter_map(|user| user.folder.canonicalize().ok()).collect();
+        for root in self.roots_near(&top).await? {
+            if root != self.root.path() && !watched.contains(&root) {
+                let name = format!("the root {}", root.strip_prefix(&top).unwrap_or(&root).display());
+                users.push(User { name, folder: root, copy: None });
+            }
+        }
+        let mut names = compute(|| {
+            let mut read = BTreeMap::new();
+            users.retain(|user| {
+                let own = read.entry(user.folder.clone()).or_insert_with(|| files_of(&user.folder));
+                files.iter().any(|edit| user.has(edit, own, &top))
+            });
+            users.into_iter().map(|user| user.name).collect::<Vec<_>>()
+        });
+        let is_named = |workspace: &String| {
+            let of_entry = stacks
+                .iter()
+                .filter(|stack| stack.entry == self.stack.entry && stack.path == self.stack.path);
+            of_entry.filter_map(|stack| stack.workspace.as_ref()).any(|own| own == workspace)
+        };
+        match self.other_workspaces().await {
+            Ok(others) => names.extend(
+                others.iter().filter(|name| !is_named(name)).map(|name| format!("the workspace {name}")),
+            ),
+            Err(error) if names.is_empty() => {
+                return Err(OpError::Refused(format!(
+                    "cannot tell whether other workspaces use this code, so change it by hand: {}",
+                    self.safe_text(&error)
+                )));
+            }
+            Err(_) => {}
+        }
+        if names.is_empty() {
+            return Ok(());
+        }
+        let edited =
+            files.iter().map(|edit| edit.file.strip_prefix(&top).unwrap_or(&edit.file).display().to_string());
+        Err(OpError::Refused(format!(
+            "an edit to {} would also change {}; make the value a variable, and set it for this stack alone",
+            listed(edited.collect::<Vec<_>>().iter()),
+            listed(names.iter())
+        )))
+    }
+
+    /// Those that are configured, and those that were scanned by their folder. A scan of this very folder
+    /// stands for this state or for another workspace's, which the backend lists.
+    async fn other_stacks(&self) -> Result<Vec<Stack>, OpError> {
+        let mut stacks = self.context.listed_stacks();
+        let configured: BTreeSet<String> = stacks.iter().map(|stack| stack.name.clone()).collect();
+        for record in self.context.store.stacks().await? {
+            if !configured.contains(&record.name) && !record.location.is_empty() {
+                let by_folder = self.context.stack_named(&record.name).await.ok();
+                stacks.extend(by_folder.filter(|stack| stack.path != self.root.path()));
+            }
+        }
+        stacks.retain(|stack| stack.name != self.stack.name);
+        Ok(stacks)
+    }
+
+    /// None for a stack of another repository that was never fetched.
+    async fn as_user(&self, stack: &Stack, top: &Path) -> Option<User> {
+        let url = |stack: &Stack| {
+            let url = stack.git.as_ref()?.url.read(&self.context.config.base).ok()?;
+            Some(url.expose_secret().trim_end_matches('/').trim_end_matches(".git").to_owned())
+        };
+        let (folder, copy) = match (&stack.git, &self.stack.git) {
+            (None, None) => (stack.path.clone(), None),
+            (None, Some(_)) => (stack.path.clone(), Some(repository_of(&stack.path).to_owned())),
+            (Some(_), Some(_)) if url(stack) == url(self.stack) => (top.join(&stack.path), None),
+            (Some(_), _) => {
+                let clone = self.context.checkout(stack).await.ok()??.folder;
+                (clone.join(&stack.path), Some(clone))
+            }
+        };
+        Some(User { name: format!("the stack {}", stack.name), folder, copy })
+    }
+
+    /// The roots of the repository, watched or not, and those that a search for stacks would find today.
+    async fn roots_near(&self, top: &Path) -> Result<BTreeSet<PathBuf>, OpError> {
+        let entries = self.context.config.stacks.iter().filter(|entry| entry.git.is_none());
+        let searched = entries
+            .filter(|entry| entry.discovery.is_some())
+            .filter_map(|entry| entry.path.canonicalize().ok());
+        let mut roots = BTreeSet::new();
+        for folder in searched.filter(|folder| !folder.starts_with(top)).chain([top.to_owned()]) {
+            let found = discover(folder.clone(), Discovery::default()).await?;
+            roots.extend(found.iter().filter_map(|root| folder.join(root).canonicalize().ok()));
+        }
+        Ok(roots)
+    }
+
+    /// Every backend lists `default`, so that one counts only if something is deployed in it.
+    async fn other_workspaces(&mut self) -> Result<Vec<String>, OpError> {
+        if self.root.backend.kind() == "http" {
+            return Ok(Vec::new());
+        }
+        let mut names = self.root.workspaces().await?;
+        names.retain(|name| *name != self.root.workspace);
+        if let Some(position) = names.iter().position(|name| name == DEFAULT_WORKSPACE) {
+            match self.root.read_state_in(DEFAULT_WORKSPACE).await {
+                Ok(state) if state.managed().next().is_some() => {}
+                Ok(_) | Err(EngineError::NoState { .. }) => drop(names.remove(position)),
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok(names)
+    }
+}
+
+impl User {
+    /// In another clone, a file is the same one if it has the same place and the same text.
+    fn has(&self, edit: &FileEdit, own: &BTreeSet<PathBuf>, top: &Path) -> bool {
+        let twin = || {
+            let twin = self.copy.as_ref()?.join(edit.file.strip_prefix(top).ok()?).canonicalize().ok()?;
+            (own.contains(&twin) && fs::read(&twin).ok()? == edit.before.as_bytes()).then_some(())
+        };
+        own.contains(&edit.file) || twin().is_some()
+    }
+}
+
+/// The configuration files of a root or a Terragrunt unit. Code that cannot be read cannot be deployed either.
+fn files_of(folder: &Path) -> BTreeSet<PathBuf> {
+    let mut folders = vec![folder.to_owned()];
+    if let Some(source) = hcl::unit_source(folder) {
+        // A source that starts with a function starts from the unit, or from some folder above it.
+        let tail = Path::new(source.rsplit('}').next().unwrap_or_default());
+        let steps: PathBuf = tail.components().filter(|step| *step != Component::RootDir).collect();
+        match source.contains('}') {
+            true => folders.extend(
+                folder.ancestors().map(|above| above.join(&steps)).find(|dir| hcl::has_configuration(dir)),
+            ),
+            false => folders.push(folder.join(&source)),
+        }
+    }
+    let readings = folders.iter().flat_map(|folder| {
+        [Dialect::OpenTofu, Dialect::Terraform]
+            .map(|dialect| Sources::from_disk(folder, &folder.join(".terraform"), dialect))
+    });
+    readings.flatten().flat_map(|sources| sources.files()).collect()
+}
