@@ -100,11 +100,7 @@ impl Scan {
     async fn scan_all(&self, context: &Context, stacks: &[Stack]) -> anyhow::Result<Report> {
         let selection =
             if self.subgraph.is_empty() { Selection::All } else { Selection::Named(self.subgraph.clone()) };
-        let request = ScanRequest {
-            selection,
-            revert: self.revert || context.config.revert.auto,
-            list_noise: self.show_noise,
-        };
+        let request = ScanRequest { selection, revert: self.revert, list_noise: self.show_noise };
         Ok(Report::new(if self.due {
             scan_due(context, stacks, &request).await?
         } else {

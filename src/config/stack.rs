@@ -117,6 +117,11 @@ impl Stack {
         }
     }
 
+    /// False for a folder that is scanned although no configuration names it, or although one excludes it.
+    pub fn is_configured(&self) -> bool {
+        self.schedule.is_some()
+    }
+
     pub fn schedule_of(&self, subgraph: &str) -> Option<&Schedule> {
         self.subgraph_schedules.get(subgraph).or(self.schedule.as_ref())
     }

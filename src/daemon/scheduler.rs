@@ -176,7 +176,7 @@ impl Scheduler {
 
 /// Gives whether the outcome was recorded. If not, the subgraphs are still due.
 async fn scan(daemon: Handle, context: Context, stack: Stack, due: Box<DueScan>) -> bool {
-    let request = ScanRequest { revert: context.config.revert.auto, ..ScanRequest::default() };
+    let request = ScanRequest::default();
     let started = Instant::now();
     let Some(report) = due.run(&context, &stack, &request).await else { return false };
     let began = Some(report.scanned_at);

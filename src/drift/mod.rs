@@ -2,6 +2,7 @@
 //! Pure: no I/O, clock or randomness. It imports only `graph`.
 
 pub mod alert;
+pub mod alias;
 pub mod approval;
 pub mod cloud;
 pub mod compare;

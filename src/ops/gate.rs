@@ -53,6 +53,7 @@ pub fn without_database(plan: &Plan, rules: &Rules) -> Gate {
 }
 
 pub async fn against_stack(context: &Context, plan: &Plan, stack: &str) -> Result<Gate, OpError> {
+    let stack = &context.store.primary_name(stack).await?;
     let mut knowledge = context.knowledge_of(stack).await?;
     knowledge.shapes = context.store.memo::<(String, Shapes)>(stack, SHAPES).await?.unwrap_or_default().1;
     knowledge.learn_plan(plan);

@@ -18,6 +18,7 @@ impl Context {
         if reason.trim().is_empty() {
             return Err(OpError::Refused("a hold needs a reason, for whoever runs into it".into()));
         }
+        let stack = &self.store.primary_name(stack).await?;
         let expires_at = self.store.now().await? + span;
         let hold = Hold { stack: stack.to_owned(), address, reason, actor: self.actor.clone(), expires_at };
         let mut transaction = self.store.begin(stack).await?;
@@ -37,7 +38,7 @@ impl Context {
 
     /// False if there is no such hold.
     pub async fn release(&self, stack: &str, address: &AddressPattern) -> Result<bool, OpError> {
-        let mut transaction = self.store.begin(stack).await?;
+        let mut transaction = self.store.begin(&self.store.primary_name(stack).await?).await?;
         let was_held = transaction.release_hold(address, &self.actor).await?;
         transaction.commit().await?;
         Ok(was_held)

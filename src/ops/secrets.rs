@@ -53,6 +53,14 @@ impl Session<'_> {
         compute(|| self.knowledge.learn_plan(plan));
     }
 
+    /// A path that was secret under one name of the state is secret under all.
+    pub(super) async fn learn_secrets_of_other_names(&mut self) -> Result<(), OpError> {
+        for other in &self.primary.other_names {
+            self.knowledge.record.take_in(self.context.store.memo(other, RECORD).await?.unwrap_or_default());
+        }
+        Ok(())
+    }
+
     /// Comes before any finding is stored, so that no value is stored at a path that a later scan would show.
     pub(super) async fn keep_secret_record(&mut self) -> Result<(), OpError> {
         let (store, name) = (&self.context.store, &self.stack.name);
@@ -60,6 +68,10 @@ impl Session<'_> {
         if std::mem::take(&mut self.knowledge.record.awaits_resealing) {
             self.knowledge.review_inherited_paths(&self.state);
             self.context.reseal_stack(name, &self.knowledge).await?;
+            for other in &self.primary.other_names {
+                self.context.reseal_stack(other, &self.knowledge).await?;
+                store.leave_memo(other, RECORD, &self.knowledge.record).await?;
+            }
         } else {
             self.knowledge.record.include(&stored);
         }

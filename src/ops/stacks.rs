@@ -10,11 +10,13 @@ use sha2::{Digest, Sha256};
 use super::OpError;
 use super::context::Context;
 use super::estate::discover;
+use super::session::identity::is_set_aside;
 use crate::config::stack::{Discovery, Stack};
 use crate::drift::evidence::Tracked;
 use crate::engine::hcl::has_configuration;
 use crate::engine::root::selected_workspace;
 use crate::graph::names::listed;
+use crate::store::names::StackRecord;
 
 /// How a later command finds a stack that was scanned by its folder.
 #[derive(Serialize, Deserialize)]
@@ -84,7 +86,7 @@ impl Context {
         let mut stacks = match (folder, name, &self.config.file) {
             (Some(folder), ..) => self.stacks_in_folder(folder).await?,
             (None, Some(name), _) => match self.configured_stacks(Some(name)).await {
-                configured if configured.is_empty() => vec![self.scanned_by_folder(name).await?],
+                configured if configured.is_empty() => return Ok(vec![self.scanned_before(name).await?]),
                 configured => return Ok(configured),
             },
             (None, None, Some(_)) => self.configured_stacks(None).await,
@@ -103,13 +105,14 @@ impl Context {
         }
     }
 
+    /// The stack in which to answer the findings that are kept under `name`.
     pub async fn stack_named(&self, name: &str) -> Result<Stack, OpError> {
         let mut configured = self.configured_stacks(Some(name)).await;
         let exact = configured.iter().position(|stack| stack.name == name);
         match (exact, configured.iter().find_map(|stack| stack.problem.clone())) {
             (Some(position), _) => Ok(configured.swap_remove(position)),
             (None, Some(problem)) => Err(OpError::Refused(problem)),
-            (None, None) if configured.is_empty() => self.scanned_by_folder(name).await,
+            (None, None) if configured.is_empty() => self.last_scanned_as(name).await,
             (None, None) => Err(OpError::NotFound(format!(
                 "{name} stands for other stacks; name one of: {}",
                 listed(configured.iter().map(|stack| &stack.name))
@@ -122,32 +125,46 @@ impl Context {
     }
 
     pub(super) async fn stacks_scanned_by_folder(&self) -> Result<Vec<Stack>, OpError> {
-        let records = self.store.stacks().await?.into_iter();
-        let stacks = records.filter_map(|record| {
-            Some(serde_json::from_str::<Location>(&record.location).ok()?.into_stack(record.name))
-        });
-        Ok(stacks.collect())
+        Ok(self.store.stacks().await?.iter().filter_map(stack_of).collect())
     }
 
-    async fn scanned_by_folder(&self, name: &str) -> Result<Stack, OpError> {
-        let record = self.store.stacks().await?.into_iter().find(|record| record.name == name);
-        match record.map(|record| serde_json::from_str::<Location>(&record.location)) {
-            Some(Ok(location)) => Ok(location.into_stack(name.to_owned())),
-            Some(Err(_)) if self.config.file.is_some() => Err(OpError::NotFound(format!(
+    /// What a name means that the configuration lacks: a folder, or the stack that it was renamed to.
+    async fn scanned_before(&self, name: &str) -> Result<Stack, OpError> {
+        let Some(record) = self.store.stacks().await?.into_iter().find(|record| record.name == name) else {
+            return Err(self.unknown_stack(name).await);
+        };
+        if let Some(stack) = stack_of(&record) {
+            return Ok(stack);
+        }
+        if let Some(primary) = &record.primary {
+            return Box::pin(self.stack_named(primary)).await;
+        }
+        Err(OpError::NotFound(match self.config.file {
+            Some(_) => format!(
                 "this configuration no longer has the stack {name}; `driftd accept` closes its findings"
-            ))),
-            Some(Err(_)) => Err(OpError::NotFound(format!(
-                "the stack {name} comes from a configuration; pass that file with --config"
-            ))),
-            None => Err(self.unknown_stack(name).await),
+            ),
+            None => format!("the stack {name} comes from a configuration; pass that file with --config"),
+        }))
+    }
+
+    /// Of a state that this configuration does not have, the folder in which it was last scanned.
+    async fn last_scanned_as(&self, name: &str) -> Result<Stack, OpError> {
+        let mut names = self.store.stacks().await?;
+        names.retain(|record| record.name == name || record.primary.as_deref() == Some(name));
+        let latest = names.iter().max_by_key(|record| record.scanned_at).and_then(stack_of);
+        match latest.filter(|stack| stack.path.is_dir()) {
+            Some(stack) => Ok(stack),
+            None => self.scanned_before(name).await,
         }
     }
 
     /// The name of the stack that `--stack` means, which may be left out where there is only one.
     pub async fn only_stack(&self, name: Option<&str>) -> Result<Option<String>, OpError> {
         let configured: Vec<String> = self.listed_stacks().into_iter().map(|stack| stack.name).collect();
-        let known = self.known_stacks().await?;
-        match (name, if configured.is_empty() { &known[..] } else { &configured[..] }) {
+        let (known, stored) = (self.known_stacks().await?, self.store.stacks().await?);
+        let states = stored.into_iter().filter(|record| record.primary.is_none() && !is_set_aside(record));
+        let states: Vec<String> = states.map(|record| record.name).collect();
+        match (name, if configured.is_empty() { &states[..] } else { &configured[..] }) {
             (Some(name), _) if known.iter().any(|known| known == name) => Ok(Some(name.to_owned())),
             (Some(name), _) => Err(self.unknown_stack(name).await),
             (None, []) => Ok(None),
@@ -205,6 +222,11 @@ pub(super) fn name_by_folder(path: &Path, workspace: &str) -> String {
     let digest = hex::encode(Sha256::digest(path.as_os_str().as_bytes()));
     let suffix = if workspace == "default" { String::new() } else { format!("@{workspace}") };
     format!("{}-{}{suffix}", path.file_name().unwrap_or_default().display(), &digest[..6])
+}
+
+/// None unless it was scanned by its folder.
+pub(super) fn stack_of(record: &StackRecord) -> Option<Stack> {
+    Some(serde_json::from_str::<Location>(&record.location).ok()?.into_stack(record.name.clone()))
 }
 
 impl Location {

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::AssertSqlSafe;
 
 use super::log::{EntryKind, LoggedEntry};
+use super::names::WITH_ALIASES;
 use super::rows::quoted;
 use super::{Store, StoreError};
 
@@ -32,8 +33,9 @@ impl Store {
         // Not `rows::matching`: going back by ID fills a page sooner than sorting all of a stack's entries.
         let query = format!(
             "SELECT stack, id, at, actor, kind, subject, detail FROM transactions
-             WHERE ($1 = '' OR stack = $1) AND id < $2 {of_kinds} ORDER BY id DESC LIMIT {limit}"
+             WHERE ($1 = '' OR stack IN {WITH_ALIASES}) AND id < $2 {of_kinds} ORDER BY id DESC LIMIT {limit}"
         );
+        let stack = self.primary_name(stack).await?;
         let query = sqlx::query_as(AssertSqlSafe(query)).bind(stack).bind(before.unwrap_or(i64::MAX));
         let rows: Vec<(String, i64, i64, String, String, String, String)> =
             query.fetch_all(&self.pool).await?;

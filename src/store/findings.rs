@@ -6,7 +6,7 @@ use serde_json::json;
 use sqlx::{AnyConnection, AssertSqlSafe};
 
 use super::log::{Entry, EntryKind};
-use super::rows::{Cell, matching, optional_text, parse};
+use super::rows::{Cell, of_state, optional_text, parse};
 use super::{Store, StoreError, Transaction};
 use crate::drift::evidence::Tracked;
 use crate::drift::finding::Finding;
@@ -117,18 +117,10 @@ impl Store {
         memory(&mut *self.pool.acquire().await?, stack).await
     }
 
-    /// The open findings with their grounds: [`Store::memory`] without the baselines.
-    pub async fn tracked_findings(&self, stack: &str) -> Result<Vec<Tracked>, StoreError> {
-        open_findings(&mut *self.pool.acquire().await?, stack).await
-    }
-
     /// The open findings of one stack, or of all; the worst first.
     pub async fn open_findings(&self, stack: Option<&str>) -> Result<Vec<Finding>, StoreError> {
         let stack = stack.unwrap_or_default();
-        let query = format!(
-            "SELECT finding FROM findings WHERE closed_at = 0 AND {}",
-            matching("stack", "$1", stack)
-        );
+        let query = format!("SELECT finding FROM findings WHERE closed_at = 0 AND {}", of_state(stack));
         let rows: Vec<String> =
             sqlx::query_scalar(AssertSqlSafe(query)).bind(stack).fetch_all(&self.pool).await?;
         let mut findings: Vec<Finding> =
@@ -152,25 +144,6 @@ impl Store {
             Ok((tracked((finding, grounds))?, optional_text(because)))
         };
         rows.into_iter().map(read).collect()
-    }
-
-    /// The closed findings whose reason starts with `opening`, each with its reason.
-    pub async fn findings_closed_because(
-        &self,
-        stack: &str,
-        opening: &str,
-    ) -> Result<Vec<(Tracked, String)>, StoreError> {
-        let rows: Vec<(String, String, String)> = sqlx::query_as(
-            "SELECT finding, evidence, closed_because FROM findings
-             WHERE stack = $1 AND substr(closed_because, 1, length($2)) = $2",
-        )
-        .bind(stack)
-        .bind(opening)
-        .fetch_all(&self.pool)
-        .await?;
-        rows.into_iter()
-            .map(|(finding, grounds, because)| Ok((tracked((finding, grounds))?, because)))
-            .collect()
     }
 }
 

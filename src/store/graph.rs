@@ -25,12 +25,7 @@ pub struct Snapshot<'a> {
 impl Transaction {
     /// The last partition: each managed instance with its subgraph.
     pub async fn subgraph_of(&mut self) -> Result<BTreeMap<Address, String>, StoreError> {
-        let rows: Vec<(String, String)> =
-            sqlx::query_as("SELECT address, subgraph FROM resources WHERE stack = $1 AND subgraph <> ''")
-                .bind(&self.stack)
-                .fetch_all(&mut *self.sql)
-                .await?;
-        rows.into_iter().map(|(address, subgraph)| Ok((parse(&address)?, subgraph))).collect()
+        subgraph_of(&mut *self.sql, &self.stack).await
     }
 
     /// Brings the rows up to date, writing only those that differ, and logs what moved in the state.
@@ -143,6 +138,16 @@ impl Transaction {
 }
 
 impl Store {
+    pub async fn subgraph_of(&self, stack: &str) -> Result<BTreeMap<Address, String>, StoreError> {
+        subgraph_of(&self.pool, stack).await
+    }
+
+    /// The keyed digest of each managed instance in the last snapshot.
+    pub async fn digests(&self, stack: &str) -> Result<BTreeMap<Address, String>, StoreError> {
+        let query = "SELECT address, digest FROM resources WHERE stack = $1 AND subgraph <> ''";
+        by_address(sqlx::query_as(query).bind(stack).fetch_all(&self.pool).await?)
+    }
+
     /// The blast radius: every instance that depends on `address`, however indirectly, with its subgraph.
     pub async fn affected(
         &self,
@@ -167,4 +172,16 @@ impl Store {
         affected.sort();
         Ok(affected)
     }
+}
+
+async fn subgraph_of(
+    connection: impl sqlx::Executor<'_, Database = sqlx::Any>,
+    stack: &str,
+) -> Result<BTreeMap<Address, String>, StoreError> {
+    let query = "SELECT address, subgraph FROM resources WHERE stack = $1 AND subgraph <> ''";
+    by_address(sqlx::query_as(query).bind(stack).fetch_all(connection).await?)
+}
+
+fn by_address(rows: Vec<(String, String)>) -> Result<BTreeMap<Address, String>, StoreError> {
+    rows.into_iter().map(|(address, value)| Ok((parse(&address)?, value))).collect()
 }

@@ -4,7 +4,7 @@ use serde_json::json;
 use sqlx::{AnyConnection, AssertSqlSafe};
 
 use super::log::{Entry, EntryKind};
-use super::rows::{matching, parse, time};
+use super::rows::{of_state, parse, time};
 use super::{Store, StoreError, Transaction};
 use crate::drift::hold::Hold;
 use crate::graph::pattern::AddressPattern;
@@ -12,6 +12,7 @@ use crate::graph::pattern::AddressPattern;
 impl Transaction {
     /// Replaces any hold with the same pattern.
     pub async fn place_hold(&mut self, hold: &Hold) -> Result<(), StoreError> {
+        self.confirm_primary().await?;
         sqlx::query(
             "INSERT INTO holds (stack, pattern, reason, actor, expires_at) VALUES ($1, $2, $3, $4, $5)
              ON CONFLICT (stack, pattern)
@@ -66,7 +67,7 @@ async fn holds(connection: &mut AnyConnection, stack: &str) -> Result<Vec<Hold>,
     let rows: Vec<(String, String, String, String, i64)> = sqlx::query_as(AssertSqlSafe(format!(
         "SELECT stack, pattern, reason, actor, expires_at FROM holds
          WHERE {} AND expires_at > (SELECT now_ms FROM clock) ORDER BY stack, expires_at",
-        matching("stack", "$1", stack)
+        of_state(stack)
     )))
     .bind(stack)
     .fetch_all(connection)

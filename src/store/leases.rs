@@ -51,6 +51,7 @@ impl Transaction {
         claimant: &Claimant<'_>,
         wanted: &LockSet,
     ) -> Result<Result<i64, Vec<HeldLock>>, StoreError> {
+        self.confirm_primary().await?;
         self.clear_expired_leases().await?;
         let held = self.held_locks(claimant.purpose == Purpose::Scan).await?;
         let (readers, obstacles): (Vec<_>, Vec<_>) =

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sqlx::AssertSqlSafe;
 
+use super::names::WITH_ALIASES;
 use super::rows::{matching, optional_text, time, word};
 use super::{Store, StoreError, Transaction};
 
@@ -91,9 +92,9 @@ impl Transaction {
         finding: &str,
         since: DateTime<Utc>,
     ) -> Result<usize, StoreError> {
-        let details: Vec<String> = sqlx::query_scalar(
-            "SELECT detail FROM transactions WHERE stack = $1 AND subject = $2 AND kind = $3 AND at >= $4",
-        )
+        let details: Vec<String> = sqlx::query_scalar(AssertSqlSafe(format!(
+            "SELECT detail FROM transactions WHERE stack IN {WITH_ALIASES} AND subject = $2 AND kind = $3 AND at >= $4"
+        )))
         .bind(&self.stack)
         .bind(finding)
         .bind(EntryKind::RevertOutcome.to_string())
@@ -134,10 +135,10 @@ impl Store {
         let finding = finding.unwrap_or_default();
         let rows: Vec<EntryRow> = sqlx::query_as(AssertSqlSafe(format!(
             "SELECT id, at, actor, kind, subject, detail FROM transactions
-             WHERE stack = $1 AND {} ORDER BY id DESC LIMIT $3",
+             WHERE stack IN {WITH_ALIASES} AND {} ORDER BY id DESC LIMIT $3",
             matching("subject", "$2", finding)
         )))
-        .bind(stack)
+        .bind(self.primary_name(stack).await?)
         .bind(finding)
         .bind(limit)
         .fetch_all(&self.pool)

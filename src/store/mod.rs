@@ -12,6 +12,8 @@ pub mod leases;
 pub mod log;
 mod logins;
 mod memos;
+mod merging;
+pub mod names;
 pub mod notices;
 mod opening;
 pub mod outbox;
@@ -22,7 +24,7 @@ mod retention;
 pub mod revisions;
 mod rows;
 pub mod search;
-pub mod stacks;
+mod stacks;
 pub mod standing;
 pub mod tallies;
 pub mod turns;
@@ -31,7 +33,7 @@ use std::time::{Duration, Instant};
 
 use chrono::{DateTime, Utc};
 use sqlx::migrate::MigrateError;
-use sqlx::{Any, AnyPool, AssertSqlSafe};
+use sqlx::{Any, AnyConnection, AnyPool, AssertSqlSafe};
 
 #[derive(Clone)]
 pub struct Store {
@@ -76,6 +78,8 @@ pub enum StoreError {
     WrongKey,
     #[error("the lease on this stack's locks ran out, so this run's results were dropped")]
     LeaseLost,
+    #[error("this state's findings were moved to the stack {0} meanwhile; try again")]
+    Renamed(String),
     #[error(
         "{0} is encrypted with a key that is not configured; give that key as the state's `encryption_key`, \
          or among its `previous_encryption_keys`"
@@ -105,13 +109,7 @@ impl Store {
 
     pub async fn begin(&self, stack: &str) -> Result<Transaction, StoreError> {
         let mut sql = self.transaction().await?;
-        // A first statement that writes takes SQLite's write lock, and PostgreSQL's lock on this row.
-        sqlx::query(
-            "INSERT INTO stacks (name) VALUES ($1) ON CONFLICT (name) DO UPDATE SET serial = stacks.serial",
-        )
-        .bind(stack)
-        .execute(&mut *sql)
-        .await?;
+        lock_stack(&mut sql, stack).await?;
         let mut transaction = self.transaction_on(stack, sql);
         if let Some(token) = self.turn {
             transaction.confirm_turn(token).await?;
@@ -156,6 +154,17 @@ impl Transaction {
         self.make_up_for_blocked_renewals().await?;
         Ok(self.sql.commit().await?)
     }
+}
+
+/// A first statement that writes takes SQLite's write lock, and PostgreSQL's lock on this row.
+async fn lock_stack(connection: &mut AnyConnection, stack: &str) -> Result<(), StoreError> {
+    sqlx::query(
+        "INSERT INTO stacks (name) VALUES ($1) ON CONFLICT (name) DO UPDATE SET serial = stacks.serial",
+    )
+    .bind(stack)
+    .execute(connection)
+    .await?;
+    Ok(())
 }
 
 /// A connection whose other end has vanished never answers, and never fails. What must go on for months

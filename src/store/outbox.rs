@@ -1,6 +1,7 @@
 //! The outbox. An alert is queued in the transaction that notes it as told, so neither happens without
 //! the other. Records are locked in the order of their channels' names.
 
+mod renaming;
 mod sending;
 mod status;
 

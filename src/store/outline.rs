@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
+use super::names::PRIMARY;
 use super::rows::like_literal;
 use super::{Store, StoreError};
 
@@ -50,10 +51,11 @@ impl Store {
         text: &str,
     ) -> Result<Vec<(String, Value)>, StoreError> {
         let spelled = serde_json::to_string(text)?;
-        let rows: Vec<(String, String)> = sqlx::query_as(
-            "SELECT subgraph, attributes FROM baselines JOIN resources USING (stack, address)
-             WHERE stack = $1 AND subgraph <> '' AND lower(attributes) LIKE lower($2) ESCAPE '!'",
-        )
+        let rows: Vec<(String, String)> = sqlx::query_as(sqlx::AssertSqlSafe(format!(
+            "SELECT subgraph, attributes FROM baselines JOIN resources USING (address)
+             WHERE baselines.stack = {PRIMARY} AND resources.stack = $1 AND subgraph <> ''
+                 AND lower(attributes) LIKE lower($2) ESCAPE '!'"
+        )))
         .bind(stack)
         .bind(format!("%{}%", like_literal(&spelled[1..spelled.len() - 1])))
         .fetch_all(&self.pool)

@@ -40,6 +40,7 @@ impl Transaction {
     }
 
     pub(super) async fn advance_revision(&mut self) -> Result<(), StoreError> {
+        self.confirm_primary().await?;
         sqlx::query("UPDATE stacks SET revision = revision + 1 WHERE name = $1")
             .bind(&self.stack)
             .execute(&mut *self.sql)

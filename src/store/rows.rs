@@ -8,6 +8,7 @@ use chrono::{DateTime, Utc};
 use serde::de::DeserializeOwned;
 use sqlx::AssertSqlSafe;
 
+use super::names::PRIMARY;
 use super::{StoreError, Transaction};
 
 /// Few round trips, and well under either database's limit on parameters.
@@ -86,6 +87,11 @@ pub(super) fn word<T: DeserializeOwned>(text: String) -> Result<T, StoreError> {
 /// every row. With both cases in one `OR`, SQLite would use no index on the column.
 pub(super) fn matching(column: &str, parameter: &str, value: &str) -> String {
     if value.is_empty() { format!("{parameter} = ''") } else { format!("{column} = {parameter}") }
+}
+
+/// Like [`matching`] on `stack` and `$1`, for the rows that are kept under a state's primary name.
+pub(super) fn of_state(stack: &str) -> String {
+    if stack.is_empty() { "$1 = ''".to_owned() } else { format!("stack = {PRIMARY}") }
 }
 
 /// The words of an enum of driftd's own, as a list of SQL strings.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::AssertSqlSafe;
 
 use super::findings::tracked;
-use super::rows::{like_literal, optional_time, quoted};
+use super::rows::{like_literal, of_state, optional_time, quoted};
 use super::{Store, StoreError};
 use crate::drift::evidence::Tracked;
 use crate::drift::finding::{Finding, Kind, Severity};
@@ -91,11 +91,13 @@ impl Search<'_> {
     /// Only driftd's own words go into the SQL. The caller's text is in the values, to be bound.
     fn condition(&self) -> (String, Vec<String>) {
         let (mut terms, mut values) = (vec!["closed_at = 0".to_owned()], Vec::new());
-        for (column, value) in [("stack", self.stack), ("subgraph", self.subgraph)] {
-            if !value.is_empty() {
-                values.push(value.to_owned());
-                terms.push(format!("{column} = ${}", values.len()));
-            }
+        if !self.stack.is_empty() {
+            values.push(self.stack.to_owned());
+            terms.push(of_state(self.stack));
+        }
+        if !self.subgraph.is_empty() {
+            values.push(self.subgraph.to_owned());
+            terms.push(format!("subgraph = ${}", values.len()));
         }
         terms.extend(self.severity.map(|severity| match severity {
             Severity::High => "urgency = 0".to_owned(),

@@ -1,17 +1,10 @@
-//! The stacks that the database knows, and how their last scans went.
+//! Where a stack is found again, and how its last scan went.
 
 use std::collections::BTreeSet;
 
 use super::rows::Cell;
-use super::{Store, StoreError, Transaction};
+use super::{StoreError, Transaction};
 use crate::drift::report::{StackReport, Status};
-
-#[derive(Debug, Clone)]
-pub struct StackRecord {
-    pub name: String,
-    /// Empty for a configured stack.
-    pub location: String,
-}
 
 impl Transaction {
     pub async fn set_location(&mut self, location: &str) -> Result<(), StoreError> {
@@ -71,13 +64,5 @@ impl Transaction {
         )
         .await?;
         self.answer_requests(report).await
-    }
-}
-
-impl Store {
-    pub async fn stacks(&self) -> Result<Vec<StackRecord>, StoreError> {
-        let rows =
-            sqlx::query_as("SELECT name, location FROM stacks ORDER BY name").fetch_all(&self.pool).await?;
-        Ok(rows.into_iter().map(|(name, location)| StackRecord { name, location }).collect())
     }
 }

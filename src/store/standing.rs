@@ -121,16 +121,7 @@ impl Store {
     /// Asks for these subgraphs to be scanned now. Requests that no scan has begun on merge.
     pub async fn request_scan(&self, stack: &str, subgraphs: &[String]) -> Result<(), StoreError> {
         let mut transaction = self.begin(stack).await?;
-        for subgraph in subgraphs {
-            sqlx::query(
-                "INSERT INTO scan_requests VALUES ($1, $2, (SELECT now_ms FROM clock))
-                 ON CONFLICT (stack, subgraph) DO UPDATE SET requested_at = excluded.requested_at",
-            )
-            .bind(stack)
-            .bind(subgraph)
-            .execute(&mut *transaction.sql)
-            .await?;
-        }
+        transaction.request_scan(subgraphs).await?;
         transaction.commit().await
     }
 
@@ -170,6 +161,20 @@ impl Store {
 }
 
 impl Transaction {
+    pub async fn request_scan(&mut self, subgraphs: &[String]) -> Result<(), StoreError> {
+        for subgraph in subgraphs {
+            sqlx::query(
+                "INSERT INTO scan_requests VALUES ($1, $2, (SELECT now_ms FROM clock))
+                 ON CONFLICT (stack, subgraph) DO UPDATE SET requested_at = excluded.requested_at",
+            )
+            .bind(&self.stack)
+            .bind(subgraph)
+            .execute(&mut *self.sql)
+            .await?;
+        }
+        Ok(())
+    }
+
     /// Drops the requests that a scan has answered, and those for subgraphs that are no more.
     pub(super) async fn answer_requests(&mut self, report: &StackReport) -> Result<(), StoreError> {
         sqlx::query(

@@ -10,6 +10,15 @@ use super::rows::{matching, optional_text, word};
 use super::{Store, StoreError};
 use crate::drift::finding::{Kind, Severity};
 
+/// The open findings under each name of their state, each in the subgraph that its resource has there.
+const OPEN: &str = "(
+    SELECT stack, subgraph, kind, severity FROM findings WHERE closed_at = 0
+    UNION ALL
+    SELECT name, COALESCE(resources.subgraph, findings.subgraph), kind, severity
+    FROM stacks CROSS JOIN findings
+    LEFT JOIN resources ON resources.stack = name AND resources.address = findings.address
+    WHERE primary_name > '' AND closed_at = 0 AND findings.stack = primary_name) AS named";
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct FindingTally {
     pub stack: String,
@@ -68,9 +77,10 @@ impl Store {
     }
 
     pub async fn counts_by_subgraph(&self, stack: &str) -> Result<BTreeMap<String, Counts>, StoreError> {
-        let query = "SELECT subgraph, kind, severity, COUNT(*) FROM findings
-                     WHERE closed_at = 0 AND stack = $1 GROUP BY subgraph, kind, severity";
-        counts(sqlx::query_as(query).bind(stack).fetch_all(&self.pool).await?)
+        let query = format!(
+            "SELECT subgraph, kind, severity, COUNT(*) FROM {OPEN} WHERE stack = $1 GROUP BY subgraph, kind, severity"
+        );
+        counts(sqlx::query_as(AssertSqlSafe(query)).bind(stack).fetch_all(&self.pool).await?)
     }
 
     /// The subgraphs with open drift, by stack: of one stack, or of all.
@@ -80,7 +90,7 @@ impl Store {
     ) -> Result<BTreeMap<String, BTreeSet<String>>, StoreError> {
         let stack = stack.unwrap_or_default();
         let query = format!(
-            "SELECT DISTINCT stack, subgraph, kind FROM findings WHERE closed_at = 0 AND {}",
+            "SELECT DISTINCT stack, subgraph, kind FROM {OPEN} WHERE {}",
             matching("stack", "$1", stack)
         );
         let rows: Vec<(String, String, String)> =

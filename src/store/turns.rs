@@ -68,11 +68,6 @@ impl Store {
         Ok(granted.first().map(turn))
     }
 
-    /// For recording that a scan failed, which holds even when its turn has run out.
-    pub fn out_of_turn(&self) -> Store {
-        Store { turn: None, ..self.clone() }
-    }
-
     async fn begin_unless_busy(&self, stack: &str) -> Result<Option<Transaction>, StoreError> {
         if !self.is_postgres {
             return self.begin(stack).await.map(Some);

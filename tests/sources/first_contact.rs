@@ -32,26 +32,27 @@ fn init_writes_a_configuration_that_checks_and_scans_clean() {
 }
 
 #[test]
-fn a_configured_stack_takes_over_what_a_scan_of_its_folder_found_unless_it_cannot_see_it() {
+fn a_configured_stack_goes_on_with_what_a_scan_of_its_folder_found_and_gives_it_back() {
     let estate = Estate::new(Engine::Tofu);
     estate.write("net", &(object("seen") + &object("absorbed"))).deploy("net", &[]);
     estate.configure("");
     estate.cloud.edit("seen", BY_HAND);
     estate.cloud.edit("absorbed", BY_HAND);
-    let folder = estate.driftd.scan(&[estate.path("net").to_str().unwrap()]).exits(2);
+    let ids = |arguments: &[&str]| {
+        let report = estate.driftd.scan(arguments).exits(2);
+        ["seen", "absorbed"].map(|name| report.id(&format!("restapi_object.{name}"), "out_of_band"))
+    };
+    let folder = estate.path("net");
+    let first = ids(&[folder.to_str().unwrap()]);
     estate.apply("net", &["-refresh-only", "-target=restapi_object.absorbed"]);
 
     estate.configure("[[stack]]\nname = 'net'\npath = 'REPOSITORY/net'");
-    let configured = estate.driftd.scan(&[]).exits(2);
-    let [former, heir] = [&folder, &configured].map(|report| report.id("restapi_object.seen", "out_of_band"));
-    estate.driftd.run(&["revert", &former, "--yes"]).exits(1).says(&format!("goes on as finding {heir}"));
-    let open = estate.driftd.findings().output;
-    open.says(&heir).says(&folder.id("restapi_object.absorbed", "out_of_band")).never_says(&former);
+    assert_eq!(ids(&[]), first);
+    assert_eq!(estate.driftd.findings().findings().len(), 2);
 
     estate.apply("net", &["-refresh-only"]);
     estate.configure("");
-    let again = estate.driftd.scan(&[estate.path("net").to_str().unwrap()]).exits(2);
-    assert_eq!(again.id("restapi_object.seen", "out_of_band"), former);
+    assert_eq!(ids(&[folder.to_str().unwrap()]), first);
 }
 
 #[test]

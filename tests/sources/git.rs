@@ -43,6 +43,7 @@ fn a_scan_keeps_its_commit_while_another_fetches_a_newer_one() {
 
     wrapper.resume();
     assert_eq!(Report::of(slow.wait()).finds_nothing().stack()["commit"], first);
+    estate.driftd.findings().lists(&[("restapi_object.more", "code_change")]);
     assert_eq!(wrapper.take_calls().iter().filter(|call| call.starts_with("init")).count(), 1);
 
     let third = estate.commit();

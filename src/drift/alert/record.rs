@@ -83,6 +83,21 @@ impl Record {
         self.told.is_empty() && self.next_digest().is_none()
     }
 
+    /// Adds what the channel was told of the same state under a former name. `stack` is the present one.
+    pub fn take_in(&mut self, former: Record, stack: &str) {
+        for (incident, mut told) in former.told {
+            told.all_clear.stack = Some(stack.to_owned());
+            self.told.entry(incident).or_insert(told);
+        }
+        let Pending { items, due, list_command } = former.digest;
+        self.digest
+            .items
+            .extend(items.into_iter().map(|item| Item { stack: Some(stack.to_owned()), ..item }));
+        if self.digest.due.is_none() {
+            (self.digest.due, self.digest.list_command) = (due, list_command);
+        }
+    }
+
     pub fn next_digest(&self) -> Option<DateTime<Utc>> {
         [&self.digest, &self.undeployed].into_iter().filter_map(|pending| pending.due).min()
     }

@@ -80,6 +80,13 @@ impl SecretRecord {
         }
     }
 
+    /// Takes in what was noted of the same state under another name.
+    pub fn take_in(&mut self, other: SecretRecord) {
+        self.include(&other);
+        self.inherited.extend(other.inherited);
+        self.awaits_resealing |= other.awaits_resealing;
+    }
+
     /// Gives each object's paths to the address at which the state now has it.
     pub fn follow(&mut self, state: &State, key: &DigestKey) {
         if self.resources.is_empty() {

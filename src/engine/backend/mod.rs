@@ -7,6 +7,7 @@
 mod azurerm;
 mod hosted;
 mod http;
+mod identity;
 mod local;
 mod lock;
 mod pg;
@@ -41,6 +42,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(20);
 pub struct Backend {
     kind: String,
     place: Arc<Place>,
+    location: String,
     is_default_workspace: bool,
     secrets: Vec<String>,
     time_limit: Duration,
@@ -118,6 +120,7 @@ impl Backend {
     fn new(settings: Settings) -> Result<Backend, BackendError> {
         let (kind, secrets) = (settings.kind.clone(), secrets::find(&settings));
         let is_default_workspace = settings.named_workspace.is_none();
+        let location = identity::location(&settings);
         let settings = Arc::new(settings);
         let place = match kind.as_str() {
             "cloud" | "remote" => return Err(BackendError::RemoteExecution { kind }),
@@ -128,12 +131,24 @@ impl Backend {
             "http" => Place::Http(settings),
             _ => Place::Opaque(opaque_lock_status(&settings)),
         };
-        Ok(Backend { kind, place: Arc::new(place), is_default_workspace, secrets, time_limit: TIME_LIMIT })
+        Ok(Backend {
+            kind,
+            place: Arc::new(place),
+            location,
+            is_default_workspace,
+            secrets,
+            time_limit: TIME_LIMIT,
+        })
     }
 
     /// The backend's type as the configuration names it, such as `s3`.
     pub fn kind(&self) -> &str {
         &self.kind
+    }
+
+    /// The same for the same state from any checkout. It can hold credentials, so it must not be stored as it is.
+    pub fn location(&self) -> &str {
+        &self.location
     }
 
     /// The file that holds this workspace's state, if the backend is `local`. It may not exist.

@@ -148,7 +148,7 @@ impl Session<'_> {
     /// Write locks on the goals and read locks on what they depend on. It stops new scans of them, and
     /// waits for those under way.
     pub(super) async fn lock_for_writing(&self, goals: &[Tracked]) -> Result<Lease, OpError> {
-        let (context, name) = (self.context, &self.stack.name);
+        let (context, name) = (self.context, &self.primary.name);
         let written: BTreeSet<&Address> = goals.iter().map(|goal| &goal.grounds.state_address).collect();
         let unstored = written
             .iter()

@@ -33,7 +33,7 @@ pub(super) async fn accept<Confirming: Future<Output = bool>>(
 }
 
 /// Closes each open finding for which `because` gives a reason.
-pub(in crate::ops) async fn close(
+async fn close(
     context: &Context,
     stack: &str,
     because: impl Fn(&Tracked) -> Option<String>,

@@ -26,7 +26,8 @@ impl Session<'_> {
         notes: &mut Vec<String>,
     ) -> Result<Vec<(i64, Intent)>, OpError> {
         self.context.send_rescued_states().await?;
-        let interrupted: Vec<(i64, Intent)> = self.context.store.abandoned_intents(&self.stack.name).await?;
+        let interrupted: Vec<(i64, Intent)> =
+            self.context.store.abandoned_intents(&self.primary.name).await?;
         for (token, intent) in interrupted.iter().filter(|(_, intent)| !intent.is_applied) {
             self.rescue_errored_state(intent, None).await;
             notes.extend(self.name_lock_left(*token, intent).await?);

@@ -69,7 +69,7 @@ impl Session<'_> {
         let mut look =
             Look { scope, sight, problem, began, unstored, code, corrections, neighbours, unknown_stacks };
         let (memory, now) =
-            (self.context.store.memory(&self.stack.name).await?, self.context.store.now().await?);
+            (self.context.store.memory(&self.primary.name).await?, self.context.store.now().await?);
         let mut judgement = self.judge(&look, &memory, now);
         let drifted = judgement.drifted.clone();
         if !drifted.is_empty() && self.consult(&mut look, &drifted, Occasion::Rescan).await? {
@@ -96,7 +96,7 @@ impl Session<'_> {
         if !self.consult(look, &scope, Occasion::Revert).await? {
             return Ok(None);
         }
-        let (memory, now) = (store.memory(&self.stack.name).await?, store.now().await?);
+        let (memory, now) = (store.memory(&self.primary.name).await?, store.now().await?);
         Ok(Some(self.judge(look, &memory, now)))
     }
 
@@ -131,13 +131,14 @@ impl Session<'_> {
 
     /// Judges again, and only then opens the transaction, in which what was remembered must still stand.
     pub(in crate::ops) async fn verdict(&self, look: &Look) -> Result<Verdict, OpError> {
-        let (store, name) = (&self.context.store, &self.stack.name);
+        let (store, name) = (&self.context.store, &self.primary.name);
         for _ in 0..MOST_JUDGEMENTS {
             let revision = self.revision().await?;
             let (memory, by_others) =
                 (store.memory(name).await?, store.probed_since(name, look.began).await?);
             let now = store.now().await?;
             let mut judgement = self.judge(look, &memory, now);
+            self.defer_to_primary(&mut judgement, &memory.findings).await?;
             let disputed = yield_to_recorded(&mut judgement, &memory.findings, |address| {
                 // Every run judges what its state lacks, going by its snapshot.
                 let goes_by_snapshot =
@@ -168,7 +169,7 @@ impl Session<'_> {
     /// The findings as they are stored, to be amended without a new look.
     pub(in crate::ops) async fn standing_verdict(&self) -> Result<Verdict, OpError> {
         let now = self.context.store.now().await?;
-        let mut transaction = self.context.store.begin(&self.stack.name).await?;
+        let mut transaction = self.context.store.begin(&self.primary.name).await?;
         let earlier = transaction.open_findings().await?;
         let judgement = Judgement { open: earlier.clone(), ..Judgement::default() };
         let (awaiting_revert, disputed, nothing) = Default::default();
@@ -188,12 +189,18 @@ impl Session<'_> {
         let Verdict { mut transaction, judgement, awaiting_revert, now, probed, earlier, .. } = verdict;
         transaction.store_judgement(&judgement, &earlier, &self.context.actor).await?;
         transaction.store_probed(&probed).await?;
+        self.ask_primary_to_confirm(&mut transaction, &judgement, &earlier).await?;
         let holds = transaction.holds().await?;
         let held = judgement.open.iter().filter(|tracked| holds.iter().any(|hold| hold.covers(tracked)));
         let open: Vec<Finding> = judgement.open.iter().map(|tracked| tracked.finding.clone()).collect();
+        // Each configured stack has routes of its own. A folder speaks for the state's primary name.
+        let (stack, labels) = match self.stack.is_configured() {
+            true => (&self.stack.name, &self.stack.labels),
+            false => (&self.primary.name, &self.primary.labels),
+        };
         let events = ScanEvents {
-            stack: &self.stack.name,
-            labels: &self.stack.labels,
+            stack,
+            labels,
             now,
             open: &open,
             closed: &judgement.closed,
@@ -212,7 +219,7 @@ impl Session<'_> {
 
     fn judge(&self, look: &Look, memory: &Memory, now: DateTime<Utc>) -> Judgement {
         let observation = Observation {
-            stack: &self.stack.name,
+            stack: &self.primary.id_seed,
             state: &self.state,
             partition: &self.partition,
             declared: &self.stack.subgraphs,
@@ -226,6 +233,9 @@ impl Session<'_> {
             knowledge: &self.knowledge,
             now,
         };
-        compute(|| judge(&observation, memory))
+        let mut judgement = compute(|| judge(&observation, memory));
+        // The judge derives IDs from the name that it is given, and those outlast a rename.
+        judgement.open.iter_mut().for_each(|open| open.finding.stack.clone_from(&self.primary.name));
+        judgement
     }
 }

@@ -6,6 +6,7 @@
 //! `probe` holds state against real, `code` state against code, and `corrections` real against code.
 //! `look` takes those to recorded findings, for answers as for scans.
 
+mod alias;
 mod code;
 mod corrections;
 mod deletions;
@@ -13,7 +14,6 @@ pub(super) mod look;
 mod neighbours;
 mod probe;
 mod second_look;
-mod takeover;
 mod validate;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -42,7 +42,8 @@ const MOST_REPROBES: usize = 2;
 #[derive(Debug, Clone, Default)]
 pub struct ScanRequest {
     pub selection: Selection,
-    /// Revert low-severity drift, within the configured limits.
+    /// Revert low-severity drift, within the configured limits. `[revert] auto` implies it, for a
+    /// configured stack only.
     pub revert: bool,
     pub list_noise: bool,
 }
@@ -92,6 +93,7 @@ async fn scan_here(context: &Context, stack: &Stack, request: &ScanRequest) -> O
         report: StackReport::begun(&stack.name, started),
         subgraphs: BTreeMap::new(),
         is_partial: false,
+        undeployed: None,
     };
     let stack = &context.pinned(stack).await;
     pass.report.commit = stack.pin().map(|pin| pin.commit.clone());
@@ -125,20 +127,25 @@ struct Pass<'a> {
     subgraphs: BTreeMap<String, Option<(Status, Option<String>)>>,
     /// Some subgraphs were not asked for.
     is_partial: bool,
+    /// What the scan found of its own code, where what is recorded may be of another checkout or commit.
+    undeployed: Option<Vec<Finding>>,
 }
 
 impl Pass<'_> {
     async fn run(&mut self, session: &mut Session<'_>) -> Result<(), OpError> {
         self.report.engine = Some(session.root.binary.to_string());
         session.context.clear_up_after_crashes().await?;
-        let interrupted = session.interrupted_applies(&mut self.report.notes).await?;
+        let mut interrupted = session.interrupted_applies(&mut self.report.notes).await?;
         session.clearance().await?;
         session.take_snapshot().await?;
+        if session.has_new_names {
+            interrupted = session.interrupted_applies(&mut self.report.notes).await?;
+            self.report.notes.dedup();
+        }
         // The state may have turned out to be the other engine's.
         self.report.engine = Some(session.root.binary.to_string());
         self.report.notes.extend(session.review_leftovers(&interrupted).await?);
         self.select(session, interrupted.iter().flat_map(|(_, intent)| intent.resources()))?;
-        session.catch_up_with_other_name().await?;
 
         let Some(lease) = self.lock(session).await? else { return Ok(()) };
         let outcome = self.look(session, &lease, interrupted).await;
@@ -147,7 +154,6 @@ impl Pass<'_> {
             session.blame_a_deploy().await?;
         }
         let goals = outcome?;
-        session.take_over_findings().await?;
         if !goals.is_empty() {
             self.report.findings.extend(session.revert_automatically(goals).await?);
         }
@@ -175,7 +181,7 @@ impl Pass<'_> {
     async fn lock(&mut self, session: &Session<'_>) -> Result<Option<Lease>, OpError> {
         let store = &session.context.store;
         let mut held = session.hosted_locks().await?;
-        let mut transaction = store.begin(&session.stack.name).await?;
+        let mut transaction = store.begin(&session.primary.name).await?;
         held.extend(transaction.held_locks(true).await?);
         if !held.is_empty() {
             self.decide(Status::Deferred, |name| {
@@ -218,13 +224,19 @@ impl Pass<'_> {
             return Ok(Vec::new());
         }
         let (look, judgement) = session.explain(probed.sight, scope, None, session.snapshot_revision).await?;
+        let undeployed = judgement.open.iter().filter(|open| open.finding.kind.is_undeployed());
+        let undeployed: Vec<Finding> = undeployed.map(|open| open.finding.clone()).collect();
         let Some(Validated { mut verdict, look, clearance }) =
             self.validate(session, lease, look, judgement).await?
         else {
             return Ok(Vec::new());
         };
+        if session.primary.has_the_say || verdict.transaction.revision().await? != session.snapshot_revision {
+            self.undeployed = Some(undeployed);
+        }
         self.report.notes.extend(session.settle_interrupted(interrupted, &look, &mut verdict).await?);
-        let (goals, contested) = match self.request.revert {
+        let is_automatic = session.context.config.revert.auto && session.stack.is_configured();
+        let (goals, contested) = match self.request.revert || is_automatic {
             true => session.choose_reverts(&mut verdict, &look, clearance.revert_obstacle).await?,
             false => Default::default(),
         };
@@ -317,16 +329,16 @@ impl Pass<'_> {
                 || self.subgraphs.contains_key(&finding.subgraph)
                 || !(is_named || known.contains_key(&finding.subgraph))
         };
-        self.report
-            .findings
-            .extend(context.store.open_findings(Some(&self.report.name)).await?.into_iter().filter(is_asked));
+        let open = alias::findings_as_seen_by(context, &self.report.name, self.undeployed.take()).await?;
+        self.report.findings.extend(open.into_iter().filter(is_asked));
         self.report.settle();
         if self.subgraphs.is_empty() && status == Status::Deferred {
             self.report.status = status;
             self.report.notes.push(cause);
         }
         if !is_usage_error && !was_stopped {
-            let mut transaction = context.store.out_of_turn().begin(&self.report.name).await?;
+            // That a scan failed is recorded even when its turn has run out.
+            let mut transaction = context.store.begin_out_of_turn(&self.report.name).await?;
             transaction.store_outcome(&self.report).await?;
             transaction.commit().await?;
         }

@@ -100,7 +100,8 @@ impl Session<'_> {
                 context.stacks_scanned_by_folder().await?.into_iter().filter(|other| other.path.is_dir()),
             );
         }
-        stacks.retain(|other| other.name != self.stack.name);
+        stacks
+            .retain(|other| other.name != self.stack.name && !self.primary.other_names.contains(&other.name));
         Ok(stacks)
     }
 
@@ -111,6 +112,10 @@ impl Session<'_> {
             Err(EngineError::NoState { .. }) => return Some(Neighbour::default()),
             outcome => outcome.ok()?,
         };
+        // Another name of this very state, which has had no scan yet.
+        if self.context.identity_of(other, &root, &state) == self.primary.identity {
+            return Some(Neighbour::default());
+        }
         let survey = survey(other, &root, &state, &knowledge).ok()?;
         Some(Neighbour::of(state, survey, wanted))
     }

@@ -2,11 +2,13 @@
 //!
 //! `opening` and `engine_choice` get the engine ready. `clearance` and `lock_age` keep out of the way of
 //! deploys. `hosted_client` and `claims` speak to the driftd that hosts the state, if one does.
+//! `identity` finds the name under which the state's findings, holds and locks are kept.
 
 mod claims;
 pub(super) mod clearance;
 mod engine_choice;
 mod hosted_client;
+pub(super) mod identity;
 mod lock_age;
 pub(super) mod opening;
 pub(super) mod survey;
@@ -16,6 +18,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;
 
 use self::hosted_client::HostedClient;
+use self::identity::Primary;
 use self::opening::Access;
 use super::context::Context;
 use super::{OpError, safe_text};
@@ -49,6 +52,10 @@ pub struct Session<'a> {
     pub(super) siblings: OnceLock<BTreeMap<Address, Vec<Address>>>,
     pub(super) context: &'a Context,
     pub(super) stack: &'a Stack,
+    /// Until a snapshot, it is only the name that the stack last led to.
+    pub(super) primary: Primary,
+    /// The last snapshot changed which names lead to this state.
+    pub(super) has_new_names: bool,
     pub(super) root: Root,
     pub(super) has_revert_env: bool,
     pub(super) knowledge: Knowledge<'a>,
@@ -83,6 +90,8 @@ impl<'a> Session<'a> {
         let mut session = Session {
             context,
             stack,
+            primary: Primary { name: context.store.primary_name(&stack.name).await?, ..Primary::default() },
+            has_new_names: false,
             hosted: HostedClient::of(&root).await,
             root,
             has_revert_env: false,
@@ -119,7 +128,6 @@ impl<'a> Session<'a> {
             )));
         }
         self.follow_the_states_engine(&state).await?;
-        self.knowledge.learn_state(&state);
         let Context { store, key, actor, .. } = self.context;
         let digests = state
             .instances
@@ -130,6 +138,12 @@ impl<'a> Session<'a> {
             &digests.values().fold(format!("{} {}", state.lineage, state.serial), |all, one| all + one),
         );
         self.graph = Graph::of(&state);
+        self.has_new_names = self.identify(&state, &digests).await?;
+        if self.has_new_names {
+            self.snapshot_revision = self.revision().await?;
+        }
+        self.learn_secrets_of_other_names().await?;
+        self.knowledge.learn_state(&state);
         self.survey = survey::survey(self.stack, &self.root, &state, &self.knowledge)?;
 
         let mut transaction = store.begin(&self.stack.name).await?;
@@ -155,7 +169,7 @@ impl<'a> Session<'a> {
 
     /// To be read before a probe, so that what others record while it runs can be told apart.
     pub(super) async fn revision(&self) -> Result<Revision, OpError> {
-        Ok(self.context.store.revision(&self.stack.name).await?)
+        Ok(self.context.store.revision(&self.primary.name).await?)
     }
 
     pub(super) fn replace_state(&mut self, state: State) {

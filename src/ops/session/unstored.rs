@@ -55,9 +55,12 @@ impl Session<'_> {
 
     /// What a person must do about a rescued state that the snapshot lacks, if there is one.
     pub(in crate::ops) async fn rescue_to_deal_with(&mut self) -> Result<Option<String>, OpError> {
-        let (context, name) = (self.context, &self.stack.name);
+        let (context, name) = (self.context, &self.primary.name.clone());
         context.send_rescued_states().await?;
-        for rescued in context.store.rescued_states().await?.iter().filter(|one| one.stack == *name) {
+        for rescued in &context.store.rescued_states().await? {
+            if context.store.primary_name(&rescued.stack).await? != *name {
+                continue;
+            }
             if !self.has_been_stored(rescued).await? {
                 return Ok(Some(context.how_to_store(rescued.id, &rescued.origin).join(" ")));
             }

@@ -70,8 +70,11 @@ pub async fn status(context: &Context, stacks: &[Stack]) -> Result<WatchStatus, 
     let store = &context.store;
     let (at, standings) = (store.now().await?, store.standings(None).await?);
     let drifted = store.drifted_subgraphs(None).await?;
+    let (records, mut holds) = (store.stacks().await?, store.holds(None).await?);
+    // A name that was given up for another has no scans to show.
+    let in_use = records.iter().filter(|record| record.primary.is_none() || record.scanned_at.is_some());
     let unscheduled: Vec<Stack> =
-        standings.keys().map(|name| Stack::in_folder(name.clone(), Default::default())).collect();
+        in_use.map(|record| Stack::in_folder(record.name.clone(), Default::default())).collect();
     let unknown = Standing::default();
     let describe = |stack: &Stack| {
         let standing = standings.get(&stack.name).unwrap_or(&unknown);
@@ -80,11 +83,15 @@ pub async fn status(context: &Context, stacks: &[Stack]) -> Result<WatchStatus, 
     let mut notices = store.open_notices().await?;
     let is_shown = |name: &String| stacks.is_empty() || stacks.iter().any(|stack| stack.name == *name);
     notices.retain(|notice| notice.belongs_beside(is_shown));
+    for alias in records.iter().filter(|record| record.primary.is_some() && is_shown(&record.name)) {
+        let is_its = |hold: &&mut Hold| alias.primary.as_ref() == Some(&hold.stack) && !is_shown(&hold.stack);
+        holds.iter_mut().filter(is_its).for_each(|hold| hold.stack.clone_from(&alias.name));
+    }
     Ok(WatchStatus {
         at,
         stacks: if stacks.is_empty() { &unscheduled } else { stacks }.iter().map(describe).collect(),
         locks: store.lease_status().await?,
-        holds: store.holds(None).await?,
+        holds,
         outbox: store.outbox_status().await?,
         notices,
     })

@@ -93,6 +93,17 @@ pub async fn a_kept_lease_outlasts_its_time(database: &Database) {
     assert!(fence(&store, neglected).await.is_err());
 }
 
+pub async fn a_long_transaction_costs_no_other_stack_its_lease(database: &Database) {
+    let time = Duration::from_secs(3);
+    let (store, slow) = (database.open().await.with_lease_time(time), database.open().await);
+    let kept = store.keep(lock(&store, Purpose::Scan, &["a"]).await.unwrap());
+    // PostgreSQL ends a transaction that is idle for longer than its own lease time.
+    let transaction = slow.with_lease_time(time * 3).begin("other").await.unwrap();
+    wait_for_the_clock(&store, store.now().await.unwrap() + time).await;
+    transaction.commit().await.unwrap();
+    assert!(fence(&store, kept.token).await.is_ok());
+}
+
 pub async fn a_turn_that_ran_out_is_taken_over_and_its_holder_writes_no_more(database: &Database) {
     let store = database.open().await;
     snapshot(&store, &[("edge", None)], "").await;

@@ -62,6 +62,7 @@ on_both_databases!(
     of_many_who_ask_at_once_one_gets_the_lock_and_one_the_turn,
     a_lease_that_ran_out_is_fenced_off_and_its_intent_abandoned,
     a_kept_lease_outlasts_its_time,
+    a_long_transaction_costs_no_other_stack_its_lease,
     a_turn_that_ran_out_is_taken_over_and_its_holder_writes_no_more,
     first_runs_at_once_all_migrate,
     a_newer_database_is_refused_untouched,

@@ -39,6 +39,14 @@ pub fn password(settings: &Settings) -> Option<String> {
     parameters(settings).ok()?.remove("password")
 }
 
+/// The host, the port and the name of the database.
+pub fn database(settings: &Settings) -> Option<(String, String, Option<String>)> {
+    let mut parameters = parameters(settings).ok()?;
+    let mut take = |names: &[&str]| names.iter().find_map(|name| parameters.remove(*name));
+    let host = take(&["host", "hostaddr"]).unwrap_or_else(|| "localhost".to_owned());
+    Some((host, take(&["port"]).unwrap_or_else(|| "5432".to_owned()), take(&["dbname", "user"])))
+}
+
 pub fn options(settings: &Settings) -> Result<PgConnectOptions, Unseen> {
     let parameters = parameters(settings)?;
     let get = |name: &str| parameters.get(name).map(String::as_str);

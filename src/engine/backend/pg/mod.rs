@@ -7,7 +7,7 @@ use sqlx::{AssertSqlSafe, ConnectOptions, Connection};
 use super::settings::Settings;
 use super::{Holder, LockStatus, Presence, Unseen};
 use crate::engine::names::DEFAULT_WORKSPACE;
-pub use connection::password;
+pub use connection::{database, password};
 
 const UNDEFINED_TABLE: &str = "42P01";
 

@@ -20,6 +20,7 @@ use super::settings::Settings;
 use super::signing::Session;
 use super::{Holder, LockStatus, Presence, Unseen, web};
 use location::Service;
+pub use location::state_key;
 
 pub struct Bucket {
     settings: Arc<Settings>,

@@ -1,0 +1,65 @@
+//! A run that reached a state by another name than its primary one: what it records, and what it reports.
+
+use crate::drift::alias::{keep_ratings, keep_to_drift, place, subgraphs_with_news};
+use crate::drift::evidence::Tracked;
+use crate::drift::finding::Finding;
+use crate::drift::judge::Judgement;
+use crate::ops::OpError;
+use crate::ops::context::Context;
+use crate::ops::session::Session;
+use crate::store::Transaction;
+
+impl Session<'_> {
+    /// Takes out of `judgement` what is only the primary name's to say.
+    pub(super) async fn defer_to_primary(
+        &self,
+        judgement: &mut Judgement,
+        recorded: &[Tracked],
+    ) -> Result<(), OpError> {
+        if self.primary.has_the_say {
+            keep_to_drift(judgement, recorded);
+            if self.context.config.file.is_none() {
+                keep_ratings(judgement, recorded);
+            }
+        }
+        if self.primary.name != self.stack.name {
+            place(judgement, &self.context.store.subgraph_of(&self.primary.name).await?);
+        }
+        Ok(())
+    }
+
+    /// So that a daemon judges what a folder's scan found, by its own code and rules, before it alerts.
+    pub(super) async fn ask_primary_to_confirm(
+        &self,
+        transaction: &mut Transaction,
+        judgement: &Judgement,
+        recorded: &[Tracked],
+    ) -> Result<(), OpError> {
+        if self.primary.has_the_say && !self.stack.is_configured() {
+            transaction.request_scan(&Vec::from_iter(subgraphs_with_news(judgement, recorded))).await?;
+        }
+        Ok(())
+    }
+}
+
+/// The open findings of the state that `name` leads to, in that name's own subgraphs. `undeployed` is what
+/// the scan found of its own code, where that was not recorded.
+pub(super) async fn findings_as_seen_by(
+    context: &Context,
+    name: &str,
+    undeployed: Option<Vec<Finding>>,
+) -> Result<Vec<Finding>, OpError> {
+    let store = &context.store;
+    let mut findings = store.open_findings(Some(name)).await?;
+    if let Some(undeployed) = undeployed {
+        findings.retain(|finding| !finding.kind.is_undeployed());
+        findings.extend(undeployed);
+    }
+    if findings.first().is_some_and(|finding| finding.stack != name) {
+        let placed = store.subgraph_of(name).await?;
+        for finding in &mut findings {
+            finding.subgraph = placed.get(&finding.address).unwrap_or(&finding.subgraph).clone();
+        }
+    }
+    Ok(findings)
+}
