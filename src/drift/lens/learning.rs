@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::{Knowledge, Lens, PAIR_VALUES, marks_in_state};
+use crate::drift::finding::MASK;
 use crate::drift::path::{AttributePath, Step};
 use crate::drift::plan::Plan;
 use crate::drift::secrets::record::is_upstream;
@@ -261,6 +262,9 @@ impl Lens<'_> {
     /// In a text of several lines, a copy that lies in one setting makes only that setting secret.
     fn find_paths_in_text(&self, path: &AttributePath, text: &str, paths: &mut KeyPaths) {
         let text = masked(text, &self.secret_parts(path, text));
+        if text.trim() == MASK {
+            return paths.insert(path);
+        }
         let all = if text.contains('\n') { settings(&text) } else { Vec::new() };
         for copy in self.secrets.copies_in(&text) {
             let nearest = all[..all.partition_point(|setting| setting.value_at <= copy.start)].last();

@@ -20,10 +20,10 @@ static NAME: LazyLock<Regex> = LazyLock::new(|| {
 });
 /// What may stand between the start of a line and its first name.
 static LEAD: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"(?-u)^[ \t]*(?:[#;]+[ \t]*|//[ \t]*|- +|(?:export|set|ENV|ARG) +)*"#));
+    LazyLock::new(|| pattern(r#"^\x{FEFF}?[ \t]*(?:[#;]+[ \t]*|//[ \t]*|- +|(?:export|set|ENV|ARG) +)*"#));
 /// `requirepass x`, and `db.password:x`.
 static BARE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^(?:([A-Za-z][\w.-]*)[ \t]+|([\w-]+\.[\w.-]+):)([^\s=:]\S*)\s*$"));
+    LazyLock::new(|| pattern(r"^(?:([A-Za-z][\w.-]*)[ \t]+|([\w.-]+):)([^\s=:]\S*)\s*$"));
 static SECTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\[+([\w.-]+)\]+\s*$"));
 /// Between a flag and its value: in a shell, in a list in brackets, or in a list of YAML.
 static AFTER_FLAG: LazyLock<Regex> =
@@ -83,6 +83,7 @@ pub fn settings(text: &str) -> Vec<Setting<'_>> {
         } else if has_lines
             && let Some(bare) = BARE.captures(&line[lead..])
             && let (Some(name), Some(value)) = (bare.get(1).or(bare.get(2)), bare.get(3))
+            && !value.as_str().starts_with("//")
         {
             add(lead + name.start()..lead + name.end(), lead + value.start(), Form::Line);
         }
@@ -133,10 +134,16 @@ fn read(
         None => Form::Line,
         Some(quote @ ('"' | '\'')) if !is_quoted => Form::Quoted(quote),
         _ if sign.ends_with(':') && (is_quoted || before.trim_end().ends_with(['{', '[', ','])) => Form::Flow,
-        // In prose, a colon is followed by more than one word.
+        // The next line of a text that is itself in a string.
+        Some('\\') if matched.starts_with('n') => {
+            return Some((name.start + 1..name.end, named.end + gap, Form::Quoted('"')));
+        }
+        _ if sign.ends_with(':') && after[gap..].starts_with(['"', '\'']) => Form::Word,
+        // A name of a few words, unless this is prose.
         _ if sign.ends_with(':') => {
-            let rest = &text[named.end..line_length];
-            rest.split_whitespace().nth(1).is_none().then_some(Form::Block)?
+            let is_one_word = text[named.end..line_length].split_whitespace().nth(1).is_none();
+            let is_key = text[..line_length].ends_with('\n') && before.split_whitespace().nth(2).is_none();
+            (is_one_word || is_key).then_some(Form::Block)?
         }
         Some(';') => Form::Field,
         // A name of several words, in an INI file.
@@ -176,6 +183,7 @@ impl Setting<'_> {
             }
             Form::Field => until(&|c, _| c == ';'),
             Form::Word if enclosed > 0 => until(&|c, _| c.is_whitespace() || ",;]})".contains(c)),
+            Form::Word if self.text[self.name_at..].starts_with('-') => until(&|c, _| c.is_whitespace()),
             Form::Word => until(&|c, from| c.is_whitespace() || NEXT_PAIR.is_match(from)),
             Form::Quoted(quote) if enclosed == 0 || !rest.starts_with(quote) => closing(tail, quote, true),
             Form::Quoted(_) => until(&|c, _| c.is_whitespace()),

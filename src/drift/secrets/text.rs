@@ -1,5 +1,6 @@
 //! Which parts of a text are secret by their names or their form.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -61,6 +62,12 @@ pub fn secret_parts(text: &str, is_secret: impl Fn(&str) -> bool) -> Vec<Part> {
         }
     }
     let mut unnamed: Vec<Range<usize>> = credentials(text).collect();
+    // In YAML, `password: *name` stands for the value that has `&name` before it.
+    let aliases: BTreeSet<&str> = parts.iter().filter_map(|part| part.content.strip_prefix('*')).collect();
+    let is_aliased = |setting: &&Setting<'_>| {
+        text[setting.value_at..].strip_prefix('&').is_some_and(|anchor| aliases.contains(first_word(anchor)))
+    };
+    unnamed.extend(all.iter().filter(is_aliased).map(Setting::value));
     if text.contains(" -") {
         unnamed.extend(SHORT_OPTION.captures_iter(text).filter_map(|found| Some(found.get(1)?.range())));
     }
@@ -181,6 +188,14 @@ mod tests {
             "mysql -h db -p«one» shop",
             "url: postgres://app:«p@ss»@db/shop\npool: 5",
             "pässword: x\npassword: «é»\npool: 5",
+            "\u{feff}password: «one two»\r\npool: 5\r\n",
+            "password:«one»\nadmin password: «two three»\npool:5\n",
+            "common: «&login one»\npassword: «*login»\npool: &size 5\n",
+            r#"CONFIG="pool: 5\npassword: «one two»" POOL=5"#,
+            "run --password=«a,b=c&d=» --pool=5",
+            "log in with password: «'one two'» today",
+            "Action:\n- secretsmanager:GetSecretValue\n- s3:GetObject\n",
+            "location / {\n  proxy_pass http://app;\n}\n",
             "run --password-stdin registry --password-file /run/x --token --pool 5",
             "password: ${DB_PASSWORD}\ntoken: \"\"\nsecret: true\nsecretName: tls\ntoken_ttl: 5",
             "image: registry.example/token-service:1.4\narn: arn:aws:secretsmanager:eu:1:secret:db",

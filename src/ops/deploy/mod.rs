@@ -301,7 +301,7 @@ impl<'a> Deployment<'a> {
 
     async fn plan_with(&mut self, options: &[String], more: &[String]) -> Result<DeployPlan, OpError> {
         let saved = self.session.root.plan_deploy(&self.run, &[options, more].concat()).await?;
-        self.session.knowledge.learn_plan(&saved.plan);
+        self.session.learn_plan(&saved.plan).await;
         Ok(saved)
     }
 

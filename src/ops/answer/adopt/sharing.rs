@@ -86,13 +86,10 @@ impl Session<'_> {
     /// stands for this state or for another workspace's, which the backend lists.
     async fn other_stacks(&self) -> Result<Vec<Stack>, OpError> {
         let mut stacks = self.context.listed_stacks();
-        let configured: BTreeSet<String> = stacks.iter().map(|stack| stack.name.clone()).collect();
-        for record in self.context.store.stacks().await? {
-            if !configured.contains(&record.name) && !record.location.is_empty() {
-                let by_folder = self.context.stack_named(&record.name).await.ok();
-                stacks.extend(by_folder.filter(|stack| stack.path != self.root.path()));
-            }
-        }
+        let by_folder = self.context.stacks_scanned_by_folder().await?;
+        // Beside a stack with `git`, such a folder is most likely someone's checkout of that same stack.
+        let is_other = |stack: &Stack| self.stack.git.is_none() && stack.path != self.root.path();
+        stacks.extend(by_folder.into_iter().filter(is_other));
         stacks.retain(|stack| stack.name != self.stack.name);
         Ok(stacks)
     }
