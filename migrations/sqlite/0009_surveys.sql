@@ -1,8 +1,10 @@
 -- What one state says that bears on others. A stack has a row here once its state has been read.
 CREATE TABLE surveys (
     stack TEXT PRIMARY KEY,
-    -- JSON: the keys of tags and labels that its resources select on.
-    selectors TEXT NOT NULL
+    -- JSON: keyed digests of the tags and labels that its resources select on, as the state has them.
+    selectors TEXT NOT NULL,
+    -- The same for those that have drifted, as they really are.
+    selected_by_hand TEXT NOT NULL DEFAULT '[]'
 );
 
 -- Where each managed resource's object is. What is not known is empty.

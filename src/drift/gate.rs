@@ -45,8 +45,8 @@ pub fn gate(plan: &Plan, memory: &Memory, holds: &[Hold], knowledge: &Knowledge<
         remembered.entry(&tracked.grounds.state_address).or_default().push(tracked);
     }
     let in_plan =
-        selectors_in(plan.objects.iter().map(|(address, object)| (address, &object.values)), knowledge.rules);
-    let selectors = Selectors::new(in_plan.iter().map(|selector| (None, selector)));
+        selectors_in(plan.objects.iter().map(|(address, object)| (address, &object.values)), knowledge);
+    let selectors = Selectors::new(knowledge.key, in_plan.iter().map(|selector| (None, selector)));
     let mut gate = Gate::default();
     for (address, change) in
         plan.changes.iter().filter(|(address, change)| address.is_managed() && !change.does_nothing())

@@ -8,46 +8,69 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::cloud::provider_of;
+use super::finding::{Change, Finding};
+use super::lens::Knowledge;
 use super::path::{AttributePath, Step};
-use super::rules::{Rules, SelectorRule};
+use super::rules::SelectorRule;
+use super::secrets::DigestKey;
 use super::values::{document, is_empty};
 use crate::graph::address::Address;
 
 /// The fields in which `{ key = "Backup", value = "daily" }` and the like name their key, the likeliest first.
-const KEY_FIELDS: [&str; 6] = ["key", "tag_key", "resource_tag_key", "tag", "tag_name", "name"];
+const KEY_FIELDS: [&str; 7] =
+    ["key", "tag_key", "resource_tag_key", "condition_key", "tag", "tag_name", "name"];
 /// A map of labels can have a key `name`, and is told from such a pair by having none of these beside it.
 const VALUE_FIELDS: [&str; 3] = ["value", "values", "operator"];
 
 /// One resource that selects on one key.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Selector {
-    /// Whose resources it selects.
-    pub provider: String,
-    /// In lower case if `is_caseless`.
-    pub key: String,
-    pub is_caseless: bool,
-    pub by: Address,
+    /// Of the provider whose resources it selects, and of the key, which may be a secret.
+    digest: String,
+    by: Address,
 }
 
 /// The selectors of several stacks, by what they select.
-#[derive(Default)]
-pub struct Selectors<'a>(BTreeMap<(&'a str, bool, &'a str), (Option<&'a str>, &'a Address)>);
+pub struct Selectors<'a> {
+    key: &'a DigestKey,
+    by_digest: BTreeMap<String, (Option<&'a str>, Address)>,
+}
+
+impl Selector {
+    pub fn new(
+        by: &Address,
+        provider: &str,
+        key: &str,
+        is_caseless: bool,
+        digest_key: &DigestKey,
+    ) -> Selector {
+        Selector { digest: digest(provider, key, is_caseless, digest_key), by: by.clone() }
+    }
+}
+
+fn digest(provider: &str, key: &str, is_caseless: bool, digest_key: &DigestKey) -> String {
+    let key = if is_caseless { key.to_lowercase() } else { key.to_owned() };
+    digest_key.digest(&format!("selector {provider} {is_caseless} {key}"))
+}
 
 impl<'a> Selectors<'a> {
     /// Each comes with the name of its stack, unless that is the one being judged.
-    pub fn new(all: impl IntoIterator<Item = (Option<&'a str>, &'a Selector)>) -> Selectors<'a> {
-        let mut by_key = BTreeMap::new();
-        for (stack, Selector { provider, key, is_caseless, by }) in all {
-            by_key.entry((provider.as_str(), *is_caseless, key.as_str())).or_insert((stack, by));
+    pub fn new<'s>(
+        key: &'a DigestKey,
+        all: impl IntoIterator<Item = (Option<&'a str>, &'s Selector)>,
+    ) -> Selectors<'a> {
+        let mut by_digest = BTreeMap::new();
+        for (stack, Selector { digest, by }) in all {
+            by_digest.entry(digest.clone()).or_insert_with(|| (stack, by.clone()));
         }
-        Selectors(by_key)
+        Selectors { key, by_digest }
     }
 
     /// A resource that selects on this key of the resource at `address`, with its stack if that is another.
     pub fn selecting(&self, address: &Address, key: &str) -> Option<String> {
-        let (provider, lower) = (provider_of(address), key.to_lowercase());
-        let (stack, by) =
-            self.0.get(&(provider, false, key)).or_else(|| self.0.get(&(provider, true, &lower)))?;
+        let digests =
+            [false, true].map(|is_caseless| digest(provider_of(address), key, is_caseless, self.key));
+        let (stack, by) = digests.iter().find_map(|digest| self.by_digest.get(digest))?;
         Some(by.in_stack(*stack))
     }
 }
@@ -55,24 +78,38 @@ impl<'a> Selectors<'a> {
 /// One selector for each key that any of `objects` selects on.
 pub fn selectors_in<'a>(
     objects: impl Iterator<Item = (&'a Address, &'a Value)>,
-    rules: &Rules,
+    knowledge: &Knowledge<'_>,
 ) -> Vec<Selector> {
     let mut found = BTreeMap::new();
     for (address, values) in objects {
-        let mut search = Search { rules: rules.selectors(address), keys: Vec::new() };
+        let mut search = Search { rules: knowledge.rules.selectors(address), keys: Vec::new() };
         search.descend(&mut AttributePath::default(), values);
         for (rule, key) in search.keys {
-            let key = if rule.caseless { key.to_lowercase() } else { key };
-            found.entry((rule.provider.clone(), rule.caseless, key)).or_insert(address);
+            found.entry((&rule.provider, rule.caseless, key)).or_insert(address);
         }
     }
-    let selector = |((provider, is_caseless, key), by): (_, &Address)| Selector {
-        provider,
-        key,
-        is_caseless,
-        by: by.clone(),
+    let found = found.into_iter();
+    found
+        .map(|((provider, caseless, key), by)| Selector::new(by, provider, &key, caseless, knowledge.key))
+        .collect()
+}
+
+/// What resources select on as they really are, as far as their findings tell.
+pub fn selectors_in_drift<'a>(
+    findings: impl Iterator<Item = &'a Finding>,
+    knowledge: &Knowledge<'_>,
+) -> Vec<Selector> {
+    let nest = |inner: Value, step: &Step| match step {
+        Step::Key(key) => Value::from_iter([(key.clone(), inner)]),
+        Step::Index(_) => inner,
     };
-    found.into_iter().map(selector).collect()
+    let mut parts = Vec::new();
+    for finding in findings {
+        for Change { path, inside, real, .. } in &finding.changes {
+            parts.push((&finding.address, path.0.iter().chain(&inside.0).rev().fold(real.clone(), nest)));
+        }
+    }
+    selectors_in(parts.iter().map(|(address, part)| (*address, part)), knowledge)
 }
 
 struct Search<'a> {
@@ -99,9 +136,12 @@ impl Search<'_> {
                     path.0.pop();
                 }
             }
-            Value::String(text) => match document(value).or_else(|| yaml_documents(text)) {
+            Value::String(text) => match document(value) {
                 Some(inner) => self.descend(path, &inner),
-                None => self.read_text(text),
+                None => {
+                    self.read_text(text);
+                    yaml_documents(text).iter().for_each(|inner| self.descend(path, inner));
+                }
             },
             _ => {}
         }
@@ -128,18 +168,17 @@ fn keys_in(selector: &Value, keys: &mut Vec<String>) {
         Value::Object(fields) => {
             let by_name: BTreeMap<String, &Value> =
                 fields.iter().map(|(name, field)| (snake_case(name), field)).collect();
-            let has_value = by_name.keys().any(|name| VALUE_FIELDS.iter().any(|field| name.ends_with(field)));
+            let has_value = VALUE_FIELDS.iter().any(|name| by_name.contains_key(*name));
             let mut key_fields = KEY_FIELDS.iter().filter(|name| **name != "name" || has_value);
             let named = key_fields.find_map(|name| by_name.get(*name)?.as_str());
-            match named {
-                Some("tag-key") => by_name.get("values").into_iter().for_each(|values| keys_in(values, keys)),
-                Some(key) => keys.push(key.to_owned()),
-                None => {}
-            }
-            for (name, field) in fields.iter().filter(|_| named.is_none() || !has_value) {
+            keys.extend(named.map(str::to_owned));
+            // What looks like a pair may be a map all the same.
+            for (name, field) in fields {
                 match field {
-                    Value::Array(_) | Value::Object(_) => keys_in(field, keys),
                     Value::Null => {}
+                    Value::Array(_)
+                        if named.is_some_and(|key| key != "tag-key") && snake_case(name) == "values" => {}
+                    Value::Array(_) | Value::Object(_) => keys_in(field, keys),
                     _ => keys.push(name.clone()),
                 }
             }
@@ -154,9 +193,10 @@ fn keys_in(selector: &Value, keys: &mut Vec<String>) {
     }
 }
 
-/// Helm's values and `kubectl`'s manifests are YAML. Text that names no selector is not worth parsing.
+/// Helm's values, manifests and CloudFormation's templates are YAML. Most other text is not worth parsing.
 fn yaml_documents(text: &str) -> Option<Value> {
-    if !(text.contains("elector") || text.contains("matchLabels") || text.contains("matchExpressions")) {
+    let may_select = || ["tag", "label", "selector"].iter().any(|word| text.to_lowercase().contains(word));
+    if !(text.contains(": ") && may_select()) {
         return None;
     }
     let documents: Vec<Value> = serde_saphyr::from_multiple(text).ok()?;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::cloud::{Location, Providers, locate};
+use super::cloud::{Location, Providers, locate, provider_of};
 use super::lens::Knowledge;
 use super::rules::Rules;
 use super::selectors::{Selector, selectors_in};
@@ -19,11 +19,24 @@ pub struct Survey {
     pub selectors: Vec<Selector>,
 }
 
+/// A `data` block that finds its object by tags or labels. The state has all of that object's, so only the
+/// code tells which of them select.
+#[derive(Debug, PartialEq)]
+pub struct Lookup {
+    pub resource_type: String,
+    pub name: String,
+    pub argument: String,
+    /// None where only the engine can tell, and then every key counts.
+    pub keys: Option<Vec<String>>,
+}
+
 /// Another watched stack, as far as it bears on the drift at hand.
 #[derive(Clone, Default)]
 pub struct Neighbour {
     pub resources: BTreeMap<Address, (Location, Value)>,
     pub selectors: Vec<Selector>,
+    /// By its drifted resources, as its last scan saw them.
+    pub selected_by_hand: Vec<Selector>,
 }
 
 /// By the stack's name.
@@ -60,17 +73,34 @@ impl Neighbour {
             let values = state.instances.remove(&address)?.attributes;
             Some((address, (location, values)))
         });
-        Neighbour { resources: resources.collect(), selectors: survey.selectors }
+        Neighbour {
+            resources: resources.collect(),
+            selectors: survey.selectors,
+            selected_by_hand: Vec::new(),
+        }
     }
 }
 
 impl Survey {
     /// `knowledge` has learnt the state's secrets.
-    pub fn of(state: &State, providers: &Providers, knowledge: &Knowledge<'_>) -> Survey {
+    pub fn of(state: &State, providers: &Providers, lookups: &[Lookup], knowledge: &Knowledge<'_>) -> Survey {
         let objects = state.instances.iter().map(|(address, instance)| (address, &instance.attributes));
-        let mut selectors = selectors_in(objects, knowledge.rules);
-        // A difference at such a key is masked, and so is never low.
-        selectors.retain(|selector| !knowledge.secrets.is_copy(&selector.key.as_str().into()));
+        let mut selectors = selectors_in(objects, knowledge);
+        let mut by_block: BTreeMap<(&str, &str), Vec<&Lookup>> = BTreeMap::new();
+        for lookup in lookups {
+            by_block.entry((&lookup.resource_type, &lookup.name)).or_default().push(lookup);
+        }
+        for (address, instance) in state.instances.iter().filter(|(address, _)| !address.is_managed()) {
+            for lookup in by_block.get(&(&address.resource_type, &address.name)).into_iter().flatten() {
+                let found =
+                    instance.attributes[&lookup.argument].as_object().into_iter().flat_map(|map| map.keys());
+                let keys = lookup.keys.clone().unwrap_or_else(|| found.cloned().collect());
+                selectors.extend(
+                    keys.iter()
+                        .map(|key| Selector::new(address, provider_of(address), key, false, knowledge.key)),
+                );
+            }
+        }
         Survey { locations: locate(state, providers, knowledge), selectors }
     }
 }

@@ -30,6 +30,8 @@ fn access_that_was_revoked_by_a_tag_is_not_given_back_and_a_plain_tag_is() {
         r#"
 for key in ['Owner', 'Colour', 'Shape', 'Later']:
     boto3.client('logs').tag_log_group(logGroupName=key, tags={key: 'hand'})
+[blue] = boto3.client('ec2').describe_vpcs(Filters=[{'Name': 'cidr', 'Values': ['10.1.0.0/16']}])['Vpcs']
+boto3.client('ec2').create_tags(Resources=[blue['VpcId']], Tags=[{'Key': 'Live', 'Value': 'hand'}])
 boto3.client('iam').tag_role(RoleName='contractor', Tags=[{'Key': 'Desk', 'Value': 'hand'}])
 boto3.client('ssm').add_tags_to_resource(
     ResourceType='Parameter', ResourceId='password', Tags=[{'Key': 'Owner', 'Value': 'hand'}])
@@ -46,6 +48,7 @@ boto3.client('ssm').add_tags_to_resource(
     );
     assert_mentions(&assert_left_alone(&report, &group("Colour")), "in the stack iam selects on Colour");
     assert_mentions(&assert_left_alone(&report, &group("Later")), "in the stack iam selects on Later");
+    assert_mentions(&assert_left_alone(&report, "aws_vpc.blue"), "data.aws_vpc.live selects on Live");
     let cloud = moto.python(
         r#"
 result = {key: boto3.client('logs').list_tags_log_group(logGroupName=key)['tags'][key]
@@ -81,8 +84,18 @@ fn labels_that_select_are_neither_put_back_nor_removed_and_a_plain_one_is() {
         cluster.kubectl(&["label", "--overwrite", object, &format!("{key}=hand")]).succeeds();
     }
 
-    let report =
-        Driftd::watching(&root, &format!("{AUTO_REVERT}remove_added_keys = true")).scan(&[]).exits(2);
+    let reverting = format!("{AUTO_REVERT}remove_added_keys = true");
+    let driftd =
+        Driftd::watching(&root, &format!("[[stack]]\nname = 'unreadable'\npath = 'nowhere'\n{reverting}"));
+    let in_doubt = driftd.scan(&["--stack", "prod"]).exits(2);
+    assert_mentions(
+        &in_doubt.action(r#"kubernetes_config_map_v1.labelled["plain"]"#, "blocked"),
+        "unreadable",
+    );
+    assert_eq!(label("configmap/plain", "Zone"), "hand");
+
+    driftd.watch(&root, &reverting);
+    let report = driftd.scan(&[]).exits(2);
 
     for (object, key, address) in edits {
         assert_left_alone(&report, address);

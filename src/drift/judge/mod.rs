@@ -38,6 +38,7 @@ use super::lens::Knowledge;
 use super::plan::Plan;
 use super::report::NoiseItem;
 use super::rules::{Rules, Siblings};
+use super::selectors::Selector;
 use super::survey::{Neighbours, Survey};
 use crate::graph::address::Address;
 use crate::graph::partition::{DeclaredSubgraph, Partition};
@@ -99,6 +100,8 @@ pub struct Judgement {
     pub drifted: BTreeSet<Address>,
     /// One of them has an echo that nothing explains, and that is not an open finding yet.
     pub has_new_echo: bool,
+    /// What resources that differ from the state select on. None if nothing was looked at.
+    pub selected_by_hand: Option<Vec<Selector>>,
 }
 
 impl Judgement {
@@ -134,7 +137,7 @@ pub fn judge(observation: &Observation<'_>, memory: &Memory) -> Judgement {
         Case::open(&shared, &address, None, &earlier, |case| recorder.add(case, &earlier));
     }
     remembered.into_iter().for_each(|(stored_at, unjudged)| recorder.keep(&stored_at, &unjudged));
-    recorder.finish()
+    Judgement { selected_by_hand: Some(shared.selected_by_hand), ..recorder.finish() }
 }
 
 /// For each parent, the resources whose values it may echo. A probe of it must refresh them too.

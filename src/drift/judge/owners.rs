@@ -5,16 +5,17 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::case::Case;
-use super::shared::Managed;
-use crate::drift::cloud::Location;
+use crate::drift::cloud::{Location, provider_of};
 use crate::drift::compare::Delta;
 use crate::drift::evidence::Evidence;
 use crate::drift::path::{AttributePath, Step};
+use crate::drift::rating::tag_key;
 use crate::drift::secrets::holds_seal;
 use crate::graph::address::Address;
 
 /// Types that are other names for a type.
-const SYNONYMS: [(&str, &str); 2] = [("aws_default_", "aws_"), ("aws_alb", "aws_lb")];
+const SYNONYMS: [(&str, &str); 3] =
+    [("aws_default_", "aws_"), ("aws_alb", "aws_lb"), ("_bucket_object", "_object")];
 
 impl Case<'_> {
     pub fn location(&self) -> Option<&Location> {
@@ -41,10 +42,7 @@ impl Case<'_> {
             of_keys.filter(|(position, by_name)| !by_name || self.is_beside(*position) != Some(false));
         let id = self.location().and_then(|location| location.cloud.id.as_deref());
         let namesakes = id.and_then(|id| self.shared.by_id.get(id)).into_iter().flatten().copied();
-        let of_object = namesakes.filter(|position| {
-            self.is_beside(*position) == Some(true)
-                && self.is_same_object(&self.shared.managed[*position], drift)
-        });
+        let of_object = namesakes.filter(|position| self.is_same_object(*position, drift));
         let owners =
             of_keys.map(|(position, _)| position).chain(of_object).map(|at| &self.shared.managed[at]);
         let others = owners.filter(|owner| owner.stack.is_some() || owner.address != self.stored_at);
@@ -63,22 +61,38 @@ impl Case<'_> {
         owners.unwrap_or_default()
     }
 
-    /// An ID can be a mere name, as a permission's is within its function. Two resources that are one object
-    /// have the same ARN, or else agree on every text that both have, the drift aside.
-    fn is_same_object(&self, other: &Managed<'_>, drift: &[Evidence]) -> bool {
-        let has_drifted = |name: &str| drift.iter().any(|evidence| evidence.delta.path.attribute() == name);
-        let agrees = |name: &str| match (text_at(&self.real, name), text_at(other.values, name)) {
-            (Some(own), Some(theirs)) => {
-                Some(own == theirs || holds_seal(&theirs.into()) || self.lens.hides(&AttributePath::of(name)))
-            }
-            _ => None,
+    /// For a resource with the same ID, which can be a mere name, as a permission's is within its function.
+    fn is_same_object(&self, position: usize, drift: &[Evidence]) -> bool {
+        let other = &self.shared.managed[position];
+        // A connection and its accepter are two types for one object, with one set of tags.
+        let shares_tags = || {
+            let is_shared = |evidence: &Evidence| {
+                tag_key(&evidence.delta).is_some()
+                    && other.values.get(evidence.delta.path.attribute()).is_some()
+            };
+            provider_of(other.address) == provider_of(self.address) && drift.iter().all(is_shared)
         };
-        let mut names = self.real.as_object().into_iter().flatten().map(|(name, _)| name.as_str());
-        let is_bookkeeping = |name: &str| self.lens.rules.noise(&AttributePath::of(name)).is_some();
-        plain_type(self.address) == plain_type(other.address)
-            && agrees("arn").unwrap_or_else(|| {
-                names.all(|name| has_drifted(name) || is_bookkeeping(name) || agrees(name) != Some(false))
-            })
+        let is_same_type = plain_type(self.address) == plain_type(other.address);
+        let cloud = self.shared.observation.knowledge.rules.cloud(provider_of(self.address));
+        match (self.is_beside(position), cloud.and_then(|cloud| cloud.are_one(&self.real, other.values))) {
+            (Some(false), _) | (_, Some(false)) | (None, None) => false,
+            (_, Some(true)) => is_same_type || shares_tags(),
+            (Some(true), None) => is_same_type && self.agrees_with(other.values, drift),
+        }
+    }
+
+    /// In their ARN, or else in every text that both have, the drift aside.
+    fn agrees_with(&self, other: &Value, drift: &[Evidence]) -> bool {
+        let agrees = |name: &str| {
+            let (own, theirs) = text_at(&self.real, name).zip(text_at(other, name))?;
+            Some(own == theirs || holds_seal(&theirs.into()) || self.lens.hides(&AttributePath::of(name)))
+        };
+        let is_left_out = |name: &str| {
+            drift.iter().any(|evidence| evidence.delta.path.attribute() == name)
+                || self.lens.rules.noise(&AttributePath::of(name)).is_some()
+        };
+        let mut names = self.real.as_object().into_iter().flatten().map(|(name, _)| name);
+        agrees("arn").unwrap_or_else(|| names.all(|name| is_left_out(name) || agrees(name) != Some(false)))
     }
 }
 

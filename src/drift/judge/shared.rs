@@ -9,7 +9,7 @@ use super::{Memory, Observation, upgrade};
 use crate::drift::cloud::Location;
 use crate::drift::path::AttributePath;
 use crate::drift::rules::Siblings;
-use crate::drift::selectors::Selectors;
+use crate::drift::selectors::{Selector, Selectors, selectors_in, selectors_in_drift};
 use crate::graph::address::Address;
 
 pub(super) struct Shared<'a> {
@@ -23,6 +23,7 @@ pub(super) struct Shared<'a> {
     /// Their positions by their IDs in the cloud.
     pub by_id: BTreeMap<&'a str, Vec<usize>>,
     pub selectors: Selectors<'a>,
+    pub selected_by_hand: Vec<Selector>,
     /// The vacated baselines, as the siblings that they were.
     pub departed: Siblings<'a>,
     /// The vacated baselines by type, and by their ID as JSON. That may be sealed.
@@ -61,9 +62,14 @@ impl<'a> Shared<'a> {
             let id = one.location.and_then(|location| location.cloud.id.as_deref());
             id.into_iter().for_each(|id| by_id.entry(id).or_default().push(position));
         }
-        let own = observation.survey.selectors.iter().map(|selector| (None, selector));
+        let by_hand = selected_by_hand(observation, memory);
+        let own = observation.survey.selectors.iter().chain(&by_hand).map(|selector| (None, selector));
         let others = (observation.neighbours.iter()).flat_map(|(stack, neighbour)| {
-            neighbour.selectors.iter().map(move |selector| (Some(stack.as_str()), selector))
+            neighbour
+                .selectors
+                .iter()
+                .chain(&neighbour.selected_by_hand)
+                .map(move |selector| (Some(stack.as_str()), selector))
         });
         let mut shared = Shared {
             observation,
@@ -75,7 +81,8 @@ impl<'a> Shared<'a> {
             ),
             managed,
             by_id,
-            selectors: Selectors::new(own.chain(others)),
+            selectors: Selectors::new(observation.knowledge.key, own.chain(others)),
+            selected_by_hand: by_hand,
             departed: Siblings::new(rules, vacated.iter().map(|(of_type, object)| (*of_type, object))),
             vacated: BTreeMap::new(),
             triggers: BTreeMap::new(),
@@ -116,4 +123,15 @@ fn managed<'a>(observation: &Observation<'a>) -> Vec<Managed<'a>> {
         }));
     }
     all
+}
+
+/// A policy that was edited by hand selects as it really is, not as the state has it.
+fn selected_by_hand(observation: &Observation<'_>, memory: &Memory) -> Vec<Selector> {
+    let Observation { sight, knowledge, .. } = observation;
+    let moved = sight.seen.iter().filter(|(_, seen)| seen.differs());
+    let mut selectors = selectors_in(moved.map(|(address, seen)| (address, &seen.real)), knowledge);
+    let unseen =
+        memory.findings.iter().filter(|tracked| !sight.seen.contains_key(&tracked.grounds.state_address));
+    selectors.extend(selectors_in_drift(unseen.map(|tracked| &tracked.finding), knowledge));
+    selectors
 }

@@ -3,7 +3,7 @@
 use chrono::{DateTime, Datelike, NaiveDateTime, NaiveTime, TimeDelta, Utc, Weekday};
 use chrono_tz::Tz;
 
-use super::evidence::Tracked;
+use super::evidence::{Evidence, Tracked};
 use super::finding::{Finding, Kind, Severity};
 use super::hold::Hold;
 use super::path::{AttributePath, Step};
@@ -85,7 +85,7 @@ pub fn is_eligible(finding: &Finding) -> bool {
 }
 
 /// Why a revert that was decided on must not go ahead after all. `current` is the finding as its plan and a
-/// fresh look at the other stacks have it, and `unknown_stacks` are those whose state was never read.
+/// fresh look at the other stacks have it, and `unknown_stacks` are those whose state cannot be read.
 pub fn second_thoughts(current: &Tracked, unknown_stacks: &[String]) -> Option<String> {
     if !is_eligible(&current.finding) {
         let why = current.finding.reason.iter().map(|reason| format!(": {reason}")).collect::<String>();
@@ -93,10 +93,7 @@ pub fn second_thoughts(current: &Tracked, unknown_stacks: &[String]) -> Option<S
     }
     let key = current.grounds.evidence.iter().find_map(|evidence| tag_key(&evidence.delta));
     let doubt = key.filter(|_| !unknown_stacks.is_empty()).map(|key| {
-        format!(
-            "something in {} may select on {key}, and that state has never been read",
-            listed(unknown_stacks)
-        )
+        format!("something in {} may select on {key}, and that state cannot be read", listed(unknown_stacks))
     });
     lacking_voucher(current).or(doubt)
 }
@@ -148,13 +145,20 @@ impl RevertPolicy {
                 "the state has absorbed this drift, so only a person may revert it: driftd revert {id}"
             ));
         }
+        // In a set of tags, a new value is one element that went and one that came.
+        let is_set_by_code = |added: &Evidence| {
+            let (key, mut all) = (tag_key(&added.delta), tracked.grounds.evidence.iter());
+            let is_its_old_value =
+                |old: &Evidence| old.delta.path == added.delta.path && tag_key(&old.delta) == key;
+            key.is_some() && all.any(|old| is_its_old_value(old) && !old.other.is_null())
+        };
         tracked.grounds.evidence.iter().zip(&tracked.finding.changes).find_map(|(evidence, change)| {
             let path = change.place();
             if !evidence.code_decides {
                 Some(format!(
                     "the code does not set {path}, or no longer has this resource, so no plan would put it back"
                 ))
-            } else if evidence.other.is_null() && !self.remove_added_keys {
+            } else if evidence.other.is_null() && !self.remove_added_keys && !is_set_by_code(evidence) {
                 Some(format!(
                     "{path} was added and the code does not set it; a controller may need it, so removing it \
                      takes remove_added_keys, or: driftd revert {id}"

@@ -65,6 +65,21 @@ fn low_drift_needs_a_voucher_that_holds_or_the_users_own_rule() {
 }
 
 #[test]
+fn a_new_value_in_a_set_of_tags_is_no_added_key() {
+    const GROUP: &str = "aws_autoscaling_group.web";
+    let tags = |pairs: &[(&str, &str)]| json!({ "tag": Vec::from_iter(pairs.iter().map(|(key, value)| json!({ "key": key, "value": value }))) });
+    for (real, is_reverted) in
+        [(vec![("Owner", "hand")], true), (vec![("Owner", "hand"), ("New", "x")], false)]
+    {
+        let mut estate = Estate::default()
+            .ruled_by("[[noise]]\nattribute = 'tag'\ncompare = 'unordered'\nreason = 'a set'")
+            .with(GROUP, tags(&[("Owner", "a")]), json!({}));
+        let tracked = finding_of(estate.by_hand(GROUP, tags(&real)));
+        assert_eq!(decide(&RevertPolicy::default(), &tracked, ANY_TIME) == Decision::Revert, is_reverted);
+    }
+}
+
+#[test]
 fn min_age_counts_from_the_latest_edit() {
     let policy = RevertPolicy { min_age: TimeDelta::hours(1), ..RevertPolicy::default() };
     let mut estate = Estate::of_logs();
@@ -82,7 +97,7 @@ fn min_age_counts_from_the_latest_edit() {
 }
 
 #[test]
-fn a_tag_waits_while_a_watched_state_has_never_been_read() {
+fn a_tag_waits_while_a_watched_state_cannot_be_read() {
     assert_eq!(second_thoughts(&edited_tag(), &[]), None);
     assert!(second_thoughts(&edited_tag(), &["iam".into()]).is_some_and(|reason| reason.contains("iam")));
 }

@@ -4,6 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use wildmatch::WildMatch;
 
+use super::element::texts;
 use super::format::TextPattern;
 use crate::drift::cloud::Arguments;
 
@@ -22,6 +23,9 @@ pub struct CloudRule {
     /// In the provider's block, by dotted path.
     #[serde(default)]
     pub arguments: Vec<Reading>,
+    /// Values that no other object in the world has, by dotted path: where a pattern matches.
+    #[serde(default)]
+    pub unique: Vec<Reading>,
     /// Types of data source that can read only in the provider's own account.
     #[serde(default)]
     pub witnesses: Vec<String>,
@@ -58,6 +62,14 @@ impl CloudRule {
 
     pub fn read_arguments(&self, arguments: &Arguments) -> Readings {
         read(&self.arguments, |path| arguments.get(path)?.as_ref())
+    }
+
+    /// Whether two objects are one, if both have a value that no other has.
+    pub fn are_one(&self, one: &Value, other: &Value) -> Option<bool> {
+        self.unique.iter().find_map(|Reading { from, pattern }| {
+            let read = |object| texts(object, from).into_iter().find(|text| pattern.is_match(text));
+            Some(read(one)? == read(other)?)
+        })
     }
 
     pub fn is_global(&self, resource_type: &str) -> bool {

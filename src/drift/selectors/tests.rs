@@ -2,12 +2,12 @@ use serde_json::json;
 
 use super::*;
 use crate::drift::finding::Severity;
-use crate::drift::judge::tests::RULES;
 use crate::drift::judge::tests::model::{Estate, LOGS};
+use crate::drift::judge::tests::{KEY, RULES};
 
 fn selects(by: &str, values: &Value, of_type: &str, key: &str) -> bool {
-    let found = selectors_in([(&by.parse().unwrap(), values)].into_iter(), &RULES);
-    let selectors = Selectors::new(found.iter().map(|selector| (None, selector)));
+    let found = selectors_in([(&by.parse().unwrap(), values)].into_iter(), &Knowledge::new(&RULES, &KEY));
+    let selectors = Selectors::new(&KEY, found.iter().map(|selector| (None, selector)));
     selectors.selecting(&format!("{of_type}.a").parse().unwrap(), key).is_some()
 }
 
@@ -59,6 +59,22 @@ fn aws_resources_select_in_many_ways_and_only_conditions_ignore_letter_case() {
             json!({ "resource_tags": [{ "resource_tag_key": "Colour", "resource_tag_value": "x" }] }),
             false,
         ),
+        (
+            "aws_cloudformation_stack.a",
+            json!({ "template_body": "If: !Ref x\n\taws:ResourceTag/Colour: x\nB: c" }),
+            true,
+        ),
+        (
+            "aws_cloudformation_stack.a",
+            json!({ "template_body": "Condition:\n  aws:ResourceTag/Colour: !Ref x\n" }),
+            true,
+        ),
+        (
+            "kubernetes_manifest.a",
+            json!({ "manifest": { "subnetSelectorTerms": [{ "tags": { "Colour": "x" } }] } }),
+            false,
+        ),
+        ("helm_release.a", json!({ "values": ["args:\n- --aws-zone-tags=Colour=x\nb: c"] }), false),
         ("data.aws_subnets.a", json!({ "tags": { "Colour": "x" } }), false),
         ("data.aws_vpc.a", json!({ "filter": [{ "name": "tag:Colour", "values": ["x"] }] }), false),
     ] {
@@ -82,6 +98,22 @@ fn kubernetes_selectors_are_found_in_blocks_manifests_and_yaml() {
         (
             "kubernetes_manifest.a",
             json!({ "manifest": { "value": { "spec": { "selector": { "matchLabels": { "colour": "x" } } } } } }),
+        ),
+        (
+            "kubernetes_service_v1.a",
+            json!({ "spec": [{ "selector": { "colour": "x", "name": "y", "operator": "z" } }] }),
+        ),
+        (
+            "kubernetes_manifest.a",
+            json!({ "manifest": { "expression": "oldObject.metadata.labels['colour'] == 'x'" } }),
+        ),
+        (
+            "kubernetes_manifest.a",
+            json!({ "manifest": { "expression": "object.metadata.labels.colour.size() > 0" } }),
+        ),
+        (
+            "kubernetes_manifest.a",
+            json!({ "manifest": { "expression": "'colour' in object.metadata.labels" } }),
         ),
         (
             "helm_release.a",
@@ -133,13 +165,41 @@ fn a_selected_tag_is_not_low_unless_the_user_names_that_key() {
 }
 
 #[test]
+fn a_policy_selects_as_it_really_is_in_this_scan_and_in_those_that_leave_it_out() {
+    const POLICY: &str = "aws_iam_policy.a";
+    let mut estate = Estate::of_logs().with(POLICY, policy(json!({ "Effect": "Allow" })), json!({}));
+    estate.by_hand(POLICY, testing("aws:ResourceTag/A")).by_hand(LOGS, json!({ "tags": { "A": "hand" } }));
+    let judgement = estate.judge();
+    assert_eq!(judgement.open[1].finding.severity, Some(Severity::Medium));
+    let remembered =
+        selectors_in_drift([&judgement.open[0].finding].into_iter(), &Knowledge::new(&RULES, &KEY));
+    assert_eq!(Some(remembered), judgement.selected_by_hand);
+}
+
+#[test]
+fn a_key_that_is_a_secret_in_its_own_stack_still_selects_and_is_not_stored() {
+    let other = Estate::default().with(
+        "aws_iam_policy.a",
+        testing("aws:ResourceTag/Colour"),
+        json!({ "password": "Colour" }),
+    );
+    let mut estate = Estate::default();
+    estate.beside(&other);
+    assert!(!json!(estate.neighbours["other"].selectors).to_string().to_lowercase().contains("colour"));
+    assert_eq!(severity_of_edited(estate, "Colour"), Some(Severity::Medium));
+}
+
+#[test]
 fn commonly_functional_keys_are_not_low_and_plain_ones_are() {
-    let functional = "Backup backup-plan SCHEDULE RetentionDays access-level AutoStop TTL PatchGroup \
+    let functional = "Backup backup-plan SCHEDULE RetentionDays access-level AutoStop TTL AutoPatch DoNotKeep InstanceTTL SageMaker UseWithCodeDeploy PatchGroup \
         karpenter.sh/discovery app.kubernetes.io/instance eks:cluster-name DoNotDelete";
     for key in functional.split_whitespace() {
         assert_eq!(severity_of_edited(Estate::default(), key), Some(Severity::Medium), "{key}");
     }
-    for key in "Name Owner Team Env Environment CostCenter Project ManagedBy Seattle Dispatcher".split(' ') {
+    for key in
+        "Name Owner Team Env Environment CostCenter Project ManagedBy TerraformManaged Seattle Dispatcher"
+            .split(' ')
+    {
         assert_eq!(severity_of_edited(Estate::default(), key), Some(Severity::Low), "{key}");
     }
 }

@@ -13,6 +13,7 @@ use tempfile::TempPath;
 
 use super::{Root, RootSettings};
 use crate::drift::cloud::Arguments;
+use crate::drift::survey::Lookup;
 use crate::engine::EngineError;
 use crate::engine::hcl::{self, Dialect, GivenVariables};
 use crate::engine::options::{Named, inherited_options, path_option};
@@ -119,6 +120,10 @@ impl Root {
     pub fn provider_blocks(&self) -> Result<BTreeMap<String, Arguments>, EngineError> {
         let given = GivenVariables::of(self.path(), &self.variable_options(), &self.environment);
         Ok(hcl::provider_blocks(self.path(), self.binary.dialect, &given)?)
+    }
+
+    pub fn lookups(&self) -> Result<Vec<Lookup>, EngineError> {
+        Ok(hcl::lookups(&hcl::module_folders(self.path(), &self.data_dir), self.binary.dialect)?)
     }
 
     pub(super) fn backend_options(&self) -> Vec<OsString> {

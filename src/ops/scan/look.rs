@@ -36,7 +36,7 @@ pub(in crate::ops) struct Look {
     code: CodePlan,
     corrections: Option<Plan>,
     neighbours: Neighbours,
-    /// The configured stacks whose state could not be read, now or ever.
+    /// The configured stacks whose state was due to be read, and could not be.
     pub unknown_stacks: Vec<String>,
 }
 
@@ -189,6 +189,9 @@ impl Session<'_> {
         let Verdict { mut transaction, judgement, awaiting_revert, now, probed, earlier, .. } = verdict;
         transaction.store_judgement(&judgement, &earlier, &self.context.actor).await?;
         transaction.store_probed(&probed).await?;
+        if let Some(selectors) = &judgement.selected_by_hand {
+            transaction.store_selected_by_hand(selectors).await?;
+        }
         self.ask_primary_to_confirm(&mut transaction, &judgement, &earlier).await?;
         let holds = transaction.holds().await?;
         let held = judgement.open.iter().filter(|tracked| holds.iter().any(|hold| hold.covers(tracked)));

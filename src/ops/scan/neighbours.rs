@@ -29,8 +29,8 @@ pub(super) enum Occasion {
 }
 
 impl Session<'_> {
-    /// What other stacks have that bears on the `drifted` resources, and the configured stacks of which
-    /// nothing at all is known.
+    /// What other stacks have that bears on the `drifted` resources, and the configured stacks that
+    /// could not be read.
     pub(super) async fn neighbours(
         &self,
         drifted: &BTreeSet<Address>,
@@ -41,11 +41,9 @@ impl Session<'_> {
             return Ok(Default::default());
         }
         let (store, wanted) = (&self.context.store, Wanted::by(drifted, &self.survey, self.knowledge.rules));
-        let mut selectors = store.selectors().await?;
-        let surveyed = watched.iter().filter_map(|other| selectors.remove_entry(&other.name));
-        let mut neighbours: Neighbours = surveyed
-            .map(|(name, selectors)| (name, Neighbour { selectors, ..Neighbour::default() }))
-            .collect();
+        let mut surveyed = store.surveyed().await?;
+        let mut neighbours: Neighbours =
+            watched.iter().filter_map(|other| surveyed.remove_entry(&other.name)).collect();
         let (mut concerned, mut unjudged) = (BTreeSet::new(), BTreeSet::new());
         for found in store.located_elsewhere(&self.stack.name, &wanted).await? {
             match (neighbours.get_mut(&found.stack), found.values) {
@@ -70,12 +68,12 @@ impl Session<'_> {
         let reads: Vec<_> = due.iter().map(|other| self.read_neighbour(other, &wanted)).collect();
         let mut unknown = Vec::new();
         for (other, read) in due.into_iter().zip(join_all(reads).await) {
+            let known = neighbours.entry(other.name.clone()).or_default();
             // A stack that cannot be read is reported by its own scan.
-            match (read, neighbours.get_mut(&other.name), other.schedule.is_some()) {
-                (Some(neighbour), ..) => _ = neighbours.insert(other.name.clone(), neighbour),
-                (None, None, true) => unknown.push(other.name.clone()),
-                (None, Some(folder), false) => folder.resources.clear(),
-                (None, ..) => {}
+            match (read, other.schedule.is_some()) {
+                (Some(now), _) => (known.resources, known.selectors) = (now.resources, now.selectors),
+                (None, true) => unknown.push(other.name.clone()),
+                (None, false) => known.resources.clear(),
             }
         }
         Ok((neighbours, unknown))

@@ -28,5 +28,9 @@ pub(in crate::ops) fn survey(
         stack: stack.name.clone(),
         environment: shares_environment.then(|| format!("{:?}", Vec::from_iter(own))),
     };
-    Ok(compute(|| Survey::of(state, &providers, knowledge)))
+    compute(|| {
+        let has_data_sources = state.instances.keys().any(|address| !address.is_managed());
+        let lookups = if has_data_sources { root.lookups()? } else { Vec::new() };
+        Ok(Survey::of(state, &providers, &lookups, knowledge))
+    })
 }

@@ -8,7 +8,7 @@ use sqlx::AssertSqlSafe;
 
 use crate::drift::cloud::{Cloud, Location};
 use crate::drift::selectors::Selector;
-use crate::drift::survey::{Survey, Wanted};
+use crate::drift::survey::{Neighbour, Neighbours, Survey, Wanted};
 use crate::graph::address::Address;
 use crate::store::rows::{Cell, optional_text, parse};
 use crate::store::{Store, StoreError, Transaction};
@@ -67,14 +67,30 @@ impl Transaction {
         self.execute_for_rows("DELETE FROM locations WHERE (stack, address) IN (SELECT column1, column2 FROM (VALUES {rows}) AS gone)", gone)
             .await
     }
+
+    pub async fn store_selected_by_hand(&mut self, selectors: &[Selector]) -> Result<(), StoreError> {
+        sqlx::query("UPDATE surveys SET selected_by_hand = $2 WHERE stack = $1")
+            .bind(&self.stack)
+            .bind(serde_json::to_string(selectors)?)
+            .execute(&mut *self.sql)
+            .await?;
+        Ok(())
+    }
 }
 
 impl Store {
-    /// By stack, for each whose state has ever been read.
-    pub async fn selectors(&self) -> Result<BTreeMap<String, Vec<Selector>>, StoreError> {
-        let rows: Vec<(String, String)> =
-            sqlx::query_as("SELECT stack, selectors FROM surveys").fetch_all(&self.pool).await?;
-        rows.into_iter().map(|(stack, selectors)| Ok((stack, serde_json::from_str(&selectors)?))).collect()
+    /// Each stack whose state has ever been read, with its selectors and none of its resources.
+    pub async fn surveyed(&self) -> Result<Neighbours, StoreError> {
+        let rows: Vec<(String, String, String)> =
+            sqlx::query_as("SELECT stack, selectors, selected_by_hand FROM surveys")
+                .fetch_all(&self.pool)
+                .await?;
+        let read = |(stack, selectors, by_hand): (String, String, String)| {
+            let (selectors, selected_by_hand) =
+                (serde_json::from_str(&selectors)?, serde_json::from_str(&by_hand)?);
+            Ok((stack, Neighbour { selectors, selected_by_hand, resources: BTreeMap::new() }))
+        };
+        rows.into_iter().map(read).collect()
     }
 
     /// The wanted resources of every stack but this one. One may come twice.

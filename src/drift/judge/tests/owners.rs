@@ -94,3 +94,53 @@ fn a_namesake_in_another_account_is_another_object() {
         assert_eq!(other_owners(&mut estate).len(), expected, "{account}");
     }
 }
+
+#[test]
+fn a_value_that_no_other_object_has_shows_one_object_whatever_the_stacks_and_types() {
+    let owners = |own: (&str, Value), other: (&str, Value), edit: Value| {
+        let mut estate = Estate::default().with(own.0, own.1, json!({}));
+        other_owners(estate.by_hand(own.0, edit).beside(&Estate::default().with(other.0, other.1, json!({}))))
+            .len()
+    };
+    let side = |side: &str| json!({ "id": "pcx-0123456789abcdef0", "tags": { "Side": side } });
+    let (connection, accepter) = ("aws_vpc_peering_connection.a", "aws_vpc_peering_connection_accepter.a");
+    assert_eq!(owners((connection, side("a")), (accepter, side("b")), side("b")), 1);
+
+    const MAP: &str = "kubernetes_config_map_v1.a";
+    let map = |uid: &str, team: &str| json!({ "metadata": [{ "uid": uid, "labels": { "team": team } }] });
+    assert_eq!(owners((MAP, map("one", "a")), (MAP, map("one", "b")), map("one", "b")), 1);
+    assert_eq!(owners((MAP, map("one", "a")), (MAP, map("two", "b")), map("one", "b")), 0);
+}
+
+#[test]
+fn owners_are_found_by_each_id_that_they_may_use_and_whatever_their_value() {
+    let is_quiet = |parent: (&str, Value), sibling: (&str, Value), edit: Value| {
+        let mut estate =
+            Estate::default().with(parent.0, parent.1, json!({})).with(sibling.0, sibling.1, json!({}));
+        kinds(estate.by_hand(parent.0, edit)).is_empty()
+    };
+    let key_pair = ("aws_key_pair.a", json!({ "key_pair_id": "key-1" }));
+    assert!(is_quiet(
+        key_pair,
+        (TAG, json!({ "resource_id": "key-1", "key": "A" })),
+        json!({ "tags": { "A": "a" } })
+    ));
+
+    let tags = |value: &str| json!([{ "key": "A", "value": value }]);
+    let of_group =
+        ("aws_autoscaling_group_tag.a", json!({ "autoscaling_group_name": "g", "tag": tags("a") }));
+    assert!(is_quiet(
+        ("aws_autoscaling_group.a", json!({ "name": "g" })),
+        of_group,
+        json!({ "tag": tags("hand") })
+    ));
+
+    let map =
+        |labels: Value| json!({ "metadata": [{ "name": "m", "namespace": "default", "labels": labels }] });
+    let labels = json!({ "kind": "ConfigMap", "metadata": [{ "name": "m", "namespace": "" }], "labels": { "a": "b" } });
+    assert!(is_quiet(
+        ("kubernetes_config_map.a", map(json!({}))),
+        ("kubernetes_labels.a", labels),
+        map(json!({ "a": "b" }))
+    ));
+}
