@@ -90,7 +90,8 @@ impl Session<'_> {
         // Beside a stack with `git`, such a folder is most likely someone's checkout of that same stack.
         let is_other = |stack: &Stack| self.stack.git.is_none() && stack.path != self.root.path();
         stacks.extend(by_folder.into_iter().filter(is_other));
-        stacks.retain(|stack| stack.name != self.stack.name);
+        stacks
+            .retain(|stack| stack.name != self.stack.name && !self.primary.other_names.contains(&stack.name));
         Ok(stacks)
     }
 
