@@ -49,7 +49,9 @@ fn every_field_of_a_mirror_set_or_echo_exists() {
     let mut need = |types: &[String], path: &str| {
         let globs: Vec<_> = types.iter().map(|name| WildMatch::new(name.trim_end_matches(".*"))).collect();
         let mut matched = TYPES.iter().filter(|(name, _)| globs.iter().any(|glob| glob.matches(name)));
-        if !matched.any(|(_, schema)| schema.0.contains_key(&path.parse().unwrap())) {
+        if !matched
+            .any(|(_, schema)| schema.0.contains_key(&path.parse().unwrap()) || schema.is_open_at(path))
+        {
             problems.push(format!("none of {types:?} has {path}"));
         }
     };
@@ -209,7 +211,8 @@ struct Attribute {
 }
 
 impl Schema {
-    /// The keys of a map or of a dynamic value are the user's, so a pattern may go on past one.
+    /// The keys of a map or of a dynamic value are the user's, so a pattern may go on past one, and with `**`
+    /// into a document.
     fn has(&self, pattern: &AttributePattern) -> bool {
         let text = pattern.to_string();
         let starts: Vec<AttributePattern> = (text.match_indices(['.', '[']))
@@ -218,8 +221,15 @@ impl Schema {
             .collect();
         self.0.iter().any(|(path, field)| {
             let is_open = field.kind == "map" || field.kind == "dynamic";
+            let is_open = is_open || (field.kind == "string" && text.contains(".**."));
             pattern.covers(path) || is_open && starts.iter().any(|start| is_exactly(start, path))
         })
+    }
+
+    /// Whether the path lies in a value of dynamic type.
+    fn is_open_at(&self, path: &str) -> bool {
+        let attribute = AttributePath::of(path.split('.').next().unwrap());
+        self.0.get(&attribute).is_some_and(|field| field.kind == "dynamic")
     }
 
     fn add_block(&mut self, base: &AttributePath, block: &Block) {

@@ -9,8 +9,19 @@ use serde::de::DeserializeOwned;
 use crate::drift::rules::RulesError;
 
 /// Those that the configuration itself does not take.
-const RULE_FILE_TABLES: [&str; 10] =
-    ["noise", "secret", "mirror", "recomputed", "set", "echo", "voucher", "selector", "functional", "cloud"];
+const RULE_FILE_TABLES: [&str; 11] = [
+    "noise",
+    "secret",
+    "mirror",
+    "recomputed",
+    "set",
+    "echo",
+    "voucher",
+    "selector",
+    "own_tags",
+    "functional",
+    "cloud",
+];
 
 pub struct Source {
     pub path: PathBuf,

@@ -4,6 +4,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use super::evidence::Tracked;
+use crate::graph::address::Address;
 use crate::graph::pattern::AddressPattern;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -20,6 +21,19 @@ impl Hold {
     pub fn covers(&self, tracked: &Tracked) -> bool {
         self.address.matches(&tracked.finding.address) || self.address.matches(&tracked.grounds.state_address)
     }
+}
+
+/// The holds that objects need at their new addresses, so that a move takes none of them out of a hold.
+pub fn following(holds: &[Hold], moves: &[(Address, Address)]) -> Vec<Hold> {
+    let longest = |at: &Address| {
+        holds.iter().filter(|hold| hold.address.matches(at)).max_by_key(|hold| hold.expires_at)
+    };
+    let follow = |(from, to): &(Address, Address)| {
+        let left =
+            longest(from).filter(|left| longest(to).is_none_or(|own| own.expires_at < left.expires_at))?;
+        Some(Hold { address: to.to_string().parse().ok()?, ..left.clone() })
+    };
+    moves.iter().filter_map(follow).collect()
 }
 
 impl std::fmt::Display for Hold {

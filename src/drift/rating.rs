@@ -32,11 +32,11 @@ pub fn rate_selected(
     selectors: &Selectors<'_>,
 ) -> Option<Rating> {
     let key = tag_key(delta)?;
-    let by = selectors.selecting(address, key)?;
+    let reason = selectors.selecting(address, key)?;
     let is_raised = rate(lens, delta).severity == Some(Severity::Low)
         && (delta.element || !lens.rules.is_named_by_user(&delta.path));
     is_raised.then(|| Rating {
-        reason: Some(format!("{by} selects on {key}")),
+        reason: Some(reason),
         ..built_in(Severity::Medium, "something selects on this key")
     })
 }

@@ -2,16 +2,19 @@
 //!
 //! Putting such a tag back gives or takes access, a backup or traffic, whatever the tag is called.
 
-use std::collections::BTreeMap;
+mod mentions;
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use self::mentions::{decoded, mentions, mentions_in_text, speaks_of_tags, words};
 use super::cloud::provider_of;
 use super::finding::{Change, Finding};
 use super::lens::Knowledge;
 use super::path::{AttributePath, Step};
-use super::rules::SelectorRule;
+use super::rules::{AttributePattern, SelectorRule};
 use super::secrets::DigestKey;
 use super::values::{document, is_empty};
 use crate::graph::address::Address;
@@ -21,6 +24,9 @@ const KEY_FIELDS: [&str; 7] =
     ["key", "tag_key", "resource_tag_key", "condition_key", "tag", "tag_name", "name"];
 /// A map of labels can have a key `name`, and is told from such a pair by having none of these beside it.
 const VALUE_FIELDS: [&str; 3] = ["value", "values", "operator"];
+
+/// Stands for the provider of a key that is only mentioned.
+const ANY_PROVIDER: &str = "*";
 
 /// One resource that selects on one key.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -66,12 +72,19 @@ impl<'a> Selectors<'a> {
         Selectors { key, by_digest }
     }
 
-    /// A resource that selects on this key of the resource at `address`, with its stack if that is another.
+    /// Why this key of the resource at `address` is no mere label, if a selector says so.
     pub fn selecting(&self, address: &Address, key: &str) -> Option<String> {
-        let digests =
-            [false, true].map(|is_caseless| digest(provider_of(address), key, is_caseless, self.key));
-        let (stack, by) = digests.iter().find_map(|digest| self.by_digest.get(digest))?;
-        Some(by.in_stack(*stack))
+        let find = |provider, key, is_caseless| {
+            let (stack, by) = self.by_digest.get(&digest(provider, key, is_caseless, self.key))?;
+            Some(by.in_stack(*stack))
+        };
+        let provider = provider_of(address);
+        if let Some(by) = find(provider, key, false).or_else(|| find(provider, key, true)) {
+            return Some(format!("{by} selects on {key}"));
+        }
+        let mentioning: Option<Vec<String>> =
+            words(key).map(|word| find(ANY_PROVIDER, word, false)).collect();
+        Some(format!("{} may select on {key}", mentioning?.pop()?))
     }
 }
 
@@ -82,10 +95,13 @@ pub fn selectors_in<'a>(
 ) -> Vec<Selector> {
     let mut found = BTreeMap::new();
     for (address, values) in objects {
-        let mut search = Search { rules: knowledge.rules.selectors(address), keys: Vec::new() };
-        search.descend(&mut AttributePath::default(), values);
-        for (rule, key) in search.keys {
-            found.entry((&rule.provider, rule.caseless, key)).or_insert(address);
+        let (rules, own_tags) = (knowledge.rules.selectors(address), knowledge.rules.own_tags(address));
+        let mut search = Search { rules, own_tags, keys: Vec::new(), mentioned: BTreeSet::new() };
+        search.descend(&mut AttributePath::default(), values, Context::Plain);
+        let selected =
+            search.keys.into_iter().map(|(rule, key)| (rule.provider.as_str(), rule.caseless, key));
+        for selector in selected.chain(search.mentioned.into_iter().map(|word| (ANY_PROVIDER, false, word))) {
+            found.entry(selector).or_insert(address);
         }
     }
     let found = found.into_iter();
@@ -114,37 +130,79 @@ pub fn selectors_in_drift<'a>(
 
 struct Search<'a> {
     rules: Vec<&'a SelectorRule>,
+    own_tags: Vec<&'a AttributePattern>,
     keys: Vec<(&'a SelectorRule, String)>,
+    mentioned: BTreeSet<String>,
+}
+
+/// What the path to a value says of it.
+#[derive(Clone, Copy, PartialEq)]
+enum Context {
+    Plain,
+    /// It speaks of tags, in a way that no rule knows.
+    AboutTags,
+    /// A rule knows it as a selector, or as tags that are only set.
+    Known,
 }
 
 impl Search<'_> {
-    /// `path` has no indexes, and its keys are in `snake_case`. It goes on into JSON documents.
-    fn descend(&mut self, path: &mut AttributePath, value: &Value) {
+    /// `path` has no indexes, and its keys are in `snake_case`. It goes on into JSON and YAML documents.
+    fn descend(&mut self, path: &mut AttributePath, value: &Value, context: Context) {
         match value {
-            Value::Array(items) => items.iter().for_each(|item| self.descend(path, item)),
+            Value::Array(items) => {
+                // A command's flag and its value can be two arguments.
+                let arguments: Vec<&str> = items.iter().filter_map(Value::as_str).collect();
+                if context == Context::Plain && arguments.iter().any(|argument| argument.starts_with('-')) {
+                    self.mentioned.extend(mentions_in_text(&arguments.join(" ")));
+                }
+                items.iter().for_each(|item| self.descend(path, item, context));
+            }
             Value::Object(fields) => {
+                // As in `{ name = "LABEL_SELECTOR", value = "tier=web" }`.
+                let is_named_so = fields.get("name").and_then(Value::as_str).is_some_and(speaks_of_tags);
                 for (name, field) in fields.iter().filter(|(_, field)| !is_empty(field)) {
-                    self.read_text(name);
-                    let parent = path.clone();
-                    path.0.push(Step::Key(snake_case(name)));
-                    for rule in self.rules.iter().filter(|rule| rule.covers(path) && !rule.covers(&parent)) {
-                        let mut keys = Vec::new();
-                        keys_in(field, &mut keys);
-                        self.keys.extend(keys.into_iter().map(|key| (*rule, key)));
-                    }
-                    self.descend(path, field);
-                    path.0.pop();
+                    let is_its_value = is_named_so && name == "value" && context == Context::Plain;
+                    self.enter(path, name, field, if is_its_value { Context::AboutTags } else { context });
                 }
             }
-            Value::String(text) => match document(value) {
-                Some(inner) => self.descend(path, &inner),
-                None => {
+            Value::String(text) => {
+                let inner = document(value).or_else(|| {
                     self.read_text(text);
-                    yaml_documents(text).iter().for_each(|inner| self.descend(path, inner));
+                    yaml_documents(text)
+                        .or_else(|| decoded(text).filter(|_| !text.is_empty()).map(Value::from))
+                });
+                match context {
+                    Context::AboutTags => self.mentioned.extend(mentions(text)),
+                    Context::Plain if inner.is_none() => self.mentioned.extend(mentions_in_text(text)),
+                    _ => {}
                 }
-            },
+                inner.iter().for_each(|inner| self.descend(path, inner, context));
+            }
             _ => {}
         }
+    }
+
+    fn enter(&mut self, path: &mut AttributePath, name: &str, field: &Value, mut context: Context) {
+        self.read_text(name);
+        if context == Context::AboutTags {
+            self.mentioned.extend(mentions(name));
+        }
+        let parent = path.clone();
+        path.0.push(Step::Key(snake_case(name)));
+        for rule in self.rules.iter().filter(|rule| rule.covers(path) && !rule.covers(&parent)) {
+            let mut keys = Vec::new();
+            keys_in(field, &mut keys);
+            self.keys.extend(keys.into_iter().map(|key| (*rule, key)));
+            context = Context::Known;
+        }
+        if context == Context::Plain && speaks_of_tags(name) {
+            let is_own = self.own_tags.iter().any(|pattern| pattern.covers(path));
+            context = if is_own { Context::Known } else { Context::AboutTags };
+            // The name can be an expression itself, as `tag:Backup` is.
+            self.mentioned.extend(mentions(name).filter(|_| !is_own && words(name).count() > 1));
+        }
+        self.descend(path, field, context);
+        path.0.pop();
     }
 
     fn read_text(&mut self, text: &str) {
@@ -179,6 +237,8 @@ fn keys_in(selector: &Value, keys: &mut Vec<String>) {
                     Value::Array(_)
                         if named.is_some_and(|key| key != "tag-key") && snake_case(name) == "values" => {}
                     Value::Array(_) | Value::Object(_) => keys_in(field, keys),
+                    // An AWS Organizations policy wraps each value, as `{ "@@assign": "Backup" }`.
+                    Value::String(key) if name.starts_with("@@") => keys.push(key.clone()),
                     _ => keys.push(name.clone()),
                 }
             }

@@ -82,6 +82,25 @@ impl Neighbour {
 }
 
 impl Survey {
+    /// The objects that have another address than in `earlier`, which gives each address's ID: from, and to.
+    pub fn moves_since(&self, earlier: &BTreeMap<Address, String>) -> Vec<(Address, Address)> {
+        let id_at = |address: &Address| self.locations.get(address)?.cloud.id.as_ref();
+        let left = earlier.iter().filter(|(address, id)| id_at(address) != Some(id));
+        let left: BTreeMap<&String, Vec<&Address>> =
+            left.fold(BTreeMap::new(), |mut by_id, (address, id)| {
+                by_id.entry(id).or_default().push(address);
+                by_id
+            });
+        let came = self.locations.keys().filter(|address| earlier.get(address) != id_at(address));
+        let moves = came.filter_map(|to| {
+            let is_same_type = |from: &&&Address| {
+                from.resource_type.trim_end_matches("_v1") == to.resource_type.trim_end_matches("_v1")
+            };
+            Some(((*left.get(id_at(to)?)?.iter().find(is_same_type)?).clone(), to.clone()))
+        });
+        moves.collect()
+    }
+
     /// `knowledge` has learnt the state's secrets.
     pub fn of(state: &State, providers: &Providers, lookups: &[Lookup], knowledge: &Knowledge<'_>) -> Survey {
         let objects = state.instances.iter().map(|(address, instance)| (address, &instance.attributes));

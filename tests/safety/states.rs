@@ -155,6 +155,43 @@ fn a_hold_binds_every_checkout_and_name_of_its_state_even_before_the_first_scan(
 }
 
 #[test]
+fn a_hold_follows_its_object_to_another_address() {
+    let (estate, renamed) = (Estate::new(), "restapi_object.tag_renamed");
+    estate.drift("prod", "prod", &["tag"]);
+    estate.configure(&[("prod", "prod")], AUTO_REVERT);
+    estate.hold("prod", TAG);
+    estate.driftd.scan(&[]).exits(2);
+    estate.repository.replace(
+        "prod/main.tf",
+        r#""restapi_object" "tag""#,
+        r#""restapi_object" "tag_renamed""#,
+    );
+    estate.engine("prod", &["state", "mv", TAG, renamed]);
+
+    assert_mentions(&estate.driftd.scan(&[]).exits(2).action(renamed, "blocked"), "an incident");
+    estate.assert_nothing_written();
+}
+
+#[test]
+fn an_older_checkout_does_not_revert_what_the_configured_code_ignores() {
+    let estate = Estate::new();
+    estate.drift("prod", "prod", &["tag"]);
+    estate.cloud.edit("tag", DEPLOYED);
+    estate.write("checkout", "prod", &["tag"]);
+    estate.repository.replace(
+        "prod/main.tf",
+        "  path = \"/objects\"",
+        "  path = \"/objects\"\n  lifecycle { ignore_changes = [data] }",
+    );
+    estate.configure(&[("prod", "prod")], "");
+    estate.driftd.scan(&[]).exits(0);
+    estate.cloud.edit("tag", BY_HAND);
+
+    assert_mentions(&estate.scan("checkout", &["--revert"]).action(TAG, "blocked"), "prod ignores");
+    estate.assert_nothing_written();
+}
+
+#[test]
 fn a_state_in_postgresql_is_one_state_however_its_connection_is_spelt() {
     let (estate, postgres) = (Estate::new(), Postgres::start());
     let url = postgres.fresh_database();

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::sight::Sight;
+use crate::drift::evidence::Tracked;
 use crate::drift::lens::Knowledge;
 use crate::drift::lifecycle::Declarations;
 use crate::drift::path::AttributePath;
@@ -99,6 +100,13 @@ impl CodePlan {
     /// Whether the plan says what the code wants of this resource.
     pub fn covers(&self, address: &Address) -> bool {
         self.complete || self.reached.contains(address)
+    }
+
+    /// Whether the code lists any path of this drift in `ignore_changes`.
+    pub fn ignores(&self, Tracked { finding, grounds }: &Tracked) -> bool {
+        let declaration = self.declarations.get(&finding.address.block());
+        let mut ignored = declaration.iter().flat_map(|declaration| &declaration.ignore_changes);
+        ignored.any(|path| grounds.evidence.iter().any(|evidence| path.covers(&evidence.delta.path)))
     }
 
     pub fn resource_types(&self) -> impl Iterator<Item = &str> {

@@ -4,7 +4,7 @@
 
 use serde_json::Value;
 
-use super::element::{Fields, Texts, is_among, texts, texts_at_any};
+use super::element::{Fields, Texts, field, is_among, texts, texts_at_any};
 use super::format::{EchoRule, SetRule};
 use super::pattern::AttributePattern;
 use crate::drift::path::AttributePath;
@@ -134,6 +134,6 @@ fn has_key(value: &Value, path: &str, key: &str) -> bool {
     match (value, path.split_once('.').unwrap_or((path, ""))) {
         (Value::Array(items), _) => items.iter().any(|item| has_key(item, path, key)),
         (_, ("", _)) => value == key || value.get(key).is_some(),
-        (_, (name, rest)) => value.get(name).is_some_and(|inner| has_key(inner, rest, key)),
+        (_, (name, rest)) => field(value, name).is_some_and(|inner| has_key(inner, rest, key)),
     }
 }

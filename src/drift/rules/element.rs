@@ -19,12 +19,17 @@ pub fn texts(value: &Value, path: &str) -> Texts {
         Value::Array(items) => items.iter().flat_map(|item| texts(item, path)).collect(),
         _ if !path.is_empty() => {
             let (key, rest) = path.split_once('.').unwrap_or((path, ""));
-            value.get(key).map(|inner| texts(inner, rest)).unwrap_or_default()
+            field(value, key).map(|inner| texts(inner, rest)).unwrap_or_default()
         }
         _ if is_unset(value) => Texts::new(),
         Value::String(text) => Texts::from([text.to_lowercase()]),
         _ => Texts::from([value.to_string().to_lowercase()]),
     }
+}
+
+/// A state wraps a value of dynamic type, and a plan does not.
+pub fn field<'a>(object: &'a Value, name: &str) -> Option<&'a Value> {
+    object.get(name).or_else(|| object.get("type").and(object.get("value"))?.get(name))
 }
 
 pub fn texts_at_any(value: &Value, paths: &[String]) -> Texts {

@@ -31,6 +31,7 @@ pub struct RuleFile {
     pub echo: Vec<EchoRule>,
     pub voucher: Vec<VoucherRule>,
     pub selector: Vec<SelectorRule>,
+    pub own_tags: Vec<OwnTagsRule>,
     pub functional: Vec<FunctionalRule>,
     pub cloud: Vec<CloudRule>,
 }
@@ -143,6 +144,14 @@ pub struct SelectorRule {
     /// The key selects in any letter case.
     #[serde(default)]
     pub caseless: bool,
+}
+
+/// Paths that only set or list tags and labels, in `snake_case`. A key at any other such path may select.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct OwnTagsRule {
+    pub resource: Option<List<AddressPattern>>,
+    pub attribute: List<AttributePattern>,
 }
 
 /// Keys of tags and labels that something outside the states commonly acts on.

@@ -102,6 +102,10 @@ impl Rules {
                 &format!("selects {} resources by {}", rule.provider, places.join(", ")),
             )
         });
+        let own_tags = self.own_tags.iter().map(|scoped| {
+            let paths: Vec<String> = scoped.entry.attribute.iter().map(ToString::to_string).collect();
+            Entry::new("own_tags", scoped, none, &format!("{} select nothing", paths.join(", ")))
+        });
         let functional = self.functional.iter().map(|scoped| Entry {
             reason: Some(scoped.entry.reason.clone()),
             ..Entry::new(
@@ -115,7 +119,7 @@ impl Rules {
             resource: vec![format!("{}_*", scoped.entry.provider)],
             ..Entry::new("cloud", scoped, none, "tells the account and the region")
         });
-        vouchers.chain(selectors).chain(functional).chain(clouds)
+        vouchers.chain(selectors).chain(own_tags).chain(functional).chain(clouds)
     }
 }
 

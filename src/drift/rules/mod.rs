@@ -25,8 +25,8 @@ use serde_json::Value;
 
 pub use self::cloud::{CloudRule, Readings};
 pub use self::format::{
-    Comparison, EchoRule, FunctionalRule, Level, List, MirrorRule, NoiseRule, RecomputedRule, Rule, RuleFile,
-    SecretRule, SelectorRule, SetRule, VoucherRule,
+    Comparison, EchoRule, FunctionalRule, Level, List, MirrorRule, NoiseRule, OwnTagsRule, RecomputedRule,
+    Rule, RuleFile, SecretRule, SelectorRule, SetRule, VoucherRule,
 };
 pub use self::listing::Entry;
 pub use self::pattern::AttributePattern;
@@ -68,6 +68,7 @@ pub struct Rules {
     echoes: Vec<Scoped<EchoRule>>,
     vouchers: Vec<Scoped<VoucherRule>>,
     selectors: Vec<Scoped<SelectorRule>>,
+    own_tags: Vec<Scoped<OwnTagsRule>>,
     functional: Vec<Scoped<FunctionalRule>>,
     clouds: Vec<Scoped<CloudRule>>,
 }
@@ -116,6 +117,7 @@ impl Rules {
             echoes: Vec::new(),
             vouchers: Vec::new(),
             selectors: Vec::new(),
+            own_tags: Vec::new(),
             functional: Vec::new(),
             clouds: Vec::new(),
         };
@@ -166,6 +168,13 @@ impl Rules {
     /// Where this resource or data source may hold selectors.
     pub fn selectors(&self, address: &Address) -> Vec<&SelectorRule> {
         applying(&self.selectors, address).into_iter().map(|applied| applied.entry).collect()
+    }
+
+    pub fn own_tags(&self, address: &Address) -> Vec<&AttributePattern> {
+        applying(&self.own_tags, address)
+            .into_iter()
+            .flat_map(|applied| applied.entry.attribute.iter())
+            .collect()
     }
 
     pub fn cloud(&self, provider: &str) -> Option<&CloudRule> {
@@ -222,6 +231,9 @@ impl Rules {
         }
         for mut rule in file.selector {
             self.selectors.push(Scoped::new(origin, rule.resource.take(), rule));
+        }
+        for mut rule in file.own_tags {
+            self.own_tags.push(Scoped::new(origin, rule.resource.take(), rule));
         }
         for mut rule in file.functional {
             self.functional.push(Scoped::new(origin, rule.resource.take(), rule));

@@ -282,7 +282,9 @@ fn the_listing_has_every_table_and_the_users_entries() {
     let tables: BTreeSet<_> = entries.iter().map(|entry| entry.table).collect();
     assert_eq!(
         tables,
-        "cloud echo functional mirror noise recomputed rule secret selector set voucher".split(' ').collect()
+        "cloud echo functional mirror noise own_tags recomputed rule secret selector set voucher"
+            .split(' ')
+            .collect()
     );
     let mine = entries.iter().find(|entry| entry.source == "mine.toml").unwrap();
     assert_eq!([&mine.resource[0], &mine.attribute[0], &mine.effect], ["*", "size", "ignore"]);

@@ -81,8 +81,7 @@ fn aws_resources_select_in_many_ways_and_only_conditions_ignore_letter_case() {
         let finds = |of_type, key| selects(by, &values, of_type, key);
         assert!(finds("aws_vpc", "Colour"), "{by}: {values}");
         assert_eq!(finds("aws_vpc", "cOlour"), is_caseless, "{by}: {values}");
-        assert!(!finds("kubernetes_config_map", "Colour"), "{by}: {values}");
-        assert!(!["Name", "Type", "x"].into_iter().any(|key| finds("aws_vpc", key)), "{by}: {values}");
+        assert!(!["Name", "Type"].into_iter().any(|key| finds("aws_vpc", key)), "{by}: {values}");
     }
 }
 
@@ -123,7 +122,42 @@ fn kubernetes_selectors_are_found_in_blocks_manifests_and_yaml() {
     ] {
         assert!(selects(by, &values, "kubernetes_secret", "colour"), "{by}");
         assert!(!selects(by, &values, "kubernetes_secret", "Colour"), "{by}");
-        assert!(!selects(by, &values, "kubernetes_secret", "x"), "{by}");
+    }
+}
+
+#[test]
+fn a_key_that_is_mentioned_where_tags_are_spoken_of_may_select() {
+    let backup = json!({ "selections": { "tags": { "pii": { "tag_key": { "@@assign": "colour" } } } } });
+    // `aws ec2 describe-volumes --filters Name=tag:colour`
+    let encoded = "YXdzIGVjMiBkZXNjcmliZS12b2x1bWVzIC0tZmlsdGVycyBOYW1lPXRhZzpjb2xvdXI=";
+    for values in [
+        json!({ "values": ["labelFilter: colour=x"] }),
+        json!({ "args": ["--label-filter=first=x,colour=x"] }),
+        json!({ "args": ["--label-filter", "colour=x"] }),
+        json!({ "command": "set -e\nkubectl delete pods \\\n  -l colour=x" }),
+        json!({ "command": "kubectl get --selector='colour=x'" }),
+        json!({ "env": [{ "name": "WATCH_LABEL", "value": "colour" }] }),
+        json!({ "manifest": { "dataFrom": [{ "find": { "tags": { "colour": "x" } } }] } }),
+        json!({ "user_data": "retry_join = [\"provider=aws tag_key=colour\"]" }),
+        json!({ "user_data": encoded }),
+        json!({ "content": backup.to_string() }),
+    ] {
+        assert!(selects("any_thing.a", &values, "aws_vpc", "colour"), "{values}");
+        assert!(!selects("any_thing.a", &values, "aws_vpc", "Colour"), "{values}");
+    }
+    assert!(selects(
+        "any_thing.a",
+        &json!({ "script": "find --tag 'Cost Center'" }),
+        "aws_vpc",
+        "Cost Center"
+    ));
+    for (by, values) in [
+        ("any_thing.a", json!({ "description": "the staging colour", "variables": { "colour": "x" } })),
+        ("any_thing.a", json!({ "script": "docker tag a b\necho colour" })),
+        ("helm_release.a", json!({ "values": ["podLabels:\n  colour: x\nimage:\n  tag: colour\n"] })),
+        ("data.terraform_remote_state.a", json!({ "outputs": { "shared_tags": { "colour": "x" } } })),
+    ] {
+        assert!(!selects(by, &values, "aws_vpc", "colour"), "{values}");
     }
 }
 

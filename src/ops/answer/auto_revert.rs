@@ -46,7 +46,13 @@ impl Session<'_> {
         // Under a cap, those that were tried and refused must not keep the others waiting for ever.
         candidates.sort_by_key(|tracked| was_refused(tracked.finding.action.reason.as_deref()));
         let (mut goals, mut contested) = (Vec::new(), Vec::new());
+        let primarys_code = self.primarys_code().await?;
         for tracked in candidates {
+            if primarys_code.as_ref().is_some_and(|code| code.ignores(&tracked)) {
+                let reason = format!("the code of the stack {} ignores this change", self.primary.name);
+                judgement.mark(&tracked, ActionStatus::Blocked, reason);
+                continue;
+            }
             let recent = transaction
                 .count_automatic_reverts(&tracked.finding.id, *now - policy.give_up_within)
                 .await?;

@@ -70,6 +70,14 @@ impl Session<'_> {
         Ok((kept.plan, None))
     }
 
+    /// The configured stack's code as it was last planned, for a run that reached its state by another name.
+    pub(in crate::ops) async fn primarys_code(&self) -> Result<Option<CodePlan>, OpError> {
+        if !self.primary.has_the_say {
+            return Ok(None);
+        }
+        Ok(self.context.store.memo::<Kept>(&self.primary.name, MEMO).await?.map(|kept| kept.plan))
+    }
+
     /// Changes with the code, the variables, the engine and the state. Only its keyed digest may be stored.
     pub(super) fn code_and_state(&self) -> String {
         self.root.fingerprint() + &self.state_digest

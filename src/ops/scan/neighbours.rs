@@ -37,7 +37,9 @@ impl Session<'_> {
         occasion: Occasion,
     ) -> Result<(Neighbours, Vec<String>), OpError> {
         let watched = self.other_watched_stacks(occasion).await?;
-        if watched.is_empty() {
+        // Without the configuration, its stacks cannot be read, but what they select on is still known.
+        let lacks_configuration = self.context.config.file.is_none();
+        if watched.is_empty() && !lacks_configuration {
             return Ok(Default::default());
         }
         let (store, wanted) = (&self.context.store, Wanted::by(drifted, &self.survey, self.knowledge.rules));
@@ -54,6 +56,9 @@ impl Session<'_> {
             }
             concerned.insert(found.stack);
         }
+
+        surveyed.retain(|name, _| lacks_configuration && self.is_another_state(name));
+        neighbours.append(&mut surveyed);
 
         let is_due = |other: &&Stack| {
             let is_known = neighbours.contains_key(&other.name) && !unjudged.contains(&other.name);
@@ -98,9 +103,12 @@ impl Session<'_> {
                 context.stacks_scanned_by_folder().await?.into_iter().filter(|other| other.path.is_dir()),
             );
         }
-        stacks
-            .retain(|other| other.name != self.stack.name && !self.primary.other_names.contains(&other.name));
+        stacks.retain(|other| self.is_another_state(&other.name));
         Ok(stacks)
+    }
+
+    fn is_another_state(&self, name: &String) -> bool {
+        *name != self.stack.name && !self.primary.other_names.contains(name)
     }
 
     async fn read_neighbour(&self, other: &Stack, wanted: &Wanted<'_>) -> Option<Neighbour> {

@@ -23,6 +23,7 @@ use self::opening::Access;
 use super::context::Context;
 use super::{OpError, safe_text};
 use crate::config::stack::Stack;
+use crate::drift::hold::following;
 use crate::drift::judge::ProviderVersions;
 use crate::drift::lens::Knowledge;
 use crate::drift::shape::Shapes;
@@ -160,7 +161,10 @@ impl<'a> Session<'a> {
                 actor,
             )
             .await?;
-        transaction.store_survey(&self.survey).await?;
+        let moves = transaction.store_survey(&self.survey).await?;
+        for hold in following(&transaction.holds().await?, &moves) {
+            transaction.place_hold(&hold).await?;
+        }
         transaction.commit().await?;
         self.text_digest = text_digest;
         self.replace_state(state);

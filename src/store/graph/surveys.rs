@@ -28,8 +28,8 @@ pub struct Located {
 }
 
 impl Transaction {
-    /// Writes only the rows that differ.
-    pub async fn store_survey(&mut self, survey: &Survey) -> Result<(), StoreError> {
+    /// Writes only the rows that differ. Gives the objects that have moved since: from where, and to where.
+    pub async fn store_survey(&mut self, survey: &Survey) -> Result<Vec<(Address, Address)>, StoreError> {
         sqlx::query("INSERT INTO surveys (stack, selectors) VALUES ($1, $2) ON CONFLICT (stack) DO UPDATE SET selectors = excluded.selectors")
             .bind(&self.stack)
             .bind(serde_json::to_string(&survey.selectors)?)
@@ -43,6 +43,7 @@ impl Transaction {
         .await?;
         let mut stored: BTreeMap<String, Columns> =
             rows.into_iter().map(|row| (row.0, [row.1, row.2, row.3, row.4, row.5])).collect();
+        let moves = moves(&stored, survey)?;
         let mut writes = Vec::new();
         for (address, location) in &survey.locations {
             let (text, columns) = (address.to_string(), columns(location));
@@ -65,7 +66,8 @@ impl Transaction {
         .await?;
         let gone = stored.keys().map(|address| [&self.stack, address].map(Cell::text)).collect();
         self.execute_for_rows("DELETE FROM locations WHERE (stack, address) IN (SELECT column1, column2 FROM (VALUES {rows}) AS gone)", gone)
-            .await
+            .await?;
+        Ok(moves)
     }
 
     pub async fn store_selected_by_hand(&mut self, selectors: &[Selector]) -> Result<(), StoreError> {
@@ -138,6 +140,11 @@ impl Store {
         }
         Ok(found)
     }
+}
+
+fn moves(stored: &BTreeMap<String, Columns>, survey: &Survey) -> Result<Vec<(Address, Address)>, StoreError> {
+    let id = |(address, [_, _, _, id, _]): (&String, &Columns)| Ok((parse(address)?, id.clone()));
+    Ok(survey.moves_since(&stored.iter().map(id).collect::<Result<_, StoreError>>()?))
 }
 
 fn columns(Location { cloud, configuration }: &Location) -> Columns {

@@ -144,3 +144,15 @@ fn owners_are_found_by_each_id_that_they_may_use_and_whatever_their_value() {
         map(json!({ "a": "b" }))
     ));
 }
+
+#[test]
+fn a_manifest_of_the_same_object_is_another_owner_of_its_labels() {
+    const MAP: &str = "kubernetes_config_map_v1.a";
+    let metadata = |team: &str| json!({ "name": "m", "namespace": "app", "labels": { "team": team } });
+    let manifest =
+        json!({ "manifest": { "type": [], "value": { "kind": "ConfigMap", "metadata": metadata("b") } } });
+    let mut estate = Estate::default().with(MAP, json!({ "metadata": [metadata("a")] }), json!({}));
+    estate.by_hand(MAP, json!({ "metadata": [metadata("b")] }));
+    estate.beside(&Estate::default().with("kubernetes_manifest.b", manifest, json!({})));
+    assert_eq!(other_owners(&mut estate), ["kubernetes_manifest.b in the stack other"]);
+}
