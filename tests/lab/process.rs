@@ -4,6 +4,7 @@ use std::fmt;
 use std::net::TcpListener;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill, killpg};
@@ -34,8 +35,17 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     wait_for(what, || holds().then_some(()));
 }
 
+/// A port that no other test gets, nor the one after it, which Vault takes too. It is below those that the system
+/// gives to outgoing connections, one of which could take it before its server has started.
 pub fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    static TAKEN: AtomicU32 = AtomicU32::new(0);
+    let next = || {
+        let pair = std::process::id().wrapping_mul(997).wrapping_add(TAKEN.fetch_add(1, Ordering::Relaxed));
+        u16::try_from(12_000 + pair % 10_000 * 2).unwrap()
+    };
+    let is_free =
+        |port: &u16| [*port, port + 1].iter().all(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok());
+    std::iter::repeat_with(next).find(is_free).unwrap()
 }
 
 /// Runs a command to its end.
