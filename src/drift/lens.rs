@@ -4,16 +4,18 @@ mod learning;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
+
 use serde_json::{Map, Value};
 
 use super::finding::{Severity, UNKNOWN};
 use super::path::{AttributePath, Step};
 use super::plan::Movement;
 use super::rules::{ResourceRules, Rules};
+use super::secrets::names::{OF_A_WORKLOAD, names_a_component};
 use super::secrets::record::SecretRecord;
-use super::secrets::settings::is_flag;
 use super::secrets::text::{Part, masked, secret_parts};
-use super::secrets::{DigestKey, Secrets, is_sealed, map_keys, sealed_in_part};
+use super::secrets::{DigestKey, Secrets, commands, is_sealed, map_keys, sealed_in_part};
 use super::shape::{Shape, Shapes};
 use super::values::{KeyPaths, document, is_empty, walk};
 use crate::graph::address::{Address, InstanceKey};
@@ -21,6 +23,8 @@ use crate::graph::state::Instance;
 
 const PAIR_NAMES: [&str; 4] = ["name", "key", "Name", "Key"];
 const PAIR_VALUES: [&str; 2] = ["value", "Value"];
+/// The lists of a container that together make its command line, in their order.
+const COMMAND_LINE: [&str; 4] = ["entrypoint", "entryPoint", "command", "args"];
 /// Under a block that is named like a secret, these say where the secret is kept or how it is mounted.
 const REFERENCES: [&str; 14] = [
     "name",
@@ -49,6 +53,8 @@ pub struct Knowledge<'a> {
     pub record: SecretRecord,
     /// The state's `terraform_remote_state` objects, until a plan has shown which are still read.
     pub(super) stored_upstreams: Vec<(Address, Value)>,
+    /// The other states that have been asked for since this was made.
+    pub asked_upstreams: BTreeSet<Address>,
 }
 
 pub struct Lens<'a> {
@@ -66,8 +72,16 @@ pub struct Lens<'a> {
 
 impl<'a> Knowledge<'a> {
     pub fn new(rules: &'a Rules, key: &'a DigestKey) -> Knowledge<'a> {
-        let (shapes, secrets, record, stored_upstreams) = Default::default();
-        Knowledge { rules, key, shapes, secrets, record, stored_upstreams }
+        let (shapes, secrets, record, stored_upstreams, asked_upstreams) = Default::default();
+        Knowledge { rules, key, shapes, secrets, record, stored_upstreams, asked_upstreams }
+    }
+
+    /// Without what is only presumed, for changes that cannot be taken back.
+    pub fn certain(&self) -> Knowledge<'a> {
+        let mut certain = self.clone();
+        certain.secrets = self.secrets.certain().unwrap_or(certain.secrets);
+        certain.record.presumed.clear();
+        certain
     }
 
     /// `marked` holds the engine's marks, and `values` every side of the resource that will be looked at.
@@ -82,6 +96,7 @@ impl<'a> Knowledge<'a> {
             arguments: Vec::new(),
             once_secret: self.record.paths_of(address).cloned().unwrap_or_default(),
         };
+        self.record.presumed.get(address).into_iter().for_each(|paths| lens.once_secret.include(paths));
         values.iter().for_each(|value| lens.mark_by_neighbours(&AttributePath::default(), value));
         for mirror in lens.rules.mirrors() {
             for paths in [&mut lens.sensitive, &mut lens.once_secret] {
@@ -129,7 +144,8 @@ impl Lens<'_> {
             Step::Key(key) => Some(key.as_str()),
             Step::Index(_) => None,
         });
-        keys.take_while(|key| !REFERENCES.contains(key)).any(|key| self.rules.names_a_secret(key))
+        (keys.take_while(|key| !REFERENCES.contains(key) && !OF_A_WORKLOAD.contains(key)).enumerate())
+            .any(|(height, key)| self.rules.names_a_secret(key) && (height == 0 || !names_a_component(key)))
     }
 
     /// A version or the like: it moves whenever the content does, and nothing can put it back.
@@ -257,14 +273,18 @@ impl Lens<'_> {
         folded
     }
 
-    /// Marks the `value` of each `{ name = "DB_PASSWORD", value = … }`, and the `x` of `["--password", "x"]`.
+    /// Marks the `value` of each `{ name = "DB_PASSWORD", value = … }`, the `x` of `["--password", "x"]`,
+    /// and the data of a Kubernetes Secret.
     fn mark_by_neighbours(&mut self, base: &AttributePath, value: &Value) {
         walk(&mut base.clone(), value, &mut |path, inner| {
             if self.is_secret_pair(inner) {
                 PAIR_VALUES.iter().for_each(|field| self.paired.insert(&path.key(field)));
             }
-            for (at, argument) in self.secret_arguments(inner) {
-                self.arguments.push((path.index(at), argument.clone()));
+            if inner["kind"] == "Secret" {
+                ["data", "stringData"].iter().for_each(|field| self.paired.insert(&path.key(field)));
+            }
+            for (at, argument, _) in self.secret_arguments(path, inner) {
+                self.arguments.push((at, argument.clone()));
             }
             document(inner).iter().for_each(|inside| self.mark_by_neighbours(path, inside));
         });
@@ -276,17 +296,30 @@ impl Lens<'_> {
             && names.any(|name| self.rules.names_a_secret(name))
     }
 
-    /// The elements of a list that follow a flag which is named like a secret.
-    fn secret_arguments<'v>(&self, list: &'v Value) -> Vec<(usize, &'v Value)> {
-        let is_secret_flag = |flag: &str| {
-            let name = flag.trim_start_matches('-');
-            name != flag && !name.contains(['=', ' ']) && self.rules.names_a_secret(name)
+    /// The elements of a command line that hold a secret, each with its path and that secret. The command
+    /// line is a list, or is spread over the lists of a container.
+    fn secret_arguments<'v>(
+        &self,
+        path: &AttributePath,
+        value: &'v Value,
+    ) -> Vec<(AttributePath, &'v Value, &'v str)> {
+        let lists: Vec<(Option<&str>, &'v Vec<Value>)> = match value {
+            Value::Array(items) => vec![(None, items)],
+            _ => COMMAND_LINE
+                .iter()
+                .filter_map(|key| Some((Some(*key), value.get(key)?.as_array()?)))
+                .collect(),
         };
-        let pairs = list.as_array().map_or(&[][..], Vec::as_slice).windows(2).enumerate();
-        pairs
-            .filter(|(_, pair)| pair[0].as_str().is_some_and(is_secret_flag))
-            .filter(|(_, pair)| !pair[1].as_str().is_some_and(is_flag))
-            .map(|(at, pair)| (at + 1, &pair[1]))
-            .collect()
+        let elements: Vec<_> = (lists.into_iter())
+            .flat_map(|(key, items)| items.iter().enumerate().map(move |(at, item)| (key, at, item)))
+            .collect();
+        let words: Vec<&'v str> =
+            elements.iter().map(|&(_, _, item)| item.as_str().unwrap_or_default()).collect();
+        let secrets = commands::in_list(&words, &|name| self.rules.names_a_secret(name));
+        let located = secrets.into_iter().map(|(position, offset)| {
+            let ((key, at, item), word) = (elements[position], words[position]);
+            (key.map_or_else(|| path.index(at), |key| path.key(key).index(at)), item, &word[offset..])
+        });
+        located.collect()
     }
 }

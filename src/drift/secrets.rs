@@ -4,11 +4,15 @@
 //! people has [`MASK`] in place of each seal. A text that is secret only in parts is stored as the seal
 //! of all of it, a semicolon, and the text with those parts masked.
 
+pub mod commands;
+mod credentials;
+pub mod names;
 pub mod record;
 pub mod resealing;
 pub mod settings;
 pub mod source;
 pub mod text;
+pub mod upstream;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -21,6 +25,7 @@ use regex::Regex;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+use self::credentials::credentials;
 use super::finding::{MASK, UNKNOWN};
 use super::path::{AttributePath, Step};
 use super::values::{document, leaves, walk};
@@ -41,12 +46,6 @@ static SEAL_BEFORE_TEXT: LazyLock<Regex> = LazyLock::new(|| pattern("sealed:[0-9
 /// A resource's address, up to its key.
 static ADDRESS: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?-u)\b(?:module\.[\w-]+\.)*(?:data\.)?[a-z0-9]+_[a-z0-9_]+\.[\w-]+"));
-/// Text that is a credential wherever it stands: a password in a URL, or a private key.
-static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?s)(?<keep>://[^\s/:@]*:)[^\s/\x22]+(?<tail>@)|-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*-----|$)",
-    )
-});
 /// `password=…` and `"token": "…"`, as APIs echo them in errors.
 static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
@@ -99,16 +98,41 @@ pub struct Secrets {
     /// Values that may be secret, such as environment variables. They are kept out of error text,
     /// but `production` in one must not make every tag that says so a secret.
     suspected: BTreeSet<String>,
+    /// Those of `known` that count as secrets only until another state says whether they are.
+    presumed: BTreeSet<String>,
     fragments: OnceLock<Option<AhoCorasick>>,
 }
 
 impl Secrets {
     pub fn add(&mut self, value: &Value) {
-        let count = self.known.len();
-        collect_texts(value, &mut self.known);
-        if self.known.len() > count {
-            self.fragments.take();
+        let mut texts = BTreeSet::new();
+        collect_texts(value, &mut texts);
+        for text in texts {
+            self.presumed.remove(&text);
+            if self.known.insert(text) {
+                self.fragments.take();
+            }
         }
+    }
+
+    pub fn presume(&mut self, value: &Value) {
+        let mut texts = BTreeSet::new();
+        collect_texts(value, &mut texts);
+        for text in texts {
+            if self.known.insert(text.clone()) {
+                self.presumed.insert(text);
+                self.fragments.take();
+            }
+        }
+    }
+
+    /// These without the presumed ones. None if there are no such.
+    pub fn certain(&self) -> Option<Secrets> {
+        (!self.presumed.is_empty()).then(|| Secrets {
+            known: &self.known - &self.presumed,
+            suspected: &self.suspected | &self.presumed,
+            ..Secrets::default()
+        })
     }
 
     pub fn suspect(&mut self, value: &Value) {
@@ -117,8 +141,12 @@ impl Secrets {
 
     /// Whether a scalar is a known secret, holds one, or looks like a credential.
     pub fn is_copy(&self, scalar: &Value) -> bool {
+        self.holds_known(scalar) || scalar.as_str().is_some_and(|text| !credentials(text).is_empty())
+    }
+
+    pub fn holds_known(&self, scalar: &Value) -> bool {
         match scalar.as_str() {
-            Some(text) => !self.copies_in(text).is_empty() || text::credentials(text).next().is_some(),
+            Some(text) => !self.copies_in(text).is_empty(),
             None => scalar.is_number() && self.known.contains(&scalar.to_string()),
         }
     }
@@ -127,7 +155,9 @@ impl Secrets {
     pub fn copies_in(&self, text: &str) -> Vec<Range<usize>> {
         let fragments = self.fragments.get_or_init(|| matcher(&self.known, SHORTEST_FRAGMENT));
         match fragments.as_ref().filter(|_| !self.known.contains(text)) {
-            Some(matcher) => occurrences(matcher, text).collect(),
+            Some(matcher) => {
+                occurrences(matcher, text).filter(|found| !names::names_an_image(text, found)).collect()
+            }
             None => Vec::from_iter(Some(0..text.len())),
         }
     }
@@ -149,12 +179,10 @@ impl Secrets {
                 let address = addresses.get(addresses.partition_point(|address| address.end < found.end));
                 is_word(&text[found.clone()]) && address.is_some_and(|address| address.start <= found.start)
             };
-            let parts: Vec<text::Part> = (occurrences(matcher, text)
-                .filter(|found| !is_word_of_address(found)))
-            .map(|range| text::Part { range, content: String::new() })
-            .collect();
-            let (scrubbed, masked) = (text::masked(text, &parts), format!("${{keep}}{MASK}${{tail}}"));
-            ASSIGNMENT.replace_all(&CREDENTIAL.replace_all(&scrubbed, &masked), &masked).into_owned()
+            let copies = occurrences(matcher, text).filter(|found| !is_word_of_address(found));
+            let parts = copies.chain(credentials(text)).map(|range| text::Part::unnamed(text, range));
+            let scrubbed = text::masked(text, &text::merged(parts.collect()));
+            ASSIGNMENT.replace_all(&scrubbed, format!("${{keep}}{MASK}")).into_owned()
         }
     }
 
@@ -309,6 +337,7 @@ mod tests {
             ("?v=p%40ss+%22word%22", "?v=(sensitive)"),
             ("got from-the-environment", "got (sensitive)"),
             ("dial postgres://app:unlisted@db/x", "dial postgres://app:(sensitive)@db/x"),
+            ("dial app:unlisted@tcp(db)/x", "dial app:(sensitive)@tcp(db)/x"),
             (r#"body {"db_password": "unlisted"}"#, r#"body {"db_password": (sensitive)}"#),
             ("ExpiredToken: the token expired", "ExpiredToken: the token expired"),
         ] {

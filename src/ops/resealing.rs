@@ -1,7 +1,7 @@
-//! Taking secrets out of what an earlier release stored.
+//! Taking secrets out of what was stored before they were known.
 //!
-//! It is done twice. When the database is first opened, the rules and the records themselves show most.
-//! At each stack's next scan, its state and its plans show the rest.
+//! When an earlier release's database is first opened, the rules and the records themselves show most. At each
+//! stack's next scan, its state and its plans show the rest. It is done again whenever a stack's secret paths grow.
 
 use std::collections::BTreeMap;
 

@@ -1,7 +1,11 @@
 //! What a session knows of secrets beyond its own state and plans: what earlier scans noted, and what other
 //! states say of their outputs.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
 use chrono::{TimeDelta, Utc};
+use serde_json::{Value, json};
 
 use super::OpError;
 use super::blocking::compute;
@@ -9,12 +13,17 @@ use super::context::Context;
 use super::session::Session;
 use crate::drift::lens::Knowledge;
 use crate::drift::plan::Plan;
-use crate::drift::secrets::record::{SecretRecord, is_upstream};
+use crate::drift::secrets::record::SecretRecord;
+use crate::drift::secrets::upstream::{Upstream, is_upstream, sources_in};
+use crate::graph::address::Address;
+use crate::graph::state::State;
 
 /// The memo that holds a stack's [`SecretRecord`].
 pub(super) const RECORD: &str = "secrets";
 /// An output can be marked sensitive without changing its value.
 const UPSTREAM_KEPT_FOR: TimeDelta = TimeDelta::hours(1);
+/// How many states are followed beyond the one that a stack reads. States can read each other.
+const FURTHEST_UPSTREAM: usize = 3;
 
 impl Context {
     /// What is known of a stack before its state is read.
@@ -35,11 +44,18 @@ impl Session<'_> {
             let (asked_for, now) = (self.context.key.digest(&object.values.to_string()), Utc::now());
             let mut upstream = self.knowledge.record.upstreams.get(address).cloned().unwrap_or_default();
             let is_local = object.values["backend"] == "local";
-            if !is_local && upstream.asked_for == asked_for && now - upstream.asked_at < UPSTREAM_KEPT_FOR {
+            let was_just_asked = !self.knowledge.asked_upstreams.insert(address.clone());
+            let is_fresh = upstream.asked_for == asked_for && now - upstream.asked_at < UPSTREAM_KEPT_FOR;
+            if !is_local && is_fresh && (upstream.is_read || was_just_asked) {
                 continue;
             }
-            match Box::pin(self.root.read_upstream(&object.values)).await {
-                Ok(state) => upstream.learn(&object.values, &state),
+            let state = Box::pin(self.root.read_upstream(&object.values)).await;
+            upstream.is_read = state.is_ok();
+            match state {
+                Ok(state) => {
+                    let further = self.further_upstreams(&object.values, &state, FURTHEST_UPSTREAM).await;
+                    upstream.learn(&object.values, &state, &further, self.knowledge.rules);
+                }
                 Err(error) if upstream.asked_for != asked_for => tracing::warn!(
                     "{}: the outputs of {address} count as secrets, since its state cannot be asked which are: {}",
                     self.stack.name,
@@ -48,9 +64,35 @@ impl Session<'_> {
                 Err(_) => {}
             }
             (upstream.asked_for, upstream.asked_at) = (asked_for, now);
-            self.knowledge.record.upstreams.insert(address.clone(), upstream);
+            self.knowledge.record.note_upstream(address, upstream);
         }
         compute(|| self.knowledge.learn_plan(plan));
+    }
+
+    /// What the states that `state` reads say of their outputs. Only files are followed: nothing shows that a
+    /// backend which another stack's state names is still in use, or is meant for this stack's credentials.
+    async fn further_upstreams(
+        &self,
+        read: &Value,
+        state: &State,
+        hops: usize,
+    ) -> BTreeMap<Address, Upstream> {
+        let mut further = BTreeMap::new();
+        let Some(folder) = local_file(read).and_then(Path::parent).filter(|_| hops > 0) else {
+            return further;
+        };
+        let sources: Vec<_> = sources_in(state).collect();
+        for (address, source) in sources {
+            let Some(file) = local_file(&source) else { continue };
+            let read = json!({ "backend": "local", "config": { "path": folder.join(file).to_str() } });
+            if let Ok(state) = Box::pin(self.root.read_upstream(&read)).await {
+                let beyond = Box::pin(self.further_upstreams(&read, &state, hops - 1)).await;
+                let mut upstream = Upstream::default();
+                upstream.learn(&source, &state, &beyond, self.knowledge.rules);
+                further.insert(address.clone(), upstream);
+            }
+        }
+        further
     }
 
     /// A path that was secret under one name of the state is secret under all.
@@ -74,10 +116,25 @@ impl Session<'_> {
             }
         } else {
             self.knowledge.record.include(&stored);
+            // What stood at these paths before is stored in the clear.
+            if self.knowledge.record.has_paths_beyond(&stored) {
+                let certain = self.knowledge.certain();
+                let mut names = BTreeSet::from([name, &self.primary.name]);
+                names.extend(&self.primary.other_names);
+                for name in names {
+                    self.context.reseal_stack(name, &certain).await?;
+                }
+            }
         }
         if self.knowledge.record != stored {
             store.leave_memo(name, RECORD, &self.knowledge.record).await?;
         }
         Ok(())
     }
+}
+
+/// The file that a `terraform_remote_state` reads, if it names one.
+fn local_file(source: &Value) -> Option<&Path> {
+    let is_default = source["workspace"].as_str().is_none_or(|workspace| workspace == "default");
+    source["config"]["path"].as_str().filter(|_| source["backend"] == "local" && is_default).map(Path::new)
 }

@@ -126,6 +126,56 @@ fn a_path_stays_secret_after_the_state_has_absorbed_its_new_value() {
     site.run(&["adopt", &id, "--patch"]).exits(1).says("secret").never_says("CANARY");
 }
 
+#[test]
+fn a_path_that_is_marked_later_loses_its_earlier_values() {
+    let code = |is_sensitive: bool| {
+        let variable =
+            format!("variable \"licence\" {{\n  sensitive = {is_sensitive}\n  default = \"CANARY-1\"\n}}\n");
+        [variable, RestCloud::resource("port", "var.licence", "")]
+    };
+    let site = Site::deployed(&code(false));
+    site.scan(&[]).exits(0);
+    site.cloud.edit("port", "CANARY-2");
+    site.scan(&[]).exits(2).output.says("CANARY-2");
+    site.cloud.edit("port", "CANARY-1");
+    site.scan(&[]).exits(0);
+    site.merge(&code(true));
+    scan_without_leaks(&site);
+}
+
+#[test]
+fn what_is_sensitive_stays_so_through_a_state_that_passes_it_on() {
+    let outputs = |revision: u8| {
+        format!(
+            "output \"login\" {{\n  value = \"CANARY-{revision}\"\n  sensitive = true\n}}\n\
+             output \"network\" {{ value = \"network-{revision}\" }}\n"
+        )
+    };
+    let reading = |upstream: &Root, block: &str| {
+        let source = format!(
+            "data \"terraform_remote_state\" \"up\" {{\nbackend = \"local\"\n\
+             config = {{ path = \"{}/terraform.tfstate\" }}\n}}\n",
+            upstream.dir()
+        );
+        let block = block.replace("OUT", "data.terraform_remote_state.up.outputs");
+        source + &block.replace("NAME", "login") + &block.replace("NAME", "network")
+    };
+    let [first, middle, root] = [Engine::Tofu; 3].map(Root::new);
+    first.write("main.tf", &outputs(1)).deploy();
+    middle.write("main.tf", &reading(&first, "output \"NAME\" { value = OUT.NAME }\n")).deploy();
+    let resource = "resource \"terraform_data\" \"NAME\" { triggers_replace = OUT.NAME }\n";
+    root.write("main.tf", &reading(&middle, resource)).deploy();
+    let driftd = Driftd::watching(&root, "");
+    scan_without_leaks(&driftd).finds_nothing();
+
+    first.write("main.tf", &outputs(2)).apply();
+    middle.apply();
+    let report = scan_without_leaks(&driftd);
+    let moved =
+        |name| change(report.finding(&format!("terraform_data.{name}"), "input_change"), "replace", "code");
+    assert_eq!([moved("login"), moved("network")], [["(sensitive)"; 2], ["network-1", "network-2"]]);
+}
+
 /// `backend` is the upstream's block, and `source` the arguments that read it.
 fn outputs_keep_their_sensitivity(engine: Engine, backend: &str, source: impl Fn(&Root) -> String) {
     let outputs = |revision: u8| {

@@ -8,9 +8,10 @@ use super::{Knowledge, Lens, PAIR_VALUES, marks_in_state};
 use crate::drift::finding::MASK;
 use crate::drift::path::{AttributePath, Step};
 use crate::drift::plan::Plan;
-use crate::drift::secrets::record::is_upstream;
+use crate::drift::secrets::names::may_name_an_object;
 use crate::drift::secrets::settings::settings;
-use crate::drift::secrets::text::{masked, secret_parts};
+use crate::drift::secrets::text::{Part, masked, secret_parts};
+use crate::drift::secrets::upstream::{is_upstream, telling_values};
 use crate::drift::secrets::{SHORTEST_FRAGMENT, is_sealed, is_word};
 use crate::drift::values::{KeyPaths, document, is_empty, leaves, walk, without_types};
 use crate::graph::address::Address;
@@ -18,6 +19,8 @@ use crate::graph::state::State;
 
 /// One object, with the engine's marks.
 type Side<'a> = (&'a Address, &'a KeyPaths, &'a Value);
+/// The names of some outputs, by the data source that reads them.
+type Outputs<'a> = BTreeMap<&'a Address, BTreeSet<&'a str>>;
 
 #[derive(Default)]
 struct Found {
@@ -31,18 +34,20 @@ impl Knowledge<'_> {
         let outputs = state.outputs.values().filter(|output| output.sensitive && output.value.is_string());
         outputs.for_each(|output| self.secrets.add(&output.value));
         self.record.follow(state, self.key);
-        let objects = || {
-            let instances = state.instances.iter();
-            instances.map(|(address, one)| (address, marks_in_state(one), without_types(&one.attributes)))
-        };
-        for (address, marked, values) in objects() {
-            self.learn((address, &marked, &values));
+        let instances = state.instances.iter();
+        let objects: Vec<_> = instances
+            .map(|(address, one)| (address, marks_in_state(one), without_types(&one.attributes)))
+            .collect();
+        let sides: Vec<Side<'_>> =
+            objects.iter().map(|(address, marked, values)| (*address, marked, values)).collect();
+        for &(address, marked, values) in &sides {
+            self.learn((address, marked, values));
             if is_upstream(address) {
                 self.secrets.suspect(&values["outputs"]);
-                self.stored_upstreams.push((address.clone(), values));
+                self.stored_upstreams.push((address.clone(), values.clone()));
             }
         }
-        objects().for_each(|(address, marked, values)| self.note_paths((address, &marked, &values)));
+        self.note_paths(&sides, |_, _| KeyPaths::default());
     }
 
     pub fn learn_plan(&mut self, plan: &Plan) {
@@ -52,13 +57,18 @@ impl Knowledge<'_> {
         let stored = std::mem::take(&mut self.stored_upstreams);
         let read = plan.objects.iter().map(|(address, object)| (address, &object.values));
         let upstreams = stored.iter().map(|(address, values)| (address, values)).chain(read);
-        let mut outputs: BTreeMap<&Address, BTreeSet<&str>> = BTreeMap::new();
+        let (mut sensitive, mut presumed) = (Outputs::new(), Outputs::new());
         for (address, values) in upstreams.filter(|(address, _)| is_upstream(address)) {
-            for (name, value) in values["outputs"].as_object().into_iter().flatten() {
-                if !self.record.is_open_output(address, name) {
-                    self.secrets.add(value);
-                    outputs.entry(address).or_default().insert(name);
+            let upstream = self.record.upstreams.get(address).cloned().unwrap_or_default();
+            let outputs = values["outputs"].as_object().into_iter().flatten();
+            for (name, value) in outputs.filter(|(name, _)| !upstream.open.contains(*name)) {
+                let is_sensitive = upstream.sensitive.contains(name);
+                self.secrets.suspect(value);
+                for value in telling_values(name, value, is_sensitive || !upstream.is_read, self.rules) {
+                    if is_sensitive { self.secrets.add(value) } else { self.secrets.presume(value) }
                 }
+                let outputs = if is_sensitive { &mut sensitive } else { &mut presumed };
+                outputs.entry(address).or_default().insert(name);
             }
         }
         plan.moves().for_each(|(from, to)| self.record.copy(from, to));
@@ -77,17 +87,26 @@ impl Knowledge<'_> {
             }
         }
         sides.iter().for_each(|side| self.learn(*side));
-        sides.iter().for_each(|side| self.note_paths(*side));
-        if !outputs.is_empty() {
-            sides.iter().for_each(|side| self.note_derived_paths(*side, plan, &outputs));
+        self.note_paths(&sides, |knowledge, side| knowledge.derived_paths(side, plan, &sensitive));
+        if presumed.is_empty() {
+            return;
+        }
+        for side in sides {
+            let mut paths = self.secret_paths(side);
+            paths.include(&self.derived_paths(side, plan, &presumed));
+            if !paths.is_empty() {
+                self.record.presumed.entry(side.0.clone()).or_default().include(&paths);
+            }
         }
     }
 
     /// For want of a state. They are sealed, so this finds only what was not known for a secret.
     pub fn learn_baselines(&mut self, baselines: &BTreeMap<Address, Value>) {
         let unmarked = KeyPaths::default();
-        baselines.iter().for_each(|(address, values)| self.learn((address, &unmarked, values)));
-        baselines.iter().for_each(|(address, values)| self.note_paths((address, &unmarked, values)));
+        let sides: Vec<Side<'_>> =
+            baselines.iter().map(|(address, values)| (address, &unmarked, values)).collect();
+        sides.iter().for_each(|side| self.learn(*side));
+        self.note_paths(&sides, |_, _| KeyPaths::default());
     }
 
     fn learn(&mut self, (address, marked, values): Side<'_>) {
@@ -97,26 +116,41 @@ impl Knowledge<'_> {
         found.suspected.iter().for_each(|leaf| self.secrets.suspect(leaf));
     }
 
-    /// Notes what is secret only by its present value or mark, which the next value may lack.
-    fn note_paths(&mut self, (address, marked, values): Side<'_>) {
-        if !address.is_managed() {
-            return;
+    /// These paths are kept for good, so what is only presumed is set aside meanwhile.
+    fn note_paths(&mut self, sides: &[Side<'_>], further: impl Fn(&Self, Side<'_>) -> KeyPaths) {
+        let all = self.secrets.certain().map(|certain| std::mem::replace(&mut self.secrets, certain));
+        let presumed = std::mem::take(&mut self.record.presumed);
+        for &side in sides {
+            let (address, _, values) = side;
+            let paths = self.secret_paths(side);
+            self.record.add(address, &paths, &values["id"], self.key);
+            let paths = further(self, side);
+            self.record.add(address, &paths, &values["id"], self.key);
         }
+        self.record.presumed = presumed;
+        if let Some(all) = all {
+            self.secrets = all;
+        }
+    }
+
+    /// What is secret only by its present value or mark, which the next value may lack.
+    fn secret_paths(&self, (address, marked, values): Side<'_>) -> KeyPaths {
         let mut paths = KeyPaths::default();
+        if !address.is_managed() {
+            return paths;
+        }
         let lens = self.lens(address, marked, &[values]);
         lens.find_paths(&AttributePath::default(), values, &lens.names_in_marked_texts(values), &mut paths);
         lens.find_twins(values, &mut paths);
         paths.widen_at(|key| lens.seal_key(key) != key);
-        self.record.add(address, &paths, &values["id"], self.key);
+        paths
     }
 
     /// An argument that names a secret output, and shows no copy of it, has computed something from it.
-    fn note_derived_paths(
-        &mut self,
-        (address, _, values): Side<'_>,
-        plan: &Plan,
-        outputs: &BTreeMap<&Address, BTreeSet<&str>>,
-    ) {
+    fn derived_paths(&self, (address, _, values): Side<'_>, plan: &Plan, outputs: &Outputs<'_>) -> KeyPaths {
+        if outputs.is_empty() {
+            return KeyPaths::default();
+        }
         let block = plan.configuration.block(address);
         let names_an_output = |attribute: &str| {
             let near = outputs.iter().filter(|(source, _)| source.module == address.module);
@@ -139,8 +173,7 @@ impl Knowledge<'_> {
             })
             .map(|(name, _)| AttributePath::of(name))
             .filter(|path| !self.record.paths_of(address).is_some_and(|known| known.reaches(path)));
-        let derived: KeyPaths = derived.collect();
-        self.record.add(address, &derived, &values["id"], self.key);
+        derived.collect()
     }
 }
 
@@ -151,14 +184,16 @@ impl Lens<'_> {
             if self.is_secret_pair(inner) {
                 found.known.extend(PAIR_VALUES.iter().filter_map(|field| inner.get(field)).cloned());
             }
-            for (_, argument) in self.secret_arguments(inner) {
-                found.add_from_text(argument.as_str().unwrap_or_default());
+            for (_, _, secret) in self.secret_arguments(path, inner) {
+                found.add_from_text(secret);
             }
             if inner.is_array() || inner.is_object() || is_empty(inner) || is_sealed(inner) {
                 return;
             }
             if self.is_secret_itself(path) {
-                found.known.push(inner.clone());
+                let values =
+                    if self.may_be_name(path, inner) { &mut found.suspected } else { &mut found.known };
+                values.push(inner.clone());
             } else if self.paired.covers(path)
                 || self.once_secret.covers(path)
                 || self.rules.carries_secrets(path)
@@ -173,13 +208,18 @@ impl Lens<'_> {
         });
     }
 
+    fn may_be_name(&self, path: &AttributePath, value: &Value) -> bool {
+        let (Some(Step::Key(key)), Some(text)) = (path.0.last(), value.as_str()) else { return false };
+        may_name_an_object(key, text) && !self.sensitive.covers(path) && !self.shape.is_sensitive(path)
+    }
+
     fn find_secrets_in_text(&self, text: &str, found: &mut Found) {
         let by_name = |text| secret_parts(text, |name| self.rules.names_a_secret(name));
         for part in by_name(text) {
             if part.content.is_empty() {
-                by_name(&text[part.range]).iter().for_each(|inner| found.add_from_text(&inner.content));
+                by_name(&text[part.range]).iter().for_each(|inner| found.add_part(inner));
             } else {
-                found.add_from_text(&part.content);
+                found.add_part(&part);
             }
         }
     }
@@ -209,12 +249,8 @@ impl Lens<'_> {
             let is_repeated = !base.is_empty()
                 && matches!(path.0.last(), Some(Step::Key(key)) if names.contains(key.as_str()));
             let is_noted_by_mark = self.sensitive.covers(&path) && !leaf.is_boolean();
-            let has_copy = || match leaf.as_str() {
-                Some(text) => !self.secrets.copies_in(text).is_empty(),
-                None => self.secrets.is_copy(leaf),
-            };
             let inside = document(leaf);
-            if !(is_repeated || is_noted_by_mark || inside.is_some() || has_copy()) {
+            if !(is_repeated || is_noted_by_mark || inside.is_some() || self.secrets.holds_known(leaf)) {
                 continue;
             }
             let is_always_hidden = self.shape.is_sensitive(&path)
@@ -277,6 +313,14 @@ impl Lens<'_> {
 }
 
 impl Found {
+    fn add_part(&mut self, part: &Part) {
+        if part.may_be_name {
+            self.suspected.push(part.content.as_str().into());
+        } else {
+            self.add_from_text(&part.content);
+        }
+    }
+
     /// `password: postgres` must not make a secret of every image and user of that name.
     fn add_from_text(&mut self, secret: &str) {
         let uncommented = secret.split_once(" #").map(|(value, _)| value.trim_matches([' ', '"', '\'']));

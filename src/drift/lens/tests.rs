@@ -1,10 +1,14 @@
+use std::collections::BTreeMap;
+
 use serde_json::json;
 
 use super::*;
 use crate::drift::judge::tests::{KEY, RULES};
-use crate::drift::plan::Plan;
+use crate::drift::plan::{Object, Plan};
+use crate::drift::secrets::resealing::Resealer;
+use crate::drift::secrets::upstream::Upstream;
 use crate::drift::secrets::{Unsealer, shown};
-use crate::graph::state::State;
+use crate::graph::state::{Output, State};
 
 /// Each resource is `TYPE.NAME`, its attributes, and the one that the engine marks, if any.
 fn state(resources: &[(&str, Value, &str)]) -> State {
@@ -128,4 +132,91 @@ fn what_is_no_secret_is_shown() {
         seen(&knowledge, "aws_ecs_task_definition.a", task.clone()),
         task.to_string().replace("CANARY-1", "#").replace("production", "#")
     );
+}
+
+const SOURCE: &str = "data.terraform_remote_state.up";
+
+fn upstream(open: &[&str], sensitive: &[&str]) -> Upstream {
+    let names = |names: &[&str]| names.iter().map(|name| name.to_string()).collect();
+    Upstream { open: names(open), sensitive: names(sensitive), is_read: true, ..Upstream::default() }
+}
+
+#[test]
+fn a_command_in_a_list_and_a_secret_in_json_are_masked() {
+    let object = |a: &str, b: &str, c: &str| {
+        json!({ "run": ["mysql", "-h", "db", a, "shop"], "container": { "command": ["curl"], "args": ["-u", b, "host"] },
+                "manifest": json!({ "kind": "Secret", "stringData": { "licence": c } }).to_string() })
+    };
+    let clear = object("-pCANARY-1", "app:CANARY-2", "CANARY-3");
+    let knowledge = knowing(&[("x_y.z", clear.clone(), "")]);
+    assert_eq!(seen(&knowledge, "x_y.z", clear), object("#", "#", "#").to_string());
+    assert_eq!(seen(&knowledge, "x_y.other", json!(["CANARY-1", "CANARY-2"])), r##"["#","#"]"##);
+}
+
+#[test]
+fn the_name_of_a_secret_or_of_a_service_hides_no_image() {
+    let values = json!({ "yaml": "secretProviderClass: shop-frontend\ntls:\n  secret: shop-backend\n",
+                         "tls": { "secret": "shop-worker" }, "dbSecret": "shop-db" });
+    let plain = json!({ "images": ["reg/shop-frontend:2.1", "reg/shop-backend:3", "shop-worker", "reg/shop-db:1"],
+                        "token-service": { "port": 80 }, "token-minter": { "image": "reg/a:1", "replicas": 2 } });
+    let knowledge = knowing(&[("x_y.a", values, ""), ("x_y.z", plain.clone(), "")]);
+    assert_eq!(seen(&knowledge, "x_y.z", plain.clone()), plain.to_string());
+}
+
+#[test]
+fn a_word_in_a_sensitive_object_is_a_secret_only_by_its_key() {
+    let outputs =
+        json!({ "outputs": { "db": { "env": "production", "password": "swordfish", "login": "CANARY-1" } } });
+    let mut knowledge = knowing(&[(SOURCE, outputs, "")]);
+    knowledge.record.note_upstream(&SOURCE.parse().unwrap(), upstream(&[], &["db"]));
+    knowledge.learn_plan(&Plan::default());
+    let uses = json!(["production", "swordfish", "CANARY-1"]);
+    assert_eq!(seen(&knowledge, "x_y.z", uses), r##"["production","#","#"]"##);
+}
+
+#[test]
+fn an_output_that_is_passed_on_is_as_secret_as_in_the_first_state() {
+    let mut middle =
+        state(&[(SOURCE, json!({ "outputs": { "login": "CANARY-1", "vpc": "vpc-123456" } }), "")]);
+    for (name, value) in [("url", "db?as=CANARY-1"), ("vpc", "vpc-123456"), ("own", "subnet-1")] {
+        middle.outputs.insert(name.into(), Output { value: value.into(), sensitive: false });
+    }
+    let first = BTreeMap::from([(SOURCE.parse().unwrap(), upstream(&["vpc"], &["login"]))]);
+    for (further, expected) in
+        [(first, upstream(&["own", "vpc"], &["url"])), (BTreeMap::new(), upstream(&["own"], &[]))]
+    {
+        let mut learnt = upstream(&["url"], &[]);
+        learnt.learn(&Value::Null, &middle, &further, &RULES);
+        assert_eq!((learnt.open, learnt.sensitive), (expected.open, expected.sensitive));
+    }
+}
+
+#[test]
+fn the_paths_of_an_unread_states_outputs_are_masked_only_until_it_is_read() {
+    let source = json!({ "outputs": { "login": "CANARY-1", "vpc": "vpc-123456" } });
+    let mut plan = Plan::default();
+    for (address, values) in [(SOURCE, source), ("x_y.z", json!({ "a": "CANARY-1", "b": "vpc-123456" }))] {
+        let object =
+            Object { provider: String::new(), schema_version: 0, values, sensitive: KeyPaths::default() };
+        plan.objects.insert(address.parse().unwrap(), object);
+    }
+    let later = json!({ "a": "CANARY-2", "b": "vpc-654321" });
+    let mut unread = knowing(&[]);
+    (0..2).for_each(|_| unread.learn_plan(&plan));
+    assert_eq!(seen(&unread, "x_y.z", later.clone()), r##"{"a":"#","b":"#"}"##);
+
+    let mut read = Knowledge { record: unread.record, ..knowing(&[]) };
+    read.record.note_upstream(&SOURCE.parse().unwrap(), upstream(&["vpc"], &["login"]));
+    read.learn_plan(&plan);
+    assert_eq!(seen(&read, "x_y.z", later), r##"{"a":"#","b":"vpc-654321"}"##);
+}
+
+#[test]
+fn a_mark_that_comes_later_calls_for_resealing_earlier_values() {
+    let [before, after] = ["", "a"].map(|marked| knowing(&[("x_y.z", json!({ "a": "CANARY-2" }), marked)]));
+    assert!(after.record.has_paths_beyond(&before.record) && !after.record.has_paths_beyond(&after.record));
+    let (certain, baselines) = (after.certain(), BTreeMap::new());
+    let resealed = Resealer::new("s", &certain, &baselines)
+        .baseline(&"x_y.z".parse().unwrap(), &json!({ "a": "CANARY-1" }));
+    assert!(is_sealed(&resealed["a"]));
 }

@@ -1,12 +1,12 @@
 //! What one scan must tell the next about a stack's secrets. It holds no value.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::DigestKey;
+use super::upstream::Upstream;
 use crate::drift::path::AttributePath;
 use crate::drift::values::{KeyPaths, is_empty};
 use crate::graph::address::Address;
@@ -16,6 +16,8 @@ use crate::graph::state::State;
 #[serde(default)]
 pub struct SecretRecord {
     resources: BTreeMap<Address, OnceSecret>,
+    /// Paths that have held an output of which its state has yet to say whether it is sensitive.
+    pub presumed: BTreeMap<Address, KeyPaths>,
     /// By the `terraform_remote_state` that reads each.
     pub upstreams: BTreeMap<Address, Upstream>,
     /// Paths that an earlier release masked, each with the seal that stood there. It masked some in error.
@@ -30,20 +32,6 @@ struct OnceSecret {
     paths: KeyPaths,
     /// A keyed digest of the object's ID, by which the paths follow it to another address.
     object: Option<String>,
-}
-
-/// What another state says of its outputs. The engine drops that when it reads them.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Upstream {
-    /// The outputs that are not sensitive. Any other counts as a secret.
-    pub open: BTreeSet<String>,
-    /// A keyed digest of the data source's object, when the state was last asked for.
-    pub asked_for: String,
-    pub asked_at: DateTime<Utc>,
-}
-
-pub fn is_upstream(address: &Address) -> bool {
-    !address.is_managed() && address.resource_type == "terraform_remote_state"
 }
 
 impl SecretRecord {
@@ -106,23 +94,23 @@ impl SecretRecord {
         }
     }
 
-    pub fn is_open_output(&self, source: &Address, name: &str) -> bool {
-        self.upstreams.get(source).is_some_and(|upstream| upstream.open.contains(name))
+    pub fn has_paths_beyond(&self, earlier: &SecretRecord) -> bool {
+        self.resources.iter().any(|(address, resource)| {
+            let known = earlier.paths_of(address).cloned().unwrap_or_default();
+            let mut all = known.clone();
+            all.include(&resource.paths);
+            all != known
+        })
     }
-}
 
-impl Upstream {
-    /// `read` is the data source's object, and `state` the state that it reads.
-    pub fn learn(&mut self, read: &Value, state: &State) {
-        let defaults = read["defaults"].as_object().into_iter().flatten();
-        self.open.extend(defaults.map(|(name, _)| name.clone()));
-        for (name, output) in &state.outputs {
-            if output.sensitive {
-                self.open.remove(name);
-            } else {
-                self.open.insert(name.clone());
-            }
+    /// Once an output has turned out to be open, the next plan shows which paths are still presumed.
+    pub fn note_upstream(&mut self, source: &Address, upstream: Upstream) {
+        let was_open =
+            |name: &String| self.upstreams.get(source).is_some_and(|earlier| earlier.open.contains(name));
+        if !upstream.open.iter().all(was_open) {
+            self.presumed.clear();
         }
+        self.upstreams.insert(source.clone(), upstream);
     }
 }
 

@@ -10,24 +10,34 @@ use regex::Regex;
 
 use super::pattern;
 
+/// Between two elements of a list, comments included.
+pub(super) const IN_BRACKETS: &str = r"[ \t]*,(?:\s+#.*\n)*\s*";
+pub(super) const IN_YAML_LIST: &str = r"(?:[ \t]+#.*|[ \t]*\r?)\n(?:\s*#.*\n)*\s*- +";
+
 /// A name with the sign that follows it, or a flag or a tag.
 static NAME: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r#"(?-u)[\w.-]+(?:\\?["'])?\]?[ \t]*(?::=|=>|[=:])"#,
+        r#"(?-u)[\w.-]+(?:\[[\w.-]*\])*(?:\\?["'])?\]?[ \t]*(?::=|=>|[=:])"#,
         r#"|\B--?[A-Za-z][\w.-]*"#,
-        r#"|<[\w.:-]+>"#,
+        r#"|<[\w.:-]*\w(?:>|[ \t]+\b)"#,
     ))
 });
 /// What may stand between the start of a line and its first name.
 static LEAD: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"^\x{FEFF}?[ \t]*(?:[#;]+[ \t]*|//[ \t]*|- +|(?:export|set|ENV|ARG) +)*"#));
 /// `requirepass x`, and `db.password:x`.
-static BARE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^(?:([A-Za-z][\w.-]*)[ \t]+|([\w.-]+):)([^\s=:]\S*)\s*$"));
+static BARE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#"^(?:([A-Za-z][\w.-]*)[ \t]+|([\w.-]+):)("[^"]*"|'[^']*'|[^\s=:]\S*)(?:[ \t]+#.*)?\s*$"#)
+});
 static SECTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\[+([\w.-]+)\]+\s*$"));
 /// Between a flag and its value: in a shell, in a list in brackets, or in a list of YAML.
-static AFTER_FLAG: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"^(?:(?:\\?["'])?(?:[ \t]*,\s*|[ \t]*\r?\n\s*- +)|(?:[ \t]|\\\r?\n)+)"#));
+static AFTER_FLAG: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(&format!(r#"^(?:(?:\\?["'])?(?:{IN_BRACKETS}|{IN_YAML_LIST})|(?:[ \t]|\\\r?\n)+)"#))
+});
+/// What YAML allows on a key's line when the value is on the next ones: an anchor, a tag and a comment.
+static HEADER: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*(?:[&!]\S*\s*)*(?:#.*)?\s*$"));
+/// The rest of a tag that has attributes, unless it closes itself.
+static ATTRIBUTES: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[^<>]*[^<>/]>"));
 static NEXT_ARGUMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[ \t]+(?:--?[A-Za-z]|[\w.]+=)"));
 static NEXT_PAIR: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[;&,][\w. -]{1,40}="));
 static HEREDOC: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^<<-?['"]?(\w+)['"]?\r?\n"#));
@@ -40,6 +50,8 @@ pub struct Setting<'t> {
     pub value_at: usize,
     /// Of the name, in its line.
     pub column: usize,
+    /// Whether its line is a comment.
+    pub is_comment: bool,
     form: Form,
 }
 
@@ -72,11 +84,12 @@ pub fn settings(text: &str) -> Vec<Setting<'_>> {
     let (has_lines, mut line_at) = (text.contains('\n'), 0);
     for line in text.split_inclusive('\n') {
         let lead = LEAD.find(line).map_or(0, |lead| lead.end());
+        let is_comment = line[..lead].contains('#');
         let mut add = |name: Range<usize>, value_at: usize, form| {
             let (name_at, column, value_at) = (line_at + name.start, name.start, line_at + value_at);
             let column = column - usize::from(line[..column].ends_with(['"', '\'']));
             let name = line[name].trim_start_matches('-');
-            found.push(Setting { text, name, name_at, value_at, column, form });
+            found.push(Setting { text, name, name_at, value_at, column, is_comment, form });
         };
         if let Some(name) = SECTION.captures(line).and_then(|section| section.get(1)) {
             add(name.range(), line.len(), Form::Section);
@@ -89,7 +102,16 @@ pub fn settings(text: &str) -> Vec<Setting<'_>> {
         }
         for named in NAME.find_iter(line) {
             if let Some((name, value_at, form)) = read(&text[line_at..], line.len(), lead, named.range()) {
-                add(name, value_at, form);
+                add(name.clone(), value_at, form);
+                // In `db[password]=`, the index is a name too.
+                let indexes = line[name.end..named.end()].rsplit_once('[');
+                if let Some((before, rest)) = indexes
+                    && let Some((index, _)) = rest.split_once(']')
+                    && index.starts_with(char::is_alphabetic)
+                {
+                    let start = name.end + before.len() + 1;
+                    add(start..start + index.len(), value_at, form);
+                }
             }
         }
         line_at += line.len();
@@ -106,7 +128,9 @@ fn read(
 ) -> Option<(Range<usize>, usize, Form)> {
     let (matched, after) = (&text[named.clone()], &text[named.end..]);
     if matched.starts_with('<') {
-        return Some((named.start + 1..named.end - 1, named.end, Form::Element));
+        let attributes = if matched.ends_with('>') { 0 } else { ATTRIBUTES.find(after)?.end() };
+        let name = named.start + 1..named.start + matched.trim_end_matches(['>', ' ', '\t']).len();
+        return Some((name, named.end + attributes, Form::Element));
     }
     let length = matched.find(|c: char| !(c.is_alphanumeric() || "_.-".contains(c))).unwrap_or(matched.len());
     let (name, sign) = (named.start..named.start + length, &matched[length..]);
@@ -211,18 +235,26 @@ impl Setting<'_> {
     /// Whether the value holds further settings, as against being one text.
     pub fn is_group(&self) -> bool {
         let rest = &self.text[self.value_at..];
-        self.form == Form::Section || rest.starts_with(['{', '[', '\r', '\n'])
+        let has_header =
+            || self.text[self.value()].split_once('\n').is_some_and(|(line, _)| HEADER.is_match(line));
+        self.form == Form::Section
+            || rest.starts_with(['{', '[', '\r', '\n'])
+            || (self.form == Form::Block && has_header())
     }
 
     /// A value goes on in lines that are indented further, after a backslash, and in a list under it.
     fn with_continuation(&self, tail: &str, mut end: usize) -> usize {
-        let takes_list = self.form == Form::Block && tail[..end].trim().is_empty();
+        let takes_list = self.form == Form::Block
+            && self.value_at + tail.len() == self.text.len()
+            && HEADER.is_match(&tail[..end]);
         let mut at = end;
         for line in tail[end..].split_inclusive('\n') {
             let content = line.trim_start();
             let indent = line.len() - content.len();
             let is_item = takes_list && indent == self.column && content.starts_with("- ");
-            if !content.is_empty() {
+            // A comment ends nothing, however it is indented.
+            let is_outer_comment = takes_list && indent <= self.column && content.starts_with('#');
+            if !content.is_empty() && !is_outer_comment {
                 if !(indent > self.column || is_item || tail[..end].trim_end().ends_with('\\')) {
                     break;
                 }
@@ -235,7 +267,7 @@ impl Setting<'_> {
 }
 
 /// The length of the string, heredoc or brackets that `text` starts with. What is left open runs to the end.
-fn enclosed(text: &str) -> usize {
+pub(super) fn enclosed(text: &str) -> usize {
     for mark in ["\"\"\"", "'''", "\\\""] {
         if let Some(inside) = text.strip_prefix(mark) {
             return inside.find(mark).map_or(text.len(), |at| at + 2 * mark.len());

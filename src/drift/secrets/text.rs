@@ -6,12 +6,15 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::names::{OF_A_WORKLOAD, may_name_an_object, names_a_component};
 use super::settings::{Setting, settings};
-use super::{CREDENTIAL, pattern};
+use super::{commands, credentials, pattern};
 use crate::drift::finding::MASK;
 
 /// How many settings may stand between a pair's `name` and its `value`.
 const PAIR_REACH: usize = 4;
+/// How Kubernetes mounts a Secret.
+const OF_A_VOLUME: [&str; 7] = ["secretName", "defaultMode", "optional", "items", "key", "path", "mode"];
 
 /// A switch, or a placeholder for a value that is kept elsewhere.
 static NO_VALUE: LazyLock<Regex> = LazyLock::new(|| {
@@ -20,72 +23,86 @@ static NO_VALUE: LazyLock<Regex> = LazyLock::new(|| {
         r"|\$\{[\w.]+\}|\$\([A-Z_][A-Z0-9_]*\)|\$[A-Z]+_[A-Z0-9_]+|\{\{ *\.[\w.]+ *\}\})?$"
     ))
 });
-/// Programs that take a password after a letter.
-static SHORT_OPTION: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r#"(?:\b(?:mysql|mariadb)\w* (?:[^\n]{0,200}? )??-p|\bsshpass -p *|\bredis-cli (?:[^\n]{0,200}? )??-a +"#,
-        r#"|\bdocker login (?:[^\n]{0,200}? )??-p +|\bcurl (?:[^\n]{0,200}? )??(?:-u|--user) +["']?[^\s:]*:)"#,
-        r#"("[^"]*"|'[^']*'|\S+)"#
-    ))
-});
+/// What may hold a brace that closes no item.
+static ASIDE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:^|\s)#.*|\$\{[^{}]*\}|\{\{[^{}]*\}\}"));
 
 pub struct Part {
     pub range: Range<usize>,
     /// The secret as a copy of it would read. It is empty for a group of values.
     pub content: String,
+    /// It may only say where a secret is kept, so a copy of it is none.
+    pub may_be_name: bool,
+}
+
+impl Part {
+    pub(super) fn unnamed(text: &str, range: Range<usize>) -> Part {
+        let content = text[range.clone()].trim_matches(['"', '\'']).to_owned();
+        Part { range, content, may_be_name: false }
+    }
 }
 
 /// In order, and none overlaps another. What is masked already is left out.
 pub fn secret_parts(text: &str, is_secret: impl Fn(&str) -> bool) -> Vec<Part> {
     let all = settings(text);
     let is_kubernetes_secret =
-        all.iter().any(|setting| setting.name == "kind" && setting.content() == "Secret");
-    let (mut parts, mut covered) = (Vec::new(), 0);
+        all.iter().any(|setting| setting.name == "kind" && first_word(&text[setting.value_at..]) == "Secret");
+    let (mut parts, mut covered) = (Vec::new(), 0..0);
     for (position, setting) in all.iter().enumerate() {
-        if setting.name_at < covered {
+        if covered.contains(&setting.name_at) {
             continue;
         }
-        let secret = match setting.name {
-            "data" | "stringData" if is_kubernetes_secret => Some(setting),
+        let secrets = match setting.name {
+            "data" | "stringData" if is_kubernetes_secret => [Some(setting), None],
+            // A value that is commented out must not be taken for the only one.
             "name" | "Name" | "key" | "Key" if is_secret(first_word(&text[setting.value_at..])) => {
-                value_beside(text, &all, position)
+                [setting.is_comment, true].map(|is_comment| value_beside(text, &all, position, is_comment))
             }
-            name => is_secret(name).then_some(setting),
+            name if is_secret(name) && !holds_plain_settings(text, &all[position..], &is_secret) => {
+                [Some(setting), None]
+            }
+            _ => continue,
         };
-        if let Some(secret) = secret.filter(|secret| !NO_VALUE.is_match(secret.content())) {
+        for secret in secrets.into_iter().flatten().filter(|secret| !NO_VALUE.is_match(secret.content())) {
             let content = if secret.is_group() { "" } else { secret.content() };
             let range = secret.value();
             if secret.name_at == setting.name_at {
-                covered = range.end;
+                covered = range.clone();
             }
-            parts.push(Part { range, content: content.to_owned() });
+            parts.push(Part {
+                range,
+                content: content.to_owned(),
+                may_be_name: may_name_an_object(secret.name, content),
+            });
         }
     }
-    let mut unnamed: Vec<Range<usize>> = credentials(text).collect();
+    let mut unnamed = credentials(text);
     // In YAML, `password: *name` stands for the value that has `&name` before it.
     let aliases: BTreeSet<&str> = parts.iter().filter_map(|part| part.content.strip_prefix('*')).collect();
     let is_aliased = |setting: &&Setting<'_>| {
         text[setting.value_at..].strip_prefix('&').is_some_and(|anchor| aliases.contains(first_word(anchor)))
     };
     unnamed.extend(all.iter().filter(is_aliased).map(Setting::value));
-    if text.contains(" -") {
-        unnamed.extend(SHORT_OPTION.captures_iter(text).filter_map(|found| Some(found.get(1)?.range())));
-    }
-    unnamed.retain(|range| !NO_VALUE.is_match(text[range.clone()].trim_matches('"')));
-    parts.extend(unnamed.into_iter().map(|range| Part { content: text[range.clone()].to_owned(), range }));
+    unnamed.extend(commands::in_text(text, &is_secret));
+    unnamed.retain(|range| !NO_VALUE.is_match(text[range.clone()].trim_matches(['"', '\''])));
+    parts.extend(unnamed.into_iter().map(|range| Part::unnamed(text, range)));
     parts.retain(|part| text[part.range.clone()] != *MASK);
     merged(parts)
 }
 
-/// Passwords in URLs, and private keys.
-pub fn credentials(text: &str) -> impl Iterator<Item = Range<usize>> {
-    let may_hold_one = text.contains("://") || text.contains("-----BEGIN");
-    let found = may_hold_one.then(|| CREDENTIAL.captures_iter(text)).into_iter().flatten();
-    let ranges = found.filter_map(|found| match (found.name("keep"), found.name("tail")) {
-        (Some(user), Some(at_sign)) => Some(user.end()..at_sign.start()),
-        _ => Some(found.get(0)?.range()),
-    });
-    ranges.filter(|range| text[range.clone()] != *MASK)
+/// Whether the first of these settings, though named like a secret, is a program's or a volume's map.
+fn holds_plain_settings(text: &str, settings: &[Setting<'_>], is_secret: &impl Fn(&str) -> bool) -> bool {
+    let Some((group, later)) = settings.split_first().filter(|(group, _)| group.is_group()) else {
+        return false;
+    };
+    let range = group.value();
+    let inside = later.iter().take_while(|inner| inner.name_at < range.end).filter(|inner| !inner.is_comment);
+    let names: Vec<&str> = inside.map(|inner| inner.name).collect();
+    let last_word = group.name.rsplit(['-', '_', '.']).next().unwrap_or_default();
+    let is_workload = !is_secret(last_word) && names.iter().any(|name| OF_A_WORKLOAD.contains(name));
+    let is_volume = names.contains(&"secretName") && names.iter().all(|name| OF_A_VOLUME.contains(name));
+    !names.is_empty()
+        && !text[range].starts_with(['-', '['])
+        && (names_a_component(group.name) || is_workload || is_volume)
 }
 
 pub fn masked(text: &str, parts: &[Part]) -> String {
@@ -98,7 +115,7 @@ pub fn masked(text: &str, parts: &[Part]) -> String {
     shown + &text[end..]
 }
 
-fn merged(mut parts: Vec<Part>) -> Vec<Part> {
+pub(super) fn merged(mut parts: Vec<Part>) -> Vec<Part> {
     parts.sort_by_key(|part| (part.range.start, std::cmp::Reverse(part.range.end)));
     parts.dedup_by(|later, earlier| {
         let overlaps = later.range.start < earlier.range.end;
@@ -116,7 +133,12 @@ fn first_word(text: &str) -> &str {
 }
 
 /// The `value` in the same item of a list as the `name` at `position`.
-fn value_beside<'s, 't>(text: &str, all: &'s [Setting<'t>], position: usize) -> Option<&'s Setting<'t>> {
+fn value_beside<'s, 't>(
+    text: &str,
+    all: &'s [Setting<'t>],
+    position: usize,
+    is_comment: bool,
+) -> Option<&'s Setting<'t>> {
     let name = &all[position];
     let is_in_same_item = |other: &&Setting<'_>| {
         let (first, second) = if other.name_at < name.name_at { (*other, name) } else { (name, *other) };
@@ -125,15 +147,18 @@ fn value_beside<'s, 't>(text: &str, all: &'s [Setting<'t>], position: usize) -> 
             let content = line.trim_start();
             content.starts_with(['-', '[']) && line.len() - content.len() < first.column.max(1)
         };
-        !between.contains('}') && !between.split('\n').skip(1).any(starts_an_item)
+        !ASIDE.replace_all(between, "").contains('}') && !between.split('\n').skip(1).any(starts_an_item)
     };
     let is_value = |other: &&Setting<'_>| other.name.eq_ignore_ascii_case("value");
-    let later = all[position + 1..].iter().take(PAIR_REACH).find(is_value).filter(is_in_same_item);
+    let is_alike = |other: &&Setting<'_>| other.is_comment == is_comment;
+    let later =
+        all[position + 1..].iter().filter(is_alike).take(PAIR_REACH).find(is_value).filter(is_in_same_item);
     // A value of many lines can hold any number of settings of its own.
     let is_level = |other: &&Setting<'_>| {
         other.column <= name.column || !text[other.name_at..name.name_at].contains('\n')
     };
-    let earlier = || all[..position].iter().rev().filter(is_level).take(PAIR_REACH).find(is_value);
+    let earlier =
+        || all[..position].iter().rev().filter(is_alike).filter(is_level).take(PAIR_REACH).find(is_value);
     later.or_else(|| earlier().filter(is_in_same_item))
 }
 
@@ -202,6 +227,34 @@ mod tests {
             "secretsmanager:GetSecretValue",
             "path \"secret/data/*\" {\n  capabilities = [\"read\"]\n}\n",
             "Holds the token: ask the platform team",
+            "curl -s \\\n  -u app:«one» \\\n  https://host/",
+            "mysql -h db \\\r\n  -u app \\\r\n  -p«'one two'» shop && mkdir -pv a\n",
+            "mysql -h db -p shop\nls -pl\n",
+            "command: [\"mysql\", \"-h\", \"db\", \"-p«one two»\", \"shop\"]",
+            "command:\n- /bin/redis-cli\n# why\n- -a\n- «one»\n- ping\n",
+            "command: [curl]\nargs: [-sSu, 'app:«one»', host]\n",
+            "sshpass -p «one» ssh -p 22 host",
+            "docker login -u a \\\n -p «one» reg\ndocker run -p 80:80 a",
+            "aws configure set aws_secret_access_key «one» --profile p\naws configure set region eu",
+            "a: postgres://app:«ab/cd»@db/shop\nb: amqp://app:«12/c@d»@mq\nc: https://app:«a/b»@host/",
+            "a: https://«ghp_One1»@github.com/a/b.git\nb: ssh://git@host/a\nc: https://alice@host/a",
+            "a: https://host:8443/@me\nb: oci://reg:5000/a@sha256:00\nc: https://Org@dev.azure.com/Org/a",
+            "db: app:«o/ne»@tcp(db:3306)/shop\nother: mysql://app:«two»@tcp(db)/shop",
+            "tokens: «# ci\n- one»\npool: 5",
+            "tokens:\n«# ci\n- one»\n# size\npool: 5",
+            "credentials:\n  «user: a\n# old\n  key: one»\npool: 5",
+            "- name: DB_PASSWORD\n  # see ${x} }\n  # value: «old»\n  value: «one»\n- name: POOL\n  value: 5",
+            "args:\n- --password # a, b\n# rotated\n- «one»\n- --pool\n",
+            "kind: Secret # db\ndata:\n  «licence: one»\ntype: Opaque\n",
+            "secretProviderClass: shop\nvolumes:\n- secret:\n    secretName: app-tls\n- secret: {secretName: b}\n",
+            "token-service:\n  port: 80\n  password: «one»\nexternal-secrets:\n  replicaCount: 2\n",
+            "token-minter:\n  image: reg/a:1\nsecretEnv:\n  «A: one»\n",
+            "port 1\nrequirepass «one # rotated»\nmasterauth «\"one two\"»\n",
+            "requirepass «one»",
+            "<c><password encrypted=\"false\">«one»</password><pool a=\"b\">5</pool></c>",
+            "passwords[0]=«one»\npassword[admin]=«two»\ndb[token]=«three»\npools[0]=5\n",
+            "ALTER USER a PASSWORD «'it''s'»; CREATE USER b IDENTIFIED BY «'two'»;",
+            "machine h login u password «one»\nmachine i login v password «two»",
         ] {
             let expected = pattern("(?s)«.*?»").replace_all(text, "█");
             assert_eq!(shown(&text.replace(['«', '»'], "")), expected);
@@ -214,7 +267,7 @@ mod tests {
 
         #[test]
         fn any_text_can_be_read_and_an_assigned_password_never_shows(
-            noise in r#"(password|name|value|--token|<token>|<<A|[ \n\r"'\\:=,;\[\]{}é|-]){0,24}"#,
+            noise in r#"(password|name|value|--token|<token>|<a |curl|mysql|-p|-u|://|@|#|<<A|[ \n\r"'\\:=,;\[\]{}é|-]){0,24}"#,
         ) {
             shown(&noise);
             let text = shown(&format!("password=CANARY\n{noise}"));

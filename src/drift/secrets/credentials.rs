@@ -1,0 +1,69 @@
+//! Text that is a credential wherever it stands: a password or a token in an address, or a private key.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::pattern;
+use crate::drift::finding::MASK;
+
+/// A longer name before a URL's `@` is taken for a token.
+const LONGEST_USER: usize = 19;
+/// Their paths hold no `@`.
+const DATABASES: [&str; 7] = ["postgres", "mysql", "mariadb", "mongodb", "redis", "amqp", "sqlserver"];
+
+static PRIVATE_KEY: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*-----|$)"));
+/// `user:password@tcp(host)/database`, as Go's MySQL driver has it.
+static DATA_SOURCE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"[\w.-]:(/?[^\s"/][^\s"]*?)@(?:tcp[46]?|unix|cloudsql[\w-]*)\("#));
+
+/// In no order, and they may overlap. What is masked already is left out.
+pub fn credentials(text: &str) -> Vec<Range<usize>> {
+    let mut found = Vec::new();
+    if text.contains("-----BEGIN") {
+        found.extend(PRIVATE_KEY.find_iter(text).map(|key| key.range()));
+    }
+    if text.contains('@') {
+        found.extend(DATA_SOURCE.captures_iter(text).filter_map(|source| Some(source.get(1)?.range())));
+        for (at, mark) in text.match_indices("://") {
+            let is_of_scheme = |c: char| c.is_ascii_alphanumeric() || c == '+';
+            let scheme = text[..at].rsplit(|c| !is_of_scheme(c)).next().unwrap_or_default();
+            let start = at + mark.len();
+            let rest = text[start..].split(mark).next().unwrap_or_default();
+            let rest = rest.split(|c: char| c.is_whitespace() || c == '"').next().unwrap_or_default();
+            found.extend(in_url(scheme, rest).map(|range| start + range.start..start + range.end));
+        }
+    }
+    found.retain(|range| !range.is_empty() && text[range.clone()] != *MASK);
+    found
+}
+
+/// `rest` is what follows `://`.
+fn in_url(scheme: &str, rest: &str) -> Option<Range<usize>> {
+    let authority = rest.split('/').next()?;
+    let is_database = DATABASES.iter().any(|name| scheme.starts_with(name));
+    let of_database = rest.split('?').next()?.rfind('@').filter(|_| is_database);
+    let end = of_database.max(authority.rfind('@')).or_else(|| {
+        // Either a password holds a slash, or a path holds an `@`.
+        let (_, port) = authority.split_once(':').filter(|_| !authority.starts_with('['))?;
+        let is_port = port.starts_with(['$', '{'])
+            || (!port.is_empty()
+                && port.bytes().take_while(|byte| *byte != b'?').all(|byte| byte.is_ascii_digit()));
+        rest.find('@').filter(|_| !is_port)
+    })?;
+    if rest[end..].starts_with("@sha256:") {
+        return None;
+    }
+    let (user, password) = rest[..end].split_once(':').unwrap_or((&rest[..end], ""));
+    if !matches!(password, "" | "x-oauth-basic") {
+        return Some(user.len() + 1..end);
+    }
+    let takes_token = ["http", "redis", "nats"].iter().any(|name| scheme.contains(name));
+    let is_name =
+        user.len() <= LONGEST_USER && user.chars().all(|c| c.is_ascii_lowercase() || "._-".contains(c));
+    // Bitbucket and Azure DevOps put the repository's owner there.
+    let is_owner = rest[end..].split('/').nth(1) == Some(user);
+    (takes_token && !is_name && !is_owner && !user.contains(['?', '#', '/', ','])).then_some(0..user.len())
+}
