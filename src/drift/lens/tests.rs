@@ -219,4 +219,8 @@ fn a_mark_that_comes_later_calls_for_resealing_earlier_values() {
     let resealed = Resealer::new("s", &certain, &baselines)
         .baseline(&"x_y.z".parse().unwrap(), &json!({ "a": "CANARY-1" }));
     assert!(is_sealed(&resealed["a"]));
+    let mut kept =
+        json!({ "pending": { "x_y.z": { "change": { "movement": { "before": { "a": "CANARY-1" } } } } } });
+    Resealer::new("s", &certain, &baselines).record(&mut kept);
+    assert_eq!(kept["pending"]["x_y.z"]["change"]["movement"]["before"], resealed);
 }

@@ -1,4 +1,4 @@
-//! Taking out of stored records what an earlier release did not know for a secret.
+//! Taking out of stored records what was not known for a secret when they were written.
 //!
 //! Records are read as plain JSON, so that every field that is not a value stays as it is.
 
@@ -20,6 +20,9 @@ use crate::graph::state::State;
 const FREE_TEXT: [&str; 4] = ["reason", "notes", "error", "detail"];
 /// In evidence, and in a change.
 const SIDES: [[&str; 3]; 2] = [["/delta/before", "/delta/after", "/other"], ["/state", "/real", "/code"]];
+/// In the kept plan of corrections, and in that of the code.
+const KEPT_SIDES: [&str; 4] =
+    ["/movement/before", "/movement/after", "/change/movement/before", "/change/movement/after"];
 
 /// For one stack.
 pub struct Resealer<'a> {
@@ -104,6 +107,15 @@ impl<'a> Resealer<'a> {
                 }
                 (name, field @ (Value::String(_) | Value::Array(_))) if FREE_TEXT.contains(&name) => {
                     self.free_text(field)
+                }
+                // A plan that is kept for later scans has its changes by address.
+                (name, field) if KEPT_SIDES.iter().any(|side| field.pointer(side).is_some()) => {
+                    let address = name.parse().unwrap_or_else(|_| Address::of_no_type());
+                    for side in KEPT_SIDES {
+                        if let Some(object) = field.pointer_mut(side) {
+                            *object = self.baseline(&address, object);
+                        }
+                    }
                 }
                 (_, field) => self.record(field),
             }

@@ -36,6 +36,8 @@ static AFTER_FLAG: LazyLock<Regex> = LazyLock::new(|| {
 });
 /// What YAML allows on a key's line when the value is on the next ones: an anchor, a tag and a comment.
 static HEADER: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*(?:[&!]\S*\s*)*(?:#.*)?\s*$"));
+/// In braces, a value may come after comments and line breaks.
+static BLANK: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:\s*\s# .*\n)*\s*"));
 /// The rest of a tag that has attributes, unless it closes itself.
 static ATTRIBUTES: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[^<>]*[^<>/]>"));
 static NEXT_ARGUMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[ \t]+(?:--?[A-Za-z]|[\w.]+=)"));
@@ -174,6 +176,7 @@ fn read(
         _ if sign.starts_with(' ') && before.chars().all(|c| c.is_alphanumeric() || c == ' ') => Form::Line,
         _ => Form::Word,
     };
+    let gap = BLANK.find(after).filter(|_| form == Form::Flow).map_or(gap, |blank| blank.end());
     // In a shell, `name= next` sets nothing.
     (form != Form::Word || sign != "=" || gap == 0).then_some((name, named.end + gap, form))
 }

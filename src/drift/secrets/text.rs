@@ -251,6 +251,7 @@ mod tests {
             "token-minter:\n  image: reg/a:1\nsecretEnv:\n  «A: one»\n",
             "port 1\nrequirepass «one # rotated»\nmasterauth «\"one two\"»\n",
             "requirepass «one»",
+            "auth: {password: # old\n  «one», token:\n  «two», pool: 5}",
             "<c><password encrypted=\"false\">«one»</password><pool a=\"b\">5</pool></c>",
             "passwords[0]=«one»\npassword[admin]=«two»\ndb[token]=«three»\npools[0]=5\n",
             "ALTER USER a PASSWORD «'it''s'»; CREATE USER b IDENTIFIED BY «'two'»;",
