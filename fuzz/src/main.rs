@@ -15,11 +15,30 @@ mod drift {
     pub mod lifecycle;
     pub mod path;
     pub mod shape;
+
+    // All that the parsers take from modules that would bring in the rest of driftd.
+    pub mod cloud {
+        pub type Arguments = std::collections::BTreeMap<String, Option<serde_json::Value>>;
+    }
+    pub mod finding {
+        pub const MASK: &str = "(sensitive)";
+    }
+    pub mod survey {
+        pub struct Lookup {
+            pub resource_type: String,
+            pub name: String,
+            pub argument: String,
+            pub keys: Option<Vec<String>>,
+        }
+    }
 }
 
 #[allow(dead_code, unused_imports)]
 #[path = "../../src/engine"]
 mod engine {
+    pub mod environment {
+        pub type Environment = std::collections::BTreeMap<std::ffi::OsString, std::ffi::OsString>;
+    }
     pub mod fastpath {
         pub(crate) use crate::targets::wire as process;
         pub mod schema;

@@ -74,7 +74,7 @@ impl<'a> Selectors<'a> {
 
     /// Why this key of the resource at `address` is no mere label, if a selector says so.
     pub fn selecting(&self, address: &Address, key: &str) -> Option<String> {
-        let find = |provider, key, is_caseless| {
+        let find = |provider: &str, key: &str, is_caseless| {
             let (stack, by) = self.by_digest.get(&digest(provider, key, is_caseless, self.key))?;
             Some(by.in_stack(*stack))
         };
@@ -84,7 +84,10 @@ impl<'a> Selectors<'a> {
         }
         let mentioning: Option<Vec<String>> =
             words(key).map(|word| find(ANY_PROVIDER, word, false)).collect();
-        Some(format!("{} may select on {key}", mentioning?.pop()?))
+        // Prometheus writes `app.io/tier` as `app_io_tier`.
+        let respelt = key.replace(|letter: char| !letter.is_alphanumeric(), "_");
+        let by = mentioning.and_then(|mut all| all.pop()).or_else(|| find(ANY_PROVIDER, &respelt, false))?;
+        Some(format!("{by} may select on {key}"))
     }
 }
 
@@ -139,10 +142,10 @@ struct Search<'a> {
 #[derive(Clone, Copy, PartialEq)]
 enum Context {
     Plain,
-    /// It speaks of tags, in a way that no rule knows.
+    /// It speaks of tags, so any word here may be a key that selects.
     AboutTags,
-    /// A rule knows it as a selector, or as tags that are only set.
-    Known,
+    /// A rule knows it as tags that are only set.
+    OwnTags,
 }
 
 impl Search<'_> {
@@ -193,11 +196,12 @@ impl Search<'_> {
             let mut keys = Vec::new();
             keys_in(field, &mut keys);
             self.keys.extend(keys.into_iter().map(|key| (*rule, key)));
-            context = Context::Known;
+            // The rule may not understand all of it, nor whose tags it selects.
+            context = Context::AboutTags;
         }
         if context == Context::Plain && speaks_of_tags(name) {
             let is_own = self.own_tags.iter().any(|pattern| pattern.covers(path));
-            context = if is_own { Context::Known } else { Context::AboutTags };
+            context = if is_own { Context::OwnTags } else { Context::AboutTags };
             // The name can be an expression itself, as `tag:Backup` is.
             self.mentioned.extend(mentions(name).filter(|_| !is_own && words(name).count() > 1));
         }

@@ -130,6 +130,11 @@ fn a_key_that_is_mentioned_where_tags_are_spoken_of_may_select() {
     let backup = json!({ "selections": { "tags": { "pii": { "tag_key": { "@@assign": "colour" } } } } });
     // `aws ec2 describe-volumes --filters Name=tag:colour`
     let encoded = "YXdzIGVjMiBkZXNjcmliZS12b2x1bWVzIC0tZmlsdGVycyBOYW1lPXRhZzpjb2xvdXI=";
+    // `consul -retry-join "provider=aws tag_key=colour"`, through gzip
+    let packed =
+        "H4sIAAAAAAAAA0vOzysuzVHQLUotKarUzcrPzFNQKijKL8tMSS2yTSwvVihJTI/PTq20Tc7PyS8tUgIAbqyd+DAAAAA=";
+    let relabelling = json!({ "source_labels": ["__meta_kubernetes_service_label_example_com_tier"] });
+    assert!(selects("any_thing.a", &relabelling, "kubernetes_service", "example.com/tier"));
     for values in [
         json!({ "values": ["labelFilter: colour=x"] }),
         json!({ "args": ["--label-filter=first=x,colour=x"] }),
@@ -140,6 +145,13 @@ fn a_key_that_is_mentioned_where_tags_are_spoken_of_may_select() {
         json!({ "manifest": { "dataFrom": [{ "find": { "tags": { "colour": "x" } } }] } }),
         json!({ "user_data": "retry_join = [\"provider=aws tag_key=colour\"]" }),
         json!({ "user_data": encoded }),
+        json!({ "user_data": packed }),
+        json!({ "variables": { "TARGET_TAGS": r#"{"colour":"x"}"# } }),
+        json!({ "variables": { "TAG_SELECTOR": "colour:x" } }),
+        json!({ "input": r#"{"selector":{"colour":"x"}}"# }),
+        json!({ "config": "- source_labels: [__meta_ec2_tag_colour]\n  action: keep" }),
+        json!({ "script": "curl $HOST/meta-data/tags/instance/colour" }),
+        json!({ "script": "kubectl get cm -lcolour=x" }),
         json!({ "content": backup.to_string() }),
     ] {
         assert!(selects("any_thing.a", &values, "aws_vpc", "colour"), "{values}");
