@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use self::mentions::{decoded, mentions, mentions_in_text, speaks_of_tags, words};
+use self::mentions::{decoded, is_code_about_tags, mentions, speaks_of_tags, words};
 use super::cloud::provider_of;
 use super::finding::{Change, Finding};
 use super::lens::Knowledge;
@@ -82,6 +82,13 @@ impl<'a> Selectors<'a> {
         if let Some(by) = find(provider, key, false).or_else(|| find(provider, key, true)) {
             return Some(format!("{by} selects on {key}"));
         }
+        // `Night*` selects every key that begins so, and `*` all.
+        let ends = key.char_indices().map(|(end, _)| end).chain([key.len()]);
+        for pattern in ends.map(|end| format!("{}*", &key[..end])) {
+            if let Some(by) = find(provider, &pattern, false).or_else(|| find(provider, &pattern, true)) {
+                return Some(format!("{by} may select on {key}"));
+            }
+        }
         let mentioning: Option<Vec<String>> =
             words(key).map(|word| find(ANY_PROVIDER, word, false)).collect();
         // Prometheus writes `app.io/tier` as `app_io_tier`.
@@ -99,8 +106,11 @@ pub fn selectors_in<'a>(
     let mut found = BTreeMap::new();
     for (address, values) in objects {
         let (rules, own_tags) = (knowledge.rules.selectors(address), knowledge.rules.own_tags(address));
-        let mut search = Search { rules, own_tags, keys: Vec::new(), mentioned: BTreeSet::new() };
+        let mut search = Search { rules, own_tags, ..Search::default() };
         search.descend(&mut AttributePath::default(), values, Context::Plain);
+        if search.has_code_about_tags {
+            search.descend(&mut AttributePath::default(), values, Context::BesideCode);
+        }
         let selected =
             search.keys.into_iter().map(|(rule, key)| (rule.provider.as_str(), rule.caseless, key));
         for selector in selected.chain(search.mentioned.into_iter().map(|word| (ANY_PROVIDER, false, word))) {
@@ -131,40 +141,43 @@ pub fn selectors_in_drift<'a>(
     selectors_in(parts.iter().map(|(address, part)| (*address, part)), knowledge)
 }
 
+#[derive(Default)]
 struct Search<'a> {
     rules: Vec<&'a SelectorRule>,
     own_tags: Vec<&'a AttributePattern>,
     keys: Vec<(&'a SelectorRule, String)>,
     mentioned: BTreeSet<String>,
+    has_code_about_tags: bool,
 }
 
 /// What the path to a value says of it.
 #[derive(Clone, Copy, PartialEq)]
 enum Context {
     Plain,
+    /// Code in this resource speaks of tags, and can take a key from any value: an argument, a variable.
+    BesideCode,
     /// It speaks of tags, so any word here may be a key that selects.
     AboutTags,
     /// A rule knows it as tags that are only set.
     OwnTags,
 }
 
+impl Context {
+    fn is_undecided(self) -> bool {
+        matches!(self, Context::Plain | Context::BesideCode)
+    }
+}
+
 impl Search<'_> {
     /// `path` has no indexes, and its keys are in `snake_case`. It goes on into JSON and YAML documents.
     fn descend(&mut self, path: &mut AttributePath, value: &Value, context: Context) {
         match value {
-            Value::Array(items) => {
-                // A command's flag and its value can be two arguments.
-                let arguments: Vec<&str> = items.iter().filter_map(Value::as_str).collect();
-                if context == Context::Plain && arguments.iter().any(|argument| argument.starts_with('-')) {
-                    self.mentioned.extend(mentions_in_text(&arguments.join(" ")));
-                }
-                items.iter().for_each(|item| self.descend(path, item, context));
-            }
+            Value::Array(items) => items.iter().for_each(|item| self.descend(path, item, context)),
             Value::Object(fields) => {
                 // As in `{ name = "LABEL_SELECTOR", value = "tier=web" }`.
                 let is_named_so = fields.get("name").and_then(Value::as_str).is_some_and(speaks_of_tags);
-                for (name, field) in fields.iter().filter(|(_, field)| !is_empty(field)) {
-                    let is_its_value = is_named_so && name == "value" && context == Context::Plain;
+                for (name, field) in fields {
+                    let is_its_value = is_named_so && name == "value" && context.is_undecided();
                     self.enter(path, name, field, if is_its_value { Context::AboutTags } else { context });
                 }
             }
@@ -176,8 +189,13 @@ impl Search<'_> {
                 });
                 match context {
                     Context::AboutTags => self.mentioned.extend(mentions(text)),
-                    Context::Plain if inner.is_none() => self.mentioned.extend(mentions_in_text(text)),
-                    _ => {}
+                    Context::OwnTags => {}
+                    _ if inner.is_some() => {}
+                    Context::Plain if !speaks_of_tags(text) => {}
+                    _ => self.mentioned.extend(mentions(text)),
+                }
+                if context != Context::OwnTags && inner.is_none() {
+                    self.has_code_about_tags |= is_code_about_tags(text);
                 }
                 inner.iter().for_each(|inner| self.descend(path, inner, context));
             }
@@ -190,20 +208,28 @@ impl Search<'_> {
         if context == Context::AboutTags {
             self.mentioned.extend(mentions(name));
         }
+        // A key can select with an empty value, but there is nothing below it.
+        if is_empty(field) {
+            return;
+        }
         let parent = path.clone();
         path.0.push(Step::Key(snake_case(name)));
         for rule in self.rules.iter().filter(|rule| rule.covers(path) && !rule.covers(&parent)) {
             let mut keys = Vec::new();
             keys_in(field, &mut keys);
-            self.keys.extend(keys.into_iter().map(|key| (*rule, key)));
+            // A lone `*` in a selector is about names or values.
+            self.keys.extend(keys.into_iter().filter(|key| key != "*").map(|key| (*rule, key)));
             // The rule may not understand all of it, nor whose tags it selects.
             context = Context::AboutTags;
         }
-        if context == Context::Plain && speaks_of_tags(name) {
+        if context.is_undecided() && speaks_of_tags(name) {
             let is_own = self.own_tags.iter().any(|pattern| pattern.covers(path));
             context = if is_own { Context::OwnTags } else { Context::AboutTags };
             // The name can be an expression itself, as `tag:Backup` is.
-            self.mentioned.extend(mentions(name).filter(|_| !is_own && words(name).count() > 1));
+            if !is_own && words(name).count() > 1 {
+                self.mentioned.extend(mentions(name));
+                self.has_code_about_tags |= is_code_about_tags(name);
+            }
         }
         self.descend(path, field, context);
         path.0.pop();
@@ -211,14 +237,12 @@ impl Search<'_> {
 
     fn read_text(&mut self, text: &str) {
         for rule in &self.rules {
-            let matches = rule
-                .text
-                .iter()
-                .flat_map(|patterns| patterns.iter())
-                .flat_map(|pattern| pattern.captures_iter(text));
-            self.keys.extend(
-                matches.filter_map(|groups| Some((*rule, groups.name("key")?.as_str().trim().to_owned()))),
-            );
+            for pattern in rule.text.as_deref().unwrap_or_default() {
+                for groups in pattern.captures_iter(text) {
+                    let found = groups.name("key").map(|key| key.as_str().trim());
+                    self.keys.extend(found.or(rule.key.as_deref()).map(|key| (*rule, key.to_owned())));
+                }
+            }
         }
     }
 }
@@ -264,7 +288,9 @@ fn yaml_documents(text: &str) -> Option<Value> {
         return None;
     }
     let documents: Vec<Value> = serde_saphyr::from_multiple(text).ok()?;
-    Some(documents.into_iter().filter(Value::is_object).collect::<Value>()).filter(|all| !is_empty(all))
+    // Any other text reads as one long scalar.
+    let is_structured = |document: &Value| document.is_object() || document.is_array() || document.is_null();
+    (documents.iter().all(is_structured) && !documents.iter().all(Value::is_null)).then(|| documents.into())
 }
 
 /// `matchLabels`, `TagFilters` and `aws:TagKeys` as a provider would name them.

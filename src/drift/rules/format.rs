@@ -141,6 +141,8 @@ pub struct SelectorRule {
     pub attribute: Option<List<AttributePattern>>,
     /// Regular expressions with a group `key`, looked for in all text.
     pub text: Option<List<TextPattern>>,
+    /// The key that a `text` without that group stands for. `*` is every key.
+    pub key: Option<String>,
     /// The key selects in any letter case.
     #[serde(default)]
     pub caseless: bool,

@@ -67,8 +67,10 @@ fn selector_problem(selector: &SelectorRule) -> Option<&'static str> {
     let mut patterns = selector.text.iter().flat_map(|patterns| patterns.iter());
     if selector.attribute.is_none() && selector.text.is_none() {
         Some("finds nothing; give it an `attribute` or a `text`")
-    } else if !patterns.all(|pattern| pattern.capture_names().flatten().any(|name| name == "key")) {
-        Some("has a `text` without the group (?<key>…)")
+    } else if selector.key.is_none()
+        && !patterns.all(|pattern| pattern.capture_names().flatten().any(|name| name == "key"))
+    {
+        Some("has a `text` without the group (?<key>…), and no `key`")
     } else {
         None
     }

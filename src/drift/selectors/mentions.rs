@@ -7,22 +7,35 @@ use base64::Engine;
 use flate2::{Decompress, FlushDecompress};
 use regex::Regex;
 
-/// How far from the talk of tags, on the same line, a word still counts.
-const REACH: usize = 200;
 /// Far more than any cloud takes as user data.
 const LONGEST_UNPACKED: usize = 1 << 20;
 
-/// `tag_key`, `matchLabels`, `--selector` and `kubectl -l`, but not `staging`.
+/// `tag_key`, `matchLabels`, `tagname`, `bytags`, `--selector` and `kubectl -l`, but not `staging`.
 #[expect(clippy::expect_used, reason = "the pattern is a literal, and the tests use it")]
 static TALK_OF_TAGS: LazyLock<Regex> = LazyLock::new(|| {
-    let words =
-        r"(?:(?:^|[^A-Za-z])(?:[Tt]ag|TAG|[Ll]abel|LABEL|[Ss]elector|SELECTOR)|[a-z](?:Tag|Label|Selector))";
-    Regex::new(&format!(r"{words}(?:[sS]?(?:[^a-z]|$))|(?:^|\s)-l(?:[\s=]|[\w./-]+!?=)"))
-        .expect("a valid pattern")
+    let forms = [
+        "(?i:label|selector)",
+        "(?:^|[^A-Za-z])(?i:tag)",
+        "[a-z]Tag",
+        "(?:tags?(?:[^a-z]|$|key|name|value|filter))|(?:TAGS?(?:[^A-Z]|$|KEY|NAME|VALUE|FILTER))",
+        r"(?:^|\s)-l(?:[\s=]|$|[\w./-]+!?=)",
+    ];
+    Regex::new(&forms.join("|")).expect("a valid pattern")
 });
+
+/// In the AWS CLI's `Name=resource-id,Values=…`, the word `Name` is no key.
+#[expect(clippy::expect_used, reason = "the pattern is a literal, and the tests use it")]
+static FILTER_SYNTAX: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\bName=(?<filter>[^,\s]+),\s?Values=").expect("a valid pattern"));
 
 pub fn speaks_of_tags(text: &str) -> bool {
     TALK_OF_TAGS.is_match(text)
+}
+
+/// A script, a flag or an expression that speaks of tags, and no mere name such as `ec2:CreateTags`.
+pub fn is_code_about_tags(text: &str) -> bool {
+    (text.starts_with('-') || text.contains(char::is_whitespace) || text.contains('$'))
+        && speaks_of_tags(text)
 }
 
 /// The words that a key is made of.
@@ -32,30 +45,17 @@ pub fn words(text: &str) -> impl Iterator<Item = &str> {
 }
 
 /// Each word, and the keys that it may hold, as `labels.tier`, `tags/instance/Tier`, `ec2_tag_Tier` and `-ltier` do.
-pub fn mentions(text: &str) -> impl Iterator<Item = String> {
-    let joined = words(text).flat_map(|word| {
-        let tails =
-            ["tag_", "label_", "present_"].into_iter().filter_map(|before| Some(word.split_once(before)?.1));
-        word.split(['.', '/']).chain([word]).chain(tails)
-    });
-    let after_flag =
-        text.split_whitespace().filter_map(|argument| words(argument.strip_prefix("-l")?).next());
-    joined.chain(after_flag).map(str::to_owned)
-}
-
-/// In a script, a command line or an expression.
-pub fn mentions_in_text(text: &str) -> Vec<String> {
+pub fn mentions(text: &str) -> Vec<String> {
     let mut found = Vec::new();
-    if !speaks_of_tags(text) {
-        return found;
-    }
-    for line in text.replace("\\\r\n", " ").replace("\\\n", " ").lines() {
-        let mut read_to = 0;
-        for talk in TALK_OF_TAGS.find_iter(line) {
-            let start = line.floor_char_boundary(talk.start().saturating_sub(REACH)).max(read_to);
-            read_to = line.floor_char_boundary(talk.end() + REACH);
-            found.extend(mentions(&line[start..read_to]));
+    for word in words(&FILTER_SYNTAX.replace_all(text, " $filter ")) {
+        found.push(word.to_owned());
+        found.extend(word.split(['.', '/']).map(str::to_owned));
+        for before in ["tag_", "label_", "present_"] {
+            found.extend(word.split_once(before).map(|(_, key)| key.to_owned()));
         }
+    }
+    for argument in text.split_whitespace() {
+        found.extend(argument.strip_prefix("-l").and_then(|rest| words(rest).next()).map(str::to_owned));
     }
     found
 }

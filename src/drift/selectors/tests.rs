@@ -153,6 +153,19 @@ fn a_key_that_is_mentioned_where_tags_are_spoken_of_may_select() {
         json!({ "script": "curl $HOST/meta-data/tags/instance/colour" }),
         json!({ "script": "kubectl get cm -lcolour=x" }),
         json!({ "content": backup.to_string() }),
+        json!({ "expression": "object.metadata.labels.exists(\n  key,\n  key == 'colour')" }),
+        json!({ "code": "find(TagFilters=[\n  {\"Key\": \"colour\"},\n])" }),
+        json!({ "user_data": "cat > f <<EOF\ntags:\n  \"colour\": x\nEOF" }),
+        json!({ "script": "KEY=colour\n\nstop --tag \"$KEY\"" }),
+        json!({ "args": ["delete", "-l", "$(KEY)"], "env": [{ "name": "KEY", "value": "colour" }] }),
+        json!({ "description": "Stops instances by tag", "variables": { "MARKER": "colour" } }),
+        json!({ "manifest": { "match": { "labels": { "colour": "" } } } }),
+        json!({ "values": ["match:\n  labels:\n    colour:\nb: c"] }),
+        json!({ "config": "- job: a\n  labels:\n    colour: x" }),
+        json!({ "config": "a: 1\na: 2\nfind:\n  labels:\n    colour: x" }),
+        json!({ "args": ["labelselector=colour=x"] }),
+        json!({ "config": "ec2_tagname: \"colour\"" }),
+        json!({ "variables": { "INSTANCETAGKEY": "colour" } }),
     ] {
         assert!(selects("any_thing.a", &values, "aws_vpc", "colour"), "{values}");
         assert!(!selects("any_thing.a", &values, "aws_vpc", "Colour"), "{values}");
@@ -165,11 +178,44 @@ fn a_key_that_is_mentioned_where_tags_are_spoken_of_may_select() {
     ));
     for (by, values) in [
         ("any_thing.a", json!({ "description": "the staging colour", "variables": { "colour": "x" } })),
-        ("any_thing.a", json!({ "script": "docker tag a b\necho colour" })),
+        ("any_thing.a", json!({ "actions": ["ec2:CreateTags"], "name": "colour" })),
+        ("any_thing.a", json!({ "script": "docker tag a b", "tags": { "colour": "colour" } })),
         ("helm_release.a", json!({ "values": ["podLabels:\n  colour: x\nimage:\n  tag: colour\n"] })),
         ("data.terraform_remote_state.a", json!({ "outputs": { "shared_tags": { "colour": "x" } } })),
     ] {
         assert!(!selects(by, &values, "aws_vpc", "colour"), "{values}");
+    }
+}
+
+#[test]
+fn a_condition_selects_with_an_empty_value() {
+    let values = policy(json!({ "Condition": { "StringEquals": { "aws:ResourceTag/Grant": "" } } }));
+    assert!(selects("aws_iam_policy.a", &values, "aws_vpc", "grant"));
+}
+
+#[test]
+fn a_selector_that_names_no_whole_key_counts_for_each_that_it_can_mean() {
+    let filter = |name, value| json!({ "filter": [{ "name": name, "values": [value] }] });
+    let annotated = |name: &str| json!({ "metadata": [{ "annotations": { name: "web" } }] });
+    let script =
+        |filter| json!({ "script": format!("aws ec2 describe-tags --filters Name={filter},Values=x") });
+    let helm = json!({ "set": [{ "name": r"ingress.annotations.alb\.ingress\.kubernetes\.io/subnets" }] });
+    for (by, values, selected) in [
+        ("data.aws_vpc.a", filter("tag-value", "x"), "Name Nightly Owner"),
+        ("data.aws_vpc.a", filter("tag-key", "Night*"), "Nightly"),
+        ("data.aws_vpc.a", filter("vpc-id", "*"), ""),
+        ("any_thing.a", script("tag-value"), "Name Nightly Owner"),
+        ("any_thing.a", script("tag:Name"), "Name"),
+        ("any_thing.a", script("resource-id"), ""),
+        ("any_thing.a", json!({ "script": "find --tag-key Owner --tag-value x" }), "Owner"),
+        ("kubernetes_ingress_v1.a", annotated("alb.ingress.kubernetes.io/security-groups"), "Name"),
+        ("kubernetes_service.a", annotated("service.beta.kubernetes.io/aws-load-balancer-subnets"), "Name"),
+        ("kubernetes_ingress_v1.a", annotated("alb.ingress.kubernetes.io/scheme"), ""),
+        ("helm_release.a", helm, "Name"),
+    ] {
+        let keys = ["Name", "Nightly", "Owner"].into_iter();
+        let found: Vec<&str> = keys.filter(|key| selects(by, &values, "aws_subnet", key)).collect();
+        assert_eq!(found.join(" "), selected, "{values}");
     }
 }
 
