@@ -23,7 +23,7 @@ pub fn rate(lens: &Lens<'_>, delta: &Delta) -> Rating {
     unless_functional(lens, &delta.path, tag_key(delta), worst)
 }
 
-/// Why a difference that [`rate`] calls low is not: something selects on its key. Only a rule of the user's
+/// Why a difference that [`rate`] calls low is not: something selects on it. Only a rule of the user's
 /// that names that very key says otherwise.
 pub fn rate_selected(
     lens: &Lens<'_>,
@@ -31,7 +31,8 @@ pub fn rate_selected(
     delta: &Delta,
     selectors: &Selectors<'_>,
 ) -> Option<Rating> {
-    let key = tag_key(delta)?;
+    // A description can be searched by as well.
+    let key = tag_key(delta).or_else(|| (!is_rated_by_user(lens, delta)).then(|| delta.path.attribute()))?;
     let reason = selectors.selecting(address, key)?;
     let is_raised = rate(lens, delta).severity == Some(Severity::Low)
         && (delta.element || !lens.rules.is_named_by_user(&delta.path));

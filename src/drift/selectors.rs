@@ -2,14 +2,18 @@
 //!
 //! Putting such a tag back gives or takes access, a backup or traffic, whatever the tag is called.
 
+mod code;
 mod mentions;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use self::mentions::{decoded, is_code_about_tags, mentions, speaks_of_tags, words};
+pub use self::code::{CodeSelectors, Lookup, Script, TagRead};
+use self::mentions::{decoded, mentions, words};
+pub use self::mentions::{is_code_about_tags, speaks_of_tags};
 use super::cloud::provider_of;
 use super::finding::{Change, Finding};
 use super::lens::Knowledge;
@@ -31,32 +35,33 @@ const ANY_PROVIDER: &str = "*";
 /// One resource that selects on one key.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Selector {
-    /// Of the provider whose resources it selects, and of the key, which may be a secret.
+    /// Of the provider or the type whose resources it selects, and of the key, which may be a secret.
     digest: String,
-    by: Address,
+    /// An address, or a place in the code.
+    by: String,
 }
 
 /// The selectors of several stacks, by what they select.
 pub struct Selectors<'a> {
     key: &'a DigestKey,
-    by_digest: BTreeMap<String, (Option<&'a str>, Address)>,
+    by_digest: BTreeMap<String, (Option<&'a str>, String)>,
 }
 
 impl Selector {
     pub fn new(
-        by: &Address,
-        provider: &str,
+        by: impl Display,
+        scope: &str,
         key: &str,
         is_caseless: bool,
         digest_key: &DigestKey,
     ) -> Selector {
-        Selector { digest: digest(provider, key, is_caseless, digest_key), by: by.clone() }
+        Selector { digest: digest(scope, key, is_caseless, digest_key), by: by.to_string() }
     }
 }
 
-fn digest(provider: &str, key: &str, is_caseless: bool, digest_key: &DigestKey) -> String {
+fn digest(scope: &str, key: &str, is_caseless: bool, digest_key: &DigestKey) -> String {
     let key = if is_caseless { key.to_lowercase() } else { key.to_owned() };
-    digest_key.digest(&format!("selector {provider} {is_caseless} {key}"))
+    digest_key.digest(&format!("selector {scope} {is_caseless} {key}"))
 }
 
 impl<'a> Selectors<'a> {
@@ -74,13 +79,18 @@ impl<'a> Selectors<'a> {
 
     /// Why this key of the resource at `address` is no mere label, if a selector says so.
     pub fn selecting(&self, address: &Address, key: &str) -> Option<String> {
-        let find = |provider: &str, key: &str, is_caseless| {
-            let (stack, by) = self.by_digest.get(&digest(provider, key, is_caseless, self.key))?;
-            Some(by.in_stack(*stack))
+        let find = |scope: &str, key: &str, is_caseless| {
+            let (stack, by) = self.by_digest.get(&digest(scope, key, is_caseless, self.key))?;
+            Some(stack.map_or_else(|| by.clone(), |stack| format!("{by} in the stack {stack}")))
         };
         let provider = provider_of(address);
         if let Some(by) = find(provider, key, false).or_else(|| find(provider, key, true)) {
             return Some(format!("{by} selects on {key}"));
+        }
+        let of_type = &address.resource_type;
+        let read = [(of_type.as_str(), key), (of_type, "*"), (ANY_PROVIDER, key)];
+        if let Some(by) = read.into_iter().find_map(|(scope, key)| find(scope, key, false)) {
+            return Some(format!("{by} may select on {key}"));
         }
         // `Night*` selects every key that begins so, and `*` all.
         let ends = key.char_indices().map(|(end, _)| end).chain([key.len()]);
@@ -105,15 +115,7 @@ pub fn selectors_in<'a>(
 ) -> Vec<Selector> {
     let mut found = BTreeMap::new();
     for (address, values) in objects {
-        let (rules, own_tags) = (knowledge.rules.selectors(address), knowledge.rules.own_tags(address));
-        let mut search = Search { rules, own_tags, ..Search::default() };
-        search.descend(&mut AttributePath::default(), values, Context::Plain);
-        if search.has_code_about_tags {
-            search.descend(&mut AttributePath::default(), values, Context::BesideCode);
-        }
-        let selected =
-            search.keys.into_iter().map(|(rule, key)| (rule.provider.as_str(), rule.caseless, key));
-        for selector in selected.chain(search.mentioned.into_iter().map(|word| (ANY_PROVIDER, false, word))) {
+        for selector in selected_by(address, values, knowledge) {
             found.entry(selector).or_insert(address);
         }
     }
@@ -121,6 +123,22 @@ pub fn selectors_in<'a>(
     found
         .map(|((provider, caseless, key), by)| Selector::new(by, provider, &key, caseless, knowledge.key))
         .collect()
+}
+
+/// The keys that one object selects on: each with its provider, and whether letter case is ignored.
+fn selected_by<'a>(
+    address: &Address,
+    values: &Value,
+    knowledge: &Knowledge<'a>,
+) -> Vec<(&'a str, bool, String)> {
+    let (rules, own_tags) = (knowledge.rules.selectors(address), knowledge.rules.own_tags(address));
+    let mut search = Search { rules, own_tags, ..Search::default() };
+    search.descend(&mut AttributePath::default(), values, Context::Plain);
+    if search.has_code_about_tags {
+        search.descend(&mut AttributePath::default(), values, Context::BesideCode);
+    }
+    let selected = search.keys.into_iter().map(|(rule, key)| (rule.provider.as_str(), rule.caseless, key));
+    selected.chain(search.mentioned.into_iter().map(|word| (ANY_PROVIDER, false, word))).collect()
 }
 
 /// What resources select on as they really are, as far as their findings tell.
@@ -174,10 +192,10 @@ impl Search<'_> {
         match value {
             Value::Array(items) => items.iter().for_each(|item| self.descend(path, item, context)),
             Value::Object(fields) => {
-                // As in `{ name = "LABEL_SELECTOR", value = "tier=web" }`.
-                let is_named_so = fields.get("name").and_then(Value::as_str).is_some_and(speaks_of_tags);
+                // As in `{ name = "LABEL_SELECTOR", value = "tier=web" }` and `{ Type = "TAG", Key = "Tier" }`.
+                let is_named_so = fields.values().filter_map(Value::as_str).any(speaks_of_tags);
                 for (name, field) in fields {
-                    let is_its_value = is_named_so && name == "value" && context.is_undecided();
+                    let is_its_value = is_named_so && context.is_undecided() && is_operand(name);
                     self.enter(path, name, field, if is_its_value { Context::AboutTags } else { context });
                 }
             }
@@ -245,6 +263,10 @@ impl Search<'_> {
             }
         }
     }
+}
+
+fn is_operand(field: &str) -> bool {
+    ["key", "keys", "value", "values"].iter().any(|operand| field.eq_ignore_ascii_case(operand))
 }
 
 /// The keys that a selector names: those of its maps, of its pairs, and of text such as `app=web,tier`.

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::cloud::{Location, Providers, locate, provider_of};
+use super::cloud::{Location, Providers, locate};
 use super::lens::Knowledge;
 use super::rules::Rules;
-use super::selectors::{Selector, selectors_in};
+use super::selectors::{CodeSelectors, Selector, selectors_in};
 use crate::graph::address::Address;
 use crate::graph::state::State;
 
@@ -17,17 +17,6 @@ pub struct Survey {
     /// Of each managed resource.
     pub locations: BTreeMap<Address, Location>,
     pub selectors: Vec<Selector>,
-}
-
-/// A `data` block that finds its object by tags or labels. The state has all of that object's, so only the
-/// code tells which of them select.
-#[derive(Debug, PartialEq)]
-pub struct Lookup {
-    pub resource_type: String,
-    pub name: String,
-    pub argument: String,
-    /// None where only the engine can tell, and then every key counts.
-    pub keys: Option<Vec<String>>,
 }
 
 /// Another watched stack, as far as it bears on the drift at hand.
@@ -102,24 +91,15 @@ impl Survey {
     }
 
     /// `knowledge` has learnt the state's secrets.
-    pub fn of(state: &State, providers: &Providers, lookups: &[Lookup], knowledge: &Knowledge<'_>) -> Survey {
+    pub fn of(
+        state: &State,
+        providers: &Providers,
+        code: &CodeSelectors,
+        knowledge: &Knowledge<'_>,
+    ) -> Survey {
         let objects = state.instances.iter().map(|(address, instance)| (address, &instance.attributes));
         let mut selectors = selectors_in(objects, knowledge);
-        let mut by_block: BTreeMap<(&str, &str), Vec<&Lookup>> = BTreeMap::new();
-        for lookup in lookups {
-            by_block.entry((&lookup.resource_type, &lookup.name)).or_default().push(lookup);
-        }
-        for (address, instance) in state.instances.iter().filter(|(address, _)| !address.is_managed()) {
-            for lookup in by_block.get(&(&address.resource_type, &address.name)).into_iter().flatten() {
-                let found =
-                    instance.attributes[&lookup.argument].as_object().into_iter().flat_map(|map| map.keys());
-                let keys = lookup.keys.clone().unwrap_or_else(|| found.cloned().collect());
-                selectors.extend(
-                    keys.iter()
-                        .map(|key| Selector::new(address, provider_of(address), key, false, knowledge.key)),
-                );
-            }
-        }
+        selectors.extend(code.selectors(state, knowledge));
         Survey { locations: locate(state, providers, knowledge), selectors }
     }
 }

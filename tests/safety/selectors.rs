@@ -67,6 +67,44 @@ result['version'] = ssm.get_parameter(Name='password')['Parameter']['Version']
 }
 
 #[test]
+fn what_an_expression_a_script_or_a_filter_finds_objects_by_is_left_alone() {
+    let moto = Moto::start();
+    let root = Root::new(Engine::Tofu).with_env(moto.env());
+    root.copy_estate("selectors/code").deploy();
+    moto.python(
+        r#"
+for key in ['Owner', 'Tier', 'Mount', 'Nightly']:
+    boto3.client('logs').tag_log_group(logGroupName=key, tags={key: 'hand'})
+ec2 = boto3.client('ec2')
+[spare] = ec2.describe_network_interfaces()['NetworkInterfaces']
+ec2.modify_network_interface_attribute(NetworkInterfaceId=spare['NetworkInterfaceId'], Description={'Value': 'hand'})
+"#,
+    );
+
+    let report = Driftd::watching(&root, AUTO_REVERT).scan(&[]).exits(2);
+
+    let group = |key: &str| format!("aws_cloudwatch_log_group.tagged[{key:?}]");
+    for (address, by) in [
+        (group("Tier"), "output.web_groups"),
+        (group("Mount"), "aws_launch_configuration.worker"),
+        (group("Nightly"), "aws_ssm_parameter.targets"),
+        ("aws_network_interface.spare".to_owned(), "data.aws_network_interfaces.pool"),
+    ] {
+        assert_mentions(&assert_left_alone(&report, &address), by);
+    }
+    let cloud = moto.python(
+        r#"
+result = {key: boto3.client('logs').list_tags_log_group(logGroupName=key)['tags'][key]
+          for key in ['Owner', 'Tier', 'Mount', 'Nightly']}
+result['spare'] = boto3.client('ec2').describe_network_interfaces()['NetworkInterfaces'][0]['Description']
+"#,
+    );
+    let expected =
+        json!({ "Owner": "deployed", "Tier": "hand", "Mount": "hand", "Nightly": "hand", "spare": "hand" });
+    assert_eq!(cloud, expected, "{}", report.output);
+}
+
+#[test]
 fn labels_that_select_are_neither_put_back_nor_removed_and_a_plain_one_is() {
     let cluster = Cluster::start();
     let root = Root::new(Engine::Terraform).with_env(cluster.env());

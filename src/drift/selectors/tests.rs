@@ -166,6 +166,9 @@ fn a_key_that_is_mentioned_where_tags_are_spoken_of_may_select() {
         json!({ "args": ["labelselector=colour=x"] }),
         json!({ "config": "ec2_tagname: \"colour\"" }),
         json!({ "variables": { "INSTANCETAGKEY": "colour" } }),
+        json!({ "input": r#"{"Targets":[{"Key":"tag-key","Values":["colour"]}]}"# }),
+        json!({ "cost_filter": [{ "name": "TagKeyValue", "values": ["user:colour$x"] }] }),
+        json!({ "group_by": [{ "type": "TAG", "key": "colour" }] }),
     ] {
         assert!(selects("any_thing.a", &values, "aws_vpc", "colour"), "{values}");
         assert!(!selects("any_thing.a", &values, "aws_vpc", "Colour"), "{values}");
@@ -293,5 +296,25 @@ fn commonly_functional_keys_are_not_low_and_plain_ones_are() {
             .split(' ')
     {
         assert_eq!(severity_of_edited(Estate::default(), key), Some(Severity::Low), "{key}");
+    }
+}
+
+#[test]
+fn a_description_that_a_filter_searches_by_is_not_low() {
+    let filter = json!([{ "name": "description", "values": ["live*"] }]);
+    let request = json!({ "Filters": [{ "Name": "description", "Values": ["live*"] }] });
+    for (values, severity) in [
+        (json!({}), Severity::Low),
+        (json!({ "filters": filter }), Severity::Medium),
+        (json!({ "input": request.to_string() }), Severity::Medium),
+        (
+            json!({ "script": "aws ec2 describe-images --filters Name=description,Values=live" }),
+            Severity::Medium,
+        ),
+    ] {
+        let estate = Estate::default().with("any_thing.a", values.clone(), json!({}));
+        let mut estate = estate.with(LOGS, json!({ "description": "a" }), json!({}));
+        let judgement = estate.by_hand(LOGS, json!({ "description": "hand" })).judge();
+        assert_eq!(judgement.open[0].finding.severity, Some(severity), "{values}");
     }
 }

@@ -104,7 +104,7 @@ pub fn join_lexically(dir: &Path, relative: &Path) -> PathBuf {
     joined
 }
 
-fn file_names(dir: &Path) -> io::Result<BTreeSet<String>> {
+pub fn file_names(dir: &Path) -> io::Result<BTreeSet<String>> {
     let mut names = BTreeSet::new();
     for entry in fs::read_dir(dir)? {
         let entry = entry?;

@@ -138,7 +138,7 @@ fn name_of(resource: &Address) -> String {
 }
 
 /// Each `first.second` in the text, with what follows it.
-fn dotted_pairs(mut text: &str) -> impl Iterator<Item = (&str, &str, &str)> {
+pub(super) fn dotted_pairs(mut text: &str) -> impl Iterator<Item = (&str, &str, &str)> {
     std::iter::from_fn(move || {
         loop {
             let first;

@@ -13,7 +13,7 @@ use tempfile::TempPath;
 
 use super::{Root, RootSettings};
 use crate::drift::cloud::Arguments;
-use crate::drift::survey::Lookup;
+use crate::drift::selectors::CodeSelectors;
 use crate::engine::EngineError;
 use crate::engine::hcl::{self, Dialect, GivenVariables};
 use crate::engine::options::{Named, inherited_options, path_option};
@@ -122,8 +122,8 @@ impl Root {
         Ok(hcl::provider_blocks(self.path(), self.binary.dialect, &given)?)
     }
 
-    pub fn lookups(&self) -> Result<Vec<Lookup>, EngineError> {
-        Ok(hcl::lookups(&hcl::module_folders(self.path(), &self.data_dir), self.binary.dialect)?)
+    pub fn code_selectors(&self) -> Result<CodeSelectors, EngineError> {
+        Ok(hcl::code_selectors(&hcl::module_folders(self.path(), &self.data_dir), self.binary.dialect)?)
     }
 
     pub(super) fn backend_options(&self) -> Vec<OsString> {

@@ -28,9 +28,5 @@ pub(in crate::ops) fn survey(
         stack: stack.name.clone(),
         environment: shares_environment.then(|| format!("{:?}", Vec::from_iter(own))),
     };
-    compute(|| {
-        let has_data_sources = state.instances.keys().any(|address| !address.is_managed());
-        let lookups = if has_data_sources { root.lookups()? } else { Vec::new() };
-        Ok(Survey::of(state, &providers, &lookups, knowledge))
-    })
+    compute(|| Ok(Survey::of(state, &providers, &root.code_selectors()?, knowledge)))
 }

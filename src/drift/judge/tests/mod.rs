@@ -68,7 +68,7 @@ impl Pass {
             sight: &sight,
             code: &code,
             corrections: None,
-            survey: &Survey::of(&self.state, &Providers::default(), &[], &knowledge),
+            survey: &Survey::of(&self.state, &Providers::default(), &Default::default(), &knowledge),
             neighbours,
             versions: &ProviderVersions::default(),
             knowledge: &knowledge,

@@ -46,9 +46,10 @@ impl Estate {
     pub fn beside(&mut self, other: &Estate) -> &mut Estate {
         let pass = other.pass();
         let providers = Providers { stack: "other".into(), ..Providers::default() };
-        let survey = Survey::of(&pass.state, &providers, &[], &pass.knowledge(&RULES));
+        let survey = Survey::of(&pass.state, &providers, &Default::default(), &pass.knowledge(&RULES));
         let own = self.pass();
-        let own_survey = Survey::of(&own.state, &Providers::default(), &[], &own.knowledge(&RULES));
+        let own_survey =
+            Survey::of(&own.state, &Providers::default(), &Default::default(), &own.knowledge(&RULES));
         let wanted = Wanted::by(&own.state.instances.keys().cloned().collect(), &own_survey, &RULES);
         self.neighbours.insert("other".into(), Neighbour::of(pass.state, survey, &wanted));
         self

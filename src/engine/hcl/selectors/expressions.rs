@@ -1,0 +1,185 @@
+//! Every expression of a root and its modules, and those that each takes its value from.
+//!
+//! A module's inputs and outputs are matched by name alone. One source too many can only keep a tag from
+//! being reverted.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use crate::drift::selectors::speaks_of_tags;
+use crate::engine::hcl::module::Module;
+use crate::engine::hcl::syntax::{Document, Node};
+use crate::engine::hcl::wiring::dotted_pairs;
+use crate::graph::quoted::split_identifier;
+
+/// The value of an argument. Blocks and objects that are written out are split into theirs.
+pub struct Expression<'a> {
+    pub node: Node<'a>,
+    pub folder: &'a Path,
+    /// The top-level block that it stands in, as a message names it.
+    pub place: String,
+    pub argument: String,
+    pub role: Role,
+    /// The nearest `for_each` around it.
+    collection: Option<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    /// It sets tags, labels or a description.
+    Labelling,
+    Output,
+    Other,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord, Clone)]
+enum Name<'a> {
+    Local(&'a Path, String),
+    Default(&'a Path, String),
+    Input(String),
+    Output(String),
+}
+
+#[derive(Default)]
+pub struct Expressions<'a> {
+    pub all: Vec<Expression<'a>>,
+    pub root: Option<&'a Path>,
+    /// The type and name of each `resource` and `data` block.
+    pub declared: BTreeSet<(String, String)>,
+    definitions: BTreeMap<Name<'a>, Vec<usize>>,
+}
+
+/// A block or an object whose entries are still to be read.
+#[derive(Clone)]
+struct Body<'a> {
+    node: Node<'a>,
+    role: Role,
+    collection: Option<usize>,
+    defines: Option<Name<'a>>,
+}
+
+impl<'a> Expressions<'a> {
+    pub fn of(modules: &'a [(&'a Path, Module)], variable_files: &'a [Document]) -> Expressions<'a> {
+        let root = modules.first().map(|(folder, _)| *folder);
+        let mut expressions = Expressions { root, ..Expressions::default() };
+        let kinds =
+            [("resource", 2), ("data", 2), ("module", 1), ("output", 1), ("variable", 1), ("locals", 0)];
+        for (folder, module) in modules {
+            for (kind, label_count) in kinds {
+                for block in module.blocks(kind, label_count) {
+                    expressions.add_block(folder, kind, &block.labels, block.body);
+                }
+            }
+        }
+        for (root, file) in root.into_iter().cycle().zip(variable_files) {
+            expressions.add_block(root, "var", &[], file.body());
+        }
+        expressions
+    }
+
+    /// `expression`, and all that it reads through variables, locals, outputs and `for_each`.
+    pub fn sources<'s>(&'s self, expression: &'s Expression<'a>) -> Vec<&'s Expression<'a>> {
+        let (mut sources, mut seen, mut next) = (vec![expression], BTreeSet::new(), 0);
+        while let Some(source) = sources.get(next) {
+            for index in self.read_by(source) {
+                if seen.insert(index) {
+                    sources.push(&self.all[index]);
+                }
+            }
+            next += 1;
+        }
+        sources
+    }
+
+    fn read_by(&self, expression: &Expression<'a>) -> Vec<usize> {
+        let (mut names, mut read) = (Vec::new(), Vec::new());
+        for (first, second, rest) in dotted_pairs(expression.node.text()) {
+            match (first, second) {
+                ("local", name) => names.push(Name::Local(expression.folder, name.to_owned())),
+                ("var", name) => {
+                    names.push(Name::Default(expression.folder, name.to_owned()));
+                    names.push(Name::Input(name.to_owned()));
+                }
+                ("module", _) => {
+                    let after_key = rest.strip_prefix('[').and_then(|key| key.split_once(']'));
+                    let rest = after_key.map_or(rest, |(_, rest)| rest).trim_start_matches('.');
+                    names.push(Name::Output(split_identifier(rest).0.to_owned()));
+                }
+                (_, "value") => read.extend(expression.collection),
+                _ => {}
+            }
+        }
+        read.extend(names.iter().filter_map(|name| self.definitions.get(name)).flatten());
+        read
+    }
+
+    fn add_block(&mut self, folder: &'a Path, kind: &str, labels: &[String], node: Node<'a>) {
+        let label = labels.join(".");
+        if let [resource_type, name] = labels {
+            self.declared.insert((resource_type.clone(), name.clone()));
+        }
+        let role = if kind == "output" { Role::Output } else { Role::Other };
+        let mut pending = vec![Body { node, role, collection: None, defines: None }];
+        let mut is_top = true;
+        while let Some(mut body) = pending.pop() {
+            let mut entries: Vec<(String, Node<'a>, bool)> =
+                body.node.entries().into_iter().filter_map(entry).collect();
+            // The others are read in its light.
+            entries.sort_by_key(|(argument, ..)| argument != "for_each");
+            for (argument, node, has_entries) in entries {
+                let mut inner = Body { node, ..body.clone() };
+                inner.defines = match (kind, argument.as_str()) {
+                    _ if !is_top => inner.defines,
+                    ("locals", _) => Some(Name::Local(folder, argument.clone())),
+                    ("module" | "var", _) => Some(Name::Input(argument.clone())),
+                    ("output", "value") => Some(Name::Output(label.clone())),
+                    ("variable", "default") => Some(Name::Default(folder, label.clone())),
+                    _ => None,
+                };
+                if matches!(kind, "resource" | "data" | "module") && is_labelling(&argument) {
+                    inner.role = Role::Labelling;
+                }
+                if has_entries && argument != "for_each" {
+                    pending.push(inner);
+                    continue;
+                }
+                let index = self.all.len();
+                if argument == "for_each" {
+                    body.collection = Some(index);
+                }
+                let place = match (kind, &inner.defines) {
+                    (_, Some(Name::Local(_, name))) => format!("local.{name}"),
+                    ("var", Some(Name::Input(name))) => format!("var.{name}"),
+                    ("resource", _) => label.clone(),
+                    _ => format!("{kind}.{label}"),
+                };
+                if let Some(name) = inner.defines {
+                    self.definitions.entry(name).or_default().push(index);
+                }
+                self.all.push(Expression {
+                    node,
+                    folder,
+                    place,
+                    argument,
+                    role: inner.role,
+                    collection: inner.collection,
+                });
+            }
+            is_top = false;
+        }
+    }
+}
+
+/// The name and value of an argument or a block, and whether the value has entries of its own.
+fn entry(entry: Node<'_>) -> Option<(String, Node<'_>, bool)> {
+    if let Some(member) = entry.as_member() {
+        return Some((member.key.name().unwrap_or_default(), member.value, member.value.object().is_some()));
+    }
+    let (kind, block) = entry.as_block()?;
+    // A `dynamic` block goes by its label.
+    Some((block.labels.first().cloned().unwrap_or(kind), block.body, true))
+}
+
+fn is_labelling(argument: &str) -> bool {
+    speaks_of_tags(argument) || argument.ends_with("description") || argument == "comment"
+}

@@ -1,0 +1,140 @@
+use super::*;
+use crate::engine::hcl::tests::folder;
+
+fn read(files: &[(&str, &str)]) -> CodeSelectors {
+    let root = folder(files);
+    code_selectors(&[root.path().to_owned(), root.path().join("m")], Dialect::OpenTofu).unwrap()
+}
+
+const OBJECTS: &str = r#"
+    resource "aws_subnet" "own" {}
+    data "aws_subnet" "found" {}
+    data "terraform_remote_state" "net" {}
+    module "m" {
+      source  = "./m"
+      subnets = aws_subnet.own
+      tags    = { Owner = "me" }
+    }"#;
+
+/// Each read as `type:key`, with `*` for any.
+fn tag_reads(root: &str, module: &str) -> String {
+    let found = read(&[("objects.tf", OBJECTS), ("main.tf", root), ("m/main.tf", module)]).tag_reads;
+    let any = |part: Option<String>| part.unwrap_or_else(|| "*".to_owned());
+    let mut reads =
+        Vec::from_iter(found.into_iter().map(|read| format!("{}:{}", any(read.of_type), any(read.key))));
+    reads.sort();
+    reads.dedup();
+    reads.join(" ")
+}
+
+#[test]
+fn a_lookups_keys_are_known_only_where_each_is_spelled_out() {
+    let code = r#"
+        data "aws_vpc" "literal" { tags = { Live = var.live, "a b" = "c" } }
+        data "aws_vpc" "computed" { tags = { (var.key) = "x", Live = "y" } }
+        data "aws_vpc" "templated" { tags = { "team-${var.team}" = "x" } }
+        data "aws_vpc" "merged" { tags = merge(var.tags, { Live = "y" }) }
+        data "aws_vpc" "by_id" { id = "vpc-1" }"#;
+    let found = read(&[("main.tf", code)]).lookups;
+    let literal = Some(vec!["Live".to_owned(), "a b".to_owned()]);
+    assert_eq!(Vec::from_iter(found.into_iter().map(|lookup| lookup.keys)), [literal, None, None, None]);
+}
+
+#[test]
+fn an_expression_reads_the_key_that_it_spells_out_and_otherwise_any() {
+    for (expression, expected) in [
+        (r#"[for s in aws_subnet.own : s.id if s.tags["Tier"] == "web"]"#, "aws_subnet:Tier"),
+        (r#"[for s in data.aws_subnet.found : s.id if lookup(s.tags, "Tier", "") == "web"]"#, "*:Tier"),
+        (r#"aws_subnet.own[0].tags_all.Tier == "web" ? 1 : 0"#, "aws_subnet:Tier"),
+        (r#"aws_subnet.own["tags"]["Tier"]"#, "aws_subnet:Tier"),
+        (r#"data.terraform_remote_state.net.outputs.vpc_tags["Tier"]"#, "*:Tier"),
+        (r#"lookup(data.aws_subnet.found.tags, var.key, "")"#, "aws_subnet:*"),
+        (r#"aws_subnet.own.tags["${var.prefix}Tier"]"#, "aws_subnet:*"),
+        (r#"contains(keys(aws_subnet.own.tags), "Tier")"#, "aws_subnet:*"),
+        (r#"coalesce(aws_subnet.own.tags, "Tier")"#, "aws_subnet:*"),
+        (r#"lookup(aws_subnet.own, "tags", {})"#, "aws_subnet:*"),
+        ("{ for s in aws_subnet.own : s.id => s.tags }", "aws_subnet:*"),
+        (r#"startswith(aws_subnet.own.description, "live")"#, "aws_subnet:description"),
+        (r#""${var.tags.Owner}-${aws_subnet.own[count.index].id}""#, ""),
+        ("merge(var.tags, local.common_tags, { Of = aws_subnet.own })", ""),
+    ] {
+        assert_eq!(tag_reads(&format!("locals {{\n a = {expression}\n}}"), ""), expected, "{expression}");
+    }
+}
+
+#[test]
+fn objects_are_followed_through_for_each_locals_and_modules() {
+    let each = r#"
+        locals { all = data.aws_subnet.found }
+        resource "t" "a" {
+          rule { open = each.value.tags.Tier == "web" }
+          for_each = local.all
+        }"#;
+    assert_eq!(tag_reads(each, ""), "*:Tier");
+    let input = r#"locals { ids = [for s in var.subnets : s.id if s.tags.Tier == "web"] }"#;
+    assert_eq!(tag_reads("", input), "aws_subnet:Tier");
+    let output = r#"
+        resource "aws_vpc" "this" {}
+        output "vpc_tags" { value = try(aws_vpc.this[0].tags_all, null) }"#;
+    assert_eq!(tag_reads("", output), "");
+    assert_eq!(tag_reads(r#"locals { a = module.m["x"].vpc_tags["Tier"] }"#, output), "aws_vpc:Tier");
+
+    let json =
+        r#"{"locals": {"a": "${lookup(aws_vpc.a.tags, \"Tier\")}"}, "resource": {"aws_vpc": {"a": {}}}}"#;
+    assert_eq!(read(&[("main.tf.json", json)]).tag_reads[0].key.as_deref(), Some("Tier"));
+}
+
+#[test]
+fn tags_that_are_only_copied_select_nothing() {
+    let code = r#"
+        resource "t" "a" {
+          for_each    = aws_subnet.own
+          tags        = merge(each.value.tags, { Name = "${aws_subnet.own.tags.Name}-a" })
+          description = each.value.description
+          dynamic "tag" {
+            for_each = aws_subnet.own.tags
+            content { key = tag.key }
+          }
+        }"#;
+    assert_eq!(tag_reads(code, ""), "");
+}
+
+#[test]
+fn a_script_that_speaks_of_tags_is_read_with_its_files_and_variables() {
+    const SCRIPT: &str = "aws ec2 describe-volumes --filters Name=tag:Tier,Values=web";
+    let inline = format!("user_data = <<-EOT\n{SCRIPT}\nEOT");
+    let provisioner = format!("provisioner \"local-exec\" {{\n command = \"{SCRIPT}\"\n}}");
+    for (argument, word) in [
+        (inline.as_str(), "tag:Tier"),
+        (&provisioner, "tag:Tier"),
+        (r#"user_data = file("${path.module}/scripts/boot.sh")"#, "tag:Tier"),
+        (r#"user_data = file("${path.module}/scripts/${var.role}.sh")"#, "tag:Tier"),
+        (r#"user_data = templatefile("scripts/boot.sh", { key = var.key })"#, "Colour"),
+        ("user_data = base64encode(local.boot)", "tag:Tier"),
+        ("user_data = var.boot", "tag:Tier"),
+        (r#"command = "sh ./scripts/boot.sh now""#, "tag:Tier"),
+        (r#"source_dir = "${path.module}/scripts""#, "tag:Tier"),
+    ] {
+        let code = format!(
+            "variable \"key\" {{ default = \"Colour\" }}\nlocals {{ boot = file(\"scripts/boot.sh\") }}\n\
+             resource \"t\" \"a\" {{\n{argument}\n}}"
+        );
+        let given = format!("boot = \"{SCRIPT}\"");
+        let found = read(&[("main.tf", &code), ("scripts/boot.sh", SCRIPT), ("a.tfvars", &given)]).scripts;
+        assert!(found.iter().any(|script| script.place == "t.a" && script.text.contains(word)), "{argument}");
+    }
+}
+
+#[test]
+fn other_scripts_and_the_code_beside_them_are_left_out() {
+    let code = r#"
+        locals { tags = { Owner = "me" } }
+        resource "t" "a" {
+          user_data  = templatefile("${path.module}/boot.sh", { owner = local.tags.Owner })
+          source_dir = "."
+          tags       = local.tags
+        }
+        module "m" { source = "./m" }"#;
+    let files = [("main.tf", code), ("boot.sh", "echo hello"), ("m/README.md", "Set the tags here.")];
+    assert_eq!(read(&files).scripts.len(), 0);
+}
