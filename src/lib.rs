@@ -1,32 +1,19 @@
 //! driftd is a program, not a library. These modules are public only for its own tests and
 //! benchmarks: they are unstable, and may change in any release.
 
-#[doc(hidden)]
-pub mod graph;
+#![doc(hidden)]
 
-#[doc(hidden)]
-pub mod drift;
-
-#[doc(hidden)]
-pub mod config;
-
-#[doc(hidden)]
-pub mod engine;
-
-#[doc(hidden)]
-pub mod notify;
-
-#[doc(hidden)]
-pub mod store;
-
-#[doc(hidden)]
-pub mod ops;
-
-#[doc(hidden)]
-pub mod daemon;
-
-#[doc(hidden)]
-pub mod server;
-
-#[doc(hidden)]
+pub mod alert;
 pub mod cli;
+pub mod config;
+pub mod daemon;
+pub mod drift;
+pub mod engine;
+pub mod graph;
+pub mod hosted;
+pub mod notify;
+pub mod ops;
+pub mod render;
+pub mod server;
+pub mod store;
+pub mod text;

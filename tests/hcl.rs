@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 
 use crate::lab::{Engine, Root, clean_command, run};
-use driftd::drift::path::AttributePath;
+use driftd::drift::model::path::AttributePath;
 use driftd::engine::hcl::{Dialect, Edit, Sources, adopt, patch};
 use serde_json::{Value, json};
 

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
-use driftd::drift::finding::Severity;
-use driftd::drift::path::AttributePath;
+use driftd::drift::model::finding::Severity;
+use driftd::drift::model::path::AttributePath;
 use driftd::drift::rules::{AttributePattern, BUILT_IN, Comparison, EchoRule, RuleFile, Rules};
 use driftd::graph::address::Address;
 use serde::Deserialize;

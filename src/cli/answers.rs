@@ -6,11 +6,11 @@ use serde_json::json;
 
 use super::setup::{Setup, announce};
 use super::summary;
-use crate::drift::approval::{Answer, Permissions};
-use crate::drift::outline::LONGEST_LINE;
-use crate::drift::text::shorten;
-use crate::ops::adopt::{adopt, patch};
+use crate::drift::revert::approval::{Answer, Permissions};
+use crate::ops::answer::adopt::{adopt, patch};
 use crate::ops::answer::{Preview, answer};
+use crate::render::outline::LONGEST_LINE;
+use crate::text::shorten;
 
 const DECLINED: &str = "nothing was changed";
 

@@ -9,13 +9,12 @@ use super::arguments::Format;
 use super::setup::Setup;
 use crate::config::spelling::Span;
 use crate::config::stack::Stack;
-use crate::drift::text::count;
-use crate::graph::hosted::protocol::listed_rows;
 use crate::graph::locks::{Access, WHOLE_GRAPH};
-use crate::graph::names::listed;
+use crate::hosted::deploy::{DeployRequest, Deployment, Summary};
+use crate::hosted::model::protocol::listed_rows;
 use crate::ops::OpError;
 use crate::ops::context::Context;
-use crate::ops::deploy::{DeployRequest, Deployment, Summary};
+use crate::text::{count, listed};
 
 /// Nothing was changed, and later it may work.
 const DEFERRED: u8 = 3;

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use super::arguments::Format;
 use super::setup::Setup;
 use super::summary;
-use crate::drift::finding::Finding;
-use crate::drift::markdown;
-use crate::drift::report::OpenFindings;
+use crate::drift::model::finding::Finding;
+use crate::drift::model::report::OpenFindings;
+use crate::render::markdown;
 
 /// List the open findings, as the last scans left them
 #[derive(clap::Args)]

@@ -7,13 +7,13 @@ use serde_json::json;
 use super::arguments::Format;
 use super::setup::Setup;
 use super::summary::{self, heading};
-use crate::drift::finding::{Change, Kind};
-use crate::drift::gate::{self, Undoing};
-use crate::drift::markdown::{code, how_many_fit};
-use crate::drift::outline::LONGEST_LINE;
-use crate::drift::text::{count, shorten};
+use crate::drift::model::finding::{Change, Kind};
+use crate::drift::revert::gate::{self, Undoing};
 use crate::ops::context::DATABASE_FILE;
 use crate::ops::gate::{against_stack, read_plan, read_plan_text, without_database};
+use crate::render::markdown::{code, how_many_fit};
+use crate::render::outline::LONGEST_LINE;
+use crate::text::{count, shorten};
 
 const BLOCKED: u8 = 2;
 /// In bytes. Two of them fit in a GitHub comment.

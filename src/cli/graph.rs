@@ -10,10 +10,10 @@ use serde_json::json;
 
 use super::setup::Setup;
 use crate::config::stack::Stack;
-use crate::drift::text::count;
 use crate::graph::address::Address;
 use crate::ops::context::Context;
 use crate::ops::session::Session;
+use crate::text::count;
 
 /// List or draw a stack's subgraphs, or give a resource's blast radius
 #[derive(clap::Args)]

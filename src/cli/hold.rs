@@ -8,7 +8,7 @@ use serde_json::json;
 use super::setup::Setup;
 use super::summary;
 use crate::config::spelling::Span;
-use crate::drift::hold;
+use crate::drift::model::hold;
 use crate::graph::pattern::AddressPattern;
 use crate::ops::context::Context;
 use crate::server::commands::{HoldOrder, ReleaseOrder};

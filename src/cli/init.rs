@@ -8,8 +8,8 @@ use anyhow::{Context as _, bail};
 use serde_json::json;
 
 use super::setup::{Setup, USUAL_FILE};
-use crate::drift::text::count;
 use crate::ops::init::draft;
+use crate::text::count;
 
 /// Write a first configuration from a repository's files
 ///

@@ -9,7 +9,7 @@ use schemars::generate::SchemaSettings;
 
 use super::arguments::Arguments;
 use super::setup::Setup;
-use crate::drift::report::{OpenFindings, Report};
+use crate::drift::model::report::{OpenFindings, Report};
 
 /// Print the JSON Schema of what `scan` or `findings` prints
 #[derive(clap::Args)]

@@ -12,21 +12,21 @@ use tokio_util::sync::CancellationToken;
 use url::{Host, Url};
 
 use super::arguments::Common;
-use crate::drift::approval::{Answer, Permissions};
-use crate::drift::finding::Finding;
-use crate::drift::gate::Gate;
-use crate::drift::hold::Hold;
-use crate::drift::text::{network_cause, shorten};
+use crate::drift::model::finding::Finding;
+use crate::drift::model::hold::Hold;
+use crate::drift::revert::approval::{Answer, Permissions};
+use crate::drift::revert::gate::Gate;
 use crate::engine::read_text;
 use crate::ops::answer::Preview;
-use crate::ops::browse::{FindingsPage, FindingsQuery, LONGEST_PAGE};
-use crate::ops::status::WatchStatus;
+use crate::ops::views::browse::{FindingsPage, FindingsQuery, LONGEST_PAGE};
+use crate::ops::views::status::WatchStatus;
 use crate::server::api::PREFIX;
 use crate::server::api::acting::{AcceptOrder, Held, RevertOrder};
 use crate::server::api::reading::Holds;
 use crate::server::commands::{HoldOrder, ReleaseOrder};
 use crate::server::problem::Failure;
 use crate::server::proposals::{Proposal, Stage, Verb};
+use crate::text::{network_cause, shorten};
 
 const TOKEN_VARIABLE: &str = "DRIFTD_TOKEN";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);

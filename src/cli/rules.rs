@@ -5,12 +5,12 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::setup::Setup;
-use crate::drift::lens::Knowledge;
-use crate::drift::path::AttributePath;
-use crate::drift::rating::rate_path;
+use crate::drift::model::path::AttributePath;
+use crate::drift::model::values::KeyPaths;
+use crate::drift::rules::rating::rate_path;
 use crate::drift::rules::{self, Entry, Rating};
 use crate::drift::secrets::DigestKey;
-use crate::drift::values::KeyPaths;
+use crate::drift::view::Knowledge;
 use crate::graph::address::Address;
 
 /// List the rules, or explain which one wins for an address and a path
@@ -61,18 +61,18 @@ impl Explanation {
     fn of(rules: &rules::Rules, address: Address, path: Option<AttributePath>) -> Explanation {
         let key = DigestKey::new("");
         let knowledge = Knowledge::new(rules, &key);
-        let lens = knowledge.lens(&address, &KeyPaths::default(), &[]);
+        let view = knowledge.view(&address, &KeyPaths::default(), &[]);
         let (winner, all) = match &path {
-            Some(path) => (rate_path(&lens, path), lens.rules.ratings(path)),
-            None => (lens.rules.rate_deletion(), lens.rules.deletion_ratings()),
+            Some(path) => (rate_path(&view, path), view.rules.ratings(path)),
+            None => (view.rules.rate_deletion(), view.rules.deletion_ratings()),
         };
         let overruled =
             all.into_iter().filter(|rating| rating.rule != winner.rule).map(Ruling::from).collect();
         let notes = path.iter().flat_map(|path| {
             [
-                lens.rules.noise(path).map(|noise| format!("it can be noise: {}", noise.reason)),
-                lens.hides(path).then(|| "its values are masked".to_owned()),
-                lens.rules
+                view.rules.noise(path).map(|noise| format!("it can be noise: {}", noise.reason)),
+                view.hides(path).then(|| "its values are masked".to_owned()),
+                view.rules
                     .is_echo(path.attribute())
                     .then(|| "what a managed sibling puts there is not drift".to_owned()),
             ]

@@ -8,14 +8,13 @@ use super::arguments::Format;
 use super::setup::{Setup, deliver_alerts};
 use super::{ERROR, summary};
 use crate::config::stack::Stack;
-use crate::drift::markdown;
-use crate::drift::report::Report;
+use crate::drift::model::report::Report;
 use crate::ops::context::Context;
-use crate::ops::due::scan_due;
-use crate::ops::report_folder;
 use crate::ops::scan::{ScanRequest, Selection, scan};
+use crate::ops::schedule::due::scan_due;
 use crate::ops::self_check::{self, Lateness};
-use crate::ops::{OpError, retention};
+use crate::ops::{OpError, report_folder, retention};
+use crate::render::markdown;
 
 /// Look for drift once
 ///

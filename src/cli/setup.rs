@@ -15,13 +15,13 @@ use super::arguments::{Common, Format};
 use super::remote::Remote;
 use crate::config::stack::engine_in;
 use crate::config::{Config, Source};
-use crate::drift::text::count;
 use crate::engine::fastpath::ProviderPool;
 use crate::engine::read_text;
 use crate::notify::Channel;
 use crate::ops::context::Context;
 use crate::ops::deliver;
 use crate::store::Store;
+use crate::text::count;
 
 /// What `init` writes. It is read only when named, since a configuration can revert and alert.
 pub const USUAL_FILE: &str = "driftd.toml";

@@ -7,17 +7,17 @@ use serde_json::json;
 
 use super::setup::{Setup, announce};
 use super::summary;
-use crate::drift::text::{count, shorten};
 use crate::engine::read_text;
 use crate::graph::address::Address;
-use crate::graph::hosted::protocol::listed_rows;
-use crate::graph::hosted::{Document, output_row};
+use crate::hosted::model::protocol::listed_rows;
+use crate::hosted::model::{Document, output_row};
+use crate::hosted::service::Host;
+use crate::hosted::service::rescue::Side;
+use crate::hosted::store::history::RowChange;
 use crate::ops::context::Context;
-use crate::ops::hosted::Host;
-use crate::ops::hosted::rescue::Side;
-use crate::store::hosted::history::RowChange;
 use crate::store::log::LoggedEntry;
 use crate::store::rescued::RescuedState;
+use crate::text::{count, shorten};
 
 const TIME: &str = "%Y-%m-%d %H:%M:%S";
 const LONGEST_DETAIL: usize = 600;

@@ -6,8 +6,8 @@ use chrono::{DateTime, Utc};
 use console::{Alignment, measure_text_width, pad_str, style};
 
 use super::setup::Setup;
-use crate::drift::report::Status as Outcome;
-use crate::ops::status::{StackStatus, WatchStatus, status};
+use crate::drift::model::report::Status as Outcome;
+use crate::ops::views::status::{StackStatus, WatchStatus, status};
 
 /// Show each subgraph's last and next scan, and the locks, holds and queued alerts
 #[derive(clap::Args)]

@@ -2,10 +2,10 @@
 
 use console::{Style, style};
 
-use crate::drift::finding::{Finding, Severity};
-use crate::drift::outline;
-use crate::drift::report::{Report, StackReport, Status};
-use crate::drift::text::shorten;
+use crate::drift::model::finding::{Finding, Severity};
+use crate::drift::model::report::{Report, StackReport, Status};
+use crate::render::outline;
+use crate::text::shorten;
 
 /// Room for a whole explanation, with its advice at the end.
 const LONGEST_ROW: usize = 4000;

@@ -15,8 +15,8 @@ use serde::Deserialize;
 use super::schedule::parse_cron;
 use super::secret::Secret;
 use super::spelling::{Span, Word, Zone, is_one_line};
-use crate::drift::alert::{Cadence, ChannelSettings, Destination, Login, Route};
-use crate::drift::finding::{Kind, Severity};
+use crate::alert::{Cadence, ChannelSettings, Destination, Login, Route};
+use crate::drift::model::finding::{Kind, Severity};
 use crate::graph::pattern::AddressPattern;
 
 const SLACK_API: &str = "https://slack.com/api";

@@ -33,8 +33,8 @@ use self::secret::Secret;
 use self::server::{Server, ServerFile, Token, TokenFile};
 pub use self::source::{ConfigError, Source};
 use self::stack::{Stack, StackFile};
-use crate::drift::alert::Route;
-use crate::drift::policy::RevertPolicy;
+use crate::alert::Route;
+use crate::drift::revert::policy::RevertPolicy;
 use crate::drift::rules::{Rule, RuleFile, Rules};
 
 #[derive(Debug)]

@@ -6,7 +6,7 @@ use chrono::{NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Weekday};
 use serde::Deserialize;
 
 use super::spelling::{Span, Zone};
-use crate::drift::policy::{Freeze, RevertPolicy, Window};
+use crate::drift::revert::policy::{Freeze, RevertPolicy, Window};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

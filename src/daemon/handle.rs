@@ -10,7 +10,7 @@ use crate::config::stack::Stack;
 use crate::ops::OpError;
 use crate::ops::context::Context;
 use crate::ops::scan::Selection;
-use crate::ops::status::{WatchStatus, status};
+use crate::ops::views::status::{WatchStatus, status};
 
 /// The loop ticks each second, and waits only so long for the database. Longer than this, it is stuck.
 const LONGEST_SILENCE: Duration = Duration::from_secs(60);
@@ -100,7 +100,7 @@ impl Handle {
                 "no stack called {stack} is watched; `driftd status` lists those that are"
             )));
         }
-        let known: Vec<String> = store.standing(stack).await?.subgraphs.into_keys().collect();
+        let known: Vec<String> = store.scan_status(stack).await?.subgraphs.into_keys().collect();
         let is_whole = known.is_empty() || selection == Selection::All;
         let wanted = if is_whole { vec![String::new()] } else { selection.among(known.iter())? };
         Ok(store.request_scan(stack, &wanted).await?)

@@ -17,10 +17,10 @@ use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
 
 use super::Handle;
-use crate::drift::finding::{ActionStatus, Severity};
-use crate::drift::report::{StackReport, Status};
+use crate::drift::model::finding::{ActionStatus, Severity};
+use crate::drift::model::report::{StackReport, Status};
 use crate::ops::OpError;
-use crate::ops::status::{StackStatus, WatchStatus};
+use crate::ops::views::status::{StackStatus, WatchStatus};
 use crate::store::outbox::ChannelStatus;
 use crate::store::tallies::FindingTally;
 

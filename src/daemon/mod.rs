@@ -25,9 +25,9 @@ pub use self::reload::Reloads;
 use self::scheduler::Scheduler;
 use self::services::Services;
 pub use self::services::serves;
-use crate::drift::text::count;
 use crate::ops::context::Context;
 use crate::ops::{OpError, deliver};
+use crate::text::count;
 
 /// How long a stop waits for the alerts of the scans that it let finish.
 const LAST_DELIVERY: Duration = Duration::from_secs(5);

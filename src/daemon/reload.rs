@@ -4,12 +4,12 @@ use secrecy::ExposeSecret;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::chores::Outlets;
+use crate::alert::Notice;
 use crate::config::Config;
 use crate::config::secret::Secret;
-use crate::drift::alert::Notice;
-use crate::drift::finding::Severity;
+use crate::drift::model::finding::Severity;
+use crate::hosted;
 use crate::ops::context::Context;
-use crate::ops::hosted;
 use crate::server::access::Tokens;
 
 const NOTICE: &str = "reload";
@@ -47,7 +47,7 @@ pub(super) async fn resolve_notice(context: &Context) {
 /// Once the new keys are in use, and no sooner: the old ones may not open what this stores.
 pub(super) async fn reseal_hosted_states(context: &Context) {
     if context.config.server.is_some()
-        && let Err(error) = hosted::reseal(context).await
+        && let Err(error) = hosted::service::reseal(context).await
     {
         tracing::error!(
             "cannot store the hosted states under their new keys; keep `previous_encryption_keys`, and reload again: {error}"
@@ -81,7 +81,7 @@ async fn prepare(
     if context.config.server.is_some() {
         // Otherwise a token that was meant to be revoked would go on working, unremarked.
         Tokens::read(&context.config).map_err(|error| error.to_string())?;
-        hosted::check_keys(&context).await.map_err(|error| error.to_string())?;
+        hosted::service::check_keys(&context).await.map_err(|error| error.to_string())?;
     }
     let outlets = Outlets::of(&context).map_err(|error| error.to_string())?;
     Ok((context, outlets))

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use super::Handle;
-use crate::drift::report::StackReport;
-use crate::ops::{overview, report_folder};
+use crate::drift::model::report::StackReport;
+use crate::ops::report_folder;
+use crate::ops::views::overview;
 
 /// A scan that was cut short by a stop, or that lost its turn to another replica, does not come by.
 pub(super) async fn publish(daemon: &Handle, report: &StackReport, took: Duration) {

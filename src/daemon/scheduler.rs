@@ -16,10 +16,10 @@ use super::{Handle, reports};
 use crate::config::stack::Stack;
 use crate::ops::OpError;
 use crate::ops::context::Context;
-use crate::ops::due::{self, Claim, DueScan};
 use crate::ops::scan::ScanRequest;
+use crate::ops::schedule::due::{self, Claim, DueScan};
+use crate::ops::schedule::timetable::{Timetable, Urgency};
 use crate::ops::self_check::{Lateness, review_stack};
-use crate::ops::timetable::{Timetable, Urgency};
 use crate::store::within;
 
 /// How soon the retries that other processes left are learnt of.
@@ -127,7 +127,7 @@ impl Scheduler {
             for (stack, timetable) in self.stacks.iter().zip(&mut self.timetables) {
                 if self.outdated.contains(&stack.name) {
                     *timetable =
-                        Timetable::of(stack, &context.store.standing(&stack.name).await?, settings, now);
+                        Timetable::of(stack, &context.store.scan_status(&stack.name).await?, settings, now);
                 }
             }
         }
@@ -182,7 +182,12 @@ async fn scan(daemon: Handle, context: Context, stack: Stack, due: Box<DueScan>)
     let began = Some(report.scanned_at);
     // A scan by hand that began later may have ended first.
     let is_recorded = |at| at == began || (at > began && report.error.is_none());
-    if !context.store.standing(&stack.name).await.is_ok_and(|standing| is_recorded(standing.attempt.at)) {
+    if !context
+        .store
+        .scan_status(&stack.name)
+        .await
+        .is_ok_and(|scan_status| is_recorded(scan_status.attempt.at))
+    {
         let cause = report.error.as_deref().unwrap_or("it was cut short");
         tracing::warn!(stack = stack.name, "scan not recorded, and still due: {cause}");
         return false;

@@ -5,7 +5,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{DaemonError, Handle, systemd};
 use crate::config::Config;
-use crate::ops::hosted;
+use crate::hosted;
 use crate::server;
 
 pub(super) struct Services {
@@ -23,7 +23,7 @@ impl Services {
     pub async fn start(daemon: &Handle) -> Result<Services, DaemonError> {
         let (mut tasks, stop) = (JoinSet::new(), CancellationToken::new());
         if let Some(settings) = daemon.context().config.server.clone() {
-            hosted::reseal(&daemon.context()).await?;
+            hosted::service::reseal(&daemon.context()).await?;
             tasks.spawn(server::serve(daemon.clone(), settings, stop.clone()).await?);
         }
         tasks.spawn(systemd::keep_informed(daemon.clone(), stop.clone()));

@@ -6,7 +6,7 @@ use sd_notify::NotifyState;
 use tokio_util::sync::CancellationToken;
 
 use super::Handle;
-use crate::drift::text::count;
+use crate::text::count;
 
 const STATUS_EVERY: Duration = Duration::from_secs(10);
 

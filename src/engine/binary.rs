@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use super::EngineError;
 use super::diagnostics::Failure;
-use super::environment::Environment;
 use super::hcl::Dialect;
+use super::process::environment::Environment;
 use super::process::{Invocation, Runner};
 
 #[derive(Debug, Clone, PartialEq)]

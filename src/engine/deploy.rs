@@ -15,16 +15,15 @@ use serde_json::value::RawValue;
 use tempfile::{TempDir, TempPath};
 
 use super::EngineError;
-use super::backend::HostedRun;
+use super::files::scratch::Scratch;
 use super::hcl::{self, Sources};
 use super::names::{BACKEND_RECORD, TF_DATA_DIR};
-use super::options::{arguments, inherited_options, path_option, split_options};
 use super::plan::{Partial, PlanMode, SavedPlan};
+use super::process::options::{arguments, inherited_options, path_option, split_options};
 use super::root::{Given, Root};
-use super::scratch::Scratch;
-use crate::drift::footprint::Wiring;
 use crate::drift::plan::Plan;
 use crate::graph::address::Address;
+use crate::hosted::model::lock_set::References;
 
 /// While it is in force, the root's plans are made at a run's address. [`Root::unpin`] ends that.
 struct Pin {
@@ -44,13 +43,13 @@ impl Root {
     /// As [`Root::plan`], at the run's address.
     pub async fn plan_at(
         &mut self,
-        run: &HostedRun,
+        address: &str,
         mode: PlanMode,
         targets: &[String],
         partial: Partial,
     ) -> Result<SavedPlan, EngineError> {
         loop {
-            let pin = self.pin(run)?;
+            let pin = self.pin(address)?;
             let outcome = self.plan(mode, targets, partial).await;
             if self.unpin(pin) {
                 return outcome;
@@ -58,8 +57,8 @@ impl Root {
         }
     }
 
-    fn pin(&mut self, run: &HostedRun) -> Result<Pin, EngineError> {
-        let folder = readdressed(self.data_dir(), run.address(), &self.runner.scratch)
+    fn pin(&mut self, address: &str) -> Result<Pin, EngineError> {
+        let folder = readdressed(self.data_dir(), address, &self.runner.scratch)
             .map_err(EngineError::io("copy the backend's settings from", self.data_dir()))?;
         Ok(Pin { previous: self.environment.insert(TF_DATA_DIR.into(), folder.path().into()), folder })
     }
@@ -103,7 +102,7 @@ impl Root {
 
     pub async fn plan_deploy(
         &mut self,
-        run: &HostedRun,
+        address: &str,
         options: &[String],
     ) -> Result<DeployPlan, EngineError> {
         let file = self.runner.scratch.plan_file()?;
@@ -111,7 +110,7 @@ impl Root {
         words.extend(options.iter().map(OsString::from));
         words.push(path_option("out", &file));
         loop {
-            let pin = self.pin(run)?;
+            let pin = self.pin(address)?;
             let outcome = self.read(words.clone(), &[0]).await;
             if self.unpin(pin) {
                 outcome?;
@@ -135,8 +134,11 @@ impl Root {
     }
 
     /// What feeds the root's outputs and these resources.
-    pub fn wiring<'a>(&self, resources: impl Iterator<Item = &'a Address>) -> Result<Wiring, EngineError> {
-        Ok(Sources::from_disk(self.path(), self.data_dir(), self.binary.dialect)?.wiring(resources))
+    pub fn references<'a>(
+        &self,
+        resources: impl Iterator<Item = &'a Address>,
+    ) -> Result<References, EngineError> {
+        Ok(Sources::from_disk(self.path(), self.data_dir(), self.binary.dialect)?.references(resources))
     }
 
     /// The engine's output goes to stderr as it comes. A person is watching, so there is no time limit.

@@ -4,27 +4,16 @@ pub mod backend;
 pub mod binary;
 pub mod deploy;
 pub mod diagnostics;
-pub mod discovery;
-mod echo;
-pub mod environment;
 pub mod fastpath;
-mod file_lock;
-mod fingerprint;
-pub mod git;
+pub mod files;
 pub mod hcl;
-pub mod leftovers;
-mod names;
-mod options;
+pub mod names;
 pub mod plan;
 pub mod process;
-pub mod profile;
 pub mod reread;
 pub mod root;
-pub mod scratch;
-mod shadow;
-mod shortcut;
+pub mod sources;
 pub mod terragrunt;
-pub mod text;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -102,5 +91,5 @@ pub fn read_text(path: &Path) -> Result<String, EngineError> {
         return Err(EngineError::TooLarge { what: path.display().to_string() });
     }
     let bytes = std::fs::read(path).map_err(EngineError::io("read", path))?;
-    text::decode(bytes).map_err(|cause| EngineError::io("read", path)(io::Error::other(cause)))
+    files::text::decode(bytes).map_err(|cause| EngineError::io("read", path)(io::Error::other(cause)))
 }

@@ -16,12 +16,12 @@ use super::diagnostics::Failure;
 use super::fastpath::Attachment;
 use super::hcl::Sources;
 use super::names::ERRORED_STATE;
-use super::options::{arguments, path_option};
+use super::process::options::{arguments, path_option};
 use super::root::Root;
-use crate::drift::approval::Approved;
-use crate::drift::lifecycle::Declarations;
 use crate::drift::plan::Plan;
-use crate::drift::shape::{Shape, Shapes};
+use crate::drift::plan::lifecycle::Declarations;
+use crate::drift::plan::schema::{Schema, Schemas};
+use crate::drift::revert::approval::Approved;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum PlanMode {
@@ -107,12 +107,12 @@ impl Root {
             let outcome = self.plan_through(Some(&relays), mode, targets, partial).await;
             let cut_short =
                 outcome.as_ref().ok().and_then(|saved| saved.failure.clone()).map(EngineError::Failed);
-            if self.shortcut.stands(&relays, outcome.as_ref().err().or(cut_short.as_ref())) {
+            if self.fast_path.stands(&relays, outcome.as_ref().err().or(cut_short.as_ref())) {
                 return outcome.map(Preview);
             }
         }
         let outcome = self.plan(mode, targets, partial).await;
-        self.shortcut.repeated(outcome.as_ref().is_ok_and(|saved| saved.failure.is_none()));
+        self.fast_path.repeated(outcome.as_ref().is_ok_and(|saved| saved.failure.is_none()));
         outcome.map(Preview)
     }
 
@@ -200,17 +200,17 @@ impl Root {
         Ok(sources.declarations())
     }
 
-    /// The providers' schemas of these resource types. A type that no provider has gets [`Shape::Any`].
-    pub async fn shapes(&mut self, resource_types: &BTreeSet<String>) -> Result<Shapes, EngineError> {
+    /// The providers' schemas of these resource types. A type that no provider has gets [`Schema::Any`].
+    pub async fn schemas(&mut self, resource_types: &BTreeSet<String>) -> Result<Schemas, EngineError> {
         let printed = self.read_quickly(arguments(["providers", "schema", "-json"]), resource_types).await?;
-        read_shapes(&printed.stdout, resource_types)
+        read_schemas(&printed.stdout, resource_types)
             .map_err(|error| EngineError::Output { command: "providers schema", cause: error.to_string() })
     }
 }
 
-fn read_shapes(text: &str, resource_types: &BTreeSet<String>) -> Result<Shapes, serde_json::Error> {
+fn read_schemas(text: &str, resource_types: &BTreeSet<String>) -> Result<Schemas, serde_json::Error> {
     #[derive(serde::Deserialize)]
-    struct Schemas<'a> {
+    struct Printed<'a> {
         #[serde(default, borrow)]
         provider_schemas: BTreeMap<String, Provider<'a>>,
     }
@@ -219,11 +219,11 @@ fn read_shapes(text: &str, resource_types: &BTreeSet<String>) -> Result<Shapes, 
         #[serde(default, borrow)]
         resource_schemas: BTreeMap<String, &'a RawValue>,
     }
-    let schemas: Schemas<'_> = serde_json::from_str(text)?;
-    let shape = |name: &String| {
+    let schemas: Printed<'_> = serde_json::from_str(text)?;
+    let schema = |name: &String| {
         let raw = schemas.provider_schemas.values().find_map(|provider| provider.resource_schemas.get(name));
         let schema: Option<serde_json::Value> = raw.map(|raw| serde_json::from_str(raw.get())).transpose()?;
-        Ok((name.clone(), schema.map(|schema| Shape::of_block(&schema["block"])).unwrap_or_default()))
+        Ok((name.clone(), schema.map(|schema| Schema::of_block(&schema["block"])).unwrap_or_default()))
     };
-    resource_types.iter().map(shape).collect()
+    resource_types.iter().map(schema).collect()
 }

@@ -12,7 +12,7 @@ use lettre::transport::smtp::extension::{ClientId, MailParameter};
 use secrecy::ExposeSecret;
 
 use super::SendError;
-use crate::drift::alert::{Alert, MailServer, MailTls};
+use crate::alert::{Alert, MailServer, MailTls};
 
 const CONNECT_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(10);
 const QUIT_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(2);

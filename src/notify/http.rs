@@ -8,7 +8,7 @@ use reqwest::{Certificate, Client, Method, RequestBuilder, StatusCode, redirect}
 use url::{Host, Url};
 
 use super::SendError;
-use crate::drift::text::network_cause;
+use crate::text::network_cause;
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 const LARGEST_ANSWER: usize = 256 * 1024;

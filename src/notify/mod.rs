@@ -19,7 +19,7 @@ use self::pagerduty::PagerDuty;
 use self::secrets::Secrets;
 use self::slack::{SlackBot, SlackWebhook};
 use self::webhook::Webhook;
-use crate::drift::alert::{Alert, ChannelSettings, Destination, Post, Route};
+use crate::alert::{Alert, ChannelSettings, Destination, Post, Route};
 
 /// No attempt takes longer.
 pub const LONGEST_SEND: Duration = Duration::from_secs(30);

@@ -7,9 +7,9 @@ use sha2::{Digest, Sha256};
 
 use super::SendError;
 use super::http::Endpoint;
-use crate::drift::alert::{Alert, Item};
-use crate::drift::finding::Severity;
-use crate::drift::text::shorten;
+use crate::alert::{Alert, Item};
+use crate::drift::model::finding::Severity;
+use crate::text::shorten;
 
 const LONGEST_KEY: usize = 255;
 const LONGEST_SUMMARY: usize = 1_024;

@@ -3,8 +3,8 @@
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
-use crate::drift::alert::Destination;
-use crate::drift::text::shorten;
+use crate::alert::Destination;
+use crate::text::shorten;
 
 const LONGEST_ERROR: usize = 500;
 

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use self::blocks::message;
 use super::SendError;
 use super::http::{Answer, Endpoint};
-use crate::drift::alert::{Alert, Event, Item, Post, Topic};
+use crate::alert::{Alert, Event, Item, Post, Topic};
 
 pub(super) struct SlackWebhook {
     pub endpoint: Endpoint,

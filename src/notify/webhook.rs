@@ -9,7 +9,7 @@ use sha2::Sha256;
 
 use super::SendError;
 use super::http::Endpoint;
-use crate::drift::alert::Alert;
+use crate::alert::Alert;
 
 /// Under the megabyte at which common servers refuse a body.
 const ROOM_FOR_ITEMS: usize = 900_000;

@@ -4,13 +4,14 @@ use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 use serde::Serialize;
 
+use super::OpError;
 use super::context::Context;
 use super::session::Session;
-use super::{OpError, hosted};
 use crate::config::channel::ChannelFile;
 use crate::config::stack::Stack;
 use crate::engine::backend::LockStatus;
 use crate::engine::terragrunt::UnitUse;
+use crate::hosted;
 
 const STACKS_AT_ONCE: usize = 4;
 
@@ -60,7 +61,7 @@ pub async fn check(context: &Context, only: Option<&str>) -> Vec<Trial> {
         ));
     }
     if !config.hosted_states.is_empty() {
-        checks.push(match hosted::check_keys(context).await {
+        checks.push(match hosted::service::check_keys(context).await {
             Ok(()) => Trial::new("hosted states", Outcome::Ok, "all that is stored can be read"),
             Err(error) => Trial::new("hosted states", Outcome::Failed, error),
         });

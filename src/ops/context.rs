@@ -10,18 +10,18 @@ use tokio_util::sync::CancellationToken;
 
 use super::OpError;
 use super::answer::apply::Intent;
+use crate::alert::Notice;
 use crate::config::Config;
 use crate::config::channel::ChannelFile;
 use crate::config::secret::Secret;
 use crate::config::stack::Stack;
-use crate::drift::alert::Notice;
-use crate::drift::finding::Severity;
+use crate::drift::model::finding::Severity;
 use crate::drift::secrets::DigestKey;
 use crate::engine::EngineError;
 use crate::engine::fastpath::{self, ProviderPool};
-use crate::engine::leftovers::Leftovers;
+use crate::engine::files::leftovers::Leftovers;
+use crate::engine::files::scratch::{Scratch, create_private_folder};
 use crate::engine::process::Runner;
-use crate::engine::scratch::{Scratch, create_private_folder};
 use crate::graph::locks::Purpose;
 use crate::notify::Channel;
 use crate::store::Store;
@@ -30,7 +30,7 @@ use crate::store::leases::Claimant;
 pub const DATABASE_FILE: &str = "driftd.db";
 const KEY_FILE: &str = "digest.key";
 /// Of the keys that a configuration gives, in bytes.
-pub(super) const SHORTEST_KEY: usize = 16;
+pub(crate) const SHORTEST_KEY: usize = 16;
 
 /// Cheap to clone.
 #[derive(Clone)]

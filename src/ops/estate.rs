@@ -17,8 +17,8 @@ use super::session::opening::{Access, file_name_for};
 use crate::config::stack::{Discovery, Stack};
 use crate::drift::secrets::Secrets;
 use crate::engine::EngineError;
-use crate::engine::discovery::roots_under;
-use crate::engine::scratch::create_private_folder;
+use crate::engine::files::scratch::create_private_folder;
+use crate::engine::sources::discovery::roots_under;
 
 const LISTINGS_AT_ONCE: usize = 4;
 /// The folder of the data directory that keeps the last listings.

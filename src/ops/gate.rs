@@ -7,13 +7,13 @@ use std::path::Path;
 use super::OpError;
 use super::context::Context;
 use super::session::SHAPES;
-use crate::drift::gate::{Gate, gate};
 use crate::drift::judge::Memory;
-use crate::drift::lens::Knowledge;
 use crate::drift::plan::Plan;
+use crate::drift::plan::schema::Schemas;
+use crate::drift::revert::gate::{Gate, gate};
 use crate::drift::rules::Rules;
 use crate::drift::secrets::DigestKey;
-use crate::drift::shape::Shapes;
+use crate::drift::view::Knowledge;
 use crate::engine::read_text;
 
 pub fn read_plan(file: &Path) -> Result<Plan, OpError> {
@@ -55,7 +55,7 @@ pub fn without_database(plan: &Plan, rules: &Rules) -> Gate {
 pub async fn against_stack(context: &Context, plan: &Plan, stack: &str) -> Result<Gate, OpError> {
     let stack = &context.store.primary_name(stack).await?;
     let mut knowledge = context.knowledge_of(stack).await?;
-    knowledge.shapes = context.store.memo::<(String, Shapes)>(stack, SHAPES).await?.unwrap_or_default().1;
+    knowledge.schemas = context.store.memo::<(String, Schemas)>(stack, SHAPES).await?.unwrap_or_default().1;
     knowledge.learn_plan(plan);
     Ok(gate(plan, &context.store.memory(stack).await?, &context.store.holds(Some(stack)).await?, &knowledge))
 }

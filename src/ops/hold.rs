@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::OpError;
 use super::context::Context;
-use crate::drift::hold::Hold;
+use crate::drift::model::hold::Hold;
 use crate::graph::pattern::AddressPattern;
 
 impl Context {

@@ -8,8 +8,8 @@ use walkdir::WalkDir;
 use super::OpError;
 use super::estate::discover;
 use crate::config::stack::Discovery;
-use crate::engine::environment::Environment;
 use crate::engine::hcl::{self, Dialect};
+use crate::engine::process::environment::Environment;
 use crate::engine::root::selected_workspace;
 use crate::engine::terragrunt::is_unit;
 

@@ -7,28 +7,27 @@ pub mod answer;
 mod blocking;
 pub mod check;
 pub mod context;
-pub mod deploy;
+pub mod deliver;
 pub mod estate;
 pub mod gate;
 mod hold;
-pub mod hosted;
 pub mod init;
+pub mod report_folder;
 mod rescued;
 mod resealing;
+pub mod retention;
 pub mod scan;
+pub mod schedule;
 mod secrets;
+pub mod self_check;
 pub mod session;
 mod stacks;
-mod views;
-mod watch;
+pub mod views;
 
-pub use self::answer::adopt;
-pub use self::views::{browse, overview, status};
-pub use self::watch::{deliver, due, report_folder, retention, self_check, timetable};
 use crate::drift::secrets::Secrets;
-use crate::drift::text::{shorten, with_causes};
 use crate::engine::EngineError;
 use crate::store::StoreError;
+use crate::text::{shorten, with_causes};
 
 /// Errors longer than this are cut: an API can answer with a whole page.
 const LONGEST_ERROR: usize = 2000;

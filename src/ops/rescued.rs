@@ -15,9 +15,9 @@ use tokio::time::{Instant, sleep};
 
 use super::OpError;
 use super::context::{Context, this_host};
-use crate::drift::alert::Notice;
-use crate::drift::finding::Severity;
-use crate::engine::leftovers::{RESCUED as FOLDER, write_new};
+use crate::alert::Notice;
+use crate::drift::model::finding::Severity;
+use crate::engine::files::leftovers::{RESCUED as FOLDER, write_new};
 use crate::store::log::{Entry, EntryKind};
 use crate::store::rescued::{Origin, RescuedState};
 use crate::store::within;

@@ -11,8 +11,8 @@ use super::blocking::compute;
 use super::context::Context;
 use super::secrets::RECORD;
 use super::{OpError, report_folder};
-use crate::drift::lens::Knowledge;
 use crate::drift::secrets::resealing::Resealer;
+use crate::drift::view::Knowledge;
 use crate::graph::address::Address;
 use crate::store::resealing::{Content, StoredText};
 

@@ -11,10 +11,10 @@ use super::OpError;
 use super::blocking::compute;
 use super::context::Context;
 use super::session::Session;
-use crate::drift::lens::Knowledge;
 use crate::drift::plan::Plan;
 use crate::drift::secrets::record::SecretRecord;
 use crate::drift::secrets::upstream::{Upstream, is_upstream, sources_in};
+use crate::drift::view::Knowledge;
 use crate::graph::address::Address;
 use crate::graph::state::State;
 
@@ -35,7 +35,7 @@ impl Context {
 }
 
 impl Session<'_> {
-    pub(super) async fn learn_plan(&mut self, plan: &Plan) {
+    pub(crate) async fn learn_plan(&mut self, plan: &Plan) {
         // The engine would create a missing state in some backends, so only those that the code reads are opened.
         let read = (plan.objects.iter()).filter(|(address, _)| {
             is_upstream(address) && plan.configuration.block(address).mentions("backend").is_some()

@@ -12,11 +12,11 @@ use super::context::Context;
 use super::estate::discover;
 use super::session::identity::is_set_aside;
 use crate::config::stack::{Discovery, Stack};
-use crate::drift::evidence::Tracked;
+use crate::drift::model::evidence::TrackedFinding;
 use crate::engine::hcl::has_configuration;
 use crate::engine::root::selected_workspace;
-use crate::graph::names::listed;
 use crate::store::names::StackRecord;
+use crate::text::listed;
 
 /// How a later command finds a stack that was scanned by its folder.
 #[derive(Serialize, Deserialize)]
@@ -176,7 +176,7 @@ impl Context {
     }
 
     /// The open finding whose ID starts with `prefix`.
-    pub async fn open_finding(&self, prefix: &str) -> Result<Tracked, OpError> {
+    pub async fn open_finding(&self, prefix: &str) -> Result<TrackedFinding, OpError> {
         let prefix = prefix.trim().to_lowercase();
         let found =
             if prefix.is_empty() { Vec::new() } else { self.store.findings_by_prefix(&prefix).await? };

@@ -10,11 +10,11 @@ use super::App;
 use super::input::{check_text, checked_reason};
 use super::problem::Problem;
 use crate::config::spelling::Span;
-use crate::drift::hold::Hold;
+use crate::drift::model::hold::Hold;
 use crate::graph::pattern::AddressPattern;
 use crate::ops::context::Context;
-use crate::ops::overview::subgraphs_with_id;
 use crate::ops::scan::Selection;
+use crate::ops::views::overview::subgraphs_with_id;
 
 const MOST_RESOURCE_IDS: usize = 100;
 

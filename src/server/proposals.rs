@@ -17,11 +17,12 @@ use tokio_util::task::TaskTracker;
 
 use super::input::checked_reason;
 use super::problem::Problem;
-use crate::drift::approval::{Answer, Permissions};
-use crate::drift::finding::Finding;
-use crate::ops::answer::{Preview, answer};
+use crate::drift::model::finding::Finding;
+use crate::drift::revert::approval::{Answer, Permissions};
+use crate::ops::OpError;
+use crate::ops::answer::{Preview, adopt, answer};
 use crate::ops::context::Context;
-use crate::ops::{OpError, adopt, browse};
+use crate::ops::views::browse;
 
 const WAITS_FOR: Duration = Duration::from_secs(10 * 60);
 const REMEMBERED_FOR: Duration = Duration::from_secs(60 * 60);

@@ -20,12 +20,12 @@ use serde_json::json;
 use super::App;
 use super::problem::Problem;
 use crate::graph::address::Address;
-use crate::graph::hosted::protocol::{Holder, STATUS_TYPE};
-use crate::graph::hosted::{Document, DocumentError};
+use crate::hosted::model::protocol::{Holder, STATUS_TYPE};
+use crate::hosted::model::{Document, DocumentError};
+use crate::hosted::service::http_backend::LockInfo;
+use crate::hosted::service::runs::RunName;
+use crate::hosted::service::{Host, Upload};
 use crate::ops::OpError;
-use crate::ops::hosted::runs::RunName;
-use crate::ops::hosted::stock::LockInfo;
-use crate::ops::hosted::{Host, Upload};
 
 const LONGEST_ID: usize = 200;
 

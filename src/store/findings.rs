@@ -8,13 +8,13 @@ use sqlx::{AnyConnection, AssertSqlSafe};
 use super::log::{Entry, EntryKind};
 use super::rows::{Cell, of_state, optional_text, parse};
 use super::{Store, StoreError, Transaction};
-use crate::drift::evidence::Tracked;
-use crate::drift::finding::Finding;
 use crate::drift::judge::{Baseline, Judgement, Memory};
+use crate::drift::model::evidence::TrackedFinding;
+use crate::drift::model::finding::Finding;
 use crate::graph::address::Address;
 
 impl Transaction {
-    pub async fn open_findings(&mut self) -> Result<Vec<Tracked>, StoreError> {
+    pub async fn open_findings(&mut self) -> Result<Vec<TrackedFinding>, StoreError> {
         open_findings(&mut self.sql, &self.stack).await
     }
 
@@ -22,10 +22,10 @@ impl Transaction {
     pub async fn store_judgement(
         &mut self,
         judgement: &Judgement,
-        earlier: &[Tracked],
+        earlier: &[TrackedFinding],
         actor: &str,
     ) -> Result<(), StoreError> {
-        let earlier: BTreeMap<&str, &Tracked> =
+        let earlier: BTreeMap<&str, &TrackedFinding> =
             earlier.iter().map(|tracked| (tracked.finding.id.as_str(), tracked)).collect();
         let mut rows = Vec::new();
         for tracked in
@@ -133,7 +133,7 @@ impl Store {
     pub async fn findings_by_prefix(
         &self,
         prefix: &str,
-    ) -> Result<Vec<(Tracked, Option<String>)>, StoreError> {
+    ) -> Result<Vec<(TrackedFinding, Option<String>)>, StoreError> {
         let rows: Vec<(String, String, String)> = sqlx::query_as(
             "SELECT finding, evidence, closed_because FROM findings WHERE substr(id, 1, length($1)) = $1 ORDER BY closed_at, id LIMIT 10",
         )
@@ -160,7 +160,10 @@ async fn memory(connection: &mut AnyConnection, stack: &str) -> Result<Memory, S
     Ok(Memory { findings: open_findings(connection, stack).await?, baselines })
 }
 
-async fn open_findings(connection: &mut AnyConnection, stack: &str) -> Result<Vec<Tracked>, StoreError> {
+async fn open_findings(
+    connection: &mut AnyConnection,
+    stack: &str,
+) -> Result<Vec<TrackedFinding>, StoreError> {
     let rows = sqlx::query_as(
         "SELECT finding, evidence FROM findings WHERE closed_at = 0 AND stack = $1 ORDER BY id",
     )
@@ -170,6 +173,6 @@ async fn open_findings(connection: &mut AnyConnection, stack: &str) -> Result<Ve
     rows.into_iter().map(tracked).collect()
 }
 
-pub(super) fn tracked((finding, grounds): (String, String)) -> Result<Tracked, StoreError> {
-    Ok(Tracked { finding: serde_json::from_str(&finding)?, grounds: serde_json::from_str(&grounds)? })
+pub(super) fn tracked((finding, grounds): (String, String)) -> Result<TrackedFinding, StoreError> {
+    Ok(TrackedFinding { finding: serde_json::from_str(&finding)?, grounds: serde_json::from_str(&grounds)? })
 }

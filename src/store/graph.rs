@@ -87,7 +87,7 @@ impl Transaction {
         Ok([added, changed, stored.into_keys().collect()])
     }
 
-    pub(super) async fn store_dependencies(&mut self, graph: &Graph) -> Result<(), StoreError> {
+    pub(crate) async fn store_dependencies(&mut self, graph: &Graph) -> Result<(), StoreError> {
         let stored: Vec<(String, String)> =
             sqlx::query_as("SELECT depends_on, resource FROM dependencies WHERE stack = $1")
                 .bind(&self.stack)

@@ -6,7 +6,7 @@ use sqlx::{AnyConnection, AssertSqlSafe};
 use super::log::{Entry, EntryKind};
 use super::rows::{of_state, parse, time};
 use super::{Store, StoreError, Transaction};
-use crate::drift::hold::Hold;
+use crate::drift::model::hold::Hold;
 use crate::graph::pattern::AddressPattern;
 
 impl Transaction {

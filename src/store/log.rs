@@ -62,7 +62,7 @@ pub struct LoggedEntry {
 type EntryRow = (i64, i64, String, String, String, String);
 
 impl LoggedEntry {
-    pub(super) fn from_row(
+    pub(crate) fn from_row(
         (id, at, actor, kind, subject, detail): EntryRow,
     ) -> Result<LoggedEntry, StoreError> {
         let (kind, detail) = (word(kind)?, serde_json::from_str(&detail)?);
@@ -170,6 +170,6 @@ impl Store {
 }
 
 /// For an entry's detail: how many addresses there are, and the first of them.
-pub(super) fn listing(addresses: &[impl Serialize]) -> Value {
+pub(crate) fn listing(addresses: &[impl Serialize]) -> Value {
     json!({ "count": addresses.len(), "addresses": addresses[..addresses.len().min(LISTED)] })
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::rows::Cell;
 use super::{StoreError, Transaction};
-use crate::drift::alias::merge;
+use crate::drift::judge::alias::merge;
 
 /// In each, `$1` is the name that takes over and `$2` the former one.
 const STATE: &[&str] = &[

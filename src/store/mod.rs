@@ -4,10 +4,10 @@
 //! No column is ever null: an empty text, or zero for a time, stands for none.
 
 pub mod activity;
+pub mod cipher;
 mod findings;
 pub mod graph;
 mod holds;
-pub mod hosted;
 pub mod leases;
 pub mod log;
 mod logins;
@@ -22,12 +22,12 @@ pub mod rescued;
 pub mod resealing;
 mod retention;
 pub mod revisions;
-mod rows;
+pub(crate) mod rows;
+pub mod scan_leases;
+pub mod scan_status;
 pub mod search;
 mod stacks;
-pub mod standing;
 pub mod tallies;
-pub mod turns;
 
 use std::time::{Duration, Instant};
 
@@ -39,18 +39,18 @@ use sqlx::{Any, AnyConnection, AnyPool, AssertSqlSafe};
 pub struct Store {
     pool: AnyPool,
     is_postgres: bool,
-    lease_time: Duration,
+    pub(crate) lease_time: Duration,
     /// The lease on which every transaction depends, for the store of a [`turns::Turn`].
     turn: Option<i64>,
 }
 
 /// One stack's rows, with every other writer of that stack kept out. Dropping it rolls it back.
 pub struct Transaction {
-    sql: sqlx::Transaction<'static, Any>,
-    stack: String,
-    lease_time: Duration,
+    pub(crate) sql: sqlx::Transaction<'static, Any>,
+    pub(crate) stack: String,
+    pub(crate) lease_time: Duration,
     /// Since when it has kept out every other writer of the database, as it does on SQLite.
-    exclusive_since: Option<Instant>,
+    pub(crate) exclusive_since: Option<Instant>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -129,7 +129,7 @@ impl Store {
     }
 
     /// PostgreSQL ends it if this process freezes inside it. Otherwise its row locks would outlast its leases.
-    async fn transaction(&self) -> Result<sqlx::Transaction<'static, Any>, StoreError> {
+    pub(crate) async fn transaction(&self) -> Result<sqlx::Transaction<'static, Any>, StoreError> {
         if !self.is_postgres {
             return Ok(self.pool.begin().await?);
         }

@@ -7,8 +7,8 @@ use sqlx::AnyConnection;
 
 use super::rows::{optional_text, time, word};
 use super::{Store, StoreError};
-use crate::drift::alert::Notice;
-use crate::drift::finding::Severity;
+use crate::alert::Notice;
+use crate::drift::model::finding::Severity;
 
 /// How the keys of a hosted state's notices begin.
 const HOSTED: &str = "/state/";

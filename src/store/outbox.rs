@@ -11,7 +11,7 @@ use sqlx::AnyConnection;
 pub use self::sending::{Claim, Next, Outcome};
 pub use self::status::ChannelStatus;
 use super::{Store, StoreError, Transaction, notices};
-use crate::drift::alert::{self, Alert, Notice, Record, Route, ScanEvents, Scope};
+use crate::alert::{self, Alert, Notice, Record, Route, ScanEvents, Scope};
 
 impl Transaction {
     /// Queues what is news to each channel. Calling it again with the same open findings queues nothing.

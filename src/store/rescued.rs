@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use super::hosted::Cipher;
+use super::cipher::Cipher;
 use super::rows::time;
 use super::{Store, StoreError, Transaction};
 use crate::drift::secrets::DigestKey;

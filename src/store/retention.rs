@@ -2,9 +2,9 @@
 
 use chrono::{DateTime, Utc};
 
-use super::turns::BUDGET_PERIOD;
+use super::scan_leases::BUDGET_PERIOD;
 use super::{Store, StoreError};
-use crate::drift::alert::Route;
+use crate::alert::Route;
 
 /// Each takes the horizon. They commit one by one, so that none holds up a scan for long.
 const STATEMENTS: [&str; 6] = [

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::rows::{Cell, parse};
 use super::{Store, StoreError, Transaction};
-use crate::drift::overlap::Probed;
+use crate::drift::judge::overlap::Probed;
 use crate::graph::address::Address;
 
 const EVERYTHING: &str = "*";

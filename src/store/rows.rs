@@ -14,7 +14,7 @@ use super::{StoreError, Transaction};
 /// Few round trips, and well under either database's limit on parameters.
 const ROWS_PER_STATEMENT: usize = 100;
 
-pub(super) enum Cell {
+pub(crate) enum Cell {
     Text(String),
     Integer(i64),
 }
@@ -30,7 +30,7 @@ impl Transaction {
     ///
     /// To find rows by their keys, select from the list or join it. For a bare `IN (VALUES {rows})`,
     /// SQLite scans the whole table in each batch.
-    pub(super) async fn execute_for_rows<const WIDTH: usize>(
+    pub(crate) async fn execute_for_rows<const WIDTH: usize>(
         &mut self,
         statement: &'static str,
         rows: Vec<[Cell; WIDTH]>,
@@ -54,7 +54,7 @@ impl Transaction {
     }
 }
 
-pub(super) fn time(milliseconds: i64) -> DateTime<Utc> {
+pub(crate) fn time(milliseconds: i64) -> DateTime<Utc> {
     DateTime::from_timestamp_millis(milliseconds).unwrap_or_default()
 }
 
@@ -64,7 +64,7 @@ pub(super) fn optional_time(milliseconds: i64) -> Option<DateTime<Utc>> {
 }
 
 /// Capped at 49 days, so that adding it to a time cannot overflow.
-pub(super) fn milliseconds(duration: Duration) -> i64 {
+pub(crate) fn milliseconds(duration: Duration) -> i64 {
     i64::from(u32::try_from(duration.as_millis()).unwrap_or(u32::MAX))
 }
 
@@ -79,7 +79,7 @@ pub(super) fn parse<T: FromStr<Err: Display>>(text: &str) -> Result<T, StoreErro
 }
 
 /// Reads a unit enum that was stored as its word.
-pub(super) fn word<T: DeserializeOwned>(text: String) -> Result<T, StoreError> {
+pub(crate) fn word<T: DeserializeOwned>(text: String) -> Result<T, StoreError> {
     Ok(serde_json::from_value(text.into())?)
 }
 

@@ -8,8 +8,8 @@ use sqlx::AssertSqlSafe;
 use super::findings::tracked;
 use super::rows::{like_literal, of_state, optional_time, quoted};
 use super::{Store, StoreError};
-use crate::drift::evidence::Tracked;
-use crate::drift::finding::{Finding, Kind, Severity};
+use crate::drift::model::evidence::TrackedFinding;
+use crate::drift::model::finding::{Finding, Kind, Severity};
 
 /// What is empty matches everything.
 #[derive(Debug, Default)]
@@ -27,7 +27,7 @@ pub struct Search<'a> {
 pub struct Place(i64, String, String, String);
 
 pub struct StoredFinding {
-    pub tracked: Tracked,
+    pub tracked: TrackedFinding,
     pub closed: Option<Closure>,
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::rows::Cell;
 use super::{StoreError, Transaction};
-use crate::drift::report::{StackReport, Status};
+use crate::drift::model::report::{StackReport, Status};
 
 impl Transaction {
     pub async fn set_location(&mut self, location: &str) -> Result<(), StoreError> {

@@ -8,7 +8,7 @@ use sqlx::AssertSqlSafe;
 
 use super::rows::{matching, optional_text, word};
 use super::{Store, StoreError};
-use crate::drift::finding::{Kind, Severity};
+use crate::drift::model::finding::{Kind, Severity};
 
 /// The open findings under each name of their state, each in the subgraph that its resource has there.
 const OPEN: &str = "(

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use chrono::Utc;
+use driftd::alert::{Route, ScanEvents};
 use driftd::config::channel::ChannelFile;
-use driftd::drift::alert::{Route, ScanEvents};
-use driftd::drift::finding::Finding;
+use driftd::drift::model::finding::Finding;
 use driftd::notify::Channel;
 use driftd::ops::deliver;
 use driftd::store::Store;

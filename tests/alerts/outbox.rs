@@ -2,8 +2,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::{TimeDelta, Utc};
-use driftd::drift::alert::Notice;
-use driftd::drift::finding::{Finding, Severity};
+use driftd::alert::Notice;
+use driftd::drift::model::finding::{Finding, Severity};
 use driftd::ops::deliver;
 use driftd::store::outbox::{Next, Outcome};
 use tokio::sync::Notify;

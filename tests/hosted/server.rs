@@ -155,7 +155,7 @@ impl Client {
     }
 
     pub fn status(&self) -> Value {
-        let accept = [("accept", driftd::graph::hosted::protocol::STATUS_TYPE)];
+        let accept = [("accept", driftd::hosted::model::protocol::STATUS_TYPE)];
         self.try_as(DEPLOY, "GET", "/state/prod", &accept, String::new()).unwrap().json()
     }
 

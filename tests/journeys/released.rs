@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use driftd::drift::report::Report;
+use driftd::drift::model::report::Report;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 

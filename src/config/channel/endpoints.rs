@@ -4,7 +4,7 @@ use percent_encoding::percent_decode_str;
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
-use crate::drift::alert::{Login, MailServer, MailTls};
+use crate::alert::{Login, MailServer, MailTls};
 
 const SMTP_FORMS: &str =
     "write smtp://host:25, smtp://host:587?tls=required for STARTTLS, or smtps://host:465";

@@ -1,5 +1,5 @@
 use super::*;
-use crate::drift::alert::MailTls;
+use crate::alert::MailTls;
 
 const SLACK: &str = "kind = 'slack'\nwebhook_url = { env = 'DRIFTD_TEST_NEVER_SET' }";
 const PAGERDUTY: &str = "kind = 'PagerDuty'\nrouting_key = { env = 'DRIFTD_TEST_NEVER_SET' }";

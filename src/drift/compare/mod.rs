@@ -10,11 +10,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use self::place::Place;
-use super::finding::UNKNOWN;
-use super::lens::Lens;
-use super::path::{AttributePath, Step};
+use super::model::finding::UNKNOWN;
+use super::model::path::{AttributePath, Step};
+use super::model::values::{KeyPaths, document, is_empty};
 use super::rules::Comparison;
-use super::values::{KeyPaths, document, is_empty};
+use super::view::ResourceView;
 
 /// One difference. It may hold secrets until it is sealed.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -37,7 +37,7 @@ pub struct Difference {
 
 #[derive(Clone)]
 pub struct Comparer<'a> {
-    lens: &'a Lens<'a>,
+    view: &'a ResourceView<'a>,
     /// No rule calls anything noise, null is not `false` or `0`, and a document's spelling counts: for
     /// plans, whose every change acts.
     strict: bool,
@@ -73,8 +73,8 @@ impl Delta {
 }
 
 impl<'a> Comparer<'a> {
-    pub fn new(lens: &'a Lens<'a>) -> Comparer<'a> {
-        Comparer { lens, strict: false, blind_to: KeyPaths::default(), unordered: BTreeSet::new() }
+    pub fn new(view: &'a ResourceView<'a>) -> Comparer<'a> {
+        Comparer { view, strict: false, blind_to: KeyPaths::default(), unordered: BTreeSet::new() }
     }
 
     pub fn strict(self) -> Self {
@@ -91,7 +91,7 @@ impl<'a> Comparer<'a> {
 
     pub fn compare(&self, before: &Value, after: &Value) -> Difference {
         let mut difference = Difference::default();
-        self.descend(&Place::root(self.lens.shape), before, after, &mut difference);
+        self.descend(&Place::root(self.view.schema), before, after, &mut difference);
         difference
     }
 
@@ -141,7 +141,7 @@ impl<'a> Comparer<'a> {
     }
 
     fn locate(&self, object: &Value, delta: &Delta) -> (Place<'a>, Value) {
-        let (place, value) = follow(Place::root(self.lens.shape), object, &delta.path);
+        let (place, value) = follow(Place::root(self.view.schema), object, &delta.path);
         if delta.inside.is_empty() {
             return (place, value);
         }
@@ -215,7 +215,7 @@ impl<'a> Comparer<'a> {
 
     /// Both sides as JSON objects, unless the attribute is a secret, whose keys may be secret too.
     fn documents(&self, place: &Place<'a>, before: &Value, after: &Value) -> Option<(Value, Value)> {
-        if place.inside.is_some() || self.lens.hides(&place.path) || (is_empty(before) && is_empty(after)) {
+        if place.inside.is_some() || self.view.hides(&place.path) || (is_empty(before) && is_empty(after)) {
             return None;
         }
         let read = |value: &Value| if is_empty(value) { Some(Value::Null) } else { document(value) };
@@ -285,7 +285,7 @@ impl<'a> Comparer<'a> {
         match list {
             Value::Null => Vec::new(),
             Value::Array(items) if place.is_attribute() => {
-                items.iter().flat_map(|item| self.lens.rules.atoms(place.path.attribute(), item)).collect()
+                items.iter().flat_map(|item| self.view.rules.atoms(place.path.attribute(), item)).collect()
             }
             Value::Array(items) => items.clone(),
             single => vec![single.clone()],
@@ -311,20 +311,20 @@ impl<'a> Comparer<'a> {
     fn is_left_out(&self, place: &Place<'a>) -> bool {
         let path = place.full_path();
         let is_ignored =
-            || place.in_set && self.lens.rules.rate(&path).is_some_and(|rating| rating.severity.is_none());
+            || place.in_set && self.view.rules.rate(&path).is_some_and(|rating| rating.severity.is_none());
         self.blind_to.covers(&path)
             || self.noise_rule(place, Comparison::Any).is_some()
             || (!self.strict && is_ignored())
     }
 
     fn noise_rule(&self, place: &Place<'a>, comparison: Comparison) -> Option<&str> {
-        let rule = if self.strict { None } else { self.lens.rules.noise(&place.full_path()) };
+        let rule = if self.strict { None } else { self.view.rules.noise(&place.full_path()) };
         rule.filter(|rule| rule.compare == comparison && !place.path.is_empty())
             .map(|rule| rule.reason.as_str())
     }
 
     fn why_equivalent(&self, place: &Place<'a>, before: &Value, after: &Value) -> &str {
-        match self.lens.rules.noise(&place.full_path()) {
+        match self.view.rules.noise(&place.full_path()) {
             _ if is_empty(before) || is_empty(after) => "null against empty",
             Some(rule) => &rule.reason,
             None if before.is_string() => "the same JSON document, spelled differently",

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::Delta;
-use crate::drift::path::{AttributePath, Step};
-use crate::drift::shape::Shape;
+use crate::drift::model::path::{AttributePath, Step};
+use crate::drift::plan::schema::Schema;
 
 #[derive(Clone)]
 pub(super) struct Place<'a> {
@@ -14,22 +14,22 @@ pub(super) struct Place<'a> {
     /// In a map or a document, a key with an empty value is not the same as no key.
     pub keeps_empty: bool,
     pub in_set: bool,
-    shape: &'a Shape,
+    schema: &'a Schema,
 }
 
 impl<'a> Place<'a> {
-    pub fn root(shape: &'a Shape) -> Place<'a> {
-        Place { path: AttributePath::default(), inside: None, keeps_empty: false, in_set: false, shape }
+    pub fn root(schema: &'a Schema) -> Place<'a> {
+        Place { path: AttributePath::default(), inside: None, keeps_empty: false, in_set: false, schema }
     }
 
     pub fn child(&self, step: &Step) -> Place<'a> {
         let mut child = self.clone();
         child.inside.as_mut().unwrap_or(&mut child.path).0.push(step.clone());
         // With no schema, the top level and the elements of lists are taken to be blocks.
-        let is_open_map = *self.shape == Shape::Any && matches!(self.path.0.last(), Some(Step::Key(_)));
-        child.keeps_empty = self.inside.is_some() || is_open_map || matches!(self.shape, Shape::Map(_));
+        let is_open_map = *self.schema == Schema::Any && matches!(self.path.0.last(), Some(Step::Key(_)));
+        child.keeps_empty = self.inside.is_some() || is_open_map || matches!(self.schema, Schema::Map(_));
         child.in_set |= self.is_set();
-        child.shape = self.shape.child(step);
+        child.schema = self.schema.child(step);
         child
     }
 
@@ -37,7 +37,7 @@ impl<'a> Place<'a> {
         Place {
             inside: Some(AttributePath::default()),
             keeps_empty: true,
-            shape: &Shape::Any,
+            schema: &Schema::Any,
             ..self.clone()
         }
     }
@@ -51,7 +51,7 @@ impl<'a> Place<'a> {
     }
 
     pub fn is_set(&self) -> bool {
-        matches!(self.shape, Shape::Set(_))
+        matches!(self.schema, Schema::Set(_))
     }
 
     pub fn is_in_policy(&self) -> bool {

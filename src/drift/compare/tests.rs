@@ -2,30 +2,30 @@ use proptest::prelude::*;
 use serde_json::json;
 
 use super::*;
-use crate::drift::evidence::Evidence;
-use crate::drift::finding::Kind;
 use crate::drift::judge::tests::{KEY, RULES, SHAPES};
-use crate::drift::lens::Knowledge;
+use crate::drift::model::evidence::Evidence;
+use crate::drift::model::finding::Kind;
+use crate::drift::view::Knowledge;
 
 /// The differences as people would see them. `marked` is an attribute that the engine calls sensitive.
 fn described(resource_type: &str, marked: &str, before: &Value, after: &Value) -> Vec<String> {
-    let shapes = SHAPES
+    let schemas = SHAPES
         .get_key_value(resource_type)
-        .map(|(name, shape)| (name.clone(), shape.clone()))
+        .map(|(name, schema)| (name.clone(), schema.clone()))
         .into_iter()
         .collect();
-    let mut knowledge = Knowledge { shapes, ..Knowledge::new(&RULES, &KEY) };
+    let mut knowledge = Knowledge { schemas, ..Knowledge::new(&RULES, &KEY) };
     [before, after].into_iter().for_each(|side| knowledge.secrets.add(&side[marked]));
     let marks = KeyPaths::from_iter([AttributePath::of(marked)]);
-    let lens = knowledge.lens(&format!("{resource_type}.x").parse().unwrap(), &marks, &[before, after]);
-    let comparer = Comparer::new(&lens);
+    let view = knowledge.view(&format!("{resource_type}.x").parse().unwrap(), &marks, &[before, after]);
+    let comparer = Comparer::new(&view);
     let describe = |delta: Delta| {
         assert!(
             comparer.shows(after, &delta)
                 && comparer.shows(before, &delta.inverse())
                 && !comparer.shows(before, &delta)
         );
-        Evidence::new(delta, Value::Null).sealed(&lens).to_change(Kind::OutOfBand).describe(Kind::OutOfBand)
+        Evidence::new(delta, Value::Null).sealed(&view).to_change(Kind::OutOfBand).describe(Kind::OutOfBand)
     };
     comparer.compare(before, after).deltas.into_iter().map(describe).collect()
 }

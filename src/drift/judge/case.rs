@@ -5,27 +5,27 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::code_plan::Pending;
+use super::probe_result::Seen;
 use super::shared::Shared;
-use super::sight::Seen;
-use super::{Baseline, Observation, memory, upgrade};
+use super::{Baseline, JudgeInput, memory, upgrade};
 use crate::drift::compare::{Comparer, Delta};
-use crate::drift::configuration::Block;
-use crate::drift::evidence::{Evidence, Tracked};
-use crate::drift::finding::{Kind, UNKNOWN};
-use crate::drift::lens::{Lens, marks_in_state};
-use crate::drift::lifecycle::Declaration;
-use crate::drift::path::AttributePath;
+use crate::drift::model::evidence::{Evidence, TrackedFinding};
+use crate::drift::model::finding::{Kind, UNKNOWN};
+use crate::drift::model::path::AttributePath;
+use crate::drift::model::values::KeyPaths;
+use crate::drift::plan::configuration::Block;
+use crate::drift::plan::lifecycle::Declaration;
 use crate::drift::plan::{Movement, PlannedAction};
 use crate::drift::secrets::Unsealer;
-use crate::drift::values::KeyPaths;
+use crate::drift::view::{ResourceView, marks_in_state};
 use crate::graph::address::Address;
 
-/// All values are folded (see [`Lens::fold`]), and null where that side has no object.
+/// All values are folded (see [`ResourceView::fold`]), and null where that side has no object.
 pub(super) struct Case<'a> {
     pub shared: &'a Shared<'a>,
     pub address: &'a Address,
     pub stored_at: &'a Address,
-    pub lens: &'a Lens<'a>,
+    pub view: &'a ResourceView<'a>,
     pub comparer: Comparer<'a>,
     /// Fields that only the provider's new version has.
     pub unrecorded: KeyPaths,
@@ -61,17 +61,16 @@ impl Case<'_> {
         shared: &Shared<'_>,
         stored_at: &Address,
         seen: Option<&Seen>,
-        earlier: &[&Tracked],
+        earlier: &[&TrackedFinding],
         with: impl FnOnce(&Case<'_>),
     ) {
-        let Observation { knowledge, code, sight, .. } = shared.observation;
+        let JudgeInput { knowledge, code, probed, .. } = shared.input;
         let address = seen.map_or(stored_at, |seen| &seen.address);
         let (state, real) = seen.map_or((&Value::Null, &Value::Null), |seen| (seen.state(), &seen.real));
-        let instance = shared.observation.state.instances.get(stored_at);
+        let instance = shared.input.state.instances.get(stored_at);
         let pending = code.pending.get(address);
         let deploy = pending.map(|pending| &pending.change.movement);
-        let correction =
-            shared.observation.corrections.and_then(|plan| Some(&plan.changes.get(address)?.movement));
+        let correction = shared.input.normal_plan.and_then(|plan| Some(&plan.changes.get(address)?.movement));
 
         let mut marked = instance.map(marks_in_state).unwrap_or_default();
         seen.iter().for_each(|seen| marked.include(&seen.sensitive));
@@ -80,22 +79,22 @@ impl Case<'_> {
             marked.include(&movement.sensitive);
             sides.push(&movement.after);
         }
-        let lens = knowledge.lens(address, &marked, &sides);
+        let view = knowledge.view(address, &marked, &sides);
         let unsealer = std::cell::LazyCell::new(|| Unsealer::new(knowledge.key, sides.iter().copied()));
 
         let mut case = Case {
             shared,
             address,
             stored_at,
-            lens: &lens,
-            comparer: Comparer::new(&lens),
+            view: &view,
+            comparer: Comparer::new(&view),
             unrecorded: instance
                 .map(|stored| upgrade::unrecorded(&stored.attributes, state))
                 .unwrap_or_default(),
-            block: sight.configuration.block(address),
+            block: probed.configuration.block(address),
             declaration: code.declarations.get(&address.block()),
-            state: lens.fold(state, None),
-            real: lens.fold(real, None),
+            state: view.fold(state, None),
+            real: view.fold(real, None),
             pending,
             deploy: None,
             correction: None,
@@ -106,9 +105,9 @@ impl Case<'_> {
             remembered: Vec::new(),
         };
         let attributes = state.as_object().into_iter().flatten().map(|(name, _)| name);
-        let echoes: BTreeSet<String> = attributes.filter(|name| lens.rules.is_echo(name)).cloned().collect();
+        let echoes: BTreeSet<String> = attributes.filter(|name| view.rules.is_echo(name)).cloned().collect();
         let unset_echoes = echoes.iter().filter(|name| !case.mentions(name)).cloned().collect();
-        case.comparer = Comparer::new(&lens).blind_to(case.unrecorded.clone()).unordered(unset_echoes);
+        case.comparer = Comparer::new(&view).blind_to(case.unrecorded.clone()).unordered(unset_echoes);
         case.deploy = deploy.map(|sealed| {
             case.planned(&Movement {
                 action: sealed.action.clone(),
@@ -140,18 +139,18 @@ impl Case<'_> {
         open: impl Fn(&Value) -> Value,
     ) {
         let real_echoes: Value = echoes.iter().map(|name| real[name].clone()).collect();
-        let of_state = self.lens.key.digest(&state.to_string());
-        let digest = of_state.clone() + &self.lens.key.digest(&real_echoes.to_string());
+        let of_state = self.view.key.digest(&state.to_string());
+        let digest = of_state.clone() + &self.view.key.digest(&real_echoes.to_string());
         let known = self.shared.memory.baselines.get(self.stored_at);
         if known.is_some_and(|baseline| baseline.digest == digest) {
             return;
         }
         self.state_is_unmoved = known.is_some_and(|baseline| baseline.digest.starts_with(&of_state));
         let old = memory::baseline_of(self.shared, self.stored_at, state, open);
-        self.baseline = old.map(|object| self.lens.fold(&object, None));
+        self.baseline = old.map(|object| self.view.fold(&object, None));
         let mut current = state.clone();
         echoes.iter().for_each(|name| current[name] = real[name].clone());
-        let attributes = self.lens.seal(&AttributePath::default(), &current).to_string();
+        let attributes = self.view.seal(&AttributePath::default(), &current).to_string();
         self.new_baseline = Some(Baseline { digest, attributes });
     }
 
@@ -169,12 +168,12 @@ impl Case<'_> {
 
     /// Whether the plan of the code got as far as this resource.
     pub fn code_is_known(&self) -> bool {
-        self.shared.observation.code.covers(self.address)
+        self.shared.input.code.covers(self.address)
     }
 
     fn planned(&self, movement: &Movement) -> Planned {
-        let before = self.lens.fold(&movement.before, None);
-        let after = self.lens.fold(&movement.after, Some(&movement.before));
+        let before = self.view.fold(&movement.before, None);
+        let after = self.view.fold(&movement.after, Some(&movement.before));
         let mut deltas = Vec::new();
         if !before.is_null() && !after.is_null() {
             deltas = self.comparer.compare(&before, &after).deltas;
@@ -186,7 +185,7 @@ impl Case<'_> {
         deltas.retain(|delta| {
             let is_side_effect = movement.action.is_replace() || delta.after == UNKNOWN;
             let forces_it = movement.replace_paths.iter().any(|path| path.overlaps(&delta.path));
-            let is_read_only = self.lens.shape.is_read_only(&delta.path);
+            let is_read_only = self.view.schema.is_read_only(&delta.path);
             !is_side_effect || forces_it || (self.mentions(delta.path.attribute()) && !is_read_only)
         });
         Planned { action: movement.action.clone(), after, deltas }

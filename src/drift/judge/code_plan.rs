@@ -5,14 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::sight::Sight;
-use crate::drift::evidence::Tracked;
-use crate::drift::lens::Knowledge;
-use crate::drift::lifecycle::Declarations;
-use crate::drift::path::AttributePath;
+use super::probe_result::ProbeResult;
+use crate::drift::model::evidence::TrackedFinding;
+use crate::drift::model::path::AttributePath;
+use crate::drift::model::values::leaves;
+use crate::drift::plan::lifecycle::Declarations;
 use crate::drift::plan::{Movement, Plan, ResourceChange};
 use crate::drift::secrets::DigestKey;
-use crate::drift::values::leaves;
+use crate::drift::view::Knowledge;
 use crate::graph::address::Address;
 use crate::graph::state::State;
 
@@ -69,9 +69,9 @@ impl CodePlan {
                 pending.trace_since(earlier.pending.get(address));
             }
             let movement = &mut pending.change.movement;
-            let lens = knowledge.lens(address, &movement.sensitive, &[&movement.before, &movement.after]);
-            lens.seal_movement(movement);
-            pending.driven = pending.driven.iter().map(|path| lens.seal_path(path)).collect();
+            let view = knowledge.view(address, &movement.sensitive, &[&movement.before, &movement.after]);
+            view.seal_movement(movement);
+            pending.driven = pending.driven.iter().map(|path| view.seal_path(path)).collect();
             (address.clone(), pending)
         });
         CodePlan {
@@ -90,8 +90,14 @@ impl CodePlan {
     }
 
     /// Whether the data sources that a probe has just read are still as this plan had them.
-    pub fn has_same_inputs(&self, sight: &Sight, read: &[Address], state: &State, key: &DigestKey) -> bool {
-        let values = read.iter().filter_map(|address| sight.data.get_key_value(address));
+    pub fn has_same_inputs(
+        &self,
+        probed: &ProbeResult,
+        read: &[Address],
+        state: &State,
+        key: &DigestKey,
+    ) -> bool {
+        let values = read.iter().filter_map(|address| probed.data.get_key_value(address));
         input_digests(values, state, key)
             .iter()
             .all(|(address, digest)| self.inputs.get(address) == Some(digest))
@@ -103,7 +109,7 @@ impl CodePlan {
     }
 
     /// Whether the code lists any path of this drift in `ignore_changes`.
-    pub fn ignores(&self, Tracked { finding, grounds }: &Tracked) -> bool {
+    pub fn ignores(&self, TrackedFinding { finding, grounds }: &TrackedFinding) -> bool {
         let declaration = self.declarations.get(&finding.address.block());
         let mut ignored = declaration.iter().flat_map(|declaration| &declaration.ignore_changes);
         ignored.any(|path| grounds.evidence.iter().any(|evidence| path.covers(&evidence.delta.path)))

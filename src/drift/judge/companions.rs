@@ -7,18 +7,18 @@ use super::case::Case;
 use super::memory::is_open;
 use super::real::Verdicts;
 use crate::drift::compare::Delta;
-use crate::drift::evidence::Evidence;
-use crate::drift::finding::{Kind, Severity};
+use crate::drift::model::evidence::Evidence;
+use crate::drift::model::finding::{Kind, Severity};
 
 impl Case<'_> {
     /// A version that moved along with an ignored value is part of that change, not one of its own.
     pub fn attach_companions(&self, verdicts: &mut Verdicts) {
         let is_cause = |(kind, evidence): &&(Kind, Evidence)| {
-            matches!(kind, Kind::Ignored | Kind::StateStale) && self.lens.is_content(&evidence.delta.path)
+            matches!(kind, Kind::Ignored | Kind::StateStale) && self.view.is_content(&evidence.delta.path)
         };
         let Some(cause) = verdicts.evidence.iter().find(is_cause).map(|(kind, _)| *kind) else { return };
         let drift = || verdicts.evidence.iter().filter(|(kind, _)| kind.is_drift());
-        if drift().all(|(_, evidence)| self.lens.is_companion(&evidence.delta.path)) {
+        if drift().all(|(_, evidence)| self.view.is_companion(&evidence.delta.path)) {
             let companions =
                 verdicts.evidence.iter_mut().filter(|(kind, evidence)| kind.is_drift() && !evidence.absorbed);
             companions.for_each(|(kind, _)| *kind = cause);
@@ -28,14 +28,14 @@ impl Case<'_> {
     /// Lets go of the companions of content that has been put back, or that a deploy has written anew.
     pub fn release_companions(&self, verdicts: &mut Verdicts) {
         let is_cause = |(kind, evidence): &(Kind, Evidence)| {
-            is_open(*kind, evidence) && self.lens.is_content(&evidence.delta.path)
+            is_open(*kind, evidence) && self.view.is_content(&evidence.delta.path)
         };
         let is_settled = self.remembered.iter().any(is_cause) && !verdicts.evidence.iter().any(is_cause);
         verdicts.evidence.retain_mut(|(kind, evidence)| {
             if !is_open(*kind, evidence) {
                 return true;
             }
-            if is_settled && self.lens.is_companion(&evidence.delta.path) {
+            if is_settled && self.view.is_companion(&evidence.delta.path) {
                 *kind = Kind::StateStale;
                 evidence.absorbed = false;
                 return !evidence.is_stored;
@@ -56,7 +56,7 @@ impl Case<'_> {
             let was_seen = |(_, known): &(Kind, Evidence)| self.comparer.same_outcome(&known.delta, delta);
             let was_drift = self.remembered.iter().filter(|(kind, _)| !kind.is_undeployed()).any(was_seen);
             self.mentions(delta.path.attribute())
-                && self.lens.is_content(&delta.path)
+                && self.view.is_content(&delta.path)
                 && !was_drift
                 && !self.deploy.as_ref().is_some_and(|plan| plan.touches(delta))
         })
@@ -66,9 +66,9 @@ impl Case<'_> {
     fn is_derived(&self, evidence: &Evidence) -> bool {
         let path = &evidence.delta.path;
         let is_left_to_provider = || {
-            self.lens.shape.is_computed(path)
+            self.view.schema.is_computed(path)
                 && !self.mentions(path.attribute())
-                && self.lens.rules.rate(path).is_none_or(|rating| rating.severity < Some(Severity::High))
+                && self.view.rules.rate(path).is_none_or(|rating| rating.severity < Some(Severity::High))
         };
         !evidence.delta.element && (self.is_read_only(&evidence.delta) || is_left_to_provider())
     }

@@ -5,8 +5,8 @@ use serde_json::Value;
 use super::case::Case;
 use super::real::Verdicts;
 use crate::drift::compare::Delta;
-use crate::drift::evidence::Evidence;
-use crate::drift::finding::Kind;
+use crate::drift::model::evidence::Evidence;
+use crate::drift::model::finding::Kind;
 
 impl Case<'_> {
     /// Why a difference on an echo is no finding, if it is none.
@@ -19,14 +19,14 @@ impl Case<'_> {
             return Some("a managed sibling put it there");
         }
         let has_left = (delta.element && delta.after.is_null())
-            || self.lens.rules.is_at_rest(attribute, &self.real[attribute]);
+            || self.view.rules.is_at_rest(attribute, &self.real[attribute]);
         (has_left && self.leaves_unset(delta))
             .then_some("it left an echo; a missing sibling is reported on the sibling")
     }
 
     /// A deploy has just removed the sibling, without which the cloud falls back to a value of its own.
     pub fn fell_back(&self, attribute: &str) -> bool {
-        self.lens.rules.falls_back_without(attribute, &self.real, &self.shared.departed)
+        self.view.rules.falls_back_without(attribute, &self.real, &self.shared.departed)
     }
 
     /// An element that came and was stored between two passes is in no plan; only the baseline tells.
@@ -43,7 +43,7 @@ impl Case<'_> {
             let is_new = !judged.any(|other| self.comparer.same_subject(other, &delta))
                 && !self.remembered.iter().any(was_drift);
             if is_new
-                && self.lens.rules.is_echo(attribute)
+                && self.view.rules.is_echo(attribute)
                 && (!self.mentions(attribute) || self.is_left_to_siblings(attribute))
                 && !self.follows_a_deploy(&delta)
                 && !self.fell_back(attribute)
@@ -69,7 +69,7 @@ impl Case<'_> {
     fn is_left_to_siblings(&self, attribute: &str) -> bool {
         let mut planned = self.deploy.iter().flat_map(|plan| &plan.deltas);
         let elements = self.state[attribute].as_array().into_iter().flatten();
-        let mut atoms = elements.flat_map(|element| self.lens.rules.atoms(attribute, element));
+        let mut atoms = elements.flat_map(|element| self.view.rules.atoms(attribute, element));
         self.code_is_known()
             && planned.all(|delta| delta.path.attribute() != attribute)
             && atoms.any(|atom| self.is_explained(attribute, Some(&atom)))
@@ -77,14 +77,14 @@ impl Case<'_> {
 
     fn is_explained(&self, attribute: &str, added: Option<&Value>) -> bool {
         let is_beside = |position| self.is_beside(position) == Some(true);
-        self.lens.rules.explains(attribute, &self.real, added, &self.shared.siblings, is_beside)
+        self.view.rules.explains(attribute, &self.real, added, &self.shared.siblings, is_beside)
     }
 
     /// It moved along with something that the code sets, as an address does with the instance's type.
     fn follows_a_deploy(&self, delta: &Delta) -> bool {
         self.rewritten().any(|cause| {
             self.is_read_only(delta)
-                || self.lens.rules.follows(delta.path.attribute(), cause.path.attribute())
+                || self.view.rules.follows(delta.path.attribute(), cause.path.attribute())
         })
     }
 }

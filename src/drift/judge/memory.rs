@@ -7,12 +7,12 @@ use serde_json::Value;
 use super::case::Case;
 use super::real::Verdicts;
 use super::shared::Shared;
-use super::{Baseline, Memory, Observation};
+use super::{Baseline, JudgeInput, Memory};
 use crate::drift::compare::Delta;
-use crate::drift::evidence::{Evidence, Tracked};
-use crate::drift::finding::Kind;
+use crate::drift::model::evidence::{Evidence, TrackedFinding};
+use crate::drift::model::finding::Kind;
+use crate::drift::model::values::is_empty;
 use crate::drift::secrets::DigestKey;
-use crate::drift::values::is_empty;
 use crate::graph::address::Address;
 
 /// What tells one object from another at the same address, and finds it again at a new one.
@@ -26,7 +26,7 @@ pub(super) fn is_new_object(
     key: &DigestKey,
     address: &Address,
     attributes: &Value,
-    earlier: &[&Tracked],
+    earlier: &[&TrackedFinding],
 ) -> bool {
     let mut known = earlier.iter().filter_map(|tracked| tracked.grounds.object.as_ref());
     known.any(|object| object_identity(key, address, attributes).is_some_and(|now| now != *object))
@@ -34,10 +34,10 @@ pub(super) fn is_new_object(
 
 /// Remembered findings by their resource's present address in the state, following moves.
 pub(super) fn by_resource<'a>(
-    observation: &Observation<'_>,
+    input: &JudgeInput<'_>,
     memory: &'a Memory,
-) -> BTreeMap<Address, Vec<&'a Tracked>> {
-    let Observation { state, knowledge, .. } = observation;
+) -> BTreeMap<Address, Vec<&'a TrackedFinding>> {
+    let JudgeInput { state, knowledge, .. } = input;
     let identity_at = |address: &Address| {
         object_identity(knowledge.key, address, &state.instances.get(address)?.attributes)
     };
@@ -55,7 +55,7 @@ pub(super) fn by_resource<'a>(
         }
         holders
     });
-    let mut by_resource: BTreeMap<Address, Vec<&Tracked>> = BTreeMap::new();
+    let mut by_resource: BTreeMap<Address, Vec<&TrackedFinding>> = BTreeMap::new();
     for tracked in &memory.findings {
         let (was_at, object) = (&tracked.grounds.state_address, &tracked.grounds.object);
         let elsewhere =
@@ -80,7 +80,7 @@ pub(super) fn baseline_of(
     let own = shared.memory.baselines.get(stored_at).and_then(Baseline::object);
     let own = own.filter(|sealed| open(&sealed["id"]) == state["id"]);
     let left_behind = || {
-        let ids = stored_forms(shared.observation.knowledge.key, &state["id"]);
+        let ids = stored_forms(shared.input.knowledge.key, &state["id"]);
         ids.iter()
             .find_map(|id| shared.vacated.get(&(stored_at.resource_type.as_str(), id.to_string())).copied())
     };
@@ -173,7 +173,7 @@ impl Case<'_> {
     fn code_sets_real(&self, known: &Evidence) -> bool {
         let path = &known.delta.path;
         let is_mentioned = self.mentions(path.attribute());
-        let is_computed = self.lens.shape.is_computed(path);
+        let is_computed = self.view.schema.is_computed(path);
         let is_literal = self.block.literal(path).is_some();
         if known.code_decides {
             return is_mentioned || !is_computed;

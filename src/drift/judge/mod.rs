@@ -3,17 +3,19 @@
 //! Each attribute has three values: code, state and real. A finding closes only on evidence that it
 //! no longer holds, never because a plan stopped listing it.
 
+pub mod alias;
+mod cached_normal_plan;
 mod case;
 mod code_plan;
 mod companions;
 mod echoes;
-mod kept_corrections;
 mod memory;
+pub mod overlap;
 mod owners;
+mod probe_result;
 mod real;
 mod record;
 mod shared;
-mod sight;
 #[cfg(test)]
 pub(crate) mod tests;
 mod undeployed;
@@ -24,38 +26,38 @@ use std::collections::{BTreeMap, BTreeSet};
 use chrono::{DateTime, Utc};
 use serde_json::Value;
 
+pub use self::cached_normal_plan::{CachedNormalPlan, Premises};
 use self::case::Case;
 pub use self::code_plan::CodePlan;
-pub use self::kept_corrections::{KeptCorrections, Premises};
+pub use self::probe_result::ProbeResult;
 use self::record::Recorder;
 pub use self::record::{BACK_AT_EXPECTED, EXISTS_AGAIN};
 use self::shared::Shared;
-pub use self::sight::Sight;
 pub use self::upgrade::ProviderVersions;
-use super::evidence::Tracked;
-use super::finding::Finding;
-use super::lens::Knowledge;
+use super::estate::selectors::Selector;
+use super::estate::survey::{Neighbours, Survey};
+use super::model::evidence::TrackedFinding;
+use super::model::finding::Finding;
+use super::model::report::NoiseItem;
 use super::plan::Plan;
-use super::report::NoiseItem;
 use super::rules::{Rules, Siblings};
-use super::selectors::Selector;
-use super::survey::{Neighbours, Survey};
+use super::view::Knowledge;
 use crate::graph::address::Address;
 use crate::graph::partition::{DeclaredSubgraph, Partition};
 use crate::graph::state::{Instance, State};
 
 /// What one pass saw.
-pub struct Observation<'a> {
+pub struct JudgeInput<'a> {
     pub stack: &'a str,
     pub state: &'a State,
     pub partition: &'a Partition,
     pub declared: &'a [DeclaredSubgraph],
-    /// The resources to judge, by their addresses in the state. `sight` must have seen each.
+    /// The resources to judge, by their addresses in the state. `probed` must have seen each.
     pub scope: &'a BTreeSet<Address>,
-    pub sight: &'a Sight,
+    pub probed: &'a ProbeResult,
     pub code: &'a CodePlan,
     /// Real against code, for the resources that [`Judgement::unexplained`] named.
-    pub corrections: Option<&'a Plan>,
+    pub normal_plan: Option<&'a Plan>,
     pub survey: &'a Survey,
     pub neighbours: &'a Neighbours,
     pub versions: &'a ProviderVersions,
@@ -66,7 +68,7 @@ pub struct Observation<'a> {
 /// What earlier passes left.
 #[derive(Default)]
 pub struct Memory {
-    pub findings: Vec<Tracked>,
+    pub findings: Vec<TrackedFinding>,
     pub baselines: BTreeMap<Address, Baseline>,
 }
 
@@ -88,7 +90,7 @@ impl Baseline {
 #[derive(Default)]
 pub struct Judgement {
     /// Every open finding of the stack, those that this pass did not look at included.
-    pub open: Vec<Tracked>,
+    pub open: Vec<TrackedFinding>,
     /// With the reason.
     pub closed: Vec<(Finding, String)>,
     pub noise: Vec<NoiseItem>,
@@ -107,31 +109,29 @@ pub struct Judgement {
 impl Judgement {
     /// Whether it has drift that `memory` does not.
     pub fn has_news_for(&self, memory: &Memory) -> bool {
-        let known: BTreeMap<&str, &Tracked> =
+        let known: BTreeMap<&str, &TrackedFinding> =
             memory.findings.iter().map(|tracked| (tracked.finding.id.as_str(), tracked)).collect();
         let mut drift = self.open.iter().filter(|tracked| tracked.finding.kind.is_drift());
         drift.any(|now| known.get(now.finding.id.as_str()).is_none_or(|known| !known.is_same_drift(now)))
     }
 }
 
-pub fn judge(observation: &Observation<'_>, memory: &Memory) -> Judgement {
-    let mut remembered = memory::by_resource(observation, memory);
-    let mut recorder = Recorder::new(observation, memory);
-    let vacated = shared::vacated(observation, memory);
-    let shared = Shared::new(observation, memory, &vacated);
-    for stored_at in observation.scope {
-        if let Some(seen) = observation.sight.seen.get(stored_at) {
+pub fn judge(input: &JudgeInput<'_>, memory: &Memory) -> Judgement {
+    let mut remembered = memory::by_resource(input, memory);
+    let mut recorder = Recorder::new(input, memory);
+    let vacated = shared::vacated(input, memory);
+    let shared = Shared::new(input, memory, &vacated);
+    for stored_at in input.scope {
+        if let Some(seen) = input.probed.seen.get(stored_at) {
             let earlier = remembered.remove(stored_at).unwrap_or_default();
             Case::open(&shared, stored_at, Some(seen), &earlier, |case| recorder.add(case, &earlier));
         }
     }
 
     // What the state lacks has nothing to probe, so every pass can judge it.
-    let is_unstored = |address: &&Address| !observation.state.instances.contains_key(address);
-    let coming =
-        observation.code.pending.iter().filter(|(_, pending)| pending.change.previous_address.is_none());
-    let mentioned =
-        coming.map(|(address, _)| address).chain(&observation.code.deposed).chain(remembered.keys());
+    let is_unstored = |address: &&Address| !input.state.instances.contains_key(address);
+    let coming = input.code.pending.iter().filter(|(_, pending)| pending.change.previous_address.is_none());
+    let mentioned = coming.map(|(address, _)| address).chain(&input.code.deposed).chain(remembered.keys());
     for address in mentioned.filter(is_unstored).cloned().collect::<BTreeSet<_>>() {
         let earlier = remembered.remove(&address).unwrap_or_default();
         Case::open(&shared, &address, None, &earlier, |case| recorder.add(case, &earlier));

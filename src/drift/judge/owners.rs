@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::case::Case;
-use crate::drift::cloud::{Location, provider_of};
 use crate::drift::compare::Delta;
-use crate::drift::evidence::Evidence;
-use crate::drift::path::{AttributePath, Step};
-use crate::drift::rating::tag_key;
+use crate::drift::estate::cloud::{Location, provider_of};
+use crate::drift::model::evidence::Evidence;
+use crate::drift::model::path::{AttributePath, Step};
+use crate::drift::rules::rating::tag_key;
 use crate::drift::secrets::holds_seal;
 use crate::graph::address::Address;
 
@@ -19,7 +19,7 @@ const SYNONYMS: [(&str, &str); 3] =
 
 impl Case<'_> {
     pub fn location(&self) -> Option<&Location> {
-        self.shared.observation.survey.locations.get(self.stored_at)
+        self.shared.input.survey.locations.get(self.stored_at)
     }
 
     /// Whether a name means the same to the resource at this position of `shared.managed`, if that is known.
@@ -57,7 +57,7 @@ impl Case<'_> {
         };
         let parent = (self.address.resource_type.as_str(), &self.real);
         let owners =
-            key.map(|key| self.lens.rules.owners_of_key(parent, &delta.path, key, &self.shared.siblings));
+            key.map(|key| self.view.rules.owners_of_key(parent, &delta.path, key, &self.shared.siblings));
         owners.unwrap_or_default()
     }
 
@@ -73,7 +73,7 @@ impl Case<'_> {
             provider_of(other.address) == provider_of(self.address) && drift.iter().all(is_shared)
         };
         let is_same_type = plain_type(self.address) == plain_type(other.address);
-        let cloud = self.shared.observation.knowledge.rules.cloud(provider_of(self.address));
+        let cloud = self.shared.input.knowledge.rules.cloud(provider_of(self.address));
         match (self.is_beside(position), cloud.and_then(|cloud| cloud.are_one(&self.real, other.values))) {
             (Some(false), _) | (_, Some(false)) | (None, None) => false,
             (_, Some(true)) => is_same_type || shares_tags(),
@@ -85,11 +85,11 @@ impl Case<'_> {
     fn agrees_with(&self, other: &Value, drift: &[Evidence]) -> bool {
         let agrees = |name: &str| {
             let (own, theirs) = text_at(&self.real, name).zip(text_at(other, name))?;
-            Some(own == theirs || holds_seal(&theirs.into()) || self.lens.hides(&AttributePath::of(name)))
+            Some(own == theirs || holds_seal(&theirs.into()) || self.view.hides(&AttributePath::of(name)))
         };
         let is_left_out = |name: &str| {
             drift.iter().any(|evidence| evidence.delta.path.attribute() == name)
-                || self.lens.rules.noise(&AttributePath::of(name)).is_some()
+                || self.view.rules.noise(&AttributePath::of(name)).is_some()
         };
         let mut names = self.real.as_object().into_iter().flatten().map(|(name, _)| name);
         agrees("arn").unwrap_or_else(|| names.all(|name| is_left_out(name) || agrees(name) != Some(false)))

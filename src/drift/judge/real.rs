@@ -4,11 +4,11 @@ use serde_json::Value;
 
 use super::case::Case;
 use crate::drift::compare::{Comparer, Delta};
-use crate::drift::evidence::Evidence;
-use crate::drift::finding::{Kind, Severity, UNKNOWN};
-use crate::drift::path::AttributePath;
-use crate::drift::rating::rate;
-use crate::drift::values::is_empty;
+use crate::drift::model::evidence::Evidence;
+use crate::drift::model::finding::{Kind, Severity, UNKNOWN};
+use crate::drift::model::path::AttributePath;
+use crate::drift::model::values::is_empty;
+use crate::drift::rules::rating::rate;
 
 /// What one resource's differences come to, before they are gathered into findings.
 #[derive(Default)]
@@ -42,7 +42,7 @@ impl Case<'_> {
             let is_known =
                 |(_, known): &(Kind, Evidence)| self.comparer.same_outcome(&known.delta, &evidence.delta);
             kind.is_drift()
-                && self.lens.rules.is_echo(evidence.delta.path.attribute())
+                && self.view.rules.is_echo(evidence.delta.path.attribute())
                 && !self.remembered.iter().any(is_known)
         });
         verdicts
@@ -51,7 +51,7 @@ impl Case<'_> {
     /// Why a difference is covered by `ignore_changes` or a rule, if it is.
     pub fn ignored_by(&self, delta: &Delta) -> Option<String> {
         if let Some(path) =
-            self.declaration.and_then(|declaration| declaration.ignoring(&delta.path, self.lens.shape))
+            self.declaration.and_then(|declaration| declaration.ignoring(&delta.path, self.view.schema))
         {
             return Some(if path.is_empty() {
                 "ignore_changes = all".into()
@@ -59,7 +59,7 @@ impl Case<'_> {
                 format!("ignore_changes covers {path}")
             });
         }
-        let rating = rate(self.lens, delta);
+        let rating = rate(self.view, delta);
         let described =
             || rating.reason.iter().fold(rating.rule.clone(), |rule, reason| format!("{rule}: {reason}"));
         rating.severity.is_none().then(described)
@@ -70,7 +70,7 @@ impl Case<'_> {
         if self.is_anothers_key(delta) {
             return Some("another resource manages this key");
         }
-        if !self.lens.rules.is_echo(attribute) {
+        if !self.view.rules.is_echo(attribute) {
             let is_first_reading = self.state[attribute].is_null() && self.is_read_only(delta);
             return is_first_reading.then_some("a computed value that the state had not recorded yet");
         }
@@ -123,14 +123,14 @@ impl Case<'_> {
             || (is_empty(&delta.before) && self.is_read_only(delta));
         // New fields tell of an upgrade that came before driftd first saw the state.
         is_systematic
-            && (self.shared.observation.versions.is_upgraded(self.provider()) || !self.unrecorded.is_empty())
-            && !self.lens.rules.is_echo(attribute)
-            && rate(self.lens, delta).severity < Some(Severity::High)
+            && (self.shared.input.versions.is_upgraded(self.provider()) || !self.unrecorded.is_empty())
+            && !self.view.rules.is_echo(attribute)
+            && rate(self.view, delta).severity < Some(Severity::High)
     }
 
     pub fn provider(&self) -> &str {
         self.shared
-            .observation
+            .input
             .state
             .instances
             .get(self.stored_at)
@@ -139,7 +139,7 @@ impl Case<'_> {
 
     fn add_unrecorded(&self, verdicts: &mut Verdicts) {
         if !self.unrecorded.is_empty() {
-            let all = Comparer::new(self.lens).compare(&self.state, &self.real).deltas.into_iter();
+            let all = Comparer::new(self.view).compare(&self.state, &self.real).deltas.into_iter();
             let in_new_fields = all.filter(|delta| self.unrecorded.covers(&delta.path));
             verdicts
                 .evidence
@@ -148,6 +148,6 @@ impl Case<'_> {
     }
 
     pub fn is_read_only(&self, delta: &Delta) -> bool {
-        self.lens.shape.is_read_only(&delta.path)
+        self.view.schema.is_read_only(&delta.path)
     }
 }

@@ -6,18 +6,18 @@ use sha2::{Digest, Sha256};
 
 use super::case::{Case, Planned};
 use super::memory::object_identity;
-use super::{Judgement, Memory, Observation};
-use crate::drift::evidence::{Evidence, Grounds, Tracked};
-use crate::drift::finding::{Finding, Kind, Severity};
-use crate::drift::path::AttributePath;
+use super::{JudgeInput, Judgement, Memory};
+use crate::drift::model::evidence::{Evidence, Grounds, TrackedFinding};
+use crate::drift::model::finding::{Finding, Kind, Severity};
+use crate::drift::model::path::AttributePath;
+use crate::drift::model::report::NoiseItem;
 use crate::drift::plan::PlannedAction;
-use crate::drift::rating::{built_in, is_rated_by_user, rate, rate_selected};
-use crate::drift::report::NoiseItem;
 use crate::drift::rules::Rating;
+use crate::drift::rules::rating::{built_in, is_rated_by_user, rate, rate_selected};
 use crate::drift::secrets::shown_path;
 use crate::graph::address::Address;
-use crate::graph::names::listed;
 use crate::graph::partition::declared_for;
+use crate::text::listed;
 
 /// The only reasons for closing that prove a revert.
 pub const EXISTS_AGAIN: &str = "the object exists again";
@@ -45,34 +45,33 @@ impl Draft {
 }
 
 pub(super) struct Recorder<'a> {
-    observation: &'a Observation<'a>,
+    input: &'a JudgeInput<'a>,
     judgement: Judgement,
     taken_ids: BTreeSet<String>,
 }
 
 impl<'a> Recorder<'a> {
-    pub fn new(observation: &'a Observation<'a>, memory: &Memory) -> Recorder<'a> {
-        let vacated =
-            memory.baselines.keys().filter(|address| !observation.state.instances.contains_key(address));
+    pub fn new(input: &'a JudgeInput<'a>, memory: &Memory) -> Recorder<'a> {
+        let vacated = memory.baselines.keys().filter(|address| !input.state.instances.contains_key(address));
         // A baseline that no resource has claimed may yet be claimed by one that this pass left out.
-        let saw_everything = observation.scope.len() == observation.partition.subgraph_of.len();
+        let saw_everything = input.scope.len() == input.partition.subgraph_of.len();
         let baselines = vacated.filter(|_| saw_everything).map(|address| (address.clone(), None)).collect();
         let taken_ids = memory.findings.iter().map(|tracked| tracked.finding.id.clone()).collect();
-        Recorder { observation, judgement: Judgement { baselines, ..Judgement::default() }, taken_ids }
+        Recorder { input, judgement: Judgement { baselines, ..Judgement::default() }, taken_ids }
     }
 
-    pub fn add(&mut self, case: &Case<'_>, earlier: &[&Tracked]) {
+    pub fn add(&mut self, case: &Case<'_>, earlier: &[&TrackedFinding]) {
         let mut drafts =
             if case.real.is_null() { missing(case, earlier) } else { self.existing(case, earlier) };
         let mut earlier = earlier.to_vec();
         // What cannot be looked at stays as it is.
         let is_in_code = !case.code_is_known() || case.pending.is_some();
-        let is_unverifiable = |tracked: &mut &Tracked| match tracked.finding.kind {
+        let is_unverifiable = |tracked: &mut &TrackedFinding| match tracked.finding.kind {
             Kind::OutOfBand | Kind::Conflict => case.real.is_null() && (is_in_code || !case.state.is_null()),
             kind if kind.is_undeployed() => !case.code_is_known(),
             _ => false,
         };
-        let unverifiable: Vec<&Tracked> = earlier.extract_if(.., is_unverifiable).collect();
+        let unverifiable: Vec<&TrackedFinding> = earlier.extract_if(.., is_unverifiable).collect();
         drafts.retain(|draft| unverifiable.iter().all(|kept| kept.finding.kind != draft.kind));
         self.keep(case.stored_at, &unverifiable);
 
@@ -90,7 +89,7 @@ impl<'a> Recorder<'a> {
     }
 
     /// Carries findings over unjudged, into whichever subgraph now has their resource.
-    pub fn keep(&mut self, stored_at: &Address, findings: &[&Tracked]) {
+    pub fn keep(&mut self, stored_at: &Address, findings: &[&TrackedFinding]) {
         for tracked in findings {
             let mut kept = (*tracked).clone();
             if kept.grounds.state_address != *stored_at {
@@ -106,11 +105,11 @@ impl<'a> Recorder<'a> {
         self.judgement
     }
 
-    fn existing(&mut self, case: &Case<'_>, earlier: &[&Tracked]) -> Vec<Draft> {
+    fn existing(&mut self, case: &Case<'_>, earlier: &[&TrackedFinding]) -> Vec<Draft> {
         let verdicts = case.judge_real();
         self.judgement.noise.extend(verdicts.noise.into_iter().map(|(path, reason)| NoiseItem {
             address: case.address.clone(),
-            path: shown_path(&case.lens.seal_path(&path)),
+            path: shown_path(&case.view.seal_path(&path)),
             reason,
         }));
         if verdicts.needs_correction {
@@ -128,8 +127,13 @@ impl<'a> Recorder<'a> {
         by_kind.into_values().chain(undeployed).collect()
     }
 
-    fn track(&mut self, case: &Case<'_>, mut draft: Draft, earlier: Option<&Tracked>) -> Tracked {
-        let Observation { stack, now, knowledge, .. } = *self.observation;
+    fn track(
+        &mut self,
+        case: &Case<'_>,
+        mut draft: Draft,
+        earlier: Option<&TrackedFinding>,
+    ) -> TrackedFinding {
+        let JudgeInput { stack, now, knowledge, .. } = *self.input;
         draft.evidence.sort_by_cached_key(|evidence| {
             (evidence.delta.place(), evidence.delta.before.is_null(), evidence.delta.subject().to_string())
         });
@@ -138,7 +142,7 @@ impl<'a> Recorder<'a> {
             selected.iter().cloned().chain(rating(case, &draft)).max_by_key(|rating| rating.severity);
         if rating.as_ref().is_some_and(|rating| rating.severity == Some(Severity::Low)) {
             for Evidence { delta, is_vouched, .. } in &mut draft.evidence {
-                *is_vouched = is_rated_by_user(case.lens, delta)
+                *is_vouched = is_rated_by_user(case.view, delta)
                     || knowledge.rules.has_voucher(case.address, &delta.path, &case.real);
             }
         }
@@ -150,8 +154,8 @@ impl<'a> Recorder<'a> {
         let reasons = [reason(case, &draft, earlier), selected.and_then(|rating| rating.reason), contended];
         let reason = reasons.into_iter().flatten().reduce(|all, one| format!("{all}; {one}"));
         let evidence: Vec<Evidence> =
-            draft.evidence.iter().map(|evidence| evidence.sealed(case.lens)).collect();
-        let is_same_drift = |earlier: &&Tracked| earlier.grounds.has_deltas_of(&evidence);
+            draft.evidence.iter().map(|evidence| evidence.sealed(case.view)).collect();
+        let is_same_drift = |earlier: &&TrackedFinding| earlier.grounds.has_deltas_of(&evidence);
         let finding = Finding {
             id: earlier
                 .map_or_else(|| self.new_id(case.address, draft.kind), |earlier| earlier.finding.id.clone()),
@@ -185,7 +189,7 @@ impl<'a> Recorder<'a> {
             other_owners,
             evidence,
         };
-        Tracked { finding, grounds }
+        TrackedFinding { finding, grounds }
     }
 
     /// The same for the same finding on any machine. A finding that moved away keeps its ID, so the
@@ -193,7 +197,7 @@ impl<'a> Recorder<'a> {
     fn new_id(&mut self, address: &Address, kind: Kind) -> String {
         let mut id = String::new();
         loop {
-            let digest = Sha256::digest(format!("{}\n{address}\n{kind}\n{id}", self.observation.stack));
+            let digest = Sha256::digest(format!("{}\n{address}\n{kind}\n{id}", self.input.stack));
             id = hex::encode(digest)[..ID_LENGTH].to_owned();
             if self.taken_ids.insert(id.clone()) {
                 return id;
@@ -201,8 +205,8 @@ impl<'a> Recorder<'a> {
         }
     }
 
-    fn subgraph(&self, stored_at: &Address, earlier: Option<&Tracked>) -> String {
-        let placed = &self.observation.partition.subgraph_of;
+    fn subgraph(&self, stored_at: &Address, earlier: Option<&TrackedFinding>) -> String {
+        let placed = &self.input.partition.subgraph_of;
         let resource = stored_at.resource();
         let of_fellow = || {
             placed
@@ -212,7 +216,7 @@ impl<'a> Recorder<'a> {
                 .map(|(_, name)| name.as_str())
         };
         (placed.get(stored_at).map(String::as_str))
-            .or_else(|| declared_for(stored_at, self.observation.declared))
+            .or_else(|| declared_for(stored_at, self.input.declared))
             .or_else(of_fellow)
             .or(earlier.map(|earlier| earlier.finding.subgraph.as_str()))
             .map_or_else(|| resource.to_string(), str::to_owned)
@@ -220,7 +224,7 @@ impl<'a> Recorder<'a> {
 }
 
 /// For a resource with no object: it was deleted, or is not created yet.
-fn missing(case: &Case<'_>, earlier: &[&Tracked]) -> Vec<Draft> {
+fn missing(case: &Case<'_>, earlier: &[&TrackedFinding]) -> Vec<Draft> {
     let action = case.deploy.as_ref().map(|plan| &plan.action);
     let is_stored = !case.state.is_null();
     if is_stored && action == Some(&PlannedAction::Delete) {
@@ -233,7 +237,7 @@ fn missing(case: &Case<'_>, earlier: &[&Tracked]) -> Vec<Draft> {
     let mut drafts =
         if is_absorbed && !is_stored { Vec::new() } else { case.judge_undeployed(&known, earlier) };
     if is_stored || is_absorbed {
-        let rating = case.lens.rules.rate_deletion();
+        let rating = case.view.rules.rate_deletion();
         drafts.push(match rating.severity {
             Some(_) => Draft::new(Kind::Deleted),
             None => Draft::because(Kind::Ignored, format!("the object is gone; {}", rating.rule)),
@@ -246,7 +250,7 @@ fn missing(case: &Case<'_>, earlier: &[&Tracked]) -> Vec<Draft> {
 fn mark_selected(case: &Case<'_>, draft: &mut Draft) -> Option<Rating> {
     let mut first = None;
     for evidence in draft.evidence.iter_mut().filter(|_| draft.kind == Kind::OutOfBand) {
-        let rating = rate_selected(case.lens, case.address, &evidence.delta, &case.shared.selectors);
+        let rating = rate_selected(case.view, case.address, &evidence.delta, &case.shared.selectors);
         evidence.is_selected = rating.is_some();
         first = first.or(rating);
     }
@@ -255,18 +259,18 @@ fn mark_selected(case: &Case<'_>, draft: &mut Draft) -> Option<Rating> {
 
 fn rating(case: &Case<'_>, draft: &Draft) -> Option<Rating> {
     match draft.kind {
-        Kind::Deleted => Some(case.lens.rules.rate_deletion()),
+        Kind::Deleted => Some(case.view.rules.rate_deletion()),
         Kind::Conflict => Some(built_in(Severity::High, "real and code disagree")),
         Kind::OutOfBand => {
-            let ratings = draft.evidence.iter().rev().map(|evidence| rate(case.lens, &evidence.delta));
+            let ratings = draft.evidence.iter().rev().map(|evidence| rate(case.view, &evidence.delta));
             ratings.max_by_key(|rating| rating.severity)
         }
         _ => None,
     }
 }
 
-fn reason(case: &Case<'_>, draft: &Draft, earlier: Option<&Tracked>) -> Option<String> {
-    let versions = case.shared.observation.versions;
+fn reason(case: &Case<'_>, draft: &Draft, earlier: Option<&TrackedFinding>) -> Option<String> {
+    let versions = case.shared.input.versions;
     match draft.kind {
         Kind::Ignored if draft.reason.is_none() => Some(ignored_by(case, draft)),
         Kind::ProviderChange => match earlier {
@@ -320,7 +324,7 @@ fn next_deploy(case: &Case<'_>, draft: &Draft) -> Option<String> {
     (!notes.is_empty()).then(|| format!("the next deploy {}", notes.join(", and ")))
 }
 
-fn why_closed(case: &Case<'_>, tracked: &Tracked) -> &'static str {
+fn why_closed(case: &Case<'_>, tracked: &TrackedFinding) -> &'static str {
     let kind = tracked.finding.kind;
     let known =
         case.remembered.iter().filter(|(of, evidence)| *of == kind && !case.is_read_only(&evidence.delta));

@@ -5,15 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::{Memory, Observation, upgrade};
-use crate::drift::cloud::Location;
-use crate::drift::path::AttributePath;
+use super::{JudgeInput, Memory, upgrade};
+use crate::drift::estate::cloud::Location;
+use crate::drift::estate::selectors::{Selector, Selectors, selectors_in, selectors_in_drift};
+use crate::drift::model::path::AttributePath;
 use crate::drift::rules::Siblings;
-use crate::drift::selectors::{Selector, Selectors, selectors_in, selectors_in_drift};
 use crate::graph::address::Address;
 
 pub(super) struct Shared<'a> {
-    pub observation: &'a Observation<'a>,
+    pub input: &'a JudgeInput<'a>,
     pub memory: &'a Memory,
     pub moved_everywhere: BTreeMap<&'a str, BTreeSet<&'a str>>,
     /// As the state has them, as they really are, and in other stacks.
@@ -42,29 +42,25 @@ pub(super) struct Managed<'a> {
 }
 
 /// The baselines at addresses that the state no longer has, each with its type.
-pub(super) fn vacated<'a>(observation: &Observation<'_>, memory: &'a Memory) -> Vec<(&'a str, Value)> {
+pub(super) fn vacated<'a>(input: &JudgeInput<'_>, memory: &'a Memory) -> Vec<(&'a str, Value)> {
     (memory.baselines.iter())
-        .filter(|(address, _)| !observation.state.instances.contains_key(address))
+        .filter(|(address, _)| !input.state.instances.contains_key(address))
         .filter_map(|(address, baseline)| Some((address.resource_type.as_str(), baseline.object()?)))
         .collect()
 }
 
 impl<'a> Shared<'a> {
-    pub fn new(
-        observation: &'a Observation<'a>,
-        memory: &'a Memory,
-        vacated: &'a [(&'a str, Value)],
-    ) -> Shared<'a> {
-        let rules = observation.knowledge.rules;
-        let managed = managed(observation);
+    pub fn new(input: &'a JudgeInput<'a>, memory: &'a Memory, vacated: &'a [(&'a str, Value)]) -> Shared<'a> {
+        let rules = input.knowledge.rules;
+        let managed = managed(input);
         let mut by_id: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
         for (position, one) in managed.iter().enumerate() {
             let id = one.location.and_then(|location| location.cloud.id.as_deref());
             id.into_iter().for_each(|id| by_id.entry(id).or_default().push(position));
         }
-        let by_hand = selected_by_hand(observation, memory);
-        let own = observation.survey.selectors.iter().chain(&by_hand).map(|selector| (None, selector));
-        let others = (observation.neighbours.iter()).flat_map(|(stack, neighbour)| {
+        let by_hand = selected_by_hand(input, memory);
+        let own = input.survey.selectors.iter().chain(&by_hand).map(|selector| (None, selector));
+        let others = (input.neighbours.iter()).flat_map(|(stack, neighbour)| {
             neighbour
                 .selectors
                 .iter()
@@ -72,16 +68,16 @@ impl<'a> Shared<'a> {
                 .map(move |selector| (Some(stack.as_str()), selector))
         });
         let mut shared = Shared {
-            observation,
+            input,
             memory,
-            moved_everywhere: upgrade::moved_everywhere(observation.sight),
+            moved_everywhere: upgrade::moved_everywhere(input.probed),
             siblings: Siblings::new(
                 rules,
                 managed.iter().map(|one| (one.address.resource_type.as_str(), one.values)),
             ),
             managed,
             by_id,
-            selectors: Selectors::new(observation.knowledge.key, own.chain(others)),
+            selectors: Selectors::new(input.knowledge.key, own.chain(others)),
             selected_by_hand: by_hand,
             departed: Siblings::new(rules, vacated.iter().map(|(of_type, object)| (*of_type, object))),
             vacated: BTreeMap::new(),
@@ -90,7 +86,7 @@ impl<'a> Shared<'a> {
         for (of_type, object) in vacated {
             shared.vacated.entry((*of_type, object["id"].to_string())).or_insert(object);
         }
-        for (block, declaration) in &observation.code.declarations {
+        for (block, declaration) in &input.code.declarations {
             for trigger in &declaration.replace_triggered_by {
                 let triggered = shared.triggers.entry(&trigger.resource).or_default();
                 triggered.entry(block).or_default().push(&trigger.attribute);
@@ -100,11 +96,11 @@ impl<'a> Shared<'a> {
     }
 }
 
-fn managed<'a>(observation: &Observation<'a>) -> Vec<Managed<'a>> {
-    let Observation { state, sight, survey, neighbours, .. } = *observation;
+fn managed<'a>(input: &JudgeInput<'a>) -> Vec<Managed<'a>> {
+    let JudgeInput { state, probed, survey, neighbours, .. } = *input;
     let mut all = Vec::new();
     for (address, instance) in state.managed() {
-        let real = sight.seen.get(address).filter(|seen| seen.differs()).map(|seen| &seen.real);
+        let real = probed.seen.get(address).filter(|seen| seen.differs()).map(|seen| &seen.real);
         let (sides, location) =
             ([&instance.attributes].into_iter().chain(real), survey.locations.get(address));
         all.extend(sides.filter(|side| !side.is_null()).map(|values| Managed {
@@ -126,12 +122,12 @@ fn managed<'a>(observation: &Observation<'a>) -> Vec<Managed<'a>> {
 }
 
 /// A policy that was edited by hand selects as it really is, not as the state has it.
-fn selected_by_hand(observation: &Observation<'_>, memory: &Memory) -> Vec<Selector> {
-    let Observation { sight, knowledge, .. } = observation;
-    let moved = sight.seen.iter().filter(|(_, seen)| seen.differs());
+fn selected_by_hand(input: &JudgeInput<'_>, memory: &Memory) -> Vec<Selector> {
+    let JudgeInput { probed, knowledge, .. } = input;
+    let moved = probed.seen.iter().filter(|(_, seen)| seen.differs());
     let mut selectors = selectors_in(moved.map(|(address, seen)| (address, &seen.real)), knowledge);
     let unseen =
-        memory.findings.iter().filter(|tracked| !sight.seen.contains_key(&tracked.grounds.state_address));
+        memory.findings.iter().filter(|tracked| !probed.seen.contains_key(&tracked.grounds.state_address));
     selectors.extend(selectors_in_drift(unseen.map(|tracked| &tracked.finding), knowledge));
     selectors
 }

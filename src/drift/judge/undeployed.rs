@@ -4,8 +4,8 @@ use super::case::{Case, Planned};
 use super::code_plan::Pending;
 use super::record::Draft;
 use crate::drift::compare::Delta;
-use crate::drift::evidence::{Evidence, Tracked};
-use crate::drift::finding::Kind;
+use crate::drift::model::evidence::{Evidence, TrackedFinding};
+use crate::drift::model::finding::Kind;
 use crate::drift::plan::PlannedAction;
 
 const STATE_MOVED: &str = "the state moved and the code did not: either a deploy from another commit, \
@@ -13,9 +13,9 @@ const STATE_MOVED: &str = "the state moved and the code did not: either a deploy
 
 impl Case<'_> {
     /// `judged` is what was found about real, which already tells of some of the plan's changes.
-    pub fn judge_undeployed(&self, judged: &[(Kind, Evidence)], earlier: &[&Tracked]) -> Vec<Draft> {
+    pub fn judge_undeployed(&self, judged: &[(Kind, Evidence)], earlier: &[&TrackedFinding]) -> Vec<Draft> {
         let mut reasons = Vec::new();
-        if self.shared.observation.code.deposed.contains(self.address) {
+        if self.shared.input.code.deposed.contains(self.address) {
             reasons.push("a deploy would destroy a deposed object".to_owned());
         }
         let (mut code, mut input) = (Draft::new(Kind::CodeChange), Draft::new(Kind::InputChange));
@@ -76,7 +76,7 @@ impl Case<'_> {
     }
 
     /// Whether the deploy would take the resource back to how it was when last judged.
-    fn state_moved(&self, plan: &Planned, evidence: &[Evidence], earlier: &[&Tracked]) -> bool {
+    fn state_moved(&self, plan: &Planned, evidence: &[Evidence], earlier: &[&TrackedFinding]) -> bool {
         let baselines = &self.shared.memory.baselines;
         let was_flagged = earlier
             .iter()

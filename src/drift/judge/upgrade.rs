@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::sight::Sight;
-use crate::drift::path::{AttributePath, Step};
-use crate::drift::values::{KeyPaths, is_unset};
+use super::probe_result::ProbeResult;
+use crate::drift::model::path::{AttributePath, Step};
+use crate::drift::model::values::{KeyPaths, is_unset};
 
 /// Provider versions by `namespace/type`. A state does not record them, so driftd does.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -83,9 +83,9 @@ pub(super) fn unrecorded(stored: &Value, upgraded: &Value) -> KeyPaths {
 }
 
 /// Types with the attributes that moved on every one of their several instances at once.
-pub(super) fn moved_everywhere(sight: &Sight) -> BTreeMap<&str, BTreeSet<&str>> {
+pub(super) fn moved_everywhere(probed: &ProbeResult) -> BTreeMap<&str, BTreeSet<&str>> {
     let mut by_type: BTreeMap<&str, (usize, BTreeSet<&str>)> = BTreeMap::new();
-    for seen in sight.seen.values() {
+    for seen in probed.seen.values() {
         let all = || seen.real.as_object().into_iter().flatten().map(|(name, _)| name.as_str()).collect();
         let (count, moved) = by_type.entry(&seen.address.resource_type).or_insert_with(|| (0, all()));
         *count += 1;

@@ -6,11 +6,11 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::configuration::Configuration;
 use super::{Movement, Object, Plan, PlannedAction, ResourceChange};
-use crate::drift::configuration::Configuration;
-use crate::drift::finding::UNKNOWN;
-use crate::drift::path::AttributePath;
-use crate::drift::values::{KeyPaths, is_unset};
+use crate::drift::model::finding::UNKNOWN;
+use crate::drift::model::path::AttributePath;
+use crate::drift::model::values::{KeyPaths, is_unset};
 use crate::graph::address::Address;
 
 /// Parts of a plan that are known to do nothing when it is applied.

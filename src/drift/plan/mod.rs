@@ -3,17 +3,20 @@
 //! Plans hold secrets in the clear, so nothing that has a value implements `Debug`.
 
 pub mod absence;
+pub mod configuration;
 mod json;
+pub mod lifecycle;
+pub mod schema;
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use self::configuration::Configuration;
 pub use self::json::PlanError;
-use super::configuration::Configuration;
-use super::path::AttributePath;
-use super::values::KeyPaths;
+use super::model::path::AttributePath;
+use super::model::values::KeyPaths;
 use crate::graph::address::Address;
 
 #[derive(Clone, Default)]
@@ -49,7 +52,7 @@ pub struct ResourceChange {
 pub struct Movement {
     pub action: PlannedAction,
     pub before: Value,
-    /// Holds [`UNKNOWN`](super::finding::UNKNOWN) where only an apply would tell.
+    /// Holds [`UNKNOWN`](super::model::finding::UNKNOWN) where only an apply would tell.
     pub after: Value,
     pub sensitive: KeyPaths,
     pub sensitivity_changes: bool,

@@ -6,7 +6,7 @@ use wildmatch::WildMatch;
 
 use super::element::texts;
 use super::format::TextPattern;
-use crate::drift::cloud::Arguments;
+use crate::drift::estate::cloud::Arguments;
 
 /// Where one provider's objects say which account and region they are in.
 #[derive(Debug, Clone, Deserialize)]

@@ -7,8 +7,8 @@ use serde_json::Value;
 use super::element::{Fields, Texts, field, is_among, texts, texts_at_any};
 use super::format::{EchoRule, SetRule};
 use super::pattern::AttributePattern;
-use crate::drift::path::AttributePath;
-use crate::drift::values::{is_empty, is_unset};
+use crate::drift::model::path::AttributePath;
+use crate::drift::model::values::{is_empty, is_unset};
 
 impl EchoRule {
     pub(super) fn has_parent(&self, parent_type: &str) -> bool {

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::{Rules, Siblings};
-use crate::drift::path::AttributePath;
+use crate::drift::model::path::AttributePath;
 use crate::graph::address::Address;
 
 #[derive(serde::Deserialize)]

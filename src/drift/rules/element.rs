@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::format::SetRule;
-use crate::drift::values::is_unset;
+use crate::drift::model::values::is_unset;
 
 /// Plain values in lower case. Null, `false` and the empty string are no value.
 pub type Texts = BTreeSet<String>;

@@ -15,8 +15,8 @@ use serde_json::Value;
 
 use super::cloud::CloudRule;
 use super::pattern::AttributePattern;
-use crate::drift::finding::Severity;
-use crate::drift::path::AttributePath;
+use crate::drift::model::finding::Severity;
+use crate::drift::model::path::AttributePath;
 use crate::graph::pattern::AddressPattern;
 
 #[derive(Debug, Clone, Default, Deserialize)]

@@ -11,6 +11,7 @@ mod element;
 mod format;
 mod listing;
 mod pattern;
+pub mod rating;
 mod resource;
 mod scope;
 mod secret;
@@ -34,9 +35,9 @@ pub use self::resource::ResourceRules;
 use self::scope::{Layer, Origin, Scoped, applying};
 use self::secret::Secret;
 pub use self::siblings::Siblings;
-use super::finding::Severity;
-use super::path::AttributePath;
-use super::values::leaves;
+use super::model::finding::Severity;
+use super::model::path::AttributePath;
+use super::model::values::leaves;
 use crate::graph::address::Address;
 
 /// The name and text of each built-in file.

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use wildmatch::WildMatch;
 
-use crate::drift::path::{AttributePath, Step};
+use crate::drift::model::path::{AttributePath, Step};
 use crate::graph::address::InstanceKey;
 
 /// In a key, `*` stands for any text and `?` for one character; `**` stands for any depth. A pattern

@@ -7,9 +7,9 @@ use super::pattern::{AttributePattern, Specificity};
 use super::scope::{Applied, Layer};
 use super::secret::{KeyForms, Secret};
 use super::{Comparison, Mirror, Noise, Rating, Siblings};
-use crate::drift::finding::Severity;
-use crate::drift::path::{AttributePath, Step};
-use crate::drift::values::is_empty;
+use crate::drift::model::finding::Severity;
+use crate::drift::model::path::{AttributePath, Step};
+use crate::drift::model::values::is_empty;
 
 /// The entries that apply to one resource, each kind in the order written.
 #[derive(Debug)]

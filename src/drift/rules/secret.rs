@@ -3,7 +3,7 @@
 use wildmatch::WildMatch;
 
 use super::format::{List, SecretRule};
-use crate::drift::path::AttributePath;
+use crate::drift::model::path::AttributePath;
 
 #[derive(Debug, Clone)]
 pub struct Secret {

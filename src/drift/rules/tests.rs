@@ -1,8 +1,8 @@
 use serde_json::json;
 
 use super::*;
-use crate::drift::finding::Severity::{High, Low, Medium};
-use crate::drift::path::AttributePath;
+use crate::drift::model::finding::Severity::{High, Low, Medium};
+use crate::drift::model::path::AttributePath;
 
 fn with(user: &str) -> Rules {
     Rules::new(vec![("mine.toml".to_owned(), toml::from_str(user).unwrap())]).unwrap()

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::pattern;
-use crate::drift::finding::MASK;
+use crate::drift::model::finding::MASK;
 
 /// A longer name before a URL's `@` is taken for a token.
 const LONGEST_USER: usize = 19;

@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::DigestKey;
 use super::upstream::Upstream;
-use crate::drift::path::AttributePath;
-use crate::drift::values::{KeyPaths, is_empty};
+use crate::drift::model::path::AttributePath;
+use crate::drift::model::values::{KeyPaths, is_empty};
 use crate::graph::address::Address;
 use crate::graph::state::State;
 

@@ -9,10 +9,10 @@ use serde_json::Value;
 
 use super::settings::is_flag;
 use super::{Unsealer, is_sealed, shown};
-use crate::drift::finding::{MASK, UNKNOWN};
-use crate::drift::lens::{Knowledge, Lens};
-use crate::drift::path::AttributePath;
-use crate::drift::values::{KeyPaths, is_empty, leaves, without_types};
+use crate::drift::model::finding::{MASK, UNKNOWN};
+use crate::drift::model::path::AttributePath;
+use crate::drift::model::values::{KeyPaths, is_empty, leaves, without_types};
+use crate::drift::view::{Knowledge, ResourceView};
 use crate::graph::address::Address;
 use crate::graph::state::State;
 
@@ -20,7 +20,7 @@ use crate::graph::state::State;
 const FREE_TEXT: [&str; 4] = ["reason", "notes", "error", "detail"];
 /// In evidence, and in a change.
 const SIDES: [[&str; 3]; 2] = [["/delta/before", "/delta/after", "/other"], ["/state", "/real", "/code"]];
-/// In the kept plan of corrections, and in that of the code.
+/// In the cached normal plan, and in that of the code.
 const KEPT_SIDES: [&str; 4] =
     ["/movement/before", "/movement/after", "/change/movement/before", "/change/movement/after"];
 
@@ -82,7 +82,7 @@ impl<'a> Resealer<'a> {
     }
 
     pub fn baseline(&self, address: &Address, object: &Value) -> Value {
-        self.lens(address).seal(&AttributePath::default(), object)
+        self.view(address).seal(&AttributePath::default(), object)
     }
 
     pub fn text(&self, text: &str) -> String {
@@ -102,8 +102,8 @@ impl<'a> Resealer<'a> {
         for (name, field) in fields {
             match (name.as_str(), field) {
                 ("changes" | "evidence", Value::Array(items)) => {
-                    let lens = self.lens(address.as_ref().unwrap_or(&Address::of_no_type()));
-                    items.iter_mut().for_each(|item| difference(item, &lens));
+                    let view = self.view(address.as_ref().unwrap_or(&Address::of_no_type()));
+                    items.iter_mut().for_each(|item| difference(item, &view));
                 }
                 (name, field @ (Value::String(_) | Value::Array(_))) if FREE_TEXT.contains(&name) => {
                     self.free_text(field)
@@ -130,8 +130,8 @@ impl<'a> Resealer<'a> {
         }
     }
 
-    fn lens(&self, address: &Address) -> Lens<'_> {
-        self.knowledge.lens(address, &KeyPaths::default(), self.baselines.get(address).as_slice())
+    fn view(&self, address: &Address) -> ResourceView<'_> {
+        self.knowledge.view(address, &KeyPaths::default(), self.baselines.get(address).as_slice())
     }
 }
 
@@ -143,15 +143,15 @@ impl Place {
 }
 
 /// A piece of evidence, a change, or an alert's line about one.
-fn difference(item: &mut Value, lens: &Lens<'_>) {
+fn difference(item: &mut Value, view: &ResourceView<'_>) {
     let [of_evidence, of_change] = SIDES;
     if let Ok(place) = Place::deserialize(&item["delta"]) {
-        return reseal(item, of_evidence, &place, lens, Value::clone);
+        return reseal(item, of_evidence, &place, view, Value::clone);
     }
     let Some(text) = item["text"].as_str().map(str::to_owned) else {
         return Place::deserialize(&*item)
             .iter()
-            .for_each(|place| reseal(item, of_change, place, lens, shown));
+            .for_each(|place| reseal(item, of_change, place, view, shown));
     };
     // An alert's text is cut short, so it cannot be masked. It stays only if its values hold no secret.
     let name = item["path"].as_str().unwrap_or_default().to_owned();
@@ -160,7 +160,7 @@ fn difference(item: &mut Value, lens: &Lens<'_>) {
     let stored = item["values"].clone();
     match (path.parse(), inside.parse()) {
         (Ok(path), Ok(inside)) => {
-            reseal(&mut item["values"], of_change, &Place { path, inside, element }, lens, shown)
+            reseal(&mut item["values"], of_change, &Place { path, inside, element }, view, shown)
         }
         _ => item["values"] = Value::Null,
     }
@@ -169,14 +169,20 @@ fn difference(item: &mut Value, lens: &Lens<'_>) {
     }
 }
 
-fn reseal(holder: &mut Value, sides: [&str; 3], place: &Place, lens: &Lens<'_>, finish: fn(&Value) -> Value) {
+fn reseal(
+    holder: &mut Value,
+    sides: [&str; 3],
+    place: &Place,
+    view: &ResourceView<'_>,
+    finish: fn(&Value) -> Value,
+) {
     // An element that came or went has lost its position, so any of them may have followed the flag.
-    let may_be_argument = place.element && lens.has_secret_argument(&place.path.join(&place.inside.0));
+    let may_be_argument = place.element && view.has_secret_argument(&place.path.join(&place.inside.0));
     for side in sides {
         if let Some(value) = holder.pointer_mut(side) {
             let is_argument = may_be_argument && value.as_str().is_some_and(|text| !is_flag(text));
             let sealed =
-                if is_argument { lens.seal_whole(value) } else { lens.seal(&place.value_path(), value) };
+                if is_argument { view.seal_whole(value) } else { view.seal(&place.value_path(), value) };
             *value = finish(&sealed);
         }
     }

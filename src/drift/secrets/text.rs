@@ -9,7 +9,7 @@ use regex::Regex;
 use super::names::{OF_A_WORKLOAD, may_name_an_object, names_a_component};
 use super::settings::{Setting, settings};
 use super::{commands, credentials, pattern};
-use crate::drift::finding::MASK;
+use crate::drift::model::finding::MASK;
 
 /// How many settings may stand between a pair's `name` and its `value`.
 const PAIR_REACH: usize = 4;

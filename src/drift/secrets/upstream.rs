@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Secrets, is_word};
-use crate::drift::path::{AttributePath, Step};
+use crate::drift::model::path::{AttributePath, Step};
+use crate::drift::model::values::{leaves, without_types};
 use crate::drift::rules::Rules;
-use crate::drift::values::{leaves, without_types};
 use crate::graph::address::Address;
 use crate::graph::state::State;
 

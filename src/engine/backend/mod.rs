@@ -5,8 +5,7 @@
 //! can be out of date at once, so a caller looks before and after what it wants to trust.
 
 mod azurerm;
-mod hosted;
-mod http;
+pub(crate) mod http;
 mod identity;
 mod local;
 mod lock;
@@ -14,11 +13,11 @@ mod pg;
 mod release;
 mod s3;
 mod secrets;
-mod settings;
+pub(crate) mod settings;
 mod signing;
 #[cfg(test)]
 mod tests;
-mod web;
+pub(crate) mod web;
 
 use std::error::Error;
 use std::ffi::OsString;
@@ -27,21 +26,20 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
-use super::environment::Environment;
 use super::hcl::{Dialect, GivenVariables, declared_backend};
-use crate::drift::text::with_causes;
-pub use hosted::{Hosted, HostedError, HostedRun};
+use super::process::environment::Environment;
+use crate::text::with_causes;
 pub use lock::{Holder, LockStatus};
 use settings::Settings;
 
 /// The longest that one look may take, fetching credentials included.
-const TIME_LIMIT: Duration = Duration::from_secs(20);
+pub(crate) const TIME_LIMIT: Duration = Duration::from_secs(20);
 
 /// Where one workspace of a stack keeps its state. Clones share fetched credentials.
 #[derive(Clone)]
 pub struct Backend {
     kind: String,
-    place: Arc<Place>,
+    pub(crate) place: Arc<Place>,
     location: String,
     is_default_workspace: bool,
     secrets: Vec<String>,
@@ -78,7 +76,7 @@ pub enum BackendError {
     RemoteExecution { kind: String },
 }
 
-enum Place {
+pub(crate) enum Place {
     Local(local::StateFile),
     S3(Box<s3::Bucket>),
     Azure(Box<azurerm::Blob>),
@@ -258,7 +256,7 @@ impl Presence {
 
 /// Why a look gave no answer, in words for the user.
 #[derive(Debug)]
-struct Unseen(String);
+pub(crate) struct Unseen(pub String);
 
 impl Unseen {
     fn because(what: impl fmt::Display, cause: &dyn Error) -> Unseen {

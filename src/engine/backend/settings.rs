@@ -8,8 +8,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{BackendError, Unseen};
-use crate::engine::environment::Environment;
 use crate::engine::names::{BACKEND_RECORD, DEFAULT_WORKSPACE};
+use crate::engine::process::environment::Environment;
 
 /// Holds credentials, so it has no `Debug`.
 pub struct Settings {

@@ -8,7 +8,7 @@ use reqwest::{Certificate, Client, ClientBuilder, NoProxy, Proxy, redirect};
 
 use super::Unseen;
 use super::settings::Settings;
-use crate::drift::text::network_cause;
+use crate::text::network_cause;
 
 /// Lock records and tokens take a few kilobytes.
 const LARGEST_ANSWER: usize = 1 << 20;

@@ -11,7 +11,7 @@ use aws_lc_rs::digest::{Context, SHA256};
 use bytes::Bytes;
 
 use super::Unavailable;
-use crate::engine::scratch::create_private_folder;
+use crate::engine::files::scratch::create_private_folder;
 
 /// Entries of providers that are no longer used must go some time. The others are simply made again.
 const RETENTION: Duration = Duration::from_secs(14 * 24 * 60 * 60);

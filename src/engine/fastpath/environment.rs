@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::Unavailable;
 use super::cache::{Digest, digest_of};
-use crate::engine::environment::Environment;
+use crate::engine::process::environment::Environment;
 
 pub const REATTACH: &str = "TF_REATTACH_PROVIDERS";
 

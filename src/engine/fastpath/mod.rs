@@ -8,12 +8,13 @@
 //! - A process holds one configuration, of one stack, for its whole life.
 //! - No call that changes infrastructure is relayed. A plan made this way must never be applied.
 //! - Processes die with driftd, however it ends.
-//! - The plain engine is the authority: `shortcut` decides when a command is run again without the fast
+//! - The plain engine is the authority: `fallback` decides when a command is run again without the fast
 //!   path. A type that was wrongly trimmed away shows only as the engine's own error.
 
 mod cache;
 mod constraint;
 mod environment;
+pub(super) mod fallback;
 mod fleet;
 mod package;
 mod process;
@@ -45,10 +46,10 @@ use self::process::Launch;
 use self::relay::Relay;
 use self::schema::Schemas;
 use self::watchdog::Watchdog;
-use super::environment::Environment;
+use super::files::scratch::{create_private_folder, private_folder_in};
 use super::hcl::{Dialect, HclError, Sources, locked_providers};
 use super::names::LOCK_FILE;
-use super::scratch::{create_private_folder, private_folder_in};
+use super::process::environment::Environment;
 
 /// In bytes. It leaves room for a folder and a socket within the shortest limit, which is 104.
 const LONGEST_RUN_DIR: usize = 70;

@@ -20,7 +20,7 @@ use super::package::Package;
 use super::watchdog::Watchdog;
 use super::wire::{GRPC, Protocol, Reply, WINDOW_BYTES, framed, read_body};
 use super::{Unavailable, private_folder};
-use crate::engine::environment::Environment;
+use crate::engine::process::environment::Environment;
 
 /// A constant of the plugin protocol, which tells a provider that it was not started by hand.
 const MAGIC_COOKIE: &str = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2";

@@ -2,8 +2,8 @@
 //! would hide drift, and any release can add such a cache, so only those that were checked qualify.
 
 use super::constraint::allows;
-use crate::engine::environment::Environment;
 use crate::engine::hcl::LockedProvider;
+use crate::engine::process::environment::Environment;
 
 struct Checked {
     /// As `namespace/type`, in lower case.

@@ -5,8 +5,8 @@ use serde_json::Value;
 use super::module::Module;
 use super::syntax::{Document, Node};
 use super::tokens::Kind;
-use crate::drift::lifecycle::{Declaration, Declarations, Trigger};
-use crate::drift::path::{AttributePath, Step};
+use crate::drift::model::path::{AttributePath, Step};
+use crate::drift::plan::lifecycle::{Declaration, Declarations, Trigger};
 use crate::graph::address::{Address, Mode, ModulePath};
 
 /// Names in a resource's body that the engine keeps for itself. `_` holds arguments whose names would clash.

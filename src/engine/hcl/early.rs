@@ -11,7 +11,7 @@ use super::module::Module;
 use super::syntax::Node;
 use super::tokens::Kind;
 use super::variables::variables;
-use crate::engine::environment::Environment;
+use crate::engine::process::environment::Environment;
 
 /// Bounds the work on locals that refer to each other, or that double in size at each step.
 const MOST_STEPS: usize = 200;

@@ -11,6 +11,7 @@ mod early;
 mod literal;
 mod module;
 mod providers;
+mod references;
 mod requirements;
 mod root;
 mod selectors;
@@ -18,7 +19,6 @@ mod sources;
 mod syntax;
 mod tokens;
 mod variables;
-mod wiring;
 
 #[cfg(test)]
 mod tests;

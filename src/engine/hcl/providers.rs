@@ -7,7 +7,7 @@ use super::early::{GivenVariables, Scope};
 use super::module::{Budget, Module};
 use super::syntax::Node;
 use super::{Dialect, HclError};
-use crate::drift::cloud::Arguments;
+use crate::drift::estate::cloud::Arguments;
 
 /// No provider nests its blocks deeper.
 const DEEPEST_BLOCK: usize = 8;

@@ -12,7 +12,7 @@ use super::declarations::declarations_in;
 use super::module::{Budget, Module, files_to_read, join_lexically};
 use super::syntax::Document;
 use super::{Dialect, HclError, MODULE_LIMIT};
-use crate::drift::lifecycle::Declarations;
+use crate::drift::plan::lifecycle::Declarations;
 use crate::graph::address::{ModulePath, ModuleStep};
 
 /// Every module's configuration files, by the module's path without instance keys.

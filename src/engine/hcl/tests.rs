@@ -7,7 +7,7 @@ use tempfile::TempDir;
 
 use super::syntax::{Document, Node};
 use super::*;
-use crate::drift::lifecycle::{Declaration, Declarations};
+use crate::drift::plan::lifecycle::{Declaration, Declarations};
 
 pub fn folder(files: &[(&str, &str)]) -> TempDir {
     let dir = TempDir::new().unwrap();

@@ -8,16 +8,15 @@ use std::path::{Path, PathBuf};
 use sha2::{Digest, Sha256};
 
 use super::inputs::digest_of;
+use super::link_tree::{LinkTree, make_module_paths_relative};
 use super::{Root, locked_providers, providers, users_data_dir};
-use crate::engine::EngineError;
 use crate::engine::backend::{Backend, BackendError, declared_with};
-use crate::engine::file_lock::exclusively;
-use crate::engine::hcl;
+use crate::engine::files::lock::exclusively;
+use crate::engine::files::scratch::create_private_folder;
 use crate::engine::names::{BACKEND_RECORD, LOCK_FILE, TF_DATA_DIR, TF_PLUGIN_CACHE_DIR};
-use crate::engine::options::{arguments, path_option};
 use crate::engine::process::Invocation;
-use crate::engine::scratch::create_private_folder;
-use crate::engine::shadow::{Shadow, make_module_paths_relative};
+use crate::engine::process::options::{arguments, path_option};
+use crate::engine::{EngineError, hcl};
 
 /// In the stack's home: a digest of what the last `init` read.
 const STAMP: &str = "initialised";
@@ -55,7 +54,8 @@ impl Root {
         let stamp = self.stamp(&users_lock, &users_dir);
         if must_init || fs::read_to_string(home.join(STAMP)).ok().as_ref() != Some(&stamp) {
             remove_if_present(&home.join(STAMP)).map_err(failed())?;
-            self.shadow = Some(Shadow::of(self.path(), &users_lock, &self.runner.scratch).map_err(failed())?);
+            self.link_tree =
+                Some(LinkTree::of(self.path(), &users_lock, &self.runner.scratch).map_err(failed())?);
             self.init(&users_dir).await?;
             make_module_paths_relative(self.path(), &self.data_dir).map_err(failed())?;
             fs::write(&own_lock, fs::read(self.working_folder().join(LOCK_FILE)).unwrap_or_default())
@@ -63,10 +63,10 @@ impl Root {
             fs::write(home.join(STAMP), stamp).map_err(failed())?;
         }
         // The real folder is the more faithful place to plan in, wherever its own lock file will do.
-        self.shadow =
+        self.link_tree =
             match fs::read(&own_lock).unwrap_or_default() == fs::read(&users_lock).unwrap_or_default() {
                 true => None,
-                false => Some(Shadow::of(self.path(), &own_lock, &self.runner.scratch).map_err(failed())?),
+                false => Some(LinkTree::of(self.path(), &own_lock, &self.runner.scratch).map_err(failed())?),
             };
         self.backend = Backend::read(self.path(), &self.data_dir, &self.workspace, &self.environment)?;
         Ok(())

@@ -12,12 +12,12 @@ use sha2::{Digest, Sha256};
 use tempfile::TempPath;
 
 use super::{Root, RootSettings};
-use crate::drift::cloud::Arguments;
-use crate::drift::selectors::CodeSelectors;
+use crate::drift::estate::cloud::Arguments;
+use crate::drift::estate::selectors::CodeSelectors;
 use crate::engine::EngineError;
+use crate::engine::files::scratch::Scratch;
 use crate::engine::hcl::{self, Dialect, GivenVariables};
-use crate::engine::options::{Named, inherited_options, path_option};
-use crate::engine::scratch::Scratch;
+use crate::engine::process::options::{Named, inherited_options, path_option};
 
 /// In each list, a later item wins over an earlier one.
 #[derive(Clone, Default)]

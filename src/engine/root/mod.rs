@@ -3,8 +3,10 @@
 //! A folder that is initialised is used as it is. Any other gets an engine data directory of
 //! driftd's own; see `init`.
 
+mod fingerprint;
 mod init;
 mod inputs;
+mod link_tree;
 mod presence;
 mod providers;
 mod secrets;
@@ -20,16 +22,16 @@ use std::time::Duration;
 use sha2::Digest;
 
 pub use self::inputs::{Given, Inputs};
+use self::link_tree::LinkTree;
+use super::EngineError;
 use super::backend::{Backend, check_profile};
 use super::binary::{Binary, dialect_of};
-use super::environment::{Environment, for_engine};
+use super::fastpath::fallback::FastPathUse;
 use super::hcl::{self, Dialect, LockedProvider};
 use super::names::{DATA_FOLDER, DEFAULT_WORKSPACE, LOCK_FILE, TF_DATA_DIR, TF_WORKSPACE};
+use super::process::environment::{Environment, for_engine};
 use super::process::{Finished, Invocation, Runner};
-use super::shadow::Shadow;
-use super::shortcut::Shortcut;
 use super::terragrunt::UnitUse;
-use super::{EngineError, fingerprint};
 
 #[derive(Clone)]
 pub struct RootSettings {
@@ -71,11 +73,11 @@ pub struct Root {
     pub(super) runner: Runner,
     pub(super) settings: RootSettings,
     pub(super) environment: Environment,
-    pub(super) shortcut: Shortcut,
+    pub(super) fast_path: FastPathUse,
     /// The engine's data directory.
     data_dir: PathBuf,
     /// Set while the root's own folder lacks a lock file that will do.
-    shadow: Option<Shadow>,
+    link_tree: Option<LinkTree>,
     has_run_init: bool,
 }
 
@@ -108,9 +110,9 @@ impl Root {
             settings,
             environment,
             data_dir,
-            shadow: None,
+            link_tree: None,
             has_run_init: false,
-            shortcut: Shortcut::default(),
+            fast_path: FastPathUse::default(),
         };
         root.prepare().await?;
         Ok(root)
@@ -142,7 +144,7 @@ impl Root {
 
     /// Where the engine runs.
     pub fn working_folder(&self) -> &Path {
-        self.shadow.as_ref().map_or(self.path(), |shadow| &shadow.folder)
+        self.link_tree.as_ref().map_or(self.path(), |link_tree| &link_tree.folder)
     }
 
     pub fn data_dir(&self) -> &Path {

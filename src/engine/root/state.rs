@@ -6,12 +6,12 @@ use std::time::Duration;
 use nix::unistd::{AccessFlags, access};
 
 use super::Root;
+use super::link_tree::LinkTree;
 use crate::engine::backend::Backend;
 use crate::engine::binary::dialect_of;
 use crate::engine::hcl::Dialect;
 use crate::engine::names::{DATA_FOLDER, LOCK_FILE};
-use crate::engine::options::arguments;
-use crate::engine::shadow::Shadow;
+use crate::engine::process::options::arguments;
 use crate::engine::{EngineError, read_text};
 use crate::graph::state::{State, StateError};
 
@@ -55,10 +55,10 @@ impl Root {
             return Ok(());
         }
         let scratch = &self.runner.scratch;
-        let shadow = Shadow::of(folder, &folder.join(LOCK_FILE), scratch).and_then(|shadow| {
-            symlink(folder.join(DATA_FOLDER), shadow.folder.join(DATA_FOLDER)).map(|()| shadow)
+        let link_tree = LinkTree::of(folder, &folder.join(LOCK_FILE), scratch).and_then(|link_tree| {
+            symlink(folder.join(DATA_FOLDER), link_tree.folder.join(DATA_FOLDER)).map(|()| link_tree)
         });
-        self.shadow = Some(shadow.map_err(EngineError::io("write to", scratch.path()))?);
+        self.link_tree = Some(link_tree.map_err(EngineError::io("write to", scratch.path()))?);
         Ok(())
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{Root, RootSettings};
 use crate::engine::EngineError;
-use crate::engine::options::arguments;
+use crate::engine::process::options::arguments;
 use crate::graph::state::State;
 
 impl Root {

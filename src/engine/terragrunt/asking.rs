@@ -9,8 +9,8 @@ use super::rendered::{Rendered, unit_that_reads};
 use super::stand_in::{Call, Exchange};
 use crate::engine::EngineError;
 use crate::engine::diagnostics::Failure;
-use crate::engine::environment::Environment;
-use crate::engine::options::arguments;
+use crate::engine::process::environment::Environment;
+use crate::engine::process::options::arguments;
 use crate::engine::process::{Finished, Invocation, Runner};
 
 /// In a unit's working folder, it makes Terragrunt run `init` before any command.

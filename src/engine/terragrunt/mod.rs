@@ -21,16 +21,16 @@ use std::sync::Arc;
 use self::asking::Terragrunt;
 use self::stand_in::Call;
 use super::binary::{Binary, find_program};
-use super::environment::{Environment, for_engine};
-use super::file_lock::if_free;
+use super::files::leftovers::Leftovers;
+use super::files::lock::if_free;
+use super::files::scratch::{Scratch, create_private_folder};
 use super::hcl::Dialect;
-use super::leftovers::Leftovers;
 use super::names::{TF_DATA_DIR, TF_PLUGIN_CACHE_DIR, TF_WORKSPACE};
-use super::options::options_among;
 use super::process::Runner;
-use super::profile::{Identity, lay_over};
+use super::process::environment::{Environment, for_engine};
+use super::process::options::options_among;
+use super::process::profile::{Identity, lay_over};
 use super::root::{Given, RootSettings, dialect_of_folder};
-use super::scratch::{Scratch, create_private_folder};
 use super::{EngineError, hcl};
 
 /// Settings that would run other units, create a backend, skip `init`, or leave the engine pointing at a server that has gone.

@@ -16,8 +16,8 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
+use crate::engine::files::scratch::Scratch;
 use crate::engine::names::{DATA_FOLDER, LOCK_FILE};
-use crate::engine::scratch::Scratch;
 
 const NAME: &str = "driftd-stand-in";
 const ENGINE: &str = "engine";

@@ -5,10 +5,10 @@ use lettre::Message;
 use lettre::message::header::{ContentTransferEncoding, ContentType, HeaderName, HeaderValue};
 use lettre::message::{Mailbox, MultiPart, SinglePart};
 
-use crate::drift::alert::{Alert, Item};
-use crate::drift::finding::Severity;
-use crate::drift::text::shorten;
+use crate::alert::{Alert, Item};
+use crate::drift::model::finding::Severity;
 use crate::notify::SendError;
+use crate::text::shorten;
 
 /// Keeps the HTML near the 100 KB at which mail readers fold a message away.
 const ROOM_FOR_ITEMS: usize = 60_000;

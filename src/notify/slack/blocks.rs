@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 
-use crate::drift::alert::{Alert, Item};
+use crate::alert::{Alert, Item};
 
 const LONGEST_HEADER: usize = 150;
 const LONGEST_TEXT: usize = 3_000;

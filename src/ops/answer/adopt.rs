@@ -10,11 +10,11 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use crate::drift::compare::Delta;
-use crate::drift::evidence::{Evidence, Tracked};
-use crate::drift::finding::{Finding, Kind};
-use crate::drift::judge::Sight;
-use crate::drift::lens::Lens;
+use crate::drift::judge::ProbeResult;
+use crate::drift::model::evidence::{Evidence, TrackedFinding};
+use crate::drift::model::finding::{Finding, Kind};
 use crate::drift::secrets::holds_seal;
+use crate::drift::view::ResourceView;
 use crate::engine::EngineError;
 use crate::engine::hcl::{self, Edit, FileEdit};
 use crate::engine::plan::{Partial, PlanMode};
@@ -96,20 +96,20 @@ async fn edit<Confirming: Future<Output = bool>>(
 }
 
 impl Session<'_> {
-    async fn edits_for(&mut self, goal: &Tracked) -> Result<Vec<FileEdit>, OpError> {
+    async fn edits_for(&mut self, goal: &TrackedFinding) -> Result<Vec<FileEdit>, OpError> {
         let (address, stored_at) = (&goal.finding.address, &goal.grounds.state_address);
         self.clearance().await?;
         self.take_snapshot().await?;
         let (look, judgement) = self.look_at([stored_at].into_iter()).await?;
         let current = judgement.open.iter().find(|now| now.is_same_drift(goal));
-        let (Some(current), Some(seen)) = (current, look.sight.seen.get(stored_at)) else {
+        let (Some(current), Some(seen)) = (current, look.probed.seen.get(stored_at)) else {
             return Err(OpError::Refused(format!(
                 "{address} has changed since it was last scanned; scan it again first"
             )));
         };
 
-        let lens = self.knowledge.lens(address, &seen.sensitive, &[seen.state(), &seen.real]);
-        let edits = edits_of(&current.grounds.evidence, address, &seen.real, &lens)?;
+        let view = self.knowledge.view(address, &seen.sensitive, &[seen.state(), &seen.real]);
+        let edits = edits_of(&current.grounds.evidence, address, &seen.real, &view)?;
         match hcl::adopt(self.root.path(), self.root.data_dir(), self.root.binary.dialect, address, &edits) {
             Ok(files) if files.is_empty() => Err(OpError::Refused(format!(
                 "the code of {address} has nothing that could be changed to match; use `driftd accept`"
@@ -121,7 +121,7 @@ impl Session<'_> {
 
     async fn write_and_prove(
         &mut self,
-        goal: &Tracked,
+        goal: &TrackedFinding,
         files: &[FileEdit],
         reason: Option<String>,
     ) -> Result<(), OpError> {
@@ -160,18 +160,19 @@ impl Session<'_> {
     }
 
     /// The edit is right if a whole normal plan of the resource works, and the finding no longer holds.
-    async fn prove(&mut self, goal: &Tracked) -> Result<Look, OpError> {
+    async fn prove(&mut self, goal: &TrackedFinding) -> Result<Look, OpError> {
         self.progress("proving the edit with a plan");
         let began = self.revision().await?;
         let plan = self
             .plan_targets(PlanMode::Normal, &[goal.finding.address.to_string()], Partial::Refuse)
             .await?
             .into_plan();
-        let (mut sight, scope) = (Sight::default(), BTreeSet::from([goal.grounds.state_address.clone()]));
-        sight.add(plan.clone(), &scope);
-        let (look, judgement) = self.explain(sight, scope, Some(plan), began).await?;
+        let (mut probed, scope) =
+            (ProbeResult::default(), BTreeSet::from([goal.grounds.state_address.clone()]));
+        probed.add(plan.clone(), &scope);
+        let (look, judgement) = self.explain(probed, scope, Some(plan), began).await?;
         self.confirm_undisturbed().await?;
-        let is_unsettled = |open: &&Tracked| {
+        let is_unsettled = |open: &&TrackedFinding| {
             let overlaps = |own: &Evidence| {
                 goal.grounds.evidence.iter().any(|adopted| adopted.delta.path.overlaps(&own.delta.path))
             };
@@ -195,28 +196,28 @@ fn edits_of(
     evidence: &[Evidence],
     address: &Address,
     real: &Value,
-    lens: &Lens<'_>,
+    view: &ResourceView<'_>,
 ) -> Result<Vec<Edit>, OpError> {
     let is_all_mentioned = evidence.iter().all(|evidence| evidence.mentioned);
     let mut edits = Vec::new();
     for Delta { path, inside, element, before, after } in
         evidence.iter().map(|evidence| evidence.delta.clone())
     {
-        let whole = path.find(real).filter(|_| !inside.is_empty()).map(|document| lens.seal(&path, document));
-        if lens.is_companion(&path) {
+        let whole = path.find(real).filter(|_| !inside.is_empty()).map(|document| view.seal(&path, document));
+        if view.is_companion(&path) {
             continue;
         } else if [&before, &after, &json!(path)].into_iter().chain(&whole).any(holds_seal) {
             return Err(OpError::Refused(format!(
                 "the change to {address} holds a secret, which driftd never writes; change the code by hand"
             )));
-        } else if lens.shape.is_read_only(&path) {
+        } else if view.schema.is_read_only(&path) {
             return Err(OpError::Refused(format!(
                 "no code can set {path} of {address}; use `driftd accept` instead"
             )));
         }
         let edit = match (element && inside.is_empty(), after.is_null()) {
             (true, true) => Edit::RemoveElement { path, element: before },
-            (true, false) if !is_all_mentioned && lens.rules.is_echo(path.attribute()) => {
+            (true, false) if !is_all_mentioned && view.rules.is_echo(path.attribute()) => {
                 return Err(OpError::Refused(format!(
                     "the code leaves {path} of {address} to separate resources, which an inline value would \
                      fight with; add one and import it"

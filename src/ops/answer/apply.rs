@@ -13,24 +13,24 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::time::Instant;
 
-use crate::drift::approval::{Answer, Approved, Objection, Request, approve};
-use crate::drift::evidence::Tracked;
-use crate::drift::finding::{ActionStatus, Finding};
-use crate::drift::judge::{Judgement, Sight};
-use crate::drift::outcome::settle;
+use crate::drift::judge::{Judgement, ProbeResult};
+use crate::drift::model::evidence::TrackedFinding;
+use crate::drift::model::finding::{ActionStatus, Finding};
 use crate::drift::plan::Plan;
-use crate::drift::text::count;
+use crate::drift::revert::approval::{Answer, Approved, Objection, Request, approve};
+use crate::drift::revert::outcome::settle;
 use crate::engine::EngineError;
 use crate::engine::plan::{Partial, PlanMode, SavedPlan};
 use crate::engine::terragrunt::UnitUse;
 use crate::graph::address::Address;
-use crate::graph::hosted::protocol::Ending;
 use crate::graph::locks::{Access, LockSet, Purpose};
+use crate::hosted::model::protocol::Ending;
 use crate::ops::OpError;
 use crate::ops::scan::look::{Look, Verdict};
 use crate::ops::session::Session;
 use crate::store::leases::Lease;
 use crate::store::log::{Entry, EntryKind};
+use crate::text::count;
 
 const READER_POLL: Duration = Duration::from_millis(200);
 
@@ -38,7 +38,7 @@ const READER_POLL: Duration = Duration::from_millis(200);
 #[derive(Serialize, Deserialize)]
 pub(in crate::ops) struct Intent {
     pub answer: Answer,
-    pub goals: Vec<Tracked>,
+    pub goals: Vec<TrackedFinding>,
     pub actor: String,
     pub reason: Option<String>,
     pub is_automatic: bool,
@@ -59,7 +59,7 @@ pub(super) struct Proposal {
     pub checked: Result<Approved<SavedPlan>, Vec<Objection>>,
     pub look: Look,
     /// The stack's open findings, going by this plan.
-    pub current: Vec<Tracked>,
+    pub current: Vec<TrackedFinding>,
 }
 
 /// How far an apply got. Its texts hold no secrets.
@@ -90,7 +90,11 @@ impl Intent {
 
 impl Session<'_> {
     /// Plans the answer and checks the plan. Nothing is changed or recorded.
-    pub(super) async fn propose(&mut self, answer: Answer, goals: &[Tracked]) -> Result<Proposal, OpError> {
+    pub(super) async fn propose(
+        &mut self,
+        answer: Answer,
+        goals: &[TrackedFinding],
+    ) -> Result<Proposal, OpError> {
         self.prepare_to_write(if answer == Answer::Accept { UnitUse::Accept } else { UnitUse::Revert })
             .await?;
         self.root.work_where_it_can_write()?;
@@ -110,12 +114,12 @@ impl Session<'_> {
             .iter()
             .map(|goal| &goal.grounds.state_address)
             .filter(|address| self.state.instances.contains_key(address));
-        let mut sight = Sight::default();
-        sight.add(saved.as_ref().clone(), &stored.cloned().collect());
-        let scope = sight.seen.keys().cloned().collect();
-        self.see_siblings(&scope, &mut sight).await?;
-        let corrections = (mode == PlanMode::Normal).then(|| saved.as_ref().clone());
-        let (mut look, mut judgement) = self.explain(sight, scope, corrections, began).await?;
+        let mut probed = ProbeResult::default();
+        probed.add(saved.as_ref().clone(), &stored.cloned().collect());
+        let scope = probed.seen.keys().cloned().collect();
+        self.see_siblings(&scope, &mut probed).await?;
+        let normal_plan = (mode == PlanMode::Normal).then(|| saved.as_ref().clone());
+        let (mut look, mut judgement) = self.explain(probed, scope, normal_plan, began).await?;
         // Reading every other state is dear, so it is left for a plan that has passed all else.
         if answer != Answer::Accept && self.check_plan(&saved, answer, goals, &judgement).is_ok() {
             judgement = self.judge_among_neighbours(&mut look).await?.unwrap_or(judgement);
@@ -128,10 +132,10 @@ impl Session<'_> {
         &self,
         plan: P,
         answer: Answer,
-        goals: &[Tracked],
+        goals: &[TrackedFinding],
         judgement: &Judgement,
     ) -> Result<Approved<P>, Vec<Objection>> {
-        let has_moved = |goal: &&Tracked| !judgement.open.iter().any(|now| now.is_same_drift(goal));
+        let has_moved = |goal: &&TrackedFinding| !judgement.open.iter().any(|now| now.is_same_drift(goal));
         let moved = goals.iter().filter(has_moved).map(|goal| Objection {
             resource: Some(goal.finding.address.clone()),
             reason: format!(
@@ -147,7 +151,7 @@ impl Session<'_> {
 
     /// Write locks on the goals and read locks on what they depend on. It stops new scans of them, and
     /// waits for those under way.
-    pub(super) async fn lock_for_writing(&self, goals: &[Tracked]) -> Result<Lease, OpError> {
+    pub(super) async fn lock_for_writing(&self, goals: &[TrackedFinding]) -> Result<Lease, OpError> {
         let (context, name) = (self.context, &self.primary.name);
         let written: BTreeSet<&Address> = goals.iter().map(|goal| &goal.grounds.state_address).collect();
         let unstored = written
@@ -192,7 +196,7 @@ impl Session<'_> {
     pub(super) async fn intend(
         &self,
         answer: Answer,
-        goals: Vec<Tracked>,
+        goals: Vec<TrackedFinding>,
         reason: Option<String>,
         is_automatic: bool,
     ) -> Result<Intent, OpError> {
@@ -301,11 +305,11 @@ impl Session<'_> {
 
     /// A provider may send the whole object, so an old plan could undo a fix made since.
     async fn confirm_real_is_unmoved(&mut self, look: &Look) -> Result<(), OpError> {
-        let mut sight = Sight::default();
+        let mut probed = ProbeResult::default();
         if !look.scope.is_empty() {
-            self.refresh(&look.scope, &mut sight).await?;
+            self.refresh(&look.scope, &mut probed).await?;
         }
-        match look.scope.iter().find(|address| look.sight.differs_from(&sight, address, &self.knowledge)) {
+        match look.scope.iter().find(|address| look.probed.differs_from(&probed, address, &self.knowledge)) {
             Some(address) => Err(OpError::Busy(format!(
                 "the plan went stale: {address} changed after it was made; try again"
             ))),
@@ -347,7 +351,7 @@ impl Session<'_> {
             )));
         }
         verdict.transaction.open_intent(lease.token, intent).await?;
-        for Tracked { finding, .. } in &intent.goals {
+        for TrackedFinding { finding, .. } in &intent.goals {
             let detail = json!({
                 "address": finding.address,
                 "changes": finding.changes,

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::apply::Proposal;
-use crate::drift::approval::{Answer, Objection, Permissions};
-use crate::drift::evidence::Tracked;
-use crate::drift::finding::{ActionStatus, Finding, Kind, Severity};
-use crate::drift::policy::{CAPPED, Circumstances, Decision, is_eligible, second_thoughts};
+use crate::drift::model::evidence::TrackedFinding;
+use crate::drift::model::finding::{ActionStatus, Finding, Kind, Severity};
+use crate::drift::revert::approval::{Answer, Objection, Permissions};
+use crate::drift::revert::policy::{CAPPED, Circumstances, Decision, is_eligible, second_thoughts};
 use crate::engine::EngineError;
 use crate::graph::targets::MOST_BYTES;
 use crate::ops::OpError;
@@ -19,7 +19,7 @@ const IN_PLACE: Answer =
 const NO_ROOM: &str = "one plan cannot name so many resources; a later scan reverts this one";
 
 /// Findings that were not applied, each with its status and the reason.
-type SetAside = Vec<(Tracked, ActionStatus, String)>;
+type SetAside = Vec<(TrackedFinding, ActionStatus, String)>;
 
 impl Session<'_> {
     /// Decides on each finding that `look` saw. Gives those to revert, and those that keep coming back.
@@ -28,7 +28,7 @@ impl Session<'_> {
         verdict: &mut Verdict,
         look: &Look,
         obstacle: Option<String>,
-    ) -> Result<(Vec<Tracked>, Vec<Finding>), OpError> {
+    ) -> Result<(Vec<TrackedFinding>, Vec<Finding>), OpError> {
         let Verdict { transaction, judgement, awaiting_revert, now, .. } = verdict;
         let upgrade = judgement.open.iter().find(|tracked| tracked.finding.kind == Kind::ProviderChange);
         let obstacle = obstacle
@@ -42,7 +42,7 @@ impl Session<'_> {
         let candidates = judgement.open.iter().filter(|tracked| {
             is_eligible(&tracked.finding) && look.scope.contains(&tracked.grounds.state_address)
         });
-        let mut candidates: Vec<Tracked> = candidates.cloned().collect();
+        let mut candidates: Vec<TrackedFinding> = candidates.cloned().collect();
         // Under a cap, those that were tried and refused must not keep the others waiting for ever.
         candidates.sort_by_key(|tracked| was_refused(tracked.finding.action.reason.as_deref()));
         let (mut goals, mut contested) = (Vec::new(), Vec::new());
@@ -104,7 +104,7 @@ impl Session<'_> {
     /// Gives the findings that were reverted. The others stay open, each with its reason.
     pub(in crate::ops) async fn revert_automatically(
         &mut self,
-        goals: Vec<Tracked>,
+        goals: Vec<TrackedFinding>,
     ) -> Result<Vec<Finding>, OpError> {
         let mut set_aside = SetAside::new();
         let outcome = match self.lock_for_writing(&goals).await {
@@ -141,7 +141,7 @@ impl Session<'_> {
     async fn revert_the_safe_ones(
         &mut self,
         lease: &Lease,
-        mut goals: Vec<Tracked>,
+        mut goals: Vec<TrackedFinding>,
         set_aside: &mut SetAside,
     ) -> Result<Vec<Finding>, OpError> {
         while !goals.is_empty() {
@@ -166,7 +166,7 @@ impl Session<'_> {
                 },
                 Err(error) => vec![self.as_objection(error)?],
             };
-            let mut blocked: Vec<(Tracked, String)> = goals
+            let mut blocked: Vec<(TrackedFinding, String)> = goals
                 .iter()
                 .filter_map(|goal| Some((goal.clone(), self.blame(goal, &goals, &objections)?)))
                 .collect();
@@ -183,7 +183,7 @@ impl Session<'_> {
     }
 
     /// What raised a doubt may also have raised a severity, and that must not wait for the next scan.
-    async fn record_second_look(&mut self, look: &Look, goals: &[Tracked]) -> Result<(), OpError> {
+    async fn record_second_look(&mut self, look: &Look, goals: &[TrackedFinding]) -> Result<(), OpError> {
         self.confirm_undisturbed().await?;
         let mut verdict = self.verdict(look).await?;
         let still_low = verdict.judgement.open.iter().filter(|open| is_eligible(&open.finding));
@@ -193,7 +193,12 @@ impl Session<'_> {
     }
 
     /// The objections that this goal must have caused: those about it, and about what it depends on.
-    fn blame(&self, goal: &Tracked, goals: &[Tracked], objections: &[Objection]) -> Option<String> {
+    fn blame(
+        &self,
+        goal: &TrackedFinding,
+        goals: &[TrackedFinding],
+        objections: &[Objection],
+    ) -> Option<String> {
         let mut needed: BTreeSet<_> =
             self.graph.with_dependencies([&goal.grounds.state_address]).into_iter().collect();
         needed.insert(goal.finding.address.clone());
@@ -205,11 +210,14 @@ impl Session<'_> {
 
     /// For objections that name no culprit, such as an output. Each goal is planned with the goals
     /// that it depends on, whose reverts its plan takes in anyway.
-    async fn try_one_by_one(&mut self, goals: &[Tracked]) -> Result<Vec<(Tracked, String)>, OpError> {
+    async fn try_one_by_one(
+        &mut self,
+        goals: &[TrackedFinding],
+    ) -> Result<Vec<(TrackedFinding, String)>, OpError> {
         let mut blocked = Vec::new();
         for goal in goals {
             let needed = self.graph.with_dependencies([&goal.grounds.state_address]);
-            let together: Vec<Tracked> =
+            let together: Vec<TrackedFinding> =
                 goals.iter().filter(|other| needed.contains(&other.grounds.state_address)).cloned().collect();
             let objections = match self.propose(IN_PLACE, &together).await {
                 Ok(proposal) => proposal.checked.err(),
@@ -232,10 +240,10 @@ impl Session<'_> {
 }
 
 /// The goals that the plan's own look no longer leaves to be reverted unattended.
-fn doubts(proposal: &Proposal, goals: &[Tracked]) -> Vec<Objection> {
+fn doubts(proposal: &Proposal, goals: &[TrackedFinding]) -> Vec<Objection> {
     let current =
         proposal.current.iter().filter(|now| goals.iter().any(|goal| goal.finding.id == now.finding.id));
-    let doubt = |now: &Tracked| {
+    let doubt = |now: &TrackedFinding| {
         let reason = second_thoughts(now, &proposal.look.unknown_stacks)?;
         Some(Objection { resource: Some(now.finding.address.clone()), reason })
     };
@@ -247,7 +255,7 @@ fn was_refused(reason: Option<&str>) -> bool {
     reason.is_some_and(|reason| reason != NO_ROOM && !reason.starts_with(CAPPED))
 }
 
-fn length<'a>(goals: impl IntoIterator<Item = &'a Tracked>) -> usize {
+fn length<'a>(goals: impl IntoIterator<Item = &'a TrackedFinding>) -> usize {
     goals.into_iter().map(|goal| goal.finding.address.to_string().len()).sum()
 }
 

@@ -17,10 +17,10 @@ use super::OpError;
 use super::context::Context;
 use super::scan::look::Look;
 use super::session::Session;
-use crate::drift::approval::Answer;
-use crate::drift::evidence::Tracked;
-use crate::drift::finding::{ActionStatus, Finding, Kind};
+use crate::drift::model::evidence::TrackedFinding;
+use crate::drift::model::finding::{ActionStatus, Finding, Kind};
 use crate::drift::plan::{Plan, PlannedAction};
+use crate::drift::revert::approval::Answer;
 
 /// What an answer would do, to be shown before it is done.
 #[derive(Debug, Clone, Serialize, Deserialize, schemars::JsonSchema)]
@@ -60,7 +60,7 @@ pub async fn answer<Confirming: Future<Output = bool>>(
 impl Session<'_> {
     async fn answer<Confirming: Future<Output = bool>>(
         &mut self,
-        goal: Tracked,
+        goal: TrackedFinding,
         answer: Answer,
         reason: Option<String>,
         confirm: impl FnOnce(Preview) -> Confirming,
@@ -116,7 +116,7 @@ impl Session<'_> {
     async fn refuse<T>(
         &mut self,
         look: &Look,
-        goal: &Tracked,
+        goal: &TrackedFinding,
         answer: Answer,
         reason: String,
     ) -> Result<T, OpError> {
@@ -130,7 +130,7 @@ impl Session<'_> {
     }
 }
 
-fn preview(goal: &Tracked, answer: Answer, plan: Option<&Plan>) -> Preview {
+fn preview(goal: &TrackedFinding, answer: Answer, plan: Option<&Plan>) -> Preview {
     let finding = goal.finding.clone();
     let address = &finding.address;
     let (mut effects, mut warnings) = (Vec::new(), Vec::new());

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::Preview;
-use crate::drift::alert::ScanEvents;
-use crate::drift::evidence::Tracked;
-use crate::drift::finding::Finding;
+use crate::alert::ScanEvents;
 use crate::drift::judge::Judgement;
+use crate::drift::model::evidence::TrackedFinding;
+use crate::drift::model::finding::Finding;
 use crate::ops::OpError;
 use crate::ops::context::Context;
 
@@ -36,7 +36,7 @@ pub(super) async fn accept<Confirming: Future<Output = bool>>(
 async fn close(
     context: &Context,
     stack: &str,
-    because: impl Fn(&Tracked) -> Option<String>,
+    because: impl Fn(&TrackedFinding) -> Option<String>,
 ) -> Result<(), OpError> {
     let Context { store, config, actor, .. } = context;
     let now = store.now().await?;

@@ -6,14 +6,14 @@ use chrono::TimeDelta;
 use secrecy::SecretString;
 
 use super::apply::Intent;
-use crate::drift::approval::Answer;
-use crate::drift::finding::{ActionStatus, Severity};
+use crate::drift::model::finding::{ActionStatus, Severity};
+use crate::drift::revert::approval::Answer;
 use crate::engine::backend::{Holder, LockStatus};
-use crate::graph::names::listed;
 use crate::ops::OpError;
 use crate::ops::scan::look::{Look, Verdict};
 use crate::ops::session::Session;
 use crate::ops::session::unstored::unstored_state;
+use crate::text::listed;
 
 pub(in crate::ops) const LOCK_LEFT: &str = "lock left behind";
 /// An apply takes the lock moments after its intent is recorded. The rest allows for clocks that differ.

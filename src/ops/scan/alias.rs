@@ -1,9 +1,9 @@
 //! A run that reached a state by another name than its primary one: what it records, and what it reports.
 
-use crate::drift::alias::{keep_ratings, keep_to_drift, place, subgraphs_with_news};
-use crate::drift::evidence::Tracked;
-use crate::drift::finding::Finding;
 use crate::drift::judge::Judgement;
+use crate::drift::judge::alias::{keep_ratings, keep_to_drift, place, subgraphs_with_news};
+use crate::drift::model::evidence::TrackedFinding;
+use crate::drift::model::finding::Finding;
 use crate::ops::OpError;
 use crate::ops::context::Context;
 use crate::ops::session::Session;
@@ -14,7 +14,7 @@ impl Session<'_> {
     pub(super) async fn defer_to_primary(
         &self,
         judgement: &mut Judgement,
-        recorded: &[Tracked],
+        recorded: &[TrackedFinding],
     ) -> Result<(), OpError> {
         if self.primary.has_the_say {
             keep_to_drift(judgement, recorded);
@@ -33,7 +33,7 @@ impl Session<'_> {
         &self,
         transaction: &mut Transaction,
         judgement: &Judgement,
-        recorded: &[Tracked],
+        recorded: &[TrackedFinding],
     ) -> Result<(), OpError> {
         if self.primary.has_the_say && !self.stack.is_configured() {
             transaction.request_scan(&Vec::from_iter(subgraphs_with_news(judgement, recorded))).await?;

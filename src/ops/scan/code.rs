@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 
-use crate::drift::judge::{CodePlan, Sight};
+use crate::drift::judge::{CodePlan, ProbeResult};
 use crate::engine::EngineError;
 use crate::engine::plan::{Partial, PlanMode};
 use crate::graph::address::Address;
@@ -25,7 +25,10 @@ struct Kept {
 
 impl Session<'_> {
     /// With the cause, if the code could be planned only in part or not at all.
-    pub(super) async fn code_plan(&mut self, sight: &Sight) -> Result<(CodePlan, Option<String>), OpError> {
+    pub(super) async fn code_plan(
+        &mut self,
+        probed: &ProbeResult,
+    ) -> Result<(CodePlan, Option<String>), OpError> {
         let (store, key) = (&self.context.store, &self.context.key);
         let made_for = key.digest(&self.code_and_state());
         let (kept, now) = (store.memo::<Kept>(&self.stack.name, MEMO).await?, store.now().await?);
@@ -34,12 +37,12 @@ impl Session<'_> {
             .map(|kept| kept.plan);
         let read: Vec<Address> = self
             .graph
-            .with_dependencies(sight.seen.keys())
+            .with_dependencies(probed.seen.keys())
             .into_iter()
             .filter(|address| !address.is_managed())
             .collect();
         let earlier = match kept {
-            Some(plan) if plan.has_same_inputs(sight, &read, &self.state, key) => {
+            Some(plan) if plan.has_same_inputs(probed, &read, &self.state, key) => {
                 self.learn_providers(plan.resource_types()).await?;
                 return Ok((plan, None));
             }

@@ -9,7 +9,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::drift::finding::Kind;
+use crate::drift::model::finding::Kind;
 use crate::drift::plan::absence::Absence;
 use crate::drift::plan::{Plan, PlannedAction};
 use crate::engine::EngineError;

@@ -5,13 +5,13 @@ use std::collections::BTreeSet;
 use chrono::{DateTime, Utc};
 
 use super::neighbours::Occasion;
-use crate::drift::alert::ScanEvents;
-use crate::drift::evidence::Tracked;
-use crate::drift::finding::Finding;
-use crate::drift::judge::{CodePlan, Judgement, Memory, Observation, Sight, judge};
-use crate::drift::overlap::{Probed, yield_to_recorded};
+use crate::alert::ScanEvents;
+use crate::drift::estate::survey::Neighbours;
+use crate::drift::judge::overlap::{Probed, yield_to_recorded};
+use crate::drift::judge::{CodePlan, JudgeInput, Judgement, Memory, ProbeResult, judge};
+use crate::drift::model::evidence::TrackedFinding;
+use crate::drift::model::finding::Finding;
 use crate::drift::plan::Plan;
-use crate::drift::survey::Neighbours;
 use crate::graph::address::Address;
 use crate::ops::OpError;
 use crate::ops::blocking::compute;
@@ -26,7 +26,7 @@ const MOST_JUDGEMENTS: usize = 5;
 pub(in crate::ops) struct Look {
     /// The resources to judge, by their addresses in the state.
     pub scope: BTreeSet<Address>,
-    pub sight: Sight,
+    pub probed: ProbeResult,
     /// Why the code could not be planned in full.
     pub problem: Option<String>,
     /// Of the findings, just before the probe.
@@ -34,7 +34,7 @@ pub(in crate::ops) struct Look {
     /// The resources that were asked for by name, and that the state lacks.
     unstored: BTreeSet<Address>,
     code: CodePlan,
-    corrections: Option<Plan>,
+    normal_plan: Option<Plan>,
     neighbours: Neighbours,
     /// The configured stacks whose state was due to be read, and could not be.
     pub unknown_stacks: Vec<String>,
@@ -50,24 +50,24 @@ pub(in crate::ops) struct Verdict {
     /// Resources that another run has recorded otherwise since the probe began. Its findings stand.
     pub disputed: BTreeSet<Address>,
     probed: Probed,
-    earlier: Vec<Tracked>,
+    earlier: Vec<TrackedFinding>,
 }
 
 impl Session<'_> {
-    /// Runs the further plans that `sight` calls for, and only those. `corrections` is a normal plan
+    /// Runs the further plans that `probed` calls for, and only those. `normal_plan` is a normal plan
     /// of the drifted resources, if one is at hand. Also gives the judgement as things stand.
     pub(in crate::ops) async fn explain(
         &mut self,
-        sight: Sight,
+        probed: ProbeResult,
         scope: BTreeSet<Address>,
-        corrections: Option<Plan>,
+        normal_plan: Option<Plan>,
         began: Revision,
     ) -> Result<(Look, Judgement), OpError> {
-        let (code, problem) = self.code_plan(&sight).await?;
+        let (code, problem) = self.code_plan(&probed).await?;
         self.keep_secret_record().await?;
         let (unstored, neighbours, unknown_stacks) = Default::default();
         let mut look =
-            Look { scope, sight, problem, began, unstored, code, corrections, neighbours, unknown_stacks };
+            Look { scope, probed, problem, began, unstored, code, normal_plan, neighbours, unknown_stacks };
         let (memory, now) =
             (self.context.store.memory(&self.primary.name).await?, self.context.store.now().await?);
         let mut judgement = self.judge(&look, &memory, now);
@@ -79,8 +79,8 @@ impl Session<'_> {
         if judgement.has_news_for(&memory) && self.consult(&mut look, &drifted, occasion).await? {
             judgement = self.judge(&look, &memory, now);
         }
-        if look.corrections.is_none() && !judgement.unexplained.is_empty() {
-            look.corrections = self.corrections(&judgement.unexplained, &look.sight).await?;
+        if look.normal_plan.is_none() && !judgement.unexplained.is_empty() {
+            look.normal_plan = self.normal_plan(&judgement.unexplained, &look.probed).await?;
             judgement = self.judge(&look, &memory, now);
         }
         Ok((look, judgement))
@@ -118,14 +118,14 @@ impl Session<'_> {
     ) -> Result<(Look, Judgement), OpError> {
         let (scope, unstored): (BTreeSet<Address>, _) =
             resources.cloned().partition(|address| self.state.instances.contains_key(address));
-        let (began, mut sight) = (self.revision().await?, Sight::default());
+        let (began, mut probed) = (self.revision().await?, ProbeResult::default());
         if !scope.is_empty() {
-            self.refresh(&scope, &mut sight).await?;
+            self.refresh(&scope, &mut probed).await?;
         }
-        if let Some(unseen) = scope.iter().find(|address| !sight.seen.contains_key(address)) {
+        if let Some(unseen) = scope.iter().find(|address| !probed.seen.contains_key(address)) {
             return Err(OpError::Refused(format!("the plan says nothing about {unseen}")));
         }
-        let (look, judgement) = self.explain(sight, scope, None, began).await?;
+        let (look, judgement) = self.explain(probed, scope, None, began).await?;
         Ok((Look { unstored, ..look }, judgement))
     }
 
@@ -221,22 +221,22 @@ impl Session<'_> {
     }
 
     fn judge(&self, look: &Look, memory: &Memory, now: DateTime<Utc>) -> Judgement {
-        let observation = Observation {
+        let input = JudgeInput {
             stack: &self.primary.id_seed,
             state: &self.state,
             partition: &self.partition,
             declared: &self.stack.subgraphs,
             scope: &look.scope,
-            sight: &look.sight,
+            probed: &look.probed,
             code: &look.code,
-            corrections: look.corrections.as_ref(),
+            normal_plan: look.normal_plan.as_ref(),
             survey: &self.survey,
             neighbours: &look.neighbours,
             versions: &self.versions,
             knowledge: &self.knowledge,
             now,
         };
-        let mut judgement = compute(|| judge(&observation, memory));
+        let mut judgement = compute(|| judge(&input, memory));
         // The judge derives IDs from the name that it is given, and those outlast a rename.
         judgement.open.iter_mut().for_each(|open| open.finding.stack.clone_from(&self.primary.name));
         judgement

@@ -3,15 +3,15 @@
 //! A scan holds read locks on its subgraphs and never the backend's lock. Whatever goes wrong ends
 //! up in the report, and leaves the open findings open.
 //!
-//! `probe` holds state against real, `code` state against code, and `corrections` real against code.
+//! `probe` holds state against real, `code` state against code, and `normal_plan` real against code.
 //! `look` takes those to recorded findings, for answers as for scans.
 
 mod alias;
 mod code;
-mod corrections;
 mod deletions;
 pub(super) mod look;
 mod neighbours;
+mod normal_plan;
 mod probe;
 mod second_look;
 mod validate;
@@ -27,14 +27,14 @@ use super::blocking::on_own_thread;
 use super::context::Context;
 use super::session::Session;
 use crate::config::stack::Stack;
-use crate::drift::evidence::Tracked;
-use crate::drift::finding::Finding;
-use crate::drift::report::{StackReport, Status, SubgraphReport};
+use crate::drift::model::evidence::TrackedFinding;
+use crate::drift::model::finding::Finding;
+use crate::drift::model::report::{StackReport, Status, SubgraphReport};
 use crate::engine::EngineError;
 use crate::graph::address::Address;
 use crate::graph::locks::{LockSet, Purpose, WHOLE_GRAPH};
-use crate::graph::names::listed;
 use crate::store::leases::Lease;
+use crate::text::listed;
 
 /// How often a scan probes again what an overlapping scan has recorded otherwise.
 const MOST_REPROBES: usize = 2;
@@ -213,7 +213,7 @@ impl Pass<'_> {
         session: &mut Session<'_>,
         lease: &Lease,
         interrupted: Vec<(i64, Intent)>,
-    ) -> Result<Vec<Tracked>, OpError> {
+    ) -> Result<Vec<TrackedFinding>, OpError> {
         let probed = session.probe(self.undecided()).await?;
         if !probed.failed.is_empty() {
             session.blame_a_deploy().await?;
@@ -223,7 +223,8 @@ impl Pass<'_> {
         if scope.is_empty() {
             return Ok(Vec::new());
         }
-        let (look, judgement) = session.explain(probed.sight, scope, None, session.snapshot_revision).await?;
+        let (look, judgement) =
+            session.explain(probed.probed, scope, None, session.snapshot_revision).await?;
         let undeployed = judgement.open.iter().filter(|open| open.finding.kind.is_undeployed());
         let undeployed: Vec<Finding> = undeployed.map(|open| open.finding.clone()).collect();
         let Some(Validated { mut verdict, look, clearance }) =
@@ -306,7 +307,7 @@ impl Pass<'_> {
             Err(error) => (Status::Error, self.report.error.insert(error.to_string()).clone()),
             Ok(()) => (Status::Error, "it was not probed".to_owned()),
         };
-        let known = context.store.standing(&self.report.name).await?.subgraphs;
+        let known = context.store.scan_status(&self.report.name).await?.subgraphs;
         if self.subgraphs.is_empty() && !is_usage_error {
             self.subgraphs = known
                 .keys()

@@ -6,8 +6,8 @@ use std::collections::BTreeSet;
 use futures_util::future::join_all;
 
 use crate::config::stack::Stack;
-use crate::drift::lens::Knowledge;
-use crate::drift::survey::{Neighbour, Neighbours, Wanted};
+use crate::drift::estate::survey::{Neighbour, Neighbours, Wanted};
+use crate::drift::view::Knowledge;
 use crate::engine::EngineError;
 use crate::graph::address::Address;
 use crate::ops::OpError;

@@ -5,16 +5,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::drift::judge::{Sight, siblings_by_parent};
-use crate::drift::text::count;
+use crate::drift::judge::{ProbeResult, siblings_by_parent};
 use crate::engine::EngineError;
 use crate::engine::diagnostics::{Diagnostic, Failure};
 use crate::engine::plan::{Partial, PlanMode};
 use crate::graph::address::Address;
-use crate::graph::names::listed;
 use crate::ops::OpError;
+use crate::ops::schedule::timetable::is_throttling;
 use crate::ops::session::Session;
-use crate::ops::timetable::is_throttling;
+use crate::text::{count, listed};
 
 /// After so many batches, those that still fail are reported whole.
 const MOST_BATCHES: usize = 16;
@@ -23,7 +22,7 @@ const NOTHING: &str = "driftd_nothing.nothing";
 
 #[derive(Default)]
 pub(super) struct Probed {
-    pub sight: Sight,
+    pub probed: ProbeResult,
     /// Subgraphs with the cause.
     pub failed: BTreeMap<String, String>,
 }
@@ -39,7 +38,7 @@ impl Session<'_> {
                 count(members.len(), "resource"),
                 count(batch.len(), "subgraph")
             ));
-            let failure = match self.refresh(&members, &mut probed.sight).await {
+            let failure = match self.refresh(&members, &mut probed.probed).await {
                 Ok(unseen) => {
                     let with_unseen = unseen
                         .iter()
@@ -79,11 +78,11 @@ impl Session<'_> {
         Ok(probed)
     }
 
-    /// Refreshes `members` into `sight`, and returns those that the plan left out.
+    /// Refreshes `members` into `probed`, and returns those that the plan left out.
     pub(in crate::ops) async fn refresh(
         &mut self,
         members: &BTreeSet<Address>,
-        sight: &mut Sight,
+        probed: &mut ProbeResult,
     ) -> Result<Vec<Address>, EngineError> {
         let targeted = self.with_siblings(members);
         let saved = match self.preview_members(PlanMode::RefreshOnly, &targeted, Partial::Refuse).await {
@@ -97,7 +96,7 @@ impl Session<'_> {
             outcome => outcome?,
         };
         self.confirm_probed_deletions(saved.as_ref(), &targeted).await?;
-        Ok(sight.add(saved.into_plan(), &targeted))
+        Ok(probed.add(saved.into_plan(), &targeted))
     }
 
     /// Adds the siblings that a plan of `members` alone did not refresh, without which an edit to one of
@@ -105,13 +104,13 @@ impl Session<'_> {
     pub(in crate::ops) async fn see_siblings(
         &mut self,
         members: &BTreeSet<Address>,
-        sight: &mut Sight,
+        probed: &mut ProbeResult,
     ) -> Result<(), EngineError> {
-        let (unseen, mut around) = (&self.with_siblings(members) - members, Sight::default());
+        let (unseen, mut around) = (&self.with_siblings(members) - members, ProbeResult::default());
         if !unseen.is_empty() {
             self.refresh(&unseen, &mut around).await?;
         }
-        sight.seen.extend(around.seen.into_iter().filter(|(address, _)| unseen.contains(address)));
+        probed.seen.extend(around.seen.into_iter().filter(|(address, _)| unseen.contains(address)));
         Ok(())
     }
 

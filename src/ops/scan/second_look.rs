@@ -4,8 +4,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::look::Look;
-use crate::drift::evidence::Tracked;
-use crate::drift::judge::{Judgement, Sight};
+use crate::drift::judge::{Judgement, ProbeResult};
+use crate::drift::model::evidence::TrackedFinding;
 use crate::engine::EngineError;
 use crate::graph::address::Address;
 use crate::ops::OpError;
@@ -22,7 +22,7 @@ impl Session<'_> {
         let recorded = self.context.store.open_findings(Some(&self.stack.name)).await?;
         let recorded: BTreeMap<_, _> =
             recorded.iter().map(|finding| (&finding.id, &finding.changes)).collect();
-        let is_new = |Tracked { finding, grounds }: &&Tracked| {
+        let is_new = |TrackedFinding { finding, grounds }: &&TrackedFinding| {
             finding.kind.is_drift()
                 && look.scope.contains(&grounds.state_address)
                 && recorded.get(&finding.id) != Some(&&finding.changes)
@@ -49,15 +49,15 @@ impl Session<'_> {
         let waited = self.context.runner.stop.run_until_cancelled(tokio::time::sleep(wait)).await;
         waited.ok_or(EngineError::Stopped)?;
 
-        let mut again = Sight::default();
+        let mut again = ProbeResult::default();
         if let Some(unseen) = self.refresh(suspects, &mut again).await?.first() {
             return Err(OpError::Refused(format!("the plan says nothing about {unseen}")));
         }
         let moving =
-            suspects.iter().find(|address| look.sight.differs_from(&again, address, &self.knowledge));
+            suspects.iter().find(|address| look.probed.differs_from(&again, address, &self.knowledge));
         if moving.is_some() {
-            look.sight.seen.append(&mut again.seen);
-            (look, _) = self.explain(look.sight, look.scope, None, look.began).await?;
+            look.probed.seen.append(&mut again.seen);
+            (look, _) = self.explain(look.probed, look.scope, None, look.began).await?;
         }
         let mut clearance = self.clearance().await?;
         let unsettled =

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::Pass;
 use super::look::{Look, Verdict};
 use crate::drift::judge::Judgement;
-use crate::drift::report::Status;
+use crate::drift::model::report::Status;
 use crate::graph::address::Address;
 use crate::ops::OpError;
 use crate::ops::session::Session;

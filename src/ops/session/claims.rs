@@ -8,23 +8,23 @@ use tokio_util::task::AbortOnDropHandle;
 use super::Session;
 use super::unstored::unstored_state;
 use crate::engine::EngineError;
-use crate::engine::backend::{HostedError, HostedRun};
-use crate::graph::hosted::merge::Rows;
-use crate::graph::hosted::protocol::{Claim, Ending, HEARTBEAT, Refusal};
 use crate::graph::locks::Purpose;
+use crate::hosted::client::{HostedError, HostedRun};
+use crate::hosted::model::merge::Rows;
+use crate::hosted::model::protocol::{Claim, Ending, HEARTBEAT, Refusal};
 use crate::ops::OpError;
 
 const LOCK_POLL: Duration = Duration::from_millis(500);
 
 /// A run that has its locks. [`Session::end_run`] gives them back.
-pub(in crate::ops) struct Claimed {
+pub(crate) struct Claimed {
     run: HostedRun,
     _reporting: AbortOnDropHandle<()>,
 }
 
 impl Session<'_> {
     /// Fails with [`OpError::Busy`] if the plan is stale, or if others are still in the way after `patience`.
-    pub(in crate::ops) async fn claim(
+    pub(crate) async fn claim(
         &self,
         run: &HostedRun,
         purpose: Purpose,
@@ -65,7 +65,7 @@ impl Session<'_> {
 
     /// Delivers the state that the engine could not, if any, and then releases the locks. While that state
     /// is with neither the server nor a person, they stay. Gives whether there was such a state.
-    pub(in crate::ops) async fn end_run(
+    pub(crate) async fn end_run(
         &self,
         claimed: Claimed,
         ending: Ending,

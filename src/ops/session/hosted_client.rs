@@ -6,16 +6,17 @@ use std::time::Duration;
 
 use super::Session;
 use super::claims::Claimed;
-use crate::drift::footprint::{Intended, lock_set};
 use crate::drift::plan::Plan;
 use crate::engine::EngineError;
-use crate::engine::backend::{Holder, HostedError, HostedRun, LockStatus};
+use crate::engine::backend::{Holder, LockStatus};
 use crate::engine::plan::{Partial, PlanMode, SavedPlan};
 use crate::engine::root::Root;
 use crate::graph::address::Address;
-use crate::graph::hosted::address_of;
-use crate::graph::hosted::merge::everything;
 use crate::graph::locks::{HeldLock, Purpose, WHOLE_GRAPH};
+use crate::hosted::client::{HostedError, HostedRun};
+use crate::hosted::model::address_of;
+use crate::hosted::model::lock_set::{Intended, lock_set};
+use crate::hosted::model::merge::everything;
 use crate::ops::OpError;
 
 pub(in crate::ops) struct HostedClient {
@@ -97,7 +98,7 @@ impl HostedClient {
         if let Ok(Some(server)) = root.backend.hosted().await {
             self.run = server.run_at(self.version);
         }
-        let saved = root.plan_at(&self.run, mode, targets, partial).await?;
+        let saved = root.plan_at(self.run.address(), mode, targets, partial).await?;
         let planned = saved.as_ref().changes.keys().chain(saved.as_ref().drift.keys()).cloned();
         self.focus = planned.chain(targets.iter().filter_map(|target| address_of(target))).collect();
         Ok(saved)
@@ -123,11 +124,11 @@ impl Session<'_> {
         let rows = if hosted.is_encrypted || self.root.encrypts_state() {
             everything()
         } else {
-            let wiring = self.root.wiring(goals.iter())?;
+            let references = self.root.references(goals.iter())?;
             lock_set(
                 plan,
                 &Intended { resources: goals, ..Intended::default() },
-                &wiring,
+                &references,
                 &self.state,
                 &self.graph,
             )

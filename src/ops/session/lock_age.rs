@@ -7,7 +7,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use super::Session;
-use crate::drift::finding::Severity;
+use crate::drift::model::finding::Severity;
 use crate::engine::backend::{Holder, LockStatus};
 use crate::ops::OpError;
 use crate::ops::answer::recovery::LOCK_LEFT;

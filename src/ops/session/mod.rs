@@ -23,11 +23,11 @@ use self::opening::Access;
 use super::context::Context;
 use super::{OpError, safe_text};
 use crate::config::stack::Stack;
-use crate::drift::hold::following;
+use crate::drift::estate::survey::Survey;
 use crate::drift::judge::ProviderVersions;
-use crate::drift::lens::Knowledge;
-use crate::drift::shape::Shapes;
-use crate::drift::survey::Survey;
+use crate::drift::model::hold::following;
+use crate::drift::plan::schema::Schemas;
+use crate::drift::view::Knowledge;
 use crate::engine::EngineError;
 use crate::engine::binary::dialect_of;
 use crate::engine::plan::{Partial, PlanMode, Preview, SavedPlan};
@@ -57,9 +57,9 @@ pub struct Session<'a> {
     pub(super) primary: Primary,
     /// The last snapshot changed which names lead to this state.
     pub(super) has_new_names: bool,
-    pub(super) root: Root,
+    pub(crate) root: Root,
     pub(super) has_revert_env: bool,
-    pub(super) knowledge: Knowledge<'a>,
+    pub(crate) knowledge: Knowledge<'a>,
     pub(super) versions: ProviderVersions,
     /// Set where a driftd hosts the state.
     pub(super) hosted: Option<HostedClient>,
@@ -84,7 +84,7 @@ impl<'a> Session<'a> {
     }
 
     /// Opens the stack, with an empty state until [`Session::take_snapshot`].
-    pub(super) async fn open(context: &'a Context, stack: &'a Stack) -> Result<Session<'a>, OpError> {
+    pub(crate) async fn open(context: &'a Context, stack: &'a Stack) -> Result<Session<'a>, OpError> {
         let mut knowledge = context.knowledge_of(&stack.name).await?;
         let root = context.open_root(stack, Access::Read, &mut knowledge.secrets).await?;
         let (state, graph, partition, versions) = Default::default();
@@ -176,12 +176,12 @@ impl<'a> Session<'a> {
         Ok(self.context.store.revision(&self.primary.name).await?)
     }
 
-    pub(super) fn replace_state(&mut self, state: State) {
+    pub(crate) fn replace_state(&mut self, state: State) {
         (self.state, self.siblings) = (state, OnceLock::new());
     }
 
     /// A remote state can be read only with an engine, so the first guess at it may have been wrong.
-    pub(super) async fn follow_the_states_engine(&mut self, state: &State) -> Result<(), OpError> {
+    pub(crate) async fn follow_the_states_engine(&mut self, state: &State) -> Result<(), OpError> {
         let writer = dialect_of(state.instances.values().map(|instance| instance.provider_source()));
         if let Some(root) = self.root.reopened_for(writer.unwrap_or(self.root.binary.dialect)).await? {
             self.context.remember_engine(self.stack, writer).await?;
@@ -269,27 +269,27 @@ impl<'a> Session<'a> {
         types.extend(self.state.managed().map(|(address, _)| address.resource_type.clone()));
         let of_providers = format!("{providers:?} {}", self.root.binary);
         let kept = store
-            .memo::<(String, Shapes)>(name, SHAPES)
+            .memo::<(String, Schemas)>(name, SHAPES)
             .await?
             .filter(|(made_for, _)| *made_for == of_providers);
-        self.knowledge.shapes = kept.map(|(_, shapes)| shapes).unwrap_or_default();
-        if !types.iter().all(|name| self.knowledge.shapes.contains_key(name)) {
+        self.knowledge.schemas = kept.map(|(_, schemas)| schemas).unwrap_or_default();
+        if !types.iter().all(|name| self.knowledge.schemas.contains_key(name)) {
             self.progress("reading the providers' schemas");
-            self.knowledge.shapes = self.root.shapes(&types).await?;
-            store.leave_memo(name, SHAPES, &(of_providers, &self.knowledge.shapes)).await?;
+            self.knowledge.schemas = self.root.schemas(&types).await?;
+            store.leave_memo(name, SHAPES, &(of_providers, &self.knowledge.schemas)).await?;
         }
         Ok(())
     }
 
-    pub(super) fn progress(&self, step: &str) {
+    pub(crate) fn progress(&self, step: &str) {
         tracing::info!(target: "progress", "{}: {step}", self.stack.name);
     }
 
-    pub(super) fn safely<T>(&self, outcome: Result<T, OpError>) -> Result<T, OpError> {
+    pub(crate) fn safely<T>(&self, outcome: Result<T, OpError>) -> Result<T, OpError> {
         outcome.map_err(|error| error.scrubbed(&self.knowledge.secrets))
     }
 
-    pub(super) fn safe_text(&self, error: &dyn std::error::Error) -> String {
+    pub(crate) fn safe_text(&self, error: &dyn std::error::Error) -> String {
         safe_text(error, &self.knowledge.secrets)
     }
 }

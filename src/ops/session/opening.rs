@@ -9,10 +9,10 @@ use sha2::{Digest, Sha256};
 use super::Session;
 use crate::config::stack::{BackendSetting, GitSource, Input, Pin, Stack};
 use crate::drift::secrets::Secrets;
-use crate::engine::environment::Environment;
-use crate::engine::git::{Checkout, Repository};
-use crate::engine::profile::{Identity, lay_over};
+use crate::engine::process::environment::Environment;
+use crate::engine::process::profile::{Identity, lay_over};
 use crate::engine::root::{Given, Inputs, Root, RootSettings};
+use crate::engine::sources::git::{Checkout, Repository};
 use crate::engine::terragrunt::{UnitUse, is_unit, unwrap_unit};
 use crate::ops::context::Context;
 use crate::ops::{OpError, safe_text};
@@ -224,7 +224,7 @@ impl Context {
 
 impl Session<'_> {
     /// Refuses a stack that must not be written to, and takes up its `revert_env` for the rest of the session.
-    pub(in crate::ops) async fn prepare_to_write(&mut self, purpose: UnitUse) -> Result<(), OpError> {
+    pub(crate) async fn prepare_to_write(&mut self, purpose: UnitUse) -> Result<(), OpError> {
         let (context, stack) = (self.context, self.stack);
         if stack.git.is_some() && stack.pin().is_none_or(|pin| pin.failure.is_some()) {
             let cause = stack.pin().and_then(|pin| pin.failure.as_deref()).unwrap_or("it was not fetched");

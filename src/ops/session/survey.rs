@@ -1,9 +1,9 @@
 //! Surveying a stack's state, with what its code and its settings say of its providers.
 
 use crate::config::stack::{Input, Stack};
-use crate::drift::cloud::Providers;
-use crate::drift::lens::Knowledge;
-use crate::drift::survey::Survey;
+use crate::drift::estate::cloud::Providers;
+use crate::drift::estate::survey::Survey;
+use crate::drift::view::Knowledge;
 use crate::engine::root::Root;
 use crate::engine::terragrunt::is_unit;
 use crate::graph::state::State;

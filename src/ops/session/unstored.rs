@@ -8,8 +8,8 @@ use serde::Deserialize;
 
 use super::Session;
 use super::hosted_client::HostedClient;
-use crate::engine::backend::HostedRun;
 use crate::graph::state::State;
+use crate::hosted::client::HostedRun;
 use crate::ops::OpError;
 use crate::ops::context::this_host;
 use crate::ops::rescued::{RESCUED, Rescue, record_the_same};

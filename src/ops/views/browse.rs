@@ -6,9 +6,9 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::drift::evidence::Tracked;
-use crate::drift::finding::{Finding, Kind, Severity};
-use crate::drift::hold::Hold;
+use crate::drift::model::evidence::TrackedFinding;
+use crate::drift::model::finding::{Finding, Kind, Severity};
+use crate::drift::model::hold::Hold;
 use crate::graph::address::Address;
 use crate::ops::OpError;
 use crate::ops::context::Context;
@@ -145,7 +145,7 @@ pub async fn finding(context: &Context, id: &str) -> Result<FindingDetail, OpErr
 }
 
 /// As [`Context::open_finding`], without its advice on a shell's options.
-pub async fn open_finding(context: &Context, id: &str) -> Result<Tracked, OpError> {
+pub async fn open_finding(context: &Context, id: &str) -> Result<TrackedFinding, OpError> {
     if context.store.findings_by_prefix(&id.trim().to_lowercase()).await?.is_empty() {
         return Err(OpError::NotFound(format!(
             "no finding has the ID {id:?}; a closed one is not kept for ever"

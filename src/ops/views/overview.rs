@@ -10,13 +10,13 @@ use serde_json::Value;
 use super::browse::{bookmark, cut, page_size, resume};
 use super::status::{StackStatus, SubgraphStatus, status, status_of};
 use crate::config::stack::Stack;
-use crate::drift::hold::Hold;
-use crate::drift::report::{StackReport, Status, SubgraphReport};
+use crate::drift::model::hold::Hold;
+use crate::drift::model::report::{StackReport, Status, SubgraphReport};
 use crate::ops::OpError;
 use crate::ops::context::Context;
 use crate::store::notices::OpenNotice;
 use crate::store::outbox::ChannelStatus;
-use crate::store::standing::LeaseStatus;
+use crate::store::scan_status::LeaseStatus;
 use crate::store::tallies::Counts;
 
 const TREND_DAYS: i64 = 14;
@@ -65,7 +65,7 @@ pub struct StackDetail {
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct SubgraphDetail {
     #[serde(flatten)]
-    pub standing: SubgraphStatus,
+    pub scan_status: SubgraphStatus,
     #[serde(rename = "finding_counts")]
     pub findings: Counts,
     pub depends_on: BTreeSet<String>,
@@ -115,12 +115,13 @@ pub async fn estate(context: &Context, watched: &[Stack]) -> Result<Estate, OpEr
     let mut counts = context.store.counts_by_stack().await?;
     let overview = status(context, watched).await?;
     let mut stacks = Vec::new();
-    for (stack, standing) in watched.iter().zip(&overview.stacks) {
-        stacks.push(summarize(Some(stack), standing, counts.remove(&stack.name).unwrap_or_default()));
+    for (stack, scan_status) in watched.iter().zip(&overview.stacks) {
+        stacks.push(summarize(Some(stack), scan_status, counts.remove(&stack.name).unwrap_or_default()));
     }
     if !counts.is_empty() {
-        for standing in status(context, &[]).await?.stacks {
-            stacks.extend(counts.remove(&standing.name).map(|counts| summarize(None, &standing, counts)));
+        for scan_status in status(context, &[]).await?.stacks {
+            stacks
+                .extend(counts.remove(&scan_status.name).map(|counts| summarize(None, &scan_status, counts)));
         }
     }
     stacks.sort_by(|one, other| one.name.cmp(&other.name));
@@ -142,15 +143,15 @@ pub async fn stacks(
 }
 
 pub async fn stack(context: &Context, watched: &[Stack], name: &str) -> Result<StackDetail, OpError> {
-    let (store, standing) = (&context.store, standing(context, watched, name).await?);
+    let (store, scan_status) = (&context.store, scan_status(context, watched, name).await?);
     let (counts, mut needs) =
         (store.counts_by_subgraph(name).await?, store.subgraph_dependencies(name).await?);
     let total = counts.values().fold(Counts::default(), Counts::plus);
-    let summary = summarize(watched.iter().find(|stack| stack.name == name), &standing, total);
-    let subgraphs = standing.subgraphs.into_iter().map(|standing| SubgraphDetail {
-        findings: counts.get(&standing.name).copied().unwrap_or_default(),
-        depends_on: needs.remove(&standing.name).unwrap_or_default(),
-        standing,
+    let summary = summarize(watched.iter().find(|stack| stack.name == name), &scan_status, total);
+    let subgraphs = scan_status.subgraphs.into_iter().map(|scan_status| SubgraphDetail {
+        findings: counts.get(&scan_status.name).copied().unwrap_or_default(),
+        depends_on: needs.remove(&scan_status.name).unwrap_or_default(),
+        scan_status,
     });
     let subgraphs = subgraphs.collect();
     Ok(StackDetail {
@@ -164,11 +165,11 @@ pub async fn stack(context: &Context, watched: &[Stack], name: &str) -> Result<S
 
 /// A stack as it now stands, in the form of a scan's report: each subgraph as its own last scan left it.
 pub async fn report(context: &Context, watched: &[Stack], name: &str) -> Result<StackReport, OpError> {
-    let standing = standing(context, watched, name).await?;
+    let scan_status = scan_status(context, watched, name).await?;
     let LastScan { engine, notes, noise_count } =
         context.store.memo(name, LAST_SCAN).await?.unwrap_or_default();
     let never = || "it has not been scanned yet".to_owned();
-    let subgraphs = standing.subgraphs.into_iter().map(|subgraph| SubgraphReport {
+    let subgraphs = scan_status.subgraphs.into_iter().map(|subgraph| SubgraphReport {
         status: match subgraph.status {
             // Its drift may have been answered since. `settle` goes by what is open now.
             Some(Status::Drifted) => Status::Clean,
@@ -179,8 +180,8 @@ pub async fn report(context: &Context, watched: &[Stack], name: &str) -> Result<
         name: subgraph.name,
     });
     let subgraphs: Vec<_> = subgraphs.collect();
-    let mut report = StackReport::begun(name, standing.last_scan_at.unwrap_or_default());
-    report.error = standing.error.or_else(|| subgraphs.is_empty().then(never));
+    let mut report = StackReport::begun(name, scan_status.last_scan_at.unwrap_or_default());
+    report.error = scan_status.error.or_else(|| subgraphs.is_empty().then(never));
     (report.engine, report.notes, report.noise_count, report.subgraphs) =
         (engine, notes, noise_count, subgraphs);
     report.findings = context.store.open_findings(Some(name)).await?;
@@ -250,7 +251,7 @@ impl StackSummary {
     }
 }
 
-async fn standing(context: &Context, watched: &[Stack], name: &str) -> Result<StackStatus, OpError> {
+async fn scan_status(context: &Context, watched: &[Stack], name: &str) -> Result<StackStatus, OpError> {
     let stack = match watched.iter().find(|stack| stack.name == name) {
         Some(stack) => stack.clone(),
         None => {
@@ -261,22 +262,22 @@ async fn standing(context: &Context, watched: &[Stack], name: &str) -> Result<St
     status_of(context, &stack).await
 }
 
-fn summarize(stack: Option<&Stack>, standing: &StackStatus, findings: Counts) -> StackSummary {
-    let parts = || standing.subgraphs.iter();
+fn summarize(stack: Option<&Stack>, scan_status: &StackStatus, findings: Counts) -> StackSummary {
+    let parts = || scan_status.subgraphs.iter();
     let failed = parts().find(|part| part.status == Some(Status::Error));
     StackSummary {
-        name: standing.name.clone(),
+        name: scan_status.name.clone(),
         labels: stack.map(|stack| stack.labels.clone()).unwrap_or_default(),
         watched: stack.is_some(),
-        status: standing.status,
-        error: standing
+        status: scan_status.status,
+        error: scan_status
             .error
             .clone()
             .or_else(|| Some(format!("{}: {}", failed?.name, failed?.detail.as_ref()?))),
-        overdue: standing.overdue,
-        scanning_by: standing.scanning_by.clone(),
+        overdue: scan_status.overdue,
+        scanning_by: scan_status.scanning_by.clone(),
         last_checked_at: parts().map(|part| part.last_checked_at).min().flatten(),
-        next_scan_at: standing.next_scan_at,
+        next_scan_at: scan_status.next_scan_at,
         resources: parts().map(|part| part.resources).sum(),
         findings,
     }

@@ -8,14 +8,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::daemon::DaemonSettings;
 use crate::config::stack::Stack;
-use crate::drift::hold::Hold;
-use crate::drift::report::Status;
+use crate::drift::model::hold::Hold;
+use crate::drift::model::report::Status;
 use crate::ops::OpError;
 use crate::ops::context::Context;
-use crate::ops::timetable::Timetable;
+use crate::ops::schedule::timetable::Timetable;
 use crate::store::notices::OpenNotice;
 use crate::store::outbox::ChannelStatus;
-use crate::store::standing::{LeaseStatus, Standing};
+use crate::store::scan_status::{LeaseStatus, ScanStatus};
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct WatchStatus {
@@ -68,17 +68,17 @@ pub struct SubgraphStatus {
 /// It costs a few queries however many stacks there are, and runs no engine.
 pub async fn status(context: &Context, stacks: &[Stack]) -> Result<WatchStatus, OpError> {
     let store = &context.store;
-    let (at, standings) = (store.now().await?, store.standings(None).await?);
+    let (at, scan_statuses) = (store.now().await?, store.scan_statuses(None).await?);
     let drifted = store.drifted_subgraphs(None).await?;
     let (records, mut holds) = (store.stacks().await?, store.holds(None).await?);
     // A name that was given up for another has no scans to show.
     let in_use = records.iter().filter(|record| record.primary.is_none() || record.scanned_at.is_some());
     let unscheduled: Vec<Stack> =
         in_use.map(|record| Stack::in_folder(record.name.clone(), Default::default())).collect();
-    let unknown = Standing::default();
+    let unknown = ScanStatus::default();
     let describe = |stack: &Stack| {
-        let standing = standings.get(&stack.name).unwrap_or(&unknown);
-        stack_status(stack, standing, drifted.get(&stack.name), &context.config.daemon, at)
+        let scan_status = scan_statuses.get(&stack.name).unwrap_or(&unknown);
+        stack_status(stack, scan_status, drifted.get(&stack.name), &context.config.daemon, at)
     };
     let mut notices = store.open_notices().await?;
     let is_shown = |name: &String| stacks.is_empty() || stacks.iter().any(|stack| stack.name == *name);
@@ -98,22 +98,22 @@ pub async fn status(context: &Context, stacks: &[Stack]) -> Result<WatchStatus, 
 }
 
 pub(in crate::ops) async fn status_of(context: &Context, stack: &Stack) -> Result<StackStatus, OpError> {
-    let (standing, now) = (context.store.standing(&stack.name).await?, context.store.now().await?);
+    let (scan_status, now) = (context.store.scan_status(&stack.name).await?, context.store.now().await?);
     let drifted = context.store.drifted_subgraphs(Some(&stack.name)).await?;
-    Ok(stack_status(stack, &standing, drifted.get(&stack.name), &context.config.daemon, now))
+    Ok(stack_status(stack, &scan_status, drifted.get(&stack.name), &context.config.daemon, now))
 }
 
 /// Drift can be answered, or found by an answer's plan, between two scans. So what is open now counts.
 fn stack_status(
     stack: &Stack,
-    standing: &Standing,
+    scan_status: &ScanStatus,
     drifted: Option<&BTreeSet<String>>,
     settings: &DaemonSettings,
     now: DateTime<Utc>,
 ) -> StackStatus {
-    let timetable = Timetable::of(stack, standing, settings, now);
+    let timetable = Timetable::of(stack, scan_status, settings, now);
     let slots: BTreeMap<_, _> = timetable.slots.iter().map(|slot| (&slot.subgraph, slot)).collect();
-    let subgraphs = standing.subgraphs.iter().map(|(name, subgraph)| {
+    let subgraphs = scan_status.subgraphs.iter().map(|(name, subgraph)| {
         let slot = slots.get(name);
         SubgraphStatus {
             name: name.clone(),
@@ -131,7 +131,7 @@ fn stack_status(
             failures: subgraph.attempt.failures,
         }
     });
-    let (subgraphs, last): (Vec<_>, _) = (subgraphs.collect(), &standing.attempt);
+    let (subgraphs, last): (Vec<_>, _) = (subgraphs.collect(), &scan_status.attempt);
     let statuses = || subgraphs.iter().map(|subgraph| subgraph.status);
     let is_deferred =
         statuses().chain([last.status]).any(|status| matches!(status, None | Some(Status::Deferred)));
@@ -148,7 +148,7 @@ fn stack_status(
         next_scan_at: timetable.due_at(),
         overdue: timetable.slots.iter().any(|slot| slot.is_overdue(now)),
         failures: subgraphs.iter().map(|subgraph| subgraph.failures).fold(last.failures, Ord::max),
-        scanning_by: standing.turn_holder.clone(),
+        scanning_by: scan_status.turn_holder.clone(),
         subgraphs,
     }
 }

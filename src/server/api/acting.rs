@@ -11,9 +11,9 @@ use serde_json::value::RawValue;
 
 use super::catalog::{Call, Nothing, Payload, Reply};
 use super::reading::OfStack;
-use crate::drift::approval::Permissions;
-use crate::drift::gate::Gate;
-use crate::drift::hold::Hold;
+use crate::drift::model::hold::Hold;
+use crate::drift::revert::approval::Permissions;
+use crate::drift::revert::gate::Gate;
 use crate::graph::pattern::AddressPattern;
 use crate::ops::gate::{against_stack, parse_plan};
 use crate::server::commands::{self, HoldOrder, QueuedScan, ReleaseOrder, ScanOrder, one_stack};

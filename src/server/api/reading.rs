@@ -5,11 +5,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::catalog::Call;
-use crate::drift::hold::Hold;
-use crate::drift::report::Report;
-use crate::ops::browse::{self, ActivityPage, ActivityQuery, FindingDetail, FindingsPage, FindingsQuery};
-use crate::ops::overview::{self, Day, StackDetail, StacksPage, StacksQuery};
-use crate::ops::status::WatchStatus;
+use crate::drift::model::hold::Hold;
+use crate::drift::model::report::Report;
+use crate::ops::views::browse::{
+    self, ActivityPage, ActivityQuery, FindingDetail, FindingsPage, FindingsQuery,
+};
+use crate::ops::views::overview::{self, Day, StackDetail, StacksPage, StacksQuery};
+use crate::ops::views::status::WatchStatus;
 use crate::server::problem::Problem;
 
 type Answer<T> = Result<Json<T>, Problem>;

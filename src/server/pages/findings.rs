@@ -9,12 +9,12 @@ use super::links::{finding_link, link};
 use super::parts::{Badge, Choice, Moment, Tone};
 use super::words::{counted, kind_words, line};
 use super::{Page, Refresh, render};
-use crate::drift::finding::{ActionStatus, Finding, Kind, Severity};
-use crate::drift::text::shorten;
-use crate::ops::browse::{FindingsQuery, Group, findings};
+use crate::drift::model::finding::{ActionStatus, Finding, Kind, Severity};
+use crate::ops::views::browse::{FindingsQuery, Group, findings};
 use crate::server::App;
 use crate::server::guard::Visitor;
 use crate::server::input::Query;
+use crate::text::shorten;
 
 #[derive(Template)]
 #[template(path = "findings.html")]

@@ -15,18 +15,18 @@ use super::links::{link, stack_link, subgraph_link};
 use super::parts::{Badge, Moment, Pager, Tally, Tile};
 use super::words::{counted, line};
 use super::{FormKey, Page, Refresh, render, submitted};
-use crate::drift::hold::Hold;
+use crate::drift::model::hold::Hold;
 use crate::graph::locks::WHOLE_GRAPH;
 use crate::graph::pattern::AddressPattern;
-use crate::ops::browse::{FindingsQuery, findings};
 use crate::ops::context::Context;
-use crate::ops::overview::{StackDetail, SubgraphDetail, stack};
+use crate::ops::views::browse::{FindingsQuery, findings};
+use crate::ops::views::overview::{StackDetail, SubgraphDetail, stack};
 use crate::server::App;
 use crate::server::commands::{self, ReleaseOrder, ScanOrder};
 use crate::server::guard::{Need, Visitor};
 use crate::server::input::Query;
 use crate::server::problem::Problem;
-use crate::store::standing::LeaseStatus;
+use crate::store::scan_status::LeaseStatus;
 
 const SUBGRAPHS_PER_PAGE: usize = 25;
 const FINDINGS_SHOWN: usize = 10;
@@ -119,7 +119,7 @@ pub async fn show(
     rows.sort_by_key(|row| row.badge.tone);
     let diagram = Diagram::of(&rows.iter().map(Row::part).collect::<Vec<_>>(), view.subgraph.as_deref());
     let search = view.q.clone().unwrap_or_default();
-    rows.retain(|row| row.subgraph.standing.name.to_lowercase().contains(&search.trim().to_lowercase()));
+    rows.retain(|row| row.subgraph.scan_status.name.to_lowercase().contains(&search.trim().to_lowercase()));
     let page_link = |page| link(&stack_link(&name), &View { page: Some(page), ..view.clone() }) + "#schedule";
     let (rows, pager) = Pager::cut(rows, "subgraph", SUBGRAPHS_PER_PAGE, view.page, page_link);
     let summary = &stack.summary;
@@ -177,7 +177,8 @@ pub async fn release(
 impl<'a> Focus<'a> {
     async fn on(context: &Context, stack: &'a StackDetail, wanted: &str) -> Result<Focus<'a>, Problem> {
         let name = &stack.summary.name;
-        let Some(part) = stack.subgraphs.iter().map(|part| &part.standing).find(|part| part.name == wanted)
+        let Some(part) =
+            stack.subgraphs.iter().map(|part| &part.scan_status).find(|part| part.name == wanted)
         else {
             let gone = format!("{name} has no subgraph called {wanted}; what is not deployed yet has none");
             return Err(Problem::new(StatusCode::NOT_FOUND, gone));
@@ -190,25 +191,25 @@ impl<'a> Focus<'a> {
 
 impl<'a> Row<'a> {
     fn of(stack: &str, subgraph: &'a SubgraphDetail) -> Row<'a> {
-        let standing = &subgraph.standing;
+        let scan_status = &subgraph.scan_status;
         Row {
             subgraph,
-            link: subgraph_link(stack, &standing.name),
-            badge: Badge::of_standing(standing.status, standing.overdue, &subgraph.findings),
+            link: subgraph_link(stack, &scan_status.name),
+            badge: Badge::of_scan_status(scan_status.status, scan_status.overdue, &subgraph.findings),
             tally: Tally::of(&subgraph.findings),
-            checked: Moment::past(standing.last_checked_at),
-            next_scan: Moment::future(standing.next_scan_at),
+            checked: Moment::past(scan_status.last_checked_at),
+            next_scan: Moment::future(scan_status.next_scan_at),
         }
     }
 
     fn part(&self) -> Part<'_> {
-        let SubgraphDetail { standing, depends_on, .. } = self.subgraph;
+        let SubgraphDetail { scan_status, depends_on, .. } = self.subgraph;
         let status = self.badge.text.to_lowercase();
         Part {
-            name: &standing.name,
+            name: &scan_status.name,
             link: &self.link,
             tone: self.badge.tone,
-            caption: format!("{} · {status}", counted(standing.resources, "resource")),
+            caption: format!("{} · {status}", counted(scan_status.resources, "resource")),
             depends_on,
         }
     }

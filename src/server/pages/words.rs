@@ -1,7 +1,7 @@
 //! Values as plain text for people. The templates escape it.
 
-use crate::drift::finding::Kind;
-use crate::drift::text::shorten;
+use crate::drift::model::finding::Kind;
+use crate::text::shorten;
 
 const LONGEST_LINE: usize = 600;
 

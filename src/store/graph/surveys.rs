@@ -6,9 +6,9 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 use sqlx::AssertSqlSafe;
 
-use crate::drift::cloud::{Cloud, Location};
-use crate::drift::selectors::Selector;
-use crate::drift::survey::{Neighbour, Neighbours, Survey, Wanted};
+use crate::drift::estate::cloud::{Cloud, Location};
+use crate::drift::estate::selectors::Selector;
+use crate::drift::estate::survey::{Neighbour, Neighbours, Survey, Wanted};
 use crate::graph::address::Address;
 use crate::store::rows::{Cell, optional_text, parse};
 use crate::store::{Store, StoreError, Transaction};

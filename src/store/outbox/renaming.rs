@@ -2,7 +2,7 @@
 //! each all-clear still goes out.
 
 use super::{lock_record, save_record};
-use crate::drift::alert::{Record, Scope};
+use crate::alert::{Record, Scope};
 use crate::store::{StoreError, Transaction};
 
 impl Transaction {

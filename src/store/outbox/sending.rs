@@ -8,7 +8,7 @@ use std::time::Duration;
 use sqlx::AnyConnection;
 
 use super::{lock_record, save_record};
-use crate::drift::alert::{Alert, Post, Scope};
+use crate::alert::{Alert, Post, Scope};
 use crate::store::rows::{milliseconds, time};
 use crate::store::{Store, StoreError};
 

@@ -58,7 +58,7 @@ pub async fn of_many_who_ask_at_once_one_gets_the_lock_and_one_the_turn(database
         join_all(askers().map(async |store| store.take_turn("prod", "ada", "p1").await.unwrap())).await;
     let mut turns = Vec::from_iter(turns.into_iter().flatten());
     assert_eq!(turns.len(), 1);
-    assert_eq!(stores[0].standing("prod").await.unwrap().turn_holder.as_deref(), Some("ada"));
+    assert_eq!(stores[0].scan_status("prod").await.unwrap().turn_holder.as_deref(), Some("ada"));
     assert!(stores[0].take_turn("other", "ada", "p1").await.unwrap().is_some());
     turns.remove(0).end().await;
     assert!(stores[1].take_turn("prod", "bob", "p2").await.unwrap().is_some());
@@ -110,14 +110,14 @@ pub async fn a_turn_that_ran_out_is_taken_over_and_its_holder_writes_no_more(dat
     let now = store.now().await.unwrap();
     let first = store.take_turn("prod", "ada", "p1").await.unwrap().unwrap();
     database.expire_leases().await;
-    assert_eq!(store.standing("prod").await.unwrap().turn_holder, None);
+    assert_eq!(store.scan_status("prod").await.unwrap().turn_holder, None);
     let second = store.take_turn("prod", "bob", "p2").await.unwrap().unwrap();
     scanned(&second.store, "edge", Status::Drifted, now).await.unwrap();
     assert!(matches!(scanned(&first.store, "edge", Status::Clean, now).await, Err(StoreError::LeaseLost)));
     first.end().await;
-    let standing = store.standing("prod").await.unwrap();
+    let scan_status = store.scan_status("prod").await.unwrap();
     assert_eq!(
-        (standing.attempt.status, standing.turn_holder.as_deref()),
+        (scan_status.attempt.status, scan_status.turn_holder.as_deref()),
         (Some(Status::Drifted), Some("bob"))
     );
 }

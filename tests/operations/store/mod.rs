@@ -7,9 +7,9 @@ mod upkeep;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use driftd::drift::evidence::Tracked;
 use driftd::drift::judge::Judgement;
-use driftd::drift::report::{StackReport, Status, SubgraphReport};
+use driftd::drift::model::evidence::TrackedFinding;
+use driftd::drift::model::report::{StackReport, Status, SubgraphReport};
 use driftd::graph::address::Address;
 use driftd::graph::dependencies::Graph;
 use driftd::graph::partition::{DeclaredSubgraph, partition};
@@ -145,7 +145,7 @@ async fn snapshot(store: &Store, things: &[(&str, Option<&str>)], digest: &str) 
     transaction.commit().await.unwrap();
 }
 
-fn drift(id: &str) -> Tracked {
+fn drift(id: &str) -> TrackedFinding {
     let finding = json!({
         "id": id, "stack": "prod", "address": address(id), "subgraph": "edge", "kind": "out_of_band",
         "severity": "high", "absorbed": false, "action": { "status": "none" },

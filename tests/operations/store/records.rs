@@ -1,12 +1,12 @@
 //! What is stored comes back.
 
 use chrono::TimeDelta;
-use driftd::drift::alert::Notice;
-use driftd::drift::cloud::{Cloud, Location};
-use driftd::drift::finding::Severity;
-use driftd::drift::hold::Hold;
+use driftd::alert::Notice;
+use driftd::drift::estate::cloud::{Cloud, Location};
+use driftd::drift::estate::survey::{Survey, Wanted};
 use driftd::drift::judge::Baseline;
-use driftd::drift::survey::{Survey, Wanted};
+use driftd::drift::model::finding::Severity;
+use driftd::drift::model::hold::Hold;
 
 use super::*;
 
@@ -28,7 +28,10 @@ pub async fn a_snapshot_becomes_rows_and_only_changes_are_logged(database: &Data
     assert!(store.affected("other", &address("core")).await.unwrap().is_empty());
     let moved = store.history("prod", None, 1).await.unwrap().remove(0).detail;
     assert_eq!((&moved["changed"]["count"], &moved["removed"]["count"]), (&json!(2), &json!(250)));
-    assert_eq!(Vec::from_iter(store.standing("prod").await.unwrap().subgraphs.into_keys()), ["core", "edge"]);
+    assert_eq!(
+        Vec::from_iter(store.scan_status("prod").await.unwrap().subgraphs.into_keys()),
+        ["core", "edge"]
+    );
 }
 
 pub async fn findings_open_close_and_open_again_with_their_history(database: &Database) {
@@ -120,12 +123,12 @@ pub async fn failures_are_counted_in_a_row_and_only_a_check_moves_checked_at(dat
         scanned(&store, "edge", status, at(minute)).await.unwrap();
     }
     scanned(&store, "core", Status::Clean, at(4)).await.unwrap();
-    let standing = store.standing("prod").await.unwrap();
-    let edge = &standing.subgraphs["edge"];
+    let scan_status = store.scan_status("prod").await.unwrap();
+    let edge = &scan_status.subgraphs["edge"];
     assert_eq!((edge.attempt.failures, edge.attempt.at, edge.checked_at), (2, Some(at(3)), Some(at(0))));
-    assert_eq!((standing.attempt.failures, standing.attempt.watched_since), (0, Some(at(0))));
+    assert_eq!((scan_status.attempt.failures, scan_status.attempt.watched_since), (0, Some(at(0))));
     scanned(&store, "edge", Status::Drifted, at(5)).await.unwrap();
-    assert_eq!(store.standing("prod").await.unwrap().subgraphs["edge"].attempt.failures, 0);
+    assert_eq!(store.scan_status("prod").await.unwrap().subgraphs["edge"].attempt.failures, 0);
 }
 
 pub async fn a_request_is_answered_only_by_a_scan_that_began_after_it(database: &Database) {
@@ -134,7 +137,7 @@ pub async fn a_request_is_answered_only_by_a_scan_that_began_after_it(database: 
     let before = store.now().await.unwrap() - TimeDelta::seconds(1);
     store.request_scan("prod", &["edge".into(), "edge".into(), "gone".into(), String::new()]).await.unwrap();
     let after = store.now().await.unwrap();
-    let requested = async || Vec::from_iter(store.standing("prod").await.unwrap().requested);
+    let requested = async || Vec::from_iter(store.scan_status("prod").await.unwrap().requested);
 
     scanned(&store, "edge", Status::Clean, before).await.unwrap();
     assert_eq!(requested().await, ["", "edge", "gone"]);

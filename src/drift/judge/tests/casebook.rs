@@ -1,8 +1,8 @@
 //! `tests/estates/casebook`, replayed from what both engines recorded.
 
 use super::*;
-use crate::drift::finding::{Kind, Severity};
-use crate::drift::lifecycle::Declaration;
+use crate::drift::model::finding::{Kind, Severity};
+use crate::drift::plan::lifecycle::Declaration;
 
 const ENGINES: [&str; 2] = ["tofu", "terraform"];
 
@@ -53,7 +53,7 @@ fn every_edit_gets_its_verdict() {
         serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
     for engine in ENGINES {
         let mut found: BTreeMap<Address, BTreeMap<Kind, Option<String>>> = BTreeMap::new();
-        for Tracked { finding, .. } in
+        for TrackedFinding { finding, .. } in
             pass(engine, "").judge(&RULES, &Neighbours::new(), &mut Memory::default()).open
         {
             let wanted =
@@ -111,7 +111,7 @@ fn echoes_that_were_absorbed_between_two_scans_are_still_found() {
         let mut memory = Memory::default();
         pass(engine, "clean-").judge(&RULES, &Neighbours::new(), &mut memory);
         let judgement = pass(engine, "absorbed-").judge(&RULES, &Neighbours::new(), &mut memory);
-        let addresses = |test: fn(&Tracked) -> bool| -> Vec<String> {
+        let addresses = |test: fn(&TrackedFinding) -> bool| -> Vec<String> {
             judgement
                 .open
                 .iter()

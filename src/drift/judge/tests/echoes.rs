@@ -3,7 +3,7 @@ use serde_json::json;
 use super::model::{Estate, ingress};
 use super::verdicts::kinds;
 use super::*;
-use crate::drift::finding::Kind;
+use crate::drift::model::finding::Kind;
 
 const GROUP: &str = "aws_security_group.web";
 

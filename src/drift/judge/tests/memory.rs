@@ -108,7 +108,7 @@ fn a_finding_follows_its_object_to_a_new_address_and_keeps_its_id() {
         let object = side.remove(LOGS).unwrap();
         side.insert("aws_cloudwatch_log_group.renamed".into(), object);
     }
-    let [Tracked { finding, .. }] = &estate.judge().open[..] else { panic!("not one finding") };
+    let [TrackedFinding { finding, .. }] = &estate.judge().open[..] else { panic!("not one finding") };
     assert_eq!((&finding.id, finding.address.name.as_str()), (&id, "renamed"));
 }
 

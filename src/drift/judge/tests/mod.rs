@@ -13,20 +13,20 @@ use std::sync::LazyLock;
 use serde_json::Value;
 
 use super::*;
-use crate::drift::cloud::Providers;
+use crate::drift::estate::cloud::Providers;
+use crate::drift::plan::schema::{Schema, Schemas};
 use crate::drift::secrets::DigestKey;
-use crate::drift::shape::{Shape, Shapes};
 use crate::graph::dependencies::Graph;
 use crate::graph::partition::partition;
 
 pub static RULES: LazyLock<Rules> = LazyLock::new(|| Rules::new(Vec::new()).unwrap());
 pub static KEY: LazyLock<DigestKey> = LazyLock::new(|| DigestKey::new("a key for tests"));
 /// The AWS provider's own, for the types of the casebook.
-pub static SHAPES: LazyLock<Shapes> = LazyLock::new(|| {
+pub static SHAPES: LazyLock<Schemas> = LazyLock::new(|| {
     let schemas: Value = serde_json::from_str(&recorded("tofu", "schema")).unwrap();
     let providers = schemas["provider_schemas"].as_object().unwrap().values();
     let types = providers.filter_map(|provider| provider["resource_schemas"].as_object()).flatten();
-    types.map(|(name, schema)| (name.clone(), Shape::of_block(&schema["block"]))).collect()
+    types.map(|(name, schema)| (name.clone(), Schema::of_block(&schema["block"]))).collect()
 });
 
 pub fn recorded(engine: &str, name: &str) -> String {
@@ -41,12 +41,12 @@ pub struct Pass {
     pub code: Plan,
     pub normal: Plan,
     pub now: DateTime<Utc>,
-    pub declarations: crate::drift::lifecycle::Declarations,
+    pub declarations: crate::drift::plan::lifecycle::Declarations,
 }
 
 impl Pass {
     pub fn knowledge<'a>(&self, rules: &'a Rules) -> Knowledge<'a> {
-        let mut knowledge = Knowledge { shapes: SHAPES.clone(), ..Knowledge::new(rules, &KEY) };
+        let mut knowledge = Knowledge { schemas: SHAPES.clone(), ..Knowledge::new(rules, &KEY) };
         knowledge.learn_state(&self.state);
         [&self.probe, &self.code, &self.normal].into_iter().for_each(|plan| knowledge.learn_plan(plan));
         knowledge
@@ -56,29 +56,29 @@ impl Pass {
     pub fn judge(&self, rules: &Rules, neighbours: &Neighbours, memory: &mut Memory) -> Judgement {
         let knowledge = self.knowledge(rules);
         let scope = self.state.managed().map(|(address, _)| address.clone()).collect();
-        let mut sight = Sight::default();
-        assert_eq!(sight.add(self.probe.clone(), &scope), []);
+        let mut probed = ProbeResult::default();
+        assert_eq!(probed.add(self.probe.clone(), &scope), []);
         let code = CodePlan::new(&self.code, self.declarations.clone(), &self.state, None, &knowledge);
-        let mut observation = Observation {
+        let mut input = JudgeInput {
             stack: "prod",
             state: &self.state,
             partition: &partition(&self.state, &Graph::of(&self.state), &[], &BTreeMap::new()),
             declared: &[],
             scope: &scope,
-            sight: &sight,
+            probed: &probed,
             code: &code,
-            corrections: None,
+            normal_plan: None,
             survey: &Survey::of(&self.state, &Providers::default(), &Default::default(), &knowledge),
             neighbours,
             versions: &ProviderVersions::default(),
             knowledge: &knowledge,
             now: self.now,
         };
-        let mut corrections = self.normal.clone();
-        let unexplained = judge(&observation, memory).unexplained;
-        corrections.changes.retain(|address, _| unexplained.contains(address));
-        observation.corrections = Some(&corrections);
-        let judgement = judge(&observation, memory);
+        let mut normal_plan = self.normal.clone();
+        let unexplained = judge(&input, memory).unexplained;
+        normal_plan.changes.retain(|address, _| unexplained.contains(address));
+        input.normal_plan = Some(&normal_plan);
+        let judgement = judge(&input, memory);
 
         memory.findings = judgement.open.clone();
         for (address, baseline) in judgement.baselines.clone() {
@@ -96,7 +96,7 @@ impl Pass {
 
 /// One line for each open finding.
 pub fn lines(judgement: &Judgement) -> Vec<String> {
-    let line = |Tracked { finding, .. }: &Tracked| {
+    let line = |TrackedFinding { finding, .. }: &TrackedFinding| {
         let severity = finding.severity.map(|severity| format!(" {severity}")).unwrap_or_default();
         let changes: String =
             finding.changes.iter().map(|change| format!("; {}", change.describe(finding.kind))).collect();

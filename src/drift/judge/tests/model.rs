@@ -3,9 +3,9 @@
 use serde_json::json;
 
 use super::*;
-use crate::drift::lifecycle::Declaration;
+use crate::drift::estate::survey::{Neighbour, Wanted};
+use crate::drift::plan::lifecycle::Declaration;
 use crate::drift::rules::RuleFile;
-use crate::drift::survey::{Neighbour, Wanted};
 
 pub const LOGS: &str = "aws_cloudwatch_log_group.app";
 

@@ -3,7 +3,7 @@ use serde_json::json;
 use super::model::Estate;
 use super::verdicts::kinds;
 use super::*;
-use crate::drift::finding::Kind;
+use crate::drift::model::finding::Kind;
 
 const VPC: &str = "aws_vpc.main";
 const TAG: &str = "aws_ec2_tag.tier";

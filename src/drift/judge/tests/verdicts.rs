@@ -2,10 +2,10 @@ use serde_json::json;
 
 use super::model::{Estate, LOGS, ingress};
 use super::*;
-use crate::drift::finding::Kind;
-use crate::drift::lifecycle::Declaration;
-use crate::drift::path::AttributePath;
+use crate::drift::model::finding::Kind;
+use crate::drift::model::path::AttributePath;
 use crate::drift::plan::PlannedAction;
+use crate::drift::plan::lifecycle::Declaration;
 
 const GROUP: &str = "aws_security_group.web";
 const PARAMETER: &str = "aws_ssm_parameter.key";

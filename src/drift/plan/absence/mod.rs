@@ -11,8 +11,8 @@ use std::fmt;
 
 use serde_json::Value;
 
-use crate::drift::path::AttributePath;
-use crate::drift::values::leaves;
+use crate::drift::model::path::AttributePath;
+use crate::drift::model::values::leaves;
 
 /// One more read of an object that a plan had as gone.
 pub struct Reading {

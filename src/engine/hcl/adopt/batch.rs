@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::Edit;
 use super::elements::{is_padding, sources, without_sources};
 use super::rewrite::next_move;
-use crate::drift::path::AttributePath;
+use crate::drift::model::path::AttributePath;
 use crate::engine::hcl::syntax::Node;
 
 /// A set, and one element of it.

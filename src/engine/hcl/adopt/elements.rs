@@ -4,7 +4,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::drift::path::{AttributePath, Step};
+use crate::drift::model::path::{AttributePath, Step};
 use crate::engine::hcl::syntax::Node;
 
 /// A security group's rule arrives split, as one element for each value in these fields.

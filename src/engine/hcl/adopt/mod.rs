@@ -19,7 +19,7 @@ use serde_json::Value;
 use super::module::Module;
 use super::syntax::{Document, Node};
 use super::{Dialect, HclError, Sources};
-use crate::drift::path::AttributePath;
+use crate::drift::model::path::AttributePath;
 use crate::graph::address::Address;
 use ownership::bodies_of;
 pub use patch::patch;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices};
 
 use super::FileEdit;
-use crate::drift::finding::MASK;
+use crate::drift::model::finding::MASK;
 
 const CONTEXT_LINES: usize = 3;
 /// Git passes over text before the first file. It takes a hunk that ends with a change for the end of its file.

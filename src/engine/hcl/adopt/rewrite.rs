@@ -9,7 +9,7 @@ use super::elements::{self, Found, is_padding, same_value, value_of};
 use super::layout::{self, Splice};
 use super::render::as_blocks;
 use super::{Edit, NotAdoptable, Obstacle};
-use crate::drift::path::Step;
+use crate::drift::model::path::Step;
 use crate::engine::hcl::declarations::RESERVED;
 use crate::engine::hcl::syntax::{Block, Node};
 use crate::engine::hcl::tokens::Kind;

@@ -6,10 +6,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use crate::drift::selectors::speaks_of_tags;
+use crate::drift::estate::selectors::speaks_of_tags;
 use crate::engine::hcl::module::Module;
+use crate::engine::hcl::references::dotted_pairs;
 use crate::engine::hcl::syntax::{Document, Node};
-use crate::engine::hcl::wiring::dotted_pairs;
 use crate::graph::quoted::split_identifier;
 
 /// The value of an argument. Blocks and objects that are written out are split into theirs.

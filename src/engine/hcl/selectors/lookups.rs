@@ -1,6 +1,6 @@
 //! The `data` blocks that find their objects by tags or labels.
 
-use crate::drift::selectors::Lookup;
+use crate::drift::estate::selectors::Lookup;
 use crate::engine::hcl::module::Module;
 use crate::engine::hcl::syntax::{Member, Node};
 use crate::engine::hcl::tokens::Kind;

@@ -13,7 +13,7 @@ use std::path::PathBuf;
 use self::expressions::Expressions;
 use super::module::{Budget, Module, file_names};
 use super::{Dialect, HclError};
-use crate::drift::selectors::CodeSelectors;
+use crate::drift::estate::selectors::CodeSelectors;
 
 /// `folders` are the root's and then its modules'.
 pub fn code_selectors(folders: &[PathBuf], dialect: Dialect) -> Result<CodeSelectors, HclError> {

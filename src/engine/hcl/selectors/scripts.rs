@@ -11,7 +11,7 @@ use regex::Regex;
 use walkdir::{DirEntry, WalkDir};
 
 use super::expressions::{Expression, Expressions};
-use crate::drift::selectors::{Script, is_code_about_tags};
+use crate::drift::estate::selectors::{Script, is_code_about_tags};
 use crate::engine::hcl::module::join_lexically;
 
 const SCRIPT_ARGUMENTS: [&str; 13] = [

@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::expressions::{Expression, Expressions, Role};
-use crate::drift::selectors::TagRead;
-use crate::engine::hcl::wiring::dotted_pairs;
+use crate::drift::estate::selectors::TagRead;
+use crate::engine::hcl::references::dotted_pairs;
 
 /// `.tags`, `["tags"]` or `lookup(x, "tags")`, with the key that follows if it is spelled out.
 #[expect(clippy::expect_used, reason = "the pattern is a literal, and the tests use it")]

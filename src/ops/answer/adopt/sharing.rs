@@ -10,11 +10,11 @@ use super::repository_of;
 use crate::config::stack::{Discovery, Stack};
 use crate::engine::EngineError;
 use crate::engine::hcl::{self, Dialect, FileEdit, Sources};
-use crate::graph::names::listed;
 use crate::ops::OpError;
 use crate::ops::blocking::compute;
 use crate::ops::estate::discover;
 use crate::ops::session::Session;
+use crate::text::listed;
 
 const DEFAULT_WORKSPACE: &str = "default";
 

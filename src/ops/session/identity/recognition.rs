@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::primary::NameKind;
 use super::{Identified, identity};
-use crate::drift::hold::Hold;
+use crate::drift::model::hold::Hold;
 use crate::drift::secrets::Secrets;
 use crate::engine::terragrunt::is_unit;
 use crate::graph::address::Address;

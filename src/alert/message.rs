@@ -1,0 +1,186 @@
+//! An alert, before any channel has given it a shape. Its texts are plain: each channel escapes them.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::drift::model::finding::{Kind, Severity};
+use crate::text::{count, shorten};
+
+/// One message. It has at least one item, and the worst comes first.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Alert {
+    pub topic: Topic,
+    /// None for a digest, which spans stacks, and for trouble that concerns them all.
+    pub stack: Option<String>,
+    pub at: DateTime<Utc>,
+    pub caveat: Option<String>,
+    pub items: Vec<Item>,
+    /// The command that lists what a channel had no room for.
+    pub list_command: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Topic {
+    Drift,
+    ProviderChange,
+    Digest,
+    Undeployed,
+    Notice,
+}
+
+/// The news about one incident: a finding, a mass event, or a notice. Webhooks publish it as it is.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Item {
+    /// The same from an incident's first alert to its all-clear. For a finding, its ID.
+    pub incident: String,
+    pub event: Event,
+    pub stack: Option<String>,
+    pub severity: Option<Severity>,
+    pub kind: Option<Kind>,
+    /// None where the incident is not about one resource.
+    pub address: Option<String>,
+    pub summary: String,
+    pub changes: Vec<Difference>,
+    pub notes: Vec<String>,
+    pub commands: Vec<String>,
+    pub link: Option<String>,
+}
+
+/// In the order that items of one severity are listed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    New,
+    Worsened,
+    Changed,
+    Reminder,
+    Reverted,
+    Cleared,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Difference {
+    pub path: String,
+    pub text: String,
+    /// `state`, `real` and `code`, unless the channel carries no values or they are large.
+    pub values: Option<Value>,
+}
+
+/// A message that its channel can still edit.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Post {
+    pub conversation: String,
+    pub message: String,
+    pub alert: Alert,
+    /// The incidents whose all-clear belongs in this message.
+    pub open: BTreeSet<String>,
+}
+
+impl Event {
+    pub fn is_open(self) -> bool {
+        !matches!(self, Event::Reverted | Event::Cleared)
+    }
+}
+
+impl Alert {
+    /// The worst of what is still open.
+    pub fn severity(&self) -> Option<Severity> {
+        self.items.iter().filter(|item| item.event.is_open()).filter_map(|item| item.severity).max()
+    }
+
+    /// One line, for a subject or a notification.
+    pub fn title(&self) -> String {
+        let about = match (self.topic, self.items.as_slice()) {
+            (Topic::Undeployed, items) => format!("Undeployed code: {}", count(items.len(), "resource")),
+            (Topic::Digest, _) => format!("Drift digest: {}", self.tally()),
+            (_, [only]) => only.heading(),
+            _ => self.tally(),
+        };
+        match &self.stack {
+            Some(stack) => shorten(&format!("{stack}: {about}"), 300),
+            None => shorten(&about, 300),
+        }
+    }
+
+    /// An item's first line, with its stack where the title has none.
+    pub fn heading_of(&self, item: &Item) -> String {
+        match (&self.stack, &item.stack) {
+            (None, Some(stack)) => format!("{}: {}", shorten(stack, 100), item.heading()),
+            _ => item.heading(),
+        }
+    }
+
+    /// The first items, as many as fit in about so many bytes of JSON, and never none.
+    pub fn items_within(&self, bytes: usize) -> &[Item] {
+        let mut used = 0;
+        let fitting = self.items.iter().take_while(|item| {
+            used += serde_json::to_string(item).map_or(0, |json| json.len());
+            used <= bytes
+        });
+        &self.items[..fitting.count().max(1).min(self.items.len())]
+    }
+
+    /// What to say in place of the items after the first `shown`.
+    pub fn overflow(&self, shown: usize) -> Option<String> {
+        let left_out = self.items.len().checked_sub(shown).filter(|count| *count > 0)?;
+        Some(format!("… and {left_out} more. To list all that are open: {}", self.list_command))
+    }
+
+    /// Puts the worst first. Among equals, an event of the whole stack precedes single resources.
+    pub fn sort(&mut self) {
+        self.items.sort_by_cached_key(|item| {
+            let severity = item.severity.filter(|_| item.event.is_open());
+            let place = (item.stack.clone(), item.address.clone());
+            (!item.event.is_open(), Reverse(severity), item.address.is_some(), item.event, item.kind, place)
+        });
+    }
+
+    fn tally(&self) -> String {
+        let mut parts = Vec::new();
+        let mut add = |word: &str, is_counted: &dyn Fn(&Item) -> bool| {
+            let number = self.items.iter().filter(|item| is_counted(item)).count();
+            parts.extend((number > 0).then(|| format!("{number} {word}")));
+        };
+        for severity in [Severity::High, Severity::Medium, Severity::Low] {
+            add(&severity.to_string(), &|item| item.event.is_open() && item.severity == Some(severity));
+        }
+        add("reverted", &|item| item.event == Event::Reverted);
+        add("cleared", &|item| item.event == Event::Cleared);
+        let parts = parts.join(", ");
+        if self.topic == Topic::Digest {
+            parts
+        } else {
+            format!("{} ({parts})", count(self.items.len(), "finding"))
+        }
+    }
+}
+
+impl Item {
+    pub fn heading(&self) -> String {
+        let severity = self.severity.map(|severity| severity.to_string());
+        let (severity, event) = match self.event {
+            Event::New => (severity, None),
+            Event::Worsened => (severity, Some("worse")),
+            Event::Changed => (severity, Some("changed again")),
+            Event::Reminder => (severity, Some("still open")),
+            Event::Reverted => (None, Some("reverted")),
+            Event::Cleared => (None, Some("cleared")),
+        };
+        let label: Vec<&str> = severity.as_deref().into_iter().chain(event).collect();
+        if label.is_empty() {
+            self.summary.clone()
+        } else {
+            format!("[{}] {}", label.join(", "), self.summary)
+        }
+    }
+
+    /// What changed, then what else there is to know.
+    pub fn details(&self) -> impl Iterator<Item = &str> {
+        self.changes.iter().map(|change| change.text.as_str()).chain(self.notes.iter().map(String::as_str))
+    }
+}

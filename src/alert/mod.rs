@@ -1,0 +1,60 @@
+//! Who is told what, and when. A channel's [`Route`], what happened, and the [`Record`] of what the
+//! channel was told before give the [`Alert`]s to send and the next record. Sending is `notify`'s job.
+
+mod cadence;
+mod decide;
+mod destination;
+mod message;
+mod record;
+mod route;
+mod wording;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use chrono::{DateTime, Utc};
+
+pub use self::cadence::Cadence;
+pub use self::decide::{after_notice, after_resolution, after_scan};
+pub use self::destination::{ChannelSettings, Destination, Login, MailServer, MailTls};
+pub use self::message::{Alert, Difference, Event, Item, Post, Topic};
+pub use self::record::{Record, Scope, due_digests};
+pub use self::route::Route;
+use crate::drift::model::finding::{Finding, Severity};
+
+/// Where a stack stands after a scan, or after the reverts that followed one.
+#[derive(Debug, Clone, Copy)]
+pub struct ScanEvents<'a> {
+    pub stack: &'a str,
+    pub labels: &'a BTreeMap<String, String>,
+    pub now: DateTime<Utc>,
+    /// All open findings of the stack, of every kind. One that is missing here counts as closed.
+    pub open: &'a [Finding],
+    /// The findings closed just now, each with why.
+    pub closed: &'a [(Finding, String)],
+    /// Findings under a hold: the first alert and the all-clear go out, and nothing between them.
+    pub silenced: &'a BTreeSet<String>,
+    /// Findings about to be reverted: nothing is said until the outcome is known.
+    pub awaiting_revert: &'a BTreeSet<String>,
+    pub managed_resources: usize,
+    /// A doubt about the whole scan, such as that a deploy may be running.
+    pub caveat: Option<&'a str>,
+    /// Appended to each command that an alert suggests, already quoted for a shell.
+    pub command_flags: &'a str,
+    /// Findings link to `{base_url}/findings/{id}`.
+    pub base_url: Option<&'a str>,
+}
+
+/// Trouble of driftd's own, such as scans that keep failing.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Notice {
+    /// A notice is sent once per key, until the key is resolved.
+    pub key: String,
+    pub stack: Option<String>,
+    pub labels: BTreeMap<String, String>,
+    pub severity: Severity,
+    pub title: String,
+    pub detail: String,
+}
+
+#[cfg(test)]
+mod tests;

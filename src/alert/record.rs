@@ -1,0 +1,138 @@
+//! What one channel has been told about one stack or notice, and what waits for its digests.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use chrono::{DateTime, TimeDelta, Utc};
+use serde::{Deserialize, Serialize};
+
+use super::{Alert, Event, Item, Topic};
+use crate::drift::model::finding::Severity;
+
+/// How long after a channel refused an alert the incident may be announced anew. By then someone may
+/// have mended the channel, and meanwhile it is not asked at every scan.
+const REST_AFTER_REFUSAL: TimeDelta = TimeDelta::hours(1);
+
+/// What a record is about.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Scope(String);
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Record {
+    /// The open incidents.
+    pub(super) told: BTreeMap<String, Told>,
+    pub(super) digest: Pending,
+    pub(super) undeployed: Pending,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct Told {
+    pub at: DateTime<Utc>,
+    pub fingerprint: String,
+    pub severity: Severity,
+    pub revert_failed: bool,
+    /// Some alert of it went at once, so its all-clear does too.
+    pub was_immediate: bool,
+    pub refusal: Option<Refusal>,
+    pub all_clear: Item,
+}
+
+/// The channel would not take the last alert of an incident.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) struct Refusal {
+    pub event: Event,
+    pub try_again_at: DateTime<Utc>,
+}
+
+/// One stack's part of a digest.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Pending {
+    pub items: Vec<Item>,
+    pub due: Option<DateTime<Utc>>,
+    pub list_command: String,
+}
+
+impl Scope {
+    pub fn stack(name: &str) -> Scope {
+        Scope(format!("stack:{name}"))
+    }
+
+    pub fn notice(key: &str) -> Scope {
+        Scope(format!("notice:{key}"))
+    }
+
+    /// The record that remembers an item of this alert.
+    pub fn of(alert: &Alert, item: &Item) -> Scope {
+        match &item.stack {
+            Some(stack) if alert.topic != Topic::Notice => Scope::stack(stack),
+            _ => Scope(item.incident.clone()),
+        }
+    }
+}
+
+impl fmt::Display for Scope {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.0)
+    }
+}
+
+impl Record {
+    /// There is nothing to remember.
+    pub fn is_empty(&self) -> bool {
+        self.told.is_empty() && self.next_digest().is_none()
+    }
+
+    /// Adds what the channel was told of the same state under a former name. `stack` is the present one.
+    pub fn take_in(&mut self, former: Record, stack: &str) {
+        for (incident, mut told) in former.told {
+            told.all_clear.stack = Some(stack.to_owned());
+            self.told.entry(incident).or_insert(told);
+        }
+        let Pending { items, due, list_command } = former.digest;
+        self.digest
+            .items
+            .extend(items.into_iter().map(|item| Item { stack: Some(stack.to_owned()), ..item }));
+        if self.digest.due.is_none() {
+            (self.digest.due, self.digest.list_command) = (due, list_command);
+        }
+    }
+
+    pub fn next_digest(&self) -> Option<DateTime<Utc>> {
+        [&self.digest, &self.undeployed].into_iter().filter_map(|pending| pending.due).min()
+    }
+
+    /// Notes that an alert never arrived, so that what is still open is announced again later.
+    pub fn note_refusal(&mut self, alert: &Alert, now: DateTime<Utc>) {
+        for item in alert.items.iter().filter(|item| item.event.is_open()) {
+            if let Some(told) = self.told.get_mut(&item.incident) {
+                let event = told.refusal.map_or(item.event, |earlier| earlier.event.min(item.event));
+                told.refusal = Some(Refusal { event, try_again_at: now + REST_AFTER_REFUSAL });
+            }
+        }
+    }
+}
+
+/// Takes a channel's digests out of its records. When one stack's part is due, all stacks' parts go.
+pub fn due_digests(records: &mut [Record], now: DateTime<Utc>) -> Vec<Alert> {
+    for record in records.iter_mut() {
+        // An all-clear is stale if the incident has opened again since.
+        record
+            .digest
+            .items
+            .retain(|item| item.event != Event::Cleared || !record.told.contains_key(&item.incident));
+    }
+    let drift = gather(Topic::Digest, records.iter_mut().map(|record| &mut record.digest).collect(), now);
+    let code =
+        gather(Topic::Undeployed, records.iter_mut().map(|record| &mut record.undeployed).collect(), now);
+    drift.into_iter().chain(code).collect()
+}
+
+fn gather(topic: Topic, parts: Vec<&mut Pending>, now: DateTime<Utc>) -> Option<Alert> {
+    let due = parts.iter().find(|part| part.due.is_some_and(|due| due <= now))?;
+    let list_command = due.list_command.clone();
+    let items = parts.into_iter().flat_map(|part| std::mem::take(part).items).collect();
+    let mut alert = Alert { topic, stack: None, at: now, caveat: None, items, list_command };
+    alert.sort();
+    (!alert.items.is_empty()).then_some(alert)
+}

@@ -1,0 +1,79 @@
+//! What one channel wants to hear of.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use wildmatch::WildMatch;
+
+use super::{Cadence, Notice};
+use crate::drift::model::finding::{Finding, Kind, Severity};
+use crate::graph::pattern::AddressPattern;
+
+/// A channel's name and routing settings. An empty list lets everything through.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Route {
+    pub name: String,
+    pub min_severity: Severity,
+    /// Whether it hears of completed reverts, whatever their severity.
+    pub reverts: bool,
+    /// Whether it hears of driftd's own trouble.
+    pub notices: bool,
+    pub kinds: Vec<Kind>,
+    /// Stack names, in which `*` and `?` are wildcards.
+    pub stacks: Vec<String>,
+    /// A stack must have all of these.
+    pub labels: BTreeMap<String, String>,
+    pub addresses: Vec<AddressPattern>,
+    pub exclude_addresses: Vec<AddressPattern>,
+    /// False to carry paths without values.
+    pub values: bool,
+    pub remind_every: Option<Duration>,
+    /// Holds back what is below high, for a digest.
+    pub digest: Option<Cadence>,
+    pub undeployed_digest: Option<Cadence>,
+    /// The channel opens and resolves incidents. It gets an alert for each, and nothing that is
+    /// only for information.
+    pub is_pager: bool,
+}
+
+impl Route {
+    /// The route of a channel that sets nothing.
+    pub fn new(name: &str) -> Route {
+        Route {
+            name: name.to_owned(),
+            min_severity: Severity::Medium,
+            reverts: true,
+            notices: true,
+            kinds: Vec::new(),
+            stacks: Vec::new(),
+            labels: BTreeMap::new(),
+            addresses: Vec::new(),
+            exclude_addresses: Vec::new(),
+            values: true,
+            remind_every: None,
+            digest: None,
+            undeployed_digest: None,
+            is_pager: false,
+        }
+    }
+
+    pub(super) fn covers_stack(&self, stack: &str, labels: &BTreeMap<String, String>) -> bool {
+        (self.stacks.is_empty() || self.stacks.iter().any(|pattern| WildMatch::new(pattern).matches(stack)))
+            && self.labels.iter().all(|(key, value)| labels.get(key) == Some(value))
+    }
+
+    /// By kind and address; severity is weighed apart.
+    pub(super) fn covers_finding(&self, finding: &Finding) -> bool {
+        let is_among = |patterns: &[AddressPattern]| patterns.iter().any(|it| it.matches(&finding.address));
+        (self.kinds.is_empty() || self.kinds.contains(&finding.kind))
+            && (self.addresses.is_empty() || is_among(&self.addresses))
+            && !is_among(&self.exclude_addresses)
+    }
+
+    /// Trouble that names no stack concerns every stack.
+    pub(super) fn takes_notice(&self, notice: &Notice) -> bool {
+        self.notices
+            && notice.severity >= self.min_severity
+            && notice.stack.as_ref().is_none_or(|stack| self.covers_stack(stack, &notice.labels))
+    }
+}

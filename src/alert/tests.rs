@@ -1,0 +1,279 @@
+mod digests;
+mod routing;
+
+use std::time::Duration;
+
+use chrono::TimeDelta;
+use serde_json::json;
+
+use super::*;
+use crate::drift::model::finding::Severity::{High, Low, Medium};
+use crate::drift::model::finding::{Action, ActionStatus, Change, Kind};
+
+const NOTHING: [&str; 0] = [];
+const HOUR: Duration = Duration::from_secs(3600);
+
+/// One channel watching one stack of ten resources, scanned hourly.
+struct Watch {
+    route: Route,
+    record: Record,
+    stack: &'static str,
+    now: DateTime<Utc>,
+    silenced: BTreeSet<String>,
+    awaiting_revert: BTreeSet<String>,
+}
+
+impl Watch {
+    fn new(adjust: impl FnOnce(&mut Route)) -> Watch {
+        let mut route = Route::new("team");
+        adjust(&mut route);
+        let (silenced, awaiting_revert) = Default::default();
+        let now = "2026-03-02T00:00:00Z".parse().unwrap();
+        Watch { route, record: Record::default(), stack: "prod", now, silenced, awaiting_revert }
+    }
+
+    fn alerts(&mut self, open: &[&Finding], closed: &[&Finding]) -> Vec<Alert> {
+        self.now += TimeDelta::hours(1);
+        let events = ScanEvents {
+            stack: self.stack,
+            labels: &BTreeMap::from([("team".into(), "net".into())]),
+            now: self.now,
+            open: &open.iter().map(|&finding| finding.clone()).collect::<Vec<_>>(),
+            closed: &closed
+                .iter()
+                .map(|&finding| (finding.clone(), "It is back.".into()))
+                .collect::<Vec<_>>(),
+            silenced: &self.silenced,
+            awaiting_revert: &self.awaiting_revert,
+            managed_resources: 10,
+            caveat: None,
+            command_flags: "--config /etc/driftd.toml",
+            base_url: Some("https://driftd.example.com/"),
+        };
+        let alerts = after_scan(&self.route, &events, &mut self.record);
+        // The store keeps a record as JSON, and keeps none that is empty.
+        let stored = if self.record.is_empty() { json!({}) } else { json!(self.record) };
+        self.record = serde_json::from_value(stored).unwrap();
+        alerts
+    }
+
+    fn scan(&mut self, open: &[&Finding], closed: &[&Finding]) -> Vec<String> {
+        outline(&self.alerts(open, closed))
+    }
+}
+
+/// One line a message, such as `New a, Cleared b`.
+fn outline(alerts: &[Alert]) -> Vec<String> {
+    let item = |item: &Item| format!("{:?} {}", item.event, item.incident.split(':').next().unwrap());
+    alerts.iter().map(|alert| alert.items.iter().map(item).collect::<Vec<_>>().join(", ")).collect()
+}
+
+fn drift(id: &str, severity: Severity) -> Finding {
+    let change = Change {
+        path: "tags.Owner".parse().unwrap(),
+        inside: Default::default(),
+        element: false,
+        state: json!("alice"),
+        real: json!("bob"),
+        code: json!("alice"),
+    };
+    Finding {
+        cloud: None,
+        id: id.into(),
+        stack: "prod".into(),
+        address: format!("aws_instance.{id}").parse().unwrap(),
+        subgraph: "main".into(),
+        kind: Kind::OutOfBand,
+        severity: Some(severity),
+        rule: None,
+        absorbed: false,
+        changes: vec![change],
+        reason: None,
+        next_deploy: None,
+        action: Action::default(),
+        first_seen: DateTime::default(),
+        last_seen: DateTime::default(),
+    }
+}
+
+fn of_kind(id: &str, kind: Kind) -> Finding {
+    Finding { kind, severity: kind.is_drift().then_some(High), ..drift(id, High) }
+}
+
+fn after(status: ActionStatus, finding: &Finding) -> Finding {
+    Finding { action: Action { status, reason: Some("the tag stayed \"bob\"".into()) }, ..finding.clone() }
+}
+
+fn moved_again(finding: &Finding) -> Finding {
+    let mut moved = finding.clone();
+    moved.changes[0].real = json!("carol");
+    moved
+}
+
+fn deletions(count: usize) -> Vec<Finding> {
+    (0..count).map(|number| of_kind(&format!("d{number}"), Kind::Deleted)).collect()
+}
+
+#[test]
+fn an_alert_says_what_changed_where_and_how_to_answer() {
+    let mut finding = after(ActionStatus::Blocked, &drift("a", High));
+    finding.address = r#"aws_instance.web["it's"]"#.parse().unwrap();
+    let alerts = Watch::new(|_| {}).alerts(&[&finding], &[]);
+    let item = &alerts[0].items[0];
+
+    assert_eq!(alerts[0].title(), r#"prod: [high] aws_instance.web["it's"] was changed outside the code"#);
+    assert_eq!(
+        item.details().collect::<Vec<_>>(),
+        [r#"tags.Owner: "alice" → "bob""#, r#"The revert was blocked: the tag stayed "bob""#]
+    );
+    assert_eq!(
+        item.commands,
+        [
+            "driftd revert a --config /etc/driftd.toml",
+            "driftd accept a --config /etc/driftd.toml",
+            "driftd adopt a --config /etc/driftd.toml",
+            r#"driftd hold "aws_instance.web[\"it's\"]" --for 4h --reason TEXT --stack prod --config /etc/driftd.toml"#,
+        ]
+    );
+    assert_eq!(item.link.as_deref(), Some("https://driftd.example.com/findings/a"));
+}
+
+#[test]
+fn a_finding_is_told_once_and_cleared_once() {
+    let (mut watch, a) = (Watch::new(|_| {}), drift("a", High));
+    assert_eq!(watch.scan(&[&a], &[]), ["New a"]);
+    assert_eq!(watch.scan(&[&a], &[]), NOTHING);
+    assert_eq!(watch.scan(&[], &[&a]), ["Cleared a"]);
+    assert_eq!(watch.scan(&[], &[&a]), NOTHING);
+    assert!(watch.record.is_empty());
+    assert_eq!(watch.scan(&[&a], &[]), ["New a"]);
+}
+
+#[test]
+fn absorption_a_move_and_the_order_of_changes_are_not_news() {
+    let (mut watch, mut a) = (Watch::new(|_| {}), drift("a", High));
+    a.changes.extend(moved_again(&a).changes);
+    watch.scan(&[&a], &[]);
+    a.changes.reverse();
+    let later =
+        Finding { absorbed: true, last_seen: watch.now, address: "aws_instance.b".parse().unwrap(), ..a };
+    assert_eq!(watch.scan(&[&later], &[]), NOTHING);
+}
+
+#[test]
+fn other_changes_and_a_worse_severity_are_news() {
+    let (mut watch, a) = (Watch::new(|_| {}), drift("a", Medium));
+    watch.scan(&[&a], &[]);
+    assert_eq!(watch.scan(&[&moved_again(&a)], &[]), ["Changed a"]);
+    assert_eq!(watch.scan(&[&moved_again(&drift("a", High))], &[]), ["Worsened a"]);
+}
+
+#[test]
+fn one_scan_is_one_message_with_the_worst_first() {
+    let mut watch = Watch::new(|_| {});
+    let [a, b, c] = [drift("a", High), drift("b", Medium), drift("c", High)];
+    watch.scan(&[&a], &[]);
+    let alerts = watch.alerts(&[&b, &c], &[&a]);
+    assert_eq!(outline(&alerts), ["New c, New b, Cleared a"]);
+    assert_eq!(alerts[0].title(), "prod: 3 findings (1 high, 1 medium, 1 cleared)");
+}
+
+#[test]
+fn a_finding_closed_between_scans_still_gets_its_all_clear() {
+    let mut watch = Watch::new(|_| {});
+    watch.scan(&[&drift("a", High)], &[]);
+    assert_eq!(watch.scan(&[], &[]), ["Cleared a"]);
+}
+
+#[test]
+fn reminders_come_at_their_interval() {
+    let (mut watch, a) = (Watch::new(|route| route.remind_every = Some(2 * HOUR)), drift("a", High));
+    let told: Vec<String> = (0..5).map(|_| watch.scan(&[&a], &[]).concat()).collect();
+    assert_eq!(told, ["New a", "", "Reminder a", "", "Reminder a"]);
+}
+
+#[test]
+fn a_hold_lets_the_first_alert_out_and_keeps_later_news_until_it_ends() {
+    let (mut watch, a) = (Watch::new(|route| route.remind_every = Some(HOUR)), drift("a", High));
+    watch.silenced.insert("a".into());
+    assert_eq!(watch.scan(&[&a], &[]), ["New a"]);
+    assert_eq!(watch.scan(&[&a], &[]), NOTHING);
+    assert_eq!(watch.scan(&[&moved_again(&a)], &[]), NOTHING);
+    watch.silenced.clear();
+    assert_eq!(watch.scan(&[&moved_again(&a)], &[]), ["Changed a"]);
+}
+
+#[test]
+fn only_the_outcome_of_a_revert_is_told() {
+    let (mut watch, a) = (Watch::new(|route| route.min_severity = Low), drift("a", Low));
+    watch.awaiting_revert.insert("a".into());
+    assert_eq!(watch.scan(&[&a], &[]), NOTHING);
+    watch.awaiting_revert.clear();
+    assert_eq!(watch.scan(&[], &[&after(ActionStatus::Reverted, &a)]), ["Reverted a"]);
+}
+
+#[test]
+fn a_failed_revert_is_news_at_medium_and_only_once() {
+    let a = drift("a", Low);
+    let failed = after(ActionStatus::Failed, &a);
+    for (min_severity, expected) in [(Low, "Worsened a"), (Medium, "New a"), (High, "")] {
+        let mut watch = Watch::new(|route| route.min_severity = min_severity);
+        watch.scan(&[&a], &[]);
+        assert_eq!(watch.scan(&[&failed], &[]).concat(), expected);
+        assert_eq!(watch.scan(&[&a], &[]), NOTHING);
+        assert_eq!(watch.scan(&[&failed], &[]), NOTHING);
+    }
+}
+
+#[test]
+fn a_mass_deletion_is_one_alert_even_for_a_pager() {
+    let (mut watch, deleted) = (Watch::new(|route| route.is_pager = true), deletions(8));
+    let deleted: Vec<&Finding> = deleted.iter().collect();
+    let alerts = watch.alerts(&deleted[..6], &[]);
+    assert_eq!(outline(&alerts), ["New mass-deletion"]);
+    assert_eq!(alerts[0].title(), "prod: [high] 6 of 10 resources read as deleted");
+    assert!(alerts[0].items[0].notes[0].contains("credentials, account and region"));
+    assert_eq!(watch.scan(&deleted, &[]), NOTHING);
+    assert_eq!(watch.scan(&deleted[..1], &deleted[1..]), ["New d0", "Cleared mass-deletion"]);
+}
+
+#[test]
+fn half_a_stack_is_no_mass_deletion() {
+    let deleted = deletions(5);
+    let told = Watch::new(|_| {}).scan(&deleted.iter().collect::<Vec<_>>(), &[]);
+    assert_eq!(told, ["New d0, New d1, New d2, New d3, New d4"]);
+}
+
+#[test]
+fn a_provider_upgrade_is_one_message_apart_from_drift_and_has_no_all_clear() {
+    let upgraded =
+        |id, reason: &str| Finding { reason: Some(reason.into()), ..of_kind(id, Kind::ProviderChange) };
+    let [p, q] = ["p", "q"].map(|id| upgraded(id, "aws went from 5.100.0 to 6.46.0"));
+    let (mut watch, a) = (Watch::new(|_| {}), drift("a", High));
+    let alerts = watch.alerts(&[&p, &q, &a], &[]);
+    assert_eq!(outline(&alerts), ["New a", "New provider-change"]);
+    assert_eq!(alerts[1].title(), "prod: aws went from 5.100.0 to 6.46.0");
+    assert_eq!(watch.scan(&[&p, &a], &[&q]), NOTHING);
+    assert_eq!(
+        watch.scan(&[&a, &upgraded("r", "random went from 3.6.0 to 3.7.0")], &[&p]),
+        ["New provider-change"]
+    );
+}
+
+#[test]
+fn a_refused_alert_is_announced_anew_after_a_rest_and_has_no_all_clear_until_then() {
+    let (mut watch, a, b) = (Watch::new(|_| {}), drift("a", High), drift("b", High));
+    let refused = watch.alerts(&[&a, &b], &[]);
+    watch.record.note_refusal(&refused[0], watch.now + TimeDelta::minutes(30));
+    assert_eq!(watch.scan(&[&a], &[&b]), NOTHING);
+    assert_eq!(watch.scan(&[&a], &[]), ["New a"]);
+    assert_eq!(watch.scan(&[&a], &[]), NOTHING);
+}
+
+#[test]
+fn a_long_value_leaves_room_for_the_new_one() {
+    let mut a = drift("a", High);
+    a.changes[0].state = json!("x".repeat(5_000));
+    let alerts = Watch::new(|_| {}).alerts(&[&a], &[]);
+    assert!(alerts[0].items[0].changes[0].text.ends_with("…\" → \"bob\""));
+}

@@ -1,0 +1,237 @@
+//! What an alert says of each incident. An item leaves here bounded in size, each text on one line,
+//! and without values if its channel carries none, so no channel can get that wrong.
+
+use std::borrow::Cow;
+
+use serde_json::json;
+use sha2::{Digest, Sha256};
+
+use super::{Difference, Event, Item, Notice, Route, ScanEvents, Scope};
+use crate::drift::model::finding::{ActionStatus, Change, Finding, Kind, Severity};
+use crate::text::{count, shorten};
+
+const MOST_CHANGES: usize = 10;
+const MOST_NOTICE_LINES: usize = 20;
+const LONGEST_LINE: usize = 600;
+const LARGEST_VALUES: usize = 2_000;
+
+/// Words a scan's incidents for one channel.
+pub(super) struct Wording<'a> {
+    pub route: &'a Route,
+    pub events: &'a ScanEvents<'a>,
+}
+
+impl Wording<'_> {
+    pub fn open_finding(&self, finding: &Finding) -> Item {
+        let happened = match finding.kind {
+            Kind::Deleted => "was deleted outside the code",
+            Kind::Conflict => "was changed both in the code and outside it",
+            Kind::CodeChange => "has code that is not deployed",
+            Kind::InputChange => "would change because a data source's value moved",
+            _ => "was changed outside the code",
+        };
+        let mut item = self.with_changes(finding);
+        item.summary = format!("{} {happened}", item.summary);
+        let reason = finding.reason.clone().filter(|_| self.route.values);
+        let absorbed = finding
+            .absorbed
+            .then(|| "The state has stored this change, so plans no longer list it as drift.".to_owned());
+        let notes = [self.revert_outcome(finding), finding.next_deploy.clone(), reason, absorbed];
+        item.notes.extend(notes.iter().flatten().map(|note| line(note)));
+        if finding.kind.is_drift() {
+            item.commands = self.answers(finding);
+        }
+        item
+    }
+
+    pub fn reverted(&self, finding: &Finding) -> Item {
+        let item = self.with_changes(finding);
+        let summary = format!("{} was changed outside the code, and driftd put it back", item.summary);
+        Item { event: Event::Reverted, summary, ..item }
+    }
+
+    pub fn mass_deletion(&self, deleted: &[&Finding], shown: &[&Finding]) -> Item {
+        // A state that has absorbed the deletions no longer counts those resources.
+        let total = self.events.managed_resources.max(deleted.len());
+        let advice = "Check the credentials, account and region that driftd scans with: they may point at \
+                      the wrong place. Do not deploy until you know, since a deploy would create them all anew.";
+        Item {
+            severity: Some(Severity::High),
+            kind: Some(Kind::Deleted),
+            notes: vec![advice.to_owned(), examples(shown)],
+            commands: vec![self.list_command()],
+            ..self.item(
+                format!("mass-deletion:{}", self.events.stack),
+                &format!("{} of {total} resources read as deleted", deleted.len()),
+            )
+        }
+    }
+
+    pub fn provider_change(&self, reason: &str, findings: &[&Finding]) -> Item {
+        let resources = count(findings.len(), "resource");
+        let advice =
+            format!("This changed how driftd reads {resources}. It is not drift, and nothing is reverted.");
+        Item {
+            kind: Some(Kind::ProviderChange),
+            notes: vec![advice, examples(findings)],
+            commands: vec![self.list_command()],
+            ..self.item(format!("provider-change:{}", digest(reason)), reason)
+        }
+    }
+
+    pub fn list_command(&self) -> String {
+        self.command("findings")
+    }
+
+    fn item(&self, incident: String, summary: &str) -> Item {
+        bare_item(incident, Some(self.events.stack.to_owned()), summary)
+    }
+
+    fn with_changes(&self, finding: &Finding) -> Item {
+        let address = finding.address.to_string();
+        // A change of the whole object says no more than the summary does.
+        let changes: Vec<_> = finding.changes.iter().filter(|change| !change.path.is_empty()).collect();
+        let left_out = changes.len().saturating_sub(MOST_CHANGES);
+        let link = |base: &str| format!("{}/findings/{}", base.trim_end_matches('/'), finding.id);
+        Item {
+            severity: finding.severity,
+            kind: Some(finding.kind),
+            address: Some(line(&address)),
+            changes: changes.iter().take(MOST_CHANGES).map(|it| self.difference(it, finding.kind)).collect(),
+            notes: Vec::from_iter(
+                (left_out > 0).then(|| format!("… and {}", count(left_out, "more change"))),
+            ),
+            link: self.events.base_url.map(link),
+            ..self.item(finding.id.clone(), &address)
+        }
+    }
+
+    fn difference(&self, change: &Change, kind: Kind) -> Difference {
+        let path = line(&change.place());
+        if !self.route.values {
+            let happened = match (change.element, change.state.is_null()) {
+                (true, true) => "an element was added",
+                (true, false) => "an element was removed",
+                (false, _) => "changed",
+            };
+            return Difference { text: format!("{path}: {happened}"), path, values: None };
+        }
+        // Cutting each long text first keeps both sides of the arrow on the line.
+        let mut brief = change.clone();
+        for side in [&mut brief.state, &mut brief.real, &mut brief.code] {
+            if let Some(text) = side.as_str().filter(|text| text.chars().count() > LONGEST_LINE / 4) {
+                *side = shorten(text, LONGEST_LINE / 4).into();
+            }
+        }
+        let values = json!({"state": change.state, "real": change.real, "code": change.code});
+        let values = (values.to_string().len() <= LARGEST_VALUES).then_some(values);
+        Difference { path, text: line(&brief.describe(kind)), values }
+    }
+
+    fn revert_outcome(&self, finding: &Finding) -> Option<String> {
+        let outcome = match finding.action.status {
+            ActionStatus::Blocked => "The revert was blocked",
+            ActionStatus::Failed => "The revert failed",
+            ActionStatus::None | ActionStatus::Reverted => return None,
+        };
+        Some(match &finding.action.reason {
+            Some(reason) if self.route.values => {
+                format!("{outcome}: {}", reason.split_whitespace().collect::<Vec<_>>().join(" "))
+            }
+            // The reason may quote values.
+            _ => format!("{outcome}. To see why: {}", self.list_command()),
+        })
+    }
+
+    fn answers(&self, finding: &Finding) -> Vec<String> {
+        let mut hold = format!("hold {} --for 4h --reason TEXT", quoted(&finding.address.to_string()));
+        if !self.events.command_flags.split([' ', '=']).any(|flag| flag == "--stack") {
+            hold = format!("{hold} --stack {}", quoted(self.events.stack));
+        }
+        let answers = ["revert", "accept", "adopt"].map(|verb| format!("{verb} {}", quoted(&finding.id)));
+        answers.iter().chain([&hold]).map(|arguments| self.command(arguments)).collect()
+    }
+
+    fn command(&self, arguments: &str) -> String {
+        shorten(
+            format!("driftd {arguments} {}", self.events.command_flags.trim()).trim_end(),
+            2 * LONGEST_LINE,
+        )
+    }
+}
+
+pub(super) fn notice(route: &Route, notice: &Notice) -> Item {
+    let lines = notice.detail.lines().filter(|text| !text.trim().is_empty());
+    let notes = if route.values {
+        lines.take(MOST_NOTICE_LINES).map(line).collect()
+    } else {
+        // An engine's error may quote values.
+        vec!["For the details: driftd status".to_owned()]
+    };
+    let incident = Scope::notice(&notice.key).to_string();
+    Item {
+        severity: Some(notice.severity),
+        notes,
+        ..bare_item(incident, notice.stack.clone(), &notice.title)
+    }
+}
+
+/// The all-clear that will end an incident, but for the reason.
+pub(super) fn all_clear(open: &Item) -> Item {
+    Item {
+        event: Event::Cleared,
+        severity: open.severity,
+        kind: open.kind,
+        address: open.address.clone(),
+        link: open.link.clone(),
+        ..bare_item(open.incident.clone(), open.stack.clone(), open.address.as_ref().unwrap_or(&open.summary))
+    }
+}
+
+/// Differs when a finding's changes do, in whatever order they are listed.
+pub(super) fn fingerprint(finding: &Finding) -> String {
+    let mut changes: Vec<String> = finding
+        .changes
+        .iter()
+        .map(|change| {
+            let code = (finding.kind == Kind::Conflict).then_some(&change.code);
+            json!([change.place(), change.state, change.real, code]).to_string()
+        })
+        .collect();
+    changes.sort();
+    digest(&format!("{} {}", finding.kind, changes.concat()))
+}
+
+pub(super) fn line(text: &str) -> String {
+    shorten(text, LONGEST_LINE)
+}
+
+fn bare_item(incident: String, stack: Option<String>, summary: &str) -> Item {
+    Item {
+        incident,
+        event: Event::New,
+        stack,
+        severity: None,
+        kind: None,
+        address: None,
+        summary: line(summary),
+        changes: Vec::new(),
+        notes: Vec::new(),
+        commands: Vec::new(),
+        link: None,
+    }
+}
+
+fn examples(findings: &[&Finding]) -> String {
+    let addresses: Vec<_> = findings.iter().take(3).map(|finding| finding.address.to_string()).collect();
+    line(&format!("Among them: {}", addresses.join(", ")))
+}
+
+fn digest(text: &str) -> String {
+    hex::encode(&Sha256::digest(text)[..12])
+}
+
+/// One word for a shell.
+fn quoted(word: &str) -> Cow<'_, str> {
+    shlex::try_quote(word).unwrap_or_default()
+}

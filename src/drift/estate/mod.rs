@@ -1,0 +1,5 @@
+//! What reaches beyond one stack: where objects are, and what selects on their tags.
+
+pub mod cloud;
+pub mod selectors;
+pub mod survey;

@@ -1,0 +1,94 @@
+//! What the probes saw: state against real, gathered from one plan or several.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+use crate::drift::compare::Comparer;
+use crate::drift::model::values::KeyPaths;
+use crate::drift::plan::configuration::Configuration;
+use crate::drift::plan::{Plan, PlannedAction};
+use crate::drift::view::Knowledge;
+use crate::graph::address::Address;
+
+#[derive(Default)]
+pub struct ProbeResult {
+    /// By the address in the state. It holds what was refreshed, and nothing else.
+    pub seen: BTreeMap<Address, Seen>,
+    /// What the data sources read, where a probe read them; else what the state has.
+    pub data: BTreeMap<Address, Value>,
+    pub configuration: Configuration,
+}
+
+pub struct Seen {
+    /// The address in the code: another one while a move is not deployed.
+    pub address: Address,
+    /// Null when the object is gone.
+    pub real: Value,
+    pub sensitive: KeyPaths,
+    /// Absent when the state equals real.
+    stored: Option<Value>,
+}
+
+impl Seen {
+    /// The state's object, in the provider's present schema.
+    pub fn state(&self) -> &Value {
+        self.stored.as_ref().unwrap_or(&self.real)
+    }
+
+    pub fn differs(&self) -> bool {
+        self.stored.is_some()
+    }
+}
+
+impl ProbeResult {
+    /// Whether a resource really differs from one probe to the other, noise aside.
+    pub fn differs_from(&self, other: &ProbeResult, stored_at: &Address, knowledge: &Knowledge<'_>) -> bool {
+        self.seen.get(stored_at).zip(other.seen.get(stored_at)).is_none_or(|(own, other)| {
+            let view = knowledge.view(&own.address, &own.sensitive, &[]);
+            !Comparer::new(&view).compare(&own.real, &other.real).deltas.is_empty()
+        })
+    }
+
+    /// Takes in a plan that refreshed `targeted`, and returns those of them that it says nothing about.
+    /// A plan lists untargeted resources too, unrefreshed, and they must not pass for clean.
+    pub fn add(&mut self, mut plan: Plan, targeted: &BTreeSet<Address>) -> Vec<Address> {
+        let moved_to: BTreeMap<Address, Address> =
+            plan.moves().map(|(from, to)| (from.clone(), to.clone())).collect();
+        let moved_from: BTreeMap<&Address, &Address> = moved_to.iter().map(|(from, to)| (to, from)).collect();
+        for (address, change) in plan.drift {
+            let mut sensitive = change.movement.sensitive;
+            plan.objects.get(&address).iter().for_each(|object| sensitive.include(&object.sensitive));
+            let real = if change.movement.action == PlannedAction::Delete {
+                Value::Null
+            } else {
+                change.movement.after
+            };
+            let stored = Some(change.movement.before).filter(|stored| *stored != real);
+            let stored_at = moved_from.get(&address).copied().unwrap_or(&address).clone();
+            self.seen.insert(stored_at, Seen { address, real, sensitive, stored });
+        }
+        let mut unseen = Vec::new();
+        for stored_at in targeted {
+            let address = moved_to.get(stored_at).unwrap_or(stored_at).clone();
+            // Terraform's normal plan does not refresh what it is about to forget.
+            let is_forgotten = plan
+                .changes
+                .get(&address)
+                .is_some_and(|change| change.movement.action == PlannedAction::Forget);
+            match plan.objects.remove(&address).filter(|_| !is_forgotten) {
+                _ if self.seen.contains_key(stored_at) => {}
+                Some(object) => {
+                    let seen =
+                        Seen { address, real: object.values, sensitive: object.sensitive, stored: None };
+                    self.seen.insert(stored_at.clone(), seen);
+                }
+                None => unseen.push(stored_at.clone()),
+            }
+        }
+        let data = plan.objects.into_iter().filter(|(address, _)| !address.is_managed());
+        self.data.extend(data.map(|(address, object)| (address, object.values)));
+        self.configuration = plan.configuration;
+        unseen
+    }
+}

@@ -1,0 +1,177 @@
+//! Findings as people and programs see them. Every value in here is already masked.
+
+use chrono::{DateTime, Utc};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::path::AttributePath;
+use crate::drift::estate::cloud::Cloud;
+use crate::graph::address::Address;
+
+/// What stands in for a secret.
+pub const MASK: &str = "(sensitive)";
+/// What stands in for a value that only an apply would settle.
+pub const UNKNOWN: &str = "(known after apply)";
+
+/// One resource instance and one kind of difference.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Finding {
+    /// Stable from scan to scan, and across moves.
+    pub id: String,
+    pub stack: String,
+    pub address: Address,
+    /// Where the object is. Left out for a resource that the state lacks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cloud: Option<Cloud>,
+    pub subgraph: String,
+    pub kind: Kind,
+    /// Null for the kinds that are not drift.
+    pub severity: Option<Severity>,
+    /// The rule that gave the severity, or that ignores the change.
+    pub rule: Option<String>,
+    /// The state has since stored the drifted value, so plans no longer list it as drift.
+    pub absorbed: bool,
+    pub changes: Vec<Change>,
+    /// What the kind alone does not say.
+    pub reason: Option<String>,
+    /// Set when the next deploy would replace this resource or another because of it.
+    pub next_deploy: Option<String>,
+    pub action: Action,
+    pub first_seen: DateTime<Utc>,
+    pub last_seen: DateTime<Utc>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    /// The object is gone.
+    Deleted,
+    /// Real and code each moved the same attribute, to different values.
+    Conflict,
+    /// Real moved away from what was deployed.
+    OutOfBand,
+    /// Code is not deployed yet.
+    CodeChange,
+    /// A data source's value moved, so a deploy would change this.
+    InputChange,
+    /// Real and code agree; only the state lags.
+    StateStale,
+    /// A provider upgrade changed how the same object reads.
+    ProviderChange,
+    /// Covered by `ignore_changes` or a rule.
+    Ignored,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Severity {
+    Low,
+    Medium,
+    High,
+}
+
+/// One difference. A value is null where that side has none.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Change {
+    pub path: AttributePath,
+    /// Where in the JSON document that the attribute holds, if it holds one.
+    #[serde(default, skip_serializing_if = "AttributePath::is_empty")]
+    pub inside: AttributePath,
+    /// The values are one element of the set or list at the path, not all of it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub element: bool,
+    /// What was deployed. For absorbed drift, what the state held before it absorbed the change.
+    pub state: Value,
+    pub real: Value,
+    pub code: Value,
+}
+
+/// What driftd last did about a finding.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Action {
+    pub status: ActionStatus,
+    pub reason: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ActionStatus {
+    #[default]
+    None,
+    Reverted,
+    Blocked,
+    Failed,
+}
+
+impl Finding {
+    /// Drift that nobody has put back.
+    pub fn is_open_drift(&self) -> bool {
+        self.kind.is_drift() && self.action.status != ActionStatus::Reverted
+    }
+
+    /// Sorts the worst first.
+    pub fn rank(&self) -> impl Ord + use<> {
+        (std::cmp::Reverse(self.severity), self.kind, self.stack.clone(), self.address.clone())
+    }
+}
+
+impl Kind {
+    pub fn is_drift(self) -> bool {
+        matches!(self, Kind::OutOfBand | Kind::Deleted | Kind::Conflict)
+    }
+
+    pub fn is_undeployed(self) -> bool {
+        matches!(self, Kind::CodeChange | Kind::InputChange)
+    }
+}
+
+impl Change {
+    /// The path, and the place inside its document.
+    pub fn place(&self) -> String {
+        if self.inside.is_empty() {
+            self.path.to_string()
+        } else {
+            format!("{} › {}", self.path, self.inside)
+        }
+    }
+
+    /// The change that would put real back.
+    pub fn undone(&self) -> Change {
+        Change { state: self.real.clone(), real: self.state.clone(), ..self.clone() }
+    }
+
+    /// One line for people: `tags.Owner: "a" → "b"`, or `ingress: + {…}`.
+    pub fn describe(&self, kind: Kind) -> String {
+        let moved_to = if kind.is_undeployed() { &self.code } else { &self.real };
+        let place = self.place();
+        let movement = match (self.element, &self.state) {
+            (true, Value::Null) => format!("+ {}", brief(moved_to)),
+            (true, removed) => format!("- {}", brief(removed)),
+            (false, before) => format!("{} → {}", brief(before), brief(moved_to)),
+        };
+        match kind {
+            Kind::Conflict => format!("{place}: {movement} (the code says {})", brief(&self.code)),
+            _ => format!("{place}: {movement}"),
+        }
+    }
+}
+
+/// A value on one line, without the empty fields that providers pad their objects with.
+fn brief(value: &Value) -> String {
+    let is_padding =
+        |field: &Value| field.is_null() || field == "" || field.as_array().is_some_and(Vec::is_empty);
+    match value {
+        Value::Null => "(none)".to_owned(),
+        Value::String(text) if text == MASK || text == UNKNOWN => text.clone(),
+        Value::Array(items) => format!("[{}]", items.iter().map(brief).collect::<Vec<_>>().join(", ")),
+        Value::Object(fields) => {
+            let shown = fields.iter().filter(|(_, field)| !is_padding(field));
+            let shown = shown.map(|(key, field)| format!("{} = {}", key.escape_debug(), brief(field)));
+            format!("{{{}}}", shown.collect::<Vec<_>>().join(", "))
+        }
+        scalar => scalar.to_string(),
+    }
+}
+
+crate::display_as_serialized!(Kind, Severity, ActionStatus);

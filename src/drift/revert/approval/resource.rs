@@ -1,0 +1,271 @@
+//! What a plan may do to the resource that a finding is about.
+
+use serde_json::Value;
+
+use super::secret_arguments::secret_arguments;
+use super::{Answer, Effects, Permissions, Request};
+use crate::drift::compare::{Comparer, Delta};
+use crate::drift::model::evidence::TrackedFinding;
+use crate::drift::model::finding::{Kind, UNKNOWN};
+use crate::drift::model::path::{AttributePath, Step};
+use crate::drift::plan::{Movement, Plan, PlannedAction};
+use crate::drift::secrets::{Unsealer, shown_path};
+use crate::drift::view::ResourceView;
+use crate::text::listed;
+
+pub(super) fn check_goal(
+    goal: &TrackedFinding,
+    plan: &Plan,
+    request: &Request<'_>,
+    effects: &mut Effects,
+) -> Result<(), String> {
+    let address = &goal.finding.address;
+    let stored = request
+        .state
+        .instances
+        .get(&goal.grounds.state_address)
+        .map_or(&Value::Null, |instance| &instance.attributes);
+    let planned = if request.answer == Answer::Accept { &plan.drift } else { &plan.changes };
+    let nothing = Movement::default();
+    let movement = planned.get(address).map_or(&nothing, |change| &change.movement);
+    let sides = [stored, &movement.before, &movement.after];
+    let view = request.knowledge.view(address, &movement.sensitive, &sides);
+    let unsealer = Unsealer::new(view.key, sides);
+    let drift: Vec<Delta> =
+        goal.grounds.evidence.iter().map(|evidence| evidence.opened(&unsealer).delta).collect();
+    let check =
+        Check { goal, plan, request, view: &view, comparer: Comparer::new(&view), movement, stored, drift };
+    match request.answer {
+        Answer::Accept => check.accept(effects),
+        Answer::Revert(permissions) if goal.finding.kind == Kind::Deleted => {
+            check.recreation(permissions, effects)
+        }
+        Answer::Revert(permissions) => check.revert(permissions, effects),
+    }
+}
+
+struct Check<'a> {
+    goal: &'a TrackedFinding,
+    plan: &'a Plan,
+    request: &'a Request<'a>,
+    view: &'a ResourceView<'a>,
+    comparer: Comparer<'a>,
+    movement: &'a Movement,
+    stored: &'a Value,
+    /// The approved paths, from expected to real.
+    drift: Vec<Delta>,
+}
+
+impl Check<'_> {
+    fn accept(&self, effects: &mut Effects) -> Result<(), String> {
+        if self.goal.finding.kind == Kind::Deleted {
+            effects.unsettle(self.stored);
+        }
+        effects
+            .substitutions
+            .extend(self.drift.iter().map(|delta| (delta.before.clone(), delta.after.clone())));
+        Ok(())
+    }
+
+    fn recreation(&self, permissions: Permissions, effects: &mut Effects) -> Result<(), String> {
+        let address = &self.goal.finding.address;
+        if self.movement.action != PlannedAction::Create {
+            return Err(format!("no plan would create {address} again"));
+        }
+        if !permissions.recreate {
+            return Err(format!(
+                "this would create {address} again, without its data; pass --recreate to allow that"
+            ));
+        }
+        if self.is_open(|kind| kind.is_undeployed()) {
+            return Err(format!("creating {address} would also ship its undeployed code; deploy it instead"));
+        }
+        effects.unsettle(self.stored);
+        Ok(())
+    }
+
+    fn revert(&self, permissions: Permissions, effects: &mut Effects) -> Result<(), String> {
+        let address = &self.goal.finding.address;
+        let Movement { action, before, after, .. } = self.movement;
+        let current = self.request.open.iter().find(|open| open.finding.id == self.goal.finding.id);
+        if let Some(reason) = current.and_then(TrackedFinding::why_contended) {
+            return Err(reason);
+        }
+        match action {
+            PlannedAction::NoOp => return Err(self.cannot_undo(&self.drift)),
+            PlannedAction::Update
+                if self.movement.sensitivity_changes && self.is_open(|kind| kind.is_undeployed()) =>
+            {
+                return Err(format!(
+                    "the plan would also change which values of {address} are sensitive; deploy that first"
+                ));
+            }
+            PlannedAction::Update => {}
+            PlannedAction::Replace { .. } => self.replacement(permissions, effects)?,
+            other => {
+                return Err(format!(
+                    "the plan would {} {address}; deploy the pending code first",
+                    other.verb()
+                ));
+            }
+        }
+        for planned in self.comparer.clone().strict().compare(before, after).deltas {
+            if planned.after == UNKNOWN
+                && self.view.rules.may_be_unknown(&planned.path)
+                && !self.is_configured(&planned)
+            {
+                effects.unsettle(&planned.before);
+            } else if !(self.restores(&planned) || (action.is_replace() && self.is_reset(&planned))) {
+                return Err(self.overreach(&planned));
+            }
+        }
+        let left: Vec<Delta> = self.drift.iter().filter(|delta| !self.is_undone(delta)).cloned().collect();
+        if !left.is_empty() {
+            return Err(self.cannot_undo(&left));
+        }
+        if !(action.is_replace() || permissions.overwrite_secrets) {
+            self.spares_secrets()?;
+        }
+        effects
+            .substitutions
+            .extend(self.drift.iter().map(|delta| (delta.after.clone(), delta.before.clone())));
+        Ok(())
+    }
+
+    /// Many providers send the whole object with any update, secrets that they never read back included.
+    fn spares_secrets(&self) -> Result<(), String> {
+        let (address, rules) = (&self.goal.finding.address, self.request.knowledge.rules);
+        let mut written = self.drift.iter().filter(|delta| !self.view.schema.is_read_only(&delta.path));
+        if written.all(|delta| rules.has_voucher(address, &delta.path, &self.movement.before)) {
+            return Ok(());
+        }
+        let mut secrets = secret_arguments(self.movement, self.plan.configuration.block(address), self.view);
+        // A secret that has drifted itself is what the person asked to put back.
+        secrets.retain(|secret| !self.drift.iter().any(|delta| delta.path.overlaps(secret)));
+        if secrets.is_empty() {
+            return Ok(());
+        }
+        let names: Vec<AttributePath> =
+            secrets.iter().map(|path| shown_path(&self.view.seal_path(path))).collect();
+        Err(format!(
+            "updating {address} may also write its secret {} as the code or the state has it, over one that was \
+             rotated since; if it was not, a person can allow that: driftd revert {} --overwrite-secrets",
+            listed(names.iter()),
+            self.goal.finding.id
+        ))
+    }
+
+    fn replacement(&self, permissions: Permissions, effects: &mut Effects) -> Result<(), String> {
+        let address = &self.goal.finding.address;
+        let forcing = &self.movement.replace_paths;
+        let is_approved = |path: &AttributePath| self.drift.iter().any(|delta| delta.path.overlaps(path));
+        if forcing.is_empty() || !forcing.iter().all(is_approved) || self.is_open(|kind| kind.is_undeployed())
+        {
+            return Err(format!(
+                "the plan would replace {address} for another reason than this drift; deploy that first"
+            ));
+        }
+        if !permissions.replace {
+            return Err(format!(
+                "undoing this would replace {address}, and lose its data; pass --replace to allow that"
+            ));
+        }
+        effects.unsettle(&self.movement.before);
+        Ok(())
+    }
+
+    /// Whether a planned change takes an approved path to its expected value.
+    fn restores(&self, planned: &Delta) -> bool {
+        let mirror = self.view.rules.mirrors().find(|mirror| mirror.attribute == planned.path.attribute());
+        let mut planned = planned.clone();
+        if let Some(mirror) = mirror {
+            planned.path.0[0] = Step::Key(mirror.of.clone());
+        }
+        // A tag that shadows one of the provider's default tags is undone by dropping it.
+        let is_mirrored =
+            mirror.is_none() && self.view.rules.mirrors().any(|mirror| mirror.of == planned.path.attribute());
+        if is_mirrored && planned.after.is_null() {
+            planned.after = self.comparer.value_at(&self.view.fold(&self.movement.after, None), &planned);
+        }
+        self.drift.iter().any(|delta| self.comparer.same_outcome(&delta.inverse(), &planned))
+    }
+
+    fn is_undone(&self, delta: &Delta) -> bool {
+        let (after, undone) = (&self.movement.after, delta.inverse());
+        // A provider sends the mirror, so a plan that leaves the key drifted there changes nothing.
+        let mirrors = self
+            .view
+            .rules
+            .mirrors()
+            .filter(|mirror| mirror.of == delta.path.attribute() && delta.path.0.len() > 1);
+        let mirrors_agree = mirrors.into_iter().all(|mirror| {
+            let mirrored = AttributePath::of(&mirror.attribute).join(&delta.path.0[1..]);
+            mirrored.find(after).is_none_or(|value| *value == undone.after)
+        });
+        let is_rebuilt = self.movement.action.is_replace() && !self.is_configured(delta);
+        let goes_with_content = self.view.schema.is_read_only(&delta.path)
+            && self.drift.iter().any(|cause| self.view.is_content(&cause.path));
+        is_rebuilt
+            || goes_with_content
+            || (mirrors_agree && self.comparer.shows(&self.view.fold(after, None), &undone))
+    }
+
+    /// A new object starts without whatever the code does not set.
+    fn is_reset(&self, planned: &Delta) -> bool {
+        let is_blank = planned.after == UNKNOWN || planned.after.is_null();
+        let has_other_drift = self.request.open.iter().any(|open| {
+            let is_other =
+                open.finding.address == self.goal.finding.address && open.finding.id != self.goal.finding.id;
+            is_other && open.finding.kind.is_drift()
+        });
+        !has_other_drift
+            && (!self.is_configured(planned) || (is_blank && self.view.schema.is_computed(&planned.path)))
+    }
+
+    fn is_configured(&self, delta: &Delta) -> bool {
+        let block = self.plan.configuration.block(&self.goal.finding.address);
+        let is_read_only = self.view.schema.is_read_only(&delta.path);
+        !is_read_only && block.mentions(delta.path.attribute()) == Some(true)
+    }
+
+    fn is_open(&self, test: impl Fn(Kind) -> bool) -> bool {
+        self.request
+            .open
+            .iter()
+            .any(|open| open.finding.address == self.goal.finding.address && test(open.finding.kind))
+    }
+
+    fn overreach(&self, planned: &Delta) -> String {
+        let (address, path) = (&self.goal.finding.address, self.shown(planned));
+        if planned.after == UNKNOWN {
+            format!(
+                "the plan leaves {path} of {address} unknown until the apply; if that is harmless, allow it with a [[recomputed]] rule"
+            )
+        } else if self.drift.iter().any(|delta| self.comparer.same_subject(delta, planned)) {
+            format!(
+                "the plan would set {path} of {address} to the code's new value, not back; deploy the code, or accept the drift"
+            )
+        } else if self.comparer.clone().strict().shows(self.stored, planned) {
+            format!("the plan would also undo other drift, at {path} of {address}; answer that first")
+        } else {
+            format!(
+                "the plan would also change {path} of {address}, which is undeployed code; deploy that first"
+            )
+        }
+    }
+
+    fn cannot_undo(&self, left: &[Delta]) -> String {
+        let changes =
+            self.goal.finding.changes.iter().zip(&self.drift).filter(|(_, delta)| left.contains(delta));
+        let described: Vec<String> = changes.map(|(change, _)| change.describe(Kind::OutOfBand)).collect();
+        format!(
+            "no plan can undo this, because the code does not set it or ignores it; put it back or remove it by hand on {}: {}",
+            self.goal.finding.address,
+            described.join("; ")
+        )
+    }
+
+    fn shown(&self, delta: &Delta) -> AttributePath {
+        shown_path(&self.view.seal_path(&delta.place()))
+    }
+}

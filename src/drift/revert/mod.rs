@@ -1,0 +1,6 @@
+//! What may be written, and what became of it.
+
+pub mod approval;
+pub mod gate;
+pub mod outcome;
+pub mod policy;

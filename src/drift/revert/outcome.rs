@@ -1,0 +1,57 @@
+//! What became of an apply. The engine's word is not taken: an apply can succeed and change nothing.
+
+use super::approval::Answer;
+use crate::drift::judge::{BACK_AT_EXPECTED, EXISTS_AGAIN, Judgement};
+use crate::drift::model::evidence::TrackedFinding;
+use crate::drift::model::finding::{Action, ActionStatus, Finding, Kind};
+
+/// Amends a judgement made after the apply, and gives the goal as it now stands. The judge has compared
+/// real with what was expected before the apply, not with the new state. `trouble` is what went wrong
+/// with the apply itself, if anything did.
+pub fn settle(
+    judgement: &mut Judgement,
+    goal: &TrackedFinding,
+    answer: Answer,
+    acceptance: &str,
+    trouble: Option<&str>,
+) -> Finding {
+    let id = &goal.finding.id;
+    if answer == Answer::Accept {
+        let Some(position) = judgement.open.iter().position(|open| open.finding.id == *id) else {
+            return Finding { action: Action::default(), ..goal.finding.clone() };
+        };
+        if judgement.open[position].is_same_drift(goal) && judgement.open[position].is_wholly_absorbed() {
+            let finding = Finding { action: Action::default(), ..judgement.open.remove(position).finding };
+            judgement.closed.push((finding.clone(), acceptance.to_owned()));
+            return finding;
+        }
+        let reason = trouble.unwrap_or("real has moved again, or the state did not store it");
+        return judgement.mark(goal, ActionStatus::Failed, reason.to_owned());
+    }
+    let proof = if goal.finding.kind == Kind::Deleted { EXISTS_AGAIN } else { BACK_AT_EXPECTED };
+    match judgement.closed.iter_mut().find(|(closed, because)| closed.id == *id && because == proof) {
+        Some((finding, _)) => {
+            finding.action = Action { status: ActionStatus::Reverted, reason: trouble.map(str::to_owned) };
+            finding.clone()
+        }
+        None => {
+            let reason =
+                trouble.unwrap_or("the apply reported success, but real is not back at the expected value");
+            judgement.mark(goal, ActionStatus::Failed, reason.to_owned())
+        }
+    }
+}
+
+impl Judgement {
+    /// Notes what was done about a finding that stays open, and gives it as it now stands.
+    pub fn mark(&mut self, goal: &TrackedFinding, status: ActionStatus, reason: String) -> Finding {
+        let action = Action { status, reason: Some(reason) };
+        match self.open.iter_mut().find(|open| open.finding.id == goal.finding.id) {
+            Some(open) => {
+                open.finding.action = action;
+                open.finding.clone()
+            }
+            None => Finding { action, ..goal.finding.clone() },
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! How bad one difference is.
+
+use super::Rating;
+use crate::drift::compare::Delta;
+use crate::drift::estate::selectors::Selectors;
+use crate::drift::model::finding::Severity;
+use crate::drift::model::path::{AttributePath, Step};
+use crate::drift::model::values::leaves;
+use crate::drift::secrets::holds_seal;
+use crate::drift::view::ResourceView;
+use crate::graph::address::Address;
+
+/// The worst rating of anything in the difference. It is "ignore" only if all of it is.
+pub fn rate(view: &ResourceView<'_>, delta: &Delta) -> Rating {
+    let base = delta.value_path();
+    let sides = [&delta.before, &delta.after];
+    let paths = sides.iter().flat_map(|side| leaves(&base, side)).map(|(path, _)| rate_path(view, &path));
+    let worst = paths.rev().max_by_key(|rating| rating.severity).unwrap_or_else(|| rate_path(view, &base));
+    let is_masked = || sides.iter().any(|side| holds_seal(&view.seal(&base, side)));
+    if worst.severity == Some(Severity::Low) && is_masked() {
+        return built_in(Severity::Medium, "a sensitive value is never low");
+    }
+    unless_functional(view, &delta.path, tag_key(delta), worst)
+}
+
+/// Why a difference that [`rate`] calls low is not: something selects on it. Only a rule of the user's
+/// that names that very key says otherwise.
+pub fn rate_selected(
+    view: &ResourceView<'_>,
+    address: &Address,
+    delta: &Delta,
+    selectors: &Selectors<'_>,
+) -> Option<Rating> {
+    // A description can be searched by as well.
+    let key = tag_key(delta).or_else(|| (!is_rated_by_user(view, delta)).then(|| delta.path.attribute()))?;
+    let reason = selectors.selecting(address, key)?;
+    let is_raised = rate(view, delta).severity == Some(Severity::Low)
+        && (delta.element || !view.rules.is_named_by_user(&delta.path));
+    is_raised.then(|| Rating {
+        reason: Some(reason),
+        ..built_in(Severity::Medium, "something selects on this key")
+    })
+}
+
+/// Whether the user's own rules rate all of the difference.
+pub fn is_rated_by_user(view: &ResourceView<'_>, delta: &Delta) -> bool {
+    let base = delta.value_path();
+    let mut paths: Vec<AttributePath> = [&delta.before, &delta.after]
+        .iter()
+        .flat_map(|side| leaves(&base, side))
+        .map(|(path, _)| path)
+        .collect();
+    paths.extend(paths.is_empty().then_some(base));
+    paths.iter().all(|path| view.rules.is_rated_by_user(path))
+}
+
+/// The key of the tag or label that a difference is about, if it is about one.
+pub fn tag_key(delta: &Delta) -> Option<&str> {
+    match delta.element {
+        true => delta.subject()["key"].as_str().filter(|_| holds_tags(delta.path.0.last())),
+        false => tag_key_at(&delta.path),
+    }
+}
+
+fn tag_key_at(path: &AttributePath) -> Option<&str> {
+    match path.0.as_slice() {
+        [.., map, Step::Key(key)] if holds_tags(Some(map)) => Some(key),
+        _ => None,
+    }
+}
+
+fn holds_tags(step: Option<&Step>) -> bool {
+    matches!(step, Some(Step::Key(name)) if name.contains("tag") || name.contains("label"))
+}
+
+fn unless_functional(
+    view: &ResourceView<'_>,
+    path: &AttributePath,
+    key: Option<&str>,
+    rating: Rating,
+) -> Rating {
+    let is_open = |_: &&str| rating.severity == Some(Severity::Low) && !view.rules.is_rated_by_user(path);
+    key.filter(is_open).and_then(|key| view.rules.rate_key(key)).unwrap_or(rating)
+}
+
+pub fn built_in(severity: Severity, rule: &str) -> Rating {
+    Rating { severity: Some(severity), rule: rule.to_owned(), reason: None }
+}
+
+pub fn rate_path(view: &ResourceView<'_>, path: &AttributePath) -> Rating {
+    let rating = view.rules.rate(path).unwrap_or_else(|| match view.is_sensitive(path) {
+        true => built_in(Severity::High, "a secret changed"),
+        false => built_in(Severity::Medium, "no rule knows this path"),
+    });
+    unless_functional(view, path, tag_key_at(path), rating)
+}

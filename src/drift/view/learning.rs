@@ -1,0 +1,332 @@
+//! Learning a stack's secrets from its states and plans, and noting the paths at which they stand.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+use super::{Knowledge, PAIR_VALUES, ResourceView, marks_in_state};
+use crate::drift::model::finding::MASK;
+use crate::drift::model::path::{AttributePath, Step};
+use crate::drift::model::values::{KeyPaths, document, is_empty, leaves, walk, without_types};
+use crate::drift::plan::Plan;
+use crate::drift::secrets::names::may_name_an_object;
+use crate::drift::secrets::settings::settings;
+use crate::drift::secrets::text::{Part, masked, secret_parts};
+use crate::drift::secrets::upstream::{is_upstream, telling_values};
+use crate::drift::secrets::{SHORTEST_FRAGMENT, is_sealed, is_word};
+use crate::graph::address::Address;
+use crate::graph::state::State;
+
+/// One object, with the engine's marks.
+type Side<'a> = (&'a Address, &'a KeyPaths, &'a Value);
+/// The names of some outputs, by the data source that reads them.
+type Outputs<'a> = BTreeMap<&'a Address, BTreeSet<&'a str>>;
+
+#[derive(Default)]
+struct Found {
+    known: Vec<Value>,
+    suspected: Vec<Value>,
+}
+
+impl Knowledge<'_> {
+    pub fn learn_state(&mut self, state: &State) {
+        // A sensitive output that is a whole object says little about each value in it.
+        let outputs = state.outputs.values().filter(|output| output.sensitive && output.value.is_string());
+        outputs.for_each(|output| self.secrets.add(&output.value));
+        self.record.follow(state, self.key);
+        let instances = state.instances.iter();
+        let objects: Vec<_> = instances
+            .map(|(address, one)| (address, marks_in_state(one), without_types(&one.attributes)))
+            .collect();
+        let sides: Vec<Side<'_>> =
+            objects.iter().map(|(address, marked, values)| (*address, marked, values)).collect();
+        for &(address, marked, values) in &sides {
+            self.learn((address, marked, values));
+            if is_upstream(address) {
+                self.secrets.suspect(&values["outputs"]);
+                self.stored_upstreams.push((address.clone(), values.clone()));
+            }
+        }
+        self.note_paths(&sides, |_, _| KeyPaths::default());
+    }
+
+    pub fn learn_plan(&mut self, plan: &Plan) {
+        let variables =
+            plan.variables.iter().filter(|(name, _)| plan.configuration.is_sensitive_variable(name));
+        variables.for_each(|(_, value)| self.secrets.add(value));
+        let stored = std::mem::take(&mut self.stored_upstreams);
+        let read = plan.objects.iter().map(|(address, object)| (address, &object.values));
+        let upstreams = stored.iter().map(|(address, values)| (address, values)).chain(read);
+        let (mut sensitive, mut presumed) = (Outputs::new(), Outputs::new());
+        for (address, values) in upstreams.filter(|(address, _)| is_upstream(address)) {
+            let upstream = self.record.upstreams.get(address).cloned().unwrap_or_default();
+            let outputs = values["outputs"].as_object().into_iter().flatten();
+            for (name, value) in outputs.filter(|(name, _)| !upstream.open.contains(*name)) {
+                let is_sensitive = upstream.sensitive.contains(name);
+                self.secrets.suspect(value);
+                for value in telling_values(name, value, is_sensitive || !upstream.is_read, self.rules) {
+                    if is_sensitive { self.secrets.add(value) } else { self.secrets.presume(value) }
+                }
+                let outputs = if is_sensitive { &mut sensitive } else { &mut presumed };
+                outputs.entry(address).or_default().insert(name);
+            }
+        }
+        plan.moves().for_each(|(from, to)| self.record.copy(from, to));
+
+        let mut sides: Vec<Side<'_>> = plan
+            .objects
+            .iter()
+            .map(|(address, object)| (address, &object.sensitive, &object.values))
+            .collect();
+        for (address, change) in plan.drift.iter().chain(&plan.changes) {
+            let movement = &change.movement;
+            if !change.does_nothing() {
+                sides.extend(
+                    [&movement.before, &movement.after].map(|side| (address, &movement.sensitive, side)),
+                );
+            }
+        }
+        sides.iter().for_each(|side| self.learn(*side));
+        self.note_paths(&sides, |knowledge, side| knowledge.derived_paths(side, plan, &sensitive));
+        if presumed.is_empty() {
+            return;
+        }
+        for side in sides {
+            let mut paths = self.secret_paths(side);
+            paths.include(&self.derived_paths(side, plan, &presumed));
+            if !paths.is_empty() {
+                self.record.presumed.entry(side.0.clone()).or_default().include(&paths);
+            }
+        }
+    }
+
+    /// For want of a state. They are sealed, so this finds only what was not known for a secret.
+    pub fn learn_baselines(&mut self, baselines: &BTreeMap<Address, Value>) {
+        let unmarked = KeyPaths::default();
+        let sides: Vec<Side<'_>> =
+            baselines.iter().map(|(address, values)| (address, &unmarked, values)).collect();
+        sides.iter().for_each(|side| self.learn(*side));
+        self.note_paths(&sides, |_, _| KeyPaths::default());
+    }
+
+    fn learn(&mut self, (address, marked, values): Side<'_>) {
+        let mut found = Found::default();
+        self.view(address, marked, &[values]).find_secrets(&AttributePath::default(), values, &mut found);
+        found.known.iter().for_each(|leaf| self.secrets.add(leaf));
+        found.suspected.iter().for_each(|leaf| self.secrets.suspect(leaf));
+    }
+
+    /// These paths are kept for good, so what is only presumed is set aside meanwhile.
+    fn note_paths(&mut self, sides: &[Side<'_>], further: impl Fn(&Self, Side<'_>) -> KeyPaths) {
+        let all = self.secrets.certain().map(|certain| std::mem::replace(&mut self.secrets, certain));
+        let presumed = std::mem::take(&mut self.record.presumed);
+        for &side in sides {
+            let (address, _, values) = side;
+            let paths = self.secret_paths(side);
+            self.record.add(address, &paths, &values["id"], self.key);
+            let paths = further(self, side);
+            self.record.add(address, &paths, &values["id"], self.key);
+        }
+        self.record.presumed = presumed;
+        if let Some(all) = all {
+            self.secrets = all;
+        }
+    }
+
+    /// What is secret only by its present value or mark, which the next value may lack.
+    fn secret_paths(&self, (address, marked, values): Side<'_>) -> KeyPaths {
+        let mut paths = KeyPaths::default();
+        if !address.is_managed() {
+            return paths;
+        }
+        let view = self.view(address, marked, &[values]);
+        view.find_paths(&AttributePath::default(), values, &view.names_in_marked_texts(values), &mut paths);
+        view.find_twins(values, &mut paths);
+        paths.widen_at(|key| view.seal_key(key) != key);
+        paths
+    }
+
+    /// An argument that names a secret output, and shows no copy of it, has computed something from it.
+    fn derived_paths(&self, (address, _, values): Side<'_>, plan: &Plan, outputs: &Outputs<'_>) -> KeyPaths {
+        if outputs.is_empty() {
+            return KeyPaths::default();
+        }
+        let block = plan.configuration.block(address);
+        let names_an_output = |attribute: &str| {
+            let near = outputs.iter().filter(|(source, _)| source.module == address.module);
+            near.filter(|(source, _)| block.attribute_refers_to(attribute, source)).any(|(source, names)| {
+                // A plan lists a reference to an output as the data source's name, continued.
+                let spellings = names.iter().flat_map(|name| [format!(".{name}"), format!("[\"{name}\"]")]);
+                spellings
+                    .map(|step| Address {
+                        name: format!("{}.outputs{step}", source.name),
+                        ..(*source).clone()
+                    })
+                    .any(|output| block.attribute_refers_to(attribute, &output))
+            })
+        };
+        let attributes = values.as_object().into_iter().flatten().filter(|(_, value)| !is_empty(value));
+        let derived = attributes
+            .filter(|(name, _)| names_an_output(name))
+            .filter(|(_, value)| {
+                !leaves(&AttributePath::default(), value).iter().any(|(_, leaf)| self.secrets.is_copy(leaf))
+            })
+            .map(|(name, _)| AttributePath::of(name))
+            .filter(|path| !self.record.paths_of(address).is_some_and(|known| known.reaches(path)));
+        derived.collect()
+    }
+}
+
+impl ResourceView<'_> {
+    /// Looks into documents and texts too, where a key can name a secret that the engine knows nothing of.
+    fn find_secrets(&self, base: &AttributePath, value: &Value, found: &mut Found) {
+        walk(&mut base.clone(), value, &mut |path, inner| {
+            if self.is_secret_pair(inner) {
+                found.known.extend(PAIR_VALUES.iter().filter_map(|field| inner.get(field)).cloned());
+            }
+            for (_, _, secret) in self.secret_arguments(path, inner) {
+                found.add_from_text(secret);
+            }
+            if inner.is_array() || inner.is_object() || is_empty(inner) || is_sealed(inner) {
+                return;
+            }
+            if self.is_secret_itself(path) {
+                let values =
+                    if self.may_be_name(path, inner) { &mut found.suspected } else { &mut found.known };
+                values.push(inner.clone());
+            } else if self.paired.covers(path)
+                || self.once_secret.covers(path)
+                || self.rules.carries_secrets(path)
+            {
+                found.suspected.push(inner.clone());
+            }
+            match (document(inner), inner.as_str()) {
+                (Some(inside), _) => self.find_secrets(path, &inside, found),
+                (None, Some(text)) => self.find_secrets_in_text(text, found),
+                (None, None) => {}
+            }
+        });
+    }
+
+    fn may_be_name(&self, path: &AttributePath, value: &Value) -> bool {
+        let (Some(Step::Key(key)), Some(text)) = (path.0.last(), value.as_str()) else { return false };
+        may_name_an_object(key, text) && !self.sensitive.covers(path) && !self.schema.is_sensitive(path)
+    }
+
+    fn find_secrets_in_text(&self, text: &str, found: &mut Found) {
+        let by_name = |text| secret_parts(text, |name| self.rules.names_a_secret(name));
+        for part in by_name(text) {
+            if part.content.is_empty() {
+                by_name(&text[part.range]).iter().for_each(|inner| found.add_part(inner));
+            } else {
+                found.add_part(&part);
+            }
+        }
+    }
+
+    /// The names under which the resource's own documents may repeat a sensitive text, as a Helm release's
+    /// metadata does its values. Where known secrets explain the mark, only theirs.
+    fn names_in_marked_texts<'v>(&self, values: &'v Value) -> BTreeSet<&'v str> {
+        let mut names = BTreeSet::new();
+        if self.sensitive.is_empty() {
+            return names;
+        }
+        let marked = leaves(&AttributePath::default(), values);
+        for (_, text) in marked.iter().filter(|(path, _)| self.sensitive.covers(path)) {
+            let mut all = settings(text.as_str().unwrap_or_default());
+            all.retain(|setting| !setting.is_group());
+            let (copies, others): (Vec<_>, Vec<_>) = all.into_iter().partition(|setting| {
+                !self.rules.names_a_secret(setting.name) && self.secrets.is_copy(&setting.content().into())
+            });
+            // What is named like a secret does not show why the engine marked the text.
+            names.extend(if copies.is_empty() { others } else { copies }.iter().map(|setting| setting.name));
+        }
+        names
+    }
+
+    fn find_paths(&self, base: &AttributePath, value: &Value, names: &BTreeSet<&str>, paths: &mut KeyPaths) {
+        for (path, leaf) in leaves(base, value) {
+            let is_repeated = !base.is_empty()
+                && matches!(path.0.last(), Some(Step::Key(key)) if names.contains(key.as_str()));
+            let is_noted_by_mark = self.sensitive.covers(&path) && !leaf.is_boolean();
+            let inside = document(leaf);
+            if !(is_repeated || is_noted_by_mark || inside.is_some() || self.secrets.holds_known(leaf)) {
+                continue;
+            }
+            let is_always_hidden = self.schema.is_sensitive(&path)
+                || self.is_named_secret(&path)
+                || self.rules.carries_secrets(&path)
+                || self.is_secret_argument(leaf);
+            match (inside, leaf.as_str()) {
+                _ if is_always_hidden => {}
+                _ if is_repeated || is_noted_by_mark => paths.insert(&path),
+                (Some(inside), _) => self.find_paths(&path, &inside, names, paths),
+                (None, Some(text)) => self.find_paths_in_text(&path, text, paths),
+                (None, None) => paths.insert(&path),
+            }
+        }
+    }
+
+    /// Where the resource repeats what now stands at a path that was once secret. That value is only taken
+    /// for a secret, so it is not looked for in other resources.
+    fn find_twins(&self, values: &Value, paths: &mut KeyPaths) {
+        if self.once_secret.is_empty() {
+            return;
+        }
+        let (mut texts, mut pending) = (Vec::new(), vec![(AttributePath::default(), values.clone())]);
+        while let Some((base, value)) = pending.pop() {
+            for (path, leaf) in leaves(&base, &value) {
+                match (document(leaf), leaf.as_str()) {
+                    (Some(inside), _) => pending.push((path, inside)),
+                    (None, Some(text)) if text.len() >= SHORTEST_FRAGMENT && !is_word(text) => {
+                        texts.push((path, text.to_owned()))
+                    }
+                    _ => {}
+                }
+            }
+        }
+        // In a list, the path also covers the elements that never were secret.
+        let is_own = |path: &AttributePath| {
+            self.once_secret.covers(path) && !matches!(path.0.last(), Some(Step::Index(_)))
+        };
+        let hidden: BTreeSet<&String> =
+            texts.iter().filter(|(path, _)| is_own(path)).map(|(_, text)| text).collect();
+        let twins = texts.iter().filter(|(path, text)| hidden.contains(text) && !self.hides(path));
+        twins.for_each(|(path, _)| paths.insert(path));
+    }
+
+    /// In a text of several lines, a copy that lies in one setting makes only that setting secret.
+    fn find_paths_in_text(&self, path: &AttributePath, text: &str, paths: &mut KeyPaths) {
+        let text = masked(text, &self.secret_parts(path, text));
+        if text.trim() == MASK {
+            return paths.insert(path);
+        }
+        let all = if text.contains('\n') { settings(&text) } else { Vec::new() };
+        for copy in self.secrets.copies_in(&text) {
+            let nearest = all[..all.partition_point(|setting| setting.value_at <= copy.start)].last();
+            match nearest.filter(|setting| setting.value().end >= copy.end) {
+                Some(setting) => paths.insert(&path.key(setting.name)),
+                None => paths.insert(path),
+            }
+        }
+    }
+}
+
+impl Found {
+    fn add_part(&mut self, part: &Part) {
+        if part.may_be_name {
+            self.suspected.push(part.content.as_str().into());
+        } else {
+            self.add_from_text(&part.content);
+        }
+    }
+
+    /// `password: postgres` must not make a secret of every image and user of that name.
+    fn add_from_text(&mut self, secret: &str) {
+        let uncommented = secret.split_once(" #").map(|(value, _)| value.trim_matches([' ', '"', '\'']));
+        for secret in [secret].into_iter().chain(uncommented) {
+            let is_common = is_word(secret) || secret.bytes().all(|byte| byte.is_ascii_digit());
+            if is_common { &mut self.suspected } else { &mut self.known }.push(secret.into());
+        }
+    }
+}

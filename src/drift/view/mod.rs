@@ -1,0 +1,325 @@
+//! All that is known about how to read one resource: its schema, its rules, and where its secrets are.
+
+mod learning;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
+
+use serde_json::{Map, Value};
+
+use super::model::finding::{Severity, UNKNOWN};
+use super::model::path::{AttributePath, Step};
+use super::model::values::{KeyPaths, document, is_empty, walk};
+use super::plan::Movement;
+use super::plan::schema::{Schema, Schemas};
+use super::rules::{ResourceRules, Rules};
+use super::secrets::names::{OF_A_WORKLOAD, names_a_component};
+use super::secrets::record::SecretRecord;
+use super::secrets::text::{Part, masked, secret_parts};
+use super::secrets::{DigestKey, Secrets, commands, is_sealed, map_keys, sealed_in_part};
+use crate::graph::address::{Address, InstanceKey};
+use crate::graph::state::Instance;
+
+const PAIR_NAMES: [&str; 4] = ["name", "key", "Name", "Key"];
+const PAIR_VALUES: [&str; 2] = ["value", "Value"];
+/// The lists of a container that together make its command line, in their order.
+const COMMAND_LINE: [&str; 4] = ["entrypoint", "entryPoint", "command", "args"];
+/// Under a block that is named like a secret, these say where the secret is kept or how it is mounted.
+const REFERENCES: [&str; 14] = [
+    "name",
+    "secret_name",
+    "secretName",
+    "value_from",
+    "valueFrom",
+    "items",
+    "path",
+    "optional",
+    "default_mode",
+    "defaultMode",
+    "audience",
+    "expiration_seconds",
+    "expirationSeconds",
+    "namespace",
+];
+
+/// What is known about a whole stack. It grows as states and plans are read.
+#[derive(Clone)]
+pub struct Knowledge<'a> {
+    pub rules: &'a Rules,
+    pub key: &'a DigestKey,
+    pub schemas: Schemas,
+    pub secrets: Secrets,
+    pub record: SecretRecord,
+    /// The state's `terraform_remote_state` objects, until a plan has shown which are still read.
+    pub(super) stored_upstreams: Vec<(Address, Value)>,
+    /// The other states that have been asked for since this was made.
+    pub asked_upstreams: BTreeSet<Address>,
+}
+
+pub struct ResourceView<'a> {
+    pub rules: ResourceRules<'a>,
+    pub schema: &'a Schema,
+    pub key: &'a DigestKey,
+    secrets: &'a Secrets,
+    sensitive: KeyPaths,
+    /// Where a pair that is named like a secret has its value. Other pairs of that list are there too.
+    paired: KeyPaths,
+    /// What follows a flag that is named like a secret, on any side.
+    arguments: Vec<(AttributePath, Value)>,
+    once_secret: KeyPaths,
+}
+
+impl<'a> Knowledge<'a> {
+    pub fn new(rules: &'a Rules, key: &'a DigestKey) -> Knowledge<'a> {
+        let (schemas, secrets, record, stored_upstreams, asked_upstreams) = Default::default();
+        Knowledge { rules, key, schemas, secrets, record, stored_upstreams, asked_upstreams }
+    }
+
+    /// Without what is only presumed, for changes that cannot be taken back.
+    pub fn certain(&self) -> Knowledge<'a> {
+        let mut certain = self.clone();
+        certain.secrets = self.secrets.certain().unwrap_or(certain.secrets);
+        certain.record.presumed.clear();
+        certain
+    }
+
+    /// `marked` holds the engine's marks, and `values` every side of the resource that will be looked at.
+    pub fn view(&self, address: &Address, marked: &KeyPaths, values: &[&Value]) -> ResourceView<'_> {
+        let mut view = ResourceView {
+            rules: self.rules.for_resource(address),
+            schema: self.schemas.get(&address.resource_type).unwrap_or(&Schema::Any),
+            key: self.key,
+            secrets: &self.secrets,
+            sensitive: marked.clone(),
+            paired: KeyPaths::default(),
+            arguments: Vec::new(),
+            once_secret: self.record.paths_of(address).cloned().unwrap_or_default(),
+        };
+        self.record.presumed.get(address).into_iter().for_each(|paths| view.once_secret.include(paths));
+        values.iter().for_each(|value| view.mark_by_neighbours(&AttributePath::default(), value));
+        for mirror in view.rules.mirrors() {
+            for paths in [&mut view.sensitive, &mut view.once_secret] {
+                paths.copy_between(&mirror.attribute, &mirror.of);
+                paths.copy_between(&mirror.of, &mirror.attribute);
+            }
+        }
+        view
+    }
+}
+
+pub fn marks_in_state(instance: &Instance) -> KeyPaths {
+    let step = |key: &InstanceKey| match key {
+        InstanceKey::Name(name) => Step::Key(name.clone()),
+        InstanceKey::Index(_) => Step::Index(0),
+    };
+    instance.sensitive_paths.iter().map(|keys| AttributePath(keys.iter().map(step).collect())).collect()
+}
+
+impl ResourceView<'_> {
+    /// The engine, the schema or the key's own name says that this is a secret.
+    pub fn is_sensitive(&self, path: &AttributePath) -> bool {
+        self.is_secret_itself(path) || self.paired.covers(path)
+    }
+
+    /// Whatever stands at this path is masked.
+    pub fn hides(&self, path: &AttributePath) -> bool {
+        self.is_sensitive(path)
+            || self.once_secret.covers(path)
+            || self.arguments.iter().any(|(at, _)| at == path)
+            || self.rules.carries_secrets(path)
+    }
+
+    /// Whether the list at this path has an element that follows a flag which is named like a secret.
+    pub fn has_secret_argument(&self, list: &AttributePath) -> bool {
+        self.arguments.iter().any(|(at, _)| at.0.len() == list.0.len() + 1 && list.covers(at))
+    }
+
+    fn is_secret_itself(&self, path: &AttributePath) -> bool {
+        self.sensitive.covers(path) || self.schema.is_sensitive(path) || self.is_named_secret(path)
+    }
+
+    fn is_named_secret(&self, path: &AttributePath) -> bool {
+        let keys = path.0.iter().rev().filter_map(|step| match step {
+            Step::Key(key) => Some(key.as_str()),
+            Step::Index(_) => None,
+        });
+        (keys.take_while(|key| !REFERENCES.contains(key) && !OF_A_WORKLOAD.contains(key)).enumerate())
+            .any(|(height, key)| self.rules.names_a_secret(key) && (height == 0 || !names_a_component(key)))
+    }
+
+    /// A version or the like: it moves whenever the content does, and nothing can put it back.
+    pub fn is_companion(&self, path: &AttributePath) -> bool {
+        self.rules.may_be_unknown(path) && self.schema.is_read_only(path)
+    }
+
+    /// Something that code can set, other than a mere label.
+    pub fn is_content(&self, path: &AttributePath) -> bool {
+        !self.schema.is_read_only(path)
+            && self.rules.rate(path).is_none_or(|rating| rating.severity != Some(Severity::Low))
+    }
+
+    /// The value at `path` with each secret in it replaced by its keyed digest.
+    pub fn seal(&self, path: &AttributePath, value: &Value) -> Value {
+        match value {
+            Value::Array(items) => {
+                items.iter().enumerate().map(|(at, item)| self.seal(&path.index(at), item)).collect()
+            }
+            Value::Object(fields) => {
+                let seal_field =
+                    |(key, field): (&String, _)| (self.seal_key(key), self.seal(&path.key(key), field));
+                fields.iter().map(seal_field).collect()
+            }
+            _ if is_empty(value) || is_sealed(value) || *value == UNKNOWN => value.clone(),
+            // A switch such as `manage_master_user_password` is no secret for being named like one.
+            Value::Bool(_) if !self.sensitive.covers(path) => value.clone(),
+            _ if self.hides(path) || self.is_secret_argument(value) => self.seal_whole(value),
+            Value::String(text) => self.seal_text(path, value, text),
+            _ if self.secrets.is_copy(value) => self.seal_whole(value),
+            _ => value.clone(),
+        }
+    }
+
+    pub fn seal_whole(&self, scalar: &Value) -> Value {
+        match scalar.as_str().and_then(sealed_in_part) {
+            Some((seal, _)) => seal.into(),
+            None if is_sealed(scalar) => scalar.clone(),
+            None => self.key.seal(scalar).into(),
+        }
+    }
+
+    fn seal_text(&self, path: &AttributePath, value: &Value, text: &str) -> Value {
+        if let Some(inner) = document(value) {
+            let sealed = self.seal(path, &inner);
+            let text = if sealed == inner { text.to_owned() } else { sealed.to_string() };
+            return if self.secrets.copies_in(&text).is_empty() {
+                text.into()
+            } else {
+                self.seal_whole(value)
+            };
+        }
+        let text = sealed_in_part(text).map_or(text, |(_, masked)| masked);
+        let parts = self.secret_parts(path, text);
+        let shown = masked(text, &parts);
+        // An ID is looked up by its seal.
+        let is_sealed_id = !parts.is_empty() && *path == AttributePath::of("id");
+        if is_sealed_id || !self.secrets.copies_in(&shown).is_empty() {
+            self.seal_whole(value)
+        } else if parts.is_empty() {
+            value.clone()
+        } else {
+            self.key.seal_in_part(value, &shown).into()
+        }
+    }
+
+    /// A setting in the text at `path` counts as a key under that path.
+    fn secret_parts(&self, path: &AttributePath, text: &str) -> Vec<Part> {
+        secret_parts(text, |name| self.rules.names_a_secret(name) || self.once_secret.covers(&path.key(name)))
+    }
+
+    fn is_secret_argument(&self, value: &Value) -> bool {
+        self.arguments.iter().any(|(_, argument)| argument == value)
+    }
+
+    /// A map's key can be a copy of a secret too. An attribute's name is the provider's, and never is.
+    pub fn seal_path(&self, path: &AttributePath) -> AttributePath {
+        map_keys(path, |key| self.seal_key(key))
+    }
+
+    pub fn seal_movement(&self, movement: &mut Movement) {
+        for side in [&mut movement.before, &mut movement.after] {
+            *side = self.seal(&AttributePath::default(), side);
+        }
+        movement.replace_paths.iter_mut().for_each(|path| *path = self.seal_path(path));
+        movement.sensitive.widen_at(|key| self.seal_key(key) != key);
+    }
+
+    fn seal_key(&self, key: &str) -> String {
+        let text = Value::from(key);
+        if self.secrets.is_copy(&text) && !self.schema.has_field_named(key) {
+            self.key.seal(&text)
+        } else {
+            key.to_owned()
+        }
+    }
+
+    /// An object with its mirrors (`tags_all`) folded into what they mirror (`tags`), so that each
+    /// key is compared once, at the value that the cloud has. `earlier` supplies a mirror that is unknown.
+    pub fn fold(&self, object: &Value, earlier: Option<&Value>) -> Value {
+        let mut folded = object.clone();
+        let Some(fields) = folded.as_object_mut() else { return folded };
+        for mirror in self.rules.mirrors() {
+            let inherited: Map<String, Value> = match (fields.remove(&mirror.attribute), earlier) {
+                (Some(Value::Object(all)), _) => all,
+                (Some(unknown), Some(earlier)) if unknown == UNKNOWN => {
+                    let mut all = earlier[&mirror.attribute].as_object().cloned().unwrap_or_default();
+                    all.retain(|key, _| earlier[&mirror.of].get(key).is_none());
+                    all
+                }
+                (Some(other), _) if !is_empty(&other) && other != UNKNOWN => {
+                    fields.insert(mirror.attribute.clone(), other);
+                    continue;
+                }
+                _ => continue,
+            };
+            match fields.entry(&mirror.of).or_insert(Value::Null) {
+                Value::Object(own) => inherited.into_iter().for_each(|(key, value)| {
+                    own.entry(key).or_insert(value);
+                }),
+                own @ Value::Null => *own = inherited.into(),
+                _ => {}
+            }
+        }
+        folded
+    }
+
+    /// Marks the `value` of each `{ name = "DB_PASSWORD", value = … }`, the `x` of `["--password", "x"]`,
+    /// and the data of a Kubernetes Secret.
+    fn mark_by_neighbours(&mut self, base: &AttributePath, value: &Value) {
+        walk(&mut base.clone(), value, &mut |path, inner| {
+            if self.is_secret_pair(inner) {
+                PAIR_VALUES.iter().for_each(|field| self.paired.insert(&path.key(field)));
+            }
+            if inner["kind"] == "Secret" {
+                ["data", "stringData"].iter().for_each(|field| self.paired.insert(&path.key(field)));
+            }
+            for (at, argument, _) in self.secret_arguments(path, inner) {
+                self.arguments.push((at, argument.clone()));
+            }
+            document(inner).iter().for_each(|inside| self.mark_by_neighbours(path, inside));
+        });
+    }
+
+    fn is_secret_pair(&self, object: &Value) -> bool {
+        let mut names = PAIR_NAMES.iter().filter_map(|field| object.get(field)?.as_str());
+        PAIR_VALUES.iter().any(|field| object.get(field).is_some())
+            && names.any(|name| self.rules.names_a_secret(name))
+    }
+
+    /// The elements of a command line that hold a secret, each with its path and that secret. The command
+    /// line is a list, or is spread over the lists of a container.
+    fn secret_arguments<'v>(
+        &self,
+        path: &AttributePath,
+        value: &'v Value,
+    ) -> Vec<(AttributePath, &'v Value, &'v str)> {
+        let lists: Vec<(Option<&str>, &'v Vec<Value>)> = match value {
+            Value::Array(items) => vec![(None, items)],
+            _ => COMMAND_LINE
+                .iter()
+                .filter_map(|key| Some((Some(*key), value.get(key)?.as_array()?)))
+                .collect(),
+        };
+        let elements: Vec<_> = (lists.into_iter())
+            .flat_map(|(key, items)| items.iter().enumerate().map(move |(at, item)| (key, at, item)))
+            .collect();
+        let words: Vec<&'v str> =
+            elements.iter().map(|&(_, _, item)| item.as_str().unwrap_or_default()).collect();
+        let secrets = commands::in_list(&words, &|name| self.rules.names_a_secret(name));
+        let located = secrets.into_iter().map(|(position, offset)| {
+            let ((key, at, item), word) = (elements[position], words[position]);
+            (key.map_or_else(|| path.index(at), |key| path.key(key).index(at)), item, &word[offset..])
+        });
+        located.collect()
+    }
+}

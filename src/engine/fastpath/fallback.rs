@@ -1,0 +1,141 @@
+//! When a run of the engine goes through the provider fast path, and when it is repeated without it.
+//!
+//! The plain engine is the authority. A run is repeated if the fast path may have spoiled it, and the rest
+//! of that pass is then plain. What the cloud itself refused, and a run that timed out, are not repeated.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+
+use super::{Attachment, ProviderPool, Unavailable};
+use crate::engine::EngineError;
+use crate::engine::diagnostics::Failure;
+use crate::engine::process::{Finished, Invocation};
+use crate::engine::root::Root;
+
+/// One pass's use of the fast path.
+#[derive(Default)]
+pub(in crate::engine) struct FastPathUse {
+    /// None when the fast path is off, or was given up.
+    pool: Option<ProviderPool>,
+    stack: String,
+    /// Why the last run is being repeated, if that is only a suspicion.
+    suspicion: Option<String>,
+    notes: Vec<String>,
+}
+
+impl Root {
+    /// Until this is called, every run is plain.
+    pub fn use_fast_path(&mut self, pool: &ProviderPool, stack: &str) {
+        self.fast_path =
+            FastPathUse { pool: Some(pool.clone()), stack: stack.to_owned(), ..FastPathUse::default() };
+    }
+
+    /// What a person should know of the runs since the last call. It can quote the engine, so scrub it.
+    pub fn take_fast_path_notes(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.fast_path.notes)
+    }
+
+    /// As `read`, by the fast path where that works. Even `state pull` checksums every provider otherwise.
+    pub(in crate::engine) async fn read_quickly(
+        &mut self,
+        arguments: Vec<OsString>,
+        types: &BTreeSet<String>,
+    ) -> Result<Finished, EngineError> {
+        if let Some(relays) = self.attach(types).await {
+            let outcome = self.read_through(Some(&relays), arguments.clone(), &[0]).await;
+            if self.fast_path.stands(&relays, outcome.as_ref().err()) {
+                return outcome;
+            }
+        }
+        let outcome = self.read(arguments, &[0]).await;
+        self.fast_path.repeated(outcome.is_ok());
+        outcome
+    }
+
+    /// `types` are those that the engine needs besides the ones in the code.
+    pub(in crate::engine) async fn attach(&mut self, types: &BTreeSet<String>) -> Option<Attachment> {
+        let pool = self.fast_path.pool.as_ref()?;
+        // The pool's sockets go in that folder.
+        if let Err(cause) = self.runner.scratch.restore() {
+            self.fast_path.give_up(&cause.to_string());
+            return None;
+        }
+        let mut environment = self.environment.clone();
+        environment.insert("PWD".into(), self.working_folder().into());
+        let root = super::Root {
+            stack: &self.fast_path.stack,
+            dialect: self.binary.dialect,
+            working_dir: self.working_folder(),
+            data_dir: self.data_dir(),
+            environment: &environment,
+            state_types: types,
+        };
+        match pool.attach(&root).await {
+            Ok(attachment) => return Some(attachment),
+            // There is no provider to start, or else the plain engine will ask for `init`.
+            Err(Unavailable::NothingLocked) => {}
+            Err(cause) => self.fast_path.give_up(&cause.to_string()),
+        }
+        None
+    }
+
+    /// Runs a command that only reads, through the relays if there are any.
+    pub(in crate::engine) async fn read_through(
+        &mut self,
+        relays: Option<&Attachment>,
+        arguments: Vec<OsString>,
+        success: &[i32],
+    ) -> Result<Finished, EngineError> {
+        let Some(relays) = relays else { return self.read(arguments, success).await };
+        let plain = self.invocation(arguments, false);
+        let mut environment = plain.environment.clone();
+        environment.extend([relays.environment()]);
+        self.runner.run_expecting(&Invocation { environment: &environment, ..plain }, success).await
+    }
+}
+
+impl FastPathUse {
+    /// Whether the outcome of an attached run is to be believed. If not, repeat it and call `repeated`.
+    pub(in crate::engine) fn stands(&mut self, attachment: &Attachment, error: Option<&EngineError>) -> bool {
+        let failure = match error {
+            Some(EngineError::Stopped) => return true,
+            Some(EngineError::TimedOut { .. }) => {
+                attachment.retire_providers();
+                self.notes
+                    .push("the run that timed out used the fast path; --no-fast-path rules it out".into());
+                return true;
+            }
+            Some(EngineError::Failed(failure)) => Some(failure),
+            _ => None,
+        };
+        if let Some(trouble) = attachment.trouble() {
+            self.give_up(&trouble);
+        } else if let Some(failure) = failure.filter(|failure| is_suspect(failure, attachment)) {
+            // `init` is routine, and the next run can be attached again.
+            self.suspicion = (!failure.needs_init()).then(|| failure.to_string());
+        } else {
+            return true;
+        }
+        attachment.retire_providers();
+        false
+    }
+
+    /// Where the plain engine fails too, its own error is all that there is to say.
+    pub(in crate::engine) fn repeated(&mut self, has_succeeded: bool) {
+        let Some(suspicion) = self.suspicion.take() else { return };
+        self.pool = None;
+        if has_succeeded {
+            self.give_up(&suspicion);
+        }
+    }
+
+    fn give_up(&mut self, cause: &str) {
+        self.pool = None;
+        self.notes.push(format!("the plain engine was used, not the fast path: {cause}"));
+    }
+}
+
+/// A provider that has served earlier runs may hold something stale, so even its own errors are doubted.
+fn is_suspect(failure: &Failure, attachment: &Attachment) -> bool {
+    !failure.is_only_prevent_destroy() && (attachment.reused_a_provider() || failure.may_be_about_plugins())
+}

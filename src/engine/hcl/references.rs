@@ -1,0 +1,213 @@
+//! Which resources feed an output or a resource, through locals, variables and modules. No plan JSON has that.
+//!
+//! Whatever reads like a reference counts as one, in strings and comments too. One too many costs a read
+//! lock; a missed one could let two runs leave an output wrong.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Sources;
+use super::module::Module;
+use crate::graph::address::{Address, InstanceKey, Mode, ModulePath, ModuleStep};
+use crate::graph::quoted::split_identifier;
+use crate::hosted::model::lock_set::{Input, References};
+
+/// One module's named things, each with its source text, override files included.
+#[derive(Default)]
+struct Index<'a> {
+    /// By `local.x`, `output.x`, `data.type.name` and `resource.type.name`. `argument.call.x` is an argument
+    /// of a module call.
+    texts: BTreeMap<String, Vec<&'a str>>,
+    outputs: Vec<String>,
+}
+
+impl Sources {
+    pub fn references<'a>(&self, resources: impl Iterator<Item = &'a Address>) -> References {
+        let modules: BTreeMap<_, _> =
+            self.modules.iter().map(|(path, module)| (path, Index::of(module))).collect();
+        let trace = |pending| Trace { modules: &modules, pending, inputs: BTreeSet::new() }.run();
+        let root = ModulePath::default();
+        let outputs = modules.get(&root).into_iter().flat_map(|index| &index.outputs);
+        let block = |address: &Address| (address.module.clone(), name_of(address));
+        References {
+            outputs: outputs
+                .map(|name| (name.clone(), trace(vec![(root.clone(), format!("output.{name}"))])))
+                .collect(),
+            resources: trace(resources.map(block).collect()),
+        }
+    }
+}
+
+impl<'a> Index<'a> {
+    fn of(module: &'a Module) -> Index<'a> {
+        let mut index = Index::default();
+        let mut add = |name: String, text| index.texts.entry(name).or_default().push(text);
+        for (kind, labels) in [("resource", 2), ("data", 2), ("output", 1)] {
+            module
+                .blocks(kind, labels)
+                .for_each(|block| add(format!("{kind}.{}", block.labels.join(".")), block.body.text()));
+        }
+        for (kind, labels, prefix) in [("locals", 0, "local"), ("module", 1, "argument")] {
+            for block in module.blocks(kind, labels) {
+                let prefix =
+                    block.labels.iter().fold(prefix.to_owned(), |text, label| format!("{text}.{label}"));
+                for member in block.body.members() {
+                    add(format!("{prefix}.{}", member.key.name().unwrap_or_default()), member.value.text());
+                }
+            }
+        }
+        index.outputs = module.blocks("output", 1).map(|block| block.labels.concat()).collect();
+        index
+    }
+}
+
+struct Trace<'a> {
+    modules: &'a BTreeMap<&'a ModulePath, Index<'a>>,
+    /// Named things to read, each in a module instance. A step without a key stands for any.
+    pending: Vec<(ModulePath, String)>,
+    inputs: BTreeSet<Input>,
+}
+
+impl Trace<'_> {
+    fn run(mut self) -> BTreeSet<Input> {
+        let (modules, mut seen) = (self.modules, BTreeSet::new());
+        while let Some((scope, name)) = self.pending.pop() {
+            let Some(index) = modules.get(&scope.without_keys()) else { continue };
+            let Some(texts) = index.texts.get(&name).filter(|_| seen.insert((scope.clone(), name.clone())))
+            else {
+                continue;
+            };
+            for (first, second, rest) in texts.iter().flat_map(|text| dotted_pairs(text)) {
+                self.follow(&scope, index, (first, second), rest);
+            }
+        }
+        self.inputs
+    }
+
+    fn follow(&mut self, scope: &ModulePath, index: &Index<'_>, (first, second): (&str, &str), rest: &str) {
+        match first {
+            "local" => self.pending.push((scope.clone(), format!("local.{second}"))),
+            "var" => {
+                let Some((call, callers)) = scope.0.split_last() else { return };
+                self.follow_call(&ModulePath(callers.to_vec()), &call.name, &[second, "count", "for_each"]);
+            }
+            "module" => {
+                self.follow_call(scope, second, &["count", "for_each"]);
+                let (key, output) = selection(rest);
+                let mut child = scope.clone();
+                child.0.push(ModuleStep { name: second.to_owned(), key });
+                let outputs =
+                    self.modules.get(&child.without_keys()).into_iter().flat_map(|index| &index.outputs);
+                let wanted = outputs.filter(|name| output.is_none_or(|output| output == *name));
+                self.pending.extend(wanted.map(|name| (child.clone(), format!("output.{name}"))));
+            }
+            _ => {
+                let (mode, resource_type, (name, rest)) = match first {
+                    "data" => {
+                        (Mode::Data, second, split_identifier(rest.strip_prefix('.').unwrap_or_default()))
+                    }
+                    _ => (Mode::Managed, first, (second, rest)),
+                };
+                let ((key, attribute), module) = (selection(rest), scope.clone());
+                let resource = Address {
+                    module,
+                    mode,
+                    resource_type: resource_type.to_owned(),
+                    name: name.to_owned(),
+                    key,
+                };
+                if !index.texts.contains_key(&name_of(&resource)) {
+                    return;
+                }
+                // A data source is read anew in each plan, so what feeds it feeds its readers.
+                if mode == Mode::Data {
+                    self.pending.push((scope.clone(), name_of(&resource)));
+                }
+                self.inputs.insert(Input { resource, attribute: attribute.map(str::to_owned) });
+            }
+        }
+    }
+
+    fn follow_call(&mut self, caller: &ModulePath, call: &str, arguments: &[&str]) {
+        self.pending.extend(arguments.iter().map(|name| (caller.clone(), format!("argument.{call}.{name}"))));
+    }
+}
+
+fn name_of(resource: &Address) -> String {
+    let kind = if resource.is_managed() { "resource" } else { "data" };
+    format!("{kind}.{}.{}", resource.resource_type, resource.name)
+}
+
+/// Each `first.second` in the text, with what follows it.
+pub(super) fn dotted_pairs(mut text: &str) -> impl Iterator<Item = (&str, &str, &str)> {
+    std::iter::from_fn(move || {
+        loop {
+            let first;
+            (first, text) =
+                split_identifier(&text[text.find(|letter: char| letter.is_alphabetic() || letter == '_')?..]);
+            if first.is_empty() {
+                // A letter that is also a numeral.
+                text = &text[text.chars().next()?.len_utf8()..];
+            } else if let Some((second, rest)) = text.strip_prefix('.').map(split_identifier) {
+                return Some((first, second, rest));
+            }
+        }
+    })
+}
+
+/// The literal key and the attribute that `rest` picks, as far as that is plain.
+fn selection(rest: &str) -> (Option<InstanceKey>, Option<&str>) {
+    let (key, rest) = match InstanceKey::read(rest) {
+        Some((InstanceKey::Name(template), _)) if template.contains('{') => return (None, None),
+        Some((key, rest)) => (Some(key), rest),
+        None => (None, rest.strip_prefix("[*]").unwrap_or(rest)),
+    };
+    (key, rest.strip_prefix('.').map(|rest| split_identifier(rest).0).filter(|name| !name.is_empty()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::Dialect;
+    use super::super::tests::folder;
+    use super::*;
+
+    #[test]
+    fn references_are_followed_through_locals_modules_and_data_sources() {
+        let root = r#"
+            resource "t" "a" {}
+            resource "t" "b" { count = 2 }
+            resource "t" "unused" {}
+            data "t" "d" { id = t.b[1].id }
+            locals {
+              both = "${t.a.name}-${data.t.d.value}"
+              idle = t.unused.id
+            }
+            module "m" {
+              source   = "./m"
+              for_each = toset(["x", "y"])
+              given    = t.b[*].size
+              other    = t.unused.id
+            }
+            output "local" { value = local.both }
+            output "one" { value = module.m["x"].own }
+            output "all" { value = [for each in module.m : each.passed] }
+            output "fixed" { value = var.name }"#;
+        let child = r#"
+            resource "t" "c" { size = var.given }
+            output "own" { value = t.c }
+            output "passed" { value = var.given }"#;
+        let files = folder(&[("main.tf", root), ("m/main.tf", child)]);
+        let sources =
+            Sources::from_disk(files.path(), &files.path().join(".terraform"), Dialect::OpenTofu).unwrap();
+        let references = sources.references([&r#"module.m["y"].t.c"#.parse().unwrap()].into_iter());
+        let names = |inputs: &BTreeSet<Input>| {
+            let name =
+                |input: &Input| format!("{}:{}", input.resource, input.attribute.as_deref().unwrap_or("*"));
+            inputs.iter().map(name).collect::<Vec<_>>().join(" ")
+        };
+        assert_eq!(names(&references.outputs["local"]), "t.a:name t.b[1]:id data.t.d:value");
+        assert_eq!(names(&references.outputs["one"]), r#"module.m["x"].t.c:*"#);
+        assert_eq!(names(&references.outputs["all"]), "t.b:size module.m.t.c:*");
+        assert_eq!(names(&references.outputs["fixed"]), "");
+        assert_eq!(names(&references.resources), "t.b:size");
+    }
+}

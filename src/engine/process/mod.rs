@@ -1,0 +1,176 @@
+//! Running an engine, Terragrunt or git.
+//!
+//! The engine takes a first signal as "stop and save", and a second as "cancel now", which can lose
+//! state. So it runs in a process group of its own, out of a terminal's reach, and is sent at most one.
+//! Its output goes to unnamed files: a pipe would kill it, perhaps in mid-apply, if driftd died.
+
+pub mod environment;
+pub mod options;
+pub mod profile;
+mod tee;
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{Read, Seek};
+use std::path::{Path, PathBuf};
+use std::process::{ExitStatus, Stdio};
+use std::sync::Arc;
+use std::time::Duration;
+
+use nix::sys::signal::{Signal, kill, killpg};
+use nix::unistd::Pid;
+use tokio::process::{Child, Command};
+use tokio::sync::Semaphore;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use self::environment::Environment;
+use self::tee::Echo;
+use super::diagnostics::Failure;
+use super::files::scratch::Scratch;
+use super::{EngineError, SIZE_LIMIT};
+
+/// How long an apply may go on after driftd is asked to stop, before it is interrupted.
+const APPLY_DRAIN: Duration = Duration::from_secs(5 * 60);
+/// From the interrupt to the kill.
+const TIME_TO_SAVE: Duration = Duration::from_secs(4 * 60);
+const TIME_TO_QUIT: Duration = Duration::from_secs(3);
+
+/// What all engine runs of one driftd process share.
+#[derive(Clone)]
+pub struct Runner {
+    pub scratch: Arc<Scratch>,
+    /// Ends whatever only reads. An apply is given time to finish.
+    pub stop: CancellationToken,
+    slots: Arc<Semaphore>,
+    is_attended: bool,
+}
+
+pub struct Invocation<'a> {
+    pub program: &'a Path,
+    pub arguments: Vec<OsString>,
+    pub folder: &'a Path,
+    pub environment: &'a Environment,
+    pub timeout: Duration,
+    /// It changes infrastructure or state.
+    pub writes: bool,
+}
+
+pub struct Finished {
+    pub status: ExitStatus,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Runner {
+    pub fn new(scratch: Scratch, most_at_once: usize, stop: CancellationToken) -> Runner {
+        Runner {
+            scratch: Arc::new(scratch),
+            stop,
+            slots: Arc::new(Semaphore::new(most_at_once)),
+            is_attended: false,
+        }
+    }
+
+    /// For a run that a person is watching: its output is copied to stderr, and a stop interrupts it at once.
+    pub fn attended(&self) -> Runner {
+        Runner { is_attended: true, ..self.clone() }
+    }
+
+    /// As [`Runner::run`], but an exit code that is not among `success` is the engine's [`Failure`].
+    pub async fn run_expecting(
+        &self,
+        invocation: &Invocation<'_>,
+        success: &[i32],
+    ) -> Result<Finished, EngineError> {
+        let finished = self.run(invocation).await?;
+        if finished.status.code().is_some_and(|code| success.contains(&code)) {
+            return Ok(finished);
+        }
+        Err(Failure::of(invocation, &finished).into())
+    }
+
+    pub async fn run(&self, invocation: &Invocation<'_>) -> Result<Finished, EngineError> {
+        // An apply does not queue: its plan and its lease were checked a moment ago.
+        let wait_for_slot = async { if invocation.writes { None } else { self.slots.acquire().await.ok() } };
+        let _slot = self.stop.run_until_cancelled(wait_for_slot).await.ok_or(EngineError::Stopped)?;
+        let failed = || EngineError::io("run", invocation.program);
+        let (mut child, stdout, stderr) = self.spawn(invocation).map_err(failed())?;
+        let pid = child.id().map(|id| Pid::from_raw(id.cast_signed()));
+        let mut group = Group(pid.filter(|_| !invocation.writes));
+
+        let _echo = self.is_attended.then(|| Echo::of([&stdout, &stderr]));
+
+        let stopped = async {
+            self.stop.cancelled().await;
+            sleep(if invocation.writes && !self.is_attended { APPLY_DRAIN } else { Duration::ZERO }).await;
+        };
+        let cut_short = tokio::select! {
+            status = child.wait() => {
+                let status = status.map_err(failed())?;
+                // An engine that was killed leaves its providers behind; one that exited has ended them.
+                group.0 = pid.filter(|_| status.code().is_none());
+                return Ok(Finished { status, stdout: read_back(stdout, invocation)?, stderr: read_back(stderr, invocation)? });
+            }
+            () = sleep(invocation.timeout) => EngineError::TimedOut { command: invocation.describe(), after: invocation.timeout },
+            () = stopped => EngineError::Stopped,
+        };
+        // It may have ended just now, and then there is nothing to signal.
+        _ = pid.map(|pid| kill(pid, Signal::SIGINT));
+        _ = timeout(if invocation.writes { TIME_TO_SAVE } else { TIME_TO_QUIT }, child.wait()).await;
+        group.0 = pid;
+        drop(group);
+        _ = child.wait().await;
+        Err(cut_short)
+    }
+
+    fn spawn(&self, invocation: &Invocation<'_>) -> std::io::Result<(Child, File, File)> {
+        let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
+        tracing::debug!("running {} in {}", invocation.describe(), invocation.folder.display());
+        let child = Command::new(invocation.program)
+            .args(&invocation.arguments)
+            .current_dir(invocation.folder)
+            .env_clear()
+            .envs(invocation.environment)
+            .env("PWD", invocation.folder)
+            .stdin(Stdio::null())
+            .stdout(stdout.try_clone()?)
+            .stderr(stderr.try_clone()?)
+            .process_group(0)
+            .spawn()?;
+        Ok((child, stdout, stderr))
+    }
+}
+
+impl Invocation<'_> {
+    /// The program and its subcommand. Other arguments can hold secrets.
+    pub fn describe(&self) -> String {
+        let name = self.program.file_name().map_or_else(|| self.program.to_owned(), PathBuf::from);
+        let words = self
+            .arguments
+            .iter()
+            .map(|word| word.to_string_lossy())
+            .take_while(|word| !word.starts_with('-'));
+        words.fold(name.display().to_string(), |text, word| format!("{text} {word}"))
+    }
+}
+
+/// Kills a process group when dropped, so that no abandoned run leaves an engine or a provider behind.
+struct Group(Option<Pid>);
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        _ = self.0.map(|leader| killpg(leader, Signal::SIGKILL));
+    }
+}
+
+fn read_back(mut file: File, invocation: &Invocation<'_>) -> Result<String, EngineError> {
+    let failed = || EngineError::io("read the output of", invocation.program);
+    if file.metadata().map_err(failed())?.len() > SIZE_LIMIT {
+        return Err(EngineError::TooLarge { what: format!("the output of `{}`", invocation.describe()) });
+    }
+    let mut bytes = Vec::new();
+    file.rewind().and_then(|()| file.read_to_end(&mut bytes)).map_err(failed())?;
+    Ok(String::from_utf8(bytes)
+        .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
+}

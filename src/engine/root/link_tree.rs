@@ -1,0 +1,67 @@
+//! A stand-in for a root's folder, made of links, in which `init` can write its lock file.
+
+use std::fs;
+use std::io;
+use std::os::unix::fs::symlink;
+use std::path::{Component, Path, PathBuf};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::engine::files::scratch::Scratch;
+use crate::engine::names::{DATA_FOLDER, LOCK_FILE};
+
+pub struct LinkTree {
+    pub folder: PathBuf,
+    _tree: TempDir,
+}
+
+impl LinkTree {
+    /// Every folder above `root` is mirrored too, so that `../modules` leads where it does from `root`.
+    pub fn of(root: &Path, lock_file: &Path, scratch: &Scratch) -> io::Result<LinkTree> {
+        let tree = scratch.workplace()?;
+        let (mut real, mut folder) = (PathBuf::from("/"), tree.path().to_owned());
+        for component in root.components() {
+            let Component::Normal(name) = component else { continue };
+            // A folder on the way that cannot be listed can hold nothing that the code needs.
+            _ = link_entries(&real, &folder, |entry| {
+                entry != name && !scratch.path().starts_with(real.join(entry))
+            });
+            real.push(name);
+            folder.push(name);
+            fs::create_dir(&folder)?;
+        }
+        link_entries(root, &folder, |entry| entry != LOCK_FILE && entry != DATA_FOLDER)?;
+        if lock_file.exists() {
+            fs::write(folder.join(LOCK_FILE), fs::read(lock_file)?)?;
+        }
+        Ok(LinkTree { folder, _tree: tree })
+    }
+}
+
+fn link_entries(real: &Path, mirror: &Path, is_wanted: impl Fn(&std::ffi::OsStr) -> bool) -> io::Result<()> {
+    for entry in fs::read_dir(real)? {
+        let name = entry?.file_name();
+        if is_wanted(&name) {
+            symlink(real.join(&name), mirror.join(&name))?;
+        }
+    }
+    Ok(())
+}
+
+/// `init` follows the links and records local modules by their absolute paths. Those become
+/// `path.module`, which would then differ from what was deployed.
+pub fn make_module_paths_relative(root: &Path, engine_data_dir: &Path) -> io::Result<()> {
+    let manifest = engine_data_dir.join("modules/modules.json");
+    let Ok(bytes) = fs::read(&manifest) else { return Ok(()) };
+    let mut modules: Value = serde_json::from_slice(&bytes)?;
+    for module in modules.get_mut("Modules").and_then(Value::as_array_mut).into_iter().flatten() {
+        let folder = PathBuf::from(module["Dir"].as_str().unwrap_or_default());
+        if let Some(relative) = pathdiff::diff_paths(&folder, root)
+            .filter(|_| folder.is_absolute() && !folder.starts_with(engine_data_dir))
+        {
+            module["Dir"] = relative.to_string_lossy().into();
+        }
+    }
+    fs::write(manifest, modules.to_string())
+}

@@ -1,0 +1,4 @@
+//! Reports as people read them. Pure.
+
+pub mod markdown;
+pub mod outline;

@@ -1,0 +1,218 @@
+//! How each stack stands: its last scans, the scans asked of it, and who holds its turn and its locks.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use sqlx::AssertSqlSafe;
+
+use super::rows::{matching, optional_text, optional_time, time, word};
+use super::{Store, StoreError, Transaction};
+use crate::drift::model::report::{StackReport, Status};
+
+/// The last attempt on a stack or a subgraph.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Attempt {
+    pub status: Option<Status>,
+    pub detail: Option<String>,
+    /// When it began.
+    pub at: Option<DateTime<Utc>>,
+    pub took: Duration,
+    /// Failed scans in a row.
+    pub failures: u32,
+    pub watched_since: Option<DateTime<Utc>>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct SubgraphScanStatus {
+    pub resources: u64,
+    pub attempt: Attempt,
+    pub checked_at: Option<DateTime<Utc>>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct ScanStatus {
+    pub attempt: Attempt,
+    pub subgraphs: BTreeMap<String, SubgraphScanStatus>,
+    /// The subgraphs of which a scan was asked for. An empty name stands for all.
+    pub requested: BTreeSet<String>,
+    /// Who is scanning it on schedule.
+    pub turn_holder: Option<String>,
+}
+
+/// The locks of one run.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct LeaseStatus {
+    pub stack: String,
+    pub holder: String,
+    /// `scan`, `revert` or `deploy`.
+    pub purpose: String,
+    pub taken_at: DateTime<Utc>,
+    pub read_locks: i64,
+    pub write_locks: i64,
+    /// The first row that is write-locked; `*` for the whole state.
+    pub first_written: Option<String>,
+}
+
+type AttemptRow = (String, String, i64, i64, i64, i64);
+
+impl Store {
+    /// Of one stack, or of all that the database knows.
+    pub async fn scan_statuses(
+        &self,
+        stack: Option<&str>,
+    ) -> Result<BTreeMap<String, ScanStatus>, StoreError> {
+        let stack = stack.unwrap_or_default();
+        let (by_name, by_stack) = (matching("name", "$1", stack), matching("stack", "$1", stack));
+        type StackRow = (String, String, String, String, i64, i64, i64, i64);
+        let stacks: Vec<StackRow> = sqlx::query_as(AssertSqlSafe(format!(
+            "SELECT name, COALESCE(holder, ''), status, error, scanned_at, took, failures, watched_since
+             FROM stacks LEFT JOIN leases ON stack = name AND purpose = 'turn' AND expires_at > (SELECT now_ms FROM clock)
+             WHERE {by_name}"
+        )))
+        .bind(stack)
+        .fetch_all(&self.pool)
+        .await?;
+        let mut scan_statuses = BTreeMap::new();
+        for (name, holder, status, error, at, took, failures, since) in stacks {
+            let attempt = attempt((status, error, at, took, failures, since))?;
+            scan_statuses.insert(
+                name,
+                ScanStatus { attempt, turn_holder: optional_text(holder), ..ScanStatus::default() },
+            );
+        }
+        // Subgraphs that were scanned together come as one row: fetching a row costs far more than reading it.
+        type SubgraphsRow = (String, String, i64, String, String, i64, i64, i64, i64);
+        let subgraphs: Vec<SubgraphsRow> = sqlx::query_as(AssertSqlSafe(format!(
+            "SELECT stack, string_agg(resources || ' ' || length(name) || ' ' || name, ''),
+                    checked_at, status, detail, attempted_at, took, failures, watched_since
+             FROM subgraphs WHERE {by_stack}
+             GROUP BY stack, checked_at, status, detail, attempted_at, took, failures, watched_since"
+        )))
+        .bind(stack)
+        .fetch_all(&self.pool)
+        .await?;
+        for (stack, packed, checked_at, status, detail, at, took, failures, since) in subgraphs {
+            let attempt = attempt((status, detail, at, took, failures, since))?;
+            let sizes =
+                unpack(&packed).ok_or_else(|| StoreError::Damaged(format!("the subgraphs of {stack}")))?;
+            let checked_at = optional_time(checked_at);
+            scan_statuses.entry(stack).or_default().subgraphs.extend(sizes.into_iter().map(
+                |(name, resources)| {
+                    (name.to_owned(), SubgraphScanStatus { resources, attempt: attempt.clone(), checked_at })
+                },
+            ));
+        }
+        let requests: Vec<(String, String)> = sqlx::query_as(AssertSqlSafe(format!(
+            "SELECT stack, subgraph FROM scan_requests WHERE {by_stack}"
+        )))
+        .bind(stack)
+        .fetch_all(&self.pool)
+        .await?;
+        for (stack, subgraph) in requests {
+            scan_statuses.entry(stack).or_default().requested.insert(subgraph);
+        }
+        Ok(scan_statuses)
+    }
+
+    pub async fn scan_status(&self, stack: &str) -> Result<ScanStatus, StoreError> {
+        Ok(self.scan_statuses(Some(stack)).await?.remove(stack).unwrap_or_default())
+    }
+
+    /// Asks for these subgraphs to be scanned now. Requests that no scan has begun on merge.
+    pub async fn request_scan(&self, stack: &str, subgraphs: &[String]) -> Result<(), StoreError> {
+        let mut transaction = self.begin(stack).await?;
+        transaction.request_scan(subgraphs).await?;
+        transaction.commit().await
+    }
+
+    /// The database's time, and the stacks of which a scan has been asked for: all that an idle daemon reads.
+    pub async fn requested_stacks(&self) -> Result<(DateTime<Utc>, BTreeSet<String>), StoreError> {
+        let rows: Vec<(i64, String)> =
+            sqlx::query_as("SELECT now_ms, COALESCE(stack, '') FROM clock LEFT JOIN scan_requests ON 1 = 1")
+                .fetch_all(&self.pool)
+                .await?;
+        let now = time(rows.first().map_or(0, |(now, _)| *now));
+        Ok((now, rows.into_iter().filter_map(|(_, stack)| optional_text(stack)).collect()))
+    }
+
+    /// The live leases that hold any lock.
+    pub async fn lease_status(&self) -> Result<Vec<LeaseStatus>, StoreError> {
+        let rows: Vec<(String, String, String, i64, i64, i64, String)> = sqlx::query_as(
+            "SELECT stack, holder, purpose, taken_at,
+                    COUNT(*) FILTER (WHERE access = 'read'), COUNT(*) FILTER (WHERE access = 'write'),
+                    COALESCE(MIN(address) FILTER (WHERE access = 'write'), '')
+             FROM leases JOIN locks ON locks.token = leases.token
+             WHERE expires_at > (SELECT now_ms FROM clock) AND displaced = 0
+             GROUP BY leases.token ORDER BY stack, leases.token",
+        )
+        .fetch_all(&self.pool)
+        .await?;
+        let lease = |(stack, holder, purpose, taken_at, read_locks, write_locks, first)| LeaseStatus {
+            stack,
+            holder,
+            purpose,
+            taken_at: time(taken_at),
+            read_locks,
+            write_locks,
+            first_written: optional_text(first),
+        };
+        Ok(rows.into_iter().map(lease).collect())
+    }
+}
+
+impl Transaction {
+    pub async fn request_scan(&mut self, subgraphs: &[String]) -> Result<(), StoreError> {
+        for subgraph in subgraphs {
+            sqlx::query(
+                "INSERT INTO scan_requests VALUES ($1, $2, (SELECT now_ms FROM clock))
+                 ON CONFLICT (stack, subgraph) DO UPDATE SET requested_at = excluded.requested_at",
+            )
+            .bind(&self.stack)
+            .bind(subgraph)
+            .execute(&mut *self.sql)
+            .await?;
+        }
+        Ok(())
+    }
+
+    /// Drops the requests that a scan has answered, and those for subgraphs that are no more.
+    pub(super) async fn answer_requests(&mut self, report: &StackReport) -> Result<(), StoreError> {
+        sqlx::query(
+            "DELETE FROM scan_requests WHERE stack = $1 AND requested_at <= $2 AND NOT EXISTS (
+                 SELECT 1 FROM subgraphs
+                 WHERE subgraphs.stack = $1 AND scan_requests.subgraph IN ('', name) AND attempted_at < requested_at)",
+        )
+        .bind(&self.stack)
+        .bind(report.scanned_at.timestamp_millis())
+        .execute(&mut *self.sql)
+        .await?;
+        Ok(())
+    }
+}
+
+/// Each subgraph's size, the length of its name in characters, and that name, which can hold anything.
+fn unpack(mut packed: &str) -> Option<Vec<(&str, u64)>> {
+    let mut sizes = Vec::new();
+    while !packed.is_empty() {
+        let (resources, rest) = packed.split_once(' ')?;
+        let (length, rest) = rest.split_once(' ')?;
+        let end = rest.char_indices().nth(length.parse().ok()?).map_or(rest.len(), |(at, _)| at);
+        sizes.push((&rest[..end], resources.parse().ok()?));
+        packed = &rest[end..];
+    }
+    Some(sizes)
+}
+
+fn attempt((status, detail, at, took, failures, since): AttemptRow) -> Result<Attempt, StoreError> {
+    Ok(Attempt {
+        status: optional_text(status).map(word).transpose()?,
+        detail: optional_text(detail),
+        at: optional_time(at),
+        took: Duration::from_millis(took.try_into().unwrap_or(0)),
+        failures: failures.try_into().unwrap_or(u32::MAX),
+        watched_since: optional_time(since),
+    })
+}
