@@ -1,27 +1,39 @@
 //! Holds `src/` to its layers: who may import whom, and which parts only decide.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use regex::Regex;
 use walkdir::WalkDir;
 
-const CORE: &[&str] = &["graph", "drift"];
-const BELOW_OPS: &[&str] = &["graph", "drift", "config", "engine", "store", "notify"];
-const BELOW_SERVER: &[&str] = &["graph", "drift", "config", "engine", "store", "notify", "ops"];
-
-/// Each module of the crate, and the others that it may import.
-const LAYERS: &[(&str, &[&[&str]])] = &[
-    ("graph", &[]),
-    ("drift", &[&["graph"]]),
-    ("config", &[CORE]),
-    ("engine", &[CORE]),
-    ("store", &[CORE]),
-    ("notify", &[&["drift"]]),
-    ("ops", &[BELOW_OPS]),
-    ("server", &[BELOW_SERVER, &["daemon"]]),
-    ("daemon", &[BELOW_SERVER, &["server"]]),
-    ("cli", &[BELOW_SERVER, &["server", "daemon"]]),
+/// The modules from the bottom up. Each may import only itself and those in the rows above it here, so
+/// two in one row know nothing of each other.
+const LAYERS: &[&[&str]] = &[
+    &["text"],
+    &["graph"],
+    &["drift"],
+    &["alert", "render", "hosted/model"],
+    &["config", "engine", "store", "notify"],
+    &["hosted/store", "ops/error", "ops/blocking", "ops/intent"],
+    &["ops/context"],
+    &["ops/rescued", "ops/report_folder", "ops/retention", "ops/deliver", "ops/self_check", "ops/hold"],
+    &["ops/resealing", "hosted/client", "hosted/service"],
+    &["ops/stack"],
+    &["ops/catalog"],
+    &["ops/snapshot"],
+    &["ops/deploy_watch", "ops/observe"],
+    &["ops/ledger"],
+    &["ops/apply"],
+    &["ops/scan", "ops/answer", "ops/gate", "ops/check", "ops/init", "hosted/deploy"],
+    &["ops/schedule"],
+    &["ops/views"],
+    &["server"],
+    &["daemon"],
+    &["cli"],
 ];
+
+/// These only decide.
+const PURE: &[&str] = &["text", "graph", "drift", "alert", "render", "hosted/model"];
 
 /// Async, the clock, randomness and I/O.
 const IMPURE: &str = r"(?x)
@@ -32,21 +44,27 @@ const IMPURE: &str = r"(?x)
 #[test]
 fn every_module_has_a_layer() {
     for source in sources() {
-        let placed = LAYERS.iter().any(|(module, _)| *module == source.module);
-        assert!(placed, "{}: give `{}` a row in LAYERS", source.path.display(), source.module);
+        let only_lists_modules =
+            ["ops/mod.rs", "hosted/mod.rs"].iter().any(|path| source.path == Path::new(path));
+        assert!(
+            only_lists_modules || layer_of(&source.module).is_some(),
+            "give {} a row in LAYERS",
+            source.module
+        );
     }
 }
 
 #[test]
 fn modules_import_only_the_layers_below_them() {
-    let mut breaches = Vec::new();
+    let mut breaches = BTreeSet::new();
     for source in sources() {
-        let Some((module, allowed)) = LAYERS.iter().find(|(module, _)| *module == source.module) else {
-            continue;
-        };
-        for imported in imports(&source.code) {
-            if imported != *module && !allowed.concat().contains(&imported) {
-                breaches.push(format!("{} imports {imported}", source.path.display()));
+        let Some((own_row, own)) = layer_of(&source.module) else { continue };
+        for path in imports(&source.module, &source.code) {
+            if let Some((row, imported)) = layer_of(&path)
+                && imported != own
+                && row >= own_row
+            {
+                breaches.insert(format!("{} imports {imported}", source.path.display()));
             }
         }
     }
@@ -54,14 +72,15 @@ fn modules_import_only_the_layers_below_them() {
 }
 
 #[test]
-fn graph_and_drift_have_no_async_clock_randomness_or_io() {
+fn what_only_decides_has_no_async_clock_randomness_or_io() {
     let impure = pattern(IMPURE);
-    let breaches: Vec<_> = (sources().iter())
-        .filter(|source| CORE.contains(&source.module.as_str()))
-        .filter_map(|source| {
-            Some(format!("{}: {}", source.path.display(), impure.find(&source.code)?.as_str()))
-        })
-        .collect();
+    let mut breaches = Vec::new();
+    for source in sources() {
+        let is_pure = layer_of(&source.module).is_some_and(|(_, module)| PURE.contains(&module));
+        if is_pure && let Some(found) = impure.find(&source.code) {
+            breaches.push(format!("{}: {}", source.path.display(), found.as_str()));
+        }
+    }
     assert!(breaches.is_empty(), "{breaches:#?}");
 }
 
@@ -69,7 +88,7 @@ fn graph_and_drift_have_no_async_clock_randomness_or_io() {
 fn sqlx_and_anyhow_stay_with_their_owners() {
     // The `pg` backend's lock is in the engine's database, not in driftd's.
     let libraries: [(&str, &[&str]); 2] =
-        [("sqlx::", &["store", "engine/backend/pg"]), ("anyhow::", &["cli"])];
+        [("sqlx::", &["store", "hosted/store", "engine/backend/pg"]), ("anyhow::", &["cli"])];
     for source in sources() {
         for (library, owners) in libraries {
             let is_owner = owners.iter().any(|owner| source.path.with_extension("").starts_with(owner));
@@ -81,12 +100,17 @@ fn sqlx_and_anyhow_stay_with_their_owners() {
 
 #[test]
 fn imports_are_found_in_paths_and_in_nested_lists() {
-    let code = "use crate::{graph::{address, engine}, store::Store};\nfn f() { crate::ops::scan(); }";
-    assert_eq!(imports(code), ["graph", "store", "ops"]);
+    let code = "use crate::{graph::{address, engine}, store::Store};\nuse super::super::scan::{self, x};\n\
+                fn f() { crate::ops::scan(); }";
+    assert_eq!(
+        imports("ops/answer/adopt", code),
+        ["graph/address", "graph/engine", "store/Store", "ops/scan/self", "ops/scan/x", "ops/scan"]
+    );
 }
 
 struct Source {
     path: PathBuf,
+    /// As `ops/scan/pass`.
     module: String,
     /// Without comments and tests.
     code: String,
@@ -109,7 +133,7 @@ fn sources() -> Vec<Source> {
         let text = std::fs::read_to_string(&file).expect("a source file is text");
         let folder = if stem.ends_with("mod") { stem.with_file_name("") } else { stem.clone() };
         test_modules.extend(declared_tests.captures_iter(&text).map(|found| folder.join(&found[1])));
-        let module = stem.iter().next().expect("a file has a name").to_string_lossy().into_owned();
+        let module = folder.to_string_lossy().trim_end_matches('/').to_owned();
         let code = comment.replace_all(&inline_tests.replace_all(&text, ""), "").into_owned();
         sources.push(Source { path, module, code });
     }
@@ -119,27 +143,55 @@ fn sources() -> Vec<Source> {
     sources
 }
 
-/// The layers that follow `crate::`, directly or as the heads of a list.
-fn imports(code: &str) -> Vec<&str> {
-    let token = pattern(r"\w+|[{},]");
-    let mut heads = Vec::new();
-    for path in code.split("crate::").skip(1) {
-        let (mut depth, mut at_head) = (0, true);
-        for word in token.find_iter(path).map(|found| found.as_str()) {
-            match word {
-                "{" => depth += 1,
-                "}" => depth -= 1,
-                "," => at_head = depth == 1,
-                name if std::mem::take(&mut at_head) => heads.push(name),
-                _ => {}
-            }
-            if depth == 0 {
-                break;
+/// The row in `LAYERS` of the module that `path` lies in, and that module.
+fn layer_of(path: &str) -> Option<(usize, &'static str)> {
+    LAYERS.iter().enumerate().find_map(|(row, modules)| {
+        Some((row, *modules.iter().find(|module| Path::new(path).starts_with(module))?))
+    })
+}
+
+/// Each path that starts with `crate` or `super` in the code of `module`, from the crate's root.
+fn imports(module: &str, code: &str) -> Vec<String> {
+    let (start, token) = (pattern(r"\b(crate|super)::"), pattern(r"::|\w+|\S"));
+    let mut paths = Vec::new();
+    let mut read_to = 0;
+    while let Some(found) = start.find_at(code, read_to) {
+        let mut path: Vec<&str> = module.split('/').collect();
+        let mut open_lists = Vec::new();
+        let mut expects_a_name = true;
+        read_to = code.len();
+        for word in token.find_iter(&code[found.start()..]) {
+            match word.as_str() {
+                "::" => expects_a_name = true,
+                "crate" => path.clear(),
+                "super" => _ = path.pop(),
+                "{" if expects_a_name => open_lists.push(path.len()),
+                end @ ("," | "}") if !open_lists.is_empty() => {
+                    let length = open_lists[open_lists.len() - 1];
+                    if path.len() > length {
+                        paths.push(path.join("/"));
+                    }
+                    if end == "}" {
+                        open_lists.pop();
+                    }
+                    path.truncate(open_lists.last().copied().unwrap_or_default());
+                    expects_a_name = end == ",";
+                }
+                name if expects_a_name => {
+                    path.push(name);
+                    expects_a_name = false;
+                }
+                // An alias.
+                _ if !open_lists.is_empty() => {}
+                _ => {
+                    paths.extend((!path.is_empty()).then(|| path.join("/")));
+                    read_to = found.start() + word.start();
+                    break;
+                }
             }
         }
     }
-    heads.retain(|head| LAYERS.iter().any(|(module, _)| module == head));
-    heads
+    paths
 }
 
 fn pattern(text: &str) -> Regex {

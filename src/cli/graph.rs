@@ -12,7 +12,7 @@ use super::setup::Setup;
 use crate::config::stack::Stack;
 use crate::graph::address::Address;
 use crate::ops::context::Context;
-use crate::ops::session::Session;
+use crate::ops::snapshot::snapshot_of;
 use crate::text::count;
 
 /// List or draw a stack's subgraphs, or give a resource's blast radius
@@ -88,8 +88,8 @@ async fn dependents<'a>(
 ) -> anyhow::Result<Vec<Dependent<'a>>> {
     let (mut dependents, mut is_known) = (Vec::new(), false);
     for stack in stacks {
-        let session = Session::with_snapshot(context, stack).await?;
-        is_known |= session.state.dependencies.contains_key(&address.resource());
+        let snapshot = snapshot_of(context, stack).await?;
+        is_known |= snapshot.state.dependencies.contains_key(&address.resource());
         for (address, subgraph) in context.store.affected(&stack.name, address).await? {
             dependents.push(Dependent { stack: &stack.name, address, subgraph });
         }
@@ -99,14 +99,14 @@ async fn dependents<'a>(
 }
 
 async fn graph_of(context: &Context, stack: &Stack) -> anyhow::Result<StackGraph> {
-    let session = Session::with_snapshot(context, stack).await?;
-    let mut needs = session.partition.dependencies(&session.graph);
+    let snapshot = snapshot_of(context, stack).await?;
+    let mut needs = snapshot.partition.dependencies(&snapshot.graph);
     let subgraph = |(name, members): (String, _)| Subgraph {
         depends_on: needs.remove(&name).unwrap_or_default(),
         name,
         members,
     };
-    let subgraphs = session.partition.members.into_iter().map(subgraph).collect();
+    let subgraphs = snapshot.partition.members.into_iter().map(subgraph).collect();
     Ok(StackGraph { name: stack.name.clone(), subgraphs })
 }
 

@@ -4,9 +4,9 @@ use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 use serde::Serialize;
 
-use super::OpError;
 use super::context::Context;
-use super::session::Session;
+use super::error::Unscrubbed;
+use super::stack::OpenStack;
 use crate::config::channel::ChannelFile;
 use crate::config::stack::Stack;
 use crate::engine::backend::LockStatus;
@@ -85,51 +85,43 @@ async fn check_stack(context: &Context, stack: &Stack) -> Vec<Trial> {
             None => (Outcome::Ok, format!("fetched the commit {:.12}", pin.commit)),
         });
     }
-    let outcome = match Session::open(context, stack).await {
-        Ok(mut session) => {
-            let outcome = session.check(&mut found).await;
-            session.safely(outcome)
-        }
+    let outcome = match OpenStack::open(context, stack).await {
+        Ok(mut stack) => try_stack(&mut stack, &mut found).await.map_err(|error| stack.scrub(error)),
         Err(error) => Err(error),
     };
     found.extend(outcome.err().map(|error| (Outcome::Failed, error.to_string())));
     found.into_iter().map(|(status, detail)| Trial::new(&subject, status, detail)).collect()
 }
 
-impl Session<'_> {
-    async fn check(&mut self, found: &mut Vec<(Outcome, String)>) -> Result<(), OpError> {
-        let state = self.root.read_state().await?;
-        self.follow_the_states_engine(&state).await?;
-        self.knowledge.learn_state(&state);
-        let (engine, backend) = (&self.root.binary, self.root.backend.kind());
-        found.push(match state.managed().count() {
-            0 => (
-                Outcome::Failed,
-                "the state has no resources; check the backend's settings and the workspace".into(),
-            ),
-            count => (
-                Outcome::Ok,
-                format!("{engine} read the state from the {backend} backend; resources: {count}"),
-            ),
-        });
-        let limit = match self.root.backend.lock().await {
-            LockStatus::Free => None,
-            LockStatus::Held(holder) => Some(format!("the state is locked by {holder}")),
-            LockStatus::Unseen { why } => Some(format!("{why}, so a running deploy can go unnoticed")),
-            LockStatus::Unsupported => {
-                Some("this backend has no lock; turn locking on for safe reverts".into())
-            }
-        };
-        found.extend(limit.map(|limit| (Outcome::Warning, limit)));
-        if self.context.config.revert.auto || !self.stack.revert_env.is_empty() {
-            self.prepare_to_write(UnitUse::Plan).await?;
-            if self.has_revert_env {
-                self.root.read_state().await?;
-                found.push((Outcome::Ok, "the state can be read with `revert_env` too".into()));
-            }
+async fn try_stack(stack: &mut OpenStack<'_>, found: &mut Vec<(Outcome, String)>) -> Result<(), Unscrubbed> {
+    let state = stack.root.read_state().await?;
+    stack.follow_the_states_engine(&state).await?;
+    stack.knowledge.learn_state(&state);
+    let (engine, backend) = (&stack.root.binary, stack.root.backend.kind());
+    found.push(match state.managed().count() {
+        0 => (
+            Outcome::Failed,
+            "the state has no resources; check the backend's settings and the workspace".into(),
+        ),
+        count => {
+            (Outcome::Ok, format!("{engine} read the state from the {backend} backend; resources: {count}"))
         }
-        Ok(())
+    });
+    let limit = match stack.root.backend.lock().await {
+        LockStatus::Free => None,
+        LockStatus::Held(holder) => Some(format!("the state is locked by {holder}")),
+        LockStatus::Unseen { why } => Some(format!("{why}, so a running deploy can go unnoticed")),
+        LockStatus::Unsupported => Some("this backend has no lock; turn locking on for safe reverts".into()),
+    };
+    found.extend(limit.map(|limit| (Outcome::Warning, limit)));
+    if stack.context.config.revert.auto || !stack.config.revert_env.is_empty() {
+        stack.prepare_to_write(UnitUse::Plan).await?;
+        if stack.has_revert_env {
+            stack.root.read_state().await?;
+            found.push((Outcome::Ok, "the state can be read with `revert_env` too".into()));
+        }
     }
+    Ok(())
 }
 
 async fn check_channel(context: &Context, file: &ChannelFile) -> Trial {

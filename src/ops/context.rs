@@ -9,7 +9,7 @@ use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use super::OpError;
-use super::answer::apply::Intent;
+use super::intent::Intent;
 use crate::alert::Notice;
 use crate::config::Config;
 use crate::config::channel::ChannelFile;
@@ -56,10 +56,9 @@ pub struct Context {
 
 impl Context {
     pub async fn open(config: Config, data_dir: &Path, stop: CancellationToken) -> Result<Context, OpError> {
-        create_private_folder(data_dir).map_err(EngineError::io("create the data directory", data_dir))?;
-        let data_dir = data_dir.canonicalize().map_err(EngineError::io("open", data_dir))?;
+        let data_dir = open_data_dir(data_dir).map_err(OpError::of_files)?;
         let (store, key) = open_database(&config, &data_dir).await?;
-        let scratch = Scratch::create(&data_dir)?;
+        let scratch = Scratch::create(&data_dir).map_err(OpError::of_files)?;
         let providers = ProviderPool::new(fastpath::Settings {
             memory_budget: config.fast_path.memory_budget.0,
             idle_timeout: config.fast_path.idle_timeout.0,
@@ -105,8 +104,8 @@ impl Context {
     }
 
     pub(super) fn channel(&self, file: &ChannelFile) -> Result<Channel, OpError> {
-        let settings = file.connect(&self.config.base).map_err(OpError::Refused)?;
-        Channel::new(settings).map_err(|error| OpError::Refused(error.to_string()))
+        let settings = file.connect(&self.config.base).map_err(OpError::BadConfig)?;
+        Channel::new(settings).map_err(|error| OpError::BadConfig(error.to_string()))
     }
 
     pub(super) fn claimant(&self, purpose: Purpose) -> Claimant<'_> {
@@ -146,21 +145,26 @@ impl Context {
     }
 }
 
+fn open_data_dir(path: &Path) -> Result<PathBuf, EngineError> {
+    create_private_folder(path).map_err(EngineError::io("create the data directory", path))?;
+    path.canonicalize().map_err(EngineError::io("open", path))
+}
+
 async fn open_database(config: &Config, data_dir: &Path) -> Result<(Store, DigestKey), OpError> {
     let read = |secret: &Option<Secret>, name: &str| {
         let value = secret.as_ref().map(|secret| secret.read(&config.base)).transpose();
-        value.map_err(|error| OpError::Refused(format!("database.{name}: {error}")))
+        value.map_err(|error| OpError::BadConfig(format!("database.{name}: {error}")))
     };
     let (url, key) = (read(&config.database.url, "url")?, read(&config.database.digest_key, "digest_key")?);
     if key.as_ref().is_some_and(|key| key.expose_secret().len() < SHORTEST_KEY) {
-        return Err(OpError::Refused(format!(
+        return Err(OpError::BadConfig(format!(
             "database.digest_key is shorter than {SHORTEST_KEY} characters; make one with `openssl rand -hex 32`"
         )));
     }
     let (store, key) = match (&url, url.as_ref().and_then(|url| url.expose_secret().split_once(':'))) {
         (Some(url), Some(("postgres" | "postgresql", _))) => {
             let missing = "PostgreSQL needs database.digest_key, the same on every replica; make one with `openssl rand -hex 32`";
-            let key = key.ok_or_else(|| OpError::Refused(missing.into()))?;
+            let key = key.ok_or_else(|| OpError::BadConfig(missing.into()))?;
             (Store::postgres(url).await?, key)
         }
         (None, _) | (_, Some(("sqlite", _))) => {
@@ -168,9 +172,12 @@ async fn open_database(config: &Config, data_dir: &Path) -> Result<(Store, Diges
             let file = named.map_or(data_dir.join(DATABASE_FILE), |path| {
                 config.base.join(path.strip_prefix("//").unwrap_or(path))
             });
-            (Store::sqlite(&file).await?, key.map_or_else(|| own_key(data_dir), Ok)?)
+            (
+                Store::sqlite(&file).await?,
+                key.map_or_else(|| own_key(data_dir), Ok).map_err(OpError::of_files)?,
+            )
         }
-        _ => return Err(OpError::Refused("database.url must start with postgres:// or sqlite:".into())),
+        _ => return Err(OpError::BadConfig("database.url must start with postgres:// or sqlite:".into())),
     };
     let key = DigestKey::new(key.expose_secret());
     store.check_key(&key.fingerprint()).await?;

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::OpError;
 use super::context::Context;
-use super::session::SHAPES;
+use super::stack::schemas::SCHEMAS;
 use crate::drift::judge::Memory;
 use crate::drift::plan::Plan;
 use crate::drift::plan::schema::Schemas;
@@ -18,7 +18,7 @@ use crate::engine::read_text;
 
 pub fn read_plan(file: &Path) -> Result<Plan, OpError> {
     parse_plan(&read_plan_text(file)?)
-        .map_err(|cause| OpError::Refused(format!("{}: {cause}", file.display())))
+        .map_err(|cause| OpError::BadInput(format!("{}: {cause}", file.display())))
 }
 
 pub fn read_plan_text(file: &Path) -> Result<String, OpError> {
@@ -27,12 +27,12 @@ pub fn read_plan_text(file: &Path) -> Result<String, OpError> {
     let has_start =
         file.is_file() && File::open(file).and_then(|mut plan| plan.read_exact(&mut start)).is_ok();
     if has_start && start == *b"PK\x03\x04" {
-        return Err(OpError::Refused(format!(
+        return Err(OpError::BadInput(format!(
             "{0} is a binary plan; convert it with `tofu show -json {0} > plan.json`, or the same with terraform",
             file.display()
         )));
     }
-    Ok(read_text(file)?)
+    read_text(file).map_err(OpError::of_files)
 }
 
 pub fn parse_plan(text: &str) -> Result<Plan, String> {
@@ -55,7 +55,7 @@ pub fn without_database(plan: &Plan, rules: &Rules) -> Gate {
 pub async fn against_stack(context: &Context, plan: &Plan, stack: &str) -> Result<Gate, OpError> {
     let stack = &context.store.primary_name(stack).await?;
     let mut knowledge = context.knowledge_of(stack).await?;
-    knowledge.schemas = context.store.memo::<(String, Schemas)>(stack, SHAPES).await?.unwrap_or_default().1;
+    knowledge.schemas = context.store.memo::<(String, Schemas)>(stack, SCHEMAS).await?.unwrap_or_default().1;
     knowledge.learn_plan(plan);
     Ok(gate(plan, &context.store.memory(stack).await?, &context.store.holds(Some(stack)).await?, &knowledge))
 }

@@ -16,7 +16,7 @@ impl Context {
         reason: String,
     ) -> Result<Hold, OpError> {
         if reason.trim().is_empty() {
-            return Err(OpError::Refused("a hold needs a reason, for whoever runs into it".into()));
+            return Err(OpError::BadInput("a hold needs a reason, for whoever runs into it".into()));
         }
         let stack = &self.store.primary_name(stack).await?;
         let expires_at = self.store.now().await? + span;

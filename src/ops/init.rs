@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 use super::OpError;
-use super::estate::discover;
+use super::catalog::listing::discover;
 use crate::config::stack::Discovery;
 use crate::engine::hcl::{self, Dialect};
 use crate::engine::process::environment::Environment;
@@ -57,7 +57,7 @@ pub async fn draft(repository: &Path, base: &Path) -> Result<Draft, OpError> {
         folders.push(PathBuf::new());
     }
     if folders.is_empty() {
-        return Err(OpError::Refused(format!(
+        return Err(OpError::BadInput(format!(
             "no root module was found under {}; name the folder that holds your Terraform or Terragrunt code",
             repository.display()
         )));

@@ -6,9 +6,10 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
+use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
@@ -16,6 +17,7 @@ use tokio::time::{Instant, sleep};
 use super::OpError;
 use super::context::{Context, this_host};
 use crate::alert::Notice;
+use crate::config::stack::Stack;
 use crate::drift::model::finding::Severity;
 use crate::engine::files::leftovers::{RESCUED as FOLDER, write_new};
 use crate::store::log::{Entry, EntryKind};
@@ -32,21 +34,43 @@ const PAUSE: Duration = Duration::from_secs(2);
 
 /// All that the database and the alert need, besides the state.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Rescue {
-    pub stack: String,
-    pub labels: BTreeMap<String, String>,
-    pub origin: Origin,
+struct Rescue {
+    stack: String,
+    labels: BTreeMap<String, String>,
+    origin: Origin,
+}
+
+/// A state that the engine could not store.
+pub(crate) struct UnstoredState<'a> {
+    pub text: &'a [u8],
+    /// The engine's file. It goes once there is another copy: its folder may be temporary, and anyone can read it.
+    pub errored: &'a Path,
+    /// For driftd's own file.
+    pub name: &'a str,
+    /// Of the state that the apply began with.
+    pub serial: u64,
+}
+
+/// The state in the engine's file `errored`. `printed` is the same, where the engine could not write that.
+pub(crate) fn unstored_state(errored: &Path, printed: Option<&SecretString>) -> Option<Vec<u8>> {
+    printed.map(|state| state.expose_secret().as_bytes().to_vec()).or_else(|| fs::read(errored).ok())
+}
+
+pub(super) fn for_a_shell(file: &Path) -> String {
+    shlex::try_quote(&file.to_string_lossy()).unwrap_or_default().into_owned()
 }
 
 impl Context {
-    /// Where the state of this name is kept on this machine.
-    pub(super) fn rescued_file(&self, name: &str) -> PathBuf {
-        self.data_dir.join(FOLDER).join(format!("{name}.tfstate"))
-    }
-
-    /// Keeps `state` and alerts. The engine's file, `errored`, goes once there is another copy: its folder
-    /// may be temporary, and anyone can read it. Gives what a person must do.
-    pub(super) async fn rescue(&self, rescue: Rescue, state: &[u8], errored: &Path) -> String {
+    /// Keeps the state and alerts. `advice` says how to store the file that it is given. Gives what a person must do.
+    pub(crate) async fn rescue(
+        &self,
+        stack: &Stack,
+        UnstoredState { text: state, errored, name, serial }: UnstoredState<'_>,
+        advice: impl FnOnce(&str) -> String,
+    ) -> String {
+        let file = self.data_dir.join(FOLDER).join(format!("{name}.tfstate"));
+        let origin = Origin { host: this_host(), advice: advice(&for_a_shell(&file)), file, serial };
+        let rescue = Rescue { stack: stack.name.clone(), labels: stack.labels.clone(), origin };
         let Rescue { stack, origin: Origin { file, advice, .. }, .. } = &rescue;
         let note = file.with_extension(NOTE);
         let written = write_new(file, state).and_then(|()| write_new(&note, &serde_json::to_vec(&rescue)?));
@@ -58,7 +82,7 @@ impl Context {
 
         let deadline = Instant::now() + PATIENCE;
         loop {
-            let error = match within(PATIENCE, self.keep(&rescue, state)).await {
+            let error = match within(PATIENCE, self.store_rescue(&rescue, state)).await {
                 Ok(instructions) => {
                     _ = (fs::remove_file(errored), fs::remove_file(&note));
                     return instructions;
@@ -89,14 +113,14 @@ impl Context {
             };
             // A person may have stored the state and deleted it meanwhile.
             if let Some((rescue, state)) = read() {
-                self.keep(&rescue, &state).await?;
+                self.store_rescue(&rescue, &state).await?;
                 _ = fs::remove_file(&note);
             }
         }
         Ok(())
     }
 
-    async fn keep(&self, rescue: &Rescue, state: &[u8]) -> Result<String, OpError> {
+    async fn store_rescue(&self, rescue: &Rescue, state: &[u8]) -> Result<String, OpError> {
         let Rescue { stack, labels, origin } = rescue;
         let mut transaction = self.store.begin_out_of_turn(stack).await?;
         let (id, is_new) =
@@ -143,10 +167,10 @@ impl Context {
 
     pub async fn discard_rescued_state(&self, id: i64) -> Result<(), OpError> {
         let all = self.store.rescued_states().await?;
-        self.settle_rescue(all.iter().find(|one| one.id == id).ok_or_else(|| no_such(id))?, "discarded").await
+        self.end_rescue(all.iter().find(|one| one.id == id).ok_or_else(|| no_such(id))?, "discarded").await
     }
 
-    pub(super) async fn settle_rescue(&self, rescued: &RescuedState, outcome: &str) -> Result<(), OpError> {
+    pub(super) async fn end_rescue(&self, rescued: &RescuedState, outcome: &str) -> Result<(), OpError> {
         let RescuedState { id, stack, origin, .. } = rescued;
         let mut transaction = self.store.begin(stack).await?;
         if transaction.drop_rescued_state(*id).await? {

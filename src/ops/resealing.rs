@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::blocking::compute;
 use super::context::Context;
-use super::secrets::RECORD;
+use super::stack::secrets::RECORD;
 use super::{OpError, report_folder};
 use crate::drift::secrets::resealing::Resealer;
 use crate::drift::view::Knowledge;

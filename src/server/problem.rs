@@ -60,10 +60,11 @@ impl From<OpError> for Problem {
         match error {
             OpError::NotFound(message) => Problem::new(StatusCode::NOT_FOUND, message),
             OpError::Busy(message) => Problem::new(StatusCode::CONFLICT, message),
-            OpError::Refused(message) => Problem::bad(message),
+            OpError::BadInput(message)
+            | OpError::BadConfig(message)
+            | OpError::Refused(message)
+            | OpError::Failed(message) => Problem::bad(message),
             OpError::Store(error) => error.into(),
-            // Not scrubbed, so not even for the log.
-            OpError::Engine(_) => Problem::internal("the engine failed"),
         }
     }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use self::options::{Extent, apply_options, reserved_among, skips_refresh};
-use super::client::HostedRun;
+use super::client::{Claimed, HostedRun};
 use super::model::lock_set::{Intended, References, dependents_of_moves, instances_of, lock_set};
 use super::model::merge::{Rows, everything};
 use super::model::protocol::Ending;
@@ -25,7 +25,8 @@ use crate::graph::state::State;
 use crate::graph::targets::targets;
 use crate::ops::OpError;
 use crate::ops::context::Context;
-use crate::ops::session::Session;
+use crate::ops::error::Unscrubbed;
+use crate::ops::stack::OpenStack;
 use crate::text::listed;
 
 /// More than this many targets are merged into whole resources and modules, since each costs the engine time.
@@ -45,7 +46,10 @@ pub struct Deployment<'a> {
     pub summary: Summary,
     /// The plan in the engine's words. Empty if there is nothing to do.
     pub text: String,
-    session: Session<'a>,
+    stack: OpenStack<'a>,
+    /// Empty where the server cannot read it.
+    state: State,
+    graph: Graph,
     run: HostedRun,
     /// None if the engine has nothing to do.
     saved: Option<DeployPlan>,
@@ -81,23 +85,22 @@ struct Draft {
 impl<'a> Deployment<'a> {
     pub async fn plan(
         context: &'a Context,
-        stack: &'a Stack,
+        config: &'a Stack,
         request: &DeployRequest,
     ) -> Result<Self, OpError> {
         if let Some(name) = reserved_among(&request.options) {
-            return Err(OpError::Refused(format!(
+            return Err(OpError::BadInput(format!(
                 "driftd does not pass -{name} to the engine; leave it out"
             )));
         }
-        let mut session = Session::open(context, stack).await?;
-        session
-            .prepare_to_write(if request.is_to_be_applied { UnitUse::Deploy } else { UnitUse::Plan })
-            .await?;
-        let server = session.root.backend.hosted().await?.ok_or_else(|| {
-            OpError::Refused(format!(
+        let mut stack = OpenStack::open(context, config).await?;
+        let purpose = if request.is_to_be_applied { UnitUse::Deploy } else { UnitUse::Plan };
+        stack.prepare_to_write(purpose).await.map_err(|error| stack.scrub(error))?;
+        let server = stack.root.backend.hosted().await?.ok_or_else(|| {
+            OpError::BadConfig(format!(
                 "this root's state is not hosted by driftd (its backend is {}); point an http backend at \
                  /state/NAME, or use the engine's own plan and apply",
-                session.root.backend.kind()
+                stack.root.backend.kind()
             ))
         })?;
         let status = server.status(None).await?;
@@ -106,52 +109,62 @@ impl<'a> Deployment<'a> {
         summary.warnings.extend(status.kept_uploads.iter().map(|id| {
             format!("the state may lack what upload {id} changed; see `driftd state recover {}`", server.name)
         }));
-        let (run, text, ending) = (server.run_at(status.version), String::new(), Ending::default());
-        let mut deployment =
-            Deployment { summary, text, session, run, saved: None, apply_options: Vec::new(), ending };
+        let mut deployment = Deployment {
+            summary,
+            text: String::new(),
+            stack,
+            state: State::default(),
+            graph: Graph::default(),
+            run: server.run_at(status.version),
+            saved: None,
+            apply_options: Vec::new(),
+            ending: Ending::default(),
+        };
         let outcome = deployment.prepare(request, status.is_encrypted).await;
-        deployment.session.safely(outcome)?;
+        outcome.map_err(|error| deployment.stack.scrub(error))?;
         // Only now, since planning may have had to initialise the root.
         if request.is_to_be_applied && !deployment.summary.locks.is_empty() {
-            check_the_folder(stack, &deployment.session.root)?;
+            check_the_folder(config, &deployment.stack.root)?;
         }
         Ok(deployment)
     }
 
     /// Fails with [`OpError::Busy`], having changed nothing, if the plan is stale or its locks cannot be had.
     pub async fn apply(self, patience: Duration) -> Result<(), OpError> {
-        let Deployment { session, run, saved, summary, apply_options, ending, .. } = self;
-        let claimed = session.safely(session.claim(&run, Purpose::Deploy, summary.locks, patience).await)?;
+        let Deployment { stack, state, run, saved, summary, apply_options, ending, .. } = self;
+        let claimed =
+            Claimed::take(stack.context, &stack.root, &run, Purpose::Deploy, summary.locks, patience).await;
+        let claimed = claimed.map_err(|error| stack.scrub(error))?;
         let applied = match &saved {
-            Some(saved) => session.root.apply_deploy(saved, &apply_options).await,
+            Some(saved) => stack.root.apply_deploy(saved, &apply_options).await,
             None => Ok(()),
         };
-        let was_rescued = session.safely(session.end_run(claimed, ending, &applied).await)?;
+        let was_rescued = claimed.end(stack.context, stack.config, state.serial, ending, &applied).await?;
         applied.map_err(|error| match error {
-            _ if was_rescued => OpError::Refused(
+            _ if was_rescued => OpError::Failed(
                 "the engine could not store the state; driftd has stored it and released the locks, so do not \
                  push or unlock as the engine advises. Plan again to see if anything is left"
                     .into(),
             ),
             // Its own words are on the screen already.
             EngineError::Failed(_) | EngineError::Stopped => {
-                OpError::Refused("the apply did not complete; plan again to see what is left".into())
+                OpError::Failed("the apply did not complete; plan again to see what is left".into())
             }
-            other => OpError::Refused(session.safe_text(&other)),
+            other => OpError::Failed(stack.safe_text(&other)),
         })
     }
 
-    async fn prepare(&mut self, request: &DeployRequest, is_encrypted: bool) -> Result<(), OpError> {
+    async fn prepare(&mut self, request: &DeployRequest, is_encrypted: bool) -> Result<(), Unscrubbed> {
         if !is_encrypted {
             self.read_snapshot().await?;
         }
-        let options = [self.session.root.inherited_for_a_deploy(), request.options.clone()].concat();
-        let options = self.session.root.take_variables(&options);
+        let options = [self.stack.root.inherited_for_a_deploy(), request.options.clone()].concat();
+        let options = self.stack.root.take_variables(&options);
         let extent = Extent::of(&options, request.full_refresh);
         let draft = if extent == Extent::Changes {
             self.plan_the_changes(&options, request.in_colour).await?
         } else {
-            self.session.progress("planning");
+            self.stack.progress("planning");
             let saved = self.plan_with(&options, &[]).await?;
             Some(Draft { saved, intended: Intended::default(), foreseen: BTreeSet::new() })
         };
@@ -159,7 +172,7 @@ impl<'a> Deployment<'a> {
 
         let (plan, is_total) = (&draft.saved.plan, extent == Extent::Total);
         let planned = Intended::of(plan);
-        let Session { root, state, graph, .. } = &self.session;
+        let (root, state, graph) = (&self.stack.root, &self.state, &self.graph);
         let references = root.references(planned.resources.union(&draft.intended.resources))?;
         let stores_drift =
             plan.drift.keys().any(|address| is_total || draft.intended.resources.contains(address));
@@ -173,7 +186,7 @@ impl<'a> Deployment<'a> {
             self.warn_of_unplanned_outputs(&draft, &references);
         }
         self.summarise(plan, planned, skips_refresh(&options));
-        self.text = self.session.root.describe(&draft.saved, request.in_colour).await?;
+        self.text = self.stack.root.describe(&draft.saved, request.in_colour).await?;
         self.apply_options = apply_options(&options, request.in_colour);
         self.saved = Some(draft.saved);
         Ok(())
@@ -185,43 +198,43 @@ impl<'a> Deployment<'a> {
         &mut self,
         options: &[String],
         in_colour: bool,
-    ) -> Result<Option<Draft>, OpError> {
-        self.session.progress("finding what the code changes");
+    ) -> Result<Option<Draft>, Unscrubbed> {
+        self.stack.progress("finding what the code changes");
         let code = self.plan_with(options, &["-refresh=false".to_owned()]).await?;
         let mut intended = Intended::of(&code.plan);
-        intended.resources.extend(dependents_of_moves(&code.plan, &self.session.state));
+        intended.resources.extend(dependents_of_moves(&code.plan, &self.state));
         if intended.is_empty() {
             return Ok(None);
         }
-        let references = self.session.root.references(intended.resources.iter())?;
+        let references = self.stack.root.references(intended.resources.iter())?;
         let foreseen = references.outputs_fed_by(code.plan.changes.iter());
         let saved = match self.plan_the_cone(options, &code, &intended, &references).await? {
             Some(saved) => saved,
             // There is no state yet to store an output in, and only the engine can make one.
             None if self.summary.version == 0 => code,
             None => {
-                let Session { state, graph, .. } = &self.session;
+                let (state, graph) = (&self.state, &self.graph);
                 self.summary.locks = lock_set(&Plan::default(), &intended, &references, state, graph);
                 self.summary.outputs = intended.outputs;
-                self.text = self.session.root.describe(&code, in_colour).await?;
+                self.text = self.stack.root.describe(&code, in_colour).await?;
                 return Ok(None);
             }
         };
         Ok(Some(Draft { saved, intended, foreseen }))
     }
 
-    async fn read_snapshot(&mut self) -> Result<(), OpError> {
+    async fn read_snapshot(&mut self) -> Result<(), Unscrubbed> {
         let text = self.run.snapshot().await?;
         let state = if text.is_empty() {
             State::default()
         } else {
             State::parse(&text).map_err(EngineError::from)?
         };
-        self.session.follow_the_states_engine(&state).await?;
-        self.session.knowledge.learn_state(&state);
+        self.stack.follow_the_states_engine(&state).await?;
+        self.stack.knowledge.learn_state(&state);
         self.summary.resources = state.managed().count();
-        self.session.graph = Graph::of(&state);
-        self.session.replace_state(state);
+        self.graph = Graph::of(&state);
+        self.state = state;
         Ok(())
     }
 
@@ -235,8 +248,8 @@ impl<'a> Deployment<'a> {
         code: &DeployPlan,
         intended: &Intended,
         references: &References,
-    ) -> Result<Option<DeployPlan>, OpError> {
-        let state = &self.session.state;
+    ) -> Result<Option<DeployPlan>, Unscrubbed> {
+        let state = &self.state;
         let mut cone = instances_of(references.inputs_of(&intended.outputs), state);
         let blocks: BTreeSet<Address> = cone.iter().map(Address::block).collect();
         let has_no_instance = |input: &Address| !blocks.contains(&input.block());
@@ -248,12 +261,12 @@ impl<'a> Deployment<'a> {
         cone.extend(absent.into_iter().chain(intended.resources.iter().cloned()));
         // The engine plans a dependency in every instance of its module, unless some instances are named.
         cone.extend(instances_of(references.resources.iter(), state).into_iter().filter(Address::is_managed));
-        cone.extend(self.session.graph.with_dependencies(&cone).into_iter().filter(Address::is_managed));
+        cone.extend(self.graph.with_dependencies(&cone).into_iter().filter(Address::is_managed));
         let targets = match cone.len() {
             ..=MOST_EXACT_TARGETS => cone.iter().map(Address::to_string).collect(),
             _ => targets(&cone, state),
         };
-        self.session.progress("refreshing what changes, and what that depends on");
+        self.stack.progress("refreshing what changes, and what that depends on");
         let saved = if cone.is_empty() { None } else { Some(self.plan_targets(options, targets).await?) };
 
         let is_planned =
@@ -268,9 +281,7 @@ impl<'a> Deployment<'a> {
             intended.outputs.iter().filter(|name| !is_planned(name)).map(entry).collect();
         match left {
             // The server cannot put an output into a state that it cannot read.
-            Some(left) if left.is_empty() || !self.session.root.encrypts_state() => {
-                self.ending.outputs = left
-            }
+            Some(left) if left.is_empty() || !self.stack.root.encrypts_state() => self.ending.outputs = left,
             _ => {
                 tracing::info!("refreshing everything, since only a whole plan updates the outputs");
                 return self.plan_with(options, &[]).await.map(Some);
@@ -284,13 +295,13 @@ impl<'a> Deployment<'a> {
         &mut self,
         options: &[String],
         targets: Vec<String>,
-    ) -> Result<DeployPlan, OpError> {
+    ) -> Result<DeployPlan, Unscrubbed> {
         let mut targets = BTreeSet::from_iter(targets);
         loop {
             let (words, known) =
                 (Vec::from_iter(targets.iter().map(|target| format!("-target={target}"))), targets.len());
             let outcome = self.plan_with(options, &words).await;
-            if let Err(OpError::Engine(EngineError::Failed(failure))) = &outcome {
+            if let Err(Unscrubbed::Engine(EngineError::Failed(failure))) = &outcome {
                 targets.extend(failure.missing_move_targets());
             }
             if targets.len() == known {
@@ -299,9 +310,9 @@ impl<'a> Deployment<'a> {
         }
     }
 
-    async fn plan_with(&mut self, options: &[String], more: &[String]) -> Result<DeployPlan, OpError> {
-        let saved = self.session.root.plan_deploy(self.run.address(), &[options, more].concat()).await?;
-        self.session.learn_plan(&saved.plan).await;
+    async fn plan_with(&mut self, options: &[String], more: &[String]) -> Result<DeployPlan, Unscrubbed> {
+        let saved = self.stack.root.plan_deploy(self.run.address(), &[options, more].concat()).await?;
+        self.stack.learn_plan(&saved.plan).await;
         Ok(saved)
     }
 
@@ -319,7 +330,7 @@ impl<'a> Deployment<'a> {
     }
 
     fn summarise(&mut self, plan: &Plan, planned: Intended, skipped_refresh: bool) {
-        let (state, summary) = (&self.session.state, &mut self.summary);
+        let (state, summary) = (&self.state, &mut self.summary);
         let verb = |address: &Address| match plan.changes.get(address) {
             Some(change) if change.movement.action != PlannedAction::NoOp => {
                 Some(change.movement.action.verb())

@@ -1,85 +1,109 @@
-//! Dropping what a scan saw of resources that a deploy was changing, and judging the rest.
+//! Dropping what a scan saw of resources that a deploy was changing.
+//!
+//! Where the lock cannot show a running deploy, new drift is not believed at once. A deploy that ends or
+//! saves its progress during the wait moves the state, and what it touched is then deferred.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::Pass;
-use super::look::{Look, Verdict};
-use crate::drift::judge::Judgement;
-use crate::drift::model::report::Status;
+use super::outcomes::Outcomes;
+use crate::drift::judge::ProbeResult;
+use crate::drift::model::evidence::TrackedFinding;
+use crate::drift::model::finding::Finding;
+use crate::engine::EngineError;
 use crate::graph::address::Address;
 use crate::ops::OpError;
-use crate::ops::session::Session;
-use crate::ops::session::clearance::Clearance;
-use crate::store::leases::Lease;
+use crate::ops::deploy_watch::{DeployWatch, disturbance_since};
+use crate::ops::error::Unscrubbed;
+use crate::ops::observe::probe::{not_in_the_plan, refresh};
+use crate::ops::observe::{Judged, Observation, explain};
+use crate::ops::snapshot::Snapshot;
+use crate::ops::stack::OpenStack;
+use crate::ops::stack::coordination::Disturbance;
 
-pub(super) struct Validated {
-    pub verdict: Verdict,
-    /// Narrowed to the resources that neither a deploy nor another scan has put in doubt.
-    pub look: Look,
-    pub clearance: Clearance,
+pub struct Validated {
+    /// Narrowed to the resources that no deploy has put in doubt.
+    pub observation: Observation,
+    /// None if it is out of date.
+    pub judged: Option<Judged>,
+    /// What the scan found of its own code.
+    pub undeployed: Vec<Finding>,
 }
 
-impl Pass<'_> {
-    /// Defers the subgraphs that a deploy has disturbed. None if that leaves nothing of `look`.
-    pub(super) async fn validate(
-        &mut self,
-        session: &mut Session<'_>,
-        lease: &Lease,
-        look: Look,
-        judgement: Judgement,
-    ) -> Result<Option<Validated>, OpError> {
-        let newly_drifted = session.newly_drifted(&look, &judgement).await?;
-        drop(judgement);
-        // In this order, a deploy that ends between the two looks is caught by the second.
-        let (mut look, mut clearance) = session.let_settle(look, &newly_drifted).await?;
-        let touched = session.touched_since_snapshot(&newly_drifted).await?;
-        // A revert of hosted state locks, and checks, only its own rows.
-        if touched.is_some() && session.hosted.is_none() {
-            clearance.revert_obstacle =
-                Some("a deploy ran during this scan; the next scan will try again".into());
-        }
-        let (touched, mut displaced) = (touched.unwrap_or_default(), BTreeSet::new());
-        loop {
-            if !touched.is_empty() || !displaced.is_empty() {
-                self.decide(Status::Deferred, |name| {
-                    session
-                        .is_disturbed(name, &touched, &displaced)
-                        .then(|| "a deploy changed these resources during the scan".into())
-                });
-                look.scope = &look.scope & &session.members_of(&self.undecided());
-            }
-            if look.scope.is_empty() {
-                return Ok(None);
-            }
-            let mut verdict = session.verdict(&look).await?;
-            // Only inside the transaction is it certain which rows a deploy has taken.
-            let taken = verdict.transaction.fence(lease.token).await?;
-            if taken == displaced {
-                look.scope.retain(|address| !verdict.disputed.contains(address));
-                return Ok(Some(Validated { verdict, look, clearance }));
-            }
-            displaced = taken;
-        }
+/// Defers the subgraphs that a deploy has disturbed. None if that leaves nothing.
+pub async fn validate(
+    stack: &mut OpenStack<'_>,
+    snapshot: &Snapshot<'_>,
+    watch: &mut DeployWatch,
+    outcomes: &mut Outcomes,
+    (mut observation, judged): (Observation, Judged),
+) -> Result<Option<Validated>, Unscrubbed> {
+    let findings = judged.judgement.open.iter().map(|tracked| &tracked.finding);
+    let undeployed = findings.filter(|finding| finding.kind.is_undeployed()).cloned().collect();
+    let suspects = newly_drifted(&judged, &observation.scope);
+    let mut judged = Some(judged);
+
+    // In this order, a deploy that ends between the lock's check and the state's is caught by the second.
+    *watch = DeployWatch::check_backend_lock(stack).await?;
+    if watch.doubt.is_some() && !suspects.is_empty() && !stack.config.settle_time.is_zero() {
+        judged = None;
+        observation = wait_and_probe_again(stack, snapshot, watch, observation, &suspects).await?;
     }
+    let disturbance = disturbance_since(stack, snapshot, &suspects).await?;
+    if let Disturbance::State(_) = disturbance {
+        watch.revert_obstacle = Some("a deploy ran during this scan; the next scan will try again".into());
+    }
+    if let Disturbance::State(touched) | Disturbance::Rows(touched) = &disturbance
+        && !touched.is_empty()
+    {
+        outcomes.defer_disturbed(snapshot, touched);
+        observation.scope = &observation.scope & &snapshot.members_of(outcomes.undecided());
+        judged = None;
+    }
+    Ok(if observation.scope.is_empty() { None } else { Some(Validated { observation, judged, undeployed }) })
 }
 
-impl Session<'_> {
-    /// Whether a deploy touched what this subgraph's probe read, or added a sibling that it did not know of.
-    fn is_disturbed(
-        &self,
-        subgraph: &str,
-        touched: &BTreeSet<Address>,
-        displaced: &BTreeSet<String>,
-    ) -> bool {
-        let touched_types: BTreeSet<&str> =
-            touched.iter().map(|address| address.resource_type.as_str()).collect();
-        self.lock_set([&subgraph.to_owned()]).iter().any(|row| {
-            let may_echo = self
-                .knowledge
-                .rules
-                .sibling_types(&row.resource_type)
-                .any(|sibling| touched_types.contains(sibling));
-            may_echo || touched.contains(row) || displaced.contains(&row.to_string())
-        })
+/// The resources in `scope` with drift that no earlier scan has recorded.
+fn newly_drifted(judged: &Judged, scope: &BTreeSet<Address>) -> BTreeSet<Address> {
+    let recorded: BTreeMap<_, _> =
+        judged.recorded.iter().map(|tracked| (&tracked.finding.id, &tracked.finding.changes)).collect();
+    let mut drifted = BTreeSet::new();
+    for TrackedFinding { finding, grounds } in &judged.judgement.open {
+        let is_new = recorded.get(&finding.id) != Some(&&finding.changes);
+        if finding.kind.is_drift() && is_new && scope.contains(&grounds.state_address) {
+            drifted.insert(grounds.state_address.clone());
+        }
     }
+    drifted
+}
+
+async fn wait_and_probe_again(
+    stack: &mut OpenStack<'_>,
+    snapshot: &Snapshot<'_>,
+    watch: &mut DeployWatch,
+    mut observation: Observation,
+    suspects: &BTreeSet<Address>,
+) -> Result<Observation, Unscrubbed> {
+    let wait = stack.config.settle_time;
+    stack.progress(&format!("waiting {} in case a deploy is running", humantime::format_duration(wait)));
+    let waited = stack.context.runner.stop.run_until_cancelled(tokio::time::sleep(wait)).await;
+    waited.ok_or(EngineError::Stopped)?;
+
+    let mut again = ProbeResult::default();
+    if let Some(unseen) = refresh(stack, snapshot, suspects, &mut again).await?.first() {
+        return Err(OpError::Failed(not_in_the_plan(unseen)).into());
+    }
+    let moving =
+        suspects.iter().find(|address| observation.probed.differs_from(&again, address, &stack.knowledge));
+    if moving.is_some() {
+        let Observation { mut probed, scope, began, .. } = observation;
+        probed.seen.append(&mut again.seen);
+        (observation, _) = explain(stack, snapshot, probed, scope, None, began).await?;
+    }
+    *watch = DeployWatch::check_backend_lock(stack).await?;
+    if let Some(address) = moving {
+        watch
+            .revert_obstacle
+            .get_or_insert(format!("{address} was still changing; the next scan will try again"));
+    }
+    Ok(observation)
 }

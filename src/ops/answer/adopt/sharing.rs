@@ -12,8 +12,10 @@ use crate::engine::EngineError;
 use crate::engine::hcl::{self, Dialect, FileEdit, Sources};
 use crate::ops::OpError;
 use crate::ops::blocking::compute;
-use crate::ops::estate::discover;
-use crate::ops::session::Session;
+use crate::ops::catalog::listing::discover;
+use crate::ops::error::Unscrubbed;
+use crate::ops::snapshot::Snapshot;
+use crate::ops::stack::OpenStack;
 use crate::text::listed;
 
 const DEFAULT_WORKSPACE: &str = "default";
@@ -26,123 +28,126 @@ struct User {
     copy: Option<PathBuf>,
 }
 
-impl Session<'_> {
-    pub(super) async fn refuse_shared(&mut self, files: &[FileEdit]) -> Result<(), OpError> {
-        let top = repository_of(self.root.path()).to_owned();
-        let top = self.context.checkout(self.stack).await?.map_or(top, |checkout| checkout.folder);
-        let top = top.canonicalize().unwrap_or(top);
-        let stacks = self.other_stacks().await?;
-        let mut users = Vec::new();
-        for stack in &stacks {
-            users.extend(self.as_user(stack, &top).await);
+pub(super) async fn refuse_shared(
+    stack: &mut OpenStack<'_>,
+    snapshot: &Snapshot<'_>,
+    files: &[FileEdit],
+) -> Result<(), Unscrubbed> {
+    let top = repository_of(stack.root.path()).to_owned();
+    let top = stack.context.checkout(stack.config).await?.map_or(top, |checkout| checkout.folder);
+    let top = top.canonicalize().unwrap_or(top);
+    let stacks = other_stacks(stack, snapshot).await?;
+    let mut users = Vec::new();
+    for other in &stacks {
+        users.extend(as_user(stack, other, &top).await);
+    }
+    let watched: BTreeSet<PathBuf> =
+        users.iter().filter_map(|user| user.folder.canonicalize().ok()).collect();
+    for root in roots_near(stack, &top).await? {
+        if root != stack.root.path() && !watched.contains(&root) {
+            let name = format!("the root {}", root.strip_prefix(&top).unwrap_or(&root).display());
+            users.push(User { name, folder: root, copy: None });
         }
-        let watched: BTreeSet<PathBuf> =
-            users.iter().filter_map(|user| user.folder.canonicalize().ok()).collect();
-        for root in self.roots_near(&top).await? {
-            if root != self.root.path() && !watched.contains(&root) {
-                let name = format!("the root {}", root.strip_prefix(&top).unwrap_or(&root).display());
-                users.push(User { name, folder: root, copy: None });
-            }
-        }
-        let mut names = compute(|| {
-            let mut read = BTreeMap::new();
-            users.retain(|user| {
-                let own = read.entry(user.folder.clone()).or_insert_with(|| files_of(&user.folder));
-                files.iter().any(|edit| user.has(edit, own, &top))
-            });
-            users.into_iter().map(|user| user.name).collect::<Vec<_>>()
+    }
+    let mut names = compute(|| {
+        let mut read = BTreeMap::new();
+        users.retain(|user| {
+            let own = read.entry(user.folder.clone()).or_insert_with(|| files_of(&user.folder));
+            files.iter().any(|edit| user.has(edit, own, &top))
         });
-        let is_named = |workspace: &String| {
-            let of_entry = stacks
-                .iter()
-                .filter(|stack| stack.entry == self.stack.entry && stack.path == self.stack.path);
-            of_entry.filter_map(|stack| stack.workspace.as_ref()).any(|own| own == workspace)
-        };
-        match self.other_workspaces().await {
-            Ok(others) => names.extend(
-                others.iter().filter(|name| !is_named(name)).map(|name| format!("the workspace {name}")),
-            ),
-            Err(error) if names.is_empty() => {
-                return Err(OpError::Refused(format!(
-                    "cannot tell whether other workspaces use this code, so change it by hand: {}",
-                    self.safe_text(&error)
-                )));
-            }
-            Err(_) => {}
+        users.into_iter().map(|user| user.name).collect::<Vec<_>>()
+    });
+    let is_named = |workspace: &String| {
+        let of_entry = stacks
+            .iter()
+            .filter(|other| other.entry == stack.config.entry && other.path == stack.config.path);
+        of_entry.filter_map(|other| other.workspace.as_ref()).any(|own| own == workspace)
+    };
+    match other_workspaces(stack).await {
+        Ok(others) => names
+            .extend(others.iter().filter(|name| !is_named(name)).map(|name| format!("the workspace {name}"))),
+        Err(error) if names.is_empty() => {
+            return Err(OpError::Refused(format!(
+                "cannot tell whether other workspaces use this code, so change it by hand: {}",
+                stack.scrub(error)
+            ))
+            .into());
         }
-        if names.is_empty() {
-            return Ok(());
-        }
-        let edited =
-            files.iter().map(|edit| edit.file.strip_prefix(&top).unwrap_or(&edit.file).display().to_string());
-        Err(OpError::Refused(format!(
-            "an edit to {} would also change {}; make the value a variable, and set it for this stack alone",
-            listed(edited.collect::<Vec<_>>().iter()),
-            listed(names.iter())
-        )))
+        Err(_) => {}
     }
+    if names.is_empty() {
+        return Ok(());
+    }
+    let edited =
+        files.iter().map(|edit| edit.file.strip_prefix(&top).unwrap_or(&edit.file).display().to_string());
+    Err(OpError::Refused(format!(
+        "an edit to {} would also change {}; make the value a variable, and set it for this stack alone",
+        listed(edited.collect::<Vec<_>>().iter()),
+        listed(names.iter())
+    ))
+    .into())
+}
 
-    /// Those that are configured, and those that were scanned by their folder. A scan of this very folder
-    /// stands for this state or for another workspace's, which the backend lists.
-    async fn other_stacks(&self) -> Result<Vec<Stack>, OpError> {
-        let mut stacks = self.context.listed_stacks();
-        let by_folder = self.context.stacks_scanned_by_folder().await?;
-        // Beside a stack with `git`, such a folder is most likely someone's checkout of that same stack.
-        let is_other = |stack: &Stack| self.stack.git.is_none() && stack.path != self.root.path();
-        stacks.extend(by_folder.into_iter().filter(is_other));
-        stacks
-            .retain(|stack| stack.name != self.stack.name && !self.primary.other_names.contains(&stack.name));
-        Ok(stacks)
-    }
+/// Those that are configured, and those that were scanned by their folder. A scan of this very folder
+/// stands for this state or for another workspace's, which the backend lists.
+async fn other_stacks(stack: &OpenStack<'_>, snapshot: &Snapshot<'_>) -> Result<Vec<Stack>, Unscrubbed> {
+    let mut stacks = stack.context.listed_stacks();
+    let by_folder = stack.context.stacks_scanned_by_folder().await?;
+    // Beside a stack with `git`, such a folder is most likely someone's checkout of that same stack.
+    let is_other = |other: &Stack| stack.config.git.is_none() && other.path != stack.root.path();
+    stacks.extend(by_folder.into_iter().filter(is_other));
+    stacks.retain(|other| {
+        other.name != stack.config.name && !snapshot.primary.other_names.contains(&other.name)
+    });
+    Ok(stacks)
+}
 
-    /// None for a stack of another repository that was never fetched.
-    async fn as_user(&self, stack: &Stack, top: &Path) -> Option<User> {
-        let url = |stack: &Stack| {
-            let url = stack.git.as_ref()?.url.read(&self.context.config.base).ok()?;
-            Some(url.expose_secret().trim_end_matches('/').trim_end_matches(".git").to_owned())
-        };
-        let (folder, copy) = match (&stack.git, &self.stack.git) {
-            (None, None) => (stack.path.clone(), None),
-            (None, Some(_)) => (stack.path.clone(), Some(repository_of(&stack.path).to_owned())),
-            (Some(_), Some(_)) if url(stack) == url(self.stack) => (top.join(&stack.path), None),
-            (Some(_), _) => {
-                let clone = self.context.checkout(stack).await.ok()??.folder;
-                (clone.join(&stack.path), Some(clone))
-            }
-        };
-        Some(User { name: format!("the stack {}", stack.name), folder, copy })
-    }
+/// None for a stack of another repository that was never fetched.
+async fn as_user(stack: &OpenStack<'_>, other: &Stack, top: &Path) -> Option<User> {
+    let url = |other: &Stack| {
+        let url = other.git.as_ref()?.url.read(&stack.context.config.base).ok()?;
+        Some(url.expose_secret().trim_end_matches('/').trim_end_matches(".git").to_owned())
+    };
+    let (folder, copy) = match (&other.git, &stack.config.git) {
+        (None, None) => (other.path.clone(), None),
+        (None, Some(_)) => (other.path.clone(), Some(repository_of(&other.path).to_owned())),
+        (Some(_), Some(_)) if url(other) == url(stack.config) => (top.join(&other.path), None),
+        (Some(_), _) => {
+            let clone = stack.context.checkout(other).await.ok()??.folder;
+            (clone.join(&other.path), Some(clone))
+        }
+    };
+    Some(User { name: format!("the stack {}", other.name), folder, copy })
+}
 
-    /// The roots of the repository, watched or not, and those that a search for stacks would find today.
-    async fn roots_near(&self, top: &Path) -> Result<BTreeSet<PathBuf>, OpError> {
-        let entries = self.context.config.stacks.iter().filter(|entry| entry.git.is_none());
-        let searched = entries
-            .filter(|entry| entry.discovery.is_some())
-            .filter_map(|entry| entry.path.canonicalize().ok());
-        let mut roots = BTreeSet::new();
-        for folder in searched.filter(|folder| !folder.starts_with(top)).chain([top.to_owned()]) {
-            let found = discover(folder.clone(), Discovery::default()).await?;
-            roots.extend(found.iter().filter_map(|root| folder.join(root).canonicalize().ok()));
-        }
-        Ok(roots)
+/// The roots of the repository, watched or not, and those that a search for stacks would find today.
+async fn roots_near(stack: &OpenStack<'_>, top: &Path) -> Result<BTreeSet<PathBuf>, Unscrubbed> {
+    let entries = stack.context.config.stacks.iter().filter(|entry| entry.git.is_none());
+    let searched =
+        entries.filter(|entry| entry.discovery.is_some()).filter_map(|entry| entry.path.canonicalize().ok());
+    let mut roots = BTreeSet::new();
+    for folder in searched.filter(|folder| !folder.starts_with(top)).chain([top.to_owned()]) {
+        let found = discover(folder.clone(), Discovery::default()).await?;
+        roots.extend(found.iter().filter_map(|root| folder.join(root).canonicalize().ok()));
     }
+    Ok(roots)
+}
 
-    /// Every backend lists `default`, so that one counts only if something is deployed in it.
-    async fn other_workspaces(&mut self) -> Result<Vec<String>, OpError> {
-        if self.root.backend.kind() == "http" {
-            return Ok(Vec::new());
-        }
-        let mut names = self.root.workspaces().await?;
-        names.retain(|name| *name != self.root.workspace);
-        if let Some(position) = names.iter().position(|name| name == DEFAULT_WORKSPACE) {
-            match self.root.read_state_in(DEFAULT_WORKSPACE).await {
-                Ok(state) if state.managed().next().is_some() => {}
-                Ok(_) | Err(EngineError::NoState { .. }) => drop(names.remove(position)),
-                Err(error) => return Err(error.into()),
-            }
-        }
-        Ok(names)
+/// Every backend lists `default`, so that one counts only if something is deployed in it.
+async fn other_workspaces(stack: &mut OpenStack<'_>) -> Result<Vec<String>, Unscrubbed> {
+    if stack.root.backend.kind() == "http" {
+        return Ok(Vec::new());
     }
+    let mut names = stack.root.workspaces().await?;
+    names.retain(|name| *name != stack.root.workspace);
+    if let Some(position) = names.iter().position(|name| name == DEFAULT_WORKSPACE) {
+        match stack.root.read_state_in(DEFAULT_WORKSPACE).await {
+            Ok(state) if state.managed().next().is_some() => {}
+            Ok(_) | Err(EngineError::NoState { .. }) => drop(names.remove(position)),
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Ok(names)
 }
 
 impl User {

@@ -1,0 +1,58 @@
+//! What an answer would do, to be shown before it is done.
+
+use serde::{Deserialize, Serialize};
+
+use crate::drift::model::evidence::TrackedFinding;
+use crate::drift::model::finding::{Finding, Kind};
+use crate::drift::plan::{Plan, PlannedAction};
+use crate::drift::revert::approval::Answer;
+
+/// What an answer would do, to be shown before it is done.
+#[derive(Debug, Clone, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct Preview {
+    pub finding: Finding,
+    pub effects: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+pub(super) fn preview(goal: &TrackedFinding, answer: Answer, plan: Option<&Plan>) -> Preview {
+    let finding = goal.finding.clone();
+    let address = &finding.address;
+    let (mut effects, mut warnings) = (Vec::new(), Vec::new());
+    match answer {
+        Answer::Accept => {
+            effects.push(match plan {
+                Some(_) => {
+                    format!("store {address} in the state as it really is, changing nothing in the cloud")
+                }
+                None => format!("close this finding; the state has {address} as it really is"),
+            });
+            for (evidence, change) in goal.grounds.evidence.iter().zip(&finding.changes) {
+                if evidence.code_decides && finding.kind.is_drift() {
+                    let place = change.place();
+                    warnings.push(format!(
+                        "the code says otherwise at {place}, so the next deploy will undo this; `driftd adopt` changes the code"
+                    ));
+                }
+            }
+            if finding.kind == Kind::Deleted {
+                warnings.push(
+                    "the next deploy will create it again, unless it is removed from the code".to_owned(),
+                );
+            }
+        }
+        Answer::Revert(allowed) => {
+            let action = plan
+                .and_then(|plan| plan.changes.get(address))
+                .map_or(&PlannedAction::Update, |change| &change.movement.action);
+            let besides =
+                if allowed.overwrite_secrets { "may write its secrets anew" } else { "change nothing else" };
+            effects.push(format!("{} {address}, and {besides}", action.verb()));
+            effects.extend(finding.changes.iter().map(|change| change.undone().describe(Kind::OutOfBand)));
+            if *action != PlannedAction::Update {
+                warnings.push("the new object will have none of the old one's data".to_owned());
+            }
+        }
+    }
+    Preview { finding, effects, warnings }
+}

@@ -1,0 +1,91 @@
+//! Planning an answer and checking the plan. Nothing is changed or recorded.
+
+use crate::drift::judge::ProbeResult;
+use crate::drift::model::evidence::TrackedFinding;
+use crate::drift::plan::Plan;
+use crate::drift::revert::approval::{Answer, Approved, Objection, Request, approve};
+use crate::engine::EngineError;
+use crate::engine::plan::{Partial, PlanMode, SavedPlan};
+use crate::engine::terragrunt::UnitUse;
+use crate::ops::error::Unscrubbed;
+use crate::ops::observe::deletions::confirm_deletions;
+use crate::ops::observe::probe::refresh_siblings;
+use crate::ops::observe::{Observation, explain};
+use crate::ops::snapshot::Snapshot;
+use crate::ops::stack::OpenStack;
+use crate::text::count;
+
+/// A saved plan for some findings, with what its own refresh saw.
+pub struct Proposal {
+    pub checked: Result<Approved<SavedPlan>, Vec<Objection>>,
+    pub observation: Observation,
+    /// The stack's open findings, going by this plan.
+    pub current: Vec<TrackedFinding>,
+}
+
+pub async fn propose(
+    stack: &mut OpenStack<'_>,
+    snapshot: &Snapshot<'_>,
+    answer: Answer,
+    goals: &[TrackedFinding],
+) -> Result<Proposal, Unscrubbed> {
+    let (unit_use, mode) = match answer {
+        Answer::Accept => (UnitUse::Accept, PlanMode::RefreshOnly),
+        Answer::Revert(_) => (UnitUse::Revert, PlanMode::Normal),
+    };
+    stack.prepare_to_write(unit_use).await?;
+    stack.root.work_where_it_can_write()?;
+    stack.progress(&format!("planning the answer to {}", count(goals.len(), "finding")));
+    // Exact targets: a wider one would take in whatever is new in the code.
+    let targets: Vec<String> = goals.iter().map(|goal| goal.finding.address.to_string()).collect();
+    let began = stack.context.store.revision(&snapshot.primary.name).await?;
+    let saved = stack.plan_targets(mode, &targets, Partial::Keep).await?;
+    if let Some(failure) = saved.failure {
+        return Err(EngineError::Failed(failure).into());
+    }
+    confirm_deletions(stack, snapshot, saved.as_ref()).await?;
+
+    // The apply stores all that this plan refreshed, so its drift must be remembered first.
+    let stored = goals.iter().map(|goal| &goal.grounds.state_address).filter(|address| snapshot.has(address));
+    let mut probed = ProbeResult::default();
+    probed.add(saved.as_ref().clone(), &stored.cloned().collect());
+    let scope = probed.seen.keys().cloned().collect();
+    refresh_siblings(stack, snapshot, &scope, &mut probed).await?;
+    let normal_plan = (mode == PlanMode::Normal).then(|| saved.as_ref().clone());
+    let (mut observation, judged) = explain(stack, snapshot, probed, scope, normal_plan, began).await?;
+
+    let mut current = judged.judgement.open;
+    let (state, knowledge) = (&snapshot.state, &stack.knowledge);
+    // Reading every other state is dear, so it is left for a plan that has passed all else.
+    if answer != Answer::Accept
+        && check(&saved, &Request { answer, goals, open: &current, state, knowledge }).is_ok()
+        && observation.reread_neighbours(stack, snapshot).await?
+    {
+        current = observation.judge(stack, snapshot).await?.judgement.open;
+    }
+    let checked = check(saved, &Request { answer, goals, open: &current, state, knowledge });
+    Ok(Proposal { checked, observation, current })
+}
+
+fn check<P: AsRef<Plan>>(plan: P, request: &Request<'_>) -> Result<Approved<P>, Vec<Objection>> {
+    let mut moved = Vec::new();
+    for goal in request.goals {
+        if !request.open.iter().any(|now| now.is_same_drift(goal)) {
+            let address = &goal.finding.address;
+            let reason =
+                format!("{address} has changed since it was last scanned; look at `driftd findings` again");
+            moved.push(Objection { resource: Some(address.clone()), reason });
+        }
+    }
+    if moved.is_empty() { approve(plan, request) } else { Err(moved) }
+}
+
+/// The first few reasons, as one.
+pub fn reasons<'a>(objections: impl IntoIterator<Item = &'a Objection>) -> String {
+    objections
+        .into_iter()
+        .take(3)
+        .map(|objection| objection.reason.as_str())
+        .collect::<Vec<_>>()
+        .join(". Also, ")
+}

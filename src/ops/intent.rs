@@ -1,0 +1,44 @@
+//! What an apply set out to do. It is stored first, so that a crash cannot hide it.
+
+use std::path::PathBuf;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+use crate::drift::model::evidence::TrackedFinding;
+use crate::drift::revert::approval::Answer;
+use crate::graph::address::Address;
+use crate::store::log::EntryKind;
+
+#[derive(Serialize, Deserialize)]
+pub struct Intent {
+    pub answer: Answer,
+    pub goals: Vec<TrackedFinding>,
+    pub actor: String,
+    pub reason: Option<String>,
+    pub is_automatic: bool,
+    pub at: DateTime<Utc>,
+    /// Of the state that the plan was made from.
+    pub serial: u64,
+    /// Where the engine would leave a state that it could not store.
+    pub errored_state: PathBuf,
+    /// The root's folder, which the engine reads until it ends.
+    #[serde(default)]
+    pub code: PathBuf,
+    /// The engine reported success, so it has released the backend's lock; only the check is missing.
+    pub is_applied: bool,
+}
+
+impl Intent {
+    pub fn resources(&self) -> impl Iterator<Item = &Address> {
+        self.goals.iter().map(|goal| &goal.grounds.state_address)
+    }
+
+    pub fn entry_before(&self) -> EntryKind {
+        if self.answer == Answer::Accept { EntryKind::AcceptIntent } else { EntryKind::RevertIntent }
+    }
+
+    pub fn entry_after(&self) -> EntryKind {
+        if self.answer == Answer::Accept { EntryKind::AcceptOutcome } else { EntryKind::RevertOutcome }
+    }
+}

@@ -1,0 +1,179 @@
+//! From a snapshot to all that the judge needs, for scans and answers alike. Nothing here records a finding.
+//!
+//! `probe` holds state against real, `no_refresh_plan` state against code, and `normal_plan` real against code.
+
+pub mod batches;
+pub mod deletions;
+mod neighbours;
+pub mod no_refresh_plan;
+mod normal_plan;
+pub mod probe;
+
+use std::collections::BTreeSet;
+
+use chrono::{DateTime, Utc};
+
+use self::neighbours::Occasion;
+use self::no_refresh_plan::{PlannedCode, plan_code};
+use self::probe::{not_in_the_plan, refresh};
+use super::OpError;
+use super::blocking::compute;
+use super::error::Unscrubbed;
+use super::snapshot::Snapshot;
+use super::stack::OpenStack;
+use crate::drift::estate::survey::Neighbours;
+use crate::drift::judge::{JudgeInput, Judgement, Memory, ProbeResult, judge};
+use crate::drift::model::evidence::TrackedFinding;
+use crate::drift::plan::Plan;
+use crate::graph::address::Address;
+use crate::store::revisions::Revision;
+
+/// What one run saw of some resources.
+pub struct Observation {
+    /// The resources to judge, by their addresses in the state.
+    pub scope: BTreeSet<Address>,
+    pub probed: ProbeResult,
+    /// Of the findings, just before the probe.
+    pub began: Revision,
+    /// The resources that were asked for by name, and that the state lacks.
+    pub unstored: BTreeSet<Address>,
+    pub code: PlannedCode,
+    /// The configured stacks whose state was due to be read, and could not be.
+    pub unknown_stacks: Vec<String>,
+    normal_plan: Option<Plan>,
+    neighbours: Neighbours,
+}
+
+/// A judgement, with what it was made against. It holds for as long as the findings stay at that revision.
+pub struct Judged {
+    pub judgement: Judgement,
+    pub recorded: Vec<TrackedFinding>,
+    pub revision: Revision,
+}
+
+/// Probes a few resources and explains what it sees.
+pub async fn observe(
+    stack: &mut OpenStack<'_>,
+    snapshot: &Snapshot<'_>,
+    resources: impl Iterator<Item = &Address>,
+) -> Result<(Observation, Judged), Unscrubbed> {
+    let (scope, unstored): (BTreeSet<Address>, _) =
+        resources.cloned().partition(|address| snapshot.has(address));
+    let began = stack.context.store.revision(&snapshot.primary.name).await?;
+    let mut probed = ProbeResult::default();
+    if !scope.is_empty() {
+        refresh(stack, snapshot, &scope, &mut probed).await?;
+    }
+    if let Some(unseen) = scope.iter().find(|address| !probed.seen.contains_key(address)) {
+        return Err(OpError::Failed(not_in_the_plan(unseen)).into());
+    }
+    let (observation, judged) = explain(stack, snapshot, probed, scope, None, began).await?;
+    Ok((Observation { unstored, ..observation }, judged))
+}
+
+/// Runs the further plans that `probed` calls for, and only those. `normal_plan` is one of the drifted
+/// resources, if that is at hand.
+pub async fn explain(
+    stack: &mut OpenStack<'_>,
+    snapshot: &Snapshot<'_>,
+    probed: ProbeResult,
+    scope: BTreeSet<Address>,
+    normal_plan: Option<Plan>,
+    began: Revision,
+) -> Result<(Observation, Judged), Unscrubbed> {
+    let code = plan_code(stack, snapshot, &probed).await?;
+    stack.store_secret_record(&snapshot.state, &snapshot.primary.other_names).await?;
+    let mut observation = Observation {
+        scope,
+        probed,
+        began,
+        unstored: BTreeSet::new(),
+        code,
+        unknown_stacks: Vec::new(),
+        normal_plan,
+        neighbours: Neighbours::new(),
+    };
+    let (store, name) = (&stack.context.store, &snapshot.primary.name);
+    let revision = store.revision(name).await?;
+    let (memory, now) = (store.memory(name).await?, store.now().await?);
+    let mut judgement = observation.judge_against(stack, snapshot, &memory, now);
+    let drifted = judgement.drifted.clone();
+    if !drifted.is_empty() && observation.add_neighbours(stack, snapshot, &drifted, Occasion::Rescan).await? {
+        judgement = observation.judge_against(stack, snapshot, &memory, now);
+    }
+    let occasion = if judgement.has_new_echo { Occasion::NewEcho } else { Occasion::NewDrift };
+    if judgement.has_news_for(&memory)
+        && observation.add_neighbours(stack, snapshot, &drifted, occasion).await?
+    {
+        judgement = observation.judge_against(stack, snapshot, &memory, now);
+    }
+    if observation.normal_plan.is_none() && !judgement.unexplained.is_empty() {
+        observation.normal_plan =
+            normal_plan::normal_plan(stack, snapshot, &judgement.unexplained, &observation.probed).await?;
+        judgement = observation.judge_against(stack, snapshot, &memory, now);
+    }
+    Ok((observation, Judged { judgement, recorded: memory.findings, revision }))
+}
+
+impl Observation {
+    /// Against the findings as they are recorded now.
+    pub async fn judge(&self, stack: &OpenStack<'_>, snapshot: &Snapshot<'_>) -> Result<Judged, OpError> {
+        let (store, name) = (&stack.context.store, &snapshot.primary.name);
+        let revision = store.revision(name).await?;
+        let memory = store.memory(name).await?;
+        let judgement = self.judge_against(stack, snapshot, &memory, store.now().await?);
+        Ok(Judged { judgement, recorded: memory.findings, revision })
+    }
+
+    /// Before a revert: reads every other watched state afresh. False if there is no other.
+    pub async fn reread_neighbours(
+        &mut self,
+        stack: &OpenStack<'_>,
+        snapshot: &Snapshot<'_>,
+    ) -> Result<bool, Unscrubbed> {
+        self.add_neighbours(stack, snapshot, &self.scope.clone(), Occasion::Revert).await
+    }
+
+    /// False if there are none.
+    async fn add_neighbours(
+        &mut self,
+        stack: &OpenStack<'_>,
+        snapshot: &Snapshot<'_>,
+        drifted: &BTreeSet<Address>,
+        occasion: Occasion,
+    ) -> Result<bool, Unscrubbed> {
+        (self.neighbours, self.unknown_stacks) =
+            neighbours::neighbours(stack, snapshot, drifted, occasion).await?;
+        Ok(!self.neighbours.is_empty())
+    }
+
+    fn judge_against(
+        &self,
+        stack: &OpenStack<'_>,
+        snapshot: &Snapshot<'_>,
+        memory: &Memory,
+        now: DateTime<Utc>,
+    ) -> Judgement {
+        let input = JudgeInput {
+            stack: &snapshot.primary.id_seed,
+            state: &snapshot.state,
+            partition: &snapshot.partition,
+            declared: &stack.config.subgraphs,
+            scope: &self.scope,
+            probed: &self.probed,
+            code: &self.code.plan,
+            normal_plan: self.normal_plan.as_ref(),
+            survey: &snapshot.survey,
+            neighbours: &self.neighbours,
+            versions: &self.code.versions,
+            knowledge: &stack.knowledge,
+            now,
+        };
+        let mut judgement = compute(|| judge(&input, memory));
+        // The judge derives IDs from the name that it is given, and those outlast a rename.
+        for open in &mut judgement.open {
+            open.finding.stack.clone_from(&snapshot.primary.name);
+        }
+        judgement
+    }
+}

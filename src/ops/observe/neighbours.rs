@@ -1,0 +1,138 @@
+//! Other watched stacks. Their resources can explain a difference in this one, manage the same object, or
+//! select on a tag.
+
+use std::collections::BTreeSet;
+
+use futures_util::future::join_all;
+
+use crate::config::stack::Stack;
+use crate::drift::estate::survey::{Neighbour, Neighbours, Wanted};
+use crate::drift::view::Knowledge;
+use crate::engine::EngineError;
+use crate::graph::address::Address;
+use crate::ops::error::Unscrubbed;
+use crate::ops::snapshot::Snapshot;
+use crate::ops::snapshot::survey::survey;
+use crate::ops::stack::OpenStack;
+use crate::ops::stack::opening::Access;
+
+/// How much trouble to go to. Those stacks may have been deployed since their last scan.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(super) enum Occasion {
+    /// Drift that is known already: what the database has will do.
+    Rescan,
+    /// The states of which the database knows too little are read.
+    NewDrift,
+    /// Every configured state is read, before an alarm that one of them may explain.
+    NewEcho,
+    /// Every state is read, those that have not been listed yet too.
+    Revert,
+}
+
+/// What other stacks have that bears on the `drifted` resources, and the configured stacks that
+/// could not be read.
+pub(super) async fn neighbours(
+    stack: &OpenStack<'_>,
+    snapshot: &Snapshot<'_>,
+    drifted: &BTreeSet<Address>,
+    occasion: Occasion,
+) -> Result<(Neighbours, Vec<String>), Unscrubbed> {
+    let watched = other_watched_stacks(stack, snapshot, occasion).await?;
+    // Without the configuration, its stacks cannot be read, but what they select on is still known.
+    let lacks_configuration = stack.context.config.file.is_none();
+    if watched.is_empty() && !lacks_configuration {
+        return Ok(Default::default());
+    }
+    let (store, wanted) =
+        (&stack.context.store, Wanted::by(drifted, &snapshot.survey, stack.knowledge.rules));
+    let mut surveyed = store.surveyed().await?;
+    let mut neighbours: Neighbours =
+        watched.iter().filter_map(|other| surveyed.remove_entry(&other.name)).collect();
+    let (mut concerned, mut unjudged) = (BTreeSet::new(), BTreeSet::new());
+    for found in store.located_elsewhere(&stack.config.name, &wanted).await? {
+        match (neighbours.get_mut(&found.stack), found.values) {
+            (Some(known), Some(values)) => {
+                _ = known.resources.insert(found.address, (found.location, values))
+            }
+            _ => _ = unjudged.insert(found.stack.clone()),
+        }
+        concerned.insert(found.stack);
+    }
+
+    surveyed.retain(|name, _| lacks_configuration && is_another_state(stack, snapshot, name));
+    neighbours.append(&mut surveyed);
+
+    let is_due = |other: &&Stack| {
+        let is_known = neighbours.contains_key(&other.name) && !unjudged.contains(&other.name);
+        (occasion >= Occasion::NewDrift && !is_known)
+            || match other.schedule {
+                Some(_) => occasion >= Occasion::NewEcho,
+                // Nothing keeps a folder's rows up to date.
+                None => occasion == Occasion::Revert || concerned.contains(&other.name),
+            }
+    };
+    let due: Vec<&Stack> = watched.iter().filter(is_due).collect();
+    let reads: Vec<_> = due.iter().map(|other| read_neighbour(stack, snapshot, other, &wanted)).collect();
+    let mut unknown = Vec::new();
+    for (other, read) in due.into_iter().zip(join_all(reads).await) {
+        let known = neighbours.entry(other.name.clone()).or_default();
+        // A stack that cannot be read is reported by its own scan.
+        match (read, other.schedule.is_some()) {
+            (Some(now), _) => (known.resources, known.selectors) = (now.resources, now.selectors),
+            (None, true) => unknown.push(other.name.clone()),
+            (None, false) => known.resources.clear(),
+        }
+    }
+    Ok((neighbours, unknown))
+}
+
+/// The configured stacks, and for a folder that is none of them, the other such folders that still exist.
+async fn other_watched_stacks(
+    stack: &OpenStack<'_>,
+    snapshot: &Snapshot<'_>,
+    occasion: Occasion,
+) -> Result<Vec<Stack>, Unscrubbed> {
+    let context = stack.context;
+    let mut stacks = match occasion {
+        Occasion::Revert => {
+            let entries = context
+                .config
+                .stacks
+                .iter()
+                .filter(|entry| entry.name != stack.config.name || entry.expands());
+            context.stacks_of(entries.collect(), None).await
+        }
+        _ => context.listed_stacks(),
+    };
+    if stack.config.schedule.is_none() {
+        stacks.extend(
+            context.stacks_scanned_by_folder().await?.into_iter().filter(|other| other.path.is_dir()),
+        );
+    }
+    stacks.retain(|other| is_another_state(stack, snapshot, &other.name));
+    Ok(stacks)
+}
+
+fn is_another_state(stack: &OpenStack<'_>, snapshot: &Snapshot<'_>, name: &String) -> bool {
+    *name != stack.config.name && !snapshot.primary.other_names.contains(name)
+}
+
+async fn read_neighbour(
+    stack: &OpenStack<'_>,
+    snapshot: &Snapshot<'_>,
+    other: &Stack,
+    wanted: &Wanted<'_>,
+) -> Option<Neighbour> {
+    let mut knowledge = Knowledge::new(stack.knowledge.rules, stack.knowledge.key);
+    let mut root = stack.context.open_root(other, Access::Read, &mut knowledge.secrets).await.ok()?;
+    let state = match root.read_state().await {
+        Err(EngineError::NoState { .. }) => return Some(Neighbour::default()),
+        outcome => outcome.ok()?,
+    };
+    // Another name of this very state, which has had no scan yet.
+    if stack.context.identity_of(other, &root, &state) == snapshot.primary.identity {
+        return Some(Neighbour::default());
+    }
+    let survey = survey(other, &root, &state, &knowledge).ok()?;
+    Some(Neighbour::of(state, survey, wanted))
+}

@@ -1,0 +1,99 @@
+//! State against code. The answer is cached until the code, the variables, the state or a data source moves.
+
+use std::collections::BTreeSet;
+
+use chrono::{DateTime, TimeDelta, Utc};
+use serde::{Deserialize, Serialize};
+
+use crate::drift::judge::{CodePlan, ProbeResult, ProviderVersions};
+use crate::engine::EngineError;
+use crate::engine::plan::{Partial, PlanMode};
+use crate::graph::address::Address;
+use crate::ops::OpError;
+use crate::ops::error::Unscrubbed;
+use crate::ops::snapshot::Snapshot;
+use crate::ops::stack::OpenStack;
+
+const MEMO: &str = "code plan";
+/// Code can read what no fingerprint covers, such as a file in another folder.
+const CACHED_FOR: TimeDelta = TimeDelta::hours(6);
+
+#[derive(Serialize, Deserialize)]
+struct CachedCode {
+    made_for: String,
+    made_at: DateTime<Utc>,
+    plan: CodePlan,
+}
+
+/// What the code would change, under the providers that are in use.
+pub struct PlannedCode {
+    pub plan: CodePlan,
+    pub versions: ProviderVersions,
+    /// Why the code could be planned only in part or not at all.
+    pub problem: Option<String>,
+}
+
+pub(super) async fn plan_code(
+    stack: &mut OpenStack<'_>,
+    snapshot: &Snapshot<'_>,
+    probed: &ProbeResult,
+) -> Result<PlannedCode, Unscrubbed> {
+    let (store, key) = (&stack.context.store, &stack.context.key);
+    let made_for = key.digest(&code_and_state(stack, snapshot));
+    let (cached, now) = (store.memo::<CachedCode>(&stack.config.name, MEMO).await?, store.now().await?);
+    let cached = cached
+        .filter(|cached| cached.made_for == made_for && now - cached.made_at < CACHED_FOR)
+        .map(|cached| cached.plan);
+    let read: Vec<Address> = snapshot
+        .graph
+        .with_dependencies(probed.seen.keys())
+        .into_iter()
+        .filter(|address| !address.is_managed())
+        .collect();
+    let earlier = match cached {
+        Some(plan) if plan.has_same_inputs(probed, &read, &snapshot.state, key) => {
+            let versions = stack.learn_providers(&snapshot.state, plan.resource_types()).await?;
+            return Ok(PlannedCode { plan, versions, problem: None });
+        }
+        other => other,
+    };
+
+    stack.progress("comparing the code with the state");
+    let saved =
+        match stack.preview(&snapshot.state, PlanMode::NoRefresh, &BTreeSet::new(), Partial::Keep).await {
+            Err(EngineError::Failed(failure)) => {
+                let versions = stack.learn_providers(&snapshot.state, std::iter::empty()).await?;
+                let plan = CodePlan::unknown(stack.root.declarations(None)?);
+                return Ok(PlannedCode { plan, versions, problem: Some(stack.safe_text(&failure)) });
+            }
+            outcome => outcome?,
+        };
+    let changed = saved.as_ref().changes.keys().filter(|address| address.is_managed());
+    let types = changed.map(|address| address.resource_type.as_str());
+    let versions = stack.learn_providers(&snapshot.state, types).await?;
+    let declarations = stack.root.declarations(Some(&saved))?;
+    let plan =
+        CodePlan::new(saved.as_ref(), declarations, &snapshot.state, earlier.as_ref(), &stack.knowledge);
+    if let Some(failure) = saved.failure().filter(|failure| !failure.is_only_prevent_destroy()) {
+        return Ok(PlannedCode { plan, versions, problem: Some(stack.safe_text(failure)) });
+    }
+    let cached = CachedCode { made_for, made_at: now, plan };
+    store.leave_memo(&stack.config.name, MEMO, &cached).await?;
+    Ok(PlannedCode { plan: cached.plan, versions, problem: None })
+}
+
+/// The configured stack's code as it was last planned, for a run that reached its state by another name.
+pub async fn primarys_code(
+    stack: &OpenStack<'_>,
+    snapshot: &Snapshot<'_>,
+) -> Result<Option<CodePlan>, OpError> {
+    if !snapshot.primary.has_the_say {
+        return Ok(None);
+    }
+    Ok(stack.context.store.memo::<CachedCode>(&snapshot.primary.name, MEMO).await?.map(|cached| cached.plan))
+}
+
+/// Changes with the code, the variables, the engine and the state. Only its keyed digest may be stored.
+pub(super) fn code_and_state(stack: &OpenStack<'_>, snapshot: &Snapshot<'_>) -> String {
+    stack.root.fingerprint() + &snapshot.state_digest
+}

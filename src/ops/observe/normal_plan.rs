@@ -1,0 +1,87 @@
+//! Real against code, for resources that have drifted. The answer is cached until the code, the variables,
+//! the state, those resources or what they depend on moves.
+
+use std::collections::BTreeSet;
+
+use chrono::{DateTime, TimeDelta, Utc};
+use serde::{Deserialize, Serialize};
+
+use super::no_refresh_plan::code_and_state;
+use crate::drift::judge::{CachedNormalPlan, Premises, ProbeResult};
+use crate::drift::plan::Plan;
+use crate::engine::EngineError;
+use crate::engine::plan::{Partial, PlanMode};
+use crate::graph::address::Address;
+use crate::ops::error::Unscrubbed;
+use crate::ops::snapshot::Snapshot;
+use crate::ops::stack::OpenStack;
+use crate::text::count;
+
+const MEMO: &str = "corrections";
+/// Code can read what no fingerprint covers, and a provider can ask the cloud while it plans.
+const CACHED_FOR: TimeDelta = TimeDelta::hours(1);
+/// Subgraphs that are on different schedules each have their own drift to explain.
+const MOST_CACHED: usize = 8;
+
+#[derive(Serialize, Deserialize)]
+struct CachedPlan {
+    made_for: String,
+    made_at: DateTime<Utc>,
+    normal_plan: CachedNormalPlan,
+}
+
+/// None if the engine cannot plan these resources.
+pub(super) async fn normal_plan(
+    stack: &mut OpenStack<'_>,
+    snapshot: &Snapshot<'_>,
+    drifted: &BTreeSet<Address>,
+    probed: &ProbeResult,
+) -> Result<Option<Plan>, Unscrubbed> {
+    let (store, name) = (&stack.context.store, &stack.config.name);
+    let premises = premises_of(snapshot, drifted, probed);
+    let made_for = stack.context.key.digest(&format!(
+        "{} {drifted:?} {}",
+        code_and_state(stack, snapshot,),
+        premises.text()
+    ));
+    let now = store.now().await?;
+    let mut cached: Vec<CachedPlan> = store.memo(name, MEMO).await?.unwrap_or_default();
+    cached.retain(|cached| now - cached.made_at < CACHED_FOR);
+    let earlier = cached.iter().find(|cached| cached.made_for == made_for);
+    if let Some(plan) = earlier.and_then(|cached| cached.normal_plan.open(&premises, &stack.knowledge)) {
+        stack.knowledge.learn_plan(&plan);
+        return Ok(Some(plan));
+    }
+
+    stack.progress(&format!("comparing {} with the code", count(drifted.len(), "drifted resource")));
+    let plan = match stack.preview(&snapshot.state, PlanMode::Normal, drifted, Partial::Keep).await {
+        Err(EngineError::Failed(failure)) => {
+            let cause = stack.safe_text(&failure);
+            tracing::warn!("{name}: the drift is reported without the code's values: {cause}");
+            return Ok(None);
+        }
+        outcome => outcome?.into_plan(),
+    };
+    if let Some(normal_plan) =
+        CachedNormalPlan::of(&plan, &premises_of(snapshot, drifted, probed), &stack.knowledge)
+    {
+        cached.retain(|cached| cached.made_for != made_for);
+        cached.insert(0, CachedPlan { made_for, made_at: now, normal_plan });
+        cached.truncate(MOST_CACHED);
+        store.leave_memo(name, MEMO, &cached).await?;
+    }
+    Ok(Some(plan))
+}
+
+/// The engine plans a dependency in every instance of its module, not just in the dependent's own.
+fn premises_of<'s>(
+    snapshot: &'s Snapshot<'_>,
+    drifted: &BTreeSet<Address>,
+    probed: &'s ProbeResult,
+) -> Premises<'s> {
+    let upstream = snapshot.graph.with_dependencies(drifted);
+    let recorded = upstream.iter().filter_map(|address| snapshot.state.dependencies.get(&address.resource()));
+    let blocks: BTreeSet<&Address> = recorded.flatten().collect();
+    let instances = snapshot.state.instances.keys().filter(|address| blocks.contains(&address.block()));
+    Premises { read: instances.chain(&upstream).cloned().collect(), probed, state: &snapshot.state }
+}

@@ -1,0 +1,230 @@
+//! Reverting low-severity drift with nobody watching. One unsafe revert does not hold up the others.
+
+use crate::drift::model::evidence::TrackedFinding;
+use crate::drift::model::finding::{ActionStatus, Finding};
+use crate::drift::revert::approval::{Answer, Objection, Permissions};
+use crate::drift::revert::policy::{is_eligible, second_thoughts};
+use crate::engine::EngineError;
+use crate::graph::address::Address;
+use crate::graph::dependencies::Graph;
+use crate::ops::OpError;
+use crate::ops::apply::proposal::{Proposal, propose, reasons};
+use crate::ops::apply::{Apply, intend};
+use crate::ops::deploy_watch::DeployWatch;
+use crate::ops::error::Unscrubbed;
+use crate::ops::intent::Intent;
+use crate::ops::ledger::Ledger;
+use crate::ops::ledger::locks::lock_for_writing;
+use crate::ops::observe::Observation;
+use crate::ops::snapshot::Snapshot;
+use crate::ops::stack::OpenStack;
+use crate::store::leases::Lease;
+
+const IN_PLACE: Answer =
+    Answer::Revert(Permissions { recreate: false, replace: false, overwrite_secrets: false });
+
+/// Findings that are not reverted, each with the reason.
+type Blocked = Vec<(TrackedFinding, String)>;
+
+/// Gives the findings that were reverted. The others stay open, each with its reason.
+pub async fn revert<'a>(
+    stack: &mut OpenStack<'a>,
+    snapshot: &Snapshot<'a>,
+    watch: &mut DeployWatch,
+    goals: Vec<TrackedFinding>,
+) -> Result<Vec<Finding>, OpError> {
+    if goals.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut blocked = Blocked::new();
+    let outcomes = match lock_for_writing(stack, snapshot, &goals).await {
+        Ok(lease) => {
+            let outcomes =
+                revert_the_safe_ones(stack, snapshot, watch, &lease, goals.clone(), &mut blocked).await;
+            lease.release().await;
+            outcomes.map_err(|error| stack.scrub(error))
+        }
+        Err(error) => Err(error),
+    };
+    let mut outcomes = match outcomes {
+        Ok(outcomes) => outcomes,
+        Err(error @ OpError::Store(_)) => return Err(error),
+        Err(error) => {
+            // A goal's own reason comes later, and so stays.
+            blocked.splice(..0, goals.into_iter().map(|goal| (goal, error.to_string())));
+            Vec::new()
+        }
+    };
+    if !blocked.is_empty() {
+        let mut pending = Ledger::of(stack, snapshot, watch).amend().await?;
+        for (goal, reason) in blocked {
+            pending.judgement.mark(&goal, ActionStatus::Blocked, reason);
+        }
+        pending.commit().await?;
+    }
+    outcomes.retain(|finding| finding.action.status == ActionStatus::Reverted);
+    Ok(outcomes)
+}
+
+/// Narrows the goals until one plan of them all passes the check, and applies that.
+async fn revert_the_safe_ones<'a>(
+    stack: &mut OpenStack<'a>,
+    snapshot: &Snapshot<'a>,
+    watch: &mut DeployWatch,
+    lease: &Lease,
+    mut goals: Vec<TrackedFinding>,
+    blocked: &mut Blocked,
+) -> Result<Vec<Finding>, Unscrubbed> {
+    while !goals.is_empty() {
+        let objections = match propose(stack, snapshot, IN_PLACE, &goals).await {
+            Err(error) => vec![as_objection(stack, error)?],
+            Ok(Proposal { checked: Err(objections), .. }) => objections,
+            Ok(Proposal { checked: Ok(approved), observation, current }) => {
+                let doubts = doubts(&current, &observation.unknown_stacks, &goals);
+                if !doubts.is_empty() {
+                    watch.confirm_undisturbed(stack, snapshot).await?;
+                    record_doubts(Ledger::of(stack, snapshot, watch), &observation, &goals).await?;
+                    doubts
+                } else if stack.context.config.revert.dry_run {
+                    let note = "dry run: the plan passed its check, and would have been applied";
+                    blocked.extend(goals.into_iter().map(|goal| (goal, note.to_owned())));
+                    break;
+                } else {
+                    let intent =
+                        Intent { is_automatic: true, ..intend(stack, snapshot, IN_PLACE, goals).await? };
+                    let apply = Apply { stack, snapshot, watch, lease, observation: &observation, intent };
+                    return apply.carry_out(approved).await;
+                }
+            }
+        };
+        let culprits = find_culprits(stack, snapshot, &goals, &objections).await?;
+        goals.retain(|goal| culprits.iter().all(|(culprit, _)| culprit.finding.id != goal.finding.id));
+        blocked.extend(culprits);
+    }
+    Ok(Vec::new())
+}
+
+/// At least one of the goals.
+async fn find_culprits(
+    stack: &mut OpenStack<'_>,
+    snapshot: &Snapshot<'_>,
+    goals: &[TrackedFinding],
+    objections: &[Objection],
+) -> Result<Blocked, Unscrubbed> {
+    let mut culprits = Blocked::new();
+    if goals.len() > 1 {
+        for goal in goals {
+            let own =
+                caused_by(&goal.grounds.state_address, &goal.finding.address, objections, &snapshot.graph);
+            if !own.is_empty() {
+                culprits.push((goal.clone(), reasons(own)));
+            }
+        }
+        if culprits.is_empty() {
+            culprits = try_one_by_one(stack, snapshot, goals).await?;
+        }
+    }
+    if culprits.is_empty() {
+        culprits = goals.iter().map(|goal| (goal.clone(), reasons(objections))).collect();
+    }
+    Ok(culprits)
+}
+
+/// The objections that a goal must have caused: those about it, and about what it depends on.
+fn caused_by<'o>(
+    stored_at: &Address,
+    address: &Address,
+    objections: &'o [Objection],
+    graph: &Graph,
+) -> Vec<&'o Objection> {
+    let needed = graph.with_dependencies([stored_at]);
+    let is_own = |resource: &Address| resource == address || needed.contains(resource);
+    objections.iter().filter(|objection| objection.resource.as_ref().is_some_and(is_own)).collect()
+}
+
+/// For objections that name no culprit, such as an output. Each goal is planned with the goals
+/// that it depends on, whose reverts its plan takes in anyway.
+async fn try_one_by_one(
+    stack: &mut OpenStack<'_>,
+    snapshot: &Snapshot<'_>,
+    goals: &[TrackedFinding],
+) -> Result<Blocked, Unscrubbed> {
+    let mut culprits = Blocked::new();
+    for goal in goals {
+        let needed = snapshot.graph.with_dependencies([&goal.grounds.state_address]);
+        let together: Vec<TrackedFinding> =
+            goals.iter().filter(|other| needed.contains(&other.grounds.state_address)).cloned().collect();
+        let objections = match propose(stack, snapshot, IN_PLACE, &together).await {
+            Ok(Proposal { checked: Ok(_), .. }) => continue,
+            Ok(Proposal { checked: Err(objections), .. }) => objections,
+            Err(error) => vec![as_objection(stack, error)?],
+        };
+        culprits.push((goal.clone(), reasons(&objections)));
+    }
+    Ok(culprits)
+}
+
+/// A plan that fails may do so on account of one goal only.
+fn as_objection(stack: &OpenStack<'_>, error: Unscrubbed) -> Result<Objection, Unscrubbed> {
+    match error {
+        Unscrubbed::Engine(EngineError::Failed(failure)) => {
+            Ok(Objection { resource: None, reason: stack.safe_text(&failure) })
+        }
+        other => Err(other),
+    }
+}
+
+/// The goals that the plan's own refresh no longer leaves to be reverted unattended.
+fn doubts(current: &[TrackedFinding], unknown_stacks: &[String], goals: &[TrackedFinding]) -> Vec<Objection> {
+    let mut doubts = Vec::new();
+    for now in current.iter().filter(|now| is_among(now, goals)) {
+        if let Some(reason) = second_thoughts(now, unknown_stacks) {
+            doubts.push(Objection { resource: Some(now.finding.address.clone()), reason });
+        }
+    }
+    doubts
+}
+
+/// What raised a doubt may also have raised a severity, and that must not wait for the next scan.
+async fn record_doubts(
+    ledger: Ledger<'_>,
+    observation: &Observation,
+    goals: &[TrackedFinding],
+) -> Result<(), OpError> {
+    let mut pending = ledger.begin(observation, None).await?;
+    let waiting =
+        pending.judgement.open.iter().filter(|open| is_eligible(&open.finding) && is_among(open, goals));
+    pending.awaiting_revert = waiting.map(|open| open.finding.id.clone()).collect();
+    pending.commit().await.map(drop)
+}
+
+fn is_among(tracked: &TrackedFinding, goals: &[TrackedFinding]) -> bool {
+    goals.iter().any(|goal| goal.finding.id == tracked.finding.id)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_goal_is_blamed_for_objections_to_itself_and_to_what_it_depends_on() {
+        let graph = Snapshot::of_lines(&["t.base", "t.goal: t.base", "t.user: t.goal", "t.other"]).graph;
+        let (stored_at, moved_to) = ("t.goal".parse().unwrap(), "t.renamed".parse().unwrap());
+        for (about, is_blamed) in [
+            (Some("t.goal"), true),
+            (Some("t.renamed"), true),
+            (Some("t.base"), true),
+            (Some("t.user"), false),
+            (Some("t.other"), false),
+            (None, false),
+        ] {
+            let objections =
+                [Objection { resource: about.map(|about| about.parse().unwrap()), reason: "no".into() }];
+            assert_eq!(
+                caused_by(&stored_at, &moved_to, &objections, &graph).len(),
+                usize::from(is_blamed),
+                "{about:?}"
+            );
+        }
+    }
+}

@@ -1,0 +1,40 @@
+//! Unless a stack names its engine, it gets the one that wrote its state. A remote state can be read only
+//! with an engine, so the first guess may be wrong; the correction is remembered, since it costs an `init`.
+
+use crate::config::stack::Stack;
+use crate::engine::EngineError;
+use crate::engine::hcl::Dialect;
+use crate::ops::OpError;
+use crate::ops::context::Context;
+use crate::ops::error::Unscrubbed;
+
+const MEMO: &str = "written by Terraform";
+
+impl Context {
+    pub(super) async fn remembered_engine(&self, stack: &Stack) -> Result<Option<Dialect>, OpError> {
+        let is_terraform: Option<bool> = self.store.memo(&stack.name, MEMO).await?;
+        Ok(is_terraform.map(|it_is| if it_is { Dialect::Terraform } else { Dialect::OpenTofu }))
+    }
+
+    pub(super) async fn remember_engine(
+        &self,
+        stack: &Stack,
+        engine: Option<Dialect>,
+    ) -> Result<(), OpError> {
+        let is_terraform = engine.map(|engine| engine == Dialect::Terraform);
+        Ok(self.store.leave_memo(&stack.name, MEMO, &is_terraform).await?)
+    }
+
+    /// For opening a root or its state. The team may have moved to what only the other engine can read,
+    /// so after a failure the next scan guesses afresh.
+    pub(crate) async fn doubting_the_engine<T>(
+        &self,
+        stack: &Stack,
+        outcome: Result<T, EngineError>,
+    ) -> Result<T, Unscrubbed> {
+        if let Err(EngineError::Failed(_)) = outcome {
+            self.remember_engine(stack, None).await?;
+        }
+        Ok(outcome?)
+    }
+}
