@@ -170,7 +170,10 @@ impl fmt::Display for Address {
             Mode::Ephemeral => "ephemeral.",
         };
         write!(out, "{prefix}{}.{}", self.resource_type, self.name)?;
-        self.key.iter().try_for_each(|key| key.fmt(out))
+        if let Some(key) = &self.key {
+            key.fmt(out)?;
+        }
+        Ok(())
     }
 }
 
@@ -178,7 +181,9 @@ impl fmt::Display for ModulePath {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (position, step) in self.0.iter().enumerate() {
             write!(out, "{}module.{}", if position == 0 { "" } else { "." }, step.name)?;
-            step.key.iter().try_for_each(|key| key.fmt(out))?;
+            if let Some(key) = &step.key {
+                key.fmt(out)?;
+            }
         }
         Ok(())
     }

@@ -9,6 +9,7 @@ use super::state::State;
 pub struct Graph {
     /// In address order; a node is a position in here.
     resources: Vec<Address>,
+    /// Of each node, in address order.
     instances: Vec<Vec<Address>>,
     /// Only the direct dependencies: the state's transitive lists, reduced.
     edges: Vec<BTreeSet<usize>>,
@@ -49,48 +50,27 @@ impl Graph {
         (0..self.resources.len()).flat_map(of_node)
     }
 
-    /// The instances given, and every instance of all that they depend on: dependencies first,
-    /// ties by address. This is the order in which locks are taken.
+    /// The instances given, and every instance of all that they depend on, in address order.
     pub fn with_dependencies<'a>(&self, members: impl IntoIterator<Item = &'a Address>) -> Vec<Address> {
-        let members: BTreeSet<&Address> = members.into_iter().collect();
-        let own: BTreeSet<usize> = members.iter().filter_map(|member| self.node(member)).collect();
+        let mut found = BTreeSet::new();
+        let mut frontier = Vec::new();
+        for member in members {
+            let Some(node) = self.node(member) else { continue };
+            frontier.push(node);
+            if self.instances[node].binary_search(member).is_ok() {
+                found.insert(member.clone());
+            }
+        }
         let mut upstream = BTreeSet::new();
-        let mut frontier: Vec<usize> = own.iter().copied().collect();
         while let Some(node) = frontier.pop() {
-            frontier.extend(self.edges[node].iter().filter(|&&dependency| upstream.insert(dependency)));
-        }
-        let instances_of = |node: usize| {
-            let whole = upstream.contains(&node);
-            let members = &members;
-            self.instances[node].iter().filter(move |instance| whole || members.contains(instance))
-        };
-        self.in_topological_order(&own | &upstream).into_iter().flat_map(instances_of).cloned().collect()
-    }
-
-    fn in_topological_order(&self, nodes: BTreeSet<usize>) -> Vec<usize> {
-        let mut waiting: BTreeMap<usize, usize> = nodes.iter().map(|&n| (n, self.edges[n].len())).collect();
-        let mut dependents: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
-        for &node in &nodes {
-            self.edges[node]
-                .iter()
-                .for_each(|&dependency| dependents.entry(dependency).or_default().push(node));
-        }
-        let mut ready: BTreeSet<usize> = nodes.into_iter().filter(|&n| self.edges[n].is_empty()).collect();
-        let mut order = Vec::new();
-        // A state can record a cycle, left by a half-applied refactoring; its lowest address goes first.
-        while let Some(node) = ready.pop_first().or_else(|| waiting.keys().next().copied()) {
-            waiting.remove(&node);
-            order.push(node);
-            for dependent in dependents.remove(&node).unwrap_or_default() {
-                if let Some(count) = waiting.get_mut(&dependent) {
-                    *count -= 1;
-                    if *count == 0 {
-                        ready.insert(dependent);
-                    }
+            for &dependency in &self.edges[node] {
+                if upstream.insert(dependency) {
+                    frontier.push(dependency);
+                    found.extend(self.instances[dependency].iter().cloned());
                 }
             }
         }
-        order
+        found.into_iter().collect()
     }
 
     fn node(&self, address: &Address) -> Option<usize> {
@@ -121,9 +101,9 @@ fn reduce(recorded: &[BTreeSet<usize>]) -> Vec<BTreeSet<usize>> {
         for dependency in all {
             // One that is already dropped is reached through another, and so are its own dependencies.
             if direct.contains(dependency) && !recorded[*dependency].contains(&node) {
-                recorded[*dependency].iter().filter(|far| *far != dependency).for_each(|far| {
+                for far in recorded[*dependency].iter().filter(|far| *far != dependency) {
                     direct.remove(far);
-                });
+                }
             }
         }
         direct
@@ -136,15 +116,15 @@ mod tests {
     use super::*;
     use crate::graph::state::tests::state_of;
 
-    fn lock_set(lines: &[&str], member: &str) -> Vec<String> {
+    fn needed_by(lines: &[&str], member: &str) -> Vec<String> {
         let graph = Graph::of(&state_of(lines));
         graph.with_dependencies([&member.parse().unwrap()]).iter().map(Address::to_string).collect()
     }
 
     #[test]
-    fn dependencies_come_first_and_whole() {
+    fn dependencies_come_whole_and_a_members_other_instances_do_not() {
         let lines = ["t.z[0]", "t.z[1]", "t.y", "t.m: t.z t.y", "t.a[0]: t.m t.z t.y", "t.a[1]", "t.other"];
-        assert_eq!(lock_set(&lines, "t.a[0]"), ["t.y", "t.z[0]", "t.z[1]", "t.m", "t.a[0]"]);
+        assert_eq!(needed_by(&lines, "t.a[0]"), ["t.a[0]", "t.m", "t.y", "t.z[0]", "t.z[1]"]);
         assert_eq!(Graph::of(&state_of(&lines)).edges().count(), 3);
     }
 
@@ -152,12 +132,12 @@ mod tests {
     fn a_dependency_stays_in_its_own_module_instance() {
         let lines =
             ["module.m[0].t.a", "module.m[1].t.a", "module.m[1].t.b: module.m.t.a", "t.c: module.m.t.a"];
-        assert_eq!(lock_set(&lines, "module.m[1].t.b"), ["module.m[1].t.a", "module.m[1].t.b"]);
-        assert_eq!(lock_set(&lines, "t.c"), ["module.m[0].t.a", "module.m[1].t.a", "t.c"]);
+        assert_eq!(needed_by(&lines, "module.m[1].t.b"), ["module.m[1].t.a", "module.m[1].t.b"]);
+        assert_eq!(needed_by(&lines, "t.c"), ["t.c", "module.m[0].t.a", "module.m[1].t.a"]);
     }
 
     #[test]
     fn a_recorded_cycle_loses_no_resource() {
-        assert_eq!(lock_set(&["t.a: t.b", "t.b: t.a", "t.c: t.a t.b"], "t.c"), ["t.a", "t.b", "t.c"]);
+        assert_eq!(needed_by(&["t.a: t.b", "t.b: t.a", "t.c: t.a t.b"], "t.c"), ["t.a", "t.b", "t.c"]);
     }
 }

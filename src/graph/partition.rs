@@ -54,7 +54,9 @@ pub fn partition(
         };
         let earlier = members.iter().filter_map(|member| previous.get(*member).map(String::as_str));
         let name = most_common(earlier, may_keep).map_or_else(|| piece[0].to_string(), str::to_owned);
-        members.into_iter().for_each(|member| partition.add(&name, member));
+        for member in members {
+            partition.add(&name, member);
+        }
     }
     partition
 }
@@ -130,7 +132,9 @@ fn pieces<'a>(resources: &[&'a Address], graph: &Graph) -> Vec<Vec<&'a Address>>
 
 fn most_common<'a>(names: impl Iterator<Item = &'a str>, allowed: impl Fn(&str) -> bool) -> Option<&'a str> {
     let mut votes: BTreeMap<&str, usize> = BTreeMap::new();
-    names.for_each(|name| *votes.entry(name).or_default() += 1);
+    for name in names {
+        *votes.entry(name).or_default() += 1;
+    }
     let winner = votes.into_iter().rev().filter(|(name, _)| allowed(name)).max_by_key(|(_, count)| *count);
     winner.map(|(name, _)| name)
 }

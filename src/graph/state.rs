@@ -63,9 +63,10 @@ impl State {
     pub fn parse(text: &str) -> Result<State, StateError> {
         let file: StateFile = serde_json::from_str(text).map_err(|error| {
             let (line, column) = (error.line(), error.column());
-            match error.to_string().starts_with("recursion limit") {
-                true => StateError::TooDeep { line, column },
-                false => StateError::Malformed { line, column },
+            if error.to_string().starts_with("recursion limit") {
+                StateError::TooDeep { line, column }
+            } else {
+                StateError::Malformed { line, column }
             }
         })?;
         if file.encryption_version.is_some() {

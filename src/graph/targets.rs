@@ -17,11 +17,12 @@ pub fn targets(members: &BTreeSet<Address>, state: &State) -> Vec<String> {
         }
     }
     let widest = |member: &Address| {
-        let scopes = state.instances.contains_key(member).then(|| scopes(member)).into_iter().flatten();
-        scopes
-            .into_iter()
-            .find(|scope| is_whole.get(scope) == Some(&true))
-            .unwrap_or_else(|| member.to_string())
+        if state.instances.contains_key(member)
+            && let Some(scope) = scopes(member).find(|scope| is_whole.get(scope) == Some(&true))
+        {
+            return scope;
+        }
+        member.to_string()
     };
     let targets: BTreeSet<String> = members.iter().map(widest).collect();
     let is_too_long = targets.iter().map(String::len).sum::<usize>() > MOST_BYTES;
