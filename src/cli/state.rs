@@ -12,7 +12,7 @@ use crate::graph::address::Address;
 use crate::hosted::model::protocol::listed_rows;
 use crate::hosted::model::{Document, output_row};
 use crate::hosted::service::Host;
-use crate::hosted::service::rescue::Side;
+use crate::hosted::service::kept_uploads::Side;
 use crate::hosted::store::history::RowChange;
 use crate::ops::context::Context;
 use crate::store::log::LoggedEntry;

@@ -47,7 +47,7 @@ pub(super) async fn resolve_notice(context: &Context) {
 /// Once the new keys are in use, and no sooner: the old ones may not open what this stores.
 pub(super) async fn reseal_hosted_states(context: &Context) {
     if context.config.server.is_some()
-        && let Err(error) = hosted::service::reseal(context).await
+        && let Err(error) = hosted::service::reencrypt(context).await
     {
         tracing::error!(
             "cannot store the hosted states under their new keys; keep `previous_encryption_keys`, and reload again: {error}"

@@ -23,7 +23,7 @@ impl Services {
     pub async fn start(daemon: &Handle) -> Result<Services, DaemonError> {
         let (mut tasks, stop) = (JoinSet::new(), CancellationToken::new());
         if let Some(settings) = daemon.context().config.server.clone() {
-            hosted::service::reseal(&daemon.context()).await?;
+            hosted::service::reencrypt(&daemon.context()).await?;
             tasks.spawn(server::serve(daemon.clone(), settings, stop.clone()).await?);
         }
         tasks.spawn(systemd::keep_informed(daemon.clone(), stop.clone()));

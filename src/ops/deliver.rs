@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 use crate::notify::{Channel, LONGEST_SEND, SendError};
-use crate::store::outbox::{Claim, Next, Outcome};
+use crate::store::outbox::{ClaimedAlert, DeliveryOutcome, NextAlert};
 use crate::store::{Store, StoreError, within};
 
 /// A claim outlasts any attempt, so only a dead or frozen sender loses one.
@@ -96,14 +96,14 @@ impl Sender<'_> {
         while !self.stop.is_cancelled() {
             let next = self.store.claim_alert(name, LEASE, self.is_fresh);
             let claim = match within(PATIENCE_FOR_THE_DATABASE, next).await? {
-                Next::Send(claim) => claim,
-                Next::Busy => return Ok(Some(POLL_WHILE_BUSY)),
-                Next::Wait(wait) => return Ok(Some(wait)),
-                Next::Idle => break,
+                NextAlert::Send(claim) => claim,
+                NextAlert::Busy => return Ok(Some(POLL_WHILE_BUSY)),
+                NextAlert::Wait(wait) => return Ok(Some(wait)),
+                NextAlert::Idle => break,
             };
             self.is_fresh = false;
             let outcome = self.attempt(&claim).await;
-            within(PATIENCE_FOR_THE_DATABASE, self.store.settle_alert(&claim, &outcome)).await?;
+            within(PATIENCE_FOR_THE_DATABASE, self.store.record_delivery(&claim, &outcome)).await?;
             attempts += 1;
             if attempts >= BURST {
                 self.stop.run_until_cancelled(sleep(self.channel.pace())).await;
@@ -112,7 +112,7 @@ impl Sender<'_> {
         Ok(None)
     }
 
-    async fn attempt(&self, claim: &Claim) -> Outcome {
+    async fn attempt(&self, claim: &ClaimedAlert) -> DeliveryOutcome {
         let mut posts = claim.posts.clone();
         let out_of_grace = async {
             self.stop.cancelled().await;
@@ -129,15 +129,15 @@ impl Sender<'_> {
                     Some(warning) => tracing::warn!(channel, "alert delivered, but {warning}"),
                     None => tracing::info!(channel, "alert delivered"),
                 }
-                Outcome::Delivered { posts, warning }
+                DeliveryOutcome::Delivered { posts, warning }
             }
             Err(SendError::Transient { cause, retry_after }) if attempt < MOST_ATTEMPTS => {
                 tracing::warn!(channel, attempt, "alert not delivered, and still queued: {cause}");
-                Outcome::Postponed { error: cause, backoff: backoff(attempt), retry_after }
+                DeliveryOutcome::Postponed { error: cause, backoff: backoff(attempt), retry_after }
             }
             Err(error) => {
                 tracing::error!(channel, attempt, "alert not delivered, and given up: {error}");
-                Outcome::Failed { error: error.to_string() }
+                DeliveryOutcome::Failed { error: error.to_string() }
             }
         }
     }

@@ -39,7 +39,7 @@ use sqlx::{Any, AnyConnection, AnyPool, AssertSqlSafe};
 pub struct Store {
     pool: AnyPool,
     is_postgres: bool,
-    pub(crate) lease_time: Duration,
+    lease_time: Duration,
     /// The lease on which every transaction depends, for the store of a [`turns::Turn`].
     turn: Option<i64>,
 }
@@ -48,9 +48,9 @@ pub struct Store {
 pub struct Transaction {
     pub(crate) sql: sqlx::Transaction<'static, Any>,
     pub(crate) stack: String,
-    pub(crate) lease_time: Duration,
+    lease_time: Duration,
     /// Since when it has kept out every other writer of the database, as it does on SQLite.
-    pub(crate) exclusive_since: Option<Instant>,
+    exclusive_since: Option<Instant>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -117,6 +117,12 @@ impl Store {
         Ok(transaction)
     }
 
+    /// Keeps no writer out. It serves for reading, and for rows that have a lock of their own.
+    pub(crate) async fn begin_unlocked(&self, stack: &str) -> Result<Transaction, StoreError> {
+        let sql = self.transaction().await?;
+        Ok(Transaction { exclusive_since: None, ..self.transaction_on(stack, sql) })
+    }
+
     /// `sql` has locked the stack's row.
     fn transaction_on(&self, stack: &str, sql: sqlx::Transaction<'static, Any>) -> Transaction {
         let exclusive_since = (!self.is_postgres).then(Instant::now);
@@ -129,7 +135,7 @@ impl Store {
     }
 
     /// PostgreSQL ends it if this process freezes inside it. Otherwise its row locks would outlast its leases.
-    pub(crate) async fn transaction(&self) -> Result<sqlx::Transaction<'static, Any>, StoreError> {
+    async fn transaction(&self) -> Result<sqlx::Transaction<'static, Any>, StoreError> {
         if !self.is_postgres {
             return Ok(self.pool.begin().await?);
         }
@@ -150,6 +156,10 @@ impl Store {
 }
 
 impl Transaction {
+    pub(crate) fn lease_time(&self) -> Duration {
+        self.lease_time
+    }
+
     pub async fn commit(mut self) -> Result<(), StoreError> {
         self.make_up_for_blocked_renewals().await?;
         Ok(self.sql.commit().await?)

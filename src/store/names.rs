@@ -117,12 +117,15 @@ async fn records(
     condition: &str,
     values: &[&str],
 ) -> Result<Vec<StackRecord>, StoreError> {
-    let query = sqlx::query_as(AssertSqlSafe(format!(
+    let mut query = sqlx::query_as(AssertSqlSafe(format!(
         "SELECT name, location, state, lineage, primary_name, id_seed, scanned_at FROM stacks
          WHERE {condition} ORDER BY name"
     )));
+    for value in values {
+        query = query.bind(*value);
+    }
     let rows: Vec<(String, String, String, String, String, String, i64)> =
-        values.iter().fold(query, |query, value| query.bind(*value)).fetch_all(connection).await?;
+        query.fetch_all(connection).await?;
     let record =
         |(name, location, state, lineage, primary, seed, at): (String, _, _, _, _, _, _)| StackRecord {
             id_seed: optional_text(seed).unwrap_or_else(|| name.clone()),

@@ -8,7 +8,7 @@ mod status;
 use chrono::{DateTime, Utc};
 use sqlx::AnyConnection;
 
-pub use self::sending::{Claim, Next, Outcome};
+pub use self::sending::{ClaimedAlert, DeliveryOutcome, NextAlert};
 pub use self::status::ChannelStatus;
 use super::{Store, StoreError, Transaction, notices};
 use crate::alert::{self, Alert, Notice, Record, Route, ScanEvents, Scope};
@@ -21,7 +21,7 @@ impl Transaction {
         events: &ScanEvents<'_>,
     ) -> Result<(), StoreError> {
         let decide = |route: &Route, record: &mut Record| alert::after_scan(route, events, record);
-        tell(&mut self.sql, routes, &Scope::stack(events.stack), decide).await
+        queue_for_each_channel(&mut self.sql, routes, &Scope::stack(events.stack), decide).await
     }
 }
 
@@ -34,7 +34,7 @@ impl Store {
             Vec::from_iter(alert::after_notice(route, notice, now, record))
         };
         notices::open(&mut sql, notice).await?;
-        tell(&mut sql, routes, &Scope::notice(&notice.key), decide).await?;
+        queue_for_each_channel(&mut sql, routes, &Scope::notice(&notice.key), decide).await?;
         Ok(sql.commit().await?)
     }
 
@@ -52,8 +52,10 @@ impl Store {
         let now = self.now().await?;
         let mut sql = self.transaction().await?;
         notices::close(&mut sql, key).await?;
-        tell(&mut sql, routes, &scope, |_, record| Vec::from_iter(alert::after_resolution(now, record)))
-            .await?;
+        queue_for_each_channel(&mut sql, routes, &scope, |_, record| {
+            Vec::from_iter(alert::after_resolution(now, record))
+        })
+        .await?;
         Ok(sql.commit().await?)
     }
 
@@ -89,7 +91,7 @@ impl Store {
     }
 }
 
-async fn tell(
+async fn queue_for_each_channel(
     sql: &mut AnyConnection,
     routes: &[Route],
     scope: &Scope,

@@ -10,7 +10,7 @@ use driftd::drift::model::finding::Finding;
 use driftd::notify::Channel;
 use driftd::ops::deliver;
 use driftd::store::Store;
-use driftd::store::outbox::{ChannelStatus, Claim, Next};
+use driftd::store::outbox::{ChannelStatus, ClaimedAlert, NextAlert};
 use serde_json::json;
 use tempfile::TempDir;
 
@@ -62,9 +62,9 @@ impl Bench {
     }
 
     /// Claims the first channel's oldest alert, as another process would.
-    pub async fn claim(&self, lease: Duration) -> Box<Claim> {
+    pub async fn claim(&self, lease: Duration) -> Box<ClaimedAlert> {
         match self.store.claim_alert("c0", lease, true).await.unwrap() {
-            Next::Send(claim) => claim,
+            NextAlert::Send(claim) => claim,
             other => panic!("nothing to claim: {other:?}"),
         }
     }

@@ -5,7 +5,7 @@ use chrono::{TimeDelta, Utc};
 use driftd::alert::Notice;
 use driftd::drift::model::finding::{Finding, Severity};
 use driftd::ops::deliver;
-use driftd::store::outbox::{Next, Outcome};
+use driftd::store::outbox::{DeliveryOutcome, NextAlert};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
@@ -187,9 +187,9 @@ async fn a_claim_that_ran_out_is_taken_over_and_its_late_result_is_dropped(datab
     bench.queue(&[]).await;
     let (lapsed, current) = (bench.claim(Duration::ZERO).await, bench.claim(LONG).await);
     assert_eq!(lapsed.delivery, current.delivery);
-    bench.store.settle_alert(&lapsed, &Outcome::Failed { error: "late".into() }).await.unwrap();
+    bench.store.record_delivery(&lapsed, &DeliveryOutcome::Failed { error: "late".into() }).await.unwrap();
     assert_eq!(bench.counts().await, (2, 0, 0));
-    assert!(matches!(bench.store.claim_alert("c0", LONG, true).await.unwrap(), Next::Busy));
+    assert!(matches!(bench.store.claim_alert("c0", LONG, true).await.unwrap(), NextAlert::Busy));
 }
 
 async fn a_digest_outlasts_a_restart_and_is_sent_once(database: Database) {

@@ -254,8 +254,10 @@ fn split_resource(entry: &str) -> Option<(Address, Vec<(Address, String)>)> {
     let mut groups: Vec<(Option<InstanceKey>, Vec<&str>)> = Vec::new();
     let (mut places, mut seen) = (BTreeMap::new(), BTreeSet::new());
     for text in instances.into_iter().map(RawValue::get) {
-        let object: Object = serde_json::from_str(text).ok().filter(|_| text.starts_with('{'))?;
-        seen.insert((object.index_key.clone(), object.deposed)).then_some(())?;
+        let object: Object = serde_json::from_str(text).ok()?;
+        if !text.starts_with('{') || !seen.insert((object.index_key.clone(), object.deposed)) {
+            return None;
+        }
         let place = *places.entry(object.index_key.clone()).or_insert(groups.len());
         if place == groups.len() {
             groups.push((object.index_key, Vec::new()));

@@ -164,7 +164,9 @@ fn by_block<'a, T>(
     items: impl Iterator<Item = (&'a Address, T)>,
 ) -> BTreeMap<Address, Vec<(&'a Address, T)>> {
     let mut blocks: BTreeMap<Address, Vec<_>> = BTreeMap::new();
-    items.for_each(|item| blocks.entry(item.0.block()).or_default().push(item));
+    for (address, item) in items {
+        blocks.entry(address.block()).or_default().push((address, item));
+    }
     blocks
 }
 

@@ -30,7 +30,9 @@ pub fn stale_rows(wanted: &Rows, moved: &BTreeSet<String>, current: &Document) -
         written.filter_map(|(row, _)| Some(address_of(row)?.resource())).collect();
     let graph = current.graph();
     let mut dependents: BTreeMap<&Address, Vec<&Address>> = BTreeMap::new();
-    graph.edges().for_each(|(resource, needed)| dependents.entry(needed).or_default().push(resource));
+    for (resource, needed) in graph.edges() {
+        dependents.entry(needed).or_default().push(resource);
+    }
     let mut downstream = BTreeSet::new();
     while let Some(resource) = frontier.pop() {
         let next = dependents.remove(&resource).unwrap_or_default();
@@ -115,8 +117,10 @@ impl Recovery {
 
     pub fn merged(&self, upload: &Document, current: &Document, upload_wins: bool) -> Document {
         let mut merged = current.clone();
-        let contested = self.conflicts.iter().filter(|_| upload_wins);
-        self.changes.iter().chain(contested).for_each(|row| merged.take(row, upload));
+        let won = if upload_wins { &self.conflicts[..] } else { &[] };
+        for row in self.changes.iter().chain(won) {
+            merged.take(row, upload);
+        }
         merged.adopt_header(upload);
         merged.serial = current.serial.saturating_add(1);
         merged

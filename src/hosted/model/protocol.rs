@@ -99,13 +99,14 @@ impl fmt::Display for Holder {
             listed_rows(&self.rows)
         )?;
         write!(out, ", as lock {id}")?;
-        self.silent_since.iter().try_for_each(|last| {
+        if let Some(last) = self.silent_since {
             let last = last.format("%H:%M:%S UTC");
             write!(
                 out,
                 "; it has been silent since {last}: if its engine has ended too, use `force-unlock {id}`"
-            )
-        })
+            )?;
+        }
+        Ok(())
     }
 }
 

@@ -4,6 +4,7 @@ use super::{Host, busy_with};
 use crate::hosted::model::Document;
 use crate::hosted::store::Writer;
 use crate::hosted::store::history::RowChange;
+use crate::hosted::store::runs::Run;
 use crate::ops::OpError;
 
 impl Host {
@@ -18,11 +19,10 @@ impl Host {
         let is_behind =
             !current.is_empty() && !is_foreign && document.serial <= current.serial && document != current;
         if !force && (is_foreign || is_behind) {
-            let why = match is_foreign {
-                true => "it has another lineage".to_owned(),
-                false => {
-                    format!("its serial {} is not after the state's {}", document.serial, current.serial)
-                }
+            let why = if is_foreign {
+                "it has another lineage".to_owned()
+            } else {
+                format!("its serial {} is not after the state's {}", document.serial, current.serial)
             };
             return Err(OpError::Refused(format!(
                 "the file does not continue the state of {}: {why}; pass --force to replace that state",
@@ -34,18 +34,18 @@ impl Host {
             document.serial = current.serial.saturating_add(1);
         }
         let writer = Writer { actor: &self.context.actor, who: "", operation: "import", run: "" };
-        let version = self.write(&mut transaction, (&current, &document), &writer).await?;
+        let version = self.write(&mut transaction, &current, &document, &writer).await?;
         transaction.commit().await?;
         Ok(version)
     }
 
     pub async fn changes_to(&self, row: &str, limit: i64) -> Result<Vec<RowChange>, OpError> {
-        Ok(self.context.store.read_state(&self.graph).await?.changes_to(row, limit).await?)
+        Ok(self.begin_reading().await?.changes_to(row, limit).await?)
     }
 
     pub async fn force_unlock(&self, id: &str) -> Result<(), OpError> {
         let mut transaction = self.begin().await?;
-        let Some((lease, run)) = transaction.run(id).await?.and_then(|run| Some((run.lease?, run))) else {
+        let Some(run @ Run { lease: Some(lease), .. }) = transaction.find_run(id).await? else {
             let name = &self.name;
             return Err(OpError::NotFound(format!(
                 "{name} has no lock {id:?}; `driftd state unlock {name}` lists them"

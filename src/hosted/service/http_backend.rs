@@ -74,12 +74,12 @@ impl Host {
         let mut transaction = self.begin().await?;
         let holders = transaction.holders().await?;
         let id = if info.id.is_empty() { only_candidate(&holders) } else { &info.id };
-        let Some(run) = transaction.run(id).await? else { return Ok(holders) };
+        let Some(run) = transaction.find_run(id).await? else { return Ok(holders) };
         let Some(lease) = run.lease else { return Ok(Vec::new()) };
         if info.operation.is_empty() || run.actor != self.context.actor || run.engine_lock != run.id {
             self.release_by_force(transaction, &run, lease).await?;
         } else {
-            transaction.release(lease).await?;
+            transaction.release_lease(lease).await?;
             transaction.commit().await?;
             self.resolve_cut_short().await?;
         }
@@ -93,8 +93,9 @@ impl Host {
         if upload == current {
             return Ok(Upload::Stored(transaction.state_version().await?));
         }
-        let (actor, id) = (&self.context.actor, lock.unwrap_or_default());
-        let run = transaction.run(id).await?.filter(|run| run.actor == *actor && run.engine_lock == id);
+        let actor = &self.context.actor;
+        let id = lock.unwrap_or_default();
+        let run = transaction.find_run(id).await?.filter(|run| run.actor == *actor && run.engine_lock == id);
         // A run that has lost its lock may have begun before the state got this lineage.
         let has_lost_its_lock = run.as_ref().is_some_and(|run| run.lease.is_none());
         if !current.is_empty() && upload.lineage != current.lineage && !has_lost_its_lock {
@@ -126,11 +127,11 @@ impl Host {
                 Some(base) => base,
                 None => transaction.version_before(upload.serial).await?,
             };
-            return self.keep(transaction, &upload, id, base, reason).await;
+            return self.keep_upload(transaction, &upload, id, base, reason).await;
         }
         let (who, operation) = run.as_ref().map_or(("", "unlocked write"), |run| (&run.who, &run.operation));
         let writer = Writer { actor, who, operation, run: id };
-        let version = self.write(&mut transaction, (&current, &upload), &writer).await?;
+        let version = self.write(&mut transaction, &current, &upload, &writer).await?;
         transaction.commit().await?;
         Ok(Upload::Stored(version))
     }
@@ -156,7 +157,7 @@ impl Host {
         let mut rows = transaction.rows_of(lease).await?;
         rows.retain(|_, access| *access == Access::Write);
         let rows = listed_rows(rows.keys());
-        transaction.release(lease).await?;
+        transaction.release_lease(lease).await?;
         let detail = json!({ "lock": run.id, "who": run.who, "rows": rows, "reason": how });
         let actor = &self.context.actor;
         transaction.log(&Entry { kind: EntryKind::LockBroken, actor, subject: "", detail }).await?;
@@ -182,7 +183,7 @@ impl Host {
         transaction: &mut Transaction,
         id: &str,
     ) -> Result<Option<Run>, OpError> {
-        match transaction.run(id).await? {
+        match transaction.find_run(id).await? {
             Some(run) if run.lease.is_some() && run.actor != self.context.actor => {
                 Err(OpError::Busy(format!("the lock {id} belongs to the token {}", run.actor)))
             }

@@ -25,11 +25,11 @@ pub enum Side {
 
 impl Host {
     pub async fn kept_uploads(&self) -> Result<Vec<KeptUpload>, OpError> {
-        Ok(self.context.store.read_state(&self.graph).await?.kept_uploads().await?)
+        Ok(self.begin_reading().await?.kept_uploads().await?)
     }
 
     pub async fn kept_text(&self, id: i64) -> Result<String, OpError> {
-        let mut transaction = self.context.store.read_state(&self.graph).await?;
+        let mut transaction = self.begin_reading().await?;
         self.find_kept(&mut transaction, id).await?;
         Ok(transaction.kept_text(id, &self.cipher).await?)
     }
@@ -40,8 +40,8 @@ impl Host {
         let kept = self.find_kept(&mut transaction, id).await?;
         let upload = Document::parse(&transaction.kept_text(id, &self.cipher).await?)
             .map_err(|error| StoreError::Damaged(error.to_string()))?;
-        let (snapshot, current) =
-            (transaction.document(kept.base, &self.cipher).await?, self.current(&mut transaction).await?);
+        let snapshot = transaction.document(kept.base, &self.cipher).await?;
+        let current = self.current(&mut transaction).await?;
         if upload.is_encrypted() || current.is_encrypted() {
             return Err(OpError::Refused(format!(
                 "an encrypted state cannot be merged; get the upload with `driftd state export {} --upload {id}`, \
@@ -71,15 +71,16 @@ impl Host {
             let operation = format!("recovery of upload {id}");
             let writer =
                 Writer { actor: &self.context.actor, who: "", operation: &operation, run: &kept.run };
-            self.write(&mut transaction, (&current, &next), &writer).await?;
+            self.write(&mut transaction, &current, &next, &writer).await?;
         }
-        self.settle(transaction, id, "recovered").await.map(|()| rows)
+        self.close_upload(transaction, id, "recovered").await?;
+        Ok(rows)
     }
 
     pub async fn discard(&self, id: i64) -> Result<(), OpError> {
         let mut transaction = self.begin().await?;
         self.find_kept(&mut transaction, id).await?;
-        self.settle(transaction, id, "discarded").await
+        self.close_upload(transaction, id, "discarded").await
     }
 
     /// Takes in a state that an engine could not upload before it ended, and releases that engine's lock.
@@ -91,9 +92,9 @@ impl Host {
             None => transaction.version_before(upload.serial).await?,
             Some(id) => {
                 let unknown = || OpError::NotFound(format!("{} has had no lock {id:?}", self.name));
-                let run = transaction.run(id).await?.ok_or_else(unknown)?;
+                let run = transaction.find_run(id).await?.ok_or_else(unknown)?;
                 if let Some(lease) = run.lease {
-                    transaction.release(lease).await?;
+                    transaction.release_lease(lease).await?;
                 }
                 run.base
             }
@@ -103,11 +104,12 @@ impl Host {
         }
         let run = lock.unwrap_or_default();
         let id = self.store_kept(transaction, &upload, run, base, FROM_A_FILE).await?;
-        self.context.resolve(&self.graph, &super::runs::unstored(run)).await.map(|()| id)
+        self.context.resolve(&self.graph, &super::runs::unstored(run)).await?;
+        Ok(id)
     }
 
     /// `base` is the version that the writer started from.
-    pub(super) async fn keep(
+    pub(super) async fn keep_upload(
         &self,
         transaction: Transaction,
         upload: &Document,
@@ -135,7 +137,8 @@ impl Host {
         base: i64,
         reason: &str,
     ) -> Result<i64, OpError> {
-        let (text, actor) = (upload.render().map_err(StoreError::from)?, &self.context.actor);
+        let text = upload.render().map_err(StoreError::from)?;
+        let actor = &self.context.actor;
         let kept = KeptUpload {
             run: run.into(),
             actor: actor.clone(),
@@ -146,16 +149,22 @@ impl Host {
         // Each of a run's uploads extends the one before, so only its last is kept.
         let is_of_a_run = !run.is_empty() && reason != FROM_A_FILE;
         let digest = self.context.key.digest(if is_of_a_run { run } else { &text });
-        let id = transaction.keep_upload(&kept, (&text, &digest), &self.cipher).await?;
+        let id = transaction.keep_upload(&kept, &text, &digest, &self.cipher).await?;
         let detail = json!({ "upload": id, "lock": run, "reason": reason });
         transaction.log(&Entry { kind: EntryKind::UploadKept, actor, subject: "", detail }).await?;
         transaction.commit().await?;
         Ok(id)
     }
 
-    async fn settle(&self, mut transaction: Transaction, id: i64, outcome: &str) -> Result<(), OpError> {
+    async fn close_upload(
+        &self,
+        mut transaction: Transaction,
+        id: i64,
+        outcome: &str,
+    ) -> Result<(), OpError> {
         transaction.drop_upload(id).await?;
-        let (actor, detail) = (&self.context.actor, json!({ "upload": id, "outcome": outcome }));
+        let actor = &self.context.actor;
+        let detail = json!({ "upload": id, "outcome": outcome });
         transaction.log(&Entry { kind: EntryKind::UploadSettled, actor, subject: "", detail }).await?;
         transaction.commit().await?;
         self.context.resolve(&self.graph, &topic(id)).await

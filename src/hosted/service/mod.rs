@@ -1,11 +1,11 @@
 //! The server's side of hosted state. Each operation is one database transaction, and can be repeated.
 //!
-//! `stock` serves unmodified engines, `runs` serves `driftd apply` and reverts, `rescue` looks after
-//! uploads that could not be stored, and `admin` serves `driftd state`.
+//! `http_backend` serves unmodified engines, `runs` serves `driftd apply` and reverts, `kept_uploads` looks
+//! after uploads that could not be stored, and `admin` serves `driftd state`.
 
 mod admin;
 pub mod http_backend;
-pub mod rescue;
+pub mod kept_uploads;
 pub mod runs;
 
 use secrecy::ExposeSecret;
@@ -51,17 +51,17 @@ pub async fn check_keys(context: &Context) -> Result<(), OpError> {
     for state in &context.config.hosted_states {
         let host = Host::open(context, &state.name)?;
         // Never committed: the keys that are in use may not open what this stores.
-        host.begin().await?.reseal(&host.cipher).await?;
+        host.begin().await?.reencrypt(&host.cipher).await?;
     }
     Ok(())
 }
 
 /// Brings what is stored under each state's current key.
-pub async fn reseal(context: &Context) -> Result<(), OpError> {
+pub async fn reencrypt(context: &Context) -> Result<(), OpError> {
     for state in &context.config.hosted_states {
         let host = Host::open(context, &state.name)?;
         let mut transaction = host.begin().await?;
-        let rows = transaction.reseal(&host.cipher).await?;
+        let rows = transaction.reencrypt(&host.cipher).await?;
         transaction.commit().await?;
         if rows > 0 {
             tracing::info!("{}: the key has changed; stored {} anew", host.graph, count(rows, "row"));
@@ -79,15 +79,12 @@ impl Host {
     pub fn open(context: &Context, name: &str) -> Result<Host, OpError> {
         let states = &context.config.hosted_states;
         let Some(state) = states.iter().find(|state| state.name == name) else {
-            return Err(OpError::NotFound(match states.is_empty() {
-                true => format!(
-                    "no state called {name:?} is hosted; pass --config with a [[hosted_state]] of that name"
-                ),
-                false => format!(
-                    "no state called {name:?} is hosted; there are: {}",
-                    listed(states.iter().map(|state| &state.name))
-                ),
-            }));
+            let advice = if states.is_empty() {
+                "pass --config with a [[hosted_state]] of that name".to_owned()
+            } else {
+                format!("there are: {}", listed(states.iter().map(|state| &state.name)))
+            };
+            return Err(OpError::NotFound(format!("no state called {name:?} is hosted; {advice}")));
         };
         let read = |secret: &Secret| {
             let refuse =
@@ -110,7 +107,7 @@ impl Host {
 
     /// The state file at `version`, or at the newest. None while there is no state.
     pub async fn read(&self, version: Option<i64>) -> Result<Option<String>, OpError> {
-        let mut transaction = self.context.store.read_state(&self.graph).await?;
+        let mut transaction = self.begin_reading().await?;
         let newest = transaction.state_version().await?;
         let version = version.unwrap_or(newest);
         if !(0..=newest).contains(&version) {
@@ -121,11 +118,14 @@ impl Host {
         }
         let document = transaction.document(version, &self.cipher).await?;
         drop(transaction);
-        Ok((!document.is_empty()).then(|| document.render()).transpose().map_err(StoreError::from)?)
+        if document.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(document.render().map_err(StoreError::from)?))
     }
 
     pub async fn status(&self, since: Option<i64>) -> Result<Status, OpError> {
-        let mut transaction = self.context.store.read_state(&self.graph).await?;
+        let mut transaction = self.begin_reading().await?;
         // In this order, a run that ends between the two looks is caught by the second.
         let holders = transaction.holders().await?;
         let moved = match since {
@@ -148,7 +148,12 @@ impl Host {
     }
 
     async fn begin(&self) -> Result<Transaction, StoreError> {
-        self.context.store.begin_state(&self.graph).await
+        self.context.store.begin_hosted(&self.graph).await
+    }
+
+    /// Waits for nobody.
+    async fn begin_reading(&self) -> Result<Transaction, StoreError> {
+        self.context.store.begin_unlocked(&self.graph).await
     }
 
     async fn current(&self, transaction: &mut Transaction) -> Result<Document, StoreError> {
@@ -160,15 +165,14 @@ impl Host {
     async fn write(
         &self,
         transaction: &mut Transaction,
-        (current, next): (&Document, &Document),
+        current: &Document,
+        next: &Document,
         writer: &Writer<'_>,
     ) -> Result<i64, StoreError> {
-        match current == next {
-            true => transaction.state_version().await,
-            false => {
-                transaction.write_document((current, next), writer, &self.cipher, &self.context.key).await
-            }
+        if current == next {
+            return transaction.state_version().await;
         }
+        transaction.write_document(current, next, writer, &self.cipher, &self.context.key).await
     }
 
     /// What it tells of is in the log already, so a failure to queue it fails nothing.

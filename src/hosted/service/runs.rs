@@ -4,7 +4,7 @@
 //! A run is claimed, its engine locks, uploads and unlocks, and then the run is ended.
 
 use super::http_backend::{LockInfo, label};
-use super::rescue::give_a_lineage;
+use super::kept_uploads::give_a_lineage;
 use super::{Host, Upload};
 use crate::graph::locks::{Access, Purpose, WHOLE_GRAPH};
 use crate::hosted::model::merge::{merge, new_outputs, stale_rows};
@@ -36,7 +36,7 @@ impl Host {
             Some(run) if !run.engine_lock.is_empty() => {
                 return Err(OpError::Busy("this plan has been applied already; plan again".into()));
             }
-            Some(Run { lease: Some(lease), .. }) => transaction.release(lease).await?,
+            Some(Run { lease: Some(lease), .. }) => transaction.release_lease(lease).await?,
             _ => {}
         }
         let run = Run {
@@ -50,7 +50,8 @@ impl Host {
         if let Err(holders) = transaction.start_run(&run, claim.purpose, &claim.rows).await? {
             return Ok(Some(Refusal::Locked(holders)));
         }
-        let (newest, is_whole) = (transaction.state_version().await?, claim.rows.contains_key(WHOLE_GRAPH));
+        let newest = transaction.state_version().await?;
+        let is_whole = claim.rows.contains_key(WHOLE_GRAPH);
         let cannot_be_split = is_whole || transaction.state_is_encrypted().await?;
         if name.base > newest || (cannot_be_split && (name.base != newest || !is_whole)) {
             return Ok(Some(Refusal::Stale([WHOLE_GRAPH.to_owned()].into())));
@@ -97,7 +98,9 @@ impl Host {
     pub async fn unlock_run(&self, name: &RunName<'_>, info: &LockInfo) -> Result<(), OpError> {
         let mut transaction = self.begin().await?;
         let run = self.own_run(&mut transaction, name.id).await?;
-        if let Some(lease) = run.filter(|run| run.engine_lock == info.id).and_then(|run| run.lease) {
+        if let Some(Run { lease: Some(lease), engine_lock, .. }) = run
+            && engine_lock == info.id
+        {
             transaction.engine_ended(lease).await?;
         }
         Ok(transaction.commit().await?)
@@ -117,16 +120,17 @@ impl Host {
         if !snapshot.is_empty() && upload.lineage != snapshot.lineage {
             return Ok(Upload::Refused("the upload has another lineage than this run's snapshot".into()));
         }
-        let Some((lease, run)) = run.and_then(|run| Some((run.lease?, run))) else {
+        let Some(run @ Run { lease: Some(lease), .. }) = run else {
             return self
-                .keep(transaction, &upload, name.id, name.base, "its run had lost its locks".into())
+                .keep_upload(transaction, &upload, name.id, name.base, "its run had lost its locks".into())
                 .await;
         };
         // A request that was held up, and overtaken by the engine's next one.
         if upload.serial < run.serial && !is_last {
             return Ok(Upload::Stored(transaction.state_version().await?));
         }
-        let (held, current) = (transaction.rows_of(lease).await?, self.current(&mut transaction).await?);
+        let held = transaction.rows_of(lease).await?;
+        let current = self.current(&mut transaction).await?;
         let merged = if held.get(WHOLE_GRAPH) == Some(&Access::Write) {
             // An encrypted state has its serial inside too.
             let least = if upload.is_encrypted() { 0 } else { current.serial.saturating_add(1) };
@@ -141,9 +145,9 @@ impl Host {
         let next = match merged {
             Ok(next) if next.rows == current.rows => current.clone(),
             Ok(next) => next,
-            Err(reason) => return self.keep(transaction, &upload, name.id, name.base, reason).await,
+            Err(reason) => return self.keep_upload(transaction, &upload, name.id, name.base, reason).await,
         };
-        let version = self.write(&mut transaction, (&current, &next), &writer(&run)).await?;
+        let version = self.write(&mut transaction, &current, &next, &writer(&run)).await?;
         transaction.note_upload(lease, upload.serial).await?;
         transaction.commit().await?;
         Ok(Upload::Stored(version))
@@ -174,7 +178,7 @@ impl Host {
         if !ending.outputs.is_empty() {
             self.store_outputs(&mut transaction, &run, lease, ending).await?;
         }
-        transaction.release(lease).await?;
+        transaction.release_lease(lease).await?;
         Ok(transaction.commit().await?)
     }
 
@@ -186,7 +190,8 @@ impl Host {
         lease: i64,
         ending: Ending,
     ) -> Result<(), OpError> {
-        let (held, current) = (transaction.rows_of(lease).await?, self.current(transaction).await?);
+        let held = transaction.rows_of(lease).await?;
+        let current = self.current(transaction).await?;
         let mut next = Document { serial: current.serial.saturating_add(1), ..current.clone() };
         for (name, entry) in ending.outputs {
             let row = output_row(&name);
@@ -201,7 +206,7 @@ impl Host {
             };
         }
         if next.rows != current.rows && !current.is_empty() && !current.is_encrypted() {
-            self.write(transaction, (&current, &next), &writer(run)).await?;
+            self.write(transaction, &current, &next, &writer(run)).await?;
         }
         Ok(())
     }
@@ -211,12 +216,12 @@ impl Host {
         transaction: &mut Transaction,
         name: &RunName<'_>,
     ) -> Result<(Run, i64), OpError> {
-        let run = self.own_run(transaction, name.id).await?;
-        let live =
-            run.filter(|run| run.base == name.base).and_then(|run| run.lease.map(|lease| (run, lease)));
-        live.ok_or_else(|| {
-            OpError::Busy("this run holds no locks: they ran out, or were released by force".into())
-        })
+        match self.own_run(transaction, name.id).await? {
+            Some(run @ Run { lease: Some(lease), .. }) if run.base == name.base => Ok((run, lease)),
+            _ => {
+                Err(OpError::Busy("this run holds no locks: they ran out, or were released by force".into()))
+            }
+        }
     }
 }
 

@@ -63,7 +63,7 @@ impl Transaction {
     }
 
     /// Stores anew every body that is not under the current key, and says how many there were.
-    pub async fn reseal(&mut self, cipher: &Cipher) -> Result<usize, StoreError> {
+    pub async fn reencrypt(&mut self, cipher: &Cipher) -> Result<usize, StoreError> {
         let (pattern, should_match) = cipher.up_to_date();
         let test = if should_match { "NOT LIKE" } else { "LIKE" };
         let upload_row = format!("'{UPLOAD_ROW}'");

@@ -53,8 +53,8 @@ macro_rules! retiring {
 
 impl Store {
     /// Keeps every other writer of this state out, those that lock rows included.
-    pub async fn begin_state(&self, stack: &str) -> Result<Transaction, StoreError> {
-        let mut transaction = self.read_state(stack).await?;
+    pub async fn begin_hosted(&self, stack: &str) -> Result<Transaction, StoreError> {
+        let mut transaction = self.begin_unlocked(stack).await?;
         sqlx::query(
             "INSERT INTO hosted_states (stack) VALUES ($1)
              ON CONFLICT (stack) DO UPDATE SET version = hosted_states.version",
@@ -63,16 +63,6 @@ impl Store {
         .execute(&mut *transaction.sql)
         .await?;
         Ok(transaction)
-    }
-
-    /// Waits for nobody, and is only for reading.
-    pub async fn read_state(&self, stack: &str) -> Result<Transaction, StoreError> {
-        Ok(Transaction {
-            sql: self.transaction().await?,
-            stack: stack.to_owned(),
-            lease_time: self.lease_time,
-            exclusive_since: None,
-        })
     }
 }
 
@@ -119,7 +109,8 @@ impl Transaction {
     /// Stores the rows in which `next` differs from `current` as a new version, and gives its number.
     pub async fn write_document(
         &mut self,
-        (current, next): (&Document, &Document),
+        current: &Document,
+        next: &Document,
         writer: &Writer<'_>,
         cipher: &Cipher,
         key: &DigestKey,
@@ -130,7 +121,8 @@ impl Transaction {
         .bind(&self.stack)
         .fetch_one(&mut *self.sql)
         .await?;
-        let (stack, changed) = (self.stack.clone(), current.differences(next));
+        let stack = self.stack.clone();
+        let changed = current.differences(next);
         let cells = |row: &str| [Cell::text(&stack), Cell::text(row), Cell::Integer(version)];
 
         let replaced = changed.iter().filter(|row| current.rows.contains_key(**row));
@@ -142,8 +134,8 @@ impl Transaction {
         }
         let (mut instances, mut parts) = (Vec::new(), Vec::new());
         for (row, body) in changed.iter().filter_map(|row| next.rows.get_key_value(*row)) {
-            let ([stack_cell, row_cell, version], sealed) =
-                (cells(row), Cell::Text(cipher.seal(&stack, row, body)?));
+            let [stack_cell, row_cell, version] = cells(row);
+            let sealed = Cell::Text(cipher.seal(&stack, row, body)?);
             match address_of(row) {
                 None => parts.push([stack_cell, row_cell, version, sealed]),
                 Some(address) => {

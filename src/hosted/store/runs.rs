@@ -72,7 +72,7 @@ impl Transaction {
         Ok(Ok(token))
     }
 
-    pub async fn run(&mut self, id: &str) -> Result<Option<Run>, StoreError> {
+    pub async fn find_run(&mut self, id: &str) -> Result<Option<Run>, StoreError> {
         let row: Option<(_, _, _, _, i64, _, i64, i64)> = sqlx::query_as(
             "SELECT actor, who, operation, base, serial, engine_lock, COALESCE(leases.token, 0), COALESCE(expires_at, 0)
              FROM state_runs
@@ -117,12 +117,12 @@ impl Transaction {
             .bind(engine_lock)
             .execute(&mut *self.sql)
             .await?;
-        self.extend(lease, FOREVER, false).await
+        self.extend_lease(lease, FOREVER, false).await
     }
 
     /// The run's driftd may have more to store, so the locks stay for as long as it reports.
     pub async fn engine_ended(&mut self, lease: i64) -> Result<(), StoreError> {
-        self.extend(lease, self.patience(), true).await
+        self.extend_lease(lease, self.patience(), true).await
     }
 
     pub async fn heartbeat(&mut self, lease: i64) -> Result<(), StoreError> {
@@ -130,7 +130,7 @@ impl Transaction {
             .bind(lease)
             .execute(&mut *self.sql)
             .await?;
-        self.extend(lease, self.patience(), false).await
+        self.extend_lease(lease, self.patience(), false).await
     }
 
     pub async fn note_upload(&mut self, lease: i64, serial: u64) -> Result<(), StoreError> {
@@ -142,17 +142,17 @@ impl Transaction {
         Ok(())
     }
 
-    pub async fn release(&mut self, lease: i64) -> Result<(), StoreError> {
+    pub async fn release_lease(&mut self, lease: i64) -> Result<(), StoreError> {
         sqlx::query("DELETE FROM leases WHERE token = $1").bind(lease).execute(&mut *self.sql).await?;
         Ok(())
     }
 
     /// In milliseconds: how long a run may go without a heartbeat before it counts as silent.
     fn patience(&self) -> i64 {
-        milliseconds(self.lease_time.max(HEARTBEAT * 3))
+        milliseconds(self.lease_time().max(HEARTBEAT * 3))
     }
 
-    async fn extend(&mut self, lease: i64, from_now: i64, may_shorten: bool) -> Result<(), StoreError> {
+    async fn extend_lease(&mut self, lease: i64, from_now: i64, may_shorten: bool) -> Result<(), StoreError> {
         let extended = sqlx::query(
             "UPDATE leases SET expires_at = CASE WHEN expires_at > $3 THEN expires_at
                  ELSE (SELECT now_ms FROM clock) + $2 END WHERE token = $1",

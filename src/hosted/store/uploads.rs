@@ -27,7 +27,8 @@ impl Transaction {
     pub async fn keep_upload(
         &mut self,
         upload: &KeptUpload,
-        (text, digest): (&str, &str),
+        text: &str,
+        digest: &str,
         cipher: &Cipher,
     ) -> Result<i64, StoreError> {
         let body = cipher.seal(&self.stack, UPLOAD_ROW, text)?;

@@ -125,9 +125,11 @@ impl Store {
                  WHERE l.stack <> $1 AND l.{column} IN ({})",
                 places.join(", ")
             );
-            let query = sqlx::query_as(AssertSqlSafe(query)).bind(except);
-            let rows: Vec<Row> =
-                batch.iter().fold(query, |query, value| query.bind(value)).fetch_all(&self.pool).await?;
+            let mut query = sqlx::query_as(AssertSqlSafe(query)).bind(except);
+            for value in batch {
+                query = query.bind(value);
+            }
+            let rows: Vec<Row> = query.fetch_all(&self.pool).await?;
             for (stack, address, provider, account, region, id, configuration, values) in rows {
                 let [account, region, id] = [account, region, id].map(optional_text);
                 found.push(Located {

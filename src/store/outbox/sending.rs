@@ -14,8 +14,8 @@ use crate::store::{Store, StoreError};
 
 /// What a channel's sender is to do.
 #[derive(Debug)]
-pub enum Next {
-    Send(Box<Claim>),
+pub enum NextAlert {
+    Send(Box<ClaimedAlert>),
     /// Another sender has the oldest alert.
     Busy,
     /// The oldest alert is not to be tried for this long.
@@ -25,7 +25,7 @@ pub enum Next {
 
 /// The sole right to send one alert, for a while.
 #[derive(Debug)]
-pub struct Claim {
+pub struct ClaimedAlert {
     id: i64,
     channel: String,
     /// Counts from 1.
@@ -37,7 +37,7 @@ pub struct Claim {
 }
 
 #[derive(Debug)]
-pub enum Outcome {
+pub enum DeliveryOutcome {
     Delivered {
         posts: Vec<Post>,
         warning: Option<String>,
@@ -61,7 +61,7 @@ impl Store {
         channel: &str,
         lease: Duration,
         skip_backoff: bool,
-    ) -> Result<Next, StoreError> {
+    ) -> Result<NextAlert, StoreError> {
         let oldest: Option<(i64, i64, i64, i64, i64)> = sqlx::query_as(
             "SELECT id, attempts, retry_at, held_until, now_ms FROM outbox, clock
              WHERE channel = $1 AND status = 'queued' ORDER BY id LIMIT 1",
@@ -69,14 +69,14 @@ impl Store {
         .bind(channel)
         .fetch_optional(&self.pool)
         .await?;
-        let Some((id, attempts, retry_at, held_until, now)) = oldest else { return Ok(Next::Idle) };
+        let Some((id, attempts, retry_at, held_until, now)) = oldest else { return Ok(NextAlert::Idle) };
         let ready_at = if skip_backoff { held_until } else { held_until.max(retry_at) };
         if ready_at > now {
             let is_claimed = retry_at == 0;
             return Ok(if is_claimed {
-                Next::Busy
+                NextAlert::Busy
             } else {
-                Next::Wait(Duration::from_millis(ready_at.abs_diff(now)))
+                NextAlert::Wait(Duration::from_millis(ready_at.abs_diff(now)))
             });
         }
         let claimed: Vec<(String, String)> = sqlx::query_as(
@@ -90,7 +90,7 @@ impl Store {
         .fetch_all(&self.pool)
         .await?;
         let Some((delivery, alert)) = claimed.into_iter().next() else {
-            return Ok(Next::Busy);
+            return Ok(NextAlert::Busy);
         };
         let Ok(alert) = serde_json::from_str::<Alert>(&alert) else {
             // Left queued, it would hold up the channel for ever.
@@ -100,7 +100,7 @@ impl Store {
                 .bind(now)
                 .execute(&self.pool)
                 .await?;
-            return Ok(Next::Wait(Duration::ZERO));
+            return Ok(NextAlert::Wait(Duration::ZERO));
         };
         let posts: Option<String> =
             sqlx::query_scalar("SELECT posts FROM alert_posts WHERE channel = $1 AND scope = $2")
@@ -110,24 +110,34 @@ impl Store {
                 .await?;
         // Without them, an all-clear is posted as a message of its own.
         let posts = posts.and_then(|posts| serde_json::from_str(&posts).ok()).unwrap_or_default();
-        let (channel, attempt) = (channel.to_owned(), attempts + 1);
-        Ok(Next::Send(Box::new(Claim { id, channel, attempt, delivery, alert, posts })))
+        Ok(NextAlert::Send(Box::new(ClaimedAlert {
+            id,
+            channel: channel.to_owned(),
+            attempt: attempts + 1,
+            delivery,
+            alert,
+            posts,
+        })))
     }
 
     /// Ends a claim. Nothing is written if another sender has taken the alert over.
-    pub async fn settle_alert(&self, claim: &Claim, outcome: &Outcome) -> Result<(), StoreError> {
+    pub async fn record_delivery(
+        &self,
+        claim: &ClaimedAlert,
+        outcome: &DeliveryOutcome,
+    ) -> Result<(), StoreError> {
         let now = self.now().await?.timestamp_millis();
         let (status, error, retry_at, held_until, finished_at) = match outcome {
-            Outcome::Delivered { warning, .. } => {
+            DeliveryOutcome::Delivered { warning, .. } => {
                 ("delivered", warning.as_deref().unwrap_or_default(), 0, 0, now)
             }
-            Outcome::Postponed { error, backoff, retry_after } => {
+            DeliveryOutcome::Postponed { error, backoff, retry_after } => {
                 ("queued", error.as_str(), now + milliseconds(*backoff), now + milliseconds(*retry_after), 0)
             }
-            Outcome::Failed { error } => ("failed", error.as_str(), 0, 0, now),
+            DeliveryOutcome::Failed { error } => ("failed", error.as_str(), 0, 0, now),
         };
         let mut sql = self.transaction().await?;
-        let settled = sqlx::query(
+        let updated = sqlx::query(
             "UPDATE outbox SET status = $3, error = $4, retry_at = $5, held_until = $6, finished_at = $7
              WHERE id = $1 AND attempts = $2 AND status = 'queued'",
         )
@@ -141,11 +151,11 @@ impl Store {
         .execute(&mut *sql)
         .await?;
         match outcome {
-            _ if settled.rows_affected() == 0 => {}
-            Outcome::Delivered { posts, .. } if *posts != claim.posts => {
+            _ if updated.rows_affected() == 0 => {}
+            DeliveryOutcome::Delivered { posts, .. } if *posts != claim.posts => {
                 save_posts(&mut sql, claim, posts).await?
             }
-            Outcome::Failed { .. } => {
+            DeliveryOutcome::Failed { .. } => {
                 let scopes = claim.alert.items.iter().map(|item| Scope::of(&claim.alert, item).to_string());
                 for scope in scopes.collect::<BTreeSet<_>>() {
                     let mut record = lock_record(&mut sql, &claim.channel, &scope).await?;
@@ -159,7 +169,7 @@ impl Store {
     }
 }
 
-async fn save_posts(sql: &mut AnyConnection, claim: &Claim, posts: &[Post]) -> Result<(), StoreError> {
+async fn save_posts(sql: &mut AnyConnection, claim: &ClaimedAlert, posts: &[Post]) -> Result<(), StoreError> {
     let (channel, scope) = (&claim.channel, scope_of_posts(&claim.alert));
     let statement = if posts.is_empty() {
         sqlx::query("DELETE FROM alert_posts WHERE channel = $1 AND scope = $2").bind(channel).bind(scope)
