@@ -3,50 +3,28 @@
 /// No variant quotes the file, which may hold secrets.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum TextError {
-    #[error("line {line} is not valid UTF-8; save the file as UTF-8")]
-    InvalidUtf8 { line: usize },
-    #[error("the file looks like UTF-16 but is damaged or cut off; save it again as UTF-8")]
-    InvalidUtf16,
-    #[error("the file is not UTF-8 or UTF-16 text; check that it is the right file, and save it as UTF-8")]
-    NotText,
+    #[error("line {line} is not valid {encoding}; save the file as UTF-8")]
+    Malformed { line: usize, encoding: &'static str },
+    #[error(
+        "the file has NUL characters, so it is either UTF-16 without a byte-order mark or not text; save it as UTF-8"
+    )]
+    Nul,
 }
 
-/// Reads UTF-8, or UTF-16 in either byte order. A byte-order mark is optional, and is dropped.
-pub fn decode(mut bytes: Vec<u8>) -> Result<String, TextError> {
-    let text = match bytes.as_slice() {
-        [0xFF, 0xFE, rest @ ..] => decode_utf16(rest, u16::from_le_bytes),
-        [0xFE, 0xFF, rest @ ..] => decode_utf16(rest, u16::from_be_bytes),
-        [0xEF, 0xBB, 0xBF, ..] => {
-            bytes.drain(..3);
-            decode_utf8(bytes)
-        }
-        _ if !bytes.contains(&0) => return decode_utf8(bytes),
-        // The files read here are mostly ASCII, which UTF-16 pads with a zero byte on one side.
-        _ if is_padded(&bytes, 1) => decode_utf16(&bytes, u16::from_le_bytes),
-        _ if is_padded(&bytes, 0) => decode_utf16(&bytes, u16::from_be_bytes),
-        _ => Err(TextError::NotText),
-    }?;
-    if text.contains('\0') { Err(TextError::NotText) } else { Ok(text) }
-}
-
-/// Whether at least a quarter of the byte pairs are zero on `side` alone, and fewer on the other.
-fn is_padded(bytes: &[u8], side: usize) -> bool {
-    let (pairs, _) = bytes.as_chunks::<2>();
-    let padded = |side: usize| pairs.iter().filter(|pair| pair[side] == 0 && pair[1 - side] != 0).count();
-    padded(side) * 4 >= pairs.len() && padded(side) > padded(1 - side)
-}
-
-fn decode_utf8(bytes: Vec<u8>) -> Result<String, TextError> {
-    String::from_utf8(bytes).map_err(|error| {
-        let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-        TextError::InvalidUtf8 { line: 1 + valid.iter().filter(|&&byte| byte == b'\n').count() }
-    })
-}
-
-fn decode_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, TextError> {
-    let (pairs, []) = bytes.as_chunks::<2>() else { return Err(TextError::InvalidUtf16) };
-    let characters = char::decode_utf16(pairs.iter().copied().map(unit));
-    characters.collect::<Result<_, _>>().map_err(|_| TextError::InvalidUtf16)
+/// Reads UTF-8, unless a byte-order mark says UTF-16. The mark is dropped.
+pub fn decode(bytes: &[u8]) -> Result<String, TextError> {
+    let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    if text.contains('\0') {
+        return Err(TextError::Nul);
+    }
+    if is_malformed {
+        let valid = text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default();
+        return Err(TextError::Malformed {
+            line: 1 + valid.matches('\n').count(),
+            encoding: encoding.name(),
+        });
+    }
+    Ok(text.into_owned())
 }
 
 #[cfg(test)]
@@ -55,24 +33,34 @@ mod tests {
 
     const TEXT: &str = "{\"owner\": \"Zoë 一 🚀\"}\r\n";
 
+    fn in_utf16(text: &str) -> [Vec<u8>; 2] {
+        [u16::to_le_bytes, u16::to_be_bytes].map(|bytes| text.encode_utf16().flat_map(bytes).collect())
+    }
+
     #[test]
-    fn every_encoding_reads_the_same_with_and_without_a_mark() {
-        for text in [TEXT.to_owned(), format!("\u{feff}{TEXT}")] {
-            let little = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
-            let big = text.encode_utf16().flat_map(u16::to_be_bytes).collect();
-            for bytes in [text.into_bytes(), little, big] {
-                assert_eq!(decode(bytes).unwrap(), TEXT);
-            }
+    fn a_mark_names_the_encoding_and_utf8_needs_none() {
+        let marked = format!("\u{feff}{TEXT}");
+        let [little, big] = in_utf16(&marked);
+        for bytes in [TEXT.as_bytes(), marked.as_bytes(), &little, &big] {
+            assert_eq!(decode(bytes).unwrap(), TEXT);
         }
-        assert_eq!(decode(Vec::new()).unwrap(), "");
+        assert_eq!(decode(b"").unwrap(), "");
+    }
+
+    #[test]
+    fn utf16_without_a_mark_is_refused_by_name() {
+        for bytes in in_utf16(TEXT) {
+            assert!(decode(&bytes).unwrap_err().to_string().contains("UTF-16 without a byte-order mark"));
+        }
     }
 
     #[test]
     fn other_bytes_are_refused_with_the_reason() {
-        assert_eq!(decode(b"a\nZo\xEB".to_vec()), Err(TextError::InvalidUtf8 { line: 2 }));
-        assert_eq!(decode(b"\xFF\xFEa\0b".to_vec()), Err(TextError::InvalidUtf16));
-        assert_eq!(decode(b"\xFF\xFEa\0\x00\xD8".to_vec()), Err(TextError::InvalidUtf16));
-        assert_eq!(decode(b"\xFF\xFE\0\0a\0\0\0".to_vec()), Err(TextError::NotText));
-        assert_eq!(decode(b"PK\x03\x04\x14\0\0\0\x08\x08\x21\x43".to_vec()), Err(TextError::NotText));
+        let malformed = |line, encoding| Err(TextError::Malformed { line, encoding });
+        assert_eq!(decode(b"a\nZo\xEB"), malformed(2, "UTF-8"));
+        assert_eq!(decode(b"\xFF\xFEa\0b"), malformed(1, "UTF-16LE"));
+        assert_eq!(decode(b"\xFF\xFEa\0\x00\xD8"), malformed(1, "UTF-16LE"));
+        assert_eq!(decode(b"\xFF\xFE\0\0a\0\0\0"), Err(TextError::Nul));
+        assert_eq!(decode(b"PK\x03\x04\x14\0\0\0\x08\x08\x21\x43"), Err(TextError::Nul));
     }
 }

@@ -46,13 +46,16 @@ impl Document {
     pub fn new(path: PathBuf, bytes: Vec<u8>) -> Document {
         let syntax =
             if path.extension().is_some_and(|end| end == "json") { Syntax::Json } else { Syntax::Native };
-        // The engines let other encodings pass inside comments.
-        let (text, is_exact) = match String::from_utf8(bytes) {
-            Ok(text) => (text, true),
-            Err(error) => (String::from_utf8_lossy(error.as_bytes()).into_owned(), false),
-        };
-        let (tokens, well_formed) = tokenize(&text, syntax);
-        Document { path, text, syntax, is_intact: is_exact && well_formed, tokens }
+        // The engines let other encodings pass inside comments. A byte-order mark stays, for `adopt` to keep.
+        let (text, has_lost_bytes) = encoding_rs::UTF_8.decode_without_bom_handling(&bytes);
+        let (tokens, is_well_formed) = tokenize(&text, syntax);
+        Document {
+            path,
+            text: text.into_owned(),
+            syntax,
+            is_intact: is_well_formed && !has_lost_bytes,
+            tokens,
+        }
     }
 
     pub fn body(&self) -> Node<'_> {

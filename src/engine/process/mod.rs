@@ -171,6 +171,5 @@ fn read_back(mut file: File, invocation: &Invocation<'_>) -> Result<String, Engi
     }
     let mut bytes = Vec::new();
     file.rewind().and_then(|()| file.read_to_end(&mut bytes)).map_err(failed())?;
-    Ok(String::from_utf8(bytes)
-        .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
