@@ -1,55 +1,6 @@
 //! Fuzzes the parsers that driftd has of its own. `FUZZ_TARGET` says which.
-//!
-//! The modules below are driftd's files, in the places that their `crate::` paths expect.
 
 #![no_main]
-
-#[allow(dead_code, unused_imports)]
-#[path = "../../src/graph/mod.rs"]
-mod graph;
-
-#[allow(dead_code)]
-#[path = "../../src/drift"]
-mod drift {
-    pub(crate) use crate::footprint;
-    pub mod lifecycle;
-    pub mod path;
-    pub mod shape;
-
-    // All that the parsers take from modules that would bring in the rest of driftd.
-    pub mod cloud {
-        pub type Arguments = std::collections::BTreeMap<String, Option<serde_json::Value>>;
-    }
-    pub mod finding {
-        pub const MASK: &str = "(sensitive)";
-    }
-    pub mod survey {
-        pub struct Lookup {
-            pub resource_type: String,
-            pub name: String,
-            pub argument: String,
-            pub keys: Option<Vec<String>>,
-        }
-    }
-}
-
-#[allow(dead_code, unused_imports)]
-#[path = "../../src/engine"]
-mod engine {
-    pub mod environment {
-        pub type Environment = std::collections::BTreeMap<std::ffi::OsString, std::ffi::OsString>;
-    }
-    pub mod fastpath {
-        pub(crate) use crate::targets::wire as process;
-        pub mod schema;
-        pub mod wire;
-    }
-    pub mod hcl;
-    pub mod text;
-}
-
-#[allow(dead_code)]
-mod footprint;
 
 mod targets {
     pub mod hcl;

@@ -3,9 +3,8 @@
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
+use driftd::engine::hcl::{self, Dialect, Edit, Sources};
 use serde_json::json;
-
-use crate::engine::hcl::{self, Dialect, Edit, Sources};
 
 /// In the scratch folder that scripts/fuzz gives.
 static ROOT: LazyLock<PathBuf> = LazyLock::new(|| std::env::temp_dir().join("estate/root"));
@@ -25,7 +24,7 @@ pub fn sources(input: &[u8]) {
     let Ok(sources) = Sources::from_disk(&root, &data, dialect) else { return };
     sources.version_constraints();
     let declarations = sources.declarations();
-    sources.wiring(declarations.keys());
+    sources.references(declarations.keys());
     let Some(address) = declarations.into_keys().find(|address| address.module.is_root()) else {
         return;
     };

@@ -3,9 +3,9 @@
 use std::fmt::{Debug, Display};
 use std::str::FromStr;
 
-use crate::drift::path::{AttributePath, Step};
-use crate::graph::address::{Address, InstanceKey, ModulePath};
-use crate::graph::pattern::AddressPattern;
+use driftd::drift::model::path::{AttributePath, Step};
+use driftd::graph::address::{Address, InstanceKey, ModulePath};
+use driftd::graph::pattern::AddressPattern;
 
 pub fn address(input: &[u8]) {
     let Ok(text) = str::from_utf8(input) else { return };

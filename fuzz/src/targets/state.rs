@@ -2,16 +2,17 @@
 
 use std::collections::BTreeSet;
 
+use driftd::engine::files::text::decode;
+use driftd::graph::dependencies::Graph;
+use driftd::graph::partition::partition;
+use driftd::graph::pattern::AddressPattern;
+use driftd::graph::state::State;
+use driftd::graph::targets::targets;
+
 use super::names::assert_round_trip;
-use crate::engine::text::decode;
-use crate::graph::dependencies::Graph;
-use crate::graph::partition::partition;
-use crate::graph::pattern::AddressPattern;
-use crate::graph::state::State;
-use crate::graph::targets::targets;
 
 pub fn document(input: &[u8]) {
-    let Some(state) = decode(input.to_vec()).ok().and_then(|text| State::parse(&text).ok()) else { return };
+    let Some(state) = decode(input).ok().and_then(|text| State::parse(&text).ok()) else { return };
     // The database keeps each address as text.
     state.instances.keys().for_each(assert_round_trip);
 

@@ -2,11 +2,10 @@
 
 use std::sync::LazyLock;
 
+use driftd::graph::locks::Access;
+use driftd::hosted::model::merge::{Rows, merge};
+use driftd::hosted::model::{Document, address_of};
 use serde_json::Value;
-
-use crate::graph::hosted::merge::{Rows, merge};
-use crate::graph::hosted::{Document, address_of};
-use crate::graph::locks::Access;
 
 static STORED: LazyLock<Document> =
     LazyLock::new(|| Document::parse(include_str!("../../seeds/state/small")).unwrap());

@@ -19,10 +19,10 @@ mod fleet;
 mod package;
 mod process;
 mod relay;
-mod schema;
+pub mod schema;
 mod warmth;
 mod watchdog;
-mod wire;
+pub mod wire;
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;

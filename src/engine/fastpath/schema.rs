@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use bytes::{Buf, BufMut, Bytes};
 
 use super::process::Process;
-use super::wire::{Protocol, UNIMPLEMENTED, fields, framed, value_of};
+use super::wire::{Protocol, Reply, UNIMPLEMENTED, fields, framed, value_of};
 
 // Field numbers, which protocols 5 and 6 share.
 /// Resources, data sources, ephemeral resources, list resources and actions. Functions are all kept.
@@ -27,17 +27,21 @@ pub struct Schemas {
 }
 
 impl Schemas {
-    pub async fn fetch(process: &Process) -> Result<Schemas, String> {
+    pub(super) async fn fetch(process: &Process) -> Result<Schemas, String> {
         let protocol = process.protocol;
-        let refused = || "did not give its schema".to_owned();
-        let reply = process.call(&protocol.schema_path(), framed(&[])).await?;
-        let provider = reply.clean_message(SCHEMA_DIAGNOSTICS).ok_or_else(refused)?;
-        let reply = process.call(&protocol.path("GetResourceIdentitySchemas"), framed(&[])).await?;
-        let identities = match reply.code() {
+        let provider = process.call(&protocol.schema_path(), framed(&[])).await?;
+        let identities = process.call(&protocol.path("GetResourceIdentitySchemas"), framed(&[])).await?;
+        Schemas::from_replies(protocol, &provider, &identities)
+            .ok_or_else(|| "did not give its schema".to_owned())
+    }
+
+    /// None if the provider refused either call.
+    pub fn from_replies(protocol: Protocol, provider: &Reply, identities: &Reply) -> Option<Schemas> {
+        let identities = match identities.code() {
             Some(UNIMPLEMENTED) => Bytes::new(),
-            _ => reply.clean_message(IDENTITY_DIAGNOSTICS).ok_or_else(refused)?,
+            _ => identities.clean_message(IDENTITY_DIAGNOSTICS)?,
         };
-        Ok(Schemas { protocol, provider, identities })
+        Some(Schemas { protocol, provider: provider.clean_message(SCHEMA_DIAGNOSTICS)?, identities })
     }
 
     pub fn trimmed(&self, names: &BTreeSet<String>) -> Option<Schemas> {
