@@ -14,10 +14,11 @@ use serde::Deserialize;
 
 use super::schedule::parse_cron;
 use super::secret::Secret;
-use super::spelling::{Span, Word, Zone, is_one_line};
+use super::spelling::{Span, Zone, is_one_line};
 use crate::alert::{Cadence, ChannelSettings, Destination, Login, Route};
 use crate::drift::model::finding::{Kind, Severity};
 use crate::graph::pattern::AddressPattern;
+use crate::text::{OneOrMany, Word};
 
 const SLACK_API: &str = "https://slack.com/api";
 const PAGERDUTY_API: &str = "https://events.pagerduty.com";
@@ -52,7 +53,7 @@ pub struct ChannelFile {
     username: Option<Secret>,
     password: Option<Secret>,
     from: Option<String>,
-    to: Option<Recipients>,
+    to: Option<OneOrMany<String>>,
     routing_key: Option<Secret>,
     secret: Option<Secret>,
     ca_file: Option<PathBuf>,
@@ -65,13 +66,6 @@ enum Service {
     Email,
     PagerDuty,
     Webhook,
-}
-
-#[derive(Debug, Clone, Deserialize)]
-#[serde(untagged, expecting = "write an email address, or a list of them")]
-enum Recipients {
-    One(String),
-    Several(Vec<String>),
 }
 
 /// Gives a secret's value, or none if it is not to be read yet.
@@ -204,8 +198,7 @@ impl ChannelFile {
             )),
         };
         let to = match &self.to {
-            Some(Recipients::One(address)) => std::slice::from_ref(address),
-            Some(Recipients::Several(addresses)) if !addresses.is_empty() => addresses,
+            Some(OneOrMany(addresses)) if !addresses.is_empty() => addresses,
             _ => return Err("to is empty; name at least one recipient".into()),
         };
         let from = check("from", self.from.as_deref().unwrap_or_default())?;

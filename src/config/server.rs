@@ -9,8 +9,9 @@ use toml::Spanned;
 use url::Url;
 
 use super::secret::Secret;
-use super::spelling::{Word, is_one_line};
+use super::spelling::is_one_line;
 use super::{ConfigError, Source};
+use crate::text::Word;
 
 const DEFAULT_PORT: u16 = 8470;
 

@@ -1,22 +1,11 @@
-//! Values that people spell in several ways.
+//! Lengths of time, sizes and time zones, which people spell in several ways.
 
 use std::str::FromStr;
 use std::time::Duration;
 
 use chrono_tz::Tz;
-use serde::de::{DeserializeOwned, Error, IntoDeserializer};
+use serde::de::Error;
 use serde::{Deserialize, Deserializer};
-
-/// An enumerated value in any letter case, with `-` for `_` and stray spaces allowed.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Word<T>(pub T);
-
-impl<'de, T: DeserializeOwned> Deserialize<'de> for Word<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let word = String::deserialize(deserializer)?.trim().to_lowercase().replace('-', "_");
-        T::deserialize(word.into_deserializer()).map(Word)
-    }
-}
 
 /// A length of time: `90s`, `4h`, `1h 30m`, `2 Days`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

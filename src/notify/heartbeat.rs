@@ -5,11 +5,12 @@ use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
 use super::http::Endpoint;
-use super::secrets::Secrets;
+use super::secrets::{safe_line, scrubber_for_url};
+use crate::drift::secrets::Scrubber;
 
 pub struct Heartbeat {
     endpoint: Endpoint,
-    secrets: Secrets,
+    scrubber: Scrubber,
 }
 
 impl Heartbeat {
@@ -19,15 +20,15 @@ impl Heartbeat {
             .ok()
             .filter(|url| matches!(url.scheme(), "http" | "https"));
         let url = url.ok_or("write a URL that starts with https:// or http://")?;
-        let secrets = Secrets::of_url(&url);
-        Ok(Heartbeat { endpoint: Endpoint::new("the heartbeat service", url, None)?, secrets })
+        let scrubber = scrubber_for_url(&url);
+        Ok(Heartbeat { endpoint: Endpoint::new("the heartbeat service", url, None)?, scrubber })
     }
 
     /// A failure is only logged: the service will notice.
     pub async fn beat(&self) {
         let request = self.endpoint.request(Method::GET, &[]);
         if let Err(error) = self.endpoint.deliver(request, "check daemon.heartbeat_url").await {
-            tracing::warn!("heartbeat not delivered: {}", self.secrets.scrub(&error.to_string()));
+            tracing::warn!("heartbeat not delivered: {}", safe_line(&self.scrubber, &error.to_string()));
         }
     }
 }

@@ -16,10 +16,11 @@ use self::email::Email;
 pub use self::heartbeat::Heartbeat;
 use self::http::Endpoint;
 use self::pagerduty::PagerDuty;
-use self::secrets::Secrets;
+use self::secrets::{safe_line, scrubber_for};
 use self::slack::{SlackBot, SlackWebhook};
 use self::webhook::Webhook;
 use crate::alert::{Alert, ChannelSettings, Destination, Post, Route};
+use crate::drift::secrets::Scrubber;
 
 /// No attempt takes longer.
 pub const LONGEST_SEND: Duration = Duration::from_secs(30);
@@ -29,7 +30,7 @@ pub const LONGEST_SEND: Duration = Duration::from_secs(30);
 pub struct Channel {
     route: Route,
     service: Arc<Service>,
-    secrets: Arc<Secrets>,
+    scrubber: Scrubber,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -60,9 +61,9 @@ impl Channel {
     /// Connects to nothing yet.
     pub fn new(settings: ChannelSettings) -> Result<Channel, SetupError> {
         let ChannelSettings { route, destination, authorities } = settings;
-        let secrets = Arc::new(Secrets::of(&destination));
+        let scrubber = scrubber_for(&destination);
         match Service::new(destination, authorities.as_deref()) {
-            Ok(service) => Ok(Channel { route, service: Arc::new(service), secrets }),
+            Ok(service) => Ok(Channel { route, service: Arc::new(service), scrubber }),
             Err(cause) => Err(SetupError { channel: route.name, cause }),
         }
     }
@@ -102,7 +103,7 @@ impl Channel {
             }
             Ok(None)
         };
-        Ok(self.guarded(attempt).await?.map(|warning| self.secrets.scrub(&warning)))
+        Ok(self.guarded(attempt).await?.map(|warning| safe_line(&self.scrubber, &warning)))
     }
 
     /// Tries the connection and the credentials without alerting anyone, and says what that proved.
@@ -122,9 +123,11 @@ impl Channel {
     async fn guarded<T>(&self, attempt: impl Future<Output = Result<T, SendError>>) -> Result<T, SendError> {
         match tokio::time::timeout(LONGEST_SEND, attempt).await {
             Ok(Ok(done)) => Ok(done),
-            Ok(Err(SendError::Permanent(cause))) => Err(SendError::Permanent(self.secrets.scrub(&cause))),
+            Ok(Err(SendError::Permanent(cause))) => {
+                Err(SendError::Permanent(safe_line(&self.scrubber, &cause)))
+            }
             Ok(Err(SendError::Transient { cause, retry_after })) => {
-                Err(SendError::Transient { cause: self.secrets.scrub(&cause), retry_after })
+                Err(SendError::Transient { cause: safe_line(&self.scrubber, &cause), retry_after })
             }
             Err(_) => Err(SendError::transient(format!("no answer within {} s", LONGEST_SEND.as_secs()))),
         }

@@ -4,9 +4,8 @@
 //! `latest` and `open-findings` stay, so no open finding leaves the folder.
 
 use std::collections::BTreeSet;
-use std::fs::{self, Permissions};
-use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::fs;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -19,12 +18,12 @@ use sha2::{Digest, Sha256};
 use super::OpError;
 use super::context::Context;
 use crate::config::reports::{ReportFormat, ReportSettings};
-use crate::config::spelling::Word;
 use crate::drift::model::report::{OpenFindings, Report, StackReport};
+use crate::engine::files::atomic::{self, Readers, UNFINISHED};
 use crate::render::markdown;
+use crate::text::Word;
 
 const DATED: &str = "%Y%m%dT%H%M%S%.3fZ";
-const UNFINISHED: &str = ".driftd-unfinished-";
 /// No write takes this long: its process died.
 const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
 const LONGEST_NAME: usize = 200;
@@ -119,13 +118,7 @@ fn render<T: Serialize>(format: ReportFormat, value: &T, markdown: fn(&T) -> Str
 
 fn replace(folder: &Path, stem: &str, format: ReportFormat, text: &str) -> io::Result<()> {
     fs::create_dir_all(folder)?;
-    // The umask decides who else may read it.
-    let everyone = Permissions::from_mode(0o666);
-    let mut file = tempfile::Builder::new().prefix(UNFINISHED).permissions(everyone).tempfile_in(folder)?;
-    file.write_all(text.as_bytes())?;
-    file.as_file().sync_all()?;
-    file.persist(folder.join(format!("{stem}.{}", format.extension())))?;
-    Ok(())
+    atomic::replace(&folder.join(format!("{stem}.{}", format.extension())), text.as_bytes(), Readers::ByUmask)
 }
 
 fn prune(folder: &Path, settings: &ReportSettings, now: DateTime<Utc>) -> io::Result<()> {

@@ -1,10 +1,12 @@
-//! Small pieces of wording that every layer needs.
+//! Small pieces of reading and wording that every layer needs.
 
+mod lenient;
 mod list;
 mod macros;
 
 use std::error::Error;
 
+pub use self::lenient::{OneOrMany, Word};
 pub use self::list::listed;
 
 /// One line of at most `longest` characters. Characters that would end the line or reorder it on the

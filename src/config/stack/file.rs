@@ -10,7 +10,7 @@ use chrono_tz::Tz;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::inputs::{BackendConfig, Environment, OneOrMany, Variables};
+use super::inputs::{BackendConfig, EnvTable, NonEmpty, Variables};
 use super::patterns::{Discovery, FolderGlobs, Workspaces};
 use super::{FOLDER, GitSource, Stack, WORKSPACE, engine_in};
 use crate::config::schedule::Schedule;
@@ -19,6 +19,7 @@ use crate::config::source::{ConfigError, Source};
 use crate::config::spelling::{Span, Zone, is_one_line};
 use crate::graph::partition::DeclaredSubgraph;
 use crate::graph::pattern::AddressPattern;
+use crate::text::OneOrMany;
 
 const DEFAULT_SCHEDULE: &str = "0 * * * *";
 
@@ -39,11 +40,11 @@ pub struct StackFile {
     terragrunt: Option<String>,
     workspace: Option<Spanned<String>>,
     workspaces: Option<Workspaces>,
-    var_files: OneOrMany,
+    var_files: OneOrMany<NonEmpty>,
     variables: Variables,
     backend_config: BackendConfig,
-    env: Environment,
-    revert_env: Environment,
+    env: EnvTable,
+    revert_env: EnvTable,
     parallelism: Option<NonZeroU16>,
     schedule: Option<Schedule>,
     timezone: Option<Zone>,
@@ -143,7 +144,7 @@ fn validate_entry(
         workspace: workspace.map(Spanned::into_inner),
         engine: own.engine.or(defaults.engine).map(program),
         terragrunt: own.terragrunt.or(defaults.terragrunt).map_or(plain.terragrunt.clone(), program),
-        var_files: joined(defaults.var_files.0, own.var_files.0),
+        var_files: joined(defaults.var_files.0, own.var_files.0).into_iter().map(|file| file.0).collect(),
         variables: joined(defaults.variables.0, own.variables.0),
         backend_config: joined(defaults.backend_config.0, own.backend_config.0),
         env: joined(defaults.env.0, own.env.0),

@@ -24,8 +24,8 @@ pub enum BackendSetting {
 }
 
 #[derive(Clone, Default, Deserialize)]
-#[serde(try_from = "toml::Value")]
-pub(super) struct OneOrMany(pub Vec<String>);
+#[serde(try_from = "String")]
+pub(super) struct NonEmpty(pub String);
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(try_from = "toml::Value")]
@@ -33,7 +33,7 @@ pub(super) struct Variables(pub BTreeMap<String, Input>);
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(try_from = "toml::Value")]
-pub(super) struct Environment(pub BTreeMap<String, Input>);
+pub(super) struct EnvTable(pub BTreeMap<String, Input>);
 
 /// A table of arguments, a file, or a list of those and of `name=value` pairs.
 #[derive(Clone, Default, Deserialize)]
@@ -102,13 +102,15 @@ fn as_json(value: toml::Value) -> Value {
     }
 }
 
-impl TryFrom<toml::Value> for OneOrMany {
+impl TryFrom<String> for NonEmpty {
     type Error = &'static str;
 
-    fn try_from(value: toml::Value) -> Result<OneOrMany, Self::Error> {
-        let text = |item: toml::Value| item.as_str().filter(|text| !text.is_empty()).map(str::to_owned);
-        let texts: Option<Vec<String>> = items(value).into_iter().map(text).collect();
-        texts.map(OneOrMany).ok_or("write a string or a list of strings, none of them empty")
+    fn try_from(text: String) -> Result<NonEmpty, Self::Error> {
+        if text.is_empty() {
+            Err("a string is empty; fill it in, or leave it out")
+        } else {
+            Ok(NonEmpty(text))
+        }
     }
 }
 
@@ -124,10 +126,10 @@ impl TryFrom<toml::Value> for Variables {
     }
 }
 
-impl TryFrom<toml::Value> for Environment {
+impl TryFrom<toml::Value> for EnvTable {
     type Error = String;
 
-    fn try_from(value: toml::Value) -> Result<Environment, String> {
+    fn try_from(value: toml::Value) -> Result<EnvTable, String> {
         let Variables(table) = Variables::try_from(value)?;
         let is_unusable = |input: &Input| match input {
             Input::Plain(Value::String(text)) => text.contains('\0'),
@@ -138,7 +140,7 @@ impl TryFrom<toml::Value> for Environment {
             Some((name, _)) => {
                 Err(format!(r#"for {name}, write a string, {{ env = "NAME" }} or {{ file = "path" }}"#))
             }
-            None => Ok(Environment(table)),
+            None => Ok(EnvTable(table)),
         }
     }
 }

@@ -6,7 +6,8 @@ use globset::{GlobBuilder, GlobMatcher};
 use serde::Deserialize;
 use wildmatch::WildMatch;
 
-use super::inputs::OneOrMany;
+use super::inputs::NonEmpty;
+use crate::text::OneOrMany;
 
 #[derive(Debug, Clone, Default)]
 pub struct Discovery {
@@ -17,12 +18,12 @@ pub struct Discovery {
 
 /// A glob takes in the folders that it matches, and all that is under them.
 #[derive(Debug, Clone, Default, Deserialize)]
-#[serde(try_from = "OneOrMany")]
+#[serde(try_from = "OneOrMany<NonEmpty>")]
 pub(super) struct FolderGlobs(Vec<GlobMatcher>);
 
 /// Names, globs, and either after `!` to leave them out.
 #[derive(Debug, Clone, Deserialize)]
-#[serde(try_from = "OneOrMany")]
+#[serde(try_from = "OneOrMany<NonEmpty>")]
 pub struct Workspaces {
     wanted: Vec<String>,
     unwanted: Vec<String>,
@@ -55,11 +56,11 @@ impl FolderGlobs {
     }
 }
 
-impl TryFrom<OneOrMany> for FolderGlobs {
+impl TryFrom<OneOrMany<NonEmpty>> for FolderGlobs {
     type Error = String;
 
-    fn try_from(OneOrMany(texts): OneOrMany) -> Result<FolderGlobs, String> {
-        let compile = |text: &String| {
+    fn try_from(OneOrMany(texts): OneOrMany<NonEmpty>) -> Result<FolderGlobs, String> {
+        let compile = |NonEmpty(text): &NonEmpty| {
             let bare = text.trim().trim_start_matches("./").trim_matches('/');
             let bare = bare.strip_suffix("/**").unwrap_or(bare);
             let glob =
@@ -96,12 +97,12 @@ fn is_glob(pattern: &str) -> bool {
     pattern.contains(['*', '?'])
 }
 
-impl TryFrom<OneOrMany> for Workspaces {
+impl TryFrom<OneOrMany<NonEmpty>> for Workspaces {
     type Error = String;
 
-    fn try_from(OneOrMany(texts): OneOrMany) -> Result<Workspaces, String> {
+    fn try_from(OneOrMany(texts): OneOrMany<NonEmpty>) -> Result<Workspaces, String> {
         let mut workspaces = Workspaces { wanted: Vec::new(), unwanted: Vec::new() };
-        for text in texts.iter().map(|text| text.trim()) {
+        for text in texts.iter().map(|text| text.0.trim()) {
             if text.is_empty() || text.contains(|letter: char| letter.is_control() || "/[{".contains(letter))
             {
                 return Err(format!("{text:?} is not a workspace; write a name, or a glob with * and ?"));

@@ -2,14 +2,11 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::fmt;
-use std::marker::PhantomData;
 use std::ops::Deref;
 
 use regex::Regex;
 use schemars::JsonSchema;
-use serde::de::value::SeqAccessDeserializer;
-use serde::de::{DeserializeOwned, Error, IntoDeserializer, SeqAccess, Visitor};
+use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
@@ -18,6 +15,7 @@ use super::pattern::AttributePattern;
 use crate::drift::model::finding::Severity;
 use crate::drift::model::path::AttributePath;
 use crate::graph::pattern::AddressPattern;
+use crate::text::{OneOrMany, Word};
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -44,7 +42,7 @@ pub struct Rule {
     pub resource: Option<List<AddressPattern>>,
     /// Attribute patterns. Without any, every attribute, and the resource's deletion too.
     pub attribute: Option<List<AttributePattern>>,
-    #[serde(deserialize_with = "word")]
+    #[serde(deserialize_with = "Word::read")]
     pub severity: Level,
     /// What findings call the rule. By default, the patterns that matched.
     pub name: Option<String>,
@@ -66,7 +64,7 @@ pub enum Level {
 pub struct NoiseRule {
     pub resource: Option<List<AddressPattern>>,
     pub attribute: List<AttributePattern>,
-    #[serde(default, deserialize_with = "word")]
+    #[serde(default, deserialize_with = "Word::read")]
     pub compare: Comparison,
     pub reason: String,
 }
@@ -237,7 +235,7 @@ pub struct EchoRule {
     pub kind: Option<String>,
 }
 
-/// One or more, written as a string or as a list of strings.
+/// A [`OneOrMany`] that is never empty.
 #[derive(Debug, Clone, PartialEq)]
 pub struct List<T>(Vec<T>);
 
@@ -285,27 +283,9 @@ impl<T> Deref for List<T> {
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for List<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(ListVisitor(PhantomData))
-    }
-}
-
-struct ListVisitor<T>(PhantomData<T>);
-
-impl<'de, T: Deserialize<'de>> Visitor<'de> for ListVisitor<T> {
-    type Value = List<T>;
-
-    fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str("a string or a list of strings")
-    }
-
-    fn visit_str<E: Error>(self, text: &str) -> Result<List<T>, E> {
-        T::deserialize(text.into_deserializer()).map(|item| List(vec![item]))
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<List<T>, A::Error> {
-        let items = Vec::deserialize(SeqAccessDeserializer::new(items))?;
+        let OneOrMany(items) = OneOrMany::deserialize(deserializer)?;
         if items.is_empty() {
-            return Err(A::Error::custom("an empty list matches nothing; give at least one item"));
+            return Err(D::Error::custom("an empty list matches nothing; give at least one item"));
         }
         Ok(List(items))
     }
@@ -320,9 +300,4 @@ impl<T: JsonSchema> JsonSchema for List<T> {
         let item = generator.subschema_for::<T>();
         schemars::json_schema!({ "anyOf": [item, { "type": "array", "items": item, "minItems": 1 }] })
     }
-}
-
-/// An enumerated value in any letter case.
-fn word<'de, D: Deserializer<'de>, T: DeserializeOwned>(deserializer: D) -> Result<T, D::Error> {
-    T::deserialize(String::deserialize(deserializer)?.trim().to_lowercase().into_deserializer())
 }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use percent_encoding::percent_decode_str;
 use regex::Regex;
 
 use super::pattern;
@@ -38,6 +39,11 @@ pub fn credentials(text: &str) -> Vec<Range<usize>> {
     }
     found.retain(|range| !range.is_empty() && text[range.clone()] != *MASK);
     found
+}
+
+/// The two spellings in which an error can repeat a part of a URL.
+pub fn written_and_decoded(part_of_url: &str) -> [String; 2] {
+    [part_of_url.to_owned(), percent_decode_str(part_of_url).decode_utf8_lossy().into_owned()]
 }
 
 /// `rest` is what follows `://`.

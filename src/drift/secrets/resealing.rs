@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::settings::is_flag;
-use super::{Unsealer, is_sealed, shown};
+use super::{Scrubber, Unsealer, is_sealed, shown};
 use crate::drift::model::finding::{MASK, UNKNOWN};
 use crate::drift::model::path::AttributePath;
 use crate::drift::model::values::{KeyPaths, is_empty, leaves, without_types};
@@ -30,7 +30,7 @@ pub struct Resealer<'a> {
     knowledge: &'a Knowledge<'a>,
     /// They show which elements of a list follow a flag.
     baselines: &'a BTreeMap<Address, Value>,
-    scrub: Box<dyn Fn(&str) -> String + Send + Sync>,
+    scrubber: Scrubber,
 }
 
 /// Where a stored difference is.
@@ -78,7 +78,7 @@ impl<'a> Resealer<'a> {
         knowledge: &'a Knowledge<'a>,
         baselines: &'a BTreeMap<Address, Value>,
     ) -> Self {
-        Resealer { stack, knowledge, baselines, scrub: Box::new(knowledge.secrets.scrubber()) }
+        Resealer { stack, knowledge, baselines, scrubber: knowledge.secrets.scrubber() }
     }
 
     pub fn baseline(&self, address: &Address, object: &Value) -> Value {
@@ -86,7 +86,7 @@ impl<'a> Resealer<'a> {
     }
 
     pub fn text(&self, text: &str) -> String {
-        (self.scrub)(text)
+        self.scrubber.scrub(text)
     }
 
     /// Any record with findings, grounds, changes or alerts in it. Those of other stacks are left alone.

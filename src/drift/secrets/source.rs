@@ -5,8 +5,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::known::{matcher, occurrences};
 use super::text::secret_parts;
-use super::{SHORTEST_FRAGMENT, Secrets, matcher, occurrences, pattern};
+use super::{SHORTEST_FRAGMENT, Secrets, pattern};
 
 /// `var.password`, `random_password.db.result`, and calls that take no literal.
 static REFERENCE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^[a-z_][\w-]*[.(][^#"\n]*$"#));

@@ -28,6 +28,7 @@ use std::{fmt, io};
 
 use super::hcl::{Dialect, GivenVariables, declared_backend};
 use super::process::environment::Environment;
+use crate::drift::secrets::Scrubber;
 use crate::text::with_causes;
 pub use lock::{Holder, LockStatus};
 use settings::Settings;
@@ -215,7 +216,7 @@ impl Backend {
     /// Ends a look at the time limit, and scrubs the reason for which it failed.
     async fn bounded<T>(&self, look: impl Future<Output = Result<T, Unseen>>) -> Result<T, String> {
         match tokio::time::timeout(self.time_limit, look).await {
-            Ok(answer) => answer.map_err(|Unseen(why)| secrets::scrub(why, &self.secrets)),
+            Ok(answer) => answer.map_err(|Unseen(why)| Scrubber::of_credentials(&self.secrets).scrub(&why)),
             Err(_) => {
                 Err(format!("the {} backend did not answer in {} s", self.kind, self.time_limit.as_secs()))
             }

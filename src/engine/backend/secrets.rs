@@ -2,15 +2,16 @@
 
 use std::cmp::Reverse;
 
-use percent_encoding::percent_decode_str;
 use serde_json::Value;
 use url::Url;
 
 use super::pg;
 use super::settings::Settings;
+use crate::drift::secrets::written_and_decoded;
 
-/// An argument or variable whose name ends in one of these holds a credential.
-const SECRET_ENDINGS: &[&str] = &[
+/// An argument or variable whose name ends in one of these holds a credential. The rules' names are for
+/// resources, and do not fit here: `encryption_key` is a backend's secret, and `secret_suffix` is not.
+const CREDENTIAL_ENDINGS: &[&str] = &[
     "access_key",
     "access_key_id",
     "client_certificate",
@@ -31,14 +32,14 @@ const SECRET_ENDINGS: &[&str] = &[
 /// Replacing a shorter value would shred the text around it, and so reveal it.
 const SHORTEST_SECRET: usize = 4;
 
-/// Longest first, so that replacing one never leaves the rest of another behind.
+/// Longest first.
 pub fn find(settings: &Settings) -> Vec<String> {
     let mut found = Vec::new();
     collect(&settings.arguments, false, &mut found);
     let prefixes = variable_prefixes(&settings.kind);
     for (name, value) in &settings.environment {
         if prefixes.iter().any(|prefix| name.starts_with(prefix)) {
-            collect_text(value, names_a_secret(name), &mut found);
+            collect_text(value, names_a_credential(name), &mut found);
         }
     }
     if settings.kind == "pg" {
@@ -48,10 +49,6 @@ pub fn find(settings: &Settings) -> Vec<String> {
     found.sort_by_cached_key(|secret| (Reverse(secret.len()), secret.clone()));
     found.dedup();
     found
-}
-
-pub fn scrub(text: String, secrets: &[String]) -> String {
-    secrets.iter().fold(text, |text, secret| text.replace(secret, "(sensitive)"))
 }
 
 /// How the environment variables that stand in for a backend's arguments begin.
@@ -68,9 +65,9 @@ fn variable_prefixes(kind: &str) -> &'static [&'static str] {
     }
 }
 
-fn names_a_secret(name: &str) -> bool {
+fn names_a_credential(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
-    SECRET_ENDINGS.iter().any(|ending| name.ends_with(ending))
+    CREDENTIAL_ENDINGS.iter().any(|ending| name.ends_with(ending))
 }
 
 fn collect(value: &Value, is_secret: bool, found: &mut Vec<String>) {
@@ -78,7 +75,9 @@ fn collect(value: &Value, is_secret: bool, found: &mut Vec<String>) {
         Value::String(text) => collect_text(text, is_secret, found),
         Value::Array(items) => items.iter().for_each(|item| collect(item, is_secret, found)),
         Value::Object(members) => {
-            members.iter().for_each(|(name, item)| collect(item, is_secret || names_a_secret(name), found));
+            members
+                .iter()
+                .for_each(|(name, item)| collect(item, is_secret || names_a_credential(name), found));
         }
         _ => {}
     }
@@ -93,11 +92,7 @@ fn collect_text(text: &str, is_secret: bool, found: &mut Vec<String>) {
     }
     if let Ok(url) = Url::parse(text) {
         found.extend(url.password().into_iter().flat_map(written_and_decoded));
-        let parameters = url.query_pairs().filter(|(name, _)| names_a_secret(name) || name == "sig");
+        let parameters = url.query_pairs().filter(|(name, _)| names_a_credential(name) || name == "sig");
         found.extend(parameters.map(|(_, value)| value.into_owned()));
     }
-}
-
-fn written_and_decoded(part_of_url: &str) -> [String; 2] {
-    [part_of_url.to_owned(), percent_decode_str(part_of_url).decode_utf8_lossy().into_owned()]
 }

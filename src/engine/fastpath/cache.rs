@@ -1,7 +1,7 @@
 //! Small facts about provider packages, kept on disk between processes. A damaged entry is a miss.
 
 use std::fs;
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::Mutex;
@@ -11,6 +11,7 @@ use aws_lc_rs::digest::{Context, SHA256};
 use bytes::Bytes;
 
 use super::Unavailable;
+use crate::engine::files::atomic::{self, Readers, UNFINISHED};
 use crate::engine::files::scratch::create_private_folder;
 
 /// Entries of providers that are no longer used must go some time. The others are simply made again.
@@ -53,11 +54,8 @@ impl Cache {
             create_private_folder(&self.folder)?;
             self.check_private()?;
             self.forget_old(kind)?;
-            let mut file = tempfile::Builder::new().prefix(&format!("{kind}-")).tempfile_in(&self.folder)?;
-            file.write_all(value)?;
-            file.write_all(&digest_of([&key[..], value]))?;
-            file.persist(self.path(kind, key))?;
-            Ok(())
+            let sealed = [value, &digest_of([&key[..], value])].concat();
+            atomic::replace(&self.path(kind, key), &sealed, Readers::Owner)
         };
         write().map_err(Unavailable::io("write to", &self.folder))
     }
@@ -78,7 +76,10 @@ impl Cache {
     fn forget_old(&self, kind: &str) -> io::Result<()> {
         for entry in fs::read_dir(&self.folder)?.flatten() {
             let age = entry.metadata().ok().and_then(|file| file.modified().ok()?.elapsed().ok());
-            if age > Some(RETENTION) && entry.file_name().to_string_lossy().starts_with(&format!("{kind}-")) {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            if age > Some(RETENTION)
+                && (name.starts_with(&format!("{kind}-")) || name.starts_with(UNFINISHED))
+            {
                 // Another process may have been quicker.
                 let _ = fs::remove_file(entry.path());
             }

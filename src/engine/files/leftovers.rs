@@ -1,11 +1,12 @@
 //! Clearing away a folder that an engine has worked in, without losing the only copy of a state.
 
 use std::fs;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
+use super::atomic;
 use super::scratch::create_private_folder;
 use crate::engine::names::ERRORED_STATE;
 
@@ -47,15 +48,10 @@ impl Leftovers {
     }
 }
 
-/// Writes a private file whole or not at all, and never over another.
+/// Creates a private file, and its folder if that is missing.
 pub fn write_new(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
-    create_private_folder(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(bytes)?;
-    file.as_file().sync_all()?;
-    file.persist_noclobber(path)?;
-    fs::File::open(folder)?.sync_all()
+    create_private_folder(path.parent().ok_or(io::ErrorKind::InvalidInput)?)?;
+    atomic::create(path, bytes)
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
-//! driftd's own files beside the engine's: scratch folders, locks on them, and reading text.
+//! driftd's own files beside the engine's: scratch folders, locks on them, reading text and writing whole files.
 
+pub mod atomic;
 pub mod leftovers;
 pub mod lock;
 pub mod scratch;

@@ -12,6 +12,8 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use crate::drift::secrets::{Scrubber, written_and_decoded};
+use crate::engine::files::atomic::{self, Readers};
 use crate::engine::files::leftovers::Leftovers;
 use crate::engine::files::lock::{exclusively, if_free};
 use crate::engine::files::scratch::create_private_folder;
@@ -34,7 +36,7 @@ pub struct Repository<'a> {
     reference: &'a str,
     /// The URL without its credentials.
     shown: String,
-    credentials: Vec<String>,
+    scrubber: Scrubber,
     environment: Environment,
     timeout: Duration,
 }
@@ -77,7 +79,8 @@ impl<'a> Repository<'a> {
         let home = clones.join(&hex::encode(Sha256::digest(format!("{shown}\n{reference}")))[..16]);
         create_private_folder(&home.join("trees")).map_err(EngineError::io("create", &home))?;
         let timeout = timeout.min(LONGEST_RUN);
-        Ok(Repository { runner, program, home, reference, shown, credentials, environment, timeout })
+        let scrubber = Scrubber::of_credentials(credentials);
+        Ok(Repository { runner, program, home, reference, shown, scrubber, environment, timeout })
     }
 
     pub fn last_fetch(&self) -> Option<Fetch> {
@@ -100,9 +103,8 @@ impl<'a> Repository<'a> {
             }
         };
         let fetch = Fetch { commit, failure, ended: SystemTime::now() };
-        let (draft, record) = (self.home.join("fetch.new"), self.home.join("fetch.json"));
-        let write =
-            || fs::write(&draft, serde_json::to_vec(&fetch)?).and_then(|()| fs::rename(&draft, &record));
+        let record = self.home.join("fetch.json");
+        let write = || atomic::replace(&record, &serde_json::to_vec(&fetch)?, Readers::Owner);
         write().map_err(EngineError::io("write", &record))?;
         Ok(fetch)
     }
@@ -182,8 +184,7 @@ impl<'a> Repository<'a> {
         if finished.status.success() {
             return Ok(finished.stdout.trim().to_owned());
         }
-        let said =
-            self.credentials.iter().fold(finished.stderr, |text, secret| text.replace(secret, "(hidden)"));
+        let said = self.scrubber.scrub(&finished.stderr);
         Err(EngineError::Git(said.split_whitespace().collect::<Vec<_>>().join(" ")))
     }
 }
@@ -200,8 +201,8 @@ fn without_credentials(text: &str) -> (String, Vec<String>) {
     let Some(mut url) = url::Url::parse(text).ok().filter(|url| url.scheme().starts_with("http")) else {
         return (text.to_owned(), Vec::new());
     };
-    let written = url.password().unwrap_or(url.username()).to_owned();
-    let decoded = percent_encoding::percent_decode_str(&written).decode_utf8_lossy().into_owned();
-    _ = (url.set_password(None), url.set_username(""));
-    (url.into(), [written, decoded].into_iter().filter(|secret| !secret.is_empty()).collect())
+    let credentials = written_and_decoded(url.password().unwrap_or(url.username()));
+    _ = url.set_password(None);
+    _ = url.set_username("");
+    (url.into(), credentials.into())
 }
