@@ -165,7 +165,8 @@ impl ChannelFile {
                 read_url("webhook_url", &self.webhook_url)?.map(|url| Destination::SlackWebhook { url })
             }
             (Service::Slack, Some(conversation)) => {
-                let (api, conversation) = (api(SLACK_API)?, conversation.trim().to_owned());
+                let api = api(SLACK_API)?;
+                let conversation = conversation.trim().to_owned();
                 let token = read("token", &self.token)?.map(endpoints::bot_token).transpose()?;
                 token.map(|token| Destination::SlackBot { api, token, conversation })
             }

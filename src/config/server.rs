@@ -95,7 +95,8 @@ impl Server {
         source: &Source,
         base: &Path,
     ) -> Result<Server, ConfigError> {
-        let (at, file) = (file.span(), file.into_inner());
+        let at = file.span();
+        let file = file.into_inner();
         let refuse = |problem: String| Err(source.error(at.clone(), problem));
         let listen = file.listen.map_or((Ipv4Addr::LOCALHOST, DEFAULT_PORT).into(), |listen| listen.0);
         let tls = match (file.tls_cert_file, file.tls_key_file) {

@@ -88,9 +88,11 @@ impl fmt::Display for Binary {
 /// The first of `names`, each a command or a path, that can be run.
 pub fn find_program(names: &[&str], environment: &Environment) -> Option<PathBuf> {
     let search_path = environment.get(OsStr::new("PATH")).cloned().unwrap_or_default();
-    let candidates = |name: &&str| match name.contains('/') {
-        true => vec![PathBuf::from(name)],
-        false => std::env::split_paths(&search_path).map(|folder| folder.join(name)).collect(),
+    let candidates = |name: &&str| {
+        if name.contains('/') {
+            return vec![PathBuf::from(name)];
+        }
+        std::env::split_paths(&search_path).map(|folder| folder.join(name)).collect()
     };
     let is_program = |path: &PathBuf| {
         path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)

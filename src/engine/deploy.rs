@@ -1,7 +1,7 @@
 //! Plans and applies on a hosted state, at a run's own address.
 //!
 //! Settings in a `backend` block win over the environment, so the address is changed where `init`
-//! recorded it: in a stand-in for the engine's data directory. A saved plan then carries that address.
+//! recorded it: in a tree of links to the engine's data directory. A saved plan then carries that address.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -25,8 +25,8 @@ use crate::drift::plan::Plan;
 use crate::graph::address::Address;
 use crate::hosted::model::lock_set::References;
 
-/// While it is in force, the root's plans are made at a run's address. [`Root::unpin`] ends that.
-struct Pin {
+/// While it is in force, the root's plans are made at a run's address. [`Root::end_redirect`] ends that.
+struct Redirect {
     folder: TempDir,
     previous: Option<OsString>,
 }
@@ -49,30 +49,32 @@ impl Root {
         partial: Partial,
     ) -> Result<SavedPlan, EngineError> {
         loop {
-            let pin = self.pin(address)?;
+            let redirect = self.redirect(address)?;
             let outcome = self.plan(mode, targets, partial).await;
-            if self.unpin(pin) {
+            if self.end_redirect(redirect) {
                 return outcome;
             }
         }
     }
 
-    fn pin(&mut self, address: &str) -> Result<Pin, EngineError> {
+    fn redirect(&mut self, address: &str) -> Result<Redirect, EngineError> {
         let folder = readdressed(self.data_dir(), address, &self.runner.scratch)
             .map_err(EngineError::io("copy the backend's settings from", self.data_dir()))?;
-        Ok(Pin { previous: self.environment.insert(TF_DATA_DIR.into(), folder.path().into()), folder })
+        Ok(Redirect { previous: self.environment.insert(TF_DATA_DIR.into(), folder.path().into()), folder })
     }
 
-    /// False if the pin did not last, because the engine had to be initialised anew.
-    fn unpin(&mut self, pin: Pin) -> bool {
+    /// False if the redirect did not last, because the engine had to be initialised anew.
+    fn end_redirect(&mut self, redirect: Redirect) -> bool {
         let has_lasted =
-            self.environment.get(OsStr::new(TF_DATA_DIR)).is_some_and(|now| now == pin.folder.path());
-        match pin.previous {
-            _ if !has_lasted => None,
+            self.environment.get(OsStr::new(TF_DATA_DIR)).is_some_and(|now| now == redirect.folder.path());
+        if !has_lasted {
+            return false;
+        }
+        match redirect.previous {
             Some(previous) => self.environment.insert(TF_DATA_DIR.into(), previous),
             None => self.environment.remove(OsStr::new(TF_DATA_DIR)),
         };
-        has_lasted
+        true
     }
 
     /// Whether the engine will upload a state that the server cannot read.
@@ -110,9 +112,9 @@ impl Root {
         words.extend(options.iter().map(OsString::from));
         words.push(path_option("out", &file));
         loop {
-            let pin = self.pin(address)?;
+            let redirect = self.redirect(address)?;
             let outcome = self.read(words.clone(), &[0]).await;
-            if self.unpin(pin) {
+            if self.end_redirect(redirect) {
                 outcome?;
                 break;
             }
@@ -152,7 +154,7 @@ impl Root {
     }
 }
 
-/// A stand-in for `data_dir` whose backend is at `address`.
+/// A tree of links to `data_dir`, with a backend record of its own that names `address`.
 /// The record keeps its hash of the `backend` block, by which the engine tells that it needs no `init`.
 fn readdressed(data_dir: &Path, address: &str, scratch: &Scratch) -> io::Result<TempDir> {
     let folder = scratch.workplace()?;

@@ -155,9 +155,13 @@ impl fmt::Display for Failure {
         write!(out, "`{}` failed: ", self.command)?;
         for (position, error) in self.errors.iter().take(SHOWN).enumerate() {
             write!(out, "{}{}", if position == 0 { "" } else { "; " }, error.summary)?;
-            let line = error.range.iter().map(|range| format!("{}:{}", range.filename, range.start.line));
-            let places: Vec<String> =
-                line.chain(error.resource().map(|resource| resource.to_string())).collect();
+            let mut places = Vec::new();
+            if let Some(range) = &error.range {
+                places.push(format!("{}:{}", range.filename, range.start.line));
+            }
+            if let Some(resource) = error.resource() {
+                places.push(resource.to_string());
+            }
             if !places.is_empty() {
                 write!(out, " ({})", places.join(", "))?;
             }

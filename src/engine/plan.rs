@@ -107,12 +107,12 @@ impl Root {
             let outcome = self.plan_through(Some(&relays), mode, targets, partial).await;
             let cut_short =
                 outcome.as_ref().ok().and_then(|saved| saved.failure.clone()).map(EngineError::Failed);
-            if self.fast_path.stands(&relays, outcome.as_ref().err().or(cut_short.as_ref())) {
+            if self.fast_path.trusts(&relays, outcome.as_ref().err().or(cut_short.as_ref())) {
                 return outcome.map(Preview);
             }
         }
         let outcome = self.plan(mode, targets, partial).await;
-        self.fast_path.repeated(outcome.as_ref().is_ok_and(|saved| saved.failure.is_none()));
+        self.fast_path.note_repeat(outcome.as_ref().is_ok_and(|saved| saved.failure.is_none()));
         outcome.map(Preview)
     }
 
@@ -202,7 +202,8 @@ impl Root {
 
     /// The providers' schemas of these resource types. A type that no provider has gets [`Schema::Any`].
     pub async fn schemas(&mut self, resource_types: &BTreeSet<String>) -> Result<Schemas, EngineError> {
-        let printed = self.read_quickly(arguments(["providers", "schema", "-json"]), resource_types).await?;
+        let printed =
+            self.read_by_fast_path(arguments(["providers", "schema", "-json"]), resource_types).await?;
         read_schemas(&printed.stdout, resource_types)
             .map_err(|error| EngineError::Output { command: "providers schema", cause: error.to_string() })
     }

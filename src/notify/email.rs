@@ -59,16 +59,18 @@ impl Email {
         let mut connection = self.connect().await?;
         let refusals = self.address(&mut connection).await?;
         quit(connection).await;
-        refusals.map_or(Ok("the mail server accepts the sender and every recipient"), |it| {
-            Err(SendError::Permanent(it))
-        })
+        match refusals {
+            Some(refusals) => Err(SendError::Permanent(refusals)),
+            None => Ok("the mail server accepts the sender and every recipient"),
+        }
     }
 
     async fn connect(&self) -> Result<AsyncSmtpConnection, SendError> {
         let MailServer { host, port, tls: mode, login } = &self.server;
         let name = ClientId::default();
-        let tls_for = |wanted| self.tls.clone().filter(|_| *mode == wanted);
-        let (server, implicit) = ((host.as_str(), *port), tls_for(MailTls::Implicit));
+        let tls_for = |wanted| if *mode == wanted { self.tls.clone() } else { None };
+        let server = (host.as_str(), *port);
+        let implicit = tls_for(MailTls::Implicit);
         let mut connection =
             AsyncSmtpConnection::connect_tokio1(server, Some(CONNECT_TIMEOUT), &name, implicit, None)
                 .await

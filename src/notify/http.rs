@@ -23,7 +23,7 @@ pub(super) struct Endpoint {
 }
 
 /// An answer that another attempt would not change.
-pub(super) struct Answer {
+pub(super) struct HttpAnswer {
     pub status: StatusCode,
     pub body: String,
     pub retry_after: Duration,
@@ -61,13 +61,13 @@ impl Endpoint {
     }
 
     /// Any answer but a success is an error, and `fix` says what to check.
-    pub async fn deliver(&self, request: RequestBuilder, fix: &str) -> Result<Answer, SendError> {
+    pub async fn deliver(&self, request: RequestBuilder, fix: &str) -> Result<HttpAnswer, SendError> {
         let answer = self.call(request).await?;
         if answer.status.is_success() { Ok(answer) } else { Err(self.refusal(&answer, fix)) }
     }
 
     /// Fails, as transient, on all that is worth another attempt: no answer, 408, 429 and 5xx.
-    pub async fn call(&self, request: RequestBuilder) -> Result<Answer, SendError> {
+    pub async fn call(&self, request: RequestBuilder) -> Result<HttpAnswer, SendError> {
         let answer = self.exchange(request).await?;
         if answer.status.is_server_error() || matches!(answer.status.as_u16(), 408 | 429) {
             let cause = format!("{} answered {}", self.service, answer.status);
@@ -77,7 +77,7 @@ impl Endpoint {
     }
 
     /// Gives the answer, whatever its status.
-    pub async fn exchange(&self, request: RequestBuilder) -> Result<Answer, SendError> {
+    pub async fn exchange(&self, request: RequestBuilder) -> Result<HttpAnswer, SendError> {
         let unreachable =
             |error| SendError::transient(format!("cannot reach {}: {}", self.service, cause(error)));
         let mut response = request.send().await.map_err(unreachable)?;
@@ -89,7 +89,7 @@ impl Endpoint {
         {
             body.extend(chunk);
         }
-        Ok(Answer {
+        Ok(HttpAnswer {
             status: response.status(),
             body: String::from_utf8_lossy(&body).into_owned(),
             retry_after,
@@ -97,7 +97,7 @@ impl Endpoint {
     }
 
     /// The body is left out, because error pages repeat the URL.
-    pub fn refusal(&self, answer: &Answer, fix: &str) -> SendError {
+    pub fn refusal(&self, answer: &HttpAnswer, fix: &str) -> SendError {
         let fix = if answer.status.is_redirection() {
             "redirects are not followed, so configure the final URL"
         } else {

@@ -49,7 +49,9 @@ fn trigger(alert: &Alert, item: &Item) -> Value {
     };
     let source = shorten(item.stack.as_deref().unwrap_or("driftd"), 200);
     let mut summary = format!("{source}: {}", item.heading());
-    summary.extend(item.changes.first().map(|change| format!(": {}", change.text)));
+    if let Some(change) = item.changes.first() {
+        summary += &format!(": {}", change.text);
+    }
     summary.truncate(summary.floor_char_boundary(LONGEST_SUMMARY));
     let changes: Vec<&String> = item.changes.iter().map(|change| &change.text).collect();
     let notes: Vec<&String> = item.notes.iter().chain(&alert.caveat).collect();

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use self::blocks::message;
 use super::SendError;
-use super::http::{Answer, Endpoint};
+use super::http::{Endpoint, HttpAnswer};
 use crate::alert::{Alert, Event, Item, Post, Topic};
 
 pub(super) struct SlackWebhook {
@@ -41,11 +41,11 @@ impl SlackWebhook {
         }
     }
 
-    async fn post(&self, payload: &Value) -> Result<Answer, SendError> {
+    async fn post(&self, payload: &Value) -> Result<HttpAnswer, SendError> {
         self.endpoint.call(self.endpoint.request(Method::POST, &[]).json(payload)).await
     }
 
-    fn refusal(&self, answer: &Answer) -> SendError {
+    fn refusal(&self, answer: &HttpAnswer) -> SendError {
         self.endpoint.refusal(answer, &explain(answer.body.trim(), "check webhook_url"))
     }
 }
@@ -105,7 +105,9 @@ impl SlackBot {
                 *item = Item { changes: std::mem::take(&mut item.changes), ..closed.clone() };
             }
         }
-        post.alert.caveat.take_if(|_| post.open.is_empty());
+        if post.open.is_empty() {
+            post.alert.caveat = None;
+        }
         post.alert.sort();
         let mut payload = message(&post.alert);
         payload["channel"] = post.conversation.as_str().into();

@@ -51,7 +51,7 @@ impl Fast {
         root: &Root,
         types: &BTreeSet<String>,
     ) -> Result<Attachment, Unavailable> {
-        self.runtime.block_on(self.pool.attach(&fastpath::Root {
+        self.runtime.block_on(self.pool.attach(&fastpath::RootView {
             stack,
             dialect: if root.engine() == Engine::Tofu { Dialect::OpenTofu } else { Dialect::Terraform },
             working_dir: root.path(),

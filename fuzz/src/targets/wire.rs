@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use bytes::Bytes;
-use driftd::engine::fastpath::schema::Schemas;
+use driftd::engine::fastpath::schema::WireSchemas;
 use driftd::engine::fastpath::wire::{Protocol, Reply, fields};
 
 pub fn reply(input: &[u8]) {
@@ -12,12 +12,12 @@ pub fn reply(input: &[u8]) {
     }
     let bytes = Bytes::copy_from_slice(input);
     Reply { body: bytes.clone(), ..Reply::status(0) }.clean_message(4);
-    if let Some(cached) = Schemas::decode(bytes) {
+    if let Some(cached) = WireSchemas::decode(bytes) {
         assert_eq!(cached.encode(), input);
     }
 
     let reply = Reply::of(input);
-    let Some(schemas) = Schemas::from_replies(Protocol::V6, &reply, &reply) else { return };
+    let Some(schemas) = WireSchemas::from_replies(Protocol::V6, &reply, &reply) else { return };
     let names = BTreeSet::from(["a".to_owned()]);
     if let Some(trimmed) = schemas.trimmed(&names) {
         assert_eq!(trimmed.call_is_optional(), schemas.call_is_optional());

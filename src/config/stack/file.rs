@@ -96,7 +96,8 @@ fn validate_entry(
     source: &Source,
     base: &Path,
 ) -> Result<Stack, ConfigError> {
-    let (at, own) = (entry.span(), entry.into_inner());
+    let at = entry.span();
+    let own = entry.into_inner();
     let missing = |key: &str| source.error(at.clone(), format!("add the missing key `{key}`"));
     let name = own.name.ok_or_else(|| missing("name"))?;
     refuse_unusable_names(&name, &own.subgraph, source)?;
@@ -175,7 +176,9 @@ fn declare_subgraphs(
             return Err(source.error(name.span(), fix));
         }
         let name = name.into_inner();
-        stack.subgraph_schedules.extend(schedule.map(|schedule| (name.clone(), schedule.in_zone(zone))));
+        if let Some(schedule) = schedule {
+            stack.subgraph_schedules.insert(name.clone(), schedule.in_zone(zone));
+        }
         stack.subgraphs.push(DeclaredSubgraph { name, patterns });
     }
     Ok(())

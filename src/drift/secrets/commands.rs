@@ -87,12 +87,17 @@ fn of_program(program: &str, words: &[&str], is_secret: &impl Fn(&str) -> bool) 
         }
         "curl" => password_of_user(at),
         // What follows its own options is another command.
-        "sshpass" => value_of("-p", at).filter(|_| words[..at].iter().all(|word| word.starts_with('-'))),
+        "sshpass" if words[..at].iter().any(|word| !word.starts_with('-')) => None,
+        "sshpass" => value_of("-p", at),
         "redis-cli" | "valkey-cli" => value_of("-a", at),
         "sqlcmd" => value_of("-P", at),
         "aws" | "npm" | "yarn" => None,
         "docker" | "podman" | "helm" | "az" | "oc" => {
-            value_of("-p", at).filter(|_| words[..at].contains(&"login"))
+            if words[..at].contains(&"login") {
+                value_of("-p", at)
+            } else {
+                None
+            }
         }
         _ if program.starts_with("ldap") => value_of("-w", at),
         _ if program.starts_with("mongo") => value_of("-p", at),
@@ -105,7 +110,9 @@ fn of_program(program: &str, words: &[&str], is_secret: &impl Fn(&str) -> bool) 
 /// Without their quotes, up to the end of the command.
 fn arguments_after(text: &str, mut at: usize) -> Vec<Range<usize>> {
     let mut words = Vec::new();
-    while let Some(gap) = GAP.captures(&text[at..]).filter(|_| words.len() < MOST_ARGUMENTS) {
+    while words.len() < MOST_ARGUMENTS
+        && let Some(gap) = GAP.captures(&text[at..])
+    {
         let start = at + gap[0].len();
         let quote = ["\"", "'", "\\\""].into_iter().find(|quote| text[start..].starts_with(quote));
         let tail_at = start + quote.map_or(0, |_| enclosed(&text[start..]));

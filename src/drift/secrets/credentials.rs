@@ -50,14 +50,14 @@ pub fn written_and_decoded(part_of_url: &str) -> [String; 2] {
 fn in_url(scheme: &str, rest: &str) -> Option<Range<usize>> {
     let authority = rest.split('/').next()?;
     let is_database = DATABASES.iter().any(|name| scheme.starts_with(name));
-    let of_database = rest.split('?').next()?.rfind('@').filter(|_| is_database);
+    let of_database = if is_database { rest.split('?').next()?.rfind('@') } else { None };
     let end = of_database.max(authority.rfind('@')).or_else(|| {
         // Either a password holds a slash, or a path holds an `@`.
-        let (_, port) = authority.split_once(':').filter(|_| !authority.starts_with('['))?;
+        let (_, port) = authority.split_once(':')?;
         let is_port = port.starts_with(['$', '{'])
             || (!port.is_empty()
                 && port.bytes().take_while(|byte| *byte != b'?').all(|byte| byte.is_ascii_digit()));
-        rest.find('@').filter(|_| !is_port)
+        if is_port || authority.starts_with('[') { None } else { rest.find('@') }
     })?;
     if rest[end..].starts_with("@sha256:") {
         return None;

@@ -48,7 +48,9 @@ impl SecretRecord {
     }
 
     pub(super) fn remove(&mut self, address: &Address, path: &AttributePath) {
-        self.resources.get_mut(address).into_iter().for_each(|resource| resource.paths.remove(path));
+        if let Some(resource) = self.resources.get_mut(address) {
+            resource.paths.remove(path);
+        }
     }
 
     pub fn copy(&mut self, from: &Address, to: &Address) {

@@ -51,7 +51,10 @@ impl Knowledge<'_> {
             let Ok(place) = Place::deserialize(delta) else { continue };
             for (path, before) in leaves(&AttributePath::default(), &delta["before"]) {
                 let is_exposed = path.find(&delta["after"]).is_some_and(is_clear);
-                if let Some(seal) = before.as_str().filter(|_| is_sealed(before) && is_exposed) {
+                if is_exposed
+                    && is_sealed(before)
+                    && let Some(seal) = before.as_str()
+                {
                     let path = place.value_path().join(&path.0);
                     self.record.add(&address, &KeyPaths::from_iter([path.clone()]), &Value::Null, self.key);
                     self.record.inherited.push((address.clone(), path, seal.to_owned()));

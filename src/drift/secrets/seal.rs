@@ -61,8 +61,9 @@ pub fn is_sealed(value: &Value) -> bool {
 
 /// The seal of a text that is secret in parts, and what may be shown of it.
 pub fn sealed_in_part(text: &str) -> Option<(&str, &str)> {
-    let (seal, rest) = text.split_at_checked(SEAL_LENGTH).filter(|_| text.starts_with(SEAL_PREFIX))?;
-    rest.strip_prefix(';').filter(|_| SEAL.is_match(seal)).map(|masked| (seal, masked))
+    let (seal, rest) = text.split_at_checked(SEAL_LENGTH)?;
+    let masked = rest.strip_prefix(';')?;
+    SEAL.is_match(seal).then_some((seal, masked))
 }
 
 pub fn holds_seal(value: &Value) -> bool {
@@ -84,7 +85,9 @@ pub struct Unsealer(BTreeMap<String, Value>);
 impl Unsealer {
     pub fn new<'a>(key: &DigestKey, at_hand: impl IntoIterator<Item = &'a Value>) -> Unsealer {
         let mut unsealer = Unsealer(BTreeMap::new());
-        at_hand.into_iter().for_each(|value| unsealer.learn(key, value));
+        for value in at_hand {
+            unsealer.learn(key, value);
+        }
         unsealer
     }
 
@@ -97,7 +100,9 @@ impl Unsealer {
             Value::Array(_) | Value::Null => {}
             scalar => {
                 self.0.insert(key.seal(scalar), scalar.clone());
-                document(scalar).iter().for_each(|inner| self.learn(key, inner));
+                if let Some(inner) = document(scalar) {
+                    self.learn(key, &inner);
+                }
             }
         });
     }
@@ -105,9 +110,9 @@ impl Unsealer {
     pub fn open(&self, sealed: &Value) -> Value {
         map_texts(sealed, &|text| match self.0.get(sealed_in_part(text).map_or(text, |(seal, _)| seal)) {
             Some(value) => value.clone(),
-            None => match document(&text.into()).filter(|_| SEAL.is_match(text)) {
-                Some(inner) => self.open(&inner).to_string().into(),
-                None => text.into(),
+            None => match document(&text.into()) {
+                Some(inner) if SEAL.is_match(text) => self.open(&inner).to_string().into(),
+                _ => text.into(),
             },
         })
     }

@@ -83,7 +83,8 @@ pub fn settings(text: &str) -> Vec<Setting<'_>> {
     if !text.contains(['=', ' ', '\t', '\n', '<', '"']) {
         return found;
     }
-    let (has_lines, mut line_at) = (text.contains('\n'), 0);
+    let has_lines = text.contains('\n');
+    let mut line_at = 0;
     for line in text.split_inclusive('\n') {
         let lead = LEAD.find(line).map_or(0, |lead| lead.end());
         let is_comment = line[..lead].contains('#');
@@ -149,7 +150,8 @@ fn read(
     let is_quoted = sign.contains(['"', '\'']);
     let before = &text[lead.min(name.start)..name.start];
     let before = if is_quoted { before.trim_end_matches(['"', '\'', '\\']) } else { before };
-    let (gap, previous) = (after.len() - after.trim_start_matches([' ', '\t']).len(), before.chars().last());
+    let gap = after.len() - after.trim_start_matches([' ', '\t']).len();
+    let previous = before.chars().last();
     let form = match previous {
         _ if sign.ends_with(':')
             && !(is_quoted || after.is_empty() || after.starts_with(char::is_whitespace)) =>
@@ -176,7 +178,7 @@ fn read(
         _ if sign.starts_with(' ') && before.chars().all(|c| c.is_alphanumeric() || c == ' ') => Form::Line,
         _ => Form::Word,
     };
-    let gap = BLANK.find(after).filter(|_| form == Form::Flow).map_or(gap, |blank| blank.end());
+    let gap = if form == Form::Flow { BLANK.find(after).map_or(gap, |blank| blank.end()) } else { gap };
     // In a shell, `name= next` sets nothing.
     (form != Form::Word || sign != "=" || gap == 0).then_some((name, named.end + gap, form))
 }

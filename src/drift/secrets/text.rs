@@ -46,7 +46,8 @@ pub fn secret_parts(text: &str, is_secret: impl Fn(&str) -> bool) -> Vec<Part> {
     let all = settings(text);
     let is_kubernetes_secret =
         all.iter().any(|setting| setting.name == "kind" && first_word(&text[setting.value_at..]) == "Secret");
-    let (mut parts, mut covered) = (Vec::new(), 0..0);
+    let mut parts = Vec::new();
+    let mut covered = 0..0;
     for (position, setting) in all.iter().enumerate() {
         if covered.contains(&setting.name_at) {
             continue;

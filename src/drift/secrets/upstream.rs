@@ -64,14 +64,17 @@ impl Upstream {
         further: &BTreeMap<Address, Upstream>,
         rules: &Rules,
     ) {
-        let (mut sensitive, mut presumed, unread) =
-            (Secrets::default(), Secrets::default(), Upstream::default());
+        let mut sensitive = Secrets::default();
+        let mut presumed = Secrets::default();
+        let unread = Upstream::default();
         for (address, source) in sources_in(state) {
             let upstream = further.get(address).unwrap_or(&unread);
             let outputs = source["outputs"].as_object().into_iter().flatten();
             for (name, value) in outputs.filter(|(name, _)| !upstream.open.contains(*name)) {
                 let secrets = if upstream.sensitive.contains(name) { &mut sensitive } else { &mut presumed };
-                telling_values(name, value, true, rules).into_iter().for_each(|value| secrets.add(value));
+                for value in telling_values(name, value, true, rules) {
+                    secrets.add(value);
+                }
             }
         }
         let defaults = read["defaults"].as_object().into_iter().flatten();

@@ -19,7 +19,7 @@ pub fn location(settings: &Settings) -> String {
     let kind = if settings.kind == "azure" { "azurerm" } else { settings.kind.as_str() };
     let place = match kind {
         // In these two, a workspace is only a way to spell the place.
-        "local" => return json!([kind, real_path(local::StateFile::new(settings).path())]).to_string(),
+        "local" => return json!([kind, real_path(local::LocalFile::new(settings).path())]).to_string(),
         "s3" => {
             let key = s3::state_key(settings).ok();
             return json!([kind, s3_service(settings), text("bucket", &[]), key]).to_string();

@@ -11,12 +11,12 @@ use super::settings::Settings;
 use super::{Holder, LockStatus, Presence, Unseen};
 use crate::engine::names::{STATE_FILE, WORKSPACES_FOLDER};
 
-pub struct StateFile {
+pub struct LocalFile {
     path: PathBuf,
 }
 
-impl StateFile {
-    pub fn new(settings: &Settings) -> StateFile {
+impl LocalFile {
+    pub fn new(settings: &Settings) -> LocalFile {
         let path = match &settings.named_workspace {
             None => PathBuf::from(settings.text("path", &[]).unwrap_or(STATE_FILE)),
             Some(workspace) => {
@@ -24,7 +24,7 @@ impl StateFile {
                 [directory, workspace, STATE_FILE].iter().collect()
             }
         };
-        StateFile { path: settings.resolve(path) }
+        LocalFile { path: settings.resolve(path) }
     }
 
     pub fn path(&self) -> &Path {

@@ -78,7 +78,7 @@ pub enum BackendError {
 }
 
 pub(crate) enum Place {
-    Local(local::StateFile),
+    Local(local::LocalFile),
     S3(Box<s3::Bucket>),
     Azure(Box<azurerm::Blob>),
     Postgres(Arc<Settings>),
@@ -117,13 +117,14 @@ impl Backend {
     }
 
     fn new(settings: Settings) -> Result<Backend, BackendError> {
-        let (kind, secrets) = (settings.kind.clone(), secrets::find(&settings));
+        let kind = settings.kind.clone();
+        let secrets = secrets::find(&settings);
         let is_default_workspace = settings.named_workspace.is_none();
         let location = identity::location(&settings);
         let settings = Arc::new(settings);
         let place = match kind.as_str() {
             "cloud" | "remote" => return Err(BackendError::RemoteExecution { kind }),
-            "local" => Place::Local(local::StateFile::new(&settings)),
+            "local" => Place::Local(local::LocalFile::new(&settings)),
             "s3" => Place::S3(Box::new(s3::Bucket::new(settings))),
             "azurerm" | "azure" => Place::Azure(Box::new(azurerm::Blob::new(settings))),
             "pg" => Place::Postgres(settings),

@@ -24,7 +24,7 @@ pub struct Settings {
 }
 
 #[derive(Default, Deserialize)]
-struct Record {
+struct InitRecord {
     backend: Option<RecordedBackend>,
     /// Terraform's alternative to a backend: state kept by a provider.
     state_store: Option<RecordedBackend>,
@@ -46,10 +46,10 @@ impl Settings {
         environment: &Environment,
     ) -> Result<Settings, BackendError> {
         let path = engine_data_dir.join(BACKEND_RECORD);
-        let record: Record = match fs::read(&path) {
+        let record: InitRecord = match fs::read(&path) {
             Ok(json) => serde_json::from_slice(&json)
                 .map_err(|error| BackendError::Damaged { path, line: error.line() })?,
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Record::default(),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => InitRecord::default(),
             Err(source) => return Err(BackendError::Unreadable { path, source }),
         };
         let backend = [record.state_store, record.backend]

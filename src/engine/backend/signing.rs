@@ -19,13 +19,13 @@ use super::settings::Settings;
 use super::{Unseen, web};
 
 /// Sends signed requests, and keeps a credential until it is about to expire.
-pub struct Session<Credential> {
+pub struct SigningClient<Credential> {
     pub context: Context,
     client: reqwest::Client,
     credential: Mutex<Option<Credential>>,
 }
 
-impl<Credential: SigningCredential> Session<Credential> {
+impl<Credential: SigningCredential> SigningClient<Credential> {
     /// `overrides` hands the crates, as environment variables, settings that they take in no other way.
     pub fn new(
         settings: &Arc<Settings>,
@@ -38,14 +38,14 @@ impl<Credential: SigningCredential> Session<Credential> {
             home_dir: settings.variable(&["HOME"]).map(PathBuf::from),
             envs: settings.environment.clone().into_iter().chain(overrides).collect(),
         };
-        let stack = Stack { settings: Arc::clone(settings), client: client.clone() };
+        let stack = StackIo { settings: Arc::clone(settings), client: client.clone() };
         let context = Context::new()
             .with_env(environment)
             .with_crypto(Hashes)
             .with_file_read(stack.clone())
             .with_command_execute(stack.clone())
             .with_http_send(stack);
-        Session { context, client, credential: Mutex::new(None) }
+        SigningClient { context, client, credential: Mutex::new(None) }
     }
 
     /// `fetch_credential` is awaited only when there is no valid credential at hand.
@@ -75,31 +75,31 @@ fn no_credentials(error: Error) -> Unseen {
 }
 
 #[derive(Clone)]
-struct Stack {
+struct StackIo {
     settings: Arc<Settings>,
     client: reqwest::Client,
 }
 
-impl fmt::Debug for Stack {
+impl fmt::Debug for StackIo {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Stack").finish_non_exhaustive()
+        formatter.debug_struct("StackIo").finish_non_exhaustive()
     }
 }
 
-impl FileRead for Stack {
+impl FileRead for StackIo {
     async fn file_read(&self, path: &str) -> Result<Vec<u8>> {
         let read = tokio::fs::read(self.settings.resolve(path)).await;
         read.map_err(|error| Error::config_invalid(format!("cannot read {path}: {error}")))
     }
 }
 
-impl HttpSend for Stack {
+impl HttpSend for StackIo {
     async fn http_send(&self, request: http::Request<Bytes>) -> Result<http::Response<Bytes>> {
         web::send(&self.client, request).await.map_err(|Unseen(why)| Error::unexpected(why))
     }
 }
 
-impl CommandExecute for Stack {
+impl CommandExecute for StackIo {
     /// Runs a credential helper. What it says on failing may hold secrets, and is not kept.
     async fn command_execute(&self, program: &str, arguments: &[&str]) -> Result<CommandOutput> {
         let output = tokio::process::Command::new(program)

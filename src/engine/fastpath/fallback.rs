@@ -36,19 +36,19 @@ impl Root {
     }
 
     /// As `read`, by the fast path where that works. Even `state pull` checksums every provider otherwise.
-    pub(in crate::engine) async fn read_quickly(
+    pub(in crate::engine) async fn read_by_fast_path(
         &mut self,
         arguments: Vec<OsString>,
         types: &BTreeSet<String>,
     ) -> Result<Finished, EngineError> {
         if let Some(relays) = self.attach(types).await {
             let outcome = self.read_through(Some(&relays), arguments.clone(), &[0]).await;
-            if self.fast_path.stands(&relays, outcome.as_ref().err()) {
+            if self.fast_path.trusts(&relays, outcome.as_ref().err()) {
                 return outcome;
             }
         }
         let outcome = self.read(arguments, &[0]).await;
-        self.fast_path.repeated(outcome.is_ok());
+        self.fast_path.note_repeat(outcome.is_ok());
         outcome
     }
 
@@ -62,7 +62,7 @@ impl Root {
         }
         let mut environment = self.environment.clone();
         environment.insert("PWD".into(), self.working_folder().into());
-        let root = super::Root {
+        let root = super::RootView {
             stack: &self.fast_path.stack,
             dialect: self.binary.dialect,
             working_dir: self.working_folder(),
@@ -95,8 +95,8 @@ impl Root {
 }
 
 impl FastPathUse {
-    /// Whether the outcome of an attached run is to be believed. If not, repeat it and call `repeated`.
-    pub(in crate::engine) fn stands(&mut self, attachment: &Attachment, error: Option<&EngineError>) -> bool {
+    /// Whether the outcome of an attached run is to be believed. If not, repeat it and call `note_repeat`.
+    pub(in crate::engine) fn trusts(&mut self, attachment: &Attachment, error: Option<&EngineError>) -> bool {
         let failure = match error {
             Some(EngineError::Stopped) => return true,
             Some(EngineError::TimedOut { .. }) => {
@@ -121,7 +121,7 @@ impl FastPathUse {
     }
 
     /// Where the plain engine fails too, its own error is all that there is to say.
-    pub(in crate::engine) fn repeated(&mut self, has_succeeded: bool) {
+    pub(in crate::engine) fn note_repeat(&mut self, has_succeeded: bool) {
         let Some(suspicion) = self.suspicion.take() else { return };
         self.pool = None;
         if has_succeeded {

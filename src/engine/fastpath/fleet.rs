@@ -20,7 +20,7 @@ use super::wire::Reply;
 pub struct Fleet {
     limits: Limits,
     /// `None` once shut down.
-    members: Mutex<Option<Vec<Member>>>,
+    slots: Mutex<Option<Vec<Slot>>>,
     sweeper: Once,
 }
 
@@ -43,13 +43,13 @@ pub struct RunningProvider {
 }
 
 /// The use of a process, which starts when first needed.
-pub struct Lease {
+pub struct ProcessLease {
     fleet: Arc<Fleet>,
     launch: Arc<Launch>,
     process: Arc<OnceCell<Process>>,
 }
 
-struct Member {
+struct Slot {
     process: Arc<OnceCell<Process>>,
     scope: Digest,
     configuration: Option<Digest>,
@@ -67,141 +67,154 @@ struct Member {
 
 impl Fleet {
     pub fn new(limits: Limits) -> Arc<Fleet> {
-        Arc::new(Fleet { limits, members: Mutex::new(Some(Vec::new())), sweeper: Once::new() })
+        Arc::new(Fleet { limits, slots: Mutex::new(Some(Vec::new())), sweeper: Once::new() })
     }
 
-    pub fn unconfigured(self: &Arc<Self>, launch: &Arc<Launch>) -> Result<Lease, Unavailable> {
+    pub fn unconfigured(self: &Arc<Self>, launch: &Arc<Launch>) -> Result<ProcessLease, Unavailable> {
         self.lease(launch, None)
     }
 
     /// The caller sends the `ConfigureProvider` request with this digest, even to a process that has had it:
     /// that is when a provider reads its credentials.
-    pub fn configured(self: &Arc<Self>, launch: &Arc<Launch>, request: Digest) -> Result<Lease, Unavailable> {
+    pub fn configured(
+        self: &Arc<Self>,
+        launch: &Arc<Launch>,
+        request: Digest,
+    ) -> Result<ProcessLease, Unavailable> {
         self.lease(launch, Some(request))
     }
 
     pub fn running(&self) -> Vec<RunningProvider> {
-        let describe = |member: &Member| {
-            let process = member.process.get().filter(|process| !process.has_ended())?;
+        let describe = |slot: &Slot| {
+            let process = slot.process.get().filter(|process| !process.has_ended())?;
             Some(RunningProvider {
                 pid: process.pid,
-                configured: member.configuration.is_some(),
-                in_use: member.leases > 0,
-                retired: member.retired,
+                configured: slot.configuration.is_some(),
+                in_use: slot.leases > 0,
+                retired: slot.retired,
                 memory: process.memory(),
             })
         };
-        self.members().iter().flatten().filter_map(describe).collect()
+        self.slots().iter().flatten().filter_map(describe).collect()
     }
 
     /// No process of this scope serves anybody new.
     pub fn retire(&self, launch: &Launch) {
-        for member in self.members().iter_mut().flatten().filter(|member| member.scope == launch.scope) {
-            member.retired = true;
+        for slot in self.slots().iter_mut().flatten().filter(|slot| slot.scope == launch.scope) {
+            slot.retired = true;
         }
         self.sweep();
     }
 
     pub async fn shut_down(&self) {
-        let members = self.members().take().unwrap_or_default();
-        let processes = members.iter().filter_map(|member| member.process.get());
+        let slots = self.slots().take().unwrap_or_default();
+        let processes = slots.iter().filter_map(|slot| slot.process.get());
         futures_util::future::join_all(processes.map(Process::end)).await;
     }
 
-    fn lease(self: &Arc<Self>, launch: &Arc<Launch>, wanted: Option<Digest>) -> Result<Lease, Unavailable> {
+    fn lease(
+        self: &Arc<Self>,
+        launch: &Arc<Launch>,
+        wanted: Option<Digest>,
+    ) -> Result<ProcessLease, Unavailable> {
         self.sweeper.call_once(|| self.start_sweeper());
-        let mut members = self.members();
-        let members = members.as_mut().ok_or(Unavailable::ShuttingDown)?;
+        let mut slots = self.slots();
+        let slots = slots.as_mut().ok_or(Unavailable::ShuttingDown)?;
         let find = |configuration: Option<Digest>| {
-            members.iter().position(|member| {
-                (member.scope, member.configuration) == (launch.scope, configuration)
-                    && (wanted.is_none() || member.leases == 0)
-                    && !member.is_spent(&self.limits)
+            slots.iter().position(|slot| {
+                (slot.scope, slot.configuration) == (launch.scope, configuration)
+                    && (wanted.is_none() || slot.leases == 0)
+                    && !slot.is_spent(&self.limits)
             })
         };
         let index = find(wanted).or_else(|| find(None)).unwrap_or_else(|| {
-            members.push(Member::new(launch));
-            members.len() - 1
+            slots.push(Slot::new(launch));
+            slots.len() - 1
         });
-        let member = &mut members[index];
-        if member.configuration.is_some() && member.last_user.as_ptr() != Arc::as_ptr(launch) {
+        let slot = &mut slots[index];
+        if slot.configuration.is_some() && slot.last_user.as_ptr() != Arc::as_ptr(launch) {
             launch.reused.store(true, Ordering::Relaxed);
         }
-        member.configuration = wanted;
-        member.retired = wanted.is_some() && !launch.keep_warm;
-        member.leases += 1;
-        member.last_user = Arc::downgrade(launch);
-        Ok(Lease { fleet: self.clone(), launch: launch.clone(), process: member.process.clone() })
+        slot.configuration = wanted;
+        slot.retired = wanted.is_some() && !launch.keep_warm;
+        slot.leases += 1;
+        slot.last_user = Arc::downgrade(launch);
+        Ok(ProcessLease { fleet: self.clone(), launch: launch.clone(), process: slot.process.clone() })
     }
 
     fn start_sweeper(self: &Arc<Self>) {
         let fleet = Arc::downgrade(self);
         let pause = (self.limits.idle_timeout / 4).clamp(Duration::from_millis(50), Duration::from_secs(2));
         tokio::spawn(async move {
-            while fleet.upgrade().map(|fleet| fleet.sweep()).is_some() {
+            loop {
+                match fleet.upgrade() {
+                    Some(fleet) => fleet.sweep(),
+                    None => return,
+                }
                 tokio::time::sleep(pause).await;
             }
         });
     }
 
     fn sweep(&self) {
-        let mut members = self.members();
-        let Some(members) = members.as_mut() else { return };
-        members.retain(|member| {
+        let mut slots = self.slots();
+        let Some(slots) = slots.as_mut() else { return };
+        slots.retain(|slot| {
             // A root that was planned in a temporary folder never comes back to it.
-            let is_forsaken =
-                member.last_used.elapsed() >= self.limits.idle_timeout || !member.folder.exists();
-            member.leases > 0 || !((member.is_idle() && is_forsaken) || member.is_spent(&self.limits))
+            let is_forsaken = slot.last_used.elapsed() >= self.limits.idle_timeout || !slot.folder.exists();
+            slot.leases > 0 || !((slot.is_idle() && is_forsaken) || slot.is_spent(&self.limits))
         });
-        members.sort_by_key(|member| member.last_used);
-        let mut total: u64 = members.iter().map(Member::memory).sum();
-        members.retain(|member| {
-            let evicted = total > self.limits.memory_budget && member.is_idle();
+        slots.sort_by_key(|slot| slot.last_used);
+        let mut total: u64 = slots.iter().map(Slot::memory).sum();
+        slots.retain(|slot| {
+            let evicted = total > self.limits.memory_budget && slot.is_idle();
             if evicted {
-                total = total.saturating_sub(member.memory());
+                total = total.saturating_sub(slot.memory());
             }
             !evicted
         });
     }
 
-    fn members(&self) -> MutexGuard<'_, Option<Vec<Member>>> {
-        self.members.lock().unwrap_or_else(PoisonError::into_inner)
+    fn slots(&self) -> MutexGuard<'_, Option<Vec<Slot>>> {
+        self.slots.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Lease {
+impl ProcessLease {
     pub async fn process(&self) -> Result<&Process, Unavailable> {
         self.process.get_or_try_init(|| self.launch.start()).await
     }
 
     pub async fn call(&self, path: &str, body: Bytes) -> Result<Reply, Unavailable> {
         let process = self.process().await?;
-        self.update(|member| member.unanswered += 1);
+        self.update(|slot| slot.unanswered += 1);
         let reply = process.call(path, body).await.map_err(|why| self.launch.problem(why))?;
-        self.update(|member| member.unanswered -= 1);
+        self.update(|slot| slot.unanswered -= 1);
         Ok(reply)
     }
 
     /// The process ends with this lease.
     pub fn retire(&self) {
-        self.update(|member| member.retired = true);
+        self.update(|slot| slot.retired = true);
     }
 
-    fn update(&self, change: impl FnOnce(&mut Member)) {
-        let mut members = self.fleet.members();
-        let ours = members.iter_mut().flatten().find(|member| Arc::ptr_eq(&member.process, &self.process));
-        ours.map(change);
+    fn update(&self, change: impl FnOnce(&mut Slot)) {
+        let mut slots = self.fleet.slots();
+        let ours = slots.iter_mut().flatten().find(|slot| Arc::ptr_eq(&slot.process, &self.process));
+        if let Some(slot) = ours {
+            change(slot);
+        }
     }
 }
 
-impl Drop for Lease {
+impl Drop for ProcessLease {
     fn drop(&mut self) {
         let mut was_configured = false;
-        self.update(|member| {
-            member.leases -= 1;
-            member.last_used = Instant::now();
-            member.retired |= member.leases == 0 && member.unanswered > 0;
-            was_configured = member.configuration.is_some();
+        self.update(|slot| {
+            slot.leases -= 1;
+            slot.last_used = Instant::now();
+            slot.retired |= slot.leases == 0 && slot.unanswered > 0;
+            was_configured = slot.configuration.is_some();
         });
         // An unconfigured process is leased call by call, which is too often to measure memory.
         if was_configured {
@@ -210,9 +223,9 @@ impl Drop for Lease {
     }
 }
 
-impl Member {
-    fn new(launch: &Launch) -> Member {
-        Member {
+impl Slot {
+    fn new(launch: &Launch) -> Slot {
+        Slot {
             process: Arc::default(),
             scope: launch.scope,
             configuration: None,

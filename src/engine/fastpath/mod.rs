@@ -44,7 +44,7 @@ use self::fleet::{Fleet, Limits};
 use self::package::Package;
 use self::process::Launch;
 use self::relay::Relay;
-use self::schema::Schemas;
+use self::schema::WireSchemas;
 use self::watchdog::Watchdog;
 use super::files::scratch::{create_private_folder, private_folder_in};
 use super::hcl::{Dialect, HclError, Sources, locked_providers};
@@ -56,7 +56,7 @@ const LONGEST_RUN_DIR: usize = 70;
 
 /// The provider processes of one driftd process. Clones share them.
 #[derive(Clone)]
-pub struct ProviderPool(Arc<Shared>);
+pub struct ProviderPool(Arc<PoolState>);
 
 #[derive(Debug, Clone)]
 pub struct Settings {
@@ -75,7 +75,7 @@ pub struct Settings {
 }
 
 /// An initialised root module, as the engine is about to be run in it.
-pub struct Root<'a> {
+pub struct RootView<'a> {
     pub stack: &'a str,
     pub dialect: Dialect,
     pub working_dir: &'a Path,
@@ -122,7 +122,7 @@ pub enum Unavailable {
     ShuttingDown,
 }
 
-struct Shared {
+struct PoolState {
     settings: Settings,
     cache: Cache,
     fleet: Arc<Fleet>,
@@ -152,7 +152,7 @@ impl ProviderPool {
     /// Touches nothing until the first [`ProviderPool::attach`].
     pub fn new(settings: Settings) -> ProviderPool {
         let Settings { memory_budget, idle_timeout, max_age, .. } = settings;
-        ProviderPool(Arc::new(Shared {
+        ProviderPool(Arc::new(PoolState {
             cache: Cache::new(settings.cache_dir.clone()),
             fleet: Fleet::new(Limits { memory_budget, idle_timeout, max_age }),
             fetching_schemas: tokio::sync::Mutex::new(()),
@@ -162,7 +162,7 @@ impl ProviderPool {
 
     /// Call after `init`, and again whenever the code, the lock file or the state may have changed.
     /// It starts a provider only if its schema is not cached yet.
-    pub async fn attach(&self, root: &Root<'_>) -> Result<Attachment, Unavailable> {
+    pub async fn attach(&self, root: &RootView<'_>) -> Result<Attachment, Unavailable> {
         let (launches, mut names) = self.inspect(root).await?;
         names.extend(root.state_types.iter().cloned());
 
@@ -170,7 +170,9 @@ impl ProviderPool {
         // The engine polls the pid that it is given, and kills it if the socket does not answer.
         let decoy = Watchdog::start()?;
         let trouble = Arc::new(OnceLock::new());
-        let (mut reattach, mut relays, mut tasks) = (serde_json::Map::new(), Vec::new(), JoinSet::new());
+        let mut reattach = serde_json::Map::new();
+        let mut relays = Vec::new();
+        let mut tasks = JoinSet::new();
         for (index, launch) in launches.into_iter().enumerate() {
             let schemas = self.schemas(&launch, &names).await?;
             let socket = sockets.path().join(index.to_string());
@@ -201,9 +203,13 @@ impl ProviderPool {
     }
 
     /// Makes the checks that the engine skips for reattached providers, and lists the words in the code.
-    async fn inspect(&self, root: &Root<'_>) -> Result<(Vec<Arc<Launch>>, BTreeSet<String>), Unavailable> {
+    async fn inspect(
+        &self,
+        root: &RootView<'_>,
+    ) -> Result<(Vec<Arc<Launch>>, BTreeSet<String>), Unavailable> {
         let shared = self.0.clone();
-        let (stack, dialect) = (root.stack.to_owned(), root.dialect);
+        let stack = root.stack.to_owned();
+        let dialect = root.dialect;
         let working_dir = root.working_dir.to_owned();
         let data_dir = root.working_dir.join(root.data_dir);
         let environment = Arc::new(root.environment.clone());
@@ -241,10 +247,14 @@ impl ProviderPool {
         inspection.await.map_err(|_| Unavailable::ShuttingDown)?
     }
 
-    async fn schemas(&self, launch: &Arc<Launch>, names: &BTreeSet<String>) -> Result<Schemas, Unavailable> {
+    async fn schemas(
+        &self,
+        launch: &Arc<Launch>,
+        names: &BTreeSet<String>,
+    ) -> Result<WireSchemas, Unavailable> {
         let switches = environment::switches(&launch.environment);
         let key = digest_of([launch.package.checksum.as_bytes(), &switches]);
-        let cached = || Schemas::decode(self.0.cache.get("schema", &key)?)?.trimmed(names);
+        let cached = || WireSchemas::decode(self.0.cache.get("schema", &key)?)?.trimmed(names);
         let mut schemas = cached();
         if schemas.is_none() {
             let _turn = self.0.fetching_schemas.lock().await;
@@ -252,7 +262,7 @@ impl ProviderPool {
             if schemas.is_none() {
                 let lease = self.0.fleet.unconfigured(launch)?;
                 let whole =
-                    Schemas::fetch(lease.process().await?).await.map_err(|why| launch.problem(why))?;
+                    WireSchemas::fetch(lease.process().await?).await.map_err(|why| launch.problem(why))?;
                 self.0.cache.put("schema", &key, &whole.encode())?;
                 schemas = whole.trimmed(names);
             }

@@ -112,7 +112,8 @@ impl Listing {
         let mut summary = Context::new(&SHA256);
         let mut buffer = vec![0; 256 * 1024];
         for (name, _) in &self.0 {
-            let (mut file, mut content) = (File::open(folder.join(name))?, Context::new(&SHA256));
+            let mut file = File::open(folder.join(name))?;
+            let mut content = Context::new(&SHA256);
             while let length @ 1.. = file.read(&mut buffer)? {
                 content.update(&buffer[..length]);
             }

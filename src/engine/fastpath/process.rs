@@ -74,7 +74,8 @@ impl Launch {
         // What the provider printed is never quoted: it could be anything.
         let no_handshake = || self.problem("did not offer protocol 5 or 6 on a Unix socket");
         let (pid, stdout) = child.id().zip(child.stdout.take()).ok_or_else(no_handshake)?;
-        let (mut stdout, mut line) = (BufReader::new(stdout), String::new());
+        let mut stdout = BufReader::new(stdout);
+        let mut line = String::new();
         (&mut stdout).take(4096).read_line(&mut line).await.map_err(|_| no_handshake())?;
         let (protocol, socket) = parse_handshake(&line).ok_or_else(no_handshake)?;
         let stream = UnixStream::connect(&socket).await.map_err(Unavailable::io("connect to", &socket))?;

@@ -12,9 +12,9 @@ use tokio::task::JoinSet;
 
 use super::Unavailable;
 use super::cache::digest_of;
-use super::fleet::{Fleet, Lease};
+use super::fleet::{Fleet, ProcessLease};
 use super::process::Launch;
-use super::schema::Schemas;
+use super::schema::WireSchemas;
 use super::wire::{Reply, UNAVAILABLE, UNIMPLEMENTED, WINDOW_BYTES, read_body};
 
 const CONFIGURE_DIAGNOSTICS: u64 = 1;
@@ -48,15 +48,15 @@ const READ_ONLY_METHODS: &[&str] = &[
 
 pub struct Relay {
     pub launch: Arc<Launch>,
-    pub schemas: Schemas,
+    pub schemas: WireSchemas,
     pub fleet: Arc<Fleet>,
     pub trouble: Arc<OnceLock<String>>,
 }
 
 /// One connection from the engine.
-struct Instance {
+struct Connection {
     relay: Arc<Relay>,
-    configured: OnceLock<Lease>,
+    configured: OnceLock<ProcessLease>,
 }
 
 impl Relay {
@@ -66,8 +66,8 @@ impl Relay {
         loop {
             match listener.accept().await {
                 Ok((stream, _)) => {
-                    let instance = Instance { relay: self.clone(), configured: OnceLock::new() };
-                    connections.spawn(Arc::new(instance).serve(stream));
+                    let connection = Connection { relay: self.clone(), configured: OnceLock::new() };
+                    connections.spawn(Arc::new(connection).serve(stream));
                 }
                 Err(cause) => return self.report(&self.launch.problem(format!("lost its relay: {cause}"))),
             }
@@ -80,7 +80,7 @@ impl Relay {
     }
 }
 
-impl Instance {
+impl Connection {
     /// A broken connection is no trouble: the engine probes the socket and hangs up, and exits without a goodbye.
     async fn serve(self: Arc<Self>, stream: UnixStream) -> Result<(), h2::Error> {
         let mut builder = h2::server::Builder::new();

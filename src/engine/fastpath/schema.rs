@@ -18,7 +18,7 @@ const IDENTITY_DIAGNOSTICS: u64 = 2;
 const MAP_KEY: u64 = 1;
 
 #[derive(Debug, PartialEq)]
-pub struct Schemas {
+pub struct WireSchemas {
     pub protocol: Protocol,
     /// The response to `GetProviderSchema`.
     pub provider: Bytes,
@@ -26,26 +26,26 @@ pub struct Schemas {
     pub identities: Bytes,
 }
 
-impl Schemas {
-    pub(super) async fn fetch(process: &Process) -> Result<Schemas, String> {
+impl WireSchemas {
+    pub(super) async fn fetch(process: &Process) -> Result<WireSchemas, String> {
         let protocol = process.protocol;
         let provider = process.call(&protocol.schema_path(), framed(&[])).await?;
         let identities = process.call(&protocol.path("GetResourceIdentitySchemas"), framed(&[])).await?;
-        Schemas::from_replies(protocol, &provider, &identities)
+        WireSchemas::from_replies(protocol, &provider, &identities)
             .ok_or_else(|| "did not give its schema".to_owned())
     }
 
     /// None if the provider refused either call.
-    pub fn from_replies(protocol: Protocol, provider: &Reply, identities: &Reply) -> Option<Schemas> {
+    pub fn from_replies(protocol: Protocol, provider: &Reply, identities: &Reply) -> Option<WireSchemas> {
         let identities = match identities.code() {
             Some(UNIMPLEMENTED) => Bytes::new(),
             _ => identities.clean_message(IDENTITY_DIAGNOSTICS)?,
         };
-        Some(Schemas { protocol, provider: provider.clean_message(SCHEMA_DIAGNOSTICS)?, identities })
+        Some(WireSchemas { protocol, provider: provider.clean_message(SCHEMA_DIAGNOSTICS)?, identities })
     }
 
-    pub fn trimmed(&self, names: &BTreeSet<String>) -> Option<Schemas> {
-        Some(Schemas {
+    pub fn trimmed(&self, names: &BTreeSet<String>) -> Option<WireSchemas> {
+        Some(WireSchemas {
             protocol: self.protocol,
             provider: trim(&self.provider, SCHEMA_MAPS, names)?,
             identities: trim(&self.identities, IDENTITY_MAPS, names)?,
@@ -66,11 +66,11 @@ impl Schemas {
         bytes
     }
 
-    pub fn decode(mut bytes: Bytes) -> Option<Schemas> {
+    pub fn decode(mut bytes: Bytes) -> Option<WireSchemas> {
         let protocol = Protocol::from_number(bytes.try_get_u8().ok()?)?;
         let length = usize::try_from(bytes.try_get_u64().ok()?).ok()?;
         let (provider, identities) = bytes.split_at_checked(length)?;
-        Some(Schemas {
+        Some(WireSchemas {
             protocol,
             provider: bytes.slice_ref(provider),
             identities: bytes.slice_ref(identities),
@@ -98,9 +98,9 @@ mod tests {
         [number << 3 | 2, 3, 0x0a, 1, key]
     }
 
-    fn schemas(provider: &[[u8; 5]], identities: &[[u8; 5]]) -> Schemas {
+    fn schemas(provider: &[[u8; 5]], identities: &[[u8; 5]]) -> WireSchemas {
         let (provider, identities) = (provider.concat().into(), identities.concat().into());
-        Schemas { protocol: Protocol::V6, provider, identities }
+        WireSchemas { protocol: Protocol::V6, provider, identities }
     }
 
     #[test]
@@ -118,12 +118,12 @@ mod tests {
         );
         let trimmed = schemas(&[entry(2, b'a'), entry(7, b'b'), entry(15, b'b')], &[entry(1, b'a')]);
         assert_eq!(whole.trimmed(&["a".to_owned()].into()), Some(trimmed));
-        assert_eq!(Schemas::decode(whole.encode().into()), Some(whole));
+        assert_eq!(WireSchemas::decode(whole.encode().into()), Some(whole));
     }
 
     #[test]
     fn the_schema_call_is_optional_only_if_the_provider_says_so() {
-        let with = |provider: &'static [u8]| Schemas { provider: provider.into(), ..schemas(&[], &[]) };
+        let with = |provider: &'static [u8]| WireSchemas { provider: provider.into(), ..schemas(&[], &[]) };
         assert!(with(&[0x32, 4, 0x08, 1, 0x10, 1]).call_is_optional());
         assert!(!with(&[0x32, 2, 0x08, 1]).call_is_optional());
         assert!(!with(&[]).call_is_optional());

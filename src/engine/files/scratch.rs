@@ -29,7 +29,8 @@ pub struct Scratch {
 
 impl Scratch {
     pub fn create(data_dir: &Path) -> Result<Scratch, EngineError> {
-        let (process, notes) = (uuid::Uuid::new_v4().simple().to_string(), data_dir.join("processes"));
+        let process = uuid::Uuid::new_v4().simple().to_string();
+        let notes = data_dir.join("processes");
         let temporary = std::env::temp_dir();
         let failed = || EngineError::io("make a private folder in", &temporary);
         let folder = private_folder_in(&temporary).map_err(failed())?;

@@ -62,7 +62,8 @@ impl<'a> Scope<'a> {
         }
         let agreed = offers.into_iter().filter_map(|(name, mut values)| {
             values.dedup();
-            Some((name, values.pop().filter(|_| values.is_empty())?))
+            let [value] = <[_; 1]>::try_from(values).ok()?;
+            Some((name, value))
         });
         let locals = module.blocks("locals", 0).flat_map(|block| block.body.members());
         Scope {

@@ -42,9 +42,9 @@ impl<'a> Index<'a> {
         let mut index = Index::default();
         let mut add = |name: String, text| index.texts.entry(name).or_default().push(text);
         for (kind, labels) in [("resource", 2), ("data", 2), ("output", 1)] {
-            module
-                .blocks(kind, labels)
-                .for_each(|block| add(format!("{kind}.{}", block.labels.join(".")), block.body.text()));
+            for block in module.blocks(kind, labels) {
+                add(format!("{kind}.{}", block.labels.join(".")), block.body.text());
+            }
         }
         for (kind, labels, prefix) in [("locals", 0, "local"), ("module", 1, "argument")] {
             for block in module.blocks(kind, labels) {
@@ -69,13 +69,14 @@ struct Trace<'a> {
 
 impl Trace<'_> {
     fn run(mut self) -> BTreeSet<Input> {
-        let (modules, mut seen) = (self.modules, BTreeSet::new());
+        let modules = self.modules;
+        let mut seen = BTreeSet::new();
         while let Some((scope, name)) = self.pending.pop() {
             let Some(index) = modules.get(&scope.without_keys()) else { continue };
-            let Some(texts) = index.texts.get(&name).filter(|_| seen.insert((scope.clone(), name.clone())))
-            else {
+            let Some(texts) = index.texts.get(&name) else { continue };
+            if !seen.insert((scope.clone(), name)) {
                 continue;
-            };
+            }
             for (first, second, rest) in texts.iter().flat_map(|text| dotted_pairs(text)) {
                 self.follow(&scope, index, (first, second), rest);
             }

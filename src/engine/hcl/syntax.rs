@@ -162,8 +162,10 @@ impl<'a> Node<'a> {
                     let Some(name) = member.key.name().filter(|name| level > 0 || name == kind) else {
                         continue;
                     };
-                    let labels: Vec<_> =
-                        block.labels.iter().cloned().chain((level > 0).then_some(name)).collect();
+                    let mut labels = block.labels.clone();
+                    if level > 0 {
+                        labels.push(name);
+                    }
                     let bodies = member.value.json_objects();
                     inner.extend(bodies.map(|body| Block { labels: labels.clone(), body, whole: body }));
                 }

@@ -25,7 +25,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use self::environment::Environment;
-use self::tee::Echo;
+use self::tee::Tee;
 use super::diagnostics::Failure;
 use super::files::scratch::Scratch;
 use super::{EngineError, SIZE_LIMIT};
@@ -97,9 +97,9 @@ impl Runner {
         let failed = || EngineError::io("run", invocation.program);
         let (mut child, stdout, stderr) = self.spawn(invocation).map_err(failed())?;
         let pid = child.id().map(|id| Pid::from_raw(id.cast_signed()));
-        let mut group = Group(pid.filter(|_| !invocation.writes));
+        let mut group = ProcessGroup(if invocation.writes { None } else { pid });
 
-        let _echo = self.is_attended.then(|| Echo::of([&stdout, &stderr]));
+        let _tee = self.is_attended.then(|| Tee::to_stderr([&stdout, &stderr]));
 
         let stopped = async {
             self.stop.cancelled().await;
@@ -109,14 +109,16 @@ impl Runner {
             status = child.wait() => {
                 let status = status.map_err(failed())?;
                 // An engine that was killed leaves its providers behind; one that exited has ended them.
-                group.0 = pid.filter(|_| status.code().is_none());
+                group.0 = if status.code().is_none() { pid } else { None };
                 return Ok(Finished { status, stdout: read_back(stdout, invocation)?, stderr: read_back(stderr, invocation)? });
             }
             () = sleep(invocation.timeout) => EngineError::TimedOut { command: invocation.describe(), after: invocation.timeout },
             () = stopped => EngineError::Stopped,
         };
         // It may have ended just now, and then there is nothing to signal.
-        _ = pid.map(|pid| kill(pid, Signal::SIGINT));
+        if let Some(pid) = pid {
+            _ = kill(pid, Signal::SIGINT);
+        }
         _ = timeout(if invocation.writes { TIME_TO_SAVE } else { TIME_TO_QUIT }, child.wait()).await;
         group.0 = pid;
         drop(group);
@@ -156,11 +158,13 @@ impl Invocation<'_> {
 }
 
 /// Kills a process group when dropped, so that no abandoned run leaves an engine or a provider behind.
-struct Group(Option<Pid>);
+struct ProcessGroup(Option<Pid>);
 
-impl Drop for Group {
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
-        _ = self.0.map(|leader| killpg(leader, Signal::SIGKILL));
+        if let Some(leader) = self.0 {
+            _ = killpg(leader, Signal::SIGKILL);
+        }
     }
 }
 

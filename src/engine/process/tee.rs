@@ -10,15 +10,16 @@ use std::time::Duration;
 const POLL: Duration = Duration::from_millis(100);
 
 /// Copies to stderr until it is dropped, and then what is left.
-pub struct Echo(Option<(Sender<()>, JoinHandle<()>)>);
+pub struct Tee(Option<(Sender<()>, JoinHandle<()>)>);
 
-impl Echo {
-    pub fn of(files: [&File; 2]) -> Echo {
+impl Tee {
+    pub fn to_stderr(files: [&File; 2]) -> Tee {
         let mut files: Vec<(File, u64)> =
             files.iter().filter_map(|file| Some((file.try_clone().ok()?, 0))).collect();
         let (stop, stopped) = channel();
         let copying = std::thread::spawn(move || {
-            let (mut buffer, mut is_last) = ([0; 8192], false);
+            let mut buffer = [0; 8192];
+            let mut is_last = false;
             while !is_last {
                 is_last = stopped.recv_timeout(POLL) != Err(RecvTimeoutError::Timeout);
                 for (file, offset) in &mut files {
@@ -30,11 +31,11 @@ impl Echo {
                 }
             }
         });
-        Echo(Some((stop, copying)))
+        Tee(Some((stop, copying)))
     }
 }
 
-impl Drop for Echo {
+impl Drop for Tee {
     fn drop(&mut self) {
         if let Some((stop, copying)) = self.0.take() {
             drop(stop);

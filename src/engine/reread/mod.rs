@@ -40,11 +40,14 @@ impl Root {
         loop {
             let (stdout, log, failure) = self.plan_with_log(mode, &targets).await?;
             let known = targets.len();
-            targets.extend(failure.iter().flat_map(Failure::missing_move_targets));
+            if let Some(failure) = &failure {
+                targets.extend(failure.missing_move_targets());
+            }
             if targets.len() > known {
                 continue;
             }
-            let (wanted, is_complete) = (wanted.clone(), failure.is_none());
+            let wanted = wanted.clone();
+            let is_complete = failure.is_none();
             let parsed = tokio::task::spawn_blocking(move || readings(&stdout, &log, &wanted, is_complete));
             let readings = parsed.await.map_err(|_| EngineError::Stopped)?;
             return Ok(Reread { readings, failure });
@@ -58,7 +61,9 @@ impl Root {
         targets: &BTreeSet<String>,
     ) -> Result<(String, String, Option<Failure>), EngineError> {
         let mut words = arguments(["plan", "-lock=false", "-input=false", "-json"]);
-        words.extend((mode == PlanMode::RefreshOnly).then(|| "-refresh-only".into()));
+        if mode == PlanMode::RefreshOnly {
+            words.push("-refresh-only".into());
+        }
         words.extend(targets.iter().map(|target| format!("-target={target}").into()));
         let mut plain = self.invocation(words, false);
         // Last, so that it wins over the stack's own.
@@ -80,7 +85,8 @@ fn readings(
     wanted: &BTreeSet<Address>,
     is_complete: bool,
 ) -> BTreeMap<Address, Reading> {
-    let (mut progress, log) = (Progress::parse(stdout), Log::parse(log));
+    let mut progress = Progress::parse(stdout);
+    let log = Log::parse(log);
     let mut by_type: BTreeMap<&str, Vec<&Address>> = BTreeMap::new();
     for address in &progress.started {
         by_type.entry(&address.resource_type).or_default().push(address);

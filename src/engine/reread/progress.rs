@@ -51,7 +51,9 @@ impl Progress {
                 // Even an error may be about the code, so it counts only for the cause that it names.
                 let remark = Remark { level: Level::Detail, text: parts.join(": "), status: None };
                 let remarks = self.diagnostics.entry(address(&diagnostic["address"])?).or_default();
-                remarks.extend(remark.is_trouble().then_some(remark));
+                if remark.is_trouble() {
+                    remarks.push(remark);
+                }
             }
             _ => {}
         }

@@ -55,7 +55,7 @@ impl Root {
         if must_init || fs::read_to_string(home.join(STAMP)).ok().as_ref() != Some(&stamp) {
             remove_if_present(&home.join(STAMP)).map_err(failed())?;
             self.link_tree =
-                Some(LinkTree::of(self.path(), &users_lock, &self.runner.scratch).map_err(failed())?);
+                Some(LinkTree::mirroring(self.path(), &users_lock, &self.runner.scratch).map_err(failed())?);
             self.init(&users_dir).await?;
             make_module_paths_relative(self.path(), &self.data_dir).map_err(failed())?;
             fs::write(&own_lock, fs::read(self.working_folder().join(LOCK_FILE)).unwrap_or_default())
@@ -63,11 +63,11 @@ impl Root {
             fs::write(home.join(STAMP), stamp).map_err(failed())?;
         }
         // The real folder is the more faithful place to plan in, wherever its own lock file will do.
-        self.link_tree =
-            match fs::read(&own_lock).unwrap_or_default() == fs::read(&users_lock).unwrap_or_default() {
-                true => None,
-                false => Some(LinkTree::of(self.path(), &own_lock, &self.runner.scratch).map_err(failed())?),
-            };
+        self.link_tree = None;
+        if fs::read(&own_lock).unwrap_or_default() != fs::read(&users_lock).unwrap_or_default() {
+            self.link_tree =
+                Some(LinkTree::mirroring(self.path(), &own_lock, &self.runner.scratch).map_err(failed())?);
+        }
         self.backend = Backend::read(self.path(), &self.data_dir, &self.workspace, &self.environment)?;
         Ok(())
     }
@@ -102,7 +102,8 @@ impl Root {
         users_dir: &Path,
         options: Vec<OsString>,
     ) -> Result<(), EngineError> {
-        let (users_own, locked) = (users_dir.join("providers"), locked_providers(self.path()));
+        let users_own = users_dir.join("providers");
+        let locked = locked_providers(self.path());
         let cache = self.environment.get(OsStr::new(TF_PLUGIN_CACHE_DIR)).map(PathBuf::from);
         let mut nearby = vec![users_own.clone(), self.settings.provider_store.clone()];
         nearby.extend(cache.filter(|cache| cache.is_absolute()));
@@ -123,7 +124,8 @@ impl Root {
     }
 
     async fn run_init(&self, options: Vec<OsString>) -> Result<(), EngineError> {
-        let (downloads, store) = (self.data_dir.join(DOWNLOADS), &self.settings.provider_store);
+        let downloads = self.data_dir.join(DOWNLOADS);
+        let store = &self.settings.provider_store;
         let failed = || EngineError::io("prepare", &self.data_dir);
         // The engine would unpack a download through a link that is there, into what other stacks are running.
         providers::unlink(&self.data_dir).map_err(failed())?;

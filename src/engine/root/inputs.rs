@@ -141,8 +141,9 @@ impl Root {
         if matches!(&*command, "plan" | "apply") {
             let inherited = inherited_options(&self.settings.inherited, &command, &["parallelism"]).pop();
             let own = self.settings.inputs.parallelism.map(|count| count.to_string());
-            let count = own.or(inherited.map(|(_, count)| count));
-            options.extend(count.map(|count| format!("-parallelism={count}").into()));
+            if let Some(count) = own.or(inherited.map(|(_, count)| count)) {
+                options.push(format!("-parallelism={count}").into());
+            }
         }
         // Options must come before a plan file, and after the words of the command.
         let ends_in_file = matches!(&*command, "show" | "apply");

@@ -1,4 +1,4 @@
-//! A stand-in for a root's folder, made of links, in which `init` can write its lock file.
+//! A mirror of a root's folder, made of symbolic links, in which `init` can write its lock file.
 
 use std::fs;
 use std::io;
@@ -18,7 +18,7 @@ pub struct LinkTree {
 
 impl LinkTree {
     /// Every folder above `root` is mirrored too, so that `../modules` leads where it does from `root`.
-    pub fn of(root: &Path, lock_file: &Path, scratch: &Scratch) -> io::Result<LinkTree> {
+    pub fn mirroring(root: &Path, lock_file: &Path, scratch: &Scratch) -> io::Result<LinkTree> {
         let tree = scratch.workplace()?;
         let (mut real, mut folder) = (PathBuf::from("/"), tree.path().to_owned());
         for component in root.components() {
@@ -57,8 +57,9 @@ pub fn make_module_paths_relative(root: &Path, engine_data_dir: &Path) -> io::Re
     let mut modules: Value = serde_json::from_slice(&bytes)?;
     for module in modules.get_mut("Modules").and_then(Value::as_array_mut).into_iter().flatten() {
         let folder = PathBuf::from(module["Dir"].as_str().unwrap_or_default());
-        if let Some(relative) = pathdiff::diff_paths(&folder, root)
-            .filter(|_| folder.is_absolute() && !folder.starts_with(engine_data_dir))
+        if folder.is_absolute()
+            && !folder.starts_with(engine_data_dir)
+            && let Some(relative) = pathdiff::diff_paths(&folder, root)
         {
             module["Dir"] = relative.to_string_lossy().into();
         }

@@ -144,7 +144,7 @@ impl Root {
 
     /// Where the engine runs.
     pub fn working_folder(&self) -> &Path {
-        self.link_tree.as_ref().map_or(self.path(), |link_tree| &link_tree.folder)
+        self.link_tree.as_ref().map_or(self.path(), |tree| &tree.folder)
     }
 
     pub fn data_dir(&self) -> &Path {
@@ -167,13 +167,12 @@ impl Root {
     }
 
     pub(super) fn invocation(&self, arguments: Vec<OsString>, writes: bool) -> Invocation<'_> {
-        let (environment, timeout) = (&self.environment, self.settings.timeout);
         Invocation {
             program: &self.binary.path,
             arguments: self.with_inputs(arguments),
             folder: self.working_folder(),
-            environment,
-            timeout,
+            environment: &self.environment,
+            timeout: self.settings.timeout,
             writes,
         }
     }

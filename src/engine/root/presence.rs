@@ -23,8 +23,10 @@ impl Root {
             presence = backend.presence().await;
             self.check_size(presence)?;
         }
-        let empty = backend.filter(|_| presence == Presence::Missing);
-        if let Some(backend) = empty.as_ref().filter(|backend| backend.is_created_when_opened()) {
+        let empty = if presence == Presence::Missing { backend } else { None };
+        if let Some(backend) = &empty
+            && backend.is_created_when_opened()
+        {
             return Err(self.no_state(backend.kind()));
         }
         // Every backend has the default workspace. Whether it has another can be asked after `init`.

@@ -42,12 +42,12 @@ impl Root {
                 outcome => return Ok(outcome?),
             }
         }
-        let pulled = self.read_quickly(arguments(["state", "pull"]), &Default::default()).await?;
+        let pulled = self.read_by_fast_path(arguments(["state", "pull"]), &Default::default()).await?;
         if pulled.stdout.trim().is_empty() { Err(missing) } else { Ok(parse(&pulled.stdout)?) }
     }
 
     /// For a plan that is to be applied. An engine that cannot create `errored.tfstate` says that it has,
-    /// and the state is lost. So a read-only folder gets a stand-in.
+    /// and the state is lost. So the engine works in a mirror of a read-only folder.
     pub fn work_where_it_can_write(&mut self) -> Result<(), EngineError> {
         let folder = self.working_folder();
         let is_marked_read_only = folder.metadata().is_ok_and(|folder| folder.permissions().readonly());
@@ -55,10 +55,10 @@ impl Root {
             return Ok(());
         }
         let scratch = &self.runner.scratch;
-        let link_tree = LinkTree::of(folder, &folder.join(LOCK_FILE), scratch).and_then(|link_tree| {
-            symlink(folder.join(DATA_FOLDER), link_tree.folder.join(DATA_FOLDER)).map(|()| link_tree)
-        });
-        self.link_tree = Some(link_tree.map_err(EngineError::io("write to", scratch.path()))?);
+        let failed = || EngineError::io("write to", scratch.path());
+        let tree = LinkTree::mirroring(folder, &folder.join(LOCK_FILE), scratch).map_err(failed())?;
+        symlink(folder.join(DATA_FOLDER), tree.folder.join(DATA_FOLDER)).map_err(failed())?;
+        self.link_tree = Some(tree);
         Ok(())
     }
 }

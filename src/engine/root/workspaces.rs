@@ -17,7 +17,8 @@ impl Root {
 
     /// The state of another workspace of the same backend.
     pub async fn read_state_in(&self, workspace: &str) -> Result<State, EngineError> {
-        let (workspace, engine) = (Some(workspace.to_owned()), Some(self.binary.path.display().to_string()));
+        let workspace = Some(workspace.to_owned());
+        let engine = Some(self.binary.path.display().to_string());
         let settings = RootSettings { workspace, engine, ..self.settings.clone() };
         Root::open(&self.runner, settings).await?.read_state().await
     }

@@ -61,7 +61,10 @@ pub fn roots_under(top: &Path, is_asked_for: impl Fn(&str) -> bool) -> Result<Ve
 
 fn signs_in(path: &Path, top: &Path) -> Option<Signs> {
     let (has_code, is_unit) = (hcl::has_configuration(path), is_unit(path));
-    let folder = path.strip_prefix(top).ok().filter(|_| has_code || is_unit)?.to_owned();
+    if !has_code && !is_unit {
+        return None;
+    }
+    let folder = path.strip_prefix(top).ok()?.to_owned();
     let relative = |other: &PathBuf| {
         Some(other.canonicalize().ok()?.strip_prefix(top).ok()?.to_owned()).filter(|other| *other != folder)
     };
@@ -84,11 +87,11 @@ fn signs_in(path: &Path, top: &Path) -> Option<Signs> {
         signs.looks_applied |= facts.has_provider_block;
         signs.calls = facts.local_modules.iter().filter_map(relative).collect();
     }
-    signs.source = is_unit.then(|| hcl::unit_source(path)).flatten().map(|source| {
+    if is_unit && let Some(source) = hcl::unit_source(path) {
         let tail = source.rsplit('}').next().unwrap_or_default().trim_start_matches('/');
-        relative(&path.join(tail))
-            .unwrap_or_else(|| Path::new(tail).iter().filter(|step| *step != ".." && *step != ".").collect())
-    });
+        let without_dots = || Path::new(tail).iter().filter(|step| *step != ".." && *step != ".").collect();
+        signs.source = Some(relative(&path.join(tail)).unwrap_or_else(without_dots));
+    }
     Some(signs)
 }
 

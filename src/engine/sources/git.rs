@@ -134,7 +134,8 @@ impl<'a> Repository<'a> {
         }
         self.clear_unused(leftovers);
         _ = fs::remove_dir_all(&folder);
-        let (bare, place) = (self.bare(), format!("../trees/{commit}"));
+        let bare = self.bare();
+        let place = format!("../trees/{commit}");
         self.git(&bare, &["--git-dir=.", "worktree", "prune"]).await?;
         let add = ["worktree", "add", "--quiet", "--force", "--force", "--detach", &place, commit];
         self.git(&bare, &[&[WITH_URL, "--git-dir=."], &add[..]].concat()).await?;

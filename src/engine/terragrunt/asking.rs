@@ -34,7 +34,11 @@ impl Terragrunt<'_> {
         let invocation = self.invocation(&exchange, &self.unit, "run", arguments(["--", "plan"]));
         let finished = self.runner.run(&invocation).await?;
         // Once the plan was asked for, the exit code is only that of hooks which find no plan.
-        exchange.call().map_or_else(|| succeeded(&invocation, finished).map(|_| None), |call| Ok(Some(call)))
+        let call = exchange.call();
+        if call.is_none() {
+            succeeded(&invocation, finished)?;
+        }
+        Ok(call)
     }
 
     /// How it would apply the unit that it has just planned in `folder`. None if the unit excludes that.

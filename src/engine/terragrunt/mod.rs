@@ -121,7 +121,9 @@ fn environment_for(settings: &RootSettings) -> Environment {
         !(setting.is_some_and(|setting| OVERRULED.contains(&setting))
             || matches!(&*name, TF_PLUGIN_CACHE_DIR | TF_DATA_DIR))
     });
-    environment.extend(settings.workspace.iter().map(|name| (TF_WORKSPACE.into(), name.into())));
+    if let Some(name) = &settings.workspace {
+        environment.insert(TF_WORKSPACE.into(), name.into());
+    }
     environment
 }
 
@@ -152,7 +154,8 @@ fn free_workplace(home: &Path, unit: &Path, leftovers: &Leftovers) -> io::Result
             && leftovers.release(&folder)
         {
             // What was downloaded for an earlier checkout would never be used again.
-            let (note, unit) = (folder.with_extension("unit"), unit.as_os_str().as_bytes());
+            let note = folder.with_extension("unit");
+            let unit = unit.as_os_str().as_bytes();
             if fs::read(&note).ok().as_deref() != Some(unit) {
                 _ = fs::remove_dir_all(&folder);
                 fs::write(note, unit)?;

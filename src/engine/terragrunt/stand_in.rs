@@ -69,7 +69,10 @@ impl Exchange {
 pub fn run_if_asked() -> Option<ExitCode> {
     let mut words = std::env::args_os();
     let program = PathBuf::from(words.next()?);
-    let exchange = program.parent().filter(|_| program.ends_with(NAME))?;
+    if !program.ends_with(NAME) {
+        return None;
+    }
+    let exchange = program.parent()?;
     let arguments = words.map(|word| word.to_string_lossy().into_owned()).collect();
     Some(match stand_in(exchange, arguments) {
         Ok(true) => ExitCode::SUCCESS,
@@ -134,6 +137,8 @@ fn with_own_lock_file(run: impl FnOnce() -> io::Result<bool>) -> io::Result<bool
     _ = fs::rename(&own, LOCK_FILE);
     let outcome = run();
     _ = if matches!(outcome, Ok(true)) { fs::rename(LOCK_FILE, own) } else { fs::remove_file(LOCK_FILE) };
-    users.map_or(Ok(()), |text| fs::write(LOCK_FILE, text))?;
+    if let Some(text) = users {
+        fs::write(LOCK_FILE, text)?;
+    }
     outcome
 }

@@ -62,17 +62,16 @@ pub(super) fn message(
     let subject = shorten(&format!("[driftd] {}", alert.title()), 200).replace("=?", "= ?");
     let automatic =
         HeaderValue::new(HeaderName::new_from_ascii_str("Auto-Submitted"), "auto-generated".into());
-    let builder = Message::builder()
+    let mut builder = Message::builder()
         .from(from.clone())
         .subject(subject)
         .date(alert.at.into())
         .message_id(Some(format!("<{delivery}@{}>", from.email.domain())))
         .raw_header(automatic);
-    to.iter()
-        .cloned()
-        .fold(builder, |builder, to| builder.to(to))
-        .multipart(body)
-        .map_err(|error| failed(&error))
+    for recipient in to {
+        builder = builder.to(recipient.clone());
+    }
+    builder.multipart(body).map_err(|error| failed(&error))
 }
 
 fn text(alert: &Alert, items: &[Item]) -> String {

@@ -17,9 +17,13 @@ const ROOM_FOR_HEADINGS: usize = 2_000;
 pub(super) fn message(alert: &Alert) -> Value {
     let title = alert.title();
     let mut blocks = vec![json!({"type": "header", "text": plain(&title, LONGEST_HEADER)})];
-    blocks.extend(alert.caveat.iter().map(|caveat| context(vec![plain(caveat, 500)])));
+    if let Some(caveat) = &alert.caveat {
+        blocks.push(context(vec![plain(caveat, 500)]));
+    }
 
-    let (mut details, mut size, mut shown) = (Vec::new(), 0, 0);
+    let mut details = Vec::new();
+    let mut size = 0;
+    let mut shown = 0;
     for item in &alert.items {
         let more = item_blocks(alert, item);
         size += more.iter().map(|block| block.to_string().len()).sum::<usize>();
@@ -40,7 +44,9 @@ pub(super) fn message(alert: &Alert) -> Value {
     if !headings.is_empty() {
         blocks.push(section(&headings.join("\n")));
     }
-    blocks.extend(alert.overflow(shown + headings.len()).map(|rest| context(vec![plain(&rest, 500)])));
+    if let Some(rest) = alert.overflow(shown + headings.len()) {
+        blocks.push(context(vec![plain(&rest, 500)]));
+    }
 
     json!({
         "text": escape(&title, 1_000),
@@ -61,12 +67,14 @@ fn item_blocks(alert: &Alert, item: &Item) -> Vec<Value> {
     let text = json!({"type": "plain_text", "text": format!("{heading}{changes}{notes}"), "emoji": false});
     let mut blocks = vec![json!({"type": "section", "text": text})];
 
-    let commands = (!item.commands.is_empty()).then(|| plain(&item.commands.join("\n"), 1_500));
-    let link = item.link.as_ref().map(|url| {
+    let mut footer = Vec::new();
+    if !item.commands.is_empty() {
+        footer.push(plain(&item.commands.join("\n"), 1_500));
+    }
+    if let Some(url) = &item.link {
         let text = format!("<{}|Open in driftd>", escape(&url.replace('|', "%7C"), 500));
-        json!({"type": "mrkdwn", "text": text, "verbatim": true})
-    });
-    let footer: Vec<Value> = commands.into_iter().chain(link).collect();
+        footer.push(json!({"type": "mrkdwn", "text": text, "verbatim": true}));
+    }
     if !footer.is_empty() {
         blocks.push(context(footer));
     }
@@ -91,7 +99,8 @@ fn plain(text: &str, longest: usize) -> Value {
 
 /// Cuts between entities, never inside one. Counts UTF-16 units, which is safe however Slack counts.
 fn escape(text: &str, longest: usize) -> String {
-    let (mut escaped, mut length) = (String::new(), 0);
+    let mut escaped = String::new();
+    let mut length = 0;
     for character in text.chars() {
         let mut buffer = [0; 4];
         let piece = match character {

@@ -22,7 +22,7 @@ pub async fn fetch(
     cloud: &Cloud,
     context: &Context,
 ) -> Result<Credential> {
-    let sources = Sources { settings, context };
+    let sources = CredentialSources { settings, context };
     if let Some(key) = sources.text("access_key") {
         return Ok(Credential::with_shared_key(account, key));
     }
@@ -33,18 +33,18 @@ pub async fn fetch(
     sources.entra_token(cloud).await?.ok_or_else(|| Error::config_invalid(missing))
 }
 
-struct Sources<'a> {
+struct CredentialSources<'a> {
     settings: &'a Settings,
     context: &'a Context,
 }
 
-impl Sources<'_> {
+impl CredentialSources<'_> {
     async fn entra_token(&self, cloud: &Cloud) -> Result<Option<Credential>> {
         if self.text("client_certificate").or(self.text("client_certificate_path")).is_some() {
             return Err(unsupported("a client certificate"));
         }
-        let injected =
-            |name| self.settings.variable(&[name]).filter(|_| self.is_on("use_aks_workload_identity"));
+        let is_on_aks = self.is_on("use_aks_workload_identity");
+        let injected = |name| if is_on_aks { self.settings.variable(&[name]) } else { None };
         let tenant = self.text("tenant_id").or(injected("AZURE_TENANT_ID")).unwrap_or_default();
         let client = self.text_or_file("client_id").await?;
         let client = client.as_deref().or(injected("AZURE_CLIENT_ID")).unwrap_or_default();

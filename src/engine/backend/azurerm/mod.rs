@@ -13,7 +13,7 @@ use reqsign_azure_storage::{Credential, RequestSigner};
 use tokio::sync::OnceCell;
 
 use super::settings::Settings;
-use super::signing::Session;
+use super::signing::SigningClient;
 use super::{Holder, LockStatus, Presence, Unseen, web};
 use cloud::Cloud;
 
@@ -22,7 +22,7 @@ const STORAGE_API_VERSION: &str = "2019-07-07";
 
 pub struct Blob {
     settings: Arc<Settings>,
-    connection: OnceCell<(Session<Credential>, Cloud)>,
+    connection: OnceCell<(SigningClient<Credential>, Cloud)>,
 }
 
 impl Blob {
@@ -77,7 +77,8 @@ impl Blob {
         let credential = credentials::fetch(settings, account, cloud, &session.context);
         let response = session.send(request, RequestSigner::new(), credential).await?;
 
-        let (status, code) = (response.status(), web::header(&response, "x-ms-error-code"));
+        let status = response.status();
+        let code = web::header(&response, "x-ms-error-code");
         let advice = match (status, code) {
             (StatusCode::OK, _) => return Ok(Some(response)),
             (StatusCode::NOT_FOUND, Some("BlobNotFound")) => return Ok(None),
@@ -94,9 +95,9 @@ impl Blob {
     }
 }
 
-async fn connect(settings: &Arc<Settings>) -> Result<(Session<Credential>, Cloud), Unseen> {
+async fn connect(settings: &Arc<Settings>) -> Result<(SigningClient<Credential>, Cloud), Unseen> {
     let client = web::finish(web::client_builder(settings)?)?;
     let cloud = Cloud::find(settings, &client).await?;
     let managed_identity = [("AZURE_CLIENT_ID", settings.text("client_id", &["ARM_CLIENT_ID"]))];
-    Ok((Session::new(settings, client, &managed_identity), cloud))
+    Ok((SigningClient::new(settings, client, &managed_identity), cloud))
 }

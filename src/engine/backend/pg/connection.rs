@@ -117,7 +117,10 @@ fn parse_url(url: &str) -> Option<Parameters> {
     let (authority, database) = rest.split_once('/').unwrap_or((rest, ""));
     let (login, server) = authority.rsplit_once('@').unwrap_or(("", authority));
     let (user, password) = login.split_once(':').unwrap_or((login, ""));
-    let (host, port) = server.rsplit_once(':').filter(|_| !server.ends_with(']')).unwrap_or((server, ""));
+    let (host, port) = match server.rsplit_once(':') {
+        Some(both) if !server.ends_with(']') => both,
+        _ => (server, ""),
+    };
     let host = host.trim_matches(['[', ']']);
 
     let mut parameters = Parameters::new();

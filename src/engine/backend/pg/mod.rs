@@ -15,7 +15,7 @@ const UNDEFINED_TABLE: &str = "42P01";
 const CREATION_KEY: i64 = -1;
 
 #[derive(Default)]
-struct Sighting {
+struct StateRow {
     exists: bool,
     is_replica: bool,
     /// The session's process ID.
@@ -25,16 +25,16 @@ struct Sighting {
 
 /// The size is of no interest: a column holds at most 1 GB.
 pub async fn presence(settings: &Settings) -> Result<Presence, Unseen> {
-    Ok(if look(settings).await?.exists { Presence::Stored { bytes: None } } else { Presence::Missing })
+    Ok(if read_row(settings).await?.exists { Presence::Stored { bytes: None } } else { Presence::Missing })
 }
 
 pub async fn lock(settings: &Settings) -> Result<LockStatus, Unseen> {
-    match look(settings).await? {
-        Sighting { is_replica: true, .. } => {
+    match read_row(settings).await? {
+        StateRow { is_replica: true, .. } => {
             Err(Unseen("the database is a replica, which does not show the primary's locks".to_owned()))
         }
         // The session's age is no guide to the lock's: a pooler keeps sessions for days.
-        Sighting { holder: process @ Some(id), user, .. } => {
+        StateRow { holder: process @ Some(id), user, .. } => {
             let user = user.map(|name| format!("database user {name} in ")).unwrap_or_default();
             Ok(LockStatus::Held(Holder {
                 who: Some(format!("{user}session {id}")),
@@ -42,11 +42,11 @@ pub async fn lock(settings: &Settings) -> Result<LockStatus, Unseen> {
                 ..Holder::default()
             }))
         }
-        Sighting { holder: None, .. } => Ok(LockStatus::Free),
+        StateRow { holder: None, .. } => Ok(LockStatus::Free),
     }
 }
 
-async fn look(settings: &Settings) -> Result<Sighting, Unseen> {
+async fn read_row(settings: &Settings) -> Result<StateRow, Unseen> {
     let schema = settings.text("schema_name", &["PG_SCHEMA_NAME"]).unwrap_or("terraform_remote_state");
     let table = settings.text("table_name", &["PG_TABLE_NAME"]).unwrap_or("states");
     let query = format!(
@@ -77,9 +77,9 @@ async fn look(settings: &Settings) -> Result<Sighting, Unseen> {
     // The answer stands whether or not the goodbye arrives.
     let _ = database.close().await;
     match row {
-        Ok((exists, is_replica, holder, user)) => Ok(Sighting { exists, is_replica, holder, user }),
+        Ok((exists, is_replica, holder, user)) => Ok(StateRow { exists, is_replica, holder, user }),
         Err(sqlx::Error::Database(error)) if error.code().as_deref() == Some(UNDEFINED_TABLE) => {
-            Ok(Sighting::default())
+            Ok(StateRow::default())
         }
         Err(error) => Err(failure(&format!("cannot read {schema}.{table}"), &error)),
     }

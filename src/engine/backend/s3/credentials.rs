@@ -40,7 +40,7 @@ pub fn overrides(settings: &Settings) -> std::result::Result<Vec<(&'static str, 
 }
 
 pub async fn fetch(settings: &Settings, profile: &Profile, context: &Context) -> Result<Credential> {
-    let sources = Sources { settings, profile, context };
+    let sources = CredentialSources { settings, profile, context };
     let mut credential = sources.first_identity().await?;
     for role in roles(settings) {
         credential = sources.assume(&role, credential).await?;
@@ -85,13 +85,13 @@ fn roles(settings: &Settings) -> Vec<Value> {
     roles
 }
 
-struct Sources<'a> {
+struct CredentialSources<'a> {
     settings: &'a Settings,
     profile: &'a Profile,
     context: &'a Context,
 }
 
-impl Sources<'_> {
+impl CredentialSources<'_> {
     async fn first_identity(&self) -> Result<Credential> {
         let settings = self.settings;
         let argument = |name| settings.text(name, &[]);
@@ -126,7 +126,8 @@ impl Sources<'_> {
     }
 
     async fn profile_identity(&self, profile: &Profile, links_left: usize) -> Result<Credential> {
-        let (name, get) = (profile.name(), |key| profile::setting(profile, key));
+        let name = profile.name();
+        let get = |key| profile::setting(profile, key);
         let own_keys = keys(get("aws_access_key_id"), get("aws_secret_access_key"), get("aws_session_token"));
         let credential = if let Some(source) = get("source_profile").filter(|source| *source != name) {
             let too_long =

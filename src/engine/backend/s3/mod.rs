@@ -17,7 +17,7 @@ use sha2::{Digest, Sha256};
 use tokio::sync::OnceCell;
 
 use super::settings::Settings;
-use super::signing::Session;
+use super::signing::SigningClient;
 use super::{Holder, LockStatus, Presence, Unseen, web};
 use location::Service;
 pub use location::state_key;
@@ -28,7 +28,7 @@ pub struct Bucket {
 }
 
 struct Connection {
-    session: Session<Credential>,
+    session: SigningClient<Credential>,
     profile: Profile,
 }
 
@@ -40,11 +40,10 @@ impl Bucket {
     /// Fails if the `profile` argument would not be the engine's identity.
     pub async fn check_profile(&self) -> Result<(), String> {
         let settings = &self.settings;
-        let Some(name) =
-            settings.text("profile", &[]).filter(|_| !credentials::are_in_the_arguments(settings))
-        else {
+        let Some(name) = settings.text("profile", &[]) else { return Ok(()) };
+        if credentials::are_in_the_arguments(settings) {
             return Ok(());
-        };
+        }
         if credentials::environment_outranks_the_profile(settings) {
             return Err(format!(
                 "the backend names the AWS profile {name}, but this engine would use the credentials in the \
@@ -153,7 +152,7 @@ async fn connect(settings: &Arc<Settings>) -> Result<Connection, Unseen> {
     if let Some(file) = settings.text("custom_ca_bundle", &["AWS_CA_BUNDLE"]) {
         client = web::trust_file(client, settings, file)?;
     }
-    let session = Session::new(settings, web::finish(client)?, &credentials::overrides(settings)?);
+    let session = SigningClient::new(settings, web::finish(client)?, &credentials::overrides(settings)?);
     let profile = SharedConfig::new().load(&session.context).await;
     let profile = profile.map_err(|error| Unseen::because("cannot read the AWS profile", &error))?;
     Ok(Connection { session, profile })

@@ -20,7 +20,8 @@ const SOURCES: [&str; 7] = [
 
 /// Why `profile` gives no identity, if it does not. It only reads the shared files.
 pub async fn fault(profile: &Profile, context: &Context) -> Option<String> {
-    let (named, mut profile) = (profile.name(), profile.clone());
+    let named = profile.name();
+    let mut profile = profile.clone();
     for _ in 0..LONGEST_CHAIN {
         let Some(source) = setting(&profile, "source_profile").filter(|source| *source != profile.name())
         else {

@@ -144,7 +144,7 @@ fn member(container: Node<'_>, last: Option<Member<'_>>, style: &Style, key: &st
 
     let is_quoted_by_choice = last.key.string().is_some_and(|name| style.key(&name) == name);
     let key = if is_quoted_by_choice { style.string(key) } else { style.key(key) };
-    let column = aligned_column(container, last).filter(|_| !style.is_inline && !value.contains('\n'));
+    let column = if style.is_inline || value.contains('\n') { None } else { aligned_column(container, last) };
     let padding = " ".repeat(column.unwrap_or(0).saturating_sub(key.chars().count() + 1));
     let sign = match around_sign(last) {
         around if around.starts_with(':') => ": ",

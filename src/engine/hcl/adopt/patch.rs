@@ -35,7 +35,8 @@ pub fn patch(
     secret_lines: impl Fn(&str) -> BTreeSet<usize>,
 ) -> Patch {
     let resolved = relative_to.canonicalize().unwrap_or_else(|_| relative_to.to_owned());
-    let (mut patch, mut needs_option) = (Patch::default(), false);
+    let mut patch = Patch::default();
+    let mut needs_option = false;
     for edit in edits.iter().filter(|edit| edit.before != edit.after) {
         let file =
             edit.file.strip_prefix(&resolved).or(edit.file.strip_prefix(relative_to)).unwrap_or(&edit.file);

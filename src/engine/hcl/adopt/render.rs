@@ -104,8 +104,11 @@ impl Style {
         let (opening, rest) = old.text().split_once('\n')?;
         let (content, closing) = rest.rsplit_once('\n')?;
         let margins = content.lines().filter(|line| !line.trim().is_empty()).map(leading_blanks);
-        let margin =
-            margins.min_by_key(|margin| margin.len()).filter(|_| opening.starts_with("<<-")).unwrap_or("");
+        let margin = if opening.starts_with("<<-") {
+            margins.min_by_key(|margin| margin.len()).unwrap_or("")
+        } else {
+            ""
+        };
         let mut heredoc = format!("{opening}\n");
         for line in escape_templates(text).split_inclusive('\n') {
             heredoc.extend([if line.trim().is_empty() { "" } else { margin }, line]);
@@ -122,7 +125,7 @@ impl Style {
         let mut members = Vec::new();
         for run in pairs.chunk_by(|(_, one), (_, next)| !one.contains('\n') && !next.contains('\n')) {
             let widths = run.iter().map(|(key, _)| key.chars().count());
-            let width = widths.max().filter(|_| !self.is_inline && !self.is_json).unwrap_or(0);
+            let width = if self.is_inline || self.is_json { 0 } else { widths.max().unwrap_or(0) };
             members.extend(run.iter().map(|(key, value)| format!("{key:width$}{}{value}", self.sign())));
         }
         members
