@@ -7,7 +7,7 @@ mod credentials;
 mod encryption;
 mod engines;
 mod journeys;
-mod peeking;
+mod lock_status;
 mod presence;
 mod recovery;
 mod stale_locks;

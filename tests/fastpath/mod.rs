@@ -1,10 +1,10 @@
 //! The provider fast path, with real engines and providers.
 
 mod harness;
-mod kept;
 mod processes;
 mod refusals;
 mod results;
+mod reused_explanations;
 mod scans;
 mod warm;
 mod watched;

@@ -1,5 +1,6 @@
 //! What is in the database: versions, who wrote them, and secrets.
 
+use std::sync::mpsc;
 use std::time::Instant;
 
 use nix::sys::signal::Signal;
@@ -110,12 +111,24 @@ fn a_server_killed_during_an_upload_has_the_old_state_or_the_new_one() {
         server.send("POST", "", state(1)).is(200);
         let began = Instant::now();
         server.send("POST", "", state(2)).is(200);
-        let (upload_time, mut old, mut cut_off) = (began.elapsed(), state(2), 0);
-        // The pause only spreads the kills over the upload. Any moment must do.
-        for (serial, share) in (3..).zip([0.2, 0.5, 0.7, 0.85, 1.0]) {
+        let (mut upload_time, mut old, mut cut_off) = (began.elapsed(), state(2), 0);
+        // The shares only spread the kills over the upload. Any moment must do.
+        let shares = [0.2, 0.5, 0.7, 0.85, 1.0];
+        for (round, share) in shares.into_iter().cycle().take(4 * shares.len()).enumerate() {
+            if round >= shares.len() && cut_off > 0 {
+                break;
+            }
+            let serial = 3 + round as u64;
             let (client, body) = (server.client.clone(), state(serial).to_string());
-            let upload = std::thread::spawn(move || client.try_as(DEPLOY, "POST", "/state/prod", &[], body));
-            std::thread::sleep(upload_time.mul_f64(share));
+            let (ended, end) = mpsc::channel();
+            let upload = std::thread::spawn(move || {
+                let began = Instant::now();
+                let answer = client.try_as(DEPLOY, "POST", "/state/prod", &[], body);
+                ended.send(began.elapsed()).unwrap();
+                answer
+            });
+            // An upload that ends before its kill shows that the machine has become faster.
+            upload_time = end.recv_timeout(upload_time.mul_f64(share)).unwrap_or(upload_time);
             server.crash();
             let was_answered = upload.join().unwrap().map(|answer| answer.is(200)).is_some();
             server.resume();

@@ -5,6 +5,9 @@ use serde_json::{Value, json};
 
 use crate::lab::{Engine, Moto, Root, project_path};
 
+/// An engine run is over before it has made this much garbage. That saves a tenth of its time.
+const LITTLE_COLLECTING: [(&str, &str); 2] = [("GOGC", "off"), ("GOMEMLIMIT", "768MiB")];
+
 pub struct Estate {
     pub root: Root,
     pub moto: Moto,
@@ -14,7 +17,7 @@ impl Estate {
     /// These folders of `tests/estates`, copied into one root. Nothing is applied yet.
     pub fn written(engine: Engine, folders: &[&str]) -> Estate {
         let moto = Moto::start();
-        let root = Root::new(engine).with_env(moto.env());
+        let root = Root::new(engine).with_env(moto.env()).with_env(LITTLE_COLLECTING);
         for folder in folders {
             root.copy_estate(folder);
         }

@@ -20,7 +20,8 @@ const SQLITE_FILES: [&str; 2] = ["driftd.db", "digest.key"];
 
 #[test]
 fn what_each_release_stored_in_sqlite_opens_whole() {
-    let today = recording_folder("sqlite");
+    let scratch = TempDir::new().unwrap();
+    let today = recording_folder("sqlite", &scratch);
     let site = use_the_product("", &today);
     for file in SQLITE_FILES {
         fs::copy(site.data_dir().join(file), today.join(file)).unwrap();
@@ -41,7 +42,9 @@ fn what_each_release_stored_in_sqlite_opens_whole() {
 fn what_each_release_stored_in_postgresql_opens_whole() {
     let database =
         |url: &str| format!("[database]\nurl = {url:?}\ndigest_key = \"a key that guards nothing\"\n");
-    let (postgres, today) = (Postgres::start(), recording_folder("postgres"));
+    let scratch = TempDir::new().unwrap();
+    let today = recording_folder("postgres", &scratch);
+    let postgres = Postgres::start();
     let url = postgres.fresh_database();
     use_the_product(&database(&url), &today);
     fs::write(today.join("dump.sql"), postgres.dump(&url)).unwrap();
@@ -141,11 +144,11 @@ fn releases(part: &str) -> Vec<PathBuf> {
     parts
 }
 
-/// A temporary one, unless a release is being recorded.
-fn recording_folder(part: &str) -> PathBuf {
+/// A folder in `scratch`, unless a release is being recorded.
+fn recording_folder(part: &str, scratch: &TempDir) -> PathBuf {
     let folder = match std::env::var("RECORD_RELEASE") {
         Ok(version) => project_path("tests/released").join(version).join(part),
-        Err(_) => TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap().keep(),
+        Err(_) => scratch.path().join(part),
     };
     fs::create_dir_all(&folder).unwrap();
     folder

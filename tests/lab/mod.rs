@@ -9,6 +9,7 @@ mod azurite;
 mod cluster;
 mod driftd;
 mod http_state;
+mod mirror;
 mod moto;
 mod postgres;
 mod process;
@@ -24,6 +25,7 @@ pub use cluster::Cluster;
 pub use driftd::{Daemon, Driftd};
 pub use http_state::HttpState;
 pub use mail::Mail;
+pub use mirror::{cli_configuration, provider_mirror};
 pub use moto::Moto;
 pub use postgres::Postgres;
 pub use process::{Output, Process, free_port, run, wait_for, wait_until};
@@ -31,8 +33,6 @@ pub use report::Report;
 pub use rest::{Fault, RestCloud};
 pub use root::{Root, files_under};
 pub use slack::Slack;
-pub use tools::{
-    Engine, clean_command, cli_configuration, project_path, provider_mirror, tool, tool_from, write_script,
-};
+pub use tools::{Engine, clean_command, project_path, tool, tool_from, write_script};
 pub use vault::Vault;
 pub use wrapper::{Moment, Wrapper};

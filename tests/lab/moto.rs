@@ -68,8 +68,10 @@ impl Moto {
     /// Runs statements with `boto3` and `json` imported, and returns what they assign to `result`.
     #[track_caller]
     pub fn python(&self, statements: &str) -> Value {
+        // Collecting garbage, as it goes and at its end, would double the time that it takes.
         let program = format!(
-            "import boto3, json\nresult = None\n{statements}\nprint(json.dumps(result, default=str))"
+            "import gc\ngc.disable()\nimport boto3, json\nresult = None\n{statements}\n\
+             print(json.dumps(result, default=str))\ngc.freeze()"
         );
         run(self.interpreter().args(["-c", &program])).succeeds().json()
     }

@@ -1,15 +1,22 @@
 //! A real PostgreSQL server on loopback, which asks for a password.
 
 use std::fs;
+use std::os::unix::fs::DirBuilderExt;
 use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use nix::sys::signal::Signal;
 use nix::unistd::{Uid, User, chown};
 use tempfile::TempDir;
+use walkdir::WalkDir;
 
 use super::{Process, clean_command, free_port, run, tool_from};
+
+/// A file with its bytes, or a folder.
+type Entry = (PathBuf, Option<Vec<u8>>);
 
 pub struct Postgres {
     server: Option<Process>,
@@ -25,32 +32,59 @@ impl Postgres {
     pub const PASSWORD: &str = "postgres-password";
 
     pub fn start() -> Postgres {
-        let folder = TempDir::new().unwrap();
-        fs::write(folder.path().join("password"), Postgres::PASSWORD).unwrap();
-        let owner =
-            Uid::effective().is_root().then(|| User::from_name("nobody").unwrap().expect("a user nobody"));
-        if let Some(owner) = &owner {
-            for path in [folder.path(), &folder.path().join("password")] {
-                chown(path, Some(owner.uid), Some(owner.gid)).unwrap();
-            }
+        // Copying a new cluster takes a tenth of the time that making one does.
+        static NEW_CLUSTER: OnceLock<Vec<Entry>> = OnceLock::new();
+        let mut postgres = Postgres::without_data();
+        for (path, bytes) in NEW_CLUSTER.get_or_init(|| Postgres::without_data().initdb()) {
+            postgres.create(path, bytes.as_deref());
         }
-        let mut postgres =
-            Postgres { server: None, port: free_port(), databases: AtomicU32::new(0), owner, folder };
-        let mut initdb = postgres.command("initdb");
-        assert!(
-            postgres.command("initdb").arg("--version").output().is_ok(),
-            "cannot run initdb; under root, the user nobody must be able to read .tools"
-        );
-        initdb.args([
-            "--pgdata=data",
-            "--pwfile=password",
-            "--auth=scram-sha-256",
-            "--username",
-            Postgres::USER,
-        ]);
-        run(initdb.args(["--encoding=UTF8", "--no-locale", "--no-sync"])).succeeds();
         postgres.resume();
         postgres
+    }
+
+    fn without_data() -> Postgres {
+        let folder = TempDir::new().unwrap();
+        let owner =
+            Uid::effective().is_root().then(|| User::from_name("nobody").unwrap().expect("a user nobody"));
+        let postgres =
+            Postgres { server: None, port: free_port(), databases: AtomicU32::new(0), owner, folder };
+        postgres.hand_over(postgres.folder.path());
+        postgres
+    }
+
+    fn initdb(&self) -> Vec<Entry> {
+        assert!(
+            self.command("initdb").arg("--version").output().is_ok(),
+            "cannot run initdb; under root, the user nobody must be able to read .tools"
+        );
+        self.create(Path::new("password"), Some(Postgres::PASSWORD.as_bytes()));
+        let mut initdb = self.command("initdb");
+        initdb.args(["--pgdata=data", "--pwfile=password", "--auth=scram-sha-256"]);
+        initdb.args(["--username", Postgres::USER, "--encoding=UTF8", "--no-locale", "--no-sync"]);
+        run(&mut initdb).succeeds();
+
+        let mut entries = Vec::new();
+        for entry in WalkDir::new(self.folder.path().join("data")) {
+            let path = entry.unwrap().into_path();
+            let bytes = path.is_file().then(|| fs::read(&path).unwrap());
+            entries.push((path.strip_prefix(&self.folder).unwrap().to_owned(), bytes));
+        }
+        entries
+    }
+
+    fn create(&self, relative: &Path, bytes: Option<&[u8]>) {
+        let path = self.folder.path().join(relative);
+        match bytes {
+            Some(bytes) => fs::write(&path, bytes).unwrap(),
+            None => fs::DirBuilder::new().mode(0o700).create(&path).unwrap(),
+        }
+        self.hand_over(&path);
+    }
+
+    fn hand_over(&self, path: &Path) {
+        if let Some(owner) = &self.owner {
+            chown(path, Some(owner.uid), Some(owner.gid)).unwrap();
+        }
     }
 
     pub fn port(&self) -> u16 {

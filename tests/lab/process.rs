@@ -1,8 +1,10 @@
 //! Child processes that cannot outlive a test, and waiting without fixed sleeps.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::net::TcpListener;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{Child, Command, ExitStatus};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
@@ -12,22 +14,58 @@ use nix::unistd::Pid;
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
-/// Only a hang reaches this, even on a busy machine.
-const PATIENCE: Duration = Duration::from_secs(900);
+/// How long a wait lasts without a sign of progress, on a machine that has a core for all that runs.
+const PATIENCE: Duration = Duration::from_secs(115);
+/// How often a wait looks for such a sign.
+const PROGRESS_EVERY: Duration = Duration::from_secs(2);
 
 /// Polls until `look` finds something.
 #[track_caller]
-pub fn wait_for<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + PATIENCE;
+pub fn wait_for<T>(what: &str, look: impl FnMut() -> Option<T>) -> T {
+    poll(what, look, || 0)
+}
+
+/// Each change in what `progress` returns renews the patience.
+#[track_caller]
+fn poll<T>(what: &str, mut look: impl FnMut() -> Option<T>, progress: impl Fn() -> usize) -> T {
+    let mut checked = Instant::now();
+    let mut waited = Duration::ZERO;
+    let mut reached = 0;
     let mut pause = Duration::from_millis(5);
     loop {
+        let began = Instant::now();
         if let Some(found) = look() {
             return found;
         }
-        assert!(Instant::now() < deadline, "gave up waiting for {what}");
-        std::thread::sleep(pause);
-        pause = (pause * 2).min(Duration::from_millis(100));
+        if checked.elapsed() > PROGRESS_EVERY {
+            waited += checked.elapsed().div_f64(slowdown());
+            checked = Instant::now();
+            let now_at = progress();
+            if now_at != reached {
+                (reached, waited) = (now_at, Duration::ZERO);
+            }
+            assert!(waited < PATIENCE, "gave up waiting for {what}");
+        }
+        // A look that runs a program would otherwise keep a core busy for the whole wait.
+        std::thread::sleep(began.elapsed().clamp(pause, Duration::from_secs(1)));
+        pause = (pause * 2).min(Duration::from_millis(50));
     }
+}
+
+/// How many processes share a core, where the system tells.
+fn slowdown() -> f64 {
+    let averages = std::fs::read_to_string("/proc/loadavg").unwrap_or_default();
+    let load: f64 = averages.split(' ').next().and_then(|load| load.parse().ok()).unwrap_or_default();
+    (load / std::thread::available_parallelism().unwrap().get() as f64).max(1.0)
+}
+
+/// How many different things a process has said. Words with digits are left out, so that a line
+/// that only comes again with another time, count or ID is no progress.
+fn steps_in(log: &str) -> usize {
+    let step = |line| -> Vec<&str> {
+        str::split_whitespace(line).filter(|word| !word.contains(char::is_numeric)).collect()
+    };
+    log.lines().map(step).collect::<BTreeSet<_>>().len()
 }
 
 #[track_caller]
@@ -74,11 +112,11 @@ impl Process {
     }
 
     pub fn stdout(&self) -> String {
-        text_of(&self.stdout)
+        text_of(self.stdout.path())
     }
 
     pub fn stderr(&self) -> String {
-        text_of(&self.stderr)
+        text_of(self.stderr.path())
     }
 
     pub fn is_running(&mut self) -> bool {
@@ -91,21 +129,25 @@ impl Process {
     }
 
     /// Like [`wait_until`], but fails at once, with the process's output, if it ends first.
+    /// The wait is renewed whenever the process says something new.
     #[track_caller]
     pub fn wait_until(&mut self, what: &str, mut holds: impl FnMut() -> bool) {
-        wait_until(what, || {
+        let progress = self.progress();
+        let look = || {
             let ended = self.status();
             let held = holds();
             if let (false, Some(status)) = (held, ended) {
                 panic!("ended while waiting for {what}: {}", self.output(status));
             }
-            held
-        });
+            held.then_some(())
+        };
+        poll(what, look, progress);
     }
 
     #[track_caller]
     pub fn wait(mut self) -> Output {
-        let status = wait_for(&format!("the end of {}", self.command), || self.status());
+        let progress = self.progress();
+        let status = poll(&format!("the end of {}", self.command), || self.status(), progress);
         self.output(status)
     }
 
@@ -113,6 +155,11 @@ impl Process {
     pub fn crash(self) -> Output {
         self.signal(Signal::SIGKILL);
         self.wait()
+    }
+
+    fn progress(&self) -> impl Fn() -> usize + use<> {
+        let logs = [&self.stdout, &self.stderr].map(|file| file.path().to_owned());
+        move || logs.iter().map(|log| steps_in(&text_of(log))).sum()
     }
 
     fn pid(&self) -> Pid {
@@ -200,6 +247,14 @@ impl fmt::Display for Output {
     }
 }
 
-fn text_of(file: &NamedTempFile) -> String {
-    String::from_utf8_lossy(&std::fs::read(file.path()).unwrap()).into_owned()
+fn text_of(file: &Path) -> String {
+    String::from_utf8_lossy(&std::fs::read(file).unwrap()).into_owned()
+}
+
+#[test]
+fn a_process_that_only_repeats_itself_makes_no_progress() {
+    let stalled = "a: Creating...\na: Still creating... [10s elapsed]\n";
+    assert_eq!(steps_in(stalled), 2);
+    assert_eq!(steps_in(&format!("{stalled}a: Still creating... [1m20s elapsed]\n")), 2);
+    assert_eq!(steps_in(&format!("{stalled}a: Creation complete after 21s\n")), 3);
 }

@@ -3,6 +3,7 @@
 The AWS SDK for Go can lose an answer that it was sent, and then repeats the call. A repeated deletion fails.
 """
 
+import gc
 import os
 import sys
 from collections.abc import Iterable
@@ -12,6 +13,8 @@ from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_ba
 from werkzeug.serving import run_simple
 from werkzeug.test import run_wsgi_app
 
+# Loading a service makes many objects and little garbage. Collecting as often as usual would double its time.
+gc.set_threshold(500_000)
 os.environ["MOTO_PORT"] = sys.argv[1]
 moto = DomainDispatcherApplication(create_backend_app)
 # By the ID that an SDK gives to all attempts at one call.

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::run;
+use super::{cli_configuration, run};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Engine {
@@ -41,16 +41,6 @@ pub fn tool_from(list: &str, name: &str) -> PathBuf {
     installed(list, &format!("bin/{name}"))
 }
 
-/// The value of `TF_CLI_CONFIG_FILE` that offers a list's providers, and no others.
-pub fn cli_configuration(list: &str) -> PathBuf {
-    installed(list, "test.tfrc")
-}
-
-/// The folder of those providers.
-pub fn provider_mirror(list: &str) -> PathBuf {
-    installed(list, "test-mirror")
-}
-
 /// A command without real credentials, a terminal or the caller's engine settings.
 /// Both engines are on its `PATH`.
 pub fn clean_command(program: impl AsRef<OsStr>) -> Command {
@@ -73,15 +63,19 @@ pub fn clean_command(program: impl AsRef<OsStr>) -> Command {
     command
 }
 
-/// Another process writes it: a file that this one has had open for writing can be "busy" in a child
-/// that another test forked meanwhile.
 pub fn write_script(path: &Path, text: &str) {
     let source = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&source, text).unwrap();
-    run(clean_command("install").args(["-m", "755"]).arg(source.path()).arg(path)).succeeds();
+    copy_program(source.path(), path);
 }
 
-fn installed(list: &str, relative: &str) -> PathBuf {
+/// Another process writes it: a file that this one has had open for writing can be "busy" in a child
+/// that another test forked meanwhile.
+pub(super) fn copy_program(from: &Path, to: &Path) {
+    run(Command::new("install").args(["-m", "755"]).args([from, to])).succeeds();
+}
+
+pub(super) fn installed(list: &str, relative: &str) -> PathBuf {
     let path = project_path(".tools").join(list).join(relative);
     assert!(path.exists(), "{} is missing: run `scripts/install-tools {list}`", path.display());
     path

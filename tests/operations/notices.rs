@@ -1,7 +1,5 @@
 //! What a running driftd says without being asked, of itself and of what is still open.
 
-use std::time::Duration;
-
 use serde_json::json;
 
 use super::estate::*;
@@ -96,12 +94,10 @@ fn the_daemon_removes_old_history_and_keeps_what_is_open() {
     driftd.scan(&[]).exits(2);
     assert_eq!(driftd.transactions("prod", "drift_opened").len(), 2);
 
-    // An alert is delivered after its entry is logged. Both must be old when the daemon first prunes.
-    std::thread::sleep(Duration::from_secs(1));
     driftd.configure(&estate.configuration("retention = \"1s\"", &tables));
     let _daemon = driftd.daemon();
     wait_until("the history to go", || driftd.transactions("prod", "drift_closed").is_empty());
-    assert_eq!(status(&driftd)["outbox"], json!([]));
+    wait_until("the delivered alerts to go", || status(&driftd)["outbox"] == json!([]));
     assert_eq!(driftd.transactions("prod", "drift_opened").len(), 1);
     driftd.findings().lists(&[("restapi_object.port", "out_of_band")]);
 }
