@@ -13,10 +13,12 @@ const LAYERS: &[&[&str]] = &[
     &["graph"],
     &["drift"],
     &["alert", "render", "hosted/model"],
-    &["config", "engine", "store", "notify"],
+    &["config"],
+    &["schedule"],
+    &["engine", "store", "notify"],
     &["hosted/store", "ops/error", "ops/blocking", "ops/intent"],
     &["ops/context"],
-    &["ops/rescued", "ops/report_folder", "ops/retention", "ops/deliver", "ops/self_check", "ops/hold"],
+    &["ops/rescued", "ops/report_folder", "ops/retention", "ops/deliver", "ops/hold"],
     &["ops/resealing", "hosted/client", "hosted/service"],
     &["ops/stack"],
     &["ops/catalog"],
@@ -25,15 +27,15 @@ const LAYERS: &[&[&str]] = &[
     &["ops/ledger"],
     &["ops/apply"],
     &["ops/scan", "ops/answer", "ops/gate", "ops/check", "ops/init", "hosted/deploy"],
-    &["ops/schedule"],
-    &["ops/views"],
+    &["ops/due", "ops/views"],
+    &["ops/self_check", "monitor"],
     &["server"],
     &["daemon"],
     &["cli"],
 ];
 
 /// These only decide.
-const PURE: &[&str] = &["text", "graph", "drift", "alert", "render", "hosted/model"];
+const PURE: &[&str] = &["text", "graph", "drift", "alert", "render", "hosted/model", "schedule"];
 
 /// Async, the clock, randomness and I/O.
 const IMPURE: &str = r"(?x)

@@ -5,17 +5,17 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::{DateTime, Utc};
 
-use super::record::{Pending, Told};
+use super::record::{DigestPart, Told};
 use super::wording::{self, Wording};
 use super::{Alert, Cadence, Event, Item, Notice, Record, Route, ScanEvents, Topic};
-use crate::drift::model::finding::{ActionStatus, Finding, Kind, Severity};
+use crate::drift::model::finding::{ActionStatus, Finding, Kind, ProviderUpgrade, Severity};
 
 /// Fewer deletions than this are never a mass event, however small the stack.
 const FEWEST_IN_MASS_DELETION: usize = 5;
 
 /// The alerts that a channel gets at once. What waits for a digest goes into its record.
 pub fn after_scan(route: &Route, events: &ScanEvents<'_>, record: &mut Record) -> Vec<Alert> {
-    let mut scan = Scan {
+    let mut scan = ChannelPass {
         route,
         events,
         wording: Wording { route, events },
@@ -72,7 +72,7 @@ pub fn after_resolution(now: DateTime<Utc>, record: &mut Record) -> Option<Alert
 }
 
 /// One channel's pass over one scan.
-struct Scan<'a> {
+struct ChannelPass<'a> {
     route: &'a Route,
     events: &'a ScanEvents<'a>,
     wording: Wording<'a>,
@@ -82,7 +82,7 @@ struct Scan<'a> {
     immediate: Vec<Item>,
 }
 
-impl<'a> Scan<'a> {
+impl<'a> ChannelPass<'a> {
     fn covers(&self, finding: &Finding) -> bool {
         self.covers_stack && self.route.covers_finding(finding)
     }
@@ -141,9 +141,8 @@ impl<'a> Scan<'a> {
         let event = match self.record.told.get(&item.incident) {
             _ if covered.is_empty() => None,
             None => Some(Event::New),
-            Some(told) => {
-                second_try(told, now).or_else(|| reminder(self.route, told, now).filter(|_| !is_held))
-            }
+            Some(told) if is_held => second_try(told, now),
+            Some(told) => second_try(told, now).or_else(|| reminder(self.route, told, now)),
         };
         if let Some(event) = event {
             let told = told(&item, Severity::High, now);
@@ -157,17 +156,16 @@ impl<'a> Scan<'a> {
         if self.route.is_pager || self.route.min_severity > Severity::Medium {
             return Vec::new();
         }
-        let mut upgrades = BTreeMap::<&str, Vec<&Finding>>::new();
+        let mut upgrades = BTreeMap::<&ProviderUpgrade, Vec<&Finding>>::new();
         for finding in self.open_of_kind(Kind::ProviderChange).filter(|finding| self.covers(finding)) {
-            upgrades
-                .entry(finding.reason.as_deref().unwrap_or("A provider was upgraded"))
-                .or_default()
-                .push(finding);
+            if let Some(upgrade) = &finding.upgrade {
+                upgrades.entry(upgrade).or_default().push(finding);
+            }
         }
         let now = self.events.now;
         let mut news = Vec::new();
-        for (reason, findings) in upgrades {
-            let item = self.wording.provider_change(reason, &findings);
+        for (upgrade, findings) in upgrades {
+            let item = self.wording.provider_change(upgrade, &findings);
             self.still_open.insert(item.incident.clone());
             if self.record.told.get(&item.incident).is_none_or(|told| second_try(told, now).is_some()) {
                 self.record.told.insert(item.incident.clone(), told(&item, Severity::Medium, now));
@@ -181,7 +179,7 @@ impl<'a> Scan<'a> {
         for (finding, why) in self.events.closed {
             if finding.kind.is_drift() && !self.still_open.contains(&finding.id) {
                 let reverted = (finding.action.status == ActionStatus::Reverted).then_some(finding);
-                self.close(&finding.id, reverted, why);
+                self.close(&finding.id, reverted, &why.to_string());
             }
         }
         // What a person closed between scans, and mass events that are over.
@@ -247,8 +245,9 @@ impl<'a> Scan<'a> {
         let undeployed = self.events.open.iter().filter(is_listed);
         self.record.undeployed.items = undeployed.map(|finding| self.wording.open_finding(finding)).collect();
 
-        let (now, list_command) = (self.events.now, self.wording.list_command());
-        let schedule = |pending: &mut Pending, cadence: &Option<Cadence>| {
+        let now = self.events.now;
+        let list_command = self.wording.list_command();
+        let schedule = |pending: &mut DigestPart, cadence: &Option<Cadence>| {
             // A digest that was turned off, or brought forward, does not keep its old time.
             let due = cadence.as_ref().map_or(now, |cadence| cadence.due(now));
             pending.due = (!pending.items.is_empty()).then(|| pending.due.map_or(due, |set| set.min(due)));
@@ -264,7 +263,7 @@ impl<'a> Scan<'a> {
             topic,
             stack: Some(self.events.stack.to_owned()),
             at: self.events.now,
-            caveat: self.events.caveat.filter(|_| is_in_doubt).map(wording::line),
+            caveat: if is_in_doubt { self.events.caveat.map(wording::line) } else { None },
             items,
             list_command: self.wording.list_command(),
         };
@@ -299,6 +298,7 @@ fn reminder(route: &Route, told: &Told, now: DateTime<Utc>) -> Option<Event> {
 }
 
 fn notice_alert(item: Item, at: DateTime<Utc>) -> Alert {
-    let (stack, list_command) = (item.stack.clone(), "driftd status".to_owned());
+    let stack = item.stack.clone();
+    let list_command = "driftd status".to_owned();
     Alert { topic: Topic::Notice, stack, at, caveat: None, items: vec![item], list_command }
 }

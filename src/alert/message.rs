@@ -45,7 +45,7 @@ pub struct Item {
     /// None where the incident is not about one resource.
     pub address: Option<String>,
     pub summary: String,
-    pub changes: Vec<Difference>,
+    pub changes: Vec<ChangeLine>,
     pub notes: Vec<String>,
     pub commands: Vec<String>,
     pub link: Option<String>,
@@ -64,7 +64,7 @@ pub enum Event {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Difference {
+pub struct ChangeLine {
     pub path: String,
     pub text: String,
     /// `state`, `real` and `code`, unless the channel carries no values or they are large.
@@ -134,7 +134,7 @@ impl Alert {
     /// Puts the worst first. Among equals, an event of the whole stack precedes single resources.
     pub fn sort(&mut self) {
         self.items.sort_by_cached_key(|item| {
-            let severity = item.severity.filter(|_| item.event.is_open());
+            let severity = if item.event.is_open() { item.severity } else { None };
             let place = (item.stack.clone(), item.address.clone());
             (!item.event.is_open(), Reverse(severity), item.address.is_some(), item.event, item.kind, place)
         });
@@ -144,7 +144,9 @@ impl Alert {
         let mut parts = Vec::new();
         let mut add = |word: &str, is_counted: &dyn Fn(&Item) -> bool| {
             let number = self.items.iter().filter(|item| is_counted(item)).count();
-            parts.extend((number > 0).then(|| format!("{number} {word}")));
+            if number > 0 {
+                parts.push(format!("{number} {word}"));
+            }
         };
         for severity in [Severity::High, Severity::Medium, Severity::Low] {
             add(&severity.to_string(), &|item| item.event.is_open() && item.severity == Some(severity));

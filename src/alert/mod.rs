@@ -7,6 +7,7 @@ mod destination;
 mod message;
 mod record;
 mod route;
+mod trouble;
 mod wording;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -16,9 +17,11 @@ use chrono::{DateTime, Utc};
 pub use self::cadence::Cadence;
 pub use self::decide::{after_notice, after_resolution, after_scan};
 pub use self::destination::{ChannelSettings, Destination, Login, MailServer, MailTls};
-pub use self::message::{Alert, Difference, Event, Item, Post, Topic};
+pub use self::message::{Alert, ChangeLine, Event, Item, Post, Topic};
 pub use self::record::{Record, Scope, due_digests};
 pub use self::route::Route;
+pub use self::trouble::Trouble;
+use crate::drift::model::closing::ClosedBecause;
 use crate::drift::model::finding::{Finding, Severity};
 
 /// Where a stack stands after a scan, or after the reverts that followed one.
@@ -30,7 +33,7 @@ pub struct ScanEvents<'a> {
     /// All open findings of the stack, of every kind. One that is missing here counts as closed.
     pub open: &'a [Finding],
     /// The findings closed just now, each with why.
-    pub closed: &'a [(Finding, String)],
+    pub closed: &'a [(Finding, ClosedBecause)],
     /// Findings under a hold: the first alert and the all-clear go out, and nothing between them.
     pub silenced: &'a BTreeSet<String>,
     /// Findings about to be reverted: nothing is said until the outcome is known.

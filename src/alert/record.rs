@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use chrono::{DateTime, TimeDelta, Utc};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
+use super::wording::{digest, upgrade_incident};
 use super::{Alert, Event, Item, Topic};
 use crate::drift::model::finding::Severity;
+use crate::drift::model::stored::provider_upgrade_in_version_1;
 
 /// How long after a channel refused an alert the incident may be announced anew. By then someone may
 /// have mended the channel, and meanwhile it is not asked at every scan.
@@ -21,9 +23,10 @@ pub struct Scope(String);
 #[serde(default)]
 pub struct Record {
     /// The open incidents.
+    #[serde(deserialize_with = "read_incidents")]
     pub(super) told: BTreeMap<String, Told>,
-    pub(super) digest: Pending,
-    pub(super) undeployed: Pending,
+    pub(super) digest: DigestPart,
+    pub(super) undeployed: DigestPart,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -34,20 +37,20 @@ pub(super) struct Told {
     pub revert_failed: bool,
     /// Some alert of it went at once, so its all-clear does too.
     pub was_immediate: bool,
-    pub refusal: Option<Refusal>,
+    pub refusal: Option<ChannelRefusal>,
     pub all_clear: Item,
 }
 
 /// The channel would not take the last alert of an incident.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(super) struct Refusal {
+pub(super) struct ChannelRefusal {
     pub event: Event,
     pub try_again_at: DateTime<Utc>,
 }
 
 /// One stack's part of a digest.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Pending {
+pub(super) struct DigestPart {
     pub items: Vec<Item>,
     pub due: Option<DateTime<Utc>>,
     pub list_command: String,
@@ -89,7 +92,7 @@ impl Record {
             told.all_clear.stack = Some(stack.to_owned());
             self.told.entry(incident).or_insert(told);
         }
-        let Pending { items, due, list_command } = former.digest;
+        let DigestPart { items, due, list_command } = former.digest;
         self.digest
             .items
             .extend(items.into_iter().map(|item| Item { stack: Some(stack.to_owned()), ..item }));
@@ -107,10 +110,26 @@ impl Record {
         for item in alert.items.iter().filter(|item| item.event.is_open()) {
             if let Some(told) = self.told.get_mut(&item.incident) {
                 let event = told.refusal.map_or(item.event, |earlier| earlier.event.min(item.event));
-                told.refusal = Some(Refusal { event, try_again_at: now + REST_AFTER_REFUSAL });
+                told.refusal = Some(ChannelRefusal { event, try_again_at: now + REST_AFTER_REFUSAL });
             }
         }
     }
+}
+
+/// Release 0.1.0 named an upgrade's incident by the digest of its summary. Under that name it would be told again.
+fn read_incidents<'de, D: Deserializer<'de>>(stored: D) -> Result<BTreeMap<String, Told>, D::Error> {
+    let mut incidents = BTreeMap::new();
+    for (mut incident, mut told) in BTreeMap::<String, Told>::deserialize(stored)? {
+        let summary = &told.all_clear.summary;
+        if incident.strip_prefix("provider-change:").is_some_and(|name| name == digest(summary))
+            && let Some(upgrade) = provider_upgrade_in_version_1(summary)
+        {
+            incident = upgrade_incident(&upgrade);
+            told.all_clear.incident.clone_from(&incident);
+        }
+        incidents.insert(incident, told);
+    }
+    Ok(incidents)
 }
 
 /// Takes a channel's digests out of its records. When one stack's part is due, all stacks' parts go.
@@ -128,7 +147,7 @@ pub fn due_digests(records: &mut [Record], now: DateTime<Utc>) -> Vec<Alert> {
     drift.into_iter().chain(code).collect()
 }
 
-fn gather(topic: Topic, parts: Vec<&mut Pending>, now: DateTime<Utc>) -> Option<Alert> {
+fn gather(topic: Topic, parts: Vec<&mut DigestPart>, now: DateTime<Utc>) -> Option<Alert> {
     let due = parts.iter().find(|part| part.due.is_some_and(|due| due <= now))?;
     let list_command = due.list_command.clone();
     let items = parts.into_iter().flat_map(|part| std::mem::take(part).items).collect();

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::*;
 use crate::drift::model::finding::Severity::{High, Low, Medium};
-use crate::drift::model::finding::{Action, ActionStatus, Change, Kind};
+use crate::drift::model::finding::{Action, ActionStatus, Change, Kind, ProviderUpgrade};
 
 const NOTHING: [&str; 0] = [];
 const HOUR: Duration = Duration::from_secs(3600);
@@ -41,7 +41,7 @@ impl Watch {
             open: &open.iter().map(|&finding| finding.clone()).collect::<Vec<_>>(),
             closed: &closed
                 .iter()
-                .map(|&finding| (finding.clone(), "It is back.".into()))
+                .map(|&finding| (finding.clone(), ClosedBecause::BackAtExpected))
                 .collect::<Vec<_>>(),
             silenced: &self.silenced,
             awaiting_revert: &self.awaiting_revert,
@@ -89,6 +89,7 @@ fn drift(id: &str, severity: Severity) -> Finding {
         absorbed: false,
         changes: vec![change],
         reason: None,
+        upgrade: None,
         next_deploy: None,
         action: Action::default(),
         first_seen: DateTime::default(),
@@ -100,8 +101,16 @@ fn of_kind(id: &str, kind: Kind) -> Finding {
     Finding { kind, severity: kind.is_drift().then_some(High), ..drift(id, High) }
 }
 
+fn upgraded(id: &str, provider: &str, from: &str, to: &str) -> Finding {
+    let upgrade = ProviderUpgrade { provider: provider.into(), from: Some(from.into()), to: Some(to.into()) };
+    Finding { upgrade: Some(upgrade), ..of_kind(id, Kind::ProviderChange) }
+}
+
 fn after(status: ActionStatus, finding: &Finding) -> Finding {
-    Finding { action: Action { status, reason: Some("the tag stayed \"bob\"".into()) }, ..finding.clone() }
+    Finding {
+        action: Action { status, reason: Some("the tag stayed \"bob\"".into()), is_postponed: false },
+        ..finding.clone()
+    }
 }
 
 fn moved_again(finding: &Finding) -> Finding {
@@ -246,18 +255,25 @@ fn half_a_stack_is_no_mass_deletion() {
 
 #[test]
 fn a_provider_upgrade_is_one_message_apart_from_drift_and_has_no_all_clear() {
-    let upgraded =
-        |id, reason: &str| Finding { reason: Some(reason.into()), ..of_kind(id, Kind::ProviderChange) };
-    let [p, q] = ["p", "q"].map(|id| upgraded(id, "aws went from 5.100.0 to 6.46.0"));
+    let [p, q] = ["p", "q"].map(|id| upgraded(id, "aws", "5.100.0", "6.46.0"));
     let (mut watch, a) = (Watch::new(|_| {}), drift("a", High));
     let alerts = watch.alerts(&[&p, &q, &a], &[]);
     assert_eq!(outline(&alerts), ["New a", "New provider-change"]);
-    assert_eq!(alerts[1].title(), "prod: aws went from 5.100.0 to 6.46.0");
+    assert_eq!(alerts[1].title(), "prod: provider aws went from 5.100.0 to 6.46.0");
     assert_eq!(watch.scan(&[&p, &a], &[&q]), NOTHING);
-    assert_eq!(
-        watch.scan(&[&a, &upgraded("r", "random went from 3.6.0 to 3.7.0")], &[&p]),
-        ["New provider-change"]
-    );
+    assert_eq!(watch.scan(&[&a, &upgraded("r", "random", "3.6.0", "3.7.0")], &[&p]), ["New provider-change"]);
+}
+
+#[test]
+fn an_upgrade_that_the_first_release_announced_is_not_announced_again_and_ends() {
+    let (mut watch, p) = (Watch::new(|_| {}), upgraded("p", "aws", "5.100.0", "6.46.0"));
+    let incident = watch.alerts(&[&p], &[])[0].items[0].incident.clone();
+    let stored =
+        json!(watch.record).to_string().replace(&incident, "provider-change:b18a0376f2b8d23476bb99cf");
+    watch.record = serde_json::from_str(&stored).unwrap();
+    assert_eq!(watch.scan(&[&p], &[]), NOTHING);
+    assert_eq!(watch.scan(&[], &[&p]), NOTHING);
+    assert!(watch.record.is_empty());
 }
 
 #[test]

@@ -6,8 +6,8 @@ use std::borrow::Cow;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use super::{Difference, Event, Item, Notice, Route, ScanEvents, Scope};
-use crate::drift::model::finding::{ActionStatus, Change, Finding, Kind, Severity};
+use super::{ChangeLine, Event, Item, Notice, Route, ScanEvents, Scope};
+use crate::drift::model::finding::{ActionStatus, Change, Finding, Kind, ProviderUpgrade, Severity};
 use crate::text::{count, shorten};
 
 const MOST_CHANGES: usize = 10;
@@ -32,7 +32,7 @@ impl Wording<'_> {
         };
         let mut item = self.with_changes(finding);
         item.summary = format!("{} {happened}", item.summary);
-        let reason = finding.reason.clone().filter(|_| self.route.values);
+        let reason = if self.route.values { finding.reason.clone() } else { None };
         let absorbed = finding
             .absorbed
             .then(|| "The state has stored this change, so plans no longer list it as drift.".to_owned());
@@ -67,7 +67,7 @@ impl Wording<'_> {
         }
     }
 
-    pub fn provider_change(&self, reason: &str, findings: &[&Finding]) -> Item {
+    pub fn provider_change(&self, upgrade: &ProviderUpgrade, findings: &[&Finding]) -> Item {
         let resources = count(findings.len(), "resource");
         let advice =
             format!("This changed how driftd reads {resources}. It is not drift, and nothing is reverted.");
@@ -75,7 +75,7 @@ impl Wording<'_> {
             kind: Some(Kind::ProviderChange),
             notes: vec![advice, examples(findings)],
             commands: vec![self.list_command()],
-            ..self.item(format!("provider-change:{}", digest(reason)), reason)
+            ..self.item(upgrade_incident(upgrade), &upgrade.to_string())
         }
     }
 
@@ -97,7 +97,7 @@ impl Wording<'_> {
             severity: finding.severity,
             kind: Some(finding.kind),
             address: Some(line(&address)),
-            changes: changes.iter().take(MOST_CHANGES).map(|it| self.difference(it, finding.kind)).collect(),
+            changes: changes.iter().take(MOST_CHANGES).map(|it| self.change_line(it, finding.kind)).collect(),
             notes: Vec::from_iter(
                 (left_out > 0).then(|| format!("… and {}", count(left_out, "more change"))),
             ),
@@ -106,7 +106,7 @@ impl Wording<'_> {
         }
     }
 
-    fn difference(&self, change: &Change, kind: Kind) -> Difference {
+    fn change_line(&self, change: &Change, kind: Kind) -> ChangeLine {
         let path = line(&change.place());
         if !self.route.values {
             let happened = match (change.element, change.state.is_null()) {
@@ -114,7 +114,7 @@ impl Wording<'_> {
                 (true, false) => "an element was removed",
                 (false, _) => "changed",
             };
-            return Difference { text: format!("{path}: {happened}"), path, values: None };
+            return ChangeLine { text: format!("{path}: {happened}"), path, values: None };
         }
         // Cutting each long text first keeps both sides of the arrow on the line.
         let mut brief = change.clone();
@@ -125,7 +125,7 @@ impl Wording<'_> {
         }
         let values = json!({"state": change.state, "real": change.real, "code": change.code});
         let values = (values.to_string().len() <= LARGEST_VALUES).then_some(values);
-        Difference { path, text: line(&brief.describe(kind)), values }
+        ChangeLine { path, text: line(&brief.describe(kind)), values }
     }
 
     fn revert_outcome(&self, finding: &Finding) -> Option<String> {
@@ -174,6 +174,10 @@ pub(super) fn notice(route: &Route, notice: &Notice) -> Item {
         notes,
         ..bare_item(incident, notice.stack.clone(), &notice.title)
     }
+}
+
+pub(super) fn upgrade_incident(ProviderUpgrade { provider, from, to }: &ProviderUpgrade) -> String {
+    format!("provider-change:{}", digest(&json!([provider, from, to]).to_string()))
 }
 
 /// The all-clear that will end an incident, but for the reason.
@@ -227,7 +231,7 @@ fn examples(findings: &[&Finding]) -> String {
     line(&format!("Among them: {}", addresses.join(", ")))
 }
 
-fn digest(text: &str) -> String {
+pub(super) fn digest(text: &str) -> String {
     hex::encode(&Sha256::digest(text)[..12])
 }
 

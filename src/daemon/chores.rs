@@ -1,20 +1,23 @@
 //! What goes on between scans: delivery, the heartbeat, the self-check, retention, and keeping the
 //! list of stacks current. A reload stops them all and starts them anew.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tokio::task::JoinSet;
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::Handle;
-use super::handle::Watched;
+use super::clock::Clock;
 use crate::config::stack::Stack;
+use crate::monitor::Monitor;
 use crate::notify::{Channel, Heartbeat};
 use crate::ops::context::Context;
 use crate::ops::self_check::{self, Lateness};
 use crate::ops::{OpError, deliver, retention};
 use crate::store::within;
 
+/// How soon due digests, and alerts that other processes queued, are sent.
+const DELIVER_EVERY: Duration = Duration::from_secs(5);
 const REVIEW_EVERY: Duration = Duration::from_secs(60);
 const PRUNE_EVERY: Duration = Duration::from_secs(3600);
 const LONGEST_CHORE: Duration = Duration::from_secs(10 * 60);
@@ -41,17 +44,19 @@ impl Outlets {
 
 impl Chores {
     /// `up_since` is when the daemon started.
-    pub fn start(daemon: &Handle, outlets: Outlets, up_since: Instant) -> Chores {
-        let (context, Outlets { channels, heartbeat }) = (daemon.context(), outlets);
+    pub fn start(monitor: &Monitor, clock: &Clock, outlets: Outlets, up_since: Instant) -> Chores {
+        let context = monitor.context();
+        let Outlets { channels, heartbeat } = outlets;
         let mut chores =
             Chores { channels: channels.clone(), tasks: JoinSet::new(), stop: CancellationToken::new() };
-        let (store, queued) = (context.store.clone(), context.alerts_queued.clone());
-        chores.tasks.spawn(deliver::run(store, channels, queued, chores.stop.clone()));
-        chores.until_stopped(check_on_itself(daemon.clone(), up_since));
-        chores.until_stopped(prune(context));
-        chores.until_stopped(relist(daemon.clone()));
+        let queued = context.alerts_queued.clone();
+        chores.tasks.spawn(deliver::run(context.store.clone(), channels, queued, chores.stop.clone()));
+        chores.until_stopped(wake_the_senders(context.clone(), clock.clone()));
+        chores.until_stopped(check_on_itself(monitor.clone(), clock.clone(), up_since));
+        chores.until_stopped(prune(context, clock.clone()));
+        chores.until_stopped(relist(monitor.clone(), clock.clone()));
         if let Some(heartbeat) = heartbeat {
-            chores.until_stopped(beat(daemon.clone(), heartbeat));
+            chores.until_stopped(beat(monitor.clone(), clock.clone(), heartbeat));
         }
         chores
     }
@@ -69,23 +74,30 @@ impl Chores {
     }
 }
 
-/// Silent while the daemon cannot do its work, so that the service's alarm covers that too.
-async fn beat(daemon: Handle, heartbeat: Heartbeat) {
-    let every = daemon.context().config.daemon.heartbeat_every;
+async fn wake_the_senders(context: Context, clock: Clock) {
     loop {
-        if daemon.readiness().is_ok() {
-            heartbeat.beat().await;
-        }
-        tokio::time::sleep(every).await;
+        clock.wait(DELIVER_EVERY).await;
+        context.alerts_queued.notify_one();
     }
 }
 
-async fn check_on_itself(daemon: Handle, mut able_since: Instant) {
-    let context = daemon.context();
+/// Silent while the daemon cannot do its work, so that the service's alarm covers that too.
+async fn beat(monitor: Monitor, clock: Clock, heartbeat: Heartbeat) {
+    let every = monitor.context().config.daemon.heartbeat_every;
+    loop {
+        if monitor.health.readiness().is_ok() {
+            heartbeat.beat().await;
+        }
+        clock.wait(every).await;
+    }
+}
+
+async fn check_on_itself(monitor: Monitor, clock: Clock, mut able_since: Instant) {
+    let context = monitor.context();
     let allowed = context.config.daemon.overdue_after;
     loop {
-        tokio::time::sleep(REVIEW_EVERY.min(allowed)).await;
-        if daemon.readiness().is_err() {
+        clock.wait(REVIEW_EVERY.min(allowed)).await;
+        if monitor.health.readiness().is_err() {
             able_since = Instant::now();
             continue;
         }
@@ -93,7 +105,7 @@ async fn check_on_itself(daemon: Handle, mut able_since: Instant) {
         let lateness = if has_had_time { Lateness::Counts } else { Lateness::Excused };
         let check = async {
             context.send_rescued_states().await?;
-            let stacks = daemon.stacks();
+            let stacks = monitor.stacks();
             if has_had_time && context.config.only.is_none() {
                 self_check::forget_the_unwatched(&context, &stacks).await?;
             }
@@ -105,30 +117,38 @@ async fn check_on_itself(daemon: Handle, mut able_since: Instant) {
     }
 }
 
-async fn prune(context: Context) {
+async fn prune(context: Context, clock: Clock) {
     loop {
         if let Err(error) = within(LONGEST_CHORE, retention::prune(&context)).await {
             tracing::warn!("cannot remove old history: {error}");
         }
-        tokio::time::sleep(PRUNE_EVERY.min(context.config.daemon.retention)).await;
+        clock.wait(PRUNE_EVERY.min(context.config.daemon.retention)).await;
     }
 }
 
 /// Folders and workspaces come and go while the configuration stays the same.
-async fn relist(daemon: Handle) {
-    let context = daemon.context();
-    while context.config.stacks.iter().any(Stack::expands) {
-        let (stacks, before) = (context.current_stacks().await, daemon.stacks());
+async fn relist(monitor: Monitor, clock: Clock) {
+    let context = monitor.context();
+    if !context.config.stacks.iter().any(Stack::expands) {
+        return;
+    }
+    loop {
+        let stacks = context.current_stacks().await;
         if context.runner.stop.is_cancelled() {
             return;
         }
-        for (these, those, news) in
-            [(&stacks[..], &before[..], "now watched"), (&before, &stacks, "no longer watched")]
-        {
-            let changed = these.iter().filter(|stack| those.iter().all(|other| other.name != stack.name));
-            changed.for_each(|stack| tracing::info!(stack = stack.name, "{news}"));
+        let before = monitor.stacks();
+        log_the_others(&stacks, &before, "now watched");
+        log_the_others(&before, &stacks, "no longer watched");
+        monitor.replace(context.clone(), stacks);
+        clock.wait(context.config.daemon.relist_every).await;
+    }
+}
+
+fn log_the_others(stacks: &[Stack], except: &[Stack], news: &str) {
+    for stack in stacks {
+        if except.iter().all(|other| other.name != stack.name) {
+            tracing::info!(stack = stack.name, "{news}");
         }
-        daemon.replace(Watched { context: context.clone(), stacks: stacks.into() });
-        tokio::time::sleep(context.config.daemon.relist_every).await;
     }
 }

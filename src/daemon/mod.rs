@@ -1,30 +1,29 @@
 //! The daemon: scans each stack when one of its subgraphs is due, and delivers the alerts.
 //!
-//! `scheduler` starts the scans, and `chores` does what goes on between them. [`Handle`] is the server's
-//! view of the daemon, `services` starts and stops what runs beside it, and `reports` sees every finished scan.
+//! `scheduler` starts the scans, and `chores` does what goes on between them, both on the ticks of `clock`.
+//! `services` starts and stops the server, which sees the daemon only through a [`Monitor`].
 
 mod chores;
-mod handle;
-pub mod metrics;
+mod clock;
 mod reload;
 mod reports;
+mod running;
 mod scheduler;
 mod services;
 mod systemd;
 
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use tokio::sync::watch;
-use tokio_cron_scheduler::{Job, JobScheduler, JobSchedulerError};
+use tokio::time::Instant;
+use tokio_cron_scheduler::JobSchedulerError;
 
 use self::chores::{Chores, Outlets};
-pub use self::handle::Handle;
-use self::handle::Watched;
+use self::clock::Clock;
 pub use self::reload::Reloads;
 use self::scheduler::Scheduler;
 use self::services::Services;
 pub use self::services::serves;
+use crate::monitor::Monitor;
 use crate::ops::context::Context;
 use crate::ops::{OpError, deliver};
 use crate::text::count;
@@ -44,41 +43,35 @@ pub enum DaemonError {
 
 /// Runs until the context's stop token is cancelled, and what was under way has ended.
 pub async fn run(context: Context, mut reloads: Reloads<'_>) -> Result<(), DaemonError> {
-    let (outlets, stop, up_since) = (Outlets::of(&context)?, context.runner.stop.clone(), Instant::now());
+    let up_since = Instant::now();
+    let stop = context.runner.stop.clone();
+    let outlets = Outlets::of(&context)?;
     reload::resolve_notice(&context).await;
-    let daemon = Handle::new(Watched::of(context));
-    let services = Services::start(&daemon).await?;
-    let (mut clock, ticks) = clock().await?;
-    let mut chores = Chores::start(&daemon, outlets, up_since);
-    let scheduler = tokio::spawn(Scheduler::new(daemon.clone()).run(ticks));
-    tracing::info!("watching {}", count(daemon.stacks().len(), "stack"));
+    let monitor = Monitor::new(context);
+    let services = Services::start(&monitor).await?;
+    let (clock, mut jobs) = Clock::start().await?;
+    let mut chores = Chores::start(&monitor, &clock, outlets, up_since);
+    let scheduler = tokio::spawn(Scheduler::new(monitor.clone()).run(clock.clone()));
+    tracing::info!("watching {}", count(monitor.stacks().len(), "stack"));
 
-    while let Some(Some((context, outlets))) = stop.run_until_cancelled(reloads.next(&daemon.context())).await
+    while let Some(Some((context, outlets))) =
+        stop.run_until_cancelled(reloads.next(&monitor.context())).await
     {
         chores.stop().await;
-        daemon.replace(Watched::of(context));
-        reload::resolve_notice(&daemon.context()).await;
-        chores = Chores::start(&daemon, outlets, up_since);
-        stop.run_until_cancelled(reload::reseal_hosted_states(&daemon.context())).await;
-        tracing::info!("configuration reloaded; watching {}", count(daemon.stacks().len(), "stack"));
+        monitor.replace(context.clone(), context.last_stacks());
+        reload::resolve_notice(&context).await;
+        chores = Chores::start(&monitor, &clock, outlets, up_since);
+        stop.run_until_cancelled(reload::reseal_hosted_states(&context)).await;
+        tracing::info!("configuration reloaded; watching {}", count(monitor.stacks().len(), "stack"));
     }
 
     let had_scans = scheduler.await.unwrap_or(false);
     services.stop().await;
-    let (channels, store) = (chores.stop().await, daemon.context().store);
+    let channels = chores.stop().await;
     if had_scans {
         // Whatever is not sent stays queued for the next process.
+        let store = monitor.context().store;
         _ = tokio::time::timeout(LAST_DELIVERY, deliver::flush(&store, &channels, Duration::ZERO)).await;
     }
-    Ok(clock.shutdown().await?)
-}
-
-/// `tokio_cron_scheduler` only ticks. Its own cron needs seconds, joins the two day fields with "and", and
-/// freezes time zones, so what is due is decided by `ops::timetable`.
-async fn clock() -> Result<(JobScheduler, watch::Receiver<()>), JobSchedulerError> {
-    let (tick, ticks) = watch::channel(());
-    let (clock, tick) = (JobScheduler::new().await?, Arc::new(tick));
-    clock.add(Job::new_repeated(Duration::from_secs(1), move |_, _| tick.send_replace(()))?).await?;
-    clock.start().await?;
-    Ok((clock, ticks))
+    Ok(jobs.shutdown().await?)
 }

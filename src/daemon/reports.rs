@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use super::Handle;
 use crate::drift::model::report::StackReport;
+use crate::monitor::Monitor;
 use crate::ops::report_folder;
 use crate::ops::views::overview;
 
-/// A scan that was cut short by a stop, or that lost its turn to another replica, does not come by.
-pub(super) async fn publish(daemon: &Handle, report: &StackReport, took: Duration) {
-    overview::remember(&daemon.context(), report).await;
+/// A scan that was cut short by a stop, or that lost its scan lease to another replica, does not come by.
+pub(super) async fn publish(monitor: &Monitor, report: &StackReport, took: Duration) {
+    overview::remember(&monitor.context(), report).await;
     let (stack, status, subgraphs) = (&report.name, report.status, report.subgraphs.len());
     let drift = report.findings.iter().filter(|finding| finding.is_open_drift()).count();
     let seconds = took.as_secs();
@@ -17,9 +17,9 @@ pub(super) async fn publish(daemon: &Handle, report: &StackReport, took: Duratio
         Some(error) => tracing::error!(stack, seconds, "scan failed: {error}"),
         None => tracing::info!(stack, %status, subgraphs, drift, seconds, "scanned"),
     }
-    if let Err(error) = report_folder::keep(&daemon.context(), report).await {
-        daemon.counters().unkept_reports.inc();
+    if let Err(error) = report_folder::keep(&monitor.context(), report).await {
+        monitor.counters.unkept_reports.inc();
         tracing::error!(stack, "{error}");
     }
-    daemon.counters().count_scan(report, took);
+    monitor.counters.count_scan(report, took);
 }

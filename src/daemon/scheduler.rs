@@ -1,92 +1,90 @@
 //! Starts the scans that are due, the most urgent first, for as long as there is room.
 //!
-//! The timetables kept here only say where to look: the database decides, under the stack's turn. So
+//! The timetables kept here only say where to look: the database decides, under the stack's scan lease. So
 //! an idle tick costs one query, however many stacks there are.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use tokio::sync::watch;
-use tokio::task::{Id, JoinError, JoinSet};
-use tokio::time::timeout;
+use tokio::time::Instant;
 
-use super::{Handle, reports};
+use super::clock::Clock;
+use super::reports;
+use super::running::{RunningScans, ScanEnd};
 use crate::config::stack::Stack;
+use crate::monitor::Monitor;
 use crate::ops::OpError;
 use crate::ops::context::Context;
+use crate::ops::due::{self, DueScan, ScanClaim};
 use crate::ops::scan::ScanRequest;
-use crate::ops::schedule::due::{self, Claim, DueScan};
-use crate::ops::schedule::timetable::{Timetable, Urgency};
 use crate::ops::self_check::{Lateness, review_stack};
+use crate::schedule::queue::{self, Room};
+use crate::schedule::timetable::Timetable;
 use crate::store::within;
 
 /// How soon the retries that other processes left are learnt of.
 const REREAD: Duration = Duration::from_secs(60);
-/// The clock follows the wall clock, and falls silent when that is set back.
-const LONGEST_TICK: Duration = Duration::from_secs(5);
-const PATIENCE_FOR_A_LOOK: Duration = Duration::from_secs(5);
+const PATIENCE_FOR_REQUESTS: Duration = Duration::from_secs(5);
 const PATIENCE_FOR_CLAIMS: Duration = Duration::from_secs(30);
 
 pub(super) struct Scheduler {
-    daemon: Handle,
+    monitor: Monitor,
     stacks: Arc<[Stack]>,
     /// In the order of `stacks`.
     timetables: Vec<Timetable>,
     read_at: Option<Instant>,
-    /// Each gives whether its outcome was recorded.
-    scans: JoinSet<bool>,
-    running: HashMap<Id, String>,
     /// Stacks whose timetable a scan has just outdated.
     outdated: BTreeSet<String>,
-    /// Stacks that are still due because their scan left no record, and when to try again.
-    resting: BTreeMap<String, Instant>,
+    running: RunningScans,
     has_database: bool,
 }
 
 impl Scheduler {
-    pub fn new(daemon: Handle) -> Scheduler {
+    pub fn new(monitor: Monitor) -> Scheduler {
         Scheduler {
-            stacks: daemon.stacks(),
-            daemon,
+            stacks: monitor.stacks(),
+            monitor,
             timetables: Vec::new(),
             read_at: None,
-            scans: JoinSet::new(),
-            running: HashMap::new(),
             outdated: BTreeSet::new(),
-            resting: BTreeMap::new(),
+            running: RunningScans::default(),
             has_database: true,
         }
     }
 
     /// Until a stop, and then until the last scan has ended. Gives whether it had any to wait for.
-    pub async fn run(mut self, mut ticks: watch::Receiver<()>) -> bool {
-        let stop = self.daemon.context().runner.stop;
+    pub async fn run(mut self, clock: Clock) -> bool {
+        let stop = self.monitor.context().runner.stop;
         while !stop.is_cancelled() {
             let outcome = self.step().await;
             self.note_database(outcome);
-            stop.run_until_cancelled(self.wait(&mut ticks)).await;
+            self.monitor.health.pulse(self.has_database);
+            stop.run_until_cancelled(self.wait(&clock)).await;
         }
-        let had_scans = !self.scans.is_empty();
-        while !self.scans.is_empty() {
-            self.daemon.tick(self.has_database);
-            self.wait(&mut ticks).await;
+        let had_scans = self.running.count() > 0;
+        while self.running.count() > 0 {
+            self.monitor.health.pulse(self.has_database);
+            self.wait(&clock).await;
         }
         had_scans
     }
 
     /// For a tick, or for the room that a scan leaves.
-    async fn wait(&mut self, ticks: &mut watch::Receiver<()>) {
+    async fn wait(&mut self, clock: &Clock) {
+        let rest = self.monitor.context().config.daemon.retry_after;
         tokio::select! {
-            _ = timeout(LONGEST_TICK, ticks.changed()) => {}
-            Some(ended) = self.scans.join_next_with_id() => self.note_end(ended),
+                    () = clock.next_tick() => {}
+                    Some(stack) = self.running.next_ended(rest) => {
+         self.outdated.insert(stack);
         }
+                }
     }
 
     async fn step(&mut self) -> Result<(), OpError> {
-        let context = self.daemon.context();
-        let (now, requested) = within(PATIENCE_FOR_A_LOOK, context.store.requested_stacks()).await?;
+        let context = self.monitor.context();
+        let (now, requested) = within(PATIENCE_FOR_REQUESTS, context.store.requested_stacks()).await?;
         within(PATIENCE_FOR_CLAIMS, self.start_scans(&context, now, &requested)).await
     }
 
@@ -96,70 +94,48 @@ impl Scheduler {
         now: DateTime<Utc>,
         requested: &BTreeSet<String>,
     ) -> Result<(), OpError> {
-        let settings = &context.config.daemon;
         self.read_timetables(context, now).await?;
-        let room = usize::from(settings.max_engines.get());
-        let queue = if self.scans.len() < room { self.queue(now, requested) } else { Vec::new() };
-        let is_spent = !queue.is_empty() && due::allowance(context).await? == Some(0);
+        let settings = &context.config.daemon;
+        let mut queue = queue::most_urgent_first(&self.stacks, &self.timetables, requested, now);
+        queue.retain(|(_, place)| self.running.may_start(&self.stacks[*place].name));
+        let engines = settings.max_engines.get().into();
+        if queue.is_empty() || self.running.count() >= engines {
+            return Ok(());
+        }
+        let room = Room { engines, budget: due::budget_left(context).await? };
         for (urgency, place) in queue {
-            if self.scans.len() >= room || (is_spent && urgency != Urgency::Requested) {
+            if !room.admits(urgency, self.running.count()) {
                 break;
             }
             let stack = &self.stacks[place];
             match due::claim(context, stack, settings).await? {
-                Claim::Granted(due) => {
-                    let scan =
-                        self.scans.spawn(scan(self.daemon.clone(), context.clone(), stack.clone(), due));
-                    self.running.insert(scan.id(), stack.name.clone());
+                ScanClaim::Granted(due) => {
+                    self.running
+                        .start(&stack.name, scan(self.monitor.clone(), context.clone(), stack.clone(), due));
                 }
-                Claim::Refused(timetable) => self.timetables[place] = timetable,
+                ScanClaim::Refused(timetable) => self.timetables[place] = timetable,
             }
         }
         Ok(())
     }
 
     async fn read_timetables(&mut self, context: &Context, now: DateTime<Utc>) -> Result<(), OpError> {
-        let (stacks, settings) = (self.daemon.stacks(), &context.config.daemon);
+        let settings = &context.config.daemon;
+        let stacks = self.monitor.stacks();
         if !Arc::ptr_eq(&stacks, &self.stacks) || self.read_at.is_none_or(|at| at.elapsed() > REREAD) {
             self.timetables = due::timetables(context, &stacks, settings).await?;
-            (self.stacks, self.read_at) = (stacks, Some(Instant::now()));
+            self.stacks = stacks;
+            self.read_at = Some(Instant::now());
         } else {
             for (stack, timetable) in self.stacks.iter().zip(&mut self.timetables) {
                 if self.outdated.contains(&stack.name) {
-                    *timetable =
-                        Timetable::of(stack, &context.store.scan_status(&stack.name).await?, settings, now);
+                    let history = context.store.scan_status(&stack.name).await?;
+                    *timetable = Timetable::of(stack, &history, settings, now);
                 }
             }
         }
         self.outdated.clear();
-        self.resting.retain(|_, until| *until > Instant::now());
         Ok(())
-    }
-
-    /// The places of the stacks that seem to be due, the most urgent first.
-    fn queue(&self, now: DateTime<Utc>, requested: &BTreeSet<String>) -> Vec<(Urgency, usize)> {
-        let entry = |(place, (stack, timetable)): (usize, (&Stack, &Timetable))| {
-            let name = &stack.name;
-            let urgency =
-                if requested.contains(name) { Urgency::Requested } else { timetable.urgency(now)? };
-            let is_free =
-                !self.resting.contains_key(name) && self.running.values().all(|running| running != name);
-            is_free.then_some((urgency, place))
-        };
-        let mut queue: Vec<_> =
-            self.stacks.iter().zip(&self.timetables).enumerate().filter_map(entry).collect();
-        queue.sort_unstable();
-        queue
-    }
-
-    fn note_end(&mut self, ended: Result<(Id, bool), JoinError>) {
-        let (id, is_recorded) = ended.unwrap_or_else(|error| (error.id(), false));
-        let Some(stack) = self.running.remove(&id) else { return };
-        if !is_recorded {
-            self.resting
-                .insert(stack.clone(), Instant::now() + self.daemon.context().config.daemon.retry_after);
-        }
-        self.outdated.insert(stack);
     }
 
     /// An outage is logged when it begins and when it ends.
@@ -170,31 +146,25 @@ impl Scheduler {
             _ => {}
         }
         self.has_database = outcome.is_ok();
-        self.daemon.tick(self.has_database);
     }
 }
 
-/// Gives whether the outcome was recorded. If not, the subgraphs are still due.
-async fn scan(daemon: Handle, context: Context, stack: Stack, due: Box<DueScan>) -> bool {
-    let request = ScanRequest::default();
+async fn scan(monitor: Monitor, context: Context, stack: Stack, due: Box<DueScan>) -> ScanEnd {
     let started = Instant::now();
-    let Some(report) = due.run(&context, &stack, &request).await else { return false };
+    let Some(report) = due.run(&context, &stack, &ScanRequest::default()).await else {
+        return ScanEnd::Unrecorded;
+    };
     let began = Some(report.scanned_at);
     // A scan by hand that began later may have ended first.
     let is_recorded = |at| at == began || (at > began && report.error.is_none());
-    if !context
-        .store
-        .scan_status(&stack.name)
-        .await
-        .is_ok_and(|scan_status| is_recorded(scan_status.attempt.at))
-    {
+    if !context.store.scan_status(&stack.name).await.is_ok_and(|history| is_recorded(history.attempt.at)) {
         let cause = report.error.as_deref().unwrap_or("it was cut short");
         tracing::warn!(stack = stack.name, "scan not recorded, and still due: {cause}");
-        return false;
+        return ScanEnd::Unrecorded;
     }
-    reports::publish(&daemon, &report, started.elapsed()).await;
+    reports::publish(&monitor, &report, started.elapsed()).await;
     if let Err(error) = review_stack(&context, &stack, Lateness::Excused).await {
         tracing::warn!(stack = stack.name, "cannot bring driftd's own notices up to date: {error}");
     }
-    true
+    ScanEnd::Recorded
 }

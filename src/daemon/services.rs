@@ -3,7 +3,7 @@
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use super::{DaemonError, Handle, systemd};
+use super::{DaemonError, Monitor, systemd};
 use crate::config::Config;
 use crate::hosted;
 use crate::server;
@@ -20,7 +20,7 @@ pub fn serves(config: &Config) -> bool {
 
 impl Services {
     /// Runs before the first scan. Listeners are bound here, so that a taken port fails the start.
-    pub async fn start(daemon: &Handle) -> Result<Services, DaemonError> {
+    pub async fn start(daemon: &Monitor) -> Result<Services, DaemonError> {
         let (mut tasks, stop) = (JoinSet::new(), CancellationToken::new());
         if let Some(settings) = daemon.context().config.server.clone() {
             hosted::service::reencrypt(&daemon.context()).await?;

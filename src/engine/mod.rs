@@ -14,6 +14,7 @@ pub mod reread;
 pub mod root;
 pub mod sources;
 pub mod terragrunt;
+pub mod throttling;
 
 use std::io;
 use std::path::{Path, PathBuf};

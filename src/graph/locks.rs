@@ -1,7 +1,7 @@
 //! Who may lock which rows of a graph at once.
 //!
 //! Readers share. Nobody gets a row that another writes. A scan's read locks never refuse a writer:
-//! a deploy displaces them, and a revert is granted its locks and then waits for them to go.
+//! a revert is granted its locks, and then waits for the readers to go.
 
 use std::collections::BTreeSet;
 
@@ -35,7 +35,7 @@ pub struct HeldLock {
     pub access: Access,
 }
 
-/// The rows that one run wants, all or nothing, in the order in which they are taken.
+/// The rows that one run wants, all or nothing.
 #[derive(Debug, Clone, Default)]
 pub struct LockSet(pub Vec<(String, Access)>);
 

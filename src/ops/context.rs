@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::OpError;
 use super::intent::Intent;
-use crate::alert::Notice;
+use crate::alert::{Notice, Trouble};
 use crate::config::Config;
 use crate::config::channel::ChannelFile;
 use crate::config::secret::Secret;
@@ -112,16 +112,16 @@ impl Context {
         Claimant { holder: &self.actor, process: &self.runner.scratch.process, purpose }
     }
 
-    /// Tells the channels of trouble with a stack, once for each `topic` until it is resolved.
+    /// Tells the channels of trouble with a stack, once for each `trouble` until it is resolved.
     pub async fn raise(
         &self,
         stack: &Stack,
-        topic: &str,
+        trouble: Trouble<'_>,
         severity: Severity,
         title: String,
         detail: String,
     ) -> Result<(), OpError> {
-        let key = format!("{}/{topic}", stack.name);
+        let key = trouble.key(&stack.name);
         let notice = Notice {
             key,
             stack: Some(stack.name.clone()),
@@ -140,8 +140,14 @@ impl Context {
         Ok(())
     }
 
-    pub async fn resolve(&self, stack: &str, topic: &str) -> Result<(), OpError> {
-        Ok(self.store.resolve(&self.config.routes, &format!("{stack}/{topic}")).await?)
+    /// For a stack that will not be scanned again.
+    pub(super) async fn resolve_scan_troubles(&self, stack: &str) -> Result<(), OpError> {
+        self.resolve(stack, Trouble::Failing).await?;
+        self.resolve(stack, Trouble::Overdue).await
+    }
+
+    pub async fn resolve(&self, stack: &str, trouble: Trouble<'_>) -> Result<(), OpError> {
+        Ok(self.store.resolve(&self.config.routes, &trouble.key(stack)).await?)
     }
 }
 

@@ -3,6 +3,7 @@
 
 use crate::drift::secrets::Secrets;
 use crate::engine::EngineError;
+use crate::engine::throttling::is_throttling;
 use crate::store::StoreError;
 use crate::text::{shorten, with_causes};
 
@@ -28,6 +29,9 @@ pub enum OpError {
     /// driftd could go ahead, and will not, since that is not safe.
     #[error("{0}")]
     Refused(String),
+    /// An API wants fewer requests.
+    #[error("{0}")]
+    Throttled(String),
     /// The engine, a server or the file system failed.
     #[error("{0}")]
     Failed(String),
@@ -43,6 +47,9 @@ impl Unscrubbed {
     pub fn scrubbed(self, secrets: &Secrets) -> OpError {
         match self {
             Unscrubbed::Engine(stopped @ EngineError::Stopped) => OpError::Busy(stopped.to_string()),
+            Unscrubbed::Engine(error) if is_throttling(&with_causes(&error)) => {
+                OpError::Throttled(safe_text(&error, secrets))
+            }
             Unscrubbed::Engine(error) => OpError::Failed(safe_text(&error, secrets)),
             Unscrubbed::Safe(error) => error,
         }

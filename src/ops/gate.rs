@@ -9,7 +9,6 @@ use super::context::Context;
 use super::stack::schemas::SCHEMAS;
 use crate::drift::judge::Memory;
 use crate::drift::plan::Plan;
-use crate::drift::plan::schema::Schemas;
 use crate::drift::revert::gate::{Gate, gate};
 use crate::drift::rules::Rules;
 use crate::drift::secrets::DigestKey;
@@ -55,7 +54,7 @@ pub fn without_database(plan: &Plan, rules: &Rules) -> Gate {
 pub async fn against_stack(context: &Context, plan: &Plan, stack: &str) -> Result<Gate, OpError> {
     let stack = &context.store.primary_name(stack).await?;
     let mut knowledge = context.knowledge_of(stack).await?;
-    knowledge.schemas = context.store.memo::<(String, Schemas)>(stack, SCHEMAS).await?.unwrap_or_default().1;
+    knowledge.schemas = context.store.cached(stack, SCHEMAS).await?.unwrap_or_default().1;
     knowledge.learn_plan(plan);
     Ok(gate(plan, &context.store.memory(stack).await?, &context.store.holds(Some(stack)).await?, &knowledge))
 }

@@ -1,4 +1,4 @@
-//! What driftd does. Each module may import only those that come before it here, and no use imports another.
+//! What driftd does. No use imports another, and `tests/layout.rs` has the whole order.
 //!
 //! - The base: `error`, `blocking`, `intent`, `context`, `rescued`, `resealing`.
 //! - The steps that uses share: `stack`, `catalog`, `snapshot`, `deploy_watch`, `observe`, `ledger`, `apply`.
@@ -12,6 +12,7 @@ pub mod check;
 pub mod context;
 pub mod deliver;
 mod deploy_watch;
+pub mod due;
 pub(crate) mod error;
 pub mod gate;
 mod hold;
@@ -24,7 +25,6 @@ pub(crate) mod rescued;
 mod resealing;
 pub mod retention;
 pub mod scan;
-pub mod schedule;
 pub mod self_check;
 pub mod snapshot;
 pub(crate) mod stack;

@@ -42,7 +42,7 @@ pub async fn keep(context: &Context, scanned: &StackReport) -> Result<(), OpErro
     let write = move || {
         let failed = |cause| {
             let folder = folder.display();
-            OpError::Refused(format!(
+            OpError::Failed(format!(
                 "cannot keep the report in {folder}: {cause}; check reports.dir and its disk"
             ))
         };
@@ -50,7 +50,7 @@ pub async fn keep(context: &Context, scanned: &StackReport) -> Result<(), OpErro
         write_findings(&folder, &settings, &open?).map_err(failed)?;
         prune(&folder, &settings, at).map_err(failed)
     };
-    tokio::task::spawn_blocking(write).await.map_err(|cause| OpError::Refused(cause.to_string()))?
+    tokio::task::spawn_blocking(write).await.map_err(|cause| OpError::Failed(cause.to_string()))?
 }
 
 /// Passes each of a stack's JSON files through `edit`. The Markdown beside one that changes is made anew.

@@ -16,7 +16,7 @@ use tokio::time::{Instant, sleep};
 
 use super::OpError;
 use super::context::{Context, this_host};
-use crate::alert::Notice;
+use crate::alert::{Notice, Trouble};
 use crate::config::stack::Stack;
 use crate::drift::model::finding::Severity;
 use crate::engine::files::leftovers::{RESCUED as FOLDER, write_new};
@@ -24,8 +24,6 @@ use crate::store::log::{Entry, EntryKind};
 use crate::store::rescued::{Origin, RescuedState};
 use crate::store::within;
 
-/// The topic of the alert.
-pub(super) const RESCUED: &str = "rescued state";
 /// The extension of a note.
 const NOTE: &str = "unsent";
 /// How long the process that made the apply keeps trying the database. It may be this machine's last.
@@ -122,7 +120,7 @@ impl Context {
 
     async fn store_rescue(&self, rescue: &Rescue, state: &[u8]) -> Result<String, OpError> {
         let Rescue { stack, labels, origin } = rescue;
-        let mut transaction = self.store.begin_out_of_turn(stack).await?;
+        let mut transaction = self.store.begin_unfenced(stack).await?;
         let (id, is_new) =
             transaction.keep_rescued_state(origin, &String::from_utf8_lossy(state), &self.key).await?;
         if is_new {
@@ -134,7 +132,7 @@ impl Context {
         transaction.commit().await?;
         let detail = self.how_to_store(id, origin);
         let notice = Notice {
-            key: format!("{stack}/{RESCUED}"),
+            key: Trouble::RescuedState.key(stack),
             stack: Some(stack.clone()),
             labels: labels.clone(),
             severity: Severity::High,
@@ -184,7 +182,7 @@ impl Context {
             _ = (fs::remove_file(origin.file.with_extension(NOTE)), fs::remove_file(&origin.file));
         }
         if self.store.rescued_states().await?.iter().all(|other| other.stack != *stack) {
-            self.resolve(stack, RESCUED).await?;
+            self.resolve(stack, Trouble::RescuedState).await?;
         }
         Ok(())
     }

@@ -9,7 +9,6 @@ use serde_json::Value;
 
 use super::blocking::compute;
 use super::context::Context;
-use super::stack::secrets::RECORD;
 use super::{OpError, report_folder};
 use crate::drift::secrets::resealing::Resealer;
 use crate::drift::view::Knowledge;
@@ -28,7 +27,7 @@ impl Context {
                     knowledge.learn_baselines(&baselines_in(&texts));
                 });
                 knowledge.record.awaits_resealing = true;
-                self.store.leave_memo(&stack.name, RECORD, &knowledge.record).await?;
+                self.store.store_secret_record(&stack.name, &knowledge.record).await?;
                 self.reseal(&stack.name, &texts, &knowledge).await?;
             }
             self.store.end_resealing().await?;

@@ -4,15 +4,12 @@ use chrono::{DateTime, Utc};
 
 use super::OpError;
 use super::context::Context;
-use super::rescued::RESCUED;
 use super::views::status::{StackStatus, status, status_of};
+use crate::alert::Trouble;
 use crate::config::stack::Stack;
 use crate::drift::model::finding::Severity;
 use crate::notify::Heartbeat;
 use crate::text::listed;
-
-const FAILING: &str = "failing";
-const OVERDUE: &str = "overdue";
 
 /// Whether being overdue is news. It is not for a process that has had no chance to catch up.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -38,25 +35,19 @@ pub async fn review_stack(context: &Context, stack: &Stack, lateness: Lateness) 
     let is_failing = is_failing(context, &status);
     if is_failing {
         context
-            .raise(stack, FAILING, Severity::High, "Scans keep failing".into(), why_failing(&status))
+            .raise(stack, Trouble::Failing, Severity::High, "Scans keep failing".into(), why_failing(&status))
             .await?;
     } else {
-        context.resolve(&stack.name, FAILING).await?;
+        context.resolve(&stack.name, Trouble::Failing).await?;
     }
     if !status.overdue {
-        context.resolve(&stack.name, OVERDUE).await?;
+        context.resolve(&stack.name, Trouble::Overdue).await?;
     } else if lateness == Lateness::Counts && !is_failing {
         // What keeps failing is overdue too, and one notice says it.
         let title = "Not checked for longer than the schedule allows".into();
-        context.raise(stack, OVERDUE, Severity::High, title, why_overdue(&status)).await?;
+        context.raise(stack, Trouble::Overdue, Severity::High, title, why_overdue(&status)).await?;
     }
     Ok(())
-}
-
-/// Ends the notices of a stack that will not be scanned again.
-pub async fn forget(context: &Context, stack: &str) -> Result<(), OpError> {
-    context.resolve(stack, FAILING).await?;
-    context.resolve(stack, OVERDUE).await
 }
 
 /// Ends the notices of the stacks that are not among `all`, once no process has raised them for `overdue_after`:
@@ -69,7 +60,7 @@ pub async fn forget_the_unwatched(context: &Context, all: &[Stack]) -> Result<()
     let Context { store, config, .. } = context;
     for (key, stack) in store.notices_silent_since(store.now().await? - config.daemon.overdue_after).await? {
         // A rescued state is still kept, and still needs a person.
-        if all.iter().all(|watched| watched.name != stack) && !key.ends_with(RESCUED) {
+        if all.iter().all(|watched| watched.name != stack) && key != Trouble::RescuedState.key(&stack) {
             store.resolve(&config.routes, &key).await?;
         }
     }
@@ -81,7 +72,7 @@ pub fn heartbeat(context: &Context) -> Result<Option<Heartbeat>, OpError> {
     let Some(secret) = &context.config.daemon.heartbeat_url else { return Ok(None) };
     let url = secret.read(&context.config.base).map_err(|error| error.to_string());
     let heartbeat = url.and_then(|url| Heartbeat::new(&url));
-    heartbeat.map(Some).map_err(|cause| OpError::Refused(format!("daemon.heartbeat_url: {cause}")))
+    heartbeat.map(Some).map_err(|cause| OpError::BadConfig(format!("daemon.heartbeat_url: {cause}")))
 }
 
 fn is_failing(context: &Context, status: &StackStatus) -> bool {

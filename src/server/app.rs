@@ -12,7 +12,7 @@ use super::access::{Caller, Denial, Guesses, Tokens, presented_secret};
 use super::proposals::Proposals;
 use crate::config::Config;
 use crate::config::server::Server;
-use crate::daemon::Handle;
+use crate::monitor::Monitor;
 use crate::ops::context::Context;
 
 const PAUSE_FOR_GUESSERS: Duration = Duration::from_secs(1);
@@ -20,7 +20,7 @@ const PAUSE_FOR_GUESSERS: Duration = Duration::from_secs(1);
 /// Cheap to clone.
 #[derive(Clone)]
 pub struct App {
-    pub daemon: Handle,
+    pub monitor: Monitor,
     /// As they were at the start. Changing them takes a restart.
     pub settings: Arc<Server>,
     /// With the configuration that they were read from.
@@ -30,11 +30,11 @@ pub struct App {
 }
 
 impl App {
-    pub fn new(daemon: Handle, settings: Server) -> Result<App, ServerError> {
-        let config = daemon.context().config;
+    pub fn new(monitor: Monitor, settings: Server) -> Result<App, ServerError> {
+        let config = monitor.context().config;
         let tokens = (config.clone(), Arc::new(Tokens::read(&config)?));
         Ok(App {
-            daemon,
+            monitor,
             settings: Arc::new(settings),
             tokens: Arc::new(Mutex::new(tokens)),
             guesses: Arc::default(),
@@ -44,7 +44,7 @@ impl App {
 
     /// With the configuration now in force.
     pub fn context(&self) -> Context {
-        self.daemon.context()
+        self.monitor.context()
     }
 
     /// The same, acting in the caller's name.

@@ -13,6 +13,7 @@ use crate::config::spelling::Span;
 use crate::drift::model::hold::Hold;
 use crate::graph::pattern::AddressPattern;
 use crate::ops::context::Context;
+use crate::ops::due::request_scan;
 use crate::ops::scan::Selection;
 use crate::ops::views::overview::subgraphs_with_id;
 
@@ -67,25 +68,30 @@ pub async fn scan(app: &App, stack: String, order: ScanOrder) -> Result<QueuedSc
     }
     context.only_stack(Some(&stack)).await?;
     let is_whole = order.subgraphs.is_empty() && order.resource_ids.is_empty();
-    let (mut subgraphs, mut unknown_ids) = (BTreeSet::from_iter(order.subgraphs), Vec::new());
+    let mut subgraphs = BTreeSet::from_iter(order.subgraphs);
+    let mut unknown_ids = Vec::new();
     for id in order.resource_ids {
         check_text("resource_ids", &id)?;
-        match id.trim() {
-            "" => return Err(Problem::bad("a resource ID is empty")),
-            trimmed => match subgraphs_with_id(&context, &stack, trimmed).await? {
-                found if found.is_empty() => unknown_ids.push(id),
-                found => subgraphs.extend(found),
-            },
+        if id.trim().is_empty() {
+            return Err(Problem::bad("a resource ID is empty"));
         }
+        let found = subgraphs_with_id(&context, &stack, id.trim()).await?;
+        if found.is_empty() {
+            unknown_ids.push(id);
+        }
+        subgraphs.extend(found);
     }
     if subgraphs.is_empty() && !is_whole {
         let message =
             format!("no resource of {stack} had any of these IDs at its last scan, so none was queued");
         return Err(Problem::new(StatusCode::NOT_FOUND, message));
     }
-    let subgraphs = (!is_whole).then_some(subgraphs);
-    let selection = subgraphs.clone().map_or(Selection::All, |names| Selection::Named(Vec::from_iter(names)));
-    app.daemon.request_scan(&stack, selection).await?;
+    let subgraphs = if is_whole { None } else { Some(subgraphs) };
+    let selection = match &subgraphs {
+        Some(names) => Selection::Named(names.iter().cloned().collect()),
+        None => Selection::All,
+    };
+    request_scan(&context, &app.monitor.stacks(), &stack, selection).await?;
     Ok(QueuedScan { stack, subgraphs, unknown_ids })
 }
 
@@ -97,10 +103,11 @@ pub async fn hold(context: &Context, order: HoldOrder) -> Result<Hold, Problem> 
 }
 
 pub async fn release(context: &Context, order: &ReleaseOrder) -> Result<(), Problem> {
-    match context.release(&one_stack(context, order.stack.clone()).await?, &order.address).await? {
-        true => Ok(()),
-        false => Err(Problem::new(StatusCode::NOT_FOUND, format!("{} is not held", order.address))),
+    let stack = one_stack(context, order.stack.clone()).await?;
+    if !context.release(&stack, &order.address).await? {
+        return Err(Problem::new(StatusCode::NOT_FOUND, format!("{} is not held", order.address)));
     }
+    Ok(())
 }
 
 pub async fn one_stack(context: &Context, name: Option<String>) -> Result<String, Problem> {

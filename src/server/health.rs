@@ -9,7 +9,8 @@ use axum::routing::get;
 
 use super::App;
 use super::guard::MayReadMetrics;
-use crate::daemon::metrics;
+use crate::monitor::health::Unhealthy;
+use crate::monitor::metrics;
 
 const PROMETHEUS_TEXT: &str = "text/plain; version=0.0.4; charset=utf-8";
 
@@ -21,21 +22,21 @@ pub fn routes() -> Router<App> {
 }
 
 async fn health(State(app): State<App>) -> (StatusCode, String) {
-    probe(if app.daemon.is_alive() { Ok(()) } else { Err("the scheduler has stalled") })
+    probe(app.monitor.health.liveness())
 }
 
 async fn readiness(State(app): State<App>) -> (StatusCode, String) {
-    probe(app.daemon.readiness())
+    probe(app.monitor.health.readiness())
 }
 
 async fn scrape(_: MayReadMetrics, State(app): State<App>) -> Response {
-    match metrics::scrape(&app.daemon).await {
+    match metrics::scrape(&app.monitor).await {
         Ok(text) => ([(CONTENT_TYPE, PROMETHEUS_TEXT)], text).into_response(),
         Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response(),
     }
 }
 
-fn probe(outcome: Result<(), &str>) -> (StatusCode, String) {
+fn probe(outcome: Result<(), Unhealthy>) -> (StatusCode, String) {
     match outcome {
         Ok(()) => (StatusCode::OK, "ok\n".to_owned()),
         Err(cause) => (StatusCode::SERVICE_UNAVAILABLE, format!("{cause}\n")),

@@ -23,7 +23,7 @@ use tokio_util::sync::CancellationToken;
 pub use self::app::App;
 use self::listen::Listener;
 use crate::config::server::Server;
-use crate::daemon::Handle;
+use crate::monitor::Monitor;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ServerError {
@@ -38,11 +38,11 @@ pub enum ServerError {
 /// Returns once the port is open. What it gives serves until `stop`, and then until the requests
 /// and the applies under way have ended.
 pub async fn serve(
-    daemon: Handle,
+    monitor: Monitor,
     settings: Server,
     stop: CancellationToken,
 ) -> Result<impl Future<Output = ()>, ServerError> {
-    let app = App::new(daemon, settings)?;
+    let app = App::new(monitor, settings)?;
     let listener = Listener::bind(&app.settings).await?;
     Ok(async move {
         tokio::join!(listener.run(router(app.clone()), stop.clone()), async {

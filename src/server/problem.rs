@@ -63,6 +63,7 @@ impl From<OpError> for Problem {
             OpError::BadInput(message)
             | OpError::BadConfig(message)
             | OpError::Refused(message)
+            | OpError::Throttled(message)
             | OpError::Failed(message) => Problem::bad(message),
             OpError::Store(error) => error.into(),
         }

@@ -11,6 +11,7 @@ use super::{Store, StoreError, Transaction};
 use crate::drift::judge::{Baseline, Judgement, Memory};
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::model::finding::Finding;
+use crate::drift::model::stored;
 use crate::graph::address::Address;
 
 impl Transaction {
@@ -47,8 +48,8 @@ impl Transaction {
                 Cell::Integer(finding.first_seen.timestamp_millis()),
                 Cell::Integer(0),
                 Cell::text(""),
-                Cell::Text(serde_json::to_string(finding)?),
-                Cell::Text(serde_json::to_string(&tracked.grounds)?),
+                Cell::Text(stored::to_text(finding)?),
+                Cell::Text(stored::to_text(&tracked.grounds)?),
             ]);
         }
         self.execute_for_rows(
@@ -62,7 +63,7 @@ impl Transaction {
         )
         .await?;
         for (finding, because) in &judgement.closed {
-            self.close_finding(finding, because, actor).await?;
+            self.close_finding(finding, &because.to_string(), actor).await?;
         }
         self.store_baselines(&judgement.baselines).await?;
         self.advance_revision().await
@@ -77,7 +78,7 @@ impl Transaction {
         sqlx::query("UPDATE findings SET closed_at = (SELECT now_ms FROM clock), closed_because = $2, finding = $3 WHERE id = $1")
             .bind(&finding.id)
             .bind(because)
-            .bind(serde_json::to_string(finding)?)
+            .bind(stored::to_text(finding)?)
             .execute(&mut *self.sql)
             .await?;
         if finding.kind.is_drift() {
@@ -124,7 +125,7 @@ impl Store {
         let rows: Vec<String> =
             sqlx::query_scalar(AssertSqlSafe(query)).bind(stack).fetch_all(&self.pool).await?;
         let mut findings: Vec<Finding> =
-            rows.iter().map(|row| serde_json::from_str(row)).collect::<Result<_, _>>()?;
+            rows.iter().map(|row| stored::from_text(row)).collect::<Result<_, _>>()?;
         findings.sort_by_cached_key(Finding::rank);
         Ok(findings)
     }
@@ -174,5 +175,5 @@ async fn open_findings(
 }
 
 pub(super) fn tracked((finding, grounds): (String, String)) -> Result<TrackedFinding, StoreError> {
-    Ok(TrackedFinding { finding: serde_json::from_str(&finding)?, grounds: serde_json::from_str(&grounds)? })
+    Ok(TrackedFinding { finding: stored::from_text(&finding)?, grounds: stored::from_text(&grounds)? })
 }

@@ -3,7 +3,6 @@
 //! A lease runs out by the database's clock unless its holder renews it. A holder that was paused may
 //! wake without knowing, so it calls [`Transaction::fence`] in each transaction that relies on its locks.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use tokio_util::task::AbortOnDropHandle;
@@ -32,7 +31,7 @@ impl Transaction {
     pub async fn held_locks(&mut self, writes_only: bool) -> Result<Vec<HeldLock>, StoreError> {
         let rows: Vec<(i64, String, String, String, String)> = sqlx::query_as(
             "SELECT leases.token, holder, purpose, address, access FROM leases JOIN locks ON locks.token = leases.token
-             WHERE stack = $1 AND expires_at > (SELECT now_ms FROM clock) AND displaced = 0 AND access <> $2
+             WHERE stack = $1 AND expires_at > (SELECT now_ms FROM clock) AND access <> $2
              ORDER BY leases.token, address",
         )
         .bind(&self.stack)
@@ -54,20 +53,10 @@ impl Transaction {
         self.confirm_primary().await?;
         self.clear_expired_leases().await?;
         let held = self.held_locks(claimant.purpose == Purpose::Scan).await?;
-        let (readers, obstacles): (Vec<_>, Vec<_>) =
-            wanted.clashes(&held).into_iter().partition(|lock| lock.purpose == Purpose::Scan);
+        let obstacles = wanted.clashes(&held).into_iter().filter(|lock| lock.purpose != Purpose::Scan);
+        let obstacles: Vec<HeldLock> = obstacles.cloned().collect();
         if !obstacles.is_empty() {
-            return Ok(Err(obstacles.into_iter().cloned().collect()));
-        }
-        if claimant.purpose == Purpose::Deploy {
-            let rows =
-                readers.iter().map(|lock| [Cell::Integer(lock.token), Cell::text(&lock.row)]).collect();
-            self.execute_for_rows(
-                "UPDATE locks SET displaced = 1 FROM (VALUES {rows}) AS listed
-                 WHERE token = listed.column1 AND address = listed.column2",
-                rows,
-            )
-            .await?;
+            return Ok(Err(obstacles));
         }
         let token: i64 = sqlx::query_scalar(
             "INSERT INTO leases (stack, holder, process, purpose, taken_at, expires_at)
@@ -111,23 +100,15 @@ impl Transaction {
         Ok(())
     }
 
-    /// Fails if the lease has run out. Otherwise gives the rows from which a deploy has displaced it.
-    pub async fn fence(&mut self, token: i64) -> Result<BTreeSet<String>, StoreError> {
-        if !renew(&mut *self.sql, token, self.lease_time).await? {
-            return Err(StoreError::LeaseLost);
-        }
-        let displaced: Vec<String> =
-            sqlx::query_scalar("SELECT address FROM locks WHERE token = $1 AND displaced = 1")
-                .bind(token)
-                .fetch_all(&mut *self.sql)
-                .await?;
-        Ok(displaced.into_iter().collect())
+    /// Fails if the lease has run out.
+    pub async fn fence(&mut self, token: i64) -> Result<(), StoreError> {
+        if renew(&mut *self.sql, token, self.lease_time).await? { Ok(()) } else { Err(StoreError::LeaseLost) }
     }
 }
 
 impl Store {
     /// Starts renewing a lease that a committed transaction was granted.
-    pub fn keep(&self, token: i64) -> Lease {
+    pub fn keep_renewing(&self, token: i64) -> Lease {
         let store = self.clone();
         let renewing = tokio::spawn(async move {
             loop {

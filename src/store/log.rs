@@ -9,6 +9,7 @@ use sqlx::AssertSqlSafe;
 use super::names::WITH_ALIASES;
 use super::rows::{matching, optional_text, time, word};
 use super::{Store, StoreError, Transaction};
+use crate::drift::model::finding::ActionStatus;
 
 /// How many addresses one list in an entry holds.
 const LISTED: usize = 200;
@@ -58,6 +59,13 @@ pub struct LoggedEntry {
     pub detail: Value,
 }
 
+/// What driftd reads back from the detail of an [`EntryKind::RevertOutcome`].
+#[derive(Deserialize)]
+struct RevertOutcome {
+    status: ActionStatus,
+    automatic: bool,
+}
+
 /// The columns `id, at, actor, kind, subject, detail`.
 type EntryRow = (i64, i64, String, String, String, String);
 
@@ -101,8 +109,8 @@ impl Transaction {
         .bind(since.timestamp_millis())
         .fetch_all(&mut *self.sql)
         .await?;
-        let details = details.iter().filter_map(|detail| serde_json::from_str::<Value>(detail).ok());
-        Ok(details.filter(|detail| detail["automatic"] == true && detail["status"] != "blocked").count())
+        let outcomes = details.iter().filter_map(|detail| serde_json::from_str::<RevertOutcome>(detail).ok());
+        Ok(outcomes.filter(|outcome| outcome.automatic && outcome.status != ActionStatus::Blocked).count())
     }
 
     /// Notes an apply that is about to start under a lease.

@@ -16,8 +16,13 @@ const STATE: &[&str] = &[
     "DELETE FROM probes WHERE stack = $2 AND stack <> $1",
     "DELETE FROM holds WHERE stack = $2 AND stack <> $1",
     "UPDATE intents SET stack = $1 WHERE stack = $2",
-    "INSERT INTO memos (stack, name, value) SELECT $1, name, value FROM memos WHERE stack = $2
-     ON CONFLICT (stack, name) DO NOTHING",
+    "INSERT INTO caches SELECT $1, name, value FROM caches WHERE stack = $2 ON CONFLICT DO NOTHING",
+    "INSERT INTO provider_versions SELECT $1, provider, serial, with_state, in_use FROM provider_versions
+     WHERE stack = $2 AND NOT EXISTS (SELECT 1 FROM provider_versions WHERE stack = $1)",
+    "INSERT INTO seen_locks SELECT $1, holder, first_seen FROM seen_locks WHERE stack = $2 ON CONFLICT DO NOTHING",
+    "INSERT INTO locks_in_doubt SELECT $1, token, serial FROM locks_in_doubt WHERE stack = $2 ON CONFLICT DO NOTHING",
+    "INSERT INTO rescued_files SELECT $1, host, file, serial FROM rescued_files WHERE stack = $2 ON CONFLICT DO NOTHING",
+    "INSERT INTO secret_records SELECT $1, record FROM secret_records WHERE stack = $2 ON CONFLICT DO NOTHING",
     "UPDATE stacks SET primary_name = $1 WHERE (name = $2 OR primary_name = $2) AND name <> $1",
 ];
 const GRAPH: &[&str] = &[
@@ -27,7 +32,7 @@ const GRAPH: &[&str] = &[
     "DELETE FROM surveys WHERE stack = $2 AND stack <> $1",
     "DELETE FROM locations WHERE stack = $2 AND stack <> $1",
     "DELETE FROM subgraphs WHERE stack = $2 AND stack <> $1",
-    "UPDATE stacks SET status = '', error = '', scanned_at = 0, failures = 0, watched_since = 0
+    "UPDATE stacks SET status = '', error = '', scanned_at = 0, failures = 0, throttled = 0, watched_since = 0
      WHERE name = $2 AND name <> $1",
 ];
 const HOLDS: &[&str] = &["INSERT INTO holds (stack, pattern, reason, actor, expires_at)

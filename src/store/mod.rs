@@ -4,14 +4,15 @@
 //! No column is ever null: an empty text, or zero for a time, stands for none.
 
 pub mod activity;
+pub mod caches;
 pub mod cipher;
+pub mod facts;
 mod findings;
 pub mod graph;
 mod holds;
 pub mod leases;
 pub mod log;
 mod logins;
-mod memos;
 mod merging;
 pub mod names;
 pub mod notices;
@@ -40,8 +41,8 @@ pub struct Store {
     pool: AnyPool,
     is_postgres: bool,
     lease_time: Duration,
-    /// The lease on which every transaction depends, for the store of a [`turns::Turn`].
-    turn: Option<i64>,
+    /// The lease on which every transaction depends, for the store of a [`scan_leases::ScanLease`].
+    scan_lease: Option<i64>,
 }
 
 /// One stack's rows, with every other writer of that stack kept out. Dropping it rolls it back.
@@ -111,8 +112,8 @@ impl Store {
         let mut sql = self.transaction().await?;
         lock_stack(&mut sql, stack).await?;
         let mut transaction = self.transaction_on(stack, sql);
-        if let Some(token) = self.turn {
-            transaction.confirm_turn(token).await?;
+        if let Some(token) = self.scan_lease {
+            transaction.confirm_scan_lease(token).await?;
         }
         Ok(transaction)
     }
@@ -129,9 +130,9 @@ impl Store {
         Transaction { sql, stack: stack.to_owned(), lease_time: self.lease_time, exclusive_since }
     }
 
-    /// As [`Store::begin`], for what must be stored even by a process that has lost its turn.
-    pub async fn begin_out_of_turn(&self, stack: &str) -> Result<Transaction, StoreError> {
-        Store { turn: None, ..self.clone() }.begin(stack).await
+    /// As [`Store::begin`], for what must be stored even by a process that has lost its scan lease.
+    pub async fn begin_unfenced(&self, stack: &str) -> Result<Transaction, StoreError> {
+        Store { scan_lease: None, ..self.clone() }.begin(stack).await
     }
 
     /// PostgreSQL ends it if this process freezes inside it. Otherwise its row locks would outlast its leases.

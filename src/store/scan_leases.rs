@@ -1,6 +1,6 @@
-//! Whose turn it is to scan a stack on schedule, and what those scans have spent of the budget.
+//! Who may scan a stack on schedule, and what those scans have spent of the budget.
 //!
-//! A turn is a lease without locks. A stack has at most one, however many replicas ask.
+//! A scan lease is a lease without locks. A stack has at most one, however many replicas ask.
 
 use std::collections::BTreeSet;
 
@@ -14,8 +14,8 @@ use super::{Store, StoreError, Transaction};
 pub(super) const BUDGET_PERIOD: TimeDelta = TimeDelta::hours(1);
 
 /// Renewed until it is ended or dropped.
-pub struct Turn {
-    /// Refuses to begin a transaction once the turn has run out, which fences off a paused holder.
+pub struct ScanLease {
+    /// Refuses to begin a transaction once the scan lease has run out, which fences off a paused holder.
     pub store: Store,
     lease: Lease,
 }
@@ -42,13 +42,13 @@ impl Store {
         transaction.commit().await
     }
 
-    /// None if another has the turn of this watched stack. On PostgreSQL it waits for nobody.
-    pub async fn take_turn(
+    /// None if another has the scan lease of this watched stack. On PostgreSQL it waits for nobody.
+    pub async fn take_scan_lease(
         &self,
         stack: &str,
         holder: &str,
         process: &str,
-    ) -> Result<Option<Turn>, StoreError> {
+    ) -> Result<Option<ScanLease>, StoreError> {
         let Some(mut transaction) = self.begin_unless_busy(stack).await? else { return Ok(None) };
         transaction.clear_expired_leases().await?;
         let granted: Vec<i64> = sqlx::query_scalar(
@@ -63,9 +63,11 @@ impl Store {
         .fetch_all(&mut *transaction.sql)
         .await?;
         transaction.commit().await?;
-        let turn =
-            |&token| Turn { store: Store { turn: Some(token), ..self.clone() }, lease: self.keep(token) };
-        Ok(granted.first().map(turn))
+        let scan_lease = |&token| ScanLease {
+            store: Store { scan_lease: Some(token), ..self.clone() },
+            lease: self.keep_renewing(token),
+        };
+        Ok(granted.first().map(scan_lease))
     }
 
     async fn begin_unless_busy(&self, stack: &str) -> Result<Option<Transaction>, StoreError> {
@@ -103,8 +105,8 @@ impl Store {
 }
 
 impl Transaction {
-    /// Nobody can take the turn between this and the commit: that needs the stack's row.
-    pub(super) async fn confirm_turn(&mut self, token: i64) -> Result<(), StoreError> {
+    /// Nobody can take the scan lease between this and the commit: that needs the stack's row.
+    pub(super) async fn confirm_scan_lease(&mut self, token: i64) -> Result<(), StoreError> {
         let live = sqlx::query(
             "SELECT token FROM leases WHERE token = $1 AND expires_at > (SELECT now_ms FROM clock)",
         )
@@ -115,7 +117,7 @@ impl Transaction {
     }
 }
 
-impl Turn {
+impl ScanLease {
     pub async fn end(self) {
         self.lease.release().await;
     }

@@ -1,4 +1,4 @@
-//! How each stack stands: its last scans, the scans asked of it, and who holds its turn and its locks.
+//! How each stack stands: its last scans, the scans asked of it, and who holds its scan lease and its locks.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -10,37 +10,8 @@ use sqlx::AssertSqlSafe;
 
 use super::rows::{matching, optional_text, optional_time, time, word};
 use super::{Store, StoreError, Transaction};
-use crate::drift::model::report::{StackReport, Status};
-
-/// The last attempt on a stack or a subgraph.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct Attempt {
-    pub status: Option<Status>,
-    pub detail: Option<String>,
-    /// When it began.
-    pub at: Option<DateTime<Utc>>,
-    pub took: Duration,
-    /// Failed scans in a row.
-    pub failures: u32,
-    pub watched_since: Option<DateTime<Utc>>,
-}
-
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct SubgraphScanStatus {
-    pub resources: u64,
-    pub attempt: Attempt,
-    pub checked_at: Option<DateTime<Utc>>,
-}
-
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct ScanStatus {
-    pub attempt: Attempt,
-    pub subgraphs: BTreeMap<String, SubgraphScanStatus>,
-    /// The subgraphs of which a scan was asked for. An empty name stands for all.
-    pub requested: BTreeSet<String>,
-    /// Who is scanning it on schedule.
-    pub turn_holder: Option<String>,
-}
+use crate::drift::model::report::StackReport;
+use crate::schedule::history::{LastAttempt, ScanHistory, SubgraphHistory};
 
 /// The locks of one run.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -56,54 +27,50 @@ pub struct LeaseStatus {
     pub first_written: Option<String>,
 }
 
-type AttemptRow = (String, String, i64, i64, i64, i64);
+type AttemptRow = (String, String, i64, i64, i64, i64, i64);
 
 impl Store {
     /// Of one stack, or of all that the database knows.
     pub async fn scan_statuses(
         &self,
         stack: Option<&str>,
-    ) -> Result<BTreeMap<String, ScanStatus>, StoreError> {
+    ) -> Result<BTreeMap<String, ScanHistory>, StoreError> {
         let stack = stack.unwrap_or_default();
         let (by_name, by_stack) = (matching("name", "$1", stack), matching("stack", "$1", stack));
-        type StackRow = (String, String, String, String, i64, i64, i64, i64);
+        type StackRow = (String, String, String, String, i64, i64, i64, i64, i64);
         let stacks: Vec<StackRow> = sqlx::query_as(AssertSqlSafe(format!(
-            "SELECT name, COALESCE(holder, ''), status, error, scanned_at, took, failures, watched_since
+            "SELECT name, COALESCE(holder, ''), status, error, scanned_at, took, failures, watched_since, throttled
              FROM stacks LEFT JOIN leases ON stack = name AND purpose = 'turn' AND expires_at > (SELECT now_ms FROM clock)
              WHERE {by_name}"
         )))
         .bind(stack)
         .fetch_all(&self.pool)
         .await?;
-        let mut scan_statuses = BTreeMap::new();
-        for (name, holder, status, error, at, took, failures, since) in stacks {
-            let attempt = attempt((status, error, at, took, failures, since))?;
-            scan_statuses.insert(
+        let mut histories = BTreeMap::new();
+        for (name, holder, status, error, at, took, failures, since, throttled) in stacks {
+            let attempt = attempt((status, error, at, took, failures, since, throttled))?;
+            histories.insert(
                 name,
-                ScanStatus { attempt, turn_holder: optional_text(holder), ..ScanStatus::default() },
+                ScanHistory { attempt, lease_holder: optional_text(holder), ..ScanHistory::default() },
             );
         }
-        // Subgraphs that were scanned together come as one row: fetching a row costs far more than reading it.
-        type SubgraphsRow = (String, String, i64, String, String, i64, i64, i64, i64);
-        let subgraphs: Vec<SubgraphsRow> = sqlx::query_as(AssertSqlSafe(format!(
-            "SELECT stack, string_agg(resources || ' ' || length(name) || ' ' || name, ''),
-                    checked_at, status, detail, attempted_at, took, failures, watched_since
-             FROM subgraphs WHERE {by_stack}
-             GROUP BY stack, checked_at, status, detail, attempted_at, took, failures, watched_since"
+        type SubgraphRow = (String, String, i64, i64, String, String, i64, i64, i64, i64, i64);
+        let subgraphs: Vec<SubgraphRow> = sqlx::query_as(AssertSqlSafe(format!(
+            "SELECT stack, name, resources, checked_at, status, detail, attempted_at, took, failures, watched_since, throttled
+             FROM subgraphs WHERE {by_stack}"
         )))
         .bind(stack)
         .fetch_all(&self.pool)
         .await?;
-        for (stack, packed, checked_at, status, detail, at, took, failures, since) in subgraphs {
-            let attempt = attempt((status, detail, at, took, failures, since))?;
-            let sizes =
-                unpack(&packed).ok_or_else(|| StoreError::Damaged(format!("the subgraphs of {stack}")))?;
-            let checked_at = optional_time(checked_at);
-            scan_statuses.entry(stack).or_default().subgraphs.extend(sizes.into_iter().map(
-                |(name, resources)| {
-                    (name.to_owned(), SubgraphScanStatus { resources, attempt: attempt.clone(), checked_at })
-                },
-            ));
+        for (stack, name, resources, checked_at, status, detail, at, took, failures, since, throttled) in
+            subgraphs
+        {
+            let subgraph = SubgraphHistory {
+                resources: resources.unsigned_abs(),
+                attempt: attempt((status, detail, at, took, failures, since, throttled))?,
+                checked_at: optional_time(checked_at),
+            };
+            histories.entry(stack).or_default().subgraphs.insert(name, subgraph);
         }
         let requests: Vec<(String, String)> = sqlx::query_as(AssertSqlSafe(format!(
             "SELECT stack, subgraph FROM scan_requests WHERE {by_stack}"
@@ -112,12 +79,12 @@ impl Store {
         .fetch_all(&self.pool)
         .await?;
         for (stack, subgraph) in requests {
-            scan_statuses.entry(stack).or_default().requested.insert(subgraph);
+            histories.entry(stack).or_default().requested.insert(subgraph);
         }
-        Ok(scan_statuses)
+        Ok(histories)
     }
 
-    pub async fn scan_status(&self, stack: &str) -> Result<ScanStatus, StoreError> {
+    pub async fn scan_status(&self, stack: &str) -> Result<ScanHistory, StoreError> {
         Ok(self.scan_statuses(Some(stack)).await?.remove(stack).unwrap_or_default())
     }
 
@@ -145,7 +112,7 @@ impl Store {
                     COUNT(*) FILTER (WHERE access = 'read'), COUNT(*) FILTER (WHERE access = 'write'),
                     COALESCE(MIN(address) FILTER (WHERE access = 'write'), '')
              FROM leases JOIN locks ON locks.token = leases.token
-             WHERE expires_at > (SELECT now_ms FROM clock) AND displaced = 0
+             WHERE expires_at > (SELECT now_ms FROM clock)
              GROUP BY leases.token ORDER BY stack, leases.token",
         )
         .fetch_all(&self.pool)
@@ -193,23 +160,13 @@ impl Transaction {
     }
 }
 
-/// Each subgraph's size, the length of its name in characters, and that name, which can hold anything.
-fn unpack(mut packed: &str) -> Option<Vec<(&str, u64)>> {
-    let mut sizes = Vec::new();
-    while !packed.is_empty() {
-        let (resources, rest) = packed.split_once(' ')?;
-        let (length, rest) = rest.split_once(' ')?;
-        let end = rest.char_indices().nth(length.parse().ok()?).map_or(rest.len(), |(at, _)| at);
-        sizes.push((&rest[..end], resources.parse().ok()?));
-        packed = &rest[end..];
-    }
-    Some(sizes)
-}
-
-fn attempt((status, detail, at, took, failures, since): AttemptRow) -> Result<Attempt, StoreError> {
-    Ok(Attempt {
+fn attempt(
+    (status, detail, at, took, failures, since, throttled): AttemptRow,
+) -> Result<LastAttempt, StoreError> {
+    Ok(LastAttempt {
         status: optional_text(status).map(word).transpose()?,
         detail: optional_text(detail),
+        was_throttled: throttled != 0,
         at: optional_time(at),
         took: Duration::from_millis(took.try_into().unwrap_or(0)),
         failures: failures.try_into().unwrap_or(u32::MAX),

@@ -10,6 +10,7 @@ use super::rows::{like_literal, of_state, optional_time, quoted};
 use super::{Store, StoreError};
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::model::finding::{Finding, Kind, Severity};
+use crate::drift::model::stored;
 
 /// What is empty matches everything.
 #[derive(Debug, Default)]
@@ -24,7 +25,7 @@ pub struct Search<'a> {
 
 /// A finding's place in the order, which outlasts the finding.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Place(i64, String, String, String);
+pub struct FindingCursor(i64, String, String, String);
 
 pub struct StoredFinding {
     pub tracked: TrackedFinding,
@@ -51,12 +52,12 @@ impl Store {
     pub async fn search_findings(
         &self,
         search: &Search<'_>,
-        after: Option<Place>,
+        after: Option<FindingCursor>,
         limit: usize,
-    ) -> Result<Vec<(Finding, Place)>, StoreError> {
+    ) -> Result<Vec<(Finding, FindingCursor)>, StoreError> {
         const ORDER: &str = "urgency, stack, address, id";
         let (mut condition, mut values) = search.condition();
-        if let Some(Place(urgency, stack, address, id)) = after {
+        if let Some(FindingCursor(urgency, stack, address, id)) = after {
             let next = values.len() + 1;
             condition += &format!(" AND ({ORDER}) > ({urgency}, ${next}, ${}, ${})", next + 1, next + 2);
             values.extend([stack, address, id]);
@@ -67,7 +68,7 @@ impl Store {
         let query = values.iter().fold(query, |query, value| query.bind(value.as_str()));
         let rows: Vec<(String, i64, String, String, String)> = query.fetch_all(&self.pool).await?;
         let read = |(finding, urgency, stack, address, id): (String, _, _, _, _)| {
-            Ok((serde_json::from_str(&finding)?, Place(urgency, stack, address, id)))
+            Ok((stored::from_text(&finding)?, FindingCursor(urgency, stack, address, id)))
         };
         rows.into_iter().map(read).collect()
     }
@@ -99,11 +100,12 @@ impl Search<'_> {
             values.push(self.subgraph.to_owned());
             terms.push(format!("subgraph = ${}", values.len()));
         }
-        terms.extend(self.severity.map(|severity| match severity {
-            Severity::High => "urgency = 0".to_owned(),
-            Severity::Medium => "urgency = 1".to_owned(),
-            Severity::Low => "urgency = 2".to_owned(),
-        }));
+        match self.severity {
+            Some(Severity::High) => terms.push("urgency = 0".to_owned()),
+            Some(Severity::Medium) => terms.push("urgency = 1".to_owned()),
+            Some(Severity::Low) => terms.push("urgency = 2".to_owned()),
+            None => {}
+        }
         if !self.kinds.is_empty() {
             terms.push(format!("kind IN ({})", quoted(&self.kinds)));
         }

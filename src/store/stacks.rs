@@ -20,7 +20,7 @@ impl Transaction {
     pub async fn store_outcome(&mut self, report: &StackReport) -> Result<(), StoreError> {
         let at = report.scanned_at.timestamp_millis();
         sqlx::query(
-            "UPDATE stacks SET status = $2, error = $3, scanned_at = $4, took = (SELECT now_ms FROM clock) - $4,
+            "UPDATE stacks SET status = $2, error = $3, throttled = $5, scanned_at = $4, took = (SELECT now_ms FROM clock) - $4,
                  failures = CASE $2 WHEN 'error' THEN failures + 1 WHEN 'deferred' THEN failures ELSE 0 END,
                  watched_since = CASE watched_since WHEN 0 THEN $4 ELSE watched_since END
              WHERE name = $1 AND (scanned_at <= $4 OR scanned_at > (SELECT now_ms FROM clock))",
@@ -29,6 +29,7 @@ impl Transaction {
         .bind(report.status.to_string())
         .bind(report.error.as_deref().unwrap_or_default())
         .bind(at)
+        .bind(i64::from(report.was_throttled))
         .execute(&mut *self.sql)
         .await?;
         // Another scan may have repartitioned the stack since this one began.
@@ -48,12 +49,13 @@ impl Transaction {
                     Cell::text(subgraph.detail.as_deref().unwrap_or_default()),
                     Cell::Integer(at),
                     Cell::Integer(if was_checked { at } else { 0 }),
+                    Cell::Integer((report.was_throttled && subgraph.status == Status::Error).into()),
                 ]
             });
         let rows = rows.collect();
         self.execute_for_rows(
-            "INSERT INTO subgraphs (stack, name, resources, status, detail, attempted_at, checked_at) VALUES {rows}
-             ON CONFLICT (stack, name) DO UPDATE SET status = excluded.status, detail = excluded.detail,
+            "INSERT INTO subgraphs (stack, name, resources, status, detail, attempted_at, checked_at, throttled) VALUES {rows}
+             ON CONFLICT (stack, name) DO UPDATE SET status = excluded.status, detail = excluded.detail, throttled = excluded.throttled,
                  attempted_at = excluded.attempted_at, took = (SELECT now_ms FROM clock) - excluded.attempted_at,
                  failures = CASE excluded.status
                      WHEN 'error' THEN subgraphs.failures + 1 WHEN 'deferred' THEN subgraphs.failures ELSE 0 END,

@@ -110,10 +110,9 @@ fn a_rescue_that_the_last_release_noted_still_stops_reverts_until_its_file_is_de
     let site = Site::drifted(&["tag"]);
     site.found(TAG);
     let file = site.write("old.tfstate", "{}");
-    let note = "import json, socket, sqlite3, sys\n\
-                memo = json.dumps({'host': socket.gethostname(), 'file': sys.argv[2], 'serial': 0})\n\
+    let note = "import socket, sqlite3, sys\n\
                 with sqlite3.connect(sys.argv[1]) as database:\n  \
-                database.execute(\"INSERT INTO memos VALUES ('prod', 'rescued state', ?)\", [memo])";
+                database.execute(\"INSERT INTO rescued_files VALUES ('prod', ?, ?, 0)\", [socket.gethostname(), sys.argv[2]])";
     run(clean_command(tool("python")).args(["-c", note]).arg(site.data_dir().join("driftd.db")).arg(&file))
         .succeeds();
     assert_mentions(&site.scan(&["--revert"]).exits(2).action(TAG, "blocked"), "old.tfstate");

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::Judgement;
 use super::overlap::yield_to_recorded;
-use super::{BACK_AT_EXPECTED, EXISTS_AGAIN, Judgement};
 use crate::drift::compare::Delta;
+use crate::drift::model::closing::ClosedBecause;
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::model::finding::Kind;
 use crate::graph::address::Address;
@@ -21,7 +22,7 @@ pub fn keep_to_drift(judgement: &mut Judgement, recorded: &[TrackedFinding]) {
     let mut vetoed = BTreeSet::new();
     for (finding, because) in &judgement.closed {
         let Some(TrackedFinding { grounds, .. }) = known.get(finding.id.as_str()) else { continue };
-        if [BACK_AT_EXPECTED, EXISTS_AGAIN].contains(&because.as_str()) || finding.kind == Kind::StateStale {
+        if because.is_repair() || finding.kind == Kind::StateStale {
             taken.insert(grounds.state_address.clone());
         } else if finding.kind.is_drift() || finding.kind == Kind::Ignored {
             vetoed.insert(&grounds.state_address);
@@ -37,7 +38,8 @@ pub fn keep_ratings(judgement: &mut Judgement, recorded: &[TrackedFinding]) {
         if let Some(known) = known.get(own.finding.id.as_str())
             && (own.is_same_drift(known) || own.finding.severity < known.finding.severity)
         {
-            (own.finding.severity, own.finding.rule) = (known.finding.severity, known.finding.rule.clone());
+            own.finding.severity = known.finding.severity;
+            own.finding.rule.clone_from(&known.finding.rule);
         }
     }
 }
@@ -73,18 +75,18 @@ pub fn merge(own: &[TrackedFinding], other: &[TrackedFinding]) -> Judgement {
             continue;
         };
         let TrackedFinding { finding, grounds } = &mut merged.open[place];
-        for evidence in
-            tracked.grounds.evidence.iter().filter(|_| finding.kind.is_drift()).collect::<Vec<_>>()
-        {
-            if !grounds.evidence.iter().any(|known| is_about_the_same(&known.delta, &evidence.delta)) {
+        for evidence in &tracked.grounds.evidence {
+            let is_known =
+                grounds.evidence.iter().any(|known| is_about_the_same(&known.delta, &evidence.delta));
+            if finding.kind.is_drift() && !is_known {
                 finding.changes.push(evidence.to_change(finding.kind));
                 finding.severity = finding.severity.max(tracked.finding.severity);
-                finding.absorbed |= evidence.absorbed;
+                finding.absorbed |= evidence.state.is_absorbed();
                 grounds.evidence.push(evidence.clone());
             }
         }
         finding.first_seen = finding.first_seen.min(tracked.finding.first_seen);
-        let because = format!("it goes on as finding {} of the stack {}", finding.id, finding.stack);
+        let because = ClosedBecause::MergedInto { id: finding.id.clone(), stack: finding.stack.clone() };
         merged.closed.push((tracked.finding.clone(), because));
     }
     merged

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::probe_result::ProbeResult;
-use crate::drift::plan::{Movement, Plan, ResourceChange};
+use crate::drift::plan::{Diff, Plan, ResourceChange};
 use crate::drift::secrets::Unsealer;
 use crate::drift::view::Knowledge;
 use crate::graph::address::Address;
@@ -65,7 +65,7 @@ impl CachedNormalPlan {
             let stored = premises.state.instances.get(address).map(|instance| &instance.attributes);
             let unsealer = Unsealer::new(knowledge.key, stored.into_iter().chain(premises.real(address)));
             let mut change = change.clone();
-            let Movement { before, after, .. } = &mut change.movement;
+            let Diff { before, after, .. } = &mut change.movement;
             (*before, *after) = (unsealer.open(before), unsealer.open(after));
             (address.clone(), change)
         };
@@ -78,7 +78,7 @@ fn sealed(plan: &Plan, knowledge: &Knowledge<'_>) -> BTreeMap<Address, ResourceC
     let mut changes = plan.changes.clone();
     for (address, ResourceChange { movement, .. }) in &mut changes {
         let view = knowledge.view(address, &movement.sensitive, &[&movement.before, &movement.after]);
-        view.seal_movement(movement);
+        view.seal_diff(movement);
     }
     changes
 }

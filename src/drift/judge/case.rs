@@ -4,25 +4,27 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::code_plan::Pending;
-use super::probe_result::Seen;
-use super::shared::Shared;
+use super::code_plan::PendingChange;
+use super::probe_result::ProbedResource;
+use super::real::Verdict;
+use super::stack_context::StackContext;
 use super::{Baseline, JudgeInput, memory, upgrade};
 use crate::drift::compare::{Comparer, Delta};
-use crate::drift::model::evidence::{Evidence, TrackedFinding};
-use crate::drift::model::finding::{Kind, UNKNOWN};
+use crate::drift::model::evidence::TrackedFinding;
+use crate::drift::model::finding::UNKNOWN;
 use crate::drift::model::path::AttributePath;
 use crate::drift::model::values::KeyPaths;
 use crate::drift::plan::configuration::Block;
 use crate::drift::plan::lifecycle::Declaration;
-use crate::drift::plan::{Movement, PlannedAction};
-use crate::drift::secrets::Unsealer;
+use crate::drift::plan::{Diff, PlannedAction};
+use crate::drift::rules::ResourceRules;
+use crate::drift::secrets::{DigestKey, Unsealer};
 use crate::drift::view::{ResourceView, marks_in_state};
 use crate::graph::address::Address;
 
 /// All values are folded (see [`ResourceView::fold`]), and null where that side has no object.
 pub(super) struct Case<'a> {
-    pub shared: &'a Shared<'a>,
+    pub stack: &'a StackContext<'a>,
     pub address: &'a Address,
     pub stored_at: &'a Address,
     pub view: &'a ResourceView<'a>,
@@ -34,10 +36,10 @@ pub(super) struct Case<'a> {
     pub state: Value,
     pub real: Value,
     /// State against code.
-    pub pending: Option<&'a Pending>,
+    pub pending: Option<&'a PendingChange>,
     pub deploy: Option<Planned>,
     /// Real against code.
-    pub correction: Option<Planned>,
+    pub normal_plan: Option<Planned>,
     /// Set when the resource has moved since it was last judged.
     pub baseline: Option<Value>,
     pub new_baseline: Option<Baseline>,
@@ -45,7 +47,7 @@ pub(super) struct Case<'a> {
     pub state_is_unmoved: bool,
     /// It was replaced since its findings were made.
     pub is_new_object: bool,
-    pub remembered: Vec<(Kind, Evidence)>,
+    pub remembered: Vec<Verdict>,
 }
 
 /// What a plan would make of the resource.
@@ -58,24 +60,26 @@ pub(super) struct Planned {
 impl Case<'_> {
     /// `seen` is absent for a resource that the state lacks. The case borrows from this call, hence `with`.
     pub fn open(
-        shared: &Shared<'_>,
+        stack: &StackContext<'_>,
         stored_at: &Address,
-        seen: Option<&Seen>,
+        seen: Option<&ProbedResource>,
         earlier: &[&TrackedFinding],
         with: impl FnOnce(&Case<'_>),
     ) {
-        let JudgeInput { knowledge, code, probed, .. } = shared.input;
+        let JudgeInput { knowledge, code, probed, .. } = stack.input;
         let address = seen.map_or(stored_at, |seen| &seen.address);
         let (state, real) = seen.map_or((&Value::Null, &Value::Null), |seen| (seen.state(), &seen.real));
-        let instance = shared.input.state.instances.get(stored_at);
+        let instance = stack.input.state.instances.get(stored_at);
         let pending = code.pending.get(address);
         let deploy = pending.map(|pending| &pending.change.movement);
-        let correction = shared.input.normal_plan.and_then(|plan| Some(&plan.changes.get(address)?.movement));
+        let normal_plan = stack.input.normal_plan.and_then(|plan| Some(&plan.changes.get(address)?.movement));
 
         let mut marked = instance.map(marks_in_state).unwrap_or_default();
-        seen.iter().for_each(|seen| marked.include(&seen.sensitive));
+        if let Some(seen) = seen {
+            marked.include(&seen.sensitive);
+        }
         let mut sides = vec![state, real];
-        for movement in [deploy, correction].into_iter().flatten() {
+        for movement in [deploy, normal_plan].into_iter().flatten() {
             marked.include(&movement.sensitive);
             sides.push(&movement.after);
         }
@@ -83,7 +87,7 @@ impl Case<'_> {
         let unsealer = std::cell::LazyCell::new(|| Unsealer::new(knowledge.key, sides.iter().copied()));
 
         let mut case = Case {
-            shared,
+            stack,
             address,
             stored_at,
             view: &view,
@@ -97,31 +101,30 @@ impl Case<'_> {
             real: view.fold(real, None),
             pending,
             deploy: None,
-            correction: None,
+            normal_plan: None,
             baseline: None,
             new_baseline: None,
             state_is_unmoved: false,
             is_new_object: memory::is_new_object(knowledge.key, address, state, earlier),
             remembered: Vec::new(),
         };
-        let attributes = state.as_object().into_iter().flatten().map(|(name, _)| name);
-        let echoes: BTreeSet<String> = attributes.filter(|name| view.rules.is_echo(name)).cloned().collect();
+        let echoes = echoes_of(&view.rules, state);
         let unset_echoes = echoes.iter().filter(|name| !case.mentions(name)).cloned().collect();
         case.comparer = Comparer::new(&view).blind_to(case.unrecorded.clone()).unordered(unset_echoes);
         case.deploy = deploy.map(|sealed| {
-            case.planned(&Movement {
+            case.planned(&Diff {
                 action: sealed.action.clone(),
                 before: state.clone(),
                 after: unsealer.open(&sealed.after),
                 replace_paths: sealed.replace_paths.iter().map(|path| unsealer.open_path(path)).collect(),
-                ..Movement::default()
+                ..Diff::default()
             })
         });
-        case.correction = correction.map(|movement| case.planned(movement));
+        case.normal_plan = normal_plan.map(|movement| case.planned(movement));
         for tracked in earlier {
-            let opened = tracked.grounds.evidence.iter().map(|evidence| evidence.opened(&unsealer));
-            case.remembered
-                .extend(opened.map(|evidence| memory::as_remembered(tracked.finding.kind, evidence)));
+            for evidence in &tracked.grounds.evidence {
+                case.remembered.push(memory::recalled(tracked.finding.kind, evidence.opened(&unsealer)));
+            }
         }
         if !real.is_null() {
             case.hold_against_baseline(state, real, &echoes, |sealed| unsealer.open(sealed));
@@ -138,18 +141,19 @@ impl Case<'_> {
         echoes: &BTreeSet<String>,
         open: impl Fn(&Value) -> Value,
     ) {
-        let real_echoes: Value = echoes.iter().map(|name| real[name].clone()).collect();
-        let of_state = self.view.key.digest(&state.to_string());
-        let digest = of_state.clone() + &self.view.key.digest(&real_echoes.to_string());
-        let known = self.shared.memory.baselines.get(self.stored_at);
+        let [of_state, of_echoes] = baseline_digests(self.view.key, state, real, echoes);
+        let digest = format!("{of_state}{of_echoes}");
+        let known = self.stack.memory.baselines.get(self.stored_at);
         if known.is_some_and(|baseline| baseline.digest == digest) {
             return;
         }
         self.state_is_unmoved = known.is_some_and(|baseline| baseline.digest.starts_with(&of_state));
-        let old = memory::baseline_of(self.shared, self.stored_at, state, open);
+        let old = memory::baseline_of(self.stack, self.stored_at, state, open);
         self.baseline = old.map(|object| self.view.fold(&object, None));
         let mut current = state.clone();
-        echoes.iter().for_each(|name| current[name] = real[name].clone());
+        for name in echoes {
+            current[name] = real[name].clone();
+        }
         let attributes = self.view.seal(&AttributePath::default(), &current).to_string();
         self.new_baseline = Some(Baseline { digest, attributes });
     }
@@ -168,10 +172,10 @@ impl Case<'_> {
 
     /// Whether the plan of the code got as far as this resource.
     pub fn code_is_known(&self) -> bool {
-        self.shared.input.code.covers(self.address)
+        self.stack.input.code.covers(self.address)
     }
 
-    fn planned(&self, movement: &Movement) -> Planned {
+    fn planned(&self, movement: &Diff) -> Planned {
         let before = self.view.fold(&movement.before, None);
         let after = self.view.fold(&movement.after, Some(&movement.before));
         let mut deltas = Vec::new();
@@ -201,4 +205,21 @@ impl Planned {
     pub fn keeps_object(&self) -> bool {
         matches!(self.action, PlannedAction::NoOp | PlannedAction::Update | PlannedAction::Replace { .. })
     }
+}
+
+/// The object's attributes in which siblings show.
+pub(super) fn echoes_of(rules: &ResourceRules<'_>, object: &Value) -> BTreeSet<String> {
+    let attributes = object.as_object().into_iter().flatten().map(|(name, _)| name);
+    attributes.filter(|name| rules.is_echo(name)).cloned().collect()
+}
+
+/// The two halves of a [`Baseline`]'s digest.
+pub(super) fn baseline_digests(
+    key: &DigestKey,
+    state: &Value,
+    real: &Value,
+    echoes: &BTreeSet<String>,
+) -> [String; 2] {
+    let real_echoes: Value = echoes.iter().map(|name| real[name].clone()).collect();
+    [key.digest(&state.to_string()), key.digest(&real_echoes.to_string())]
 }

@@ -10,7 +10,7 @@ use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::model::path::AttributePath;
 use crate::drift::model::values::leaves;
 use crate::drift::plan::lifecycle::Declarations;
-use crate::drift::plan::{Movement, Plan, ResourceChange};
+use crate::drift::plan::{Diff, Plan, ResourceChange};
 use crate::drift::secrets::DigestKey;
 use crate::drift::view::Knowledge;
 use crate::graph::address::Address;
@@ -19,7 +19,7 @@ use crate::graph::state::State;
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct CodePlan {
     /// By the address in the code.
-    pub(super) pending: BTreeMap<Address, Pending>,
+    pub(super) pending: BTreeMap<Address, PendingChange>,
     pub(super) deposed: BTreeSet<Address>,
     pub(super) declarations: Declarations,
     /// The engine got to the end, so a resource with nothing pending is as its code says.
@@ -31,7 +31,7 @@ pub struct CodePlan {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Pending {
+pub(super) struct PendingChange {
     pub change: ResourceChange,
     /// The paths that moved because a data source did; the empty path for a whole resource.
     pub driven: Vec<AttributePath>,
@@ -63,14 +63,16 @@ impl CodePlan {
             plan.changes.iter().filter(|(address, change)| address.is_managed() && !change.does_nothing());
         let pending = acting.map(|(address, change)| {
             let mut pending =
-                Pending { change: change.clone(), driven: Vec::new(), driven_by: BTreeSet::new() };
-            moved.iter().for_each(|input| pending.trace_to(input, address, plan, state));
+                PendingChange { change: change.clone(), driven: Vec::new(), driven_by: BTreeSet::new() };
+            for input in &moved {
+                pending.trace_to(input, address, plan, state);
+            }
             if let Some(earlier) = earlier.filter(|earlier| earlier.complete) {
                 pending.trace_since(earlier.pending.get(address));
             }
             let movement = &mut pending.change.movement;
             let view = knowledge.view(address, &movement.sensitive, &[&movement.before, &movement.after]);
-            view.seal_movement(movement);
+            view.seal_diff(movement);
             pending.driven = pending.driven.iter().map(|path| view.seal_path(path)).collect();
             (address.clone(), pending)
         });
@@ -120,14 +122,14 @@ impl CodePlan {
     }
 }
 
-impl Pending {
+impl PendingChange {
     fn trace_to(&mut self, input: &MovedInput<'_>, address: &Address, plan: &Plan, state: &State) {
         let block = plan.configuration.block(address);
         let is_neighbour = input.address.module == address.module;
-        let Movement { before, after, .. } = &self.change.movement;
+        let Diff { before, after, .. } = &self.change.movement;
         let driven: Vec<AttributePath> = if before.is_null() || after.is_null() {
             let is_repeated_by = is_neighbour && block.repetition_refers_to(input.address);
-            is_repeated_by.then(AttributePath::default).into_iter().collect()
+            if is_repeated_by { vec![AttributePath::default()] } else { Vec::new() }
         } else if state
             .dependencies
             .get(&address.resource())
@@ -155,7 +157,7 @@ impl Pending {
         }
     }
 
-    fn trace_since(&mut self, earlier: Option<&Pending>) {
+    fn trace_since(&mut self, earlier: Option<&PendingChange>) {
         let Some(earlier) = earlier else {
             return self.driven.push(AttributePath::default());
         };
@@ -165,7 +167,7 @@ impl Pending {
     }
 }
 
-fn changed_paths(movement: &Movement) -> impl Iterator<Item = AttributePath> {
+fn changed_paths(movement: &Diff) -> impl Iterator<Item = AttributePath> {
     let sides = [&movement.before, &movement.after];
     let paths =
         sides.into_iter().flat_map(|side| leaves(&AttributePath::default(), side)).map(|(path, _)| path);
@@ -176,8 +178,8 @@ fn moved_input<'a>(address: &'a Address, plan: &Plan, state: &State) -> Option<M
     let texts = |value: &Value| -> BTreeSet<String> {
         leaves(&AttributePath::default(), value).into_iter().map(|(_, leaf)| text_of(leaf)).collect()
     };
-    let (old, new) =
-        (texts(&state.instances.get(address)?.attributes), texts(&plan.objects.get(address)?.values));
+    let old = texts(&state.instances.get(address)?.attributes);
+    let new = texts(&plan.objects.get(address)?.values);
     let only = |own: &BTreeSet<String>, other| own.difference(other).cloned().collect();
     (old != new).then(|| MovedInput { address, old: only(&old, &new), new: only(&new, &old) })
 }

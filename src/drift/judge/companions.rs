@@ -4,48 +4,48 @@
 //! caused it, it shares that change's fate.
 
 use super::case::Case;
-use super::memory::is_open;
-use super::real::Verdicts;
+use super::real::{ResourceVerdicts, Verdict};
 use crate::drift::compare::Delta;
+use crate::drift::model::absorption::{Event, StateHolds, is_open, transition};
 use crate::drift::model::evidence::Evidence;
 use crate::drift::model::finding::{Kind, Severity};
 
 impl Case<'_> {
     /// A version that moved along with an ignored value is part of that change, not one of its own.
-    pub fn attach_companions(&self, verdicts: &mut Verdicts) {
-        let is_cause = |(kind, evidence): &&(Kind, Evidence)| {
+    pub fn attach_companions(&self, verdicts: &mut ResourceVerdicts) {
+        let is_cause = |(kind, evidence): &&Verdict| {
             matches!(kind, Kind::Ignored | Kind::StateStale) && self.view.is_content(&evidence.delta.path)
         };
         let Some(cause) = verdicts.evidence.iter().find(is_cause).map(|(kind, _)| *kind) else { return };
         let drift = || verdicts.evidence.iter().filter(|(kind, _)| kind.is_drift());
         if drift().all(|(_, evidence)| self.view.is_companion(&evidence.delta.path)) {
-            let companions =
-                verdicts.evidence.iter_mut().filter(|(kind, evidence)| kind.is_drift() && !evidence.absorbed);
-            companions.for_each(|(kind, _)| *kind = cause);
+            for (kind, evidence) in &mut verdicts.evidence {
+                (*kind, evidence.state) = transition(*kind, evidence.state, Event::Accompanies(cause));
+            }
         }
     }
 
     /// Lets go of the companions of content that has been put back, or that a deploy has written anew.
-    pub fn release_companions(&self, verdicts: &mut Verdicts) {
-        let is_cause = |(kind, evidence): &(Kind, Evidence)| {
-            is_open(*kind, evidence) && self.view.is_content(&evidence.delta.path)
+    pub fn release_companions(&self, verdicts: &mut ResourceVerdicts) {
+        let is_cause = |(kind, evidence): &Verdict| {
+            is_open(*kind, evidence.state) && self.view.is_content(&evidence.delta.path)
         };
-        let is_settled = self.remembered.iter().any(is_cause) && !verdicts.evidence.iter().any(is_cause);
+        let cause_ended = self.remembered.iter().any(is_cause) && !verdicts.evidence.iter().any(is_cause);
         verdicts.evidence.retain_mut(|(kind, evidence)| {
-            if !is_open(*kind, evidence) {
+            if !is_open(*kind, evidence.state) {
                 return true;
             }
-            if is_settled && self.view.is_companion(&evidence.delta.path) {
-                *kind = Kind::StateStale;
-                evidence.absorbed = false;
-                return !evidence.is_stored;
+            let is_stored = evidence.state == StateHolds::Real;
+            if cause_ended && self.view.is_companion(&evidence.delta.path) {
+                (*kind, evidence.state) = transition(*kind, evidence.state, Event::CauseEnded);
+                return !is_stored;
             }
             let has_moved_on = || {
                 let is_same =
-                    |(_, known): &(Kind, Evidence)| self.comparer.same_outcome(&known.delta, &evidence.delta);
-                !self.remembered.iter().any(is_same) && (is_settled || self.rewritten().next().is_some())
+                    |(_, known): &Verdict| self.comparer.same_outcome(&known.delta, &evidence.delta);
+                !self.remembered.iter().any(is_same) && (cause_ended || self.rewritten().next().is_some())
             };
-            !(evidence.is_stored && self.is_derived(evidence) && (self.is_new_object || has_moved_on()))
+            !(is_stored && self.is_derived(evidence) && (self.is_new_object || has_moved_on()))
         });
     }
 
@@ -53,7 +53,7 @@ impl Case<'_> {
     /// the code says: a deploy's work.
     pub fn rewritten(&self) -> impl Iterator<Item = Delta> {
         self.since_baseline(&self.state).into_iter().filter(|delta| {
-            let was_seen = |(_, known): &(Kind, Evidence)| self.comparer.same_outcome(&known.delta, delta);
+            let was_seen = |(_, known): &Verdict| self.comparer.same_outcome(&known.delta, delta);
             let was_drift = self.remembered.iter().filter(|(kind, _)| !kind.is_undeployed()).any(was_seen);
             self.mentions(delta.path.attribute())
                 && self.view.is_content(&delta.path)

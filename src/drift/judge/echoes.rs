@@ -3,8 +3,9 @@
 use serde_json::Value;
 
 use super::case::Case;
-use super::real::Verdicts;
+use super::real::{ResourceVerdicts, Verdict};
 use crate::drift::compare::Delta;
+use crate::drift::model::absorption::StateHolds;
 use crate::drift::model::evidence::Evidence;
 use crate::drift::model::finding::Kind;
 
@@ -12,9 +13,8 @@ impl Case<'_> {
     /// Why a difference on an echo is no finding, if it is none.
     pub fn echo_noise(&self, delta: &Delta) -> Option<&'static str> {
         let attribute = delta.path.attribute();
-        let added =
-            (delta.element && delta.inside.is_empty() && delta.path.0.len() == 1).then_some(&delta.after);
-        let added = added.filter(|element| !element.is_null());
+        let is_own_element = delta.element && delta.inside.is_empty() && delta.path.0.len() == 1;
+        let added = (is_own_element && !delta.after.is_null()).then_some(&delta.after);
         if self.is_explained(attribute, added) {
             return Some("a managed sibling put it there");
         }
@@ -26,17 +26,17 @@ impl Case<'_> {
 
     /// A deploy has just removed the sibling, without which the cloud falls back to a value of its own.
     pub fn fell_back(&self, attribute: &str) -> bool {
-        self.view.rules.falls_back_without(attribute, &self.real, &self.shared.departed)
+        self.view.rules.falls_back_without(attribute, &self.real, &self.stack.departed)
     }
 
     /// An element that came and was stored between two passes is in no plan; only the baseline tells.
-    pub fn add_absorbed_echoes(&self, fresh: &[Delta], verdicts: &mut Verdicts) {
+    pub fn add_absorbed_echoes(&self, fresh: &[Delta], verdicts: &mut ResourceVerdicts) {
         for delta in self.since_baseline(&self.real) {
             let attribute = delta.path.attribute();
             let mut judged =
                 fresh.iter().chain(verdicts.evidence.iter().map(|(_, evidence)| &evidence.delta));
             // Undoing an edit brings back an element that the state has had all along.
-            let was_drift = |(kind, known): &(Kind, Evidence)| {
+            let was_drift = |(kind, known): &Verdict| {
                 let is_its_undoing = self.state_is_unmoved && known.delta.path == delta.path;
                 kind.is_drift() && (is_its_undoing || self.comparer.same_subject(&known.delta, &delta))
             };
@@ -50,10 +50,9 @@ impl Case<'_> {
                 && self.echo_noise(&delta).is_none()
             {
                 let kind = if self.ignored_by(&delta).is_some() { Kind::Ignored } else { Kind::OutOfBand };
-                verdicts.evidence.push((
-                    kind,
-                    Evidence { absorbed: true, is_stored: true, ..Evidence::new(delta, Value::Null) },
-                ));
+                verdicts
+                    .evidence
+                    .push((kind, Evidence { state: StateHolds::Real, ..Evidence::new(delta, Value::Null) }));
             }
         }
     }
@@ -61,7 +60,7 @@ impl Case<'_> {
     /// A block can name an attribute and give it null, which only a plan that leaves it alone reveals.
     fn leaves_unset(&self, delta: &Delta) -> bool {
         let is_left_alone =
-            self.correction.as_ref().is_some_and(|plan| plan.keeps_object() && !plan.touches(delta));
+            self.normal_plan.as_ref().is_some_and(|plan| plan.keeps_object() && !plan.touches(delta));
         !self.mentions(delta.path.attribute()) || is_left_alone
     }
 
@@ -77,7 +76,7 @@ impl Case<'_> {
 
     fn is_explained(&self, attribute: &str, added: Option<&Value>) -> bool {
         let is_beside = |position| self.is_beside(position) == Some(true);
-        self.view.rules.explains(attribute, &self.real, added, &self.shared.siblings, is_beside)
+        self.view.rules.explains(attribute, &self.real, added, &self.stack.siblings, is_beside)
     }
 
     /// It moved along with something that the code sets, as an address does with the instance's type.

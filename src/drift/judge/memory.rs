@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::case::Case;
-use super::real::Verdicts;
-use super::shared::Shared;
+use super::real::{ResourceVerdicts, Verdict};
+use super::stack_context::StackContext;
 use super::{Baseline, JudgeInput, Memory};
 use crate::drift::compare::Delta;
+use crate::drift::model::absorption::{Event, StateHolds, is_open, transition};
 use crate::drift::model::evidence::{Evidence, TrackedFinding};
 use crate::drift::model::finding::Kind;
 use crate::drift::model::values::is_empty;
@@ -49,17 +50,19 @@ pub(super) fn by_resource<'a>(
     let holders = std::cell::LazyCell::new(|| {
         let mut holders: BTreeMap<String, Vec<&Address>> = BTreeMap::new();
         for (address, _) in state.managed().filter(|(at, instance)| has_just_come(at, &instance.attributes)) {
-            identity_at(address)
-                .into_iter()
-                .for_each(|identity| holders.entry(identity).or_default().push(address));
+            if let Some(identity) = identity_at(address) {
+                holders.entry(identity).or_default().push(address);
+            }
         }
         holders
     });
     let mut by_resource: BTreeMap<Address, Vec<&TrackedFinding>> = BTreeMap::new();
     for tracked in &memory.findings {
-        let (was_at, object) = (&tracked.grounds.state_address, &tracked.grounds.object);
-        let elsewhere =
-            object.as_ref().filter(|_| identity_at(was_at) != *object).and_then(|object| holders.get(object));
+        let was_at = &tracked.grounds.state_address;
+        let elsewhere = match &tracked.grounds.object {
+            Some(object) if identity_at(was_at).as_ref() != Some(object) => holders.get(object),
+            _ => None,
+        };
         let now_at = match elsewhere.map(Vec::as_slice) {
             Some([only]) => only,
             _ if state.instances.contains_key(was_at) => was_at,
@@ -72,17 +75,17 @@ pub(super) fn by_resource<'a>(
 
 /// The same object as it was last judged, at this address or at one that it has left.
 pub(super) fn baseline_of(
-    shared: &Shared<'_>,
+    stack: &StackContext<'_>,
     stored_at: &Address,
     state: &Value,
     open: impl Fn(&Value) -> Value,
 ) -> Option<Value> {
-    let own = shared.memory.baselines.get(stored_at).and_then(Baseline::object);
+    let own = stack.memory.baselines.get(stored_at).and_then(Baseline::object);
     let own = own.filter(|sealed| open(&sealed["id"]) == state["id"]);
     let left_behind = || {
-        let ids = stored_forms(shared.input.knowledge.key, &state["id"]);
+        let ids = stored_forms(stack.input.knowledge.key, &state["id"]);
         ids.iter()
-            .find_map(|id| shared.vacated.get(&(stored_at.resource_type.as_str(), id.to_string())).copied())
+            .find_map(|id| stack.vacated.get(&(stored_at.resource_type.as_str(), id.to_string())).copied())
     };
     own.as_ref().or_else(left_behind).map(open)
 }
@@ -92,56 +95,58 @@ fn stored_forms(key: &DigestKey, id: &Value) -> [Value; 2] {
     [id.clone(), key.seal(id).into()]
 }
 
-/// While the state still holds a drifted value, the drift is only dormant: no plan would show its return.
-pub(super) fn as_remembered(kind: Kind, evidence: Evidence) -> (Kind, Evidence) {
-    if kind != Kind::StateStale || !evidence.undoes_drift {
-        return (kind, evidence);
+/// Stored evidence as this scan takes it. Drift that is only dormant is turned to face as it did when open.
+pub(super) fn recalled(stored_kind: Kind, mut evidence: Evidence) -> Verdict {
+    let (kind, state) = transition(stored_kind, evidence.state, Event::Recalled);
+    if state != evidence.state {
+        evidence.delta = evidence.delta.inverse();
     }
-    let delta = evidence.delta.inverse();
-    (Kind::OutOfBand, Evidence { delta, absorbed: true, undoes_drift: false, ..evidence })
+    (kind, Evidence { state, ..evidence })
 }
 
 impl Case<'_> {
     /// Corrects a fresh verdict by what is remembered of the same value.
-    pub fn recall(&self, (kind, fresh): (Kind, Evidence)) -> (Kind, Evidence) {
-        let same_subject = |(kind, known): &&(Kind, Evidence)| {
+    pub fn correct_by_memory(&self, (mut kind, mut fresh): Verdict) -> Verdict {
+        let same_subject = |(kind, known): &&Verdict| {
             !kind.is_undeployed() && self.comparer.same_subject(&known.delta, &fresh.delta)
         };
         let Some((known_kind, known)) = self.remembered.iter().find(same_subject) else {
             return (kind, fresh);
         };
-        let is_put_back =
-            is_open(*known_kind, known) && self.comparer.shows(&self.real, &known.delta.inverse());
-        let fresh = Evidence { undoes_drift: is_put_back, ..fresh };
         let is_unopposed = kind.is_drift() && !fresh.code_decides;
-        let is_settled = matches!(known_kind, Kind::StateStale | Kind::ProviderChange);
-        if is_unopposed && is_settled && self.comparer.same_outcome(&known.delta, &fresh.delta) {
+        let was_explained = matches!(known_kind, Kind::StateStale | Kind::ProviderChange);
+        if is_unopposed && was_explained && self.comparer.same_outcome(&known.delta, &fresh.delta) {
             return (*known_kind, fresh);
+        }
+        if !is_open(*known_kind, known.state) {
+            return (kind, fresh);
+        }
+        if self.comparer.shows(&self.real, &known.delta.inverse()) {
+            (kind, fresh.state) = transition(kind, fresh.state, Event::PutBack);
         }
         let state_kept_expected = self.comparer.shows(&self.state, &known.delta.inverse());
         let state_is_deployed = fresh.code_decides
             && self.comparer.shows(&self.state, &Delta { after: fresh.other.clone(), ..fresh.delta.clone() });
-        if !kind.is_drift() || !is_open(*known_kind, known) || state_kept_expected || state_is_deployed {
-            return (kind, fresh);
+        if !state_kept_expected && !state_is_deployed {
+            (kind, fresh.state) = transition(kind, fresh.state, Event::AbsorbedBefore(*known_kind));
         }
-        // The state holds a drifted value, so it is no measure: real has gone back, or moved on.
-        if is_put_back {
-            return (Kind::StateStale, fresh);
+        if fresh.state == StateHolds::EarlierDrift {
+            fresh.delta.before = known.delta.before.clone();
         }
-        let delta = Delta { before: known.delta.before.clone(), ..fresh.delta };
-        (drift_kind(*known_kind), Evidence { delta, absorbed: true, ..fresh })
+        (kind, fresh)
     }
 
-    /// Remembered drift that no probe shows any more stays open, unless something settled it.
-    pub fn carry_over(&self, fresh: &[Delta], verdicts: &mut Verdicts) {
-        let open = || self.remembered.iter().filter(|(kind, known)| is_open(*kind, known));
-        let is_fresh =
-            |known: &Evidence| fresh.iter().any(|delta| self.comparer.same_subject(delta, &known.delta));
-        let vanished = open().filter(|(_, known)| !is_fresh(known));
-        verdicts.evidence.extend(vanished.filter_map(|(kind, known)| self.reconsider(*kind, known)));
+    /// Remembered drift that no probe shows any more stays open, unless something ended it.
+    pub fn carry_over(&self, fresh: &[Delta], verdicts: &mut ResourceVerdicts) {
+        for (kind, known) in &self.remembered {
+            let is_shown = || fresh.iter().any(|delta| self.comparer.same_subject(delta, &known.delta));
+            if is_open(*kind, known.state) && !is_shown() {
+                verdicts.evidence.extend(self.reconsider(*kind, known));
+            }
+        }
     }
 
-    fn reconsider(&self, kind: Kind, known: &Evidence) -> Option<(Kind, Evidence)> {
+    fn reconsider(&self, kind: Kind, known: &Evidence) -> Option<Verdict> {
         let delta = Delta { after: self.comparer.value_at(&self.real, &known.delta), ..known.delta.clone() };
         let delta = if delta.element { known.delta.clone() } else { delta };
         if self.comparer.shows(&self.real, &delta.inverse())
@@ -150,9 +155,11 @@ impl Case<'_> {
         {
             return None;
         }
-        let mut evidence = Evidence { delta, absorbed: true, is_stored: true, ..known.clone() };
+        let (kind, state) = transition(kind, known.state, Event::NoLongerPlanned);
+        let mut evidence = Evidence { delta, state, ..known.clone() };
         if self.ignored_by(&evidence.delta).is_some() {
-            return Some((Kind::Ignored, evidence));
+            let (kind, state) = transition(kind, state, Event::Silenced);
+            return Some((kind, Evidence { state, ..evidence }));
         }
         // A replacement's plan says nothing of what the code leaves unset.
         let is_replaced = self.deploy.as_ref().is_some_and(|plan| plan.action.is_replace());
@@ -166,7 +173,7 @@ impl Case<'_> {
             None if self.code_is_known() && !is_replaced && self.code_sets_real(known) => return None,
             None => {}
         }
-        Some((drift_kind(kind), evidence))
+        Some((kind, evidence))
     }
 
     /// For a path that no plan would change: whether that is because the code asks for what is there.
@@ -180,13 +187,4 @@ impl Case<'_> {
         }
         is_mentioned && (!known.mentioned || is_literal) && (path.0.len() == 1 || is_literal || !is_computed)
     }
-}
-
-/// Drift, or drift that the state absorbed and that a rule has silenced since.
-pub(super) fn is_open(kind: Kind, evidence: &Evidence) -> bool {
-    kind.is_drift() || (kind == Kind::Ignored && evidence.absorbed)
-}
-
-fn drift_kind(remembered: Kind) -> Kind {
-    if remembered.is_drift() { remembered } else { Kind::OutOfBand }
 }

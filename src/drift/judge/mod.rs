@@ -10,12 +10,13 @@ mod code_plan;
 mod companions;
 mod echoes;
 mod memory;
+mod needs;
 pub mod overlap;
 mod owners;
 mod probe_result;
 mod real;
 mod record;
-mod shared;
+mod stack_context;
 #[cfg(test)]
 pub(crate) mod tests;
 mod undeployed;
@@ -29,13 +30,14 @@ use serde_json::Value;
 pub use self::cached_normal_plan::{CachedNormalPlan, Premises};
 use self::case::Case;
 pub use self::code_plan::CodePlan;
+pub use self::needs::{Needs, needs};
 pub use self::probe_result::ProbeResult;
 use self::record::Recorder;
-pub use self::record::{BACK_AT_EXPECTED, EXISTS_AGAIN};
-use self::shared::Shared;
+use self::stack_context::StackContext;
 pub use self::upgrade::ProviderVersions;
 use super::estate::selectors::Selector;
 use super::estate::survey::{Neighbours, Survey};
+use super::model::closing::ClosedBecause;
 use super::model::evidence::TrackedFinding;
 use super::model::finding::Finding;
 use super::model::report::NoiseItem;
@@ -56,7 +58,7 @@ pub struct JudgeInput<'a> {
     pub scope: &'a BTreeSet<Address>,
     pub probed: &'a ProbeResult,
     pub code: &'a CodePlan,
-    /// Real against code, for the resources that [`Judgement::unexplained`] named.
+    /// Real against code, for the resources that [`Needs::normal_plan`] named.
     pub normal_plan: Option<&'a Plan>,
     pub survey: &'a Survey,
     pub neighbours: &'a Neighbours,
@@ -91,40 +93,23 @@ impl Baseline {
 pub struct Judgement {
     /// Every open finding of the stack, those that this pass did not look at included.
     pub open: Vec<TrackedFinding>,
-    /// With the reason.
-    pub closed: Vec<(Finding, String)>,
+    pub closed: Vec<(Finding, ClosedBecause)>,
     pub noise: Vec<NoiseItem>,
     /// The baselines that changed; `None` for a resource that left the state.
     pub baselines: BTreeMap<Address, Option<Baseline>>,
-    /// Resources whose verdict needs a normal plan: judge again with one.
-    pub unexplained: BTreeSet<Address>,
-    /// Resources that have drifted, by their addresses in the state: judge again with neighbours.
-    pub drifted: BTreeSet<Address>,
-    /// One of them has an echo that nothing explains, and that is not an open finding yet.
-    pub has_new_echo: bool,
     /// What resources that differ from the state select on. None if nothing was looked at.
     pub selected_by_hand: Option<Vec<Selector>>,
-}
-
-impl Judgement {
-    /// Whether it has drift that `memory` does not.
-    pub fn has_news_for(&self, memory: &Memory) -> bool {
-        let known: BTreeMap<&str, &TrackedFinding> =
-            memory.findings.iter().map(|tracked| (tracked.finding.id.as_str(), tracked)).collect();
-        let mut drift = self.open.iter().filter(|tracked| tracked.finding.kind.is_drift());
-        drift.any(|now| known.get(now.finding.id.as_str()).is_none_or(|known| !known.is_same_drift(now)))
-    }
 }
 
 pub fn judge(input: &JudgeInput<'_>, memory: &Memory) -> Judgement {
     let mut remembered = memory::by_resource(input, memory);
     let mut recorder = Recorder::new(input, memory);
-    let vacated = shared::vacated(input, memory);
-    let shared = Shared::new(input, memory, &vacated);
+    let vacated = stack_context::vacated(input, memory);
+    let stack = StackContext::new(input, memory, &vacated);
     for stored_at in input.scope {
         if let Some(seen) = input.probed.seen.get(stored_at) {
             let earlier = remembered.remove(stored_at).unwrap_or_default();
-            Case::open(&shared, stored_at, Some(seen), &earlier, |case| recorder.add(case, &earlier));
+            Case::open(&stack, stored_at, Some(seen), &earlier, |case| recorder.add(case, &earlier));
         }
     }
 
@@ -134,10 +119,12 @@ pub fn judge(input: &JudgeInput<'_>, memory: &Memory) -> Judgement {
     let mentioned = coming.map(|(address, _)| address).chain(&input.code.deposed).chain(remembered.keys());
     for address in mentioned.filter(is_unstored).cloned().collect::<BTreeSet<_>>() {
         let earlier = remembered.remove(&address).unwrap_or_default();
-        Case::open(&shared, &address, None, &earlier, |case| recorder.add(case, &earlier));
+        Case::open(&stack, &address, None, &earlier, |case| recorder.add(case, &earlier));
     }
-    remembered.into_iter().for_each(|(stored_at, unjudged)| recorder.keep(&stored_at, &unjudged));
-    Judgement { selected_by_hand: Some(shared.selected_by_hand), ..recorder.finish() }
+    for (stored_at, unjudged) in remembered {
+        recorder.leave_unjudged(&stored_at, &unjudged);
+    }
+    Judgement { selected_by_hand: Some(stack.selected_by_hand), ..recorder.finish() }
 }
 
 /// For each parent, the resources whose values it may echo. A probe of it must refresh them too.

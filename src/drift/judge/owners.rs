@@ -19,12 +19,12 @@ const SYNONYMS: [(&str, &str); 3] =
 
 impl Case<'_> {
     pub fn location(&self) -> Option<&Location> {
-        self.shared.input.survey.locations.get(self.stored_at)
+        self.stack.input.survey.locations.get(self.stored_at)
     }
 
-    /// Whether a name means the same to the resource at this position of `shared.managed`, if that is known.
+    /// Whether a name means the same to the resource at this position of `stack.managed`, if that is known.
     pub fn is_beside(&self, position: usize) -> Option<bool> {
-        self.location()?.is_same_place(self.shared.managed[position].location?)
+        self.location()?.is_same_place(self.stack.managed[position].location?)
     }
 
     /// The difference is at a key that another resource manages, and that this one's code leaves alone.
@@ -41,10 +41,9 @@ impl Case<'_> {
         let of_keys =
             of_keys.filter(|(position, by_name)| !by_name || self.is_beside(*position) != Some(false));
         let id = self.location().and_then(|location| location.cloud.id.as_deref());
-        let namesakes = id.and_then(|id| self.shared.by_id.get(id)).into_iter().flatten().copied();
+        let namesakes = id.and_then(|id| self.stack.by_id.get(id)).into_iter().flatten().copied();
         let of_object = namesakes.filter(|position| self.is_same_object(*position, drift));
-        let owners =
-            of_keys.map(|(position, _)| position).chain(of_object).map(|at| &self.shared.managed[at]);
+        let owners = of_keys.map(|(position, _)| position).chain(of_object).map(|at| &self.stack.managed[at]);
         let others = owners.filter(|owner| owner.stack.is_some() || owner.address != self.stored_at);
         Vec::from_iter(others.map(|owner| owner.address.in_stack(owner.stack)).collect::<BTreeSet<_>>())
     }
@@ -57,13 +56,13 @@ impl Case<'_> {
         };
         let parent = (self.address.resource_type.as_str(), &self.real);
         let owners =
-            key.map(|key| self.view.rules.owners_of_key(parent, &delta.path, key, &self.shared.siblings));
+            key.map(|key| self.view.rules.owners_of_key(parent, &delta.path, key, &self.stack.siblings));
         owners.unwrap_or_default()
     }
 
     /// For a resource with the same ID, which can be a mere name, as a permission's is within its function.
     fn is_same_object(&self, position: usize, drift: &[Evidence]) -> bool {
-        let other = &self.shared.managed[position];
+        let other = &self.stack.managed[position];
         // A connection and its accepter are two types for one object, with one set of tags.
         let shares_tags = || {
             let is_shared = |evidence: &Evidence| {
@@ -73,7 +72,7 @@ impl Case<'_> {
             provider_of(other.address) == provider_of(self.address) && drift.iter().all(is_shared)
         };
         let is_same_type = plain_type(self.address) == plain_type(other.address);
-        let cloud = self.shared.input.knowledge.rules.cloud(provider_of(self.address));
+        let cloud = self.stack.input.knowledge.rules.cloud(provider_of(self.address));
         match (self.is_beside(position), cloud.and_then(|cloud| cloud.are_one(&self.real, other.values))) {
             (Some(false), _) | (_, Some(false)) | (None, None) => false,
             (_, Some(true)) => is_same_type || shares_tags(),

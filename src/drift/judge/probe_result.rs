@@ -14,13 +14,13 @@ use crate::graph::address::Address;
 #[derive(Default)]
 pub struct ProbeResult {
     /// By the address in the state. It holds what was refreshed, and nothing else.
-    pub seen: BTreeMap<Address, Seen>,
+    pub seen: BTreeMap<Address, ProbedResource>,
     /// What the data sources read, where a probe read them; else what the state has.
     pub data: BTreeMap<Address, Value>,
     pub configuration: Configuration,
 }
 
-pub struct Seen {
+pub struct ProbedResource {
     /// The address in the code: another one while a move is not deployed.
     pub address: Address,
     /// Null when the object is gone.
@@ -30,7 +30,7 @@ pub struct Seen {
     stored: Option<Value>,
 }
 
-impl Seen {
+impl ProbedResource {
     /// The state's object, in the provider's present schema.
     pub fn state(&self) -> &Value {
         self.stored.as_ref().unwrap_or(&self.real)
@@ -58,7 +58,9 @@ impl ProbeResult {
         let moved_from: BTreeMap<&Address, &Address> = moved_to.iter().map(|(from, to)| (to, from)).collect();
         for (address, change) in plan.drift {
             let mut sensitive = change.movement.sensitive;
-            plan.objects.get(&address).iter().for_each(|object| sensitive.include(&object.sensitive));
+            if let Some(object) = plan.objects.get(&address) {
+                sensitive.include(&object.sensitive);
+            }
             let real = if change.movement.action == PlannedAction::Delete {
                 Value::Null
             } else {
@@ -66,7 +68,7 @@ impl ProbeResult {
             };
             let stored = Some(change.movement.before).filter(|stored| *stored != real);
             let stored_at = moved_from.get(&address).copied().unwrap_or(&address).clone();
-            self.seen.insert(stored_at, Seen { address, real, sensitive, stored });
+            self.seen.insert(stored_at, ProbedResource { address, real, sensitive, stored });
         }
         let mut unseen = Vec::new();
         for stored_at in targeted {
@@ -76,14 +78,18 @@ impl ProbeResult {
                 .changes
                 .get(&address)
                 .is_some_and(|change| change.movement.action == PlannedAction::Forget);
-            match plan.objects.remove(&address).filter(|_| !is_forgotten) {
+            match plan.objects.remove(&address) {
                 _ if self.seen.contains_key(stored_at) => {}
-                Some(object) => {
-                    let seen =
-                        Seen { address, real: object.values, sensitive: object.sensitive, stored: None };
+                Some(object) if !is_forgotten => {
+                    let seen = ProbedResource {
+                        address,
+                        real: object.values,
+                        sensitive: object.sensitive,
+                        stored: None,
+                    };
                     self.seen.insert(stored_at.clone(), seen);
                 }
-                None => unseen.push(stored_at.clone()),
+                _ => unseen.push(stored_at.clone()),
             }
         }
         let data = plan.objects.into_iter().filter(|(address, _)| !address.is_managed());

@@ -10,41 +10,35 @@ use crate::drift::model::path::AttributePath;
 use crate::drift::model::values::is_empty;
 use crate::drift::rules::rating::rate;
 
+/// What one difference means, and why.
+pub(super) type Verdict = (Kind, Evidence);
+
 /// What one resource's differences come to, before they are gathered into findings.
 #[derive(Default)]
-pub(super) struct Verdicts {
-    pub evidence: Vec<(Kind, Evidence)>,
+pub(super) struct ResourceVerdicts {
+    pub evidence: Vec<Verdict>,
     pub noise: Vec<(AttributePath, String)>,
-    pub needs_correction: bool,
-    /// An echo that nothing explains is here for the first time.
-    pub has_new_echo: bool,
+    pub needs_normal_plan: bool,
 }
 
 impl Case<'_> {
     /// For a resource that is in the state and still exists.
-    pub fn judge_real(&self) -> Verdicts {
+    pub fn judge_real(&self) -> ResourceVerdicts {
         let difference = self.comparer.compare(&self.state, &self.real);
-        let mut verdicts = Verdicts { noise: difference.noise, ..Verdicts::default() };
+        let mut verdicts = ResourceVerdicts { noise: difference.noise, ..ResourceVerdicts::default() };
         for delta in &difference.deltas {
             match self.noise_reason(delta) {
                 Some(reason) => verdicts.noise.push((delta.place(), reason.to_owned())),
-                None => verdicts.evidence.push(self.recall(self.classify(delta))),
+                None => verdicts.evidence.push(self.correct_by_memory(self.classify(delta))),
             }
         }
-        verdicts.needs_correction =
-            self.correction.is_none() && verdicts.evidence.iter().any(|(kind, _)| kind.is_drift());
+        verdicts.needs_normal_plan =
+            self.normal_plan.is_none() && verdicts.evidence.iter().any(|(kind, _)| kind.is_drift());
         self.carry_over(&difference.deltas, &mut verdicts);
         self.release_companions(&mut verdicts);
         self.add_absorbed_echoes(&difference.deltas, &mut verdicts);
         self.add_unrecorded(&mut verdicts);
         self.attach_companions(&mut verdicts);
-        verdicts.has_new_echo = verdicts.evidence.iter().any(|(kind, evidence)| {
-            let is_known =
-                |(_, known): &(Kind, Evidence)| self.comparer.same_outcome(&known.delta, &evidence.delta);
-            kind.is_drift()
-                && self.view.rules.is_echo(evidence.delta.path.attribute())
-                && !self.remembered.iter().any(is_known)
-        });
         verdicts
     }
 
@@ -60,9 +54,13 @@ impl Case<'_> {
             });
         }
         let rating = rate(self.view, delta);
-        let described =
-            || rating.reason.iter().fold(rating.rule.clone(), |rule, reason| format!("{rule}: {reason}"));
-        rating.severity.is_none().then(described)
+        if rating.severity.is_some() {
+            return None;
+        }
+        Some(match rating.reason {
+            Some(reason) => format!("{}: {reason}", rating.rule),
+            None => rating.rule,
+        })
     }
 
     pub fn noise_reason(&self, delta: &Delta) -> Option<&'static str> {
@@ -77,16 +75,16 @@ impl Case<'_> {
         self.echo_noise(delta)
     }
 
-    fn classify(&self, delta: &Delta) -> (Kind, Evidence) {
+    fn classify(&self, delta: &Delta) -> Verdict {
         let mut evidence = Evidence::new(delta.clone(), Value::Null);
         evidence.mentioned = self.mentions(delta.path.attribute());
         if self.ignored_by(delta).is_some() {
             return (Kind::Ignored, evidence);
         }
         let deploy = self.deploy.as_ref().filter(|plan| plan.touches(delta));
-        let correction = self.correction.as_ref().filter(|plan| plan.keeps_object());
-        let is_left_alone = correction.is_some_and(|plan| !plan.touches(delta));
-        let Some(plan) = deploy.or(correction.filter(|_| !is_left_alone)) else {
+        let normal_plan = self.normal_plan.as_ref().filter(|plan| plan.keeps_object());
+        let is_left_alone = normal_plan.is_some_and(|plan| !plan.touches(delta));
+        let Some(plan) = deploy.or(normal_plan.filter(|plan| plan.touches(delta))) else {
             // The provider takes real for what a literal says, as `13.7` for `13`.
             let is_literal = self
                 .block
@@ -118,26 +116,21 @@ impl Case<'_> {
     /// After an upgrade, a harmless value that no plan would undo and that no person would have set.
     fn reads_differently(&self, delta: &Delta) -> bool {
         let attribute = delta.path.attribute();
-        let everywhere = self.shared.moved_everywhere.get(self.address.resource_type.as_str());
+        let everywhere = self.stack.moved_everywhere.get(self.address.resource_type.as_str());
         let is_systematic = everywhere.is_some_and(|moved| moved.contains(attribute))
             || (is_empty(&delta.before) && self.is_read_only(delta));
         // New fields tell of an upgrade that came before driftd first saw the state.
         is_systematic
-            && (self.shared.input.versions.is_upgraded(self.provider()) || !self.unrecorded.is_empty())
+            && (self.stack.input.versions.is_upgraded(self.provider()) || !self.unrecorded.is_empty())
             && !self.view.rules.is_echo(attribute)
             && rate(self.view, delta).severity < Some(Severity::High)
     }
 
     pub fn provider(&self) -> &str {
-        self.shared
-            .input
-            .state
-            .instances
-            .get(self.stored_at)
-            .map_or("", |instance| instance.provider_source())
+        self.stack.input.state.instances.get(self.stored_at).map_or("", |instance| instance.provider_source())
     }
 
-    fn add_unrecorded(&self, verdicts: &mut Verdicts) {
+    fn add_unrecorded(&self, verdicts: &mut ResourceVerdicts) {
         if !self.unrecorded.is_empty() {
             let all = Comparer::new(self.view).compare(&self.state, &self.real).deltas.into_iter();
             let in_new_fields = all.filter(|delta| self.unrecorded.covers(&delta.path));

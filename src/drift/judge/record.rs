@@ -7,8 +7,9 @@ use sha2::{Digest, Sha256};
 use super::case::{Case, Planned};
 use super::memory::object_identity;
 use super::{JudgeInput, Judgement, Memory};
-use crate::drift::model::evidence::{Evidence, Grounds, TrackedFinding};
-use crate::drift::model::finding::{Finding, Kind, Severity};
+use crate::drift::model::closing::ClosedBecause;
+use crate::drift::model::evidence::{Evidence, Grounds, RevertRisk, TrackedFinding};
+use crate::drift::model::finding::{Finding, Kind, ProviderUpgrade, Severity};
 use crate::drift::model::path::AttributePath;
 use crate::drift::model::report::NoiseItem;
 use crate::drift::plan::PlannedAction;
@@ -19,28 +20,24 @@ use crate::graph::address::Address;
 use crate::graph::partition::declared_for;
 use crate::text::listed;
 
-/// The only reasons for closing that prove a revert.
-pub const EXISTS_AGAIN: &str = "the object exists again";
-pub const BACK_AT_EXPECTED: &str = "real is back at the expected value";
-
 const ID_LENGTH: usize = 12;
 const NOT_COMPARED: &str = "the plan of the code stopped before this resource, so the code was not compared";
 
 /// A finding before it has an identity. Its evidence is not sealed yet.
-pub(super) struct Draft {
+pub(super) struct FindingDraft {
     pub kind: Kind,
     pub evidence: Vec<Evidence>,
     pub reason: Option<String>,
     pub state_moved: bool,
 }
 
-impl Draft {
-    pub fn new(kind: Kind) -> Draft {
-        Draft { kind, evidence: Vec::new(), reason: None, state_moved: false }
+impl FindingDraft {
+    pub fn new(kind: Kind) -> FindingDraft {
+        FindingDraft { kind, evidence: Vec::new(), reason: None, state_moved: false }
     }
 
-    fn because(kind: Kind, reason: impl Into<String>) -> Draft {
-        Draft { reason: Some(reason.into()), ..Draft::new(kind) }
+    fn because(kind: Kind, reason: impl Into<String>) -> FindingDraft {
+        FindingDraft { reason: Some(reason.into()), ..FindingDraft::new(kind) }
     }
 }
 
@@ -52,12 +49,15 @@ pub(super) struct Recorder<'a> {
 
 impl<'a> Recorder<'a> {
     pub fn new(input: &'a JudgeInput<'a>, memory: &Memory) -> Recorder<'a> {
-        let vacated = memory.baselines.keys().filter(|address| !input.state.instances.contains_key(address));
+        let mut judgement = Judgement::default();
         // A baseline that no resource has claimed may yet be claimed by one that this pass left out.
-        let saw_everything = input.scope.len() == input.partition.subgraph_of.len();
-        let baselines = vacated.filter(|_| saw_everything).map(|address| (address.clone(), None)).collect();
+        if input.scope.len() == input.partition.subgraph_of.len() {
+            let vacated =
+                memory.baselines.keys().filter(|address| !input.state.instances.contains_key(address));
+            judgement.baselines = vacated.map(|address| (address.clone(), None)).collect();
+        }
         let taken_ids = memory.findings.iter().map(|tracked| tracked.finding.id.clone()).collect();
-        Recorder { input, judgement: Judgement { baselines, ..Judgement::default() }, taken_ids }
+        Recorder { input, judgement, taken_ids }
     }
 
     pub fn add(&mut self, case: &Case<'_>, earlier: &[&TrackedFinding]) {
@@ -73,15 +73,14 @@ impl<'a> Recorder<'a> {
         };
         let unverifiable: Vec<&TrackedFinding> = earlier.extract_if(.., is_unverifiable).collect();
         drafts.retain(|draft| unverifiable.iter().all(|kept| kept.finding.kind != draft.kind));
-        self.keep(case.stored_at, &unverifiable);
+        self.leave_unjudged(case.stored_at, &unverifiable);
 
         for draft in drafts {
             let position = earlier.iter().position(|tracked| tracked.finding.kind == draft.kind);
             let tracked = self.track(case, draft, position.map(|position| earlier.remove(position)));
             self.judgement.open.push(tracked);
         }
-        let closed =
-            earlier.iter().map(|tracked| (tracked.finding.clone(), why_closed(case, tracked).to_owned()));
+        let closed = earlier.iter().map(|tracked| (tracked.finding.clone(), why_closed(case, tracked)));
         self.judgement.closed.extend(closed);
         if let Some(baseline) = &case.new_baseline {
             self.judgement.baselines.insert(case.stored_at.clone(), Some(baseline.clone()));
@@ -89,11 +88,12 @@ impl<'a> Recorder<'a> {
     }
 
     /// Carries findings over unjudged, into whichever subgraph now has their resource.
-    pub fn keep(&mut self, stored_at: &Address, findings: &[&TrackedFinding]) {
+    pub fn leave_unjudged(&mut self, stored_at: &Address, findings: &[&TrackedFinding]) {
         for tracked in findings {
             let mut kept = (*tracked).clone();
             if kept.grounds.state_address != *stored_at {
-                (kept.finding.address, kept.grounds.state_address) = (stored_at.clone(), stored_at.clone());
+                kept.finding.address = stored_at.clone();
+                kept.grounds.state_address = stored_at.clone();
             }
             kept.finding.subgraph = self.subgraph(stored_at, Some(tracked));
             self.judgement.open.push(kept);
@@ -105,24 +105,17 @@ impl<'a> Recorder<'a> {
         self.judgement
     }
 
-    fn existing(&mut self, case: &Case<'_>, earlier: &[&TrackedFinding]) -> Vec<Draft> {
+    fn existing(&mut self, case: &Case<'_>, earlier: &[&TrackedFinding]) -> Vec<FindingDraft> {
         let verdicts = case.judge_real();
         self.judgement.noise.extend(verdicts.noise.into_iter().map(|(path, reason)| NoiseItem {
             address: case.address.clone(),
             path: shown_path(&case.view.seal_path(&path)),
             reason,
         }));
-        if verdicts.needs_correction {
-            self.judgement.unexplained.insert(case.address.clone());
-        }
-        if verdicts.evidence.iter().any(|(kind, _)| kind.is_drift()) {
-            self.judgement.drifted.insert(case.stored_at.clone());
-        }
-        self.judgement.has_new_echo |= verdicts.has_new_echo;
         let undeployed = case.judge_undeployed(&verdicts.evidence, earlier);
-        let mut by_kind: BTreeMap<Kind, Draft> = BTreeMap::new();
+        let mut by_kind: BTreeMap<Kind, FindingDraft> = BTreeMap::new();
         for (kind, evidence) in verdicts.evidence {
-            by_kind.entry(kind).or_insert_with(|| Draft::new(kind)).evidence.push(evidence);
+            by_kind.entry(kind).or_insert_with(|| FindingDraft::new(kind)).evidence.push(evidence);
         }
         by_kind.into_values().chain(undeployed).collect()
     }
@@ -130,32 +123,35 @@ impl<'a> Recorder<'a> {
     fn track(
         &mut self,
         case: &Case<'_>,
-        mut draft: Draft,
+        mut draft: FindingDraft,
         earlier: Option<&TrackedFinding>,
     ) -> TrackedFinding {
         let JudgeInput { stack, now, knowledge, .. } = *self.input;
-        draft.evidence.sort_by_cached_key(|evidence| {
-            (evidence.delta.place(), evidence.delta.before.is_null(), evidence.delta.subject().to_string())
-        });
+        sort(&mut draft.evidence);
         let selected = mark_selected(case, &mut draft);
         let rating =
             selected.iter().cloned().chain(rating(case, &draft)).max_by_key(|rating| rating.severity);
-        if rating.as_ref().is_some_and(|rating| rating.severity == Some(Severity::Low)) {
-            for Evidence { delta, is_vouched, .. } in &mut draft.evidence {
-                *is_vouched = is_rated_by_user(case.view, delta)
-                    || knowledge.rules.has_voucher(case.address, &delta.path, &case.real);
-            }
+        let severity = rating.as_ref().and_then(|rating| rating.severity);
+        if severity == Some(Severity::Low) {
+            mark_vouched(case, &mut draft);
         }
         let next_deploy = next_deploy(case, &draft);
         let is_edit = matches!(draft.kind, Kind::OutOfBand | Kind::Conflict);
         let other_owners = if is_edit { case.other_owners(&draft.evidence) } else { Vec::new() };
         let contended = (!other_owners.is_empty())
             .then(|| format!("it is also managed by {}", listed(other_owners.iter())));
-        let reasons = [reason(case, &draft, earlier), selected.and_then(|rating| rating.reason), contended];
+        let upgrade = (draft.kind == Kind::ProviderChange).then(|| provider_upgrade(case, earlier));
+        let reasons =
+            [reason(case, &draft, upgrade.as_ref()), selected.and_then(|rating| rating.reason), contended];
         let reason = reasons.into_iter().flatten().reduce(|all, one| format!("{all}; {one}"));
+        let rule = match rating {
+            Some(rating) => Some(rating.rule),
+            None if draft.kind == Kind::Ignored => reason.clone(),
+            None => None,
+        };
         let evidence: Vec<Evidence> =
             draft.evidence.iter().map(|evidence| evidence.sealed(case.view)).collect();
-        let is_same_drift = |earlier: &&TrackedFinding| earlier.grounds.has_deltas_of(&evidence);
+        let same_drift = earlier.filter(|earlier| earlier.grounds.has_deltas_of(&evidence));
         let finding = Finding {
             id: earlier
                 .map_or_else(|| self.new_id(case.address, draft.kind), |earlier| earlier.finding.id.clone()),
@@ -164,19 +160,15 @@ impl<'a> Recorder<'a> {
             cloud: case.location().map(|location| location.cloud.shown()),
             subgraph: self.subgraph(case.stored_at, earlier),
             kind: draft.kind,
-            severity: rating.as_ref().and_then(|rating| rating.severity),
-            rule: rating
-                .map(|rating| rating.rule)
-                .or_else(|| reason.clone().filter(|_| draft.kind == Kind::Ignored)),
-            absorbed: evidence.iter().any(|evidence| evidence.absorbed)
+            severity,
+            rule,
+            absorbed: evidence.iter().any(|evidence| evidence.state.is_absorbed())
                 || (draft.kind == Kind::Deleted && case.state.is_null()),
             changes: evidence.iter().map(|evidence| evidence.to_change(draft.kind)).collect(),
             reason,
+            upgrade,
             next_deploy,
-            action: earlier
-                .filter(is_same_drift)
-                .map(|earlier| earlier.finding.action.clone())
-                .unwrap_or_default(),
+            action: same_drift.map(|same| same.finding.action.clone()).unwrap_or_default(),
             first_seen: earlier.map_or(now, |earlier| earlier.finding.first_seen),
             last_seen: now,
         };
@@ -185,7 +177,7 @@ impl<'a> Recorder<'a> {
             state_address: case.stored_at.clone(),
             object,
             state_moved: draft.state_moved,
-            edited_at: earlier.filter(is_same_drift).and_then(|same| same.grounds.edited_at).or(Some(now)),
+            edited_at: same_drift.and_then(|same| same.grounds.edited_at).or(Some(now)),
             other_owners,
             evidence,
         };
@@ -224,11 +216,14 @@ impl<'a> Recorder<'a> {
 }
 
 /// For a resource with no object: it was deleted, or is not created yet.
-fn missing(case: &Case<'_>, earlier: &[&TrackedFinding]) -> Vec<Draft> {
+pub(super) fn missing(case: &Case<'_>, earlier: &[&TrackedFinding]) -> Vec<FindingDraft> {
     let action = case.deploy.as_ref().map(|plan| &plan.action);
     let is_stored = !case.state.is_null();
     if is_stored && action == Some(&PlannedAction::Delete) {
-        return vec![Draft::because(Kind::StateStale, "the object is gone, and the code no longer has it")];
+        return vec![FindingDraft::because(
+            Kind::StateStale,
+            "the object is gone, and the code no longer has it",
+        )];
     }
     // An apply can drop a deleted object from the state, after which the code's resource looks new.
     let was_deleted = earlier.iter().any(|tracked| tracked.finding.kind == Kind::Deleted);
@@ -239,25 +234,47 @@ fn missing(case: &Case<'_>, earlier: &[&TrackedFinding]) -> Vec<Draft> {
     if is_stored || is_absorbed {
         let rating = case.view.rules.rate_deletion();
         drafts.push(match rating.severity {
-            Some(_) => Draft::new(Kind::Deleted),
-            None => Draft::because(Kind::Ignored, format!("the object is gone; {}", rating.rule)),
+            Some(_) => FindingDraft::new(Kind::Deleted),
+            None => FindingDraft::because(Kind::Ignored, format!("the object is gone; {}", rating.rule)),
         });
     }
     drafts
 }
 
+/// Into the order of a finding's changes.
+pub(super) fn sort(evidence: &mut [Evidence]) {
+    evidence.sort_by_cached_key(|evidence| {
+        (evidence.delta.place(), evidence.delta.before.is_null(), evidence.delta.subject().to_string())
+    });
+}
+
 /// Marks the tags and labels that something selects on, and gives the rating of the first.
-fn mark_selected(case: &Case<'_>, draft: &mut Draft) -> Option<Rating> {
+fn mark_selected(case: &Case<'_>, draft: &mut FindingDraft) -> Option<Rating> {
     let mut first = None;
-    for evidence in draft.evidence.iter_mut().filter(|_| draft.kind == Kind::OutOfBand) {
-        let rating = rate_selected(case.view, case.address, &evidence.delta, &case.shared.selectors);
-        evidence.is_selected = rating.is_some();
-        first = first.or(rating);
+    for evidence in &mut draft.evidence {
+        evidence.risk = RevertRisk::Unknown;
+        if draft.kind == Kind::OutOfBand
+            && let Some(rating) =
+                rate_selected(case.view, case.address, &evidence.delta, &case.stack.selectors)
+        {
+            evidence.risk = RevertRisk::Selected;
+            first.get_or_insert(rating);
+        }
     }
     first
 }
 
-fn rating(case: &Case<'_>, draft: &Draft) -> Option<Rating> {
+/// For low drift, on which nothing selects.
+fn mark_vouched(case: &Case<'_>, draft: &mut FindingDraft) {
+    let rules = case.stack.input.knowledge.rules;
+    for Evidence { delta, risk, .. } in &mut draft.evidence {
+        if is_rated_by_user(case.view, delta) || rules.has_voucher(case.address, &delta.path, &case.real) {
+            *risk = RevertRisk::Vouched;
+        }
+    }
+}
+
+fn rating(case: &Case<'_>, draft: &FindingDraft) -> Option<Rating> {
     match draft.kind {
         Kind::Deleted => Some(case.view.rules.rate_deletion()),
         Kind::Conflict => Some(built_in(Severity::High, "real and code disagree")),
@@ -269,28 +286,33 @@ fn rating(case: &Case<'_>, draft: &Draft) -> Option<Rating> {
     }
 }
 
-fn reason(case: &Case<'_>, draft: &Draft, earlier: Option<&TrackedFinding>) -> Option<String> {
-    let versions = case.shared.input.versions;
+/// Once the state is written again, only the earlier finding knows which versions they were.
+fn provider_upgrade(case: &Case<'_>, earlier: Option<&TrackedFinding>) -> ProviderUpgrade {
+    let versions = case.stack.input.versions;
+    match earlier.and_then(|earlier| earlier.finding.upgrade.as_ref()) {
+        Some(known) if !versions.is_upgraded(case.provider()) => known.clone(),
+        _ => versions.upgrade_of(case.provider()),
+    }
+}
+
+fn reason(case: &Case<'_>, draft: &FindingDraft, upgrade: Option<&ProviderUpgrade>) -> Option<String> {
     match draft.kind {
         Kind::Ignored if draft.reason.is_none() => Some(ignored_by(case, draft)),
-        Kind::ProviderChange => match earlier {
-            Some(earlier) if !versions.is_upgraded(case.provider()) => earlier.finding.reason.clone(),
-            _ => Some(versions.describe(case.provider())),
-        },
+        Kind::ProviderChange => upgrade.map(ToString::to_string),
         Kind::OutOfBand if !case.code_is_known() => Some(NOT_COMPARED.to_owned()),
         _ => draft.reason.clone(),
     }
 }
 
-fn ignored_by(case: &Case<'_>, draft: &Draft) -> String {
+fn ignored_by(case: &Case<'_>, draft: &FindingDraft) -> String {
     let reasons: BTreeSet<String> =
         draft.evidence.iter().filter_map(|evidence| case.ignored_by(&evidence.delta)).collect();
     Vec::from_iter(reasons).join("; ")
 }
 
 /// Whether the next deploy would replace this resource, or others on its account.
-fn next_deploy(case: &Case<'_>, draft: &Draft) -> Option<String> {
-    let plan: Option<&Planned> = case.correction.as_ref().or(case.deploy.as_ref());
+fn next_deploy(case: &Case<'_>, draft: &FindingDraft) -> Option<String> {
+    let plan: Option<&Planned> = case.normal_plan.as_ref().or(case.deploy.as_ref());
     let is_touched = |plan: &&Planned| {
         draft.evidence.is_empty() || draft.evidence.iter().any(|evidence| plan.touches(&evidence.delta))
     };
@@ -303,12 +325,15 @@ fn next_deploy(case: &Case<'_>, draft: &Draft) -> Option<String> {
     let is_protected = case.declaration.is_some_and(|declaration| declaration.prevent_destroy);
     let mut notes = Vec::new();
     if let Some(PlannedAction::Replace { create_first }) = plan.map(|plan| &plan.action) {
-        let order = match create_first {
-            true => "creating the new object first (create_before_destroy)",
-            false => "destroying the old object first",
+        let order = if *create_first {
+            "creating the new object first (create_before_destroy)"
+        } else {
+            "destroying the old object first"
         };
         notes.push(format!("would replace it, {order}"));
-        notes.extend(is_protected.then(|| "is stopped by prevent_destroy".to_owned()));
+        if is_protected {
+            notes.push("is stopped by prevent_destroy".to_owned());
+        }
     }
     let fires = |attribute: &&AttributePath| {
         let is_rebuilt = plan.is_none_or(|plan| plan.action.is_replace());
@@ -316,7 +341,7 @@ fn next_deploy(case: &Case<'_>, draft: &Draft) -> Option<String> {
             plan.is_some_and(|plan| plan.deltas.iter().any(|delta| attribute.overlaps(&delta.path)));
         changes_it || (is_rebuilt && ["", "id"].contains(&attribute.attribute()))
     };
-    for (other, attributes) in case.shared.triggers.get(&case.address.block()).into_iter().flatten() {
+    for (other, attributes) in case.stack.triggers.get(&case.address.block()).into_iter().flatten() {
         if attributes.iter().any(fires) {
             notes.push(format!("would replace {other} (replace_triggered_by)"));
         }
@@ -324,23 +349,21 @@ fn next_deploy(case: &Case<'_>, draft: &Draft) -> Option<String> {
     (!notes.is_empty()).then(|| format!("the next deploy {}", notes.join(", and ")))
 }
 
-fn why_closed(case: &Case<'_>, tracked: &TrackedFinding) -> &'static str {
+fn why_closed(case: &Case<'_>, tracked: &TrackedFinding) -> ClosedBecause {
     let kind = tracked.finding.kind;
     let known =
         case.remembered.iter().filter(|(of, evidence)| *of == kind && !case.is_read_only(&evidence.delta));
     let known: Vec<&Evidence> = known.map(|(_, evidence)| evidence).collect();
     let is_back = |evidence: &&Evidence| case.comparer.shows(&case.real, &evidence.delta.inverse());
     match kind {
-        _ if case.state.is_null() && case.pending.is_none() => {
-            "the resource has left both the code and the state"
-        }
-        Kind::Deleted if case.real.is_null() => "the code no longer has it, or a rule ignores it",
-        Kind::Deleted => EXISTS_AGAIN,
-        _ if !kind.is_drift() => "it no longer applies",
+        _ if case.state.is_null() && case.pending.is_none() => ClosedBecause::LeftCodeAndState,
+        Kind::Deleted if case.real.is_null() => ClosedBecause::NoLongerExpected,
+        Kind::Deleted => ClosedBecause::ExistsAgain,
+        _ if !kind.is_drift() => ClosedBecause::NoLongerApplies,
         _ if known.is_empty() && (case.is_new_object || case.rewritten().next().is_some()) => {
-            "a deploy has written the object anew"
+            ClosedBecause::Rewritten
         }
-        _ if known.iter().all(is_back) => BACK_AT_EXPECTED,
-        _ => "the code has changed, and now sets, ignores or disputes the real value",
+        _ if known.iter().all(is_back) => ClosedBecause::BackAtExpected,
+        _ => ClosedBecause::CodeChanged,
     }
 }

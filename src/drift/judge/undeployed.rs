@@ -1,8 +1,9 @@
 //! Verdicts on what a deploy would change although nothing drifted.
 
 use super::case::{Case, Planned};
-use super::code_plan::Pending;
-use super::record::Draft;
+use super::code_plan::PendingChange;
+use super::real::Verdict;
+use super::record::FindingDraft;
 use crate::drift::compare::Delta;
 use crate::drift::model::evidence::{Evidence, TrackedFinding};
 use crate::drift::model::finding::Kind;
@@ -13,25 +14,24 @@ const STATE_MOVED: &str = "the state moved and the code did not: either a deploy
 
 impl Case<'_> {
     /// `judged` is what was found about real, which already tells of some of the plan's changes.
-    pub fn judge_undeployed(&self, judged: &[(Kind, Evidence)], earlier: &[&TrackedFinding]) -> Vec<Draft> {
+    pub fn judge_undeployed(&self, judged: &[Verdict], earlier: &[&TrackedFinding]) -> Vec<FindingDraft> {
         let mut reasons = Vec::new();
-        if self.shared.input.code.deposed.contains(self.address) {
+        if self.stack.input.code.deposed.contains(self.address) {
             reasons.push("a deploy would destroy a deposed object".to_owned());
         }
-        let (mut code, mut input) = (Draft::new(Kind::CodeChange), Draft::new(Kind::InputChange));
+        let mut code = FindingDraft::new(Kind::CodeChange);
+        let mut input = FindingDraft::new(Kind::InputChange);
         if let Some((pending, plan)) = self.pending.zip(self.deploy.as_ref()) {
             for delta in plan.deltas.iter().filter(|delta| !self.is_told_already(delta, judged)) {
                 let evidence = Evidence::new(delta.clone(), self.comparer.value_at(&self.real, delta));
                 if self.is_driven(pending, delta) { &mut input } else { &mut code }.evidence.push(evidence);
             }
-            reasons.extend(
-                pending
-                    .change
-                    .previous_address
-                    .iter()
-                    .map(|from| format!("a deploy would move it from {from}")),
-            );
-            reasons.extend(pending.change.importing.then(|| "a deploy would import it".to_owned()));
+            if let Some(from) = &pending.change.previous_address {
+                reasons.push(format!("a deploy would move it from {from}"));
+            }
+            if pending.change.importing {
+                reasons.push("a deploy would import it".to_owned());
+            }
             let sources: Vec<String> = pending.driven_by.iter().map(ToString::to_string).collect();
             let source = if sources.is_empty() { "a data source".to_owned() } else { sources.join(", ") };
             let is_wholly_driven = pending.driven.iter().any(|path| path.is_empty());
@@ -46,7 +46,9 @@ impl Case<'_> {
             }
             let is_pending = !reasons.is_empty() || !code.evidence.is_empty();
             code.state_moved = is_pending && self.state_moved(plan, &code.evidence, earlier);
-            reasons.extend(code.state_moved.then(|| STATE_MOVED.to_owned()));
+            if code.state_moved {
+                reasons.push(STATE_MOVED.to_owned());
+            }
         }
         code.reason = (!reasons.is_empty()).then(|| reasons.join("; "));
         [code, input]
@@ -55,21 +57,23 @@ impl Case<'_> {
             .collect()
     }
 
-    fn is_told_already(&self, planned: &Delta, judged: &[(Kind, Evidence)]) -> bool {
-        let tells = |(kind, evidence): &(Kind, Evidence)| match kind {
+    fn is_told_already(&self, planned: &Delta, judged: &[Verdict]) -> bool {
+        let tells = |(kind, evidence): &Verdict| match kind {
             Kind::Conflict | Kind::StateStale => !planned.element && evidence.delta.overlaps(planned),
-            _ => evidence.absorbed && self.comparer.same_outcome(&evidence.delta.inverse(), planned),
+            _ => {
+                evidence.state.is_absorbed() && self.comparer.same_outcome(&evidence.delta.inverse(), planned)
+            }
         };
         let real_agrees =
-            self.correction.as_ref().is_some_and(|plan| plan.keeps_object() && !plan.touches(planned));
+            self.normal_plan.as_ref().is_some_and(|plan| plan.keeps_object() && !plan.touches(planned));
         (!self.real.is_null() && self.comparer.shows(&self.real, planned))
             || real_agrees
             || judged.iter().any(tells)
     }
 
-    fn is_driven(&self, pending: &Pending, delta: &Delta) -> bool {
+    fn is_driven(&self, pending: &PendingChange, delta: &Delta) -> bool {
         // Once an apply stores the data source's new value, only memory knows where the change came from.
-        let was_driven = |(kind, known): &(Kind, Evidence)| {
+        let was_driven = |(kind, known): &Verdict| {
             *kind == Kind::InputChange && self.comparer.same_outcome(&known.delta, delta)
         };
         pending.driven.iter().any(|path| path.overlaps(&delta.path)) || self.remembered.iter().any(was_driven)
@@ -77,12 +81,12 @@ impl Case<'_> {
 
     /// Whether the deploy would take the resource back to how it was when last judged.
     fn state_moved(&self, plan: &Planned, evidence: &[Evidence], earlier: &[&TrackedFinding]) -> bool {
-        let baselines = &self.shared.memory.baselines;
+        let baselines = &self.stack.memory.baselines;
         let was_flagged = earlier
             .iter()
             .find(|tracked| tracked.finding.kind == Kind::CodeChange && tracked.grounds.state_moved);
         let goes_back = |evidence: &Evidence| {
-            let is_same = |(kind, known): &(Kind, Evidence)| {
+            let is_same = |(kind, known): &Verdict| {
                 *kind == Kind::CodeChange && self.comparer.same_outcome(&known.delta, &evidence.delta)
             };
             self.baseline.as_ref().is_some_and(|baseline| self.comparer.shows(baseline, &evidence.delta))
@@ -102,7 +106,7 @@ impl Case<'_> {
     }
 }
 
-fn whole_object_reason(pending: &Pending, plan: &Planned) -> Option<String> {
+fn whole_object_reason(pending: &PendingChange, plan: &Planned) -> Option<String> {
     let cause = match (&plan.action, pending.change.reason.as_deref()) {
         (PlannedAction::NoOp | PlannedAction::Update, _) => return None,
         (PlannedAction::Replace { .. }, Some("replace_because_tainted")) => ", because it is tainted",

@@ -2,20 +2,20 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::probe_result::ProbeResult;
+use crate::drift::model::finding::ProviderUpgrade;
 use crate::drift::model::path::{AttributePath, Step};
 use crate::drift::model::values::{KeyPaths, is_unset};
 
 /// Provider versions by `namespace/type`. A state does not record them, so driftd does.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct ProviderVersions {
-    serial: u64,
+    pub serial: u64,
     /// As they were when this serial of the state was first seen.
-    with_state: BTreeMap<String, String>,
-    current: BTreeMap<String, String>,
+    pub with_state: BTreeMap<String, String>,
+    pub current: BTreeMap<String, String>,
 }
 
 impl ProviderVersions {
@@ -38,13 +38,11 @@ impl ProviderVersions {
         self.with_state.get(short_name(source)) != self.current.get(short_name(source))
     }
 
-    pub(super) fn describe(&self, source: &str) -> String {
-        let name = short_name(source);
-        match (self.with_state.get(name), self.current.get(name)) {
-            (Some(old), Some(new)) if old != new => format!("provider {name} went from {old} to {new}"),
-            (_, Some(new)) => format!("provider {name} went from an earlier version to {new}"),
-            _ => format!("provider {name} is not the version that wrote the state"),
-        }
+    pub(super) fn upgrade_of(&self, source: &str) -> ProviderUpgrade {
+        let provider = short_name(source);
+        let to = self.current.get(provider).cloned();
+        let from = self.with_state.get(provider).filter(|from| to.as_ref().is_some_and(|to| to != *from));
+        ProviderUpgrade { provider: provider.to_owned(), from: from.cloned(), to }
     }
 }
 
@@ -72,7 +70,9 @@ pub(super) fn unrecorded(stored: &Value, upgraded: &Value) -> KeyPaths {
                 }
             }
             (Value::Array(old), Value::Array(new)) => {
-                old.iter().zip(new).for_each(|(kept, value)| collect(path, kept, value, found));
+                for (kept, value) in old.iter().zip(new) {
+                    collect(path, kept, value, found);
+                }
             }
             _ => {}
         }

@@ -4,22 +4,26 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::absorption::StateHolds;
 use super::finding::{Change, Finding, Kind};
 use super::path::AttributePath;
+use super::stored;
 use crate::drift::compare::Delta;
 use crate::drift::secrets::{Unsealer, shown, shown_path};
 use crate::drift::view::ResourceView;
 use crate::graph::address::Address;
 use crate::text::listed;
 
-/// An open finding with its grounds.
+/// An open finding with its grounds. It serializes in their [`stored`] form.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct TrackedFinding {
+    #[serde(with = "stored")]
     pub finding: Finding,
+    #[serde(with = "stored")]
     pub grounds: Grounds,
 }
 
-/// Stored as JSON, with every secret sealed.
+/// Every secret in it is sealed.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Grounds {
     /// Differs from the finding's address while a `moved` block is not deployed.
@@ -46,18 +50,19 @@ pub struct Evidence {
     pub code_decides: bool,
     /// The block named the attribute, though perhaps with an expression that came out as null.
     pub mentioned: bool,
-    /// The state no longer has the expected value.
-    pub absorbed: bool,
-    /// The state has the real value.
-    pub is_stored: bool,
-    /// For stale state: real is back from drift that the state had absorbed.
-    pub undoes_drift: bool,
+    pub state: StateHolds,
+    pub risk: RevertRisk,
+}
+
+/// What is known of the harm in putting a value back. Every scan works it out anew.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RevertRisk {
+    Unknown,
     /// A tag or label that would be low, but that something selects on.
-    #[serde(default)]
-    pub is_selected: bool,
-    /// For low drift: a voucher, or the user's own rule, says that nobody need watch it being put back.
-    #[serde(default)]
-    pub is_vouched: bool,
+    Selected,
+    /// Low drift that nobody need watch being put back, by a voucher or the user's own rule.
+    Vouched,
 }
 
 impl TrackedFinding {
@@ -68,18 +73,20 @@ impl TrackedFinding {
 
     /// Why putting it back would only start a fight, if it would.
     pub fn why_contended(&self) -> Option<String> {
-        let (address, others) = (&self.finding.address, &self.grounds.other_owners);
-        (!others.is_empty()).then(|| {
-            format!(
-                "{address} and {} manage the same thing, so a revert would only move the drift; leave it to one of them",
-                listed(others.iter())
-            )
-        })
+        if self.grounds.other_owners.is_empty() {
+            return None;
+        }
+        Some(format!(
+            "{} and {} manage the same thing, so a revert would only move the drift; leave it to one of them",
+            self.finding.address,
+            listed(&self.grounds.other_owners)
+        ))
     }
 
     /// The state has stored all of it.
     pub fn is_wholly_absorbed(&self) -> bool {
-        self.finding.absorbed && self.grounds.evidence.iter().all(|evidence| evidence.is_stored)
+        self.finding.absorbed
+            && self.grounds.evidence.iter().all(|evidence| evidence.state == StateHolds::Real)
     }
 }
 
@@ -96,11 +103,8 @@ impl Evidence {
             other,
             code_decides: false,
             mentioned: false,
-            absorbed: false,
-            is_stored: false,
-            undoes_drift: false,
-            is_selected: false,
-            is_vouched: false,
+            state: StateHolds::Expected,
+            risk: RevertRisk::Unknown,
         }
     }
 

@@ -1,5 +1,7 @@
 //! Findings as people and programs see them. Every value in here is already masked.
 
+use std::fmt;
+
 use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -35,6 +37,9 @@ pub struct Finding {
     pub changes: Vec<Change>,
     /// What the kind alone does not say.
     pub reason: Option<String>,
+    /// What caused a provider change.
+    #[serde(skip)]
+    pub upgrade: Option<ProviderUpgrade>,
     /// Set when the next deploy would replace this resource or another because of it.
     pub next_deploy: Option<String>,
     pub action: Action,
@@ -92,6 +97,18 @@ pub struct Change {
 pub struct Action {
     pub status: ActionStatus,
     pub reason: Option<String>,
+    /// The revert was blocked only because others came first.
+    #[serde(skip)]
+    pub is_postponed: bool,
+}
+
+/// A version is None where driftd does not know it.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct ProviderUpgrade {
+    /// As `namespace/type`.
+    pub provider: String,
+    pub from: Option<String>,
+    pub to: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -113,6 +130,16 @@ impl Finding {
     /// Sorts the worst first.
     pub fn rank(&self) -> impl Ord + use<> {
         (std::cmp::Reverse(self.severity), self.kind, self.stack.clone(), self.address.clone())
+    }
+}
+
+impl fmt::Display for ProviderUpgrade {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let from = self.from.as_deref().unwrap_or("an earlier version");
+        match &self.to {
+            Some(to) => write!(out, "provider {} went from {from} to {to}", self.provider),
+            None => write!(out, "provider {} is not the version that wrote the state", self.provider),
+        }
     }
 }
 

@@ -1,8 +1,11 @@
 //! The nouns that every layer shares: findings, their evidence, holds and reports.
 
+pub mod absorption;
+pub mod closing;
 pub mod evidence;
 pub mod finding;
 pub mod hold;
 pub mod path;
 pub mod report;
+pub mod stored;
 pub mod values;

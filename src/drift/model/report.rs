@@ -30,6 +30,9 @@ pub struct StackReport {
     pub status: Status,
     /// The cause, when the status is `error`.
     pub error: Option<String>,
+    /// An API asked for fewer requests, so the whole stack gets a rest.
+    #[serde(skip)]
+    pub was_throttled: bool,
     pub scanned_at: DateTime<Utc>,
     /// The engine and its version.
     pub engine: Option<String>,
@@ -76,6 +79,24 @@ pub enum Status {
 
 crate::display_as_serialized!(Status);
 
+impl Status {
+    /// Of a subgraph whose last scan ended so. Drift can be answered, or found by an answer's plan, between
+    /// two scans, so what is open now counts.
+    pub fn of_subgraph(scanned: Status, has_open_drift: bool) -> Status {
+        match scanned {
+            Status::Error | Status::Deferred => scanned,
+            Status::Clean | Status::Drifted if has_open_drift => Status::Drifted,
+            Status::Clean | Status::Drifted => Status::Clean,
+        }
+    }
+
+    /// Of a stack whose parts were last scanned so. None if nothing is known of it.
+    pub fn of_stack(parts: impl Iterator<Item = Status>, has_open_drift: bool) -> Option<Status> {
+        let worst = parts.map(|part| Status::of_subgraph(part, false)).max();
+        if has_open_drift { worst.max(Some(Status::Drifted)) } else { worst }
+    }
+}
+
 impl Report {
     pub fn new(stacks: Vec<StackReport>) -> Report {
         Report { schema_version: SCHEMA_VERSION, stacks }
@@ -103,6 +124,7 @@ impl StackReport {
             name: name.to_owned(),
             status: Status::Error,
             error: None,
+            was_throttled: false,
             scanned_at,
             engine: None,
             commit: None,
@@ -115,7 +137,7 @@ impl StackReport {
     }
 
     /// Derives the statuses from the findings, once those are final.
-    pub fn settle(&mut self) {
+    pub fn derive_statuses(&mut self) {
         self.findings.sort_by_cached_key(Finding::rank);
         let drifted: std::collections::BTreeSet<&str> = self
             .findings
@@ -124,19 +146,21 @@ impl StackReport {
             .map(|finding| finding.subgraph.as_str())
             .collect();
         for subgraph in &mut self.subgraphs {
-            if subgraph.status == Status::Clean && drifted.contains(subgraph.name.as_str()) {
-                subgraph.status = Status::Drifted;
-            }
+            subgraph.status = Status::of_subgraph(subgraph.status, drifted.contains(subgraph.name.as_str()));
         }
-        let failed = self.subgraphs.iter().find(|subgraph| subgraph.status == Status::Error);
-        self.error =
-            self.error.take().or_else(|| Some(format!("{}: {}", failed?.name, failed?.detail.as_ref()?)));
-        let all_are = |status| self.subgraphs.iter().all(|subgraph| subgraph.status == status);
-        self.status = match self.subgraphs.iter().map(|subgraph| subgraph.status).max() {
-            _ if self.error.is_some() => Status::Error,
-            Some(_) if all_are(Status::Deferred) => Status::Deferred,
-            _ if !drifted.is_empty() => Status::Drifted,
-            worst => worst.unwrap_or(Status::Error),
+        if self.error.is_none()
+            && let Some(failed) = self.subgraphs.iter().find(|subgraph| subgraph.status == Status::Error)
+        {
+            self.error = failed.detail.as_ref().map(|detail| format!("{}: {detail}", failed.name));
+        }
+        let parts = || self.subgraphs.iter().map(|subgraph| subgraph.status);
+        self.status = if self.error.is_some() {
+            Status::Error
+        } else if !self.subgraphs.is_empty() && parts().all(|part| part == Status::Deferred) {
+            // This scan saw nothing, whatever earlier ones left open.
+            Status::Deferred
+        } else {
+            Status::of_stack(parts(), !drifted.is_empty()).unwrap_or(Status::Error)
         };
     }
 }

@@ -15,7 +15,9 @@ pub struct Block<'a>(&'a Value);
 
 impl Configuration {
     pub fn new(mut json: Value) -> Configuration {
-        json.get_mut("root_module").into_iter().for_each(sort_blocks);
+        if let Some(root) = json.get_mut("root_module") {
+            sort_blocks(root);
+        }
         Configuration(json)
     }
 

@@ -7,7 +7,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::configuration::Configuration;
-use super::{Movement, Object, Plan, PlannedAction, ResourceChange};
+use super::{Diff, Object, Plan, PlannedAction, ResourceChange};
 use crate::drift::model::finding::UNKNOWN;
 use crate::drift::model::path::AttributePath;
 use crate::drift::model::values::{KeyPaths, is_unset};
@@ -224,7 +224,7 @@ impl ChangeEntry {
 }
 
 impl MovementEntry {
-    fn read(mut self, unrecognised: &mut Vec<String>) -> Movement {
+    fn read(mut self, unrecognised: &mut Vec<String>) -> Diff {
         self.others.retain(|name, value| !INERT_CHANGE_FIELDS.contains(&name.as_str()) && !is_unset(value));
         unrecognised.extend(self.others.into_keys());
         fill_unknown(&mut self.after, &self.after_unknown);
@@ -236,7 +236,7 @@ impl MovementEntry {
         let read_path = |steps: Vec<Value>| {
             AttributePath(steps.into_iter().map_while(|step| serde_json::from_value(step).ok()).collect())
         };
-        Movement {
+        Diff {
             action: PlannedAction::read(&self.actions),
             before: self.before,
             after: self.after,

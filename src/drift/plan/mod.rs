@@ -31,7 +31,7 @@ pub struct Plan {
     pub deposed: Vec<Address>,
     /// `prior_state`: real for what was refreshed, and the state's values for the rest.
     pub objects: BTreeMap<Address, Object>,
-    pub outputs: BTreeMap<String, Movement>,
+    pub outputs: BTreeMap<String, Diff>,
     pub variables: BTreeMap<String, Value>,
     pub configuration: Configuration,
     /// Parts that are not empty and that driftd does not know to be inert, such as `action_invocations`.
@@ -44,12 +44,12 @@ pub struct ResourceChange {
     pub importing: bool,
     /// The engine's `action_reason`.
     pub reason: Option<String>,
-    pub movement: Movement,
+    pub movement: Diff,
 }
 
 /// What happens to one value: a resource's object, or an output.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Movement {
+pub struct Diff {
     pub action: PlannedAction,
     pub before: Value,
     /// Holds [`UNKNOWN`](super::model::finding::UNKNOWN) where only an apply would tell.

@@ -9,10 +9,10 @@ use serde_json::Value;
 use crate::drift::compare::{Comparer, Delta};
 use crate::drift::estate::selectors::{Selectors, selectors_in};
 use crate::drift::judge::{Baseline, Memory};
-use crate::drift::model::evidence::{Evidence, TrackedFinding};
+use crate::drift::model::evidence::{Evidence, RevertRisk, TrackedFinding};
 use crate::drift::model::finding::{Change, Kind, Severity, UNKNOWN};
 use crate::drift::model::hold::Hold;
-use crate::drift::plan::{Movement, Plan, PlannedAction, ResourceChange};
+use crate::drift::plan::{Diff, Plan, PlannedAction, ResourceChange};
 use crate::drift::rules::rating::{rate, rate_selected};
 use crate::drift::secrets::Unsealer;
 use crate::drift::view::{Knowledge, ResourceView};
@@ -82,7 +82,9 @@ fn undoings(
     let drift = plan.drift.get(address).map(|drift| &drift.movement);
     let stored = drift.map_or(&planned.before, |drift| &drift.before);
     let mut marked = planned.sensitive.clone();
-    drift.iter().for_each(|drift| marked.include(&drift.sensitive));
+    if let Some(drift) = drift {
+        marked.include(&drift.sensitive);
+    }
     let sides = [stored, &planned.before, &planned.after];
     let view = knowledge.view(address, &marked, &sides);
 
@@ -93,7 +95,7 @@ fn undoings(
         return Vec::new();
     }
 
-    let resource = Resource {
+    let resource = PlannedResource {
         address,
         view: &view,
         selectors,
@@ -116,7 +118,7 @@ fn undoings(
 /// What creating the resource would undo, if it has existed before.
 fn recreation(
     address: &Address,
-    drift: Option<&Movement>,
+    drift: Option<&Diff>,
     known: &[&TrackedFinding],
     baseline: &Value,
     view: &ResourceView<'_>,
@@ -144,7 +146,7 @@ struct Suspect<'a> {
     is_drift: bool,
 }
 
-struct Resource<'a> {
+struct PlannedResource<'a> {
     address: &'a Address,
     view: &'a ResourceView<'a>,
     selectors: &'a Selectors<'a>,
@@ -154,7 +156,7 @@ struct Resource<'a> {
     after: Value,
 }
 
-impl Resource<'_> {
+impl PlannedResource<'_> {
     /// What is remembered, then the plan's own drift, then what the state took in since the last scan.
     fn suspects<'t>(
         &self,
@@ -187,7 +189,8 @@ impl Resource<'_> {
     }
 
     fn undoes(&self, suspect: &Suspect<'_>) -> bool {
-        let (delta, is_known_drift) = (&suspect.delta, suspect.tracked.is_some() && suspect.is_drift);
+        let delta = &suspect.delta;
+        let is_known_drift = suspect.tracked.is_some() && suspect.is_drift;
         let is_recomputed =
             self.view.schema.is_read_only(&delta.path) || self.view.rules.may_be_unknown(&delta.path);
         // A replacement makes every echo unknown, and the siblings put back only theirs.
@@ -203,7 +206,8 @@ impl Resource<'_> {
         let evidence = Evidence::new(delta.clone(), self.comparer.value_at(&self.after, delta));
         // Only a scan knows what other stacks select on.
         let mut known = tracked.iter().flat_map(|tracked| &tracked.grounds.evidence);
-        let is_selected = known.any(|known| known.is_selected && known.delta.path == delta.path)
+        let is_selected = known
+            .any(|known| known.risk == RevertRisk::Selected && known.delta.path == delta.path)
             || rate_selected(self.view, self.address, delta, self.selectors).is_some();
         let rated =
             rate(self.view, delta).severity?.max(if is_selected { Severity::Medium } else { Severity::Low });

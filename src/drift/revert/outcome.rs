@@ -1,18 +1,19 @@
 //! What became of an apply. The engine's word is not taken: an apply can succeed and change nothing.
 
 use super::approval::Answer;
-use crate::drift::judge::{BACK_AT_EXPECTED, EXISTS_AGAIN, Judgement};
+use crate::drift::judge::Judgement;
+use crate::drift::model::closing::ClosedBecause;
 use crate::drift::model::evidence::TrackedFinding;
-use crate::drift::model::finding::{Action, ActionStatus, Finding, Kind};
+use crate::drift::model::finding::{Action, ActionStatus, Finding};
 
 /// Amends a judgement made after the apply, and gives the goal as it now stands. The judge has compared
 /// real with what was expected before the apply, not with the new state. `trouble` is what went wrong
 /// with the apply itself, if anything did.
-pub fn settle(
+pub fn outcome_of(
     judgement: &mut Judgement,
     goal: &TrackedFinding,
     answer: Answer,
-    acceptance: &str,
+    acceptance: &ClosedBecause,
     trouble: Option<&str>,
 ) -> Finding {
     let id = &goal.finding.id;
@@ -22,16 +23,19 @@ pub fn settle(
         };
         if judgement.open[position].is_same_drift(goal) && judgement.open[position].is_wholly_absorbed() {
             let finding = Finding { action: Action::default(), ..judgement.open.remove(position).finding };
-            judgement.closed.push((finding.clone(), acceptance.to_owned()));
+            judgement.closed.push((finding.clone(), acceptance.clone()));
             return finding;
         }
         let reason = trouble.unwrap_or("real has moved again, or the state did not store it");
         return judgement.mark(goal, ActionStatus::Failed, reason.to_owned());
     }
-    let proof = if goal.finding.kind == Kind::Deleted { EXISTS_AGAIN } else { BACK_AT_EXPECTED };
-    match judgement.closed.iter_mut().find(|(closed, because)| closed.id == *id && because == proof) {
+    match judgement.closed.iter_mut().find(|(closed, because)| closed.id == *id && because.is_repair()) {
         Some((finding, _)) => {
-            finding.action = Action { status: ActionStatus::Reverted, reason: trouble.map(str::to_owned) };
+            finding.action = Action {
+                status: ActionStatus::Reverted,
+                reason: trouble.map(str::to_owned),
+                is_postponed: false,
+            };
             finding.clone()
         }
         None => {
@@ -45,7 +49,18 @@ pub fn settle(
 impl Judgement {
     /// Notes what was done about a finding that stays open, and gives it as it now stands.
     pub fn mark(&mut self, goal: &TrackedFinding, status: ActionStatus, reason: String) -> Finding {
-        let action = Action { status, reason: Some(reason) };
+        self.set_action(goal, Action { status, reason: Some(reason), is_postponed: false })
+    }
+
+    /// As [`Judgement::mark`], for a revert that only has to wait for a later scan.
+    pub fn postpone(&mut self, goal: &TrackedFinding, reason: String) {
+        self.set_action(
+            goal,
+            Action { status: ActionStatus::Blocked, reason: Some(reason), is_postponed: true },
+        );
+    }
+
+    fn set_action(&mut self, goal: &TrackedFinding, action: Action) -> Finding {
         match self.open.iter_mut().find(|open| open.finding.id == goal.finding.id) {
             Some(open) => {
                 open.finding.action = action;

@@ -50,15 +50,20 @@ pub fn is_rated_by_user(view: &ResourceView<'_>, delta: &Delta) -> bool {
         .flat_map(|side| leaves(&base, side))
         .map(|(path, _)| path)
         .collect();
-    paths.extend(paths.is_empty().then_some(base));
+    if paths.is_empty() {
+        paths.push(base);
+    }
     paths.iter().all(|path| view.rules.is_rated_by_user(path))
 }
 
 /// The key of the tag or label that a difference is about, if it is about one.
 pub fn tag_key(delta: &Delta) -> Option<&str> {
-    match delta.element {
-        true => delta.subject()["key"].as_str().filter(|_| holds_tags(delta.path.0.last())),
-        false => tag_key_at(&delta.path),
+    if !delta.element {
+        tag_key_at(&delta.path)
+    } else if holds_tags(delta.path.0.last()) {
+        delta.subject()["key"].as_str()
+    } else {
+        None
     }
 }
 
@@ -79,8 +84,10 @@ fn unless_functional(
     key: Option<&str>,
     rating: Rating,
 ) -> Rating {
-    let is_open = |_: &&str| rating.severity == Some(Severity::Low) && !view.rules.is_rated_by_user(path);
-    key.filter(is_open).and_then(|key| view.rules.rate_key(key)).unwrap_or(rating)
+    if rating.severity != Some(Severity::Low) || view.rules.is_rated_by_user(path) {
+        return rating;
+    }
+    key.and_then(|key| view.rules.rate_key(key)).unwrap_or(rating)
 }
 
 pub fn built_in(severity: Severity, rule: &str) -> Rating {
@@ -88,9 +95,10 @@ pub fn built_in(severity: Severity, rule: &str) -> Rating {
 }
 
 pub fn rate_path(view: &ResourceView<'_>, path: &AttributePath) -> Rating {
-    let rating = view.rules.rate(path).unwrap_or_else(|| match view.is_sensitive(path) {
-        true => built_in(Severity::High, "a secret changed"),
-        false => built_in(Severity::Medium, "no rule knows this path"),
-    });
+    let rating = match view.rules.rate(path) {
+        Some(rating) => rating,
+        None if view.is_sensitive(path) => built_in(Severity::High, "a secret changed"),
+        None => built_in(Severity::Medium, "no rule knows this path"),
+    };
     unless_functional(view, path, tag_key_at(path), rating)
 }

@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use super::model::finding::{Severity, UNKNOWN};
 use super::model::path::{AttributePath, Step};
 use super::model::values::{KeyPaths, document, is_empty, walk};
-use super::plan::Movement;
+use super::plan::Diff;
 use super::plan::schema::{Schema, Schemas};
 use super::rules::{ResourceRules, Rules};
 use super::secrets::names::{OF_A_WORKLOAD, names_a_component};
@@ -226,12 +226,12 @@ impl ResourceView<'_> {
         map_keys(path, |key| self.seal_key(key))
     }
 
-    pub fn seal_movement(&self, movement: &mut Movement) {
-        for side in [&mut movement.before, &mut movement.after] {
+    pub fn seal_diff(&self, diff: &mut Diff) {
+        for side in [&mut diff.before, &mut diff.after] {
             *side = self.seal(&AttributePath::default(), side);
         }
-        movement.replace_paths.iter_mut().for_each(|path| *path = self.seal_path(path));
-        movement.sensitive.widen_at(|key| self.seal_key(key) != key);
+        diff.replace_paths.iter_mut().for_each(|path| *path = self.seal_path(path));
+        diff.sensitive.widen_at(|key| self.seal_key(key) != key);
     }
 
     fn seal_key(&self, key: &str) -> String {

@@ -5,6 +5,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{Host, Upload};
+use crate::alert::Trouble;
 use crate::graph::locks::{Access, Purpose};
 use crate::hosted::model::Document;
 use crate::hosted::model::merge::everything;
@@ -15,8 +16,6 @@ use crate::ops::OpError;
 use crate::store::Transaction;
 use crate::store::log::{Entry, EntryKind};
 
-/// The topic of the alert about a run whose locks were taken from it.
-const CUT_SHORT: &str = "apply cut short";
 const LONGEST_LABEL: usize = 200;
 
 /// The body of the engine's LOCK and UNLOCK.
@@ -163,18 +162,18 @@ impl Host {
         transaction.log(&Entry { kind: EntryKind::LockBroken, actor, subject: "", detail }).await?;
         transaction.commit().await?;
         self.resolve_cut_short().await?;
-        self.context.resolve(&self.graph, &super::runs::unstored(&run.id)).await?;
+        self.context.resolve(&self.graph, Trouble::UnstoredRun(&run.id)).await?;
         let detail = format!(
             "{} (token {}) had locked {rows} in {}, and {how}. What it changed may be missing from the state: \
              check for objects that it created before you apply again",
             run.who, run.actor, self.name
         );
-        self.alert(CUT_SHORT, "An apply was cut short", detail).await;
+        self.alert(Trouble::ApplyCutShort, "An apply was cut short", detail).await;
         Ok(())
     }
 
     async fn resolve_cut_short(&self) -> Result<(), OpError> {
-        self.context.resolve(&self.graph, CUT_SHORT).await
+        self.context.resolve(&self.graph, Trouble::ApplyCutShort).await
     }
 
     /// Fails for a run that holds locks in another token's name.

@@ -4,6 +4,7 @@
 use serde_json::json;
 
 use super::{Host, Upload, busy_with};
+use crate::alert::Trouble;
 use crate::graph::locks::{Access, LockSet};
 use crate::hosted::model::Document;
 use crate::hosted::model::merge::Recovery;
@@ -100,11 +101,11 @@ impl Host {
             }
         };
         if base != 0 && upload.lineage != current.lineage {
-            return Err(OpError::Refused(format!("the file has another lineage than {}", self.name)));
+            return Err(OpError::BadInput(format!("the file has another lineage than {}", self.name)));
         }
         let run = lock.unwrap_or_default();
         let id = self.store_kept(transaction, &upload, run, base, FROM_A_FILE).await?;
-        self.context.resolve(&self.graph, &super::runs::unstored(run)).await?;
+        self.context.resolve(&self.graph, Trouble::UnstoredRun(run)).await?;
         Ok(id)
     }
 
@@ -125,7 +126,7 @@ impl Host {
             self.context.actor,
             command.trim_end()
         );
-        self.alert(&topic(id), "A state upload could not be merged", detail.clone()).await;
+        self.alert(Trouble::KeptUpload(id), "A state upload could not be merged", detail.clone()).await;
         Ok(Upload::Kept(detail))
     }
 
@@ -167,7 +168,7 @@ impl Host {
         let detail = json!({ "upload": id, "outcome": outcome });
         transaction.log(&Entry { kind: EntryKind::UploadSettled, actor, subject: "", detail }).await?;
         transaction.commit().await?;
-        self.context.resolve(&self.graph, &topic(id)).await
+        self.context.resolve(&self.graph, Trouble::KeptUpload(id)).await
     }
 
     async fn find_kept(&self, transaction: &mut Transaction, id: i64) -> Result<KeptUpload, OpError> {
@@ -186,8 +187,4 @@ pub(super) fn give_a_lineage(upload: &mut Document, state: &Document) {
         upload.lineage =
             if state.is_empty() { uuid::Uuid::new_v4().to_string() } else { state.lineage.clone() };
     }
-}
-
-fn topic(id: i64) -> String {
-    format!("upload {id}")
 }

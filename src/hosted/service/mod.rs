@@ -13,7 +13,7 @@ use secrecy::ExposeSecret;
 use super::model::Document;
 use super::model::protocol::{self, Status};
 use super::store::Writer;
-use crate::alert::Notice;
+use crate::alert::{Notice, Trouble};
 use crate::config::secret::Secret;
 use crate::drift::model::finding::Severity;
 use crate::graph::address::Address;
@@ -87,8 +87,9 @@ impl Host {
             return Err(OpError::NotFound(format!("no state called {name:?} is hosted; {advice}")));
         };
         let read = |secret: &Secret| {
-            let refuse =
-                |problem: String| OpError::Refused(format!("the key of the hosted state {name}: {problem}"));
+            let refuse = |problem: String| {
+                OpError::BadConfig(format!("the key of the hosted state {name}: {problem}"))
+            };
             let key = secret.read(&context.config.base).map_err(|error| refuse(error.to_string()))?;
             match key.expose_secret().len() {
                 ..SHORTEST_KEY => Err(refuse("it is too short; make one with `openssl rand -hex 32`".into())),
@@ -176,11 +177,11 @@ impl Host {
     }
 
     /// What it tells of is in the log already, so a failure to queue it fails nothing.
-    async fn alert(&self, topic: &str, title: &str, detail: String) {
+    async fn alert(&self, trouble: Trouble<'_>, title: &str, detail: String) {
         tracing::warn!("{}: {detail}", self.graph);
         let namesake = self.context.config.stacks.iter().find(|stack| stack.name == self.name);
         let notice = Notice {
-            key: format!("{}/{topic}", self.graph),
+            key: trouble.key(&self.graph),
             stack: Some(self.name.clone()),
             labels: namesake.map(|stack| stack.labels.clone()).unwrap_or_default(),
             severity: Severity::High,

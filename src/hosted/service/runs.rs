@@ -6,6 +6,7 @@
 use super::http_backend::{LockInfo, label};
 use super::kept_uploads::give_a_lineage;
 use super::{Host, Upload};
+use crate::alert::Trouble;
 use crate::graph::locks::{Access, Purpose, WHOLE_GRAPH};
 use crate::hosted::model::merge::{merge, new_outputs, stale_rows};
 use crate::hosted::model::protocol::{Claim, Ending, Refusal, listed_rows};
@@ -169,7 +170,7 @@ impl Host {
                 run.id,
                 name = self.name
             );
-            self.alert(&unstored(&run.id), "The state could not be stored", detail).await;
+            self.alert(Trouble::UnstoredRun(&run.id), "The state could not be stored", detail).await;
             return Ok(());
         }
         if ending.has_failed && run.is_applying {
@@ -223,11 +224,6 @@ impl Host {
             }
         }
     }
-}
-
-/// The topic of the alert about a run whose last state never arrived.
-pub(super) fn unstored(run: &str) -> String {
-    format!("unstored {run}")
 }
 
 fn writer(run: &Run) -> Writer<'_> {

@@ -214,7 +214,7 @@ async fn prove(
             && open.grounds.evidence.iter().any(overlaps)
     };
     match (judgement.open.iter().find(still_holds), &observation.code.problem) {
-        (_, Some(problem)) => Err(OpError::Failed(problem.clone()).into()),
+        (_, Some(problem)) => Err(OpError::Failed(problem.to_string()).into()),
         (Some(open), _) => {
             Err(OpError::Refused(format!("it would leave a finding of the kind {}", open.finding.kind))
                 .into())

@@ -1,6 +1,7 @@
 //! Accepting a finding whose stack is no longer watched.
 
 use super::preview::Preview;
+use crate::drift::model::closing::ClosedBecause;
 use crate::drift::model::finding::Finding;
 use crate::ops::OpError;
 use crate::ops::context::Context;
@@ -22,10 +23,7 @@ pub(super) async fn accept<Confirming: Future<Output = bool>>(
     if !confirm(preview).await {
         return Ok(None);
     }
-    let mut because = format!("accepted by {actor} after its stack had gone");
-    if let Some(reason) = reason {
-        because = format!("{because}: {reason}");
-    }
+    let because = ClosedBecause::AcceptedWithoutStack { actor: actor.clone(), reason };
     close_finding(context, stack, &finding.id, &because).await?;
     Ok(Some(finding))
 }

@@ -2,10 +2,11 @@
 
 use serde_json::json;
 
+use crate::drift::model::closing::ClosedBecause;
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::model::finding::{ActionStatus, Finding};
 use crate::drift::revert::approval::Answer;
-use crate::drift::revert::outcome::settle;
+use crate::drift::revert::outcome::outcome_of;
 use crate::ops::OpError;
 use crate::ops::intent::Intent;
 use crate::ops::ledger::{Ledger, PendingCommit};
@@ -43,12 +44,9 @@ pub async fn record_outcome(
 ) -> Result<Vec<Finding>, StoreError> {
     let mut outcomes = Vec::new();
     if pending.close_intent(token).await? {
-        let because = match &intent.reason {
-            Some(reason) => format!("accepted by {}: {reason}", intent.actor),
-            None => format!("accepted by {}", intent.actor),
-        };
+        let because = ClosedBecause::Accepted { actor: intent.actor.clone(), reason: intent.reason.clone() };
         for goal in &intent.goals {
-            let finding = settle(&mut pending.judgement, goal, intent.answer, &because, trouble);
+            let finding = outcome_of(&mut pending.judgement, goal, intent.answer, &because, trouble);
             log_outcome(pending, intent, &finding).await?;
             outcomes.push(finding);
         }

@@ -1,23 +1,22 @@
 //! Finding out what happened to an apply that nobody saw through.
 
-use std::collections::BTreeMap;
-
 use chrono::{DateTime, TimeDelta, Utc};
 
 use super::outcome::record_outcome;
 use super::rescue::{rescue_errored_state, rescue_to_deal_with};
+use crate::alert::Trouble;
 use crate::drift::model::finding::{ActionStatus, Severity};
 use crate::drift::revert::approval::Answer;
 use crate::engine::backend::{Holder, LockStatus};
 use crate::graph::address::Address;
 use crate::ops::OpError;
-use crate::ops::deploy_watch::lock_age::LOCK_LEFT;
 use crate::ops::error::Unscrubbed;
 use crate::ops::intent::Intent;
 use crate::ops::ledger::PendingCommit;
 use crate::ops::snapshot::Snapshot;
 use crate::ops::stack::OpenStack;
 use crate::store::StoreError;
+use crate::store::facts::LocksInDoubt;
 use crate::text::listed;
 
 /// An apply takes the lock moments after its intent is recorded. The rest allows for clocks that differ.
@@ -25,9 +24,6 @@ const LOCKED_WITHIN: TimeDelta = TimeDelta::minutes(10);
 
 /// The applies whose driftd died or lost its lease, each with its token.
 pub struct Interrupted(Vec<(i64, Intent)>);
-
-/// By an interrupted apply's token: the state's serial after the interruption.
-type LocksInDoubt = BTreeMap<i64, u64>;
 
 impl Interrupted {
     /// Also rescues the states that they left behind, and alerts on their locks.
@@ -54,14 +50,14 @@ impl Interrupted {
         snapshot: &Snapshot<'_>,
     ) -> Result<Option<String>, Unscrubbed> {
         let (store, name) = (&stack.context.store, &stack.config.name);
-        let earlier: LocksInDoubt = store.memo(name, LOCK_LEFT).await?.unwrap_or_default();
+        let earlier = store.locks_in_doubt(name).await?;
         let tokens = self.0.iter().map(|(token, _)| *token);
         let (in_doubt, released) = review_locks(&earlier, tokens, snapshot.state.serial);
         for token in released {
-            stack.context.resolve(name, &format!("{LOCK_LEFT} {token}")).await?;
+            stack.context.resolve(name, Trouble::LockMayBeLeft(token)).await?;
         }
         if in_doubt != earlier {
-            store.leave_memo(name, LOCK_LEFT, &in_doubt).await?;
+            store.store_locks_in_doubt(name, &in_doubt).await?;
         }
         rescue_to_deal_with(stack, snapshot).await
     }
@@ -118,23 +114,23 @@ async fn name_lock_left(
     token: i64,
     intent: &Intent,
 ) -> Result<Option<String>, OpError> {
-    let (topic, left, advice) = match stack.lock_status().await? {
+    let (trouble, left, advice) = match stack.lock_status().await? {
         LockStatus::Held(holder) if may_hold(&holder, intent.at) => (
-            LOCK_LEFT.to_owned(),
+            Trouble::LockLeft,
             format!("the state is locked by {holder}"),
             format!("If that is this apply, and it is dead or stuck, {}", stack.how_to_release(&holder)),
         ),
         // It can be long until anything shows that this one is over, and the next is no repeat of it.
         LockStatus::Unseen { .. } => (
-            format!("{LOCK_LEFT} {token}"),
+            Trouble::LockMayBeLeft(token),
             "may have left the state locked".to_owned(),
             format!("If deploys now fail on the lock, {}", stack.how_to_release(&Holder::default())),
         ),
-        _ => return stack.context.resolve(&stack.config.name, LOCK_LEFT).await.map(|()| None),
+        _ => return stack.context.resolve(&stack.config.name, Trouble::LockLeft).await.map(|()| None),
     };
     let lines = [format!("{}, and {left}.", describe(intent)), advice];
     let title = "An interrupted apply may have left the state locked".to_owned();
-    stack.context.raise(stack.config, &topic, Severity::High, title, lines.join("\n")).await?;
+    stack.context.raise(stack.config, trouble, Severity::High, title, lines.join("\n")).await?;
     Ok(Some(lines.join(" ")))
 }
 
@@ -157,8 +153,8 @@ mod tests {
             (vec![(1, 6)], vec![], vec![], vec![1]),
             (vec![(1, 6)], vec![2], vec![(2, 7)], vec![1]),
         ] {
-            let found = review_locks(&BTreeMap::from_iter(earlier), interrupted.into_iter(), 7);
-            assert_eq!(found, (BTreeMap::from_iter(in_doubt), released));
+            let found = review_locks(&LocksInDoubt::from_iter(earlier), interrupted.into_iter(), 7);
+            assert_eq!(found, (LocksInDoubt::from_iter(in_doubt), released));
         }
     }
 

@@ -1,30 +1,20 @@
 //! A stack's side of a state that the engine could not store: finding it, and applying nothing more until
 //! a person has dealt with it. Another apply would make the engine refuse to push it.
 
-use std::path::PathBuf;
-
 use secrecy::SecretString;
-use serde::Deserialize;
 
+use crate::alert::Trouble;
 use crate::graph::state::State;
 use crate::ops::context::this_host;
 use crate::ops::error::Unscrubbed;
 use crate::ops::intent::Intent;
-use crate::ops::rescued::{RESCUED, UnstoredState, for_a_shell, record_the_same, unstored_state};
+use crate::ops::rescued::{UnstoredState, for_a_shell, record_the_same, unstored_state};
 use crate::ops::snapshot::Snapshot;
 use crate::ops::stack::OpenStack;
+use crate::store::facts::RescuedFile;
 use crate::store::rescued::RescuedState;
 
-/// The memo by which release 0.1.0 knew of a rescued state, which it kept only as a file.
-#[derive(Deserialize)]
-struct Memo {
-    host: String,
-    file: PathBuf,
-    /// Of the state that the apply began with.
-    serial: u64,
-}
-
-impl Memo {
+impl RescuedFile {
     /// Another machine cannot see the file, and goes by whether the state has been written since.
     fn is_pending(&self, file_exists: bool, host: &str, serial: u64) -> bool {
         file_exists || (self.host != host && serial <= self.serial)
@@ -62,17 +52,17 @@ pub async fn rescue_to_deal_with(
         context.end_rescue(rescued, "found in the backend").await?;
     }
 
-    let Some(memo) = context.store.memo::<Memo>(name, RESCUED).await? else { return Ok(None) };
-    if memo.is_pending(memo.file.exists(), &this_host(), snapshot.state.serial) {
-        let advice = stack.coordination.how_to_store(&stack.root, &for_a_shell(&memo.file));
+    let Some(kept) = context.store.rescued_file(name).await? else { return Ok(None) };
+    if kept.is_pending(kept.file.exists(), &this_host(), snapshot.state.serial) {
+        let advice = stack.coordination.how_to_store(&stack.root, &for_a_shell(&kept.file));
         return Ok(Some(format!(
             "an earlier apply left its state on {}, and nothing more is applied until it is stored. {advice} \
              Then delete that file.",
-            memo.host
+            kept.host
         )));
     }
-    context.resolve(name, RESCUED).await?;
-    context.store.leave_memo(name, RESCUED, &()).await?;
+    context.resolve(name, Trouble::RescuedState).await?;
+    context.store.forget_rescued_file(name).await?;
     Ok(None)
 }
 
@@ -97,9 +87,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn under_a_memo_another_machine_waits_for_a_write_and_the_files_own_for_its_removal() {
-        let memo = Memo { host: "one".into(), file: PathBuf::new(), serial: 7 };
-        assert!(memo.is_pending(true, "one", 8) && !memo.is_pending(false, "one", 7));
-        assert!(memo.is_pending(false, "two", 7) && !memo.is_pending(false, "two", 8));
+    fn for_a_file_another_machine_waits_for_a_write_and_the_files_own_for_its_removal() {
+        let kept = RescuedFile { host: "one".into(), file: "old.tfstate".into(), serial: 7 };
+        assert!(kept.is_pending(true, "one", 8) && !kept.is_pending(false, "one", 7));
+        assert!(kept.is_pending(false, "two", 7) && !kept.is_pending(false, "two", 8));
     }
 }

@@ -101,7 +101,7 @@ impl Context {
         let mut names: BTreeSet<String> = listed.map(|root| format!("{}@*", root.name)).collect();
         names.extend(entry.discovery.iter().map(|_| entry.name.clone()));
         for name in names.iter().filter(|name| stacks.iter().all(|stack| stack.name != **name)) {
-            if let Err(error) = crate::ops::self_check::forget(self, name).await {
+            if let Err(error) = self.resolve_scan_troubles(name).await {
                 tracing::warn!("{name}: cannot end its alerts: {error}");
             }
         }

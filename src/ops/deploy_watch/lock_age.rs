@@ -4,24 +4,13 @@
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use serde::{Deserialize, Serialize};
 
+use crate::alert::Trouble;
 use crate::drift::model::finding::Severity;
 use crate::engine::backend::{Holder, LockStatus};
 use crate::ops::OpError;
 use crate::ops::stack::OpenStack;
-
-const MEMO: &str = "backend lock";
-const TOPIC: &str = "stale lock";
-/// The topic of the alert about an interrupted apply's lock.
-pub const LOCK_LEFT: &str = "lock left behind";
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-struct SeenLock {
-    /// All that tells this lock from the next one.
-    lock: String,
-    first_seen: DateTime<Utc>,
-}
+use crate::store::facts::SeenLock;
 
 impl SeenLock {
     fn of(holder: &Holder, earlier: Option<&SeenLock>, now: DateTime<Utc>) -> SeenLock {
@@ -46,15 +35,15 @@ pub(super) async fn age_lock(stack: &OpenStack<'_>, status: &LockStatus) -> Resu
         LockStatus::Unseen { .. } => return Ok(None),
     };
     let (context, name) = (stack.context, &stack.config.name);
-    let earlier: Option<SeenLock> = context.store.memo(name, MEMO).await?.flatten();
+    let earlier = context.store.seen_lock(name).await?;
     let now = context.store.now().await?;
     let seen = holder.map(|holder| SeenLock::of(holder, earlier.as_ref(), now));
     if seen != earlier {
         if earlier.is_some() {
-            context.resolve(name, TOPIC).await?;
-            context.resolve(name, LOCK_LEFT).await?;
+            context.resolve(name, Trouble::StaleLock).await?;
+            context.resolve(name, Trouble::LockLeft).await?;
         }
-        context.store.leave_memo(name, MEMO, &seen).await?;
+        context.store.store_seen_lock(name, seen.as_ref()).await?;
     }
 
     let is_stale =
@@ -67,7 +56,7 @@ pub(super) async fn age_lock(stack: &OpenStack<'_>, status: &LockStatus) -> Resu
         format!("If that run is dead or stuck, {}", stack.how_to_release(holder)),
     ];
     let title = format!("The state has been locked for over {limit}");
-    context.raise(stack.config, TOPIC, Severity::High, title, lines.join("\n")).await?;
+    context.raise(stack.config, Trouble::StaleLock, Severity::High, title, lines.join("\n")).await?;
     Ok(Some(lines.join(" ")))
 }
 

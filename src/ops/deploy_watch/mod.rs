@@ -12,9 +12,10 @@ use super::stack::OpenStack;
 use super::stack::coordination::Disturbance;
 use crate::engine::backend::LockStatus;
 use crate::graph::address::Address;
+use crate::store::caches::Cache;
 
 /// The memo of what was last said about a lock that cannot be relied on.
-const SAID: &str = "said of the lock";
+const LOCK_NOTE: Cache<String> = Cache::named("said of the lock");
 
 /// What the backend's lock said when it was last checked. There is none while a deploy is known to hold it.
 #[derive(Debug, PartialEq)]
@@ -93,10 +94,10 @@ impl DeployWatch {
             Some(LockDoubt::Blind(why)) => why,
             None => return Ok(None),
         };
-        if store.memo::<String>(name, SAID).await?.as_ref() == Some(why) {
+        if store.cached(name, LOCK_NOTE).await?.as_ref() == Some(why) {
             return Ok(if has_drift { self.caveat() } else { None });
         }
-        store.leave_memo(name, SAID, why).await?;
+        store.cache(name, LOCK_NOTE, why).await?;
         let note = format!(
             "{why}; a deploy may be running unnoticed, so new drift gets a second look after {}",
             humantime::format_duration(stack.config.settle_time)

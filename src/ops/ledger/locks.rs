@@ -34,7 +34,7 @@ pub async fn lock_for_reading(
     let granted = transaction.lock(&stack.context.claimant(Purpose::Scan), &wanted).await?;
     let token = granted.map_err(|_| OpError::Busy("another run has locked these resources".into()))?;
     transaction.commit().await?;
-    Ok(Some(store.keep(token)))
+    Ok(Some(store.keep_renewing(token)))
 }
 
 /// Write locks on the goals and read locks on what they depend on. It stops new scans of them, and
@@ -61,7 +61,7 @@ pub async fn lock_for_writing(
         OpError::Busy(held.first().map(describe).unwrap_or_default())
     })?;
     transaction.commit().await?;
-    let (lease, deadline) = (context.store.keep(token), Instant::now() + stack.config.timeout);
+    let (lease, deadline) = (context.store.keep_renewing(token), Instant::now() + stack.config.timeout);
     loop {
         let held = context.store.begin(name).await?.held_locks(false).await?;
         let Some(reader) = wanted.clashes(&held).into_iter().find(|lock| lock.token != token) else {

@@ -123,7 +123,7 @@ impl<'a> Ledger<'a> {
 impl PendingCommit<'_> {
     /// Fails if the lease has run out.
     pub async fn fence(&mut self, lease: &Lease) -> Result<(), StoreError> {
-        self.transaction.fence(lease.token).await.map(drop)
+        self.transaction.fence(lease.token).await
     }
 
     /// Whether another run has written findings since the snapshot.

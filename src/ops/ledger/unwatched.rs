@@ -5,11 +5,17 @@ use std::collections::BTreeSet;
 use super::commit_with_alerts;
 use crate::alert::ScanEvents;
 use crate::drift::judge::Judgement;
+use crate::drift::model::closing::ClosedBecause;
 use crate::drift::model::finding::Finding;
 use crate::ops::OpError;
 use crate::ops::context::Context;
 
-pub async fn close_finding(context: &Context, stack: &str, id: &str, because: &str) -> Result<(), OpError> {
+pub async fn close_finding(
+    context: &Context,
+    stack: &str,
+    id: &str,
+    because: &ClosedBecause,
+) -> Result<(), OpError> {
     let Context { store, config, actor, .. } = context;
     let now = store.now().await?;
     let mut transaction = store.begin(stack).await?;
@@ -17,7 +23,7 @@ pub async fn close_finding(context: &Context, stack: &str, id: &str, because: &s
     let mut judgement = Judgement::default();
     for tracked in &earlier {
         if tracked.finding.id == id {
-            judgement.closed.push((tracked.finding.clone(), because.to_owned()));
+            judgement.closed.push((tracked.finding.clone(), because.clone()));
         } else {
             judgement.open.push(tracked.clone());
         }

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use crate::engine::diagnostics::{Diagnostic, Failure};
-use crate::ops::schedule::timetable::is_throttling;
+use crate::engine::throttling::is_throttling;
 use crate::ops::snapshot::Snapshot;
 
 /// After so many batches, those that still fail are reported whole.

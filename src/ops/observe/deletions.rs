@@ -20,8 +20,9 @@ use crate::graph::targets::targets;
 use crate::ops::snapshot::Snapshot;
 use crate::ops::stack::OpenStack;
 use crate::store::StoreError;
+use crate::store::caches::Cache;
 
-const MEMO: &str = "deletions";
+const DELETIONS: Cache<BTreeMap<String, ConfirmedDeletion>> = Cache::named("deletions");
 /// An object can come back unseen, behind a read that is denied by then.
 const CACHED_FOR: TimeDelta = TimeDelta::hours(1);
 
@@ -172,7 +173,7 @@ async fn cache_deletions(
         let is_explained = absences.get(*address) == Some(&Absence::Confirmed);
         cached.insert(digest_of(stack, missing), ConfirmedDeletion { at: now, is_explained });
     }
-    stack.context.store.leave_memo(&stack.config.name, MEMO, &cached).await
+    stack.context.store.cache(&stack.config.name, DELETIONS, &cached).await
 }
 
 /// With the database's time.
@@ -181,7 +182,7 @@ async fn cached_deletions(
 ) -> Result<(BTreeMap<String, ConfirmedDeletion>, DateTime<Utc>), StoreError> {
     let store = &stack.context.store;
     let mut cached: BTreeMap<String, ConfirmedDeletion> =
-        store.memo(&stack.config.name, MEMO).await?.unwrap_or_default();
+        store.cached(&stack.config.name, DELETIONS).await?.unwrap_or_default();
     let now = store.now().await?;
     cached.retain(|_, cached| now - cached.at < CACHED_FOR);
     Ok((cached, now))

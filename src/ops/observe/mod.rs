@@ -22,7 +22,7 @@ use super::error::Unscrubbed;
 use super::snapshot::Snapshot;
 use super::stack::OpenStack;
 use crate::drift::estate::survey::Neighbours;
-use crate::drift::judge::{JudgeInput, Judgement, Memory, ProbeResult, judge};
+use crate::drift::judge::{JudgeInput, Judgement, Memory, ProbeResult, judge, needs};
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::plan::Plan;
 use crate::graph::address::Address;
@@ -65,13 +65,13 @@ pub async fn observe(
         refresh(stack, snapshot, &scope, &mut probed).await?;
     }
     if let Some(unseen) = scope.iter().find(|address| !probed.seen.contains_key(address)) {
-        return Err(OpError::Failed(not_in_the_plan(unseen)).into());
+        return Err(not_in_the_plan(unseen).into());
     }
     let (observation, judged) = explain(stack, snapshot, probed, scope, None, began).await?;
     Ok((Observation { unstored, ..observation }, judged))
 }
 
-/// Runs the further plans that `probed` calls for, and only those. `normal_plan` is one of the drifted
+/// Fetches what the judge needs beyond `probed`, and only that, and then judges once. `normal_plan` is one of the drifted
 /// resources, if that is at hand.
 pub async fn explain(
     stack: &mut OpenStack<'_>,
@@ -96,22 +96,23 @@ pub async fn explain(
     let (store, name) = (&stack.context.store, &snapshot.primary.name);
     let revision = store.revision(name).await?;
     let (memory, now) = (store.memory(name).await?, store.now().await?);
-    let mut judgement = observation.judge_against(stack, snapshot, &memory, now);
-    let drifted = judgement.drifted.clone();
+    let ask = |observation: &Observation, stack: &OpenStack<'_>| {
+        compute(|| needs(&observation.judge_input(stack, snapshot, now), &memory))
+    };
+    let mut needed = ask(&observation, stack);
+    let drifted = needed.drifted.clone();
     if !drifted.is_empty() && observation.add_neighbours(stack, snapshot, &drifted, Occasion::Rescan).await? {
-        judgement = observation.judge_against(stack, snapshot, &memory, now);
+        needed = ask(&observation, stack);
     }
-    let occasion = if judgement.has_new_echo { Occasion::NewEcho } else { Occasion::NewDrift };
-    if judgement.has_news_for(&memory)
-        && observation.add_neighbours(stack, snapshot, &drifted, occasion).await?
-    {
-        judgement = observation.judge_against(stack, snapshot, &memory, now);
+    let occasion = if needed.has_new_echo { Occasion::NewEcho } else { Occasion::NewDrift };
+    if needed.has_new_drift && observation.add_neighbours(stack, snapshot, &drifted, occasion).await? {
+        needed = ask(&observation, stack);
     }
-    if observation.normal_plan.is_none() && !judgement.unexplained.is_empty() {
+    if observation.normal_plan.is_none() && !needed.normal_plan.is_empty() {
         observation.normal_plan =
-            normal_plan::normal_plan(stack, snapshot, &judgement.unexplained, &observation.probed).await?;
-        judgement = observation.judge_against(stack, snapshot, &memory, now);
+            normal_plan::normal_plan(stack, snapshot, &needed.normal_plan, &observation.probed).await?;
     }
+    let judgement = observation.judge_against(stack, snapshot, &memory, now);
     Ok((observation, Judged { judgement, recorded: memory.findings, revision }))
 }
 
@@ -154,7 +155,21 @@ impl Observation {
         memory: &Memory,
         now: DateTime<Utc>,
     ) -> Judgement {
-        let input = JudgeInput {
+        let mut judgement = compute(|| judge(&self.judge_input(stack, snapshot, now), memory));
+        // The judge derives IDs from the name that it is given, and those outlast a rename.
+        for open in &mut judgement.open {
+            open.finding.stack.clone_from(&snapshot.primary.name);
+        }
+        judgement
+    }
+
+    fn judge_input<'a>(
+        &'a self,
+        stack: &'a OpenStack<'_>,
+        snapshot: &'a Snapshot<'_>,
+        now: DateTime<Utc>,
+    ) -> JudgeInput<'a> {
+        JudgeInput {
             stack: &snapshot.primary.id_seed,
             state: &snapshot.state,
             partition: &snapshot.partition,
@@ -168,12 +183,6 @@ impl Observation {
             versions: &self.code.versions,
             knowledge: &stack.knowledge,
             now,
-        };
-        let mut judgement = compute(|| judge(&input, memory));
-        // The judge derives IDs from the name that it is given, and those outlast a rename.
-        for open in &mut judgement.open {
-            open.finding.stack.clone_from(&snapshot.primary.name);
         }
-        judgement
     }
 }

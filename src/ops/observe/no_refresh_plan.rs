@@ -13,8 +13,9 @@ use crate::ops::OpError;
 use crate::ops::error::Unscrubbed;
 use crate::ops::snapshot::Snapshot;
 use crate::ops::stack::OpenStack;
+use crate::store::caches::Cache;
 
-const MEMO: &str = "code plan";
+const CODE_PLAN: Cache<CachedCode> = Cache::named("code plan");
 /// Code can read what no fingerprint covers, such as a file in another folder.
 const CACHED_FOR: TimeDelta = TimeDelta::hours(6);
 
@@ -30,7 +31,7 @@ pub struct PlannedCode {
     pub plan: CodePlan,
     pub versions: ProviderVersions,
     /// Why the code could be planned only in part or not at all.
-    pub problem: Option<String>,
+    pub problem: Option<OpError>,
 }
 
 pub(super) async fn plan_code(
@@ -40,7 +41,7 @@ pub(super) async fn plan_code(
 ) -> Result<PlannedCode, Unscrubbed> {
     let (store, key) = (&stack.context.store, &stack.context.key);
     let made_for = key.digest(&code_and_state(stack, snapshot));
-    let (cached, now) = (store.memo::<CachedCode>(&stack.config.name, MEMO).await?, store.now().await?);
+    let (cached, now) = (store.cached(&stack.config.name, CODE_PLAN).await?, store.now().await?);
     let cached = cached
         .filter(|cached| cached.made_for == made_for && now - cached.made_at < CACHED_FOR)
         .map(|cached| cached.plan);
@@ -64,7 +65,11 @@ pub(super) async fn plan_code(
             Err(EngineError::Failed(failure)) => {
                 let versions = stack.learn_providers(&snapshot.state, std::iter::empty()).await?;
                 let plan = CodePlan::unknown(stack.root.declarations(None)?);
-                return Ok(PlannedCode { plan, versions, problem: Some(stack.safe_text(&failure)) });
+                return Ok(PlannedCode {
+                    plan,
+                    versions,
+                    problem: Some(stack.scrub(EngineError::Failed(failure))),
+                });
             }
             outcome => outcome?,
         };
@@ -75,10 +80,14 @@ pub(super) async fn plan_code(
     let plan =
         CodePlan::new(saved.as_ref(), declarations, &snapshot.state, earlier.as_ref(), &stack.knowledge);
     if let Some(failure) = saved.failure().filter(|failure| !failure.is_only_prevent_destroy()) {
-        return Ok(PlannedCode { plan, versions, problem: Some(stack.safe_text(failure)) });
+        return Ok(PlannedCode {
+            plan,
+            versions,
+            problem: Some(stack.scrub(EngineError::Failed(failure.clone()))),
+        });
     }
     let cached = CachedCode { made_for, made_at: now, plan };
-    store.leave_memo(&stack.config.name, MEMO, &cached).await?;
+    store.cache(&stack.config.name, CODE_PLAN, &cached).await?;
     Ok(PlannedCode { plan: cached.plan, versions, problem: None })
 }
 
@@ -90,7 +99,7 @@ pub async fn primarys_code(
     if !snapshot.primary.has_the_say {
         return Ok(None);
     }
-    Ok(stack.context.store.memo::<CachedCode>(&snapshot.primary.name, MEMO).await?.map(|cached| cached.plan))
+    Ok(stack.context.store.cached(&snapshot.primary.name, CODE_PLAN).await?.map(|cached| cached.plan))
 }
 
 /// Changes with the code, the variables, the engine and the state. Only its keyed digest may be stored.

@@ -15,9 +15,10 @@ use crate::graph::address::Address;
 use crate::ops::error::Unscrubbed;
 use crate::ops::snapshot::Snapshot;
 use crate::ops::stack::OpenStack;
+use crate::store::caches::Cache;
 use crate::text::count;
 
-const MEMO: &str = "corrections";
+const NORMAL_PLANS: Cache<Vec<CachedPlan>> = Cache::named("corrections");
 /// Code can read what no fingerprint covers, and a provider can ask the cloud while it plans.
 const CACHED_FOR: TimeDelta = TimeDelta::hours(1);
 /// Subgraphs that are on different schedules each have their own drift to explain.
@@ -45,7 +46,7 @@ pub(super) async fn normal_plan(
         premises.text()
     ));
     let now = store.now().await?;
-    let mut cached: Vec<CachedPlan> = store.memo(name, MEMO).await?.unwrap_or_default();
+    let mut cached: Vec<CachedPlan> = store.cached(name, NORMAL_PLANS).await?.unwrap_or_default();
     cached.retain(|cached| now - cached.made_at < CACHED_FOR);
     let earlier = cached.iter().find(|cached| cached.made_for == made_for);
     if let Some(plan) = earlier.and_then(|cached| cached.normal_plan.open(&premises, &stack.knowledge)) {
@@ -68,7 +69,7 @@ pub(super) async fn normal_plan(
         cached.retain(|cached| cached.made_for != made_for);
         cached.insert(0, CachedPlan { made_for, made_at: now, normal_plan });
         cached.truncate(MOST_CACHED);
-        store.leave_memo(name, MEMO, &cached).await?;
+        store.cache(name, NORMAL_PLANS, &cached).await?;
     }
     Ok(Some(plan))
 }

@@ -1,6 +1,6 @@
 //! State against real, for the subgraphs that are due.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::batches::{Batches, Blame};
 use super::deletions::confirm_probed_deletions;
@@ -9,6 +9,7 @@ use crate::engine::EngineError;
 use crate::engine::diagnostics::Diagnostic;
 use crate::engine::plan::{Partial, PlanMode};
 use crate::graph::address::Address;
+use crate::ops::OpError;
 use crate::ops::snapshot::Snapshot;
 use crate::ops::stack::OpenStack;
 use crate::text::count;
@@ -21,9 +22,9 @@ pub async fn probe(
     stack: &mut OpenStack<'_>,
     snapshot: &Snapshot<'_>,
     subgraphs: Vec<String>,
-) -> Result<(ProbeResult, BTreeMap<String, String>), EngineError> {
+) -> Result<(ProbeResult, Vec<(Vec<String>, OpError)>), EngineError> {
     let mut probed = ProbeResult::default();
-    let mut failed = BTreeMap::new();
+    let mut failed = Vec::new();
     let mut batches = Batches::of(subgraphs);
     while let Some(batch) = batches.next_batch() {
         let members = snapshot.members_of(&batch);
@@ -36,7 +37,7 @@ pub async fn probe(
             Ok(unseen) => {
                 for address in unseen.iter().filter(|address| members.contains(address)) {
                     if let Some(subgraph) = snapshot.partition.subgraph_of.get(address) {
-                        failed.insert(subgraph.clone(), not_in_the_plan(address));
+                        failed.push((vec![subgraph.clone()], not_in_the_plan(address)));
                     }
                 }
             }
@@ -52,14 +53,13 @@ pub async fn probe(
         }
     }
     for (subgraphs, failure) in batches.failed {
-        let cause = stack.safe_text(&failure);
-        failed.extend(subgraphs.into_iter().map(|name| (name, cause.clone())));
+        failed.push((subgraphs, stack.scrub(EngineError::Failed(failure))));
     }
     Ok((probed, failed))
 }
 
-pub fn not_in_the_plan(address: &Address) -> String {
-    format!("the plan says nothing about {address}")
+pub fn not_in_the_plan(address: &Address) -> OpError {
+    OpError::Failed(format!("the plan says nothing about {address}"))
 }
 
 /// Refreshes `members` into `probed`, and returns those that the plan left out.

@@ -1,9 +1,10 @@
 //! Which of a scan's findings are reverted with nobody watching. Each of the others gets its reason.
 
+use crate::alert::Trouble;
 use crate::drift::judge::Judgement;
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::model::finding::{ActionStatus, Finding, Kind, Severity};
-use crate::drift::revert::policy::{CAPPED, Circumstances, Decision, is_eligible};
+use crate::drift::revert::policy::{Circumstances, Decision, is_eligible};
 use crate::graph::targets::MOST_BYTES;
 use crate::ops::OpError;
 use crate::ops::deploy_watch::DeployWatch;
@@ -40,7 +41,9 @@ pub async fn choose_reverts(
     });
     let mut candidates: Vec<TrackedFinding> = candidates.cloned().collect();
     // Under a cap, those that were tried and refused must not keep the others waiting for ever.
-    candidates.sort_by_key(|tracked| was_refused(tracked.finding.action.reason.as_deref()));
+    candidates.sort_by_key(|tracked| {
+        tracked.finding.action.reason.is_some() && !tracked.finding.action.is_postponed
+    });
     let (mut goals, mut contested) = (Vec::new(), Vec::new());
     let primarys_code = primarys_code(stack, snapshot).await?;
     for tracked in candidates {
@@ -53,13 +56,14 @@ pub async fn choose_reverts(
         match policy.decide(&tracked, &around, recent, goals.len()) {
             // A revert's targets must be exact, so what does not fit on one command line waits.
             Decision::Revert if !goals.is_empty() && length(&goals) + length([&tracked]) > MOST_BYTES => {
-                pending.judgement.mark(&tracked, ActionStatus::Blocked, NO_ROOM.to_owned());
+                pending.judgement.postpone(&tracked, NO_ROOM.to_owned());
             }
             Decision::Revert => {
                 pending.awaiting_revert.insert(tracked.finding.id.clone());
                 goals.push(tracked);
             }
             Decision::Blocked(reason) => _ = pending.judgement.mark(&tracked, ActionStatus::Blocked, reason),
+            Decision::Postponed(reason) => pending.judgement.postpone(&tracked, reason),
             Decision::Contested(reason) => {
                 contested.push(pending.judgement.mark(&tracked, ActionStatus::Blocked, reason))
             }
@@ -74,15 +78,17 @@ pub async fn announce_contested(
     contested: Vec<Finding>,
     judgement: &Judgement,
 ) -> Result<(), OpError> {
-    let topic = |finding: &Finding| format!("contested {}", finding.id);
     for finding in contested {
         let title = format!("driftd has stopped reverting {}", finding.address);
         let detail = finding.action.reason.clone().unwrap_or_default();
-        stack.context.raise(stack.config, &topic(&finding), Severity::High, title, detail).await?;
+        stack
+            .context
+            .raise(stack.config, Trouble::Contested(&finding.id), Severity::High, title, detail)
+            .await?;
     }
     for (finding, _) in &judgement.closed {
         if finding.action.status == ActionStatus::Blocked {
-            stack.context.resolve(&stack.config.name, &topic(finding)).await?;
+            stack.context.resolve(&stack.config.name, Trouble::Contested(&finding.id)).await?;
         }
     }
     Ok(())
@@ -96,23 +102,6 @@ fn obstacle_in_the_code(judgement: &Judgement, observation: &Observation) -> Opt
     observation.code.problem.as_ref().map(|_| "the code cannot be planned; repair it first".to_owned())
 }
 
-/// Going by the reason that an earlier scan left. One that only had to wait for its turn was not.
-fn was_refused(reason: Option<&str>) -> bool {
-    reason.is_some_and(|reason| reason != NO_ROOM && !reason.starts_with(CAPPED))
-}
-
 fn length<'a>(goals: impl IntoIterator<Item = &'a TrackedFinding>) -> usize {
     goals.into_iter().map(|goal| goal.finding.address.to_string().len()).sum()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_revert_that_only_had_to_wait_goes_before_one_that_was_refused() {
-        let capped = "this scan has reached its cap of 20 reverts (max_per_scan)";
-        assert_eq!([None, Some(capped), Some(NO_ROOM)].map(was_refused), [false; 3]);
-        assert!(was_refused(Some("the plan would replace t.a")));
-    }
 }

@@ -93,15 +93,14 @@ impl<'a> Pass<'_, 'a> {
         snapshot: &Snapshot<'_>,
         watch: &mut DeployWatch,
     ) -> Result<Option<(ProbeResult, BTreeSet<Address>)>, Unscrubbed> {
-        let outcomes = &mut self.draft.outcomes;
-        let (probed, failed) = probe(self.stack, snapshot, outcomes.undecided()).await?;
+        let (probed, failed) = probe(self.stack, snapshot, self.draft.outcomes.undecided()).await?;
         if !failed.is_empty() {
             watch.blame_a_deploy(self.stack, snapshot).await?;
         }
-        for (name, cause) in failed {
-            outcomes.end(&name, Status::Error, cause);
+        for (subgraphs, error) in failed {
+            self.draft.fail_subgraphs(&subgraphs, &error);
         }
-        let scope = snapshot.members_of(outcomes.undecided());
+        let scope = snapshot.members_of(self.draft.outcomes.undecided());
         Ok(if scope.is_empty() { None } else { Some((probed, scope)) })
     }
 
@@ -144,11 +143,13 @@ impl<'a> Pass<'_, 'a> {
 
         let has_drift = judgement.open.iter().any(|tracked| tracked.finding.is_open_drift());
         report.notes.extend(watch.note(stack, has_drift).await?);
-        report.error = observation.code.problem;
         report.noise_count = judgement.noise.len();
         announce_contested(stack, chosen.contested, &judgement).await?;
         if self.request.list_noise {
             report.noise = judgement.noise;
+        }
+        if let Some(problem) = &observation.code.problem {
+            self.draft.fail(problem);
         }
         self.resolve_disputes(snapshot, watch, lease, disputed).await?;
         self.draft.outcomes.end_the_rest(Status::Clean, None);

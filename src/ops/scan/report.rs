@@ -17,6 +17,18 @@ pub struct DraftReport {
 }
 
 impl DraftReport {
+    pub fn fail(&mut self, error: &OpError) {
+        self.report.error = Some(error.to_string());
+        self.report.was_throttled |= matches!(error, OpError::Throttled(_));
+    }
+
+    pub fn fail_subgraphs(&mut self, subgraphs: &[String], error: &OpError) {
+        for name in subgraphs {
+            self.outcomes.end(name, Status::Error, error.to_string());
+        }
+        self.report.was_throttled |= matches!(error, OpError::Throttled(_));
+    }
+
     /// Completes the report, and stores the scan's outcome.
     pub async fn finish(
         &mut self,
@@ -24,18 +36,18 @@ impl DraftReport {
         selection: &Selection,
         ending: Result<(), OpError>,
     ) -> Result<(), OpError> {
-        let DraftReport { report, outcomes, undeployed } = self;
         let is_usage_error = matches!(ending, Err(OpError::NotFound(_)));
         // What a stop cut short stays due, for the next process or another replica.
         let was_stopped = ending.is_err() && context.runner.stop.is_cancelled();
         let (status, cause) = match ending {
             Err(OpError::Busy(cause)) => (Status::Deferred, cause),
             Err(error) => {
-                report.error = Some(error.to_string());
+                self.fail(&error);
                 (Status::Error, error.to_string())
             }
             Ok(()) => (Status::Error, "it was not probed".to_owned()),
         };
+        let DraftReport { report, outcomes, undeployed } = self;
         let known = context.store.scan_status(&report.name).await?.subgraphs;
         if outcomes.by_subgraph.is_empty() && !is_usage_error {
             *outcomes =
@@ -57,14 +69,14 @@ impl DraftReport {
         };
         let open = findings_as_seen_by(context, &report.name, undeployed.take()).await?;
         report.findings.extend(open.into_iter().filter(is_asked));
-        report.settle();
+        report.derive_statuses();
         if outcomes.by_subgraph.is_empty() && status == Status::Deferred {
             report.status = status;
             report.notes.push(cause);
         }
         if !is_usage_error && !was_stopped {
             // That a scan failed is recorded even when its lease has run out.
-            let mut transaction = context.store.begin_out_of_turn(&report.name).await?;
+            let mut transaction = context.store.begin_unfenced(&report.name).await?;
             transaction.store_outcome(report).await?;
             transaction.commit().await?;
         }

@@ -11,7 +11,6 @@ use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::model::finding::Finding;
 use crate::engine::EngineError;
 use crate::graph::address::Address;
-use crate::ops::OpError;
 use crate::ops::deploy_watch::{DeployWatch, disturbance_since};
 use crate::ops::error::Unscrubbed;
 use crate::ops::observe::probe::{not_in_the_plan, refresh};
@@ -90,7 +89,7 @@ async fn wait_and_probe_again(
 
     let mut again = ProbeResult::default();
     if let Some(unseen) = refresh(stack, snapshot, suspects, &mut again).await?.first() {
-        return Err(OpError::Failed(not_in_the_plan(unseen)).into());
+        return Err(not_in_the_plan(unseen).into());
     }
     let moving =
         suspects.iter().find(|address| observation.probed.differs_from(&again, address, &stack.knowledge));

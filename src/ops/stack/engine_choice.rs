@@ -7,12 +7,13 @@ use crate::engine::hcl::Dialect;
 use crate::ops::OpError;
 use crate::ops::context::Context;
 use crate::ops::error::Unscrubbed;
+use crate::store::caches::Cache;
 
-const MEMO: &str = "written by Terraform";
+const IS_TERRAFORM: Cache<Option<bool>> = Cache::named("written by Terraform");
 
 impl Context {
     pub(super) async fn remembered_engine(&self, stack: &Stack) -> Result<Option<Dialect>, OpError> {
-        let is_terraform: Option<bool> = self.store.memo(&stack.name, MEMO).await?;
+        let is_terraform = self.store.cached(&stack.name, IS_TERRAFORM).await?.flatten();
         Ok(is_terraform.map(|it_is| if it_is { Dialect::Terraform } else { Dialect::OpenTofu }))
     }
 
@@ -22,7 +23,7 @@ impl Context {
         engine: Option<Dialect>,
     ) -> Result<(), OpError> {
         let is_terraform = engine.map(|engine| engine == Dialect::Terraform);
-        Ok(self.store.leave_memo(&stack.name, MEMO, &is_terraform).await?)
+        Ok(self.store.cache(&stack.name, IS_TERRAFORM, &is_terraform).await?)
     }
 
     /// For opening a root or its state. The team may have moved to what only the other engine can read,

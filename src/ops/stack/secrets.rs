@@ -9,7 +9,6 @@ use serde_json::{Value, json};
 
 use super::OpenStack;
 use crate::drift::plan::Plan;
-use crate::drift::secrets::record::SecretRecord;
 use crate::drift::secrets::upstream::{Upstream, is_upstream, sources_in};
 use crate::drift::view::Knowledge;
 use crate::graph::address::Address;
@@ -18,8 +17,6 @@ use crate::ops::OpError;
 use crate::ops::blocking::compute;
 use crate::ops::context::Context;
 
-/// The memo that holds a stack's [`SecretRecord`].
-pub(crate) const RECORD: &str = "secrets";
 /// An output can be marked sensitive without changing its value.
 const UPSTREAM_KEPT_FOR: TimeDelta = TimeDelta::hours(1);
 /// How many states are followed beyond the one that a stack reads. States can read each other.
@@ -29,7 +26,7 @@ impl Context {
     /// What is known of a stack before its state is read.
     pub(crate) async fn knowledge_of(&self, stack: &str) -> Result<Knowledge<'_>, OpError> {
         let mut knowledge = Knowledge::new(&self.config.rules, &self.key);
-        knowledge.record = self.store.memo(stack, RECORD).await?.unwrap_or_default();
+        knowledge.record = self.store.secret_record(stack).await?;
         Ok(knowledge)
     }
 }
@@ -98,7 +95,7 @@ impl OpenStack<'_> {
     /// A path that was secret under one name of the state is secret under all.
     pub(crate) async fn learn_secrets_of(&mut self, other_names: &[String]) -> Result<(), OpError> {
         for other in other_names {
-            self.knowledge.record.take_in(self.context.store.memo(other, RECORD).await?.unwrap_or_default());
+            self.knowledge.record.take_in(self.context.store.secret_record(other).await?);
         }
         Ok(())
     }
@@ -110,13 +107,13 @@ impl OpenStack<'_> {
         other_names: &[String],
     ) -> Result<(), OpError> {
         let (store, name) = (&self.context.store, &self.config.name);
-        let stored: SecretRecord = store.memo(name, RECORD).await?.unwrap_or_default();
+        let stored = store.secret_record(name).await?;
         if std::mem::take(&mut self.knowledge.record.awaits_resealing) {
             self.knowledge.review_inherited_paths(state);
             self.context.reseal_stack(name, &self.knowledge).await?;
             for other in other_names {
                 self.context.reseal_stack(other, &self.knowledge).await?;
-                store.leave_memo(other, RECORD, &self.knowledge.record).await?;
+                store.store_secret_record(other, &self.knowledge.record).await?;
             }
         } else {
             self.knowledge.record.include(&stored);
@@ -129,7 +126,7 @@ impl OpenStack<'_> {
             }
         }
         if self.knowledge.record != stored {
-            store.leave_memo(name, RECORD, &self.knowledge.record).await?;
+            store.store_secret_record(name, &self.knowledge.record).await?;
         }
         Ok(())
     }

@@ -206,7 +206,7 @@ async fn known_or_all<'a>(context: &Context, stack: Option<&'a str>) -> Result<&
 pub(super) fn page_size(asked: Option<usize>) -> Result<usize, OpError> {
     match asked.unwrap_or(USUAL_PAGE) {
         size @ 1..=LONGEST_PAGE => Ok(size),
-        size => Err(OpError::Refused(format!("`limit` is {size}; ask for 1 to {LONGEST_PAGE}"))),
+        size => Err(OpError::BadInput(format!("`limit` is {size}; ask for 1 to {LONGEST_PAGE}"))),
     }
 }
 
@@ -227,6 +227,6 @@ pub(super) fn resume<T: DeserializeOwned>(bookmark: Option<&str>) -> Result<Opti
         let json = String::from_utf8(URL_SAFE_NO_PAD.decode(text).ok()?).ok()?;
         serde_json::from_str(&json).ok().filter(|_| !json.contains("\\u0000"))
     };
-    let refusal = || OpError::Refused("`after` is not the `next` of an earlier page of this list".into());
+    let refusal = || OpError::BadInput("`after` is not the `next` of an earlier page of this list".into());
     bookmark.map(|text| read(text).ok_or_else(refusal)).transpose()
 }

@@ -8,19 +8,21 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::browse::{bookmark, cut, page_size, resume};
-use super::status::{StackStatus, SubgraphStatus, status, status_of};
+use super::status::{StackStatus, StatusInputs, SubgraphStatus, notices_beside};
 use crate::config::stack::Stack;
 use crate::drift::model::hold::Hold;
 use crate::drift::model::report::{StackReport, Status, SubgraphReport};
 use crate::ops::OpError;
 use crate::ops::context::Context;
+use crate::store::caches::Cache;
 use crate::store::notices::OpenNotice;
 use crate::store::outbox::ChannelStatus;
 use crate::store::scan_status::LeaseStatus;
 use crate::store::tallies::Counts;
 
 const TREND_DAYS: i64 = 14;
-const LAST_SCAN: &str = "last scan";
+const NEVER_SCANNED: &str = "it has not been scanned yet";
+const LAST_SCAN: Cache<LastScan> = Cache::named("last scan");
 
 pub struct Estate {
     /// By name.
@@ -29,6 +31,7 @@ pub struct Estate {
     pub outbox: Vec<ChannelStatus>,
 }
 
+// The API's selection from a `StackStatus`. It derives nothing of its own.
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct StackSummary {
     pub name: String,
@@ -65,7 +68,7 @@ pub struct StackDetail {
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct SubgraphDetail {
     #[serde(flatten)]
-    pub scan_status: SubgraphStatus,
+    pub scans: SubgraphStatus,
     #[serde(rename = "finding_counts")]
     pub findings: Counts,
     pub depends_on: BTreeSet<String>,
@@ -113,19 +116,18 @@ pub struct Day {
 
 pub async fn estate(context: &Context, watched: &[Stack]) -> Result<Estate, OpError> {
     let mut counts = context.store.counts_by_stack().await?;
-    let overview = status(context, watched).await?;
+    let inputs = StatusInputs::read(context, None).await?;
     let mut stacks = Vec::new();
-    for (stack, scan_status) in watched.iter().zip(&overview.stacks) {
-        stacks.push(summarize(Some(stack), scan_status, counts.remove(&stack.name).unwrap_or_default()));
+    for stack in watched {
+        let findings = counts.remove(&stack.name).unwrap_or_default();
+        stacks.push(StackSummary::of(&inputs.status_of(&stack.name, Some(stack)), Some(stack), findings));
     }
-    if !counts.is_empty() {
-        for scan_status in status(context, &[]).await?.stacks {
-            stacks
-                .extend(counts.remove(&scan_status.name).map(|counts| summarize(None, &scan_status, counts)));
-        }
+    for (unwatched, findings) in counts {
+        stacks.push(StackSummary::of(&inputs.status_of(&unwatched, None), None, findings));
     }
     stacks.sort_by(|one, other| one.name.cmp(&other.name));
-    Ok(Estate { stacks, notices: overview.notices, outbox: overview.outbox })
+    let notices = notices_beside(context, watched).await?;
+    Ok(Estate { stacks, notices, outbox: context.store.outbox_status().await? })
 }
 
 pub async fn stacks(
@@ -133,7 +135,8 @@ pub async fn stacks(
     watched: &[Stack],
     query: &StacksQuery,
 ) -> Result<StacksPage, OpError> {
-    let (limit, after) = (page_size(query.limit)?, resume::<String>(query.after.as_deref())?);
+    let limit = page_size(query.limit)?;
+    let after = resume::<String>(query.after.as_deref())?;
     let mut stacks = estate(context, watched).await?.stacks;
     stacks.retain(|stack| stack.matches(query.q.as_deref().unwrap_or_default()));
     let total = stacks.len();
@@ -143,21 +146,24 @@ pub async fn stacks(
 }
 
 pub async fn stack(context: &Context, watched: &[Stack], name: &str) -> Result<StackDetail, OpError> {
-    let (store, scan_status) = (&context.store, scan_status(context, watched, name).await?);
-    let (counts, mut needs) =
-        (store.counts_by_subgraph(name).await?, store.subgraph_dependencies(name).await?);
-    let total = counts.values().fold(Counts::default(), Counts::plus);
-    let summary = summarize(watched.iter().find(|stack| stack.name == name), &scan_status, total);
-    let subgraphs = scan_status.subgraphs.into_iter().map(|scan_status| SubgraphDetail {
-        findings: counts.get(&scan_status.name).copied().unwrap_or_default(),
-        depends_on: needs.remove(&scan_status.name).unwrap_or_default(),
-        scan_status,
-    });
-    let subgraphs = subgraphs.collect();
+    let store = &context.store;
+    let watched = watched.iter().find(|stack| stack.name == name);
+    let status = status_of_known(context, name, watched).await?;
+    let counts = store.counts_by_subgraph(name).await?;
+    let summary = StackSummary::of(&status, watched, counts.values().fold(Counts::default(), Counts::plus));
+    let mut dependencies = store.subgraph_dependencies(name).await?;
+    let mut subgraphs = Vec::new();
+    for scans in status.subgraphs {
+        subgraphs.push(SubgraphDetail {
+            findings: counts.get(&scans.name).copied().unwrap_or_default(),
+            depends_on: dependencies.remove(&scans.name).unwrap_or_default(),
+            scans,
+        });
+    }
     Ok(StackDetail {
         summary,
         subgraphs,
-        last_scan: store.memo(name, LAST_SCAN).await?.unwrap_or_default(),
+        last_scan: store.cached(name, LAST_SCAN).await?.unwrap_or_default(),
         locks: store.lease_status().await?.into_iter().filter(|lease| lease.stack == name).collect(),
         holds: store.holds(Some(name)).await?,
     })
@@ -165,27 +171,28 @@ pub async fn stack(context: &Context, watched: &[Stack], name: &str) -> Result<S
 
 /// A stack as it now stands, in the form of a scan's report: each subgraph as its own last scan left it.
 pub async fn report(context: &Context, watched: &[Stack], name: &str) -> Result<StackReport, OpError> {
-    let scan_status = scan_status(context, watched, name).await?;
+    let status = status_of_known(context, name, watched.iter().find(|stack| stack.name == name)).await?;
     let LastScan { engine, notes, noise_count } =
-        context.store.memo(name, LAST_SCAN).await?.unwrap_or_default();
-    let never = || "it has not been scanned yet".to_owned();
-    let subgraphs = scan_status.subgraphs.into_iter().map(|subgraph| SubgraphReport {
-        status: match subgraph.status {
-            // Its drift may have been answered since. `settle` goes by what is open now.
-            Some(Status::Drifted) => Status::Clean,
-            other => other.unwrap_or(Status::Deferred),
-        },
-        detail: subgraph.detail.or_else(|| subgraph.status.is_none().then(never)),
-        resources: subgraph.resources as usize,
-        name: subgraph.name,
-    });
-    let subgraphs: Vec<_> = subgraphs.collect();
-    let mut report = StackReport::begun(name, scan_status.last_scan_at.unwrap_or_default());
-    report.error = scan_status.error.or_else(|| subgraphs.is_empty().then(never));
-    (report.engine, report.notes, report.noise_count, report.subgraphs) =
-        (engine, notes, noise_count, subgraphs);
-    report.findings = context.store.open_findings(Some(name)).await?;
-    report.settle();
+        context.store.cached(name, LAST_SCAN).await?.unwrap_or_default();
+    let mut report = StackReport {
+        error: status.error,
+        engine,
+        notes,
+        noise_count,
+        findings: context.store.open_findings(Some(name)).await?,
+        ..StackReport::begun(name, status.last_scan_at.unwrap_or_default())
+    };
+    for SubgraphStatus { name, status, resources, mut detail, .. } in status.subgraphs {
+        if status.is_none() {
+            detail.get_or_insert(NEVER_SCANNED.to_owned());
+        }
+        let status = status.unwrap_or(Status::Deferred);
+        report.subgraphs.push(SubgraphReport { name, status, resources: resources as usize, detail });
+    }
+    if report.subgraphs.is_empty() {
+        report.error.get_or_insert(NEVER_SCANNED.to_owned());
+    }
+    report.derive_statuses();
     Ok(report)
 }
 
@@ -196,7 +203,7 @@ pub async fn remember(context: &Context, report: &StackReport) {
         notes: report.notes.clone(),
         noise_count: report.noise_count,
     };
-    if let Err(error) = context.store.leave_memo(&report.name, LAST_SCAN, &last).await {
+    if let Err(error) = context.store.cache(&report.name, LAST_SCAN, &last).await {
         tracing::warn!(stack = report.name, "cannot keep the scan's notes: {error}");
     }
 }
@@ -244,6 +251,22 @@ pub async fn subgraphs_with_id(
 }
 
 impl StackSummary {
+    fn of(status: &StackStatus, watched: Option<&Stack>, findings: Counts) -> StackSummary {
+        StackSummary {
+            name: status.name.clone(),
+            labels: watched.map(|stack| stack.labels.clone()).unwrap_or_default(),
+            watched: watched.is_some(),
+            status: status.status,
+            error: status.first_error(),
+            overdue: status.overdue,
+            scanning_by: status.scanning_by.clone(),
+            last_checked_at: status.checked_at(),
+            next_scan_at: status.next_scan_at,
+            resources: status.resources(),
+            findings,
+        }
+    }
+
     pub fn matches(&self, text: &str) -> bool {
         let labels = self.labels.iter().map(|(key, value)| format!("{key}={value}"));
         let text = text.trim().to_lowercase();
@@ -251,34 +274,14 @@ impl StackSummary {
     }
 }
 
-async fn scan_status(context: &Context, watched: &[Stack], name: &str) -> Result<StackStatus, OpError> {
-    let stack = match watched.iter().find(|stack| stack.name == name) {
-        Some(stack) => stack.clone(),
-        None => {
-            context.only_stack(Some(name)).await?;
-            Stack::in_folder(name.to_owned(), Default::default())
-        }
-    };
-    status_of(context, &stack).await
-}
-
-fn summarize(stack: Option<&Stack>, scan_status: &StackStatus, findings: Counts) -> StackSummary {
-    let parts = || scan_status.subgraphs.iter();
-    let failed = parts().find(|part| part.status == Some(Status::Error));
-    StackSummary {
-        name: scan_status.name.clone(),
-        labels: stack.map(|stack| stack.labels.clone()).unwrap_or_default(),
-        watched: stack.is_some(),
-        status: scan_status.status,
-        error: scan_status
-            .error
-            .clone()
-            .or_else(|| Some(format!("{}: {}", failed?.name, failed?.detail.as_ref()?))),
-        overdue: scan_status.overdue,
-        scanning_by: scan_status.scanning_by.clone(),
-        last_checked_at: parts().map(|part| part.last_checked_at).min().flatten(),
-        next_scan_at: scan_status.next_scan_at,
-        resources: parts().map(|part| part.resources).sum(),
-        findings,
+/// A mistyped name must not read as a stack that was never scanned.
+async fn status_of_known(
+    context: &Context,
+    name: &str,
+    watched: Option<&Stack>,
+) -> Result<StackStatus, OpError> {
+    if watched.is_none() {
+        context.only_stack(Some(name)).await?;
     }
+    Ok(StatusInputs::read(context, Some(name)).await?.status_of(name, watched))
 }

@@ -1,4 +1,5 @@
-//! How the watch stands: one value for `driftd status`, the API and the metrics.
+//! A stack's status. [`StackStatus`] is its one shape: `driftd status`, the API, the pages, the metrics
+//! and the self-check all show it or a selection from it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,10 +13,11 @@ use crate::drift::model::hold::Hold;
 use crate::drift::model::report::Status;
 use crate::ops::OpError;
 use crate::ops::context::Context;
-use crate::ops::schedule::timetable::Timetable;
+use crate::schedule::history::ScanHistory;
+use crate::schedule::timetable::Timetable;
 use crate::store::notices::OpenNotice;
 use crate::store::outbox::ChannelStatus;
-use crate::store::scan_status::{LeaseStatus, ScanStatus};
+use crate::store::scan_status::LeaseStatus;
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct WatchStatus {
@@ -64,91 +66,171 @@ pub struct SubgraphStatus {
     pub failures: u32,
 }
 
+/// What the status of any stack follows from. It costs a few queries however many stacks there are.
+pub(super) struct StatusInputs<'a> {
+    settings: &'a DaemonSettings,
+    now: DateTime<Utc>,
+    histories: BTreeMap<String, ScanHistory>,
+    /// The subgraphs with open drift, by stack.
+    drifted: BTreeMap<String, BTreeSet<String>>,
+}
+
 /// `stacks` are those that have a schedule. With none, it is about every stack in the database.
-/// It costs a few queries however many stacks there are, and runs no engine.
 pub async fn status(context: &Context, stacks: &[Stack]) -> Result<WatchStatus, OpError> {
     let store = &context.store;
-    let (at, scan_statuses) = (store.now().await?, store.scan_statuses(None).await?);
-    let drifted = store.drifted_subgraphs(None).await?;
-    let (records, mut holds) = (store.stacks().await?, store.holds(None).await?);
-    // A name that was given up for another has no scans to show.
-    let in_use = records.iter().filter(|record| record.primary.is_none() || record.scanned_at.is_some());
-    let unscheduled: Vec<Stack> =
-        in_use.map(|record| Stack::in_folder(record.name.clone(), Default::default())).collect();
-    let unknown = ScanStatus::default();
-    let describe = |stack: &Stack| {
-        let scan_status = scan_statuses.get(&stack.name).unwrap_or(&unknown);
-        stack_status(stack, scan_status, drifted.get(&stack.name), &context.config.daemon, at)
-    };
-    let mut notices = store.open_notices().await?;
-    let is_shown = |name: &String| stacks.is_empty() || stacks.iter().any(|stack| stack.name == *name);
-    notices.retain(|notice| notice.belongs_beside(is_shown));
-    for alias in records.iter().filter(|record| record.primary.is_some() && is_shown(&record.name)) {
-        let is_its = |hold: &&mut Hold| alias.primary.as_ref() == Some(&hold.stack) && !is_shown(&hold.stack);
-        holds.iter_mut().filter(is_its).for_each(|hold| hold.stack.clone_from(&alias.name));
+    let inputs = StatusInputs::read(context, None).await?;
+    let records = store.stacks().await?;
+    let mut statuses: Vec<_> =
+        stacks.iter().map(|stack| inputs.status_of(&stack.name, Some(stack))).collect();
+    if stacks.is_empty() {
+        // A name that was given up for another has no scans to show.
+        let in_use = records.iter().filter(|record| record.primary.is_none() || record.scanned_at.is_some());
+        statuses = in_use.map(|record| inputs.status_of(&record.name, None)).collect();
+    }
+    let mut holds = store.holds(None).await?;
+    for hold in holds.iter_mut().filter(|hold| !is_shown(stacks, &hold.stack)) {
+        let mut aliases = records.iter().filter(|record| record.primary.as_ref() == Some(&hold.stack));
+        if let Some(alias) = aliases.find(|alias| is_shown(stacks, &alias.name)) {
+            hold.stack.clone_from(&alias.name);
+        }
     }
     Ok(WatchStatus {
-        at,
-        stacks: if stacks.is_empty() { &unscheduled } else { stacks }.iter().map(describe).collect(),
+        at: inputs.now,
+        stacks: statuses,
         locks: store.lease_status().await?,
         holds,
         outbox: store.outbox_status().await?,
-        notices,
+        notices: notices_beside(context, stacks).await?,
     })
 }
 
 pub(in crate::ops) async fn status_of(context: &Context, stack: &Stack) -> Result<StackStatus, OpError> {
-    let (scan_status, now) = (context.store.scan_status(&stack.name).await?, context.store.now().await?);
-    let drifted = context.store.drifted_subgraphs(Some(&stack.name)).await?;
-    Ok(stack_status(stack, &scan_status, drifted.get(&stack.name), &context.config.daemon, now))
+    Ok(StatusInputs::read(context, Some(&stack.name)).await?.status_of(&stack.name, Some(stack)))
 }
 
-/// Drift can be answered, or found by an answer's plan, between two scans. So what is open now counts.
-fn stack_status(
-    stack: &Stack,
-    scan_status: &ScanStatus,
-    drifted: Option<&BTreeSet<String>>,
-    settings: &DaemonSettings,
-    now: DateTime<Utc>,
-) -> StackStatus {
-    let timetable = Timetable::of(stack, scan_status, settings, now);
-    let slots: BTreeMap<_, _> = timetable.slots.iter().map(|slot| (&slot.subgraph, slot)).collect();
-    let subgraphs = scan_status.subgraphs.iter().map(|(name, subgraph)| {
-        let slot = slots.get(name);
-        SubgraphStatus {
-            name: name.clone(),
-            resources: subgraph.resources,
-            status: subgraph.attempt.status.map(|status| match status {
-                Status::Error | Status::Deferred => status,
-                _ if drifted.is_some_and(|drifted| drifted.contains(name)) => Status::Drifted,
-                _ => Status::Clean,
-            }),
-            detail: subgraph.attempt.detail.clone(),
-            last_scan_at: subgraph.attempt.at,
-            last_checked_at: subgraph.checked_at,
-            next_scan_at: slot.map(|slot| slot.due_at),
-            overdue: slot.is_some_and(|slot| slot.is_overdue(now)),
-            failures: subgraph.attempt.failures,
+pub(super) async fn notices_beside(context: &Context, stacks: &[Stack]) -> Result<Vec<OpenNotice>, OpError> {
+    let mut notices = context.store.open_notices().await?;
+    notices.retain(|notice| notice.belongs_beside(|name| is_shown(stacks, name)));
+    Ok(notices)
+}
+
+fn is_shown(stacks: &[Stack], name: &str) -> bool {
+    stacks.is_empty() || stacks.iter().any(|stack| stack.name == name)
+}
+
+impl<'a> StatusInputs<'a> {
+    /// Of one stack, or of all.
+    pub async fn read(context: &'a Context, stack: Option<&str>) -> Result<StatusInputs<'a>, OpError> {
+        Ok(StatusInputs {
+            settings: &context.config.daemon,
+            histories: context.store.scan_statuses(stack).await?,
+            drifted: context.store.drifted_subgraphs(stack).await?,
+            now: context.store.now().await?,
+        })
+    }
+
+    /// A stack that is not `watched` has no schedule, so it is never due or overdue.
+    pub fn status_of(&self, name: &str, watched: Option<&Stack>) -> StackStatus {
+        let never_scanned = ScanHistory::default();
+        let history = self.histories.get(name).unwrap_or(&never_scanned);
+        let drifted = self.drifted.get(name);
+        let timetable = match watched {
+            Some(stack) => Timetable::of(stack, history, self.settings, self.now),
+            None => Timetable::default(),
+        };
+        let slots: BTreeMap<_, _> = timetable.slots.iter().map(|slot| (&slot.subgraph, slot)).collect();
+        let mut subgraphs = Vec::new();
+        for (name, subgraph) in &history.subgraphs {
+            let slot = slots.get(name);
+            let has_open_drift = drifted.is_some_and(|drifted| drifted.contains(name));
+            subgraphs.push(SubgraphStatus {
+                name: name.clone(),
+                resources: subgraph.resources,
+                status: subgraph.attempt.status.map(|scanned| Status::of_subgraph(scanned, has_open_drift)),
+                detail: subgraph.attempt.detail.clone(),
+                last_scan_at: subgraph.attempt.at,
+                last_checked_at: subgraph.checked_at,
+                next_scan_at: slot.map(|slot| slot.due_at),
+                overdue: slot.is_some_and(|slot| slot.is_overdue(self.now)),
+                failures: subgraph.attempt.failures,
+            });
         }
-    });
-    let (subgraphs, last): (Vec<_>, _) = (subgraphs.collect(), &scan_status.attempt);
-    let statuses = || subgraphs.iter().map(|subgraph| subgraph.status);
-    let is_deferred =
-        statuses().chain([last.status]).any(|status| matches!(status, None | Some(Status::Deferred)));
-    StackStatus {
-        name: stack.name.clone(),
-        status: statuses().fold(last.status, Ord::max).map(|worst| match worst {
-            Status::Error => worst,
-            _ if drifted.is_some() => Status::Drifted,
-            _ if is_deferred => Status::Deferred,
-            _ => Status::Clean,
-        }),
-        error: last.detail.clone(),
-        last_scan_at: last.at,
-        next_scan_at: timetable.due_at(),
-        overdue: timetable.slots.iter().any(|slot| slot.is_overdue(now)),
-        failures: subgraphs.iter().map(|subgraph| subgraph.failures).fold(last.failures, Ord::max),
-        scanning_by: scan_status.turn_holder.clone(),
-        subgraphs,
+        let last = &history.attempt;
+        let parts = || subgraphs.iter().map(|subgraph| subgraph.status).chain([last.status]);
+        let status = if parts().all(|part| part.is_none()) {
+            None
+        } else {
+            // A part that has yet to be scanned keeps the stack from being clean.
+            Status::of_stack(parts().map(|part| part.unwrap_or(Status::Deferred)), drifted.is_some())
+        };
+        StackStatus {
+            name: name.to_owned(),
+            status,
+            error: last.detail.clone(),
+            last_scan_at: last.at,
+            next_scan_at: timetable.due_at(),
+            overdue: timetable.slots.iter().any(|slot| slot.is_overdue(self.now)),
+            failures: subgraphs.iter().map(|subgraph| subgraph.failures).fold(last.failures, Ord::max),
+            scanning_by: history.lease_holder.clone(),
+            subgraphs,
+        }
+    }
+}
+
+impl StackStatus {
+    pub fn resources(&self) -> u64 {
+        self.subgraphs.iter().map(|subgraph| subgraph.resources).sum()
+    }
+
+    /// Every part of it has been checked since. None if some part never was.
+    pub fn checked_at(&self) -> Option<DateTime<Utc>> {
+        self.subgraphs.iter().map(|subgraph| subgraph.last_checked_at).min().flatten()
+    }
+
+    /// Why it, or else a part of it, could not be scanned.
+    pub fn first_error(&self) -> Option<String> {
+        if self.error.is_some() {
+            return self.error.clone();
+        }
+        let failed = self.subgraphs.iter().find(|subgraph| subgraph.status == Some(Status::Error))?;
+        Some(format!("{}: {}", failed.name, failed.detail.as_ref()?))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::drift::model::report::Status::{Clean, Deferred, Drifted, Error};
+    use crate::schedule::history::{LastAttempt, SubgraphHistory};
+
+    #[test]
+    fn a_stack_is_clean_only_when_every_part_was_checked_and_no_drift_is_open() {
+        // The last scans of the stack and of its two subgraphs, and the subgraph with open drift.
+        for (of_stack, of_subgraphs, drift_in, expected) in [
+            (None, [None, None], None, [None, None, None]),
+            (Some(Clean), [Some(Clean), Some(Clean)], None, [Some(Clean), Some(Clean), Some(Clean)]),
+            (Some(Clean), [Some(Clean), None], None, [Some(Deferred), Some(Clean), None]),
+            (Some(Deferred), [Some(Clean), Some(Clean)], None, [Some(Deferred), Some(Clean), Some(Clean)]),
+            (Some(Drifted), [Some(Drifted), Some(Clean)], None, [Some(Clean), Some(Clean), Some(Clean)]),
+            (Some(Clean), [Some(Clean), Some(Clean)], Some("b"), [Some(Drifted), Some(Clean), Some(Drifted)]),
+            (Some(Deferred), [Some(Deferred), None], Some("a"), [Some(Drifted), Some(Deferred), None]),
+            (Some(Clean), [Some(Error), Some(Clean)], Some("b"), [Some(Error), Some(Error), Some(Drifted)]),
+        ] {
+            let attempt = |status| LastAttempt { status, ..LastAttempt::default() };
+            let mut history = ScanHistory { attempt: attempt(of_stack), ..ScanHistory::default() };
+            for (name, status) in ["a", "b"].into_iter().zip(of_subgraphs) {
+                let subgraph = SubgraphHistory { attempt: attempt(status), ..SubgraphHistory::default() };
+                history.subgraphs.insert(name.into(), subgraph);
+            }
+            let inputs = StatusInputs {
+                settings: &DaemonSettings::default(),
+                now: DateTime::UNIX_EPOCH,
+                histories: [("prod".into(), history)].into(),
+                drifted: BTreeMap::from_iter(drift_in.map(|name| ("prod".into(), [name.into()].into()))),
+            };
+            let stack = inputs.status_of("prod", None);
+            let found = [stack.status, stack.subgraphs[0].status, stack.subgraphs[1].status];
+            assert_eq!(found, expected, "{of_stack:?} {of_subgraphs:?} {drift_in:?}");
+        }
     }
 }

@@ -14,7 +14,7 @@ use crate::ops::views::overview::{self, Day, StackDetail, StacksPage, StacksQuer
 use crate::ops::views::status::WatchStatus;
 use crate::server::problem::Problem;
 
-type Answer<T> = Result<Json<T>, Problem>;
+type Reading<T> = Result<Json<T>, Problem>;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -41,51 +41,52 @@ pub(super) struct Trend {
     days: Vec<Day>,
 }
 
-pub(super) async fn findings(call: Call<FindingsQuery>) -> Answer<FindingsPage> {
+pub(super) async fn findings(call: Call<FindingsQuery>) -> Reading<FindingsPage> {
     Ok(Json(browse::findings(&call.context, &call.query).await?))
 }
 
-pub(super) async fn finding(call: Call) -> Answer<FindingDetail> {
+pub(super) async fn finding(call: Call) -> Reading<FindingDetail> {
     Ok(Json(browse::finding(&call.context, &call.subject).await?))
 }
 
-pub(super) async fn stacks(call: Call<StacksQuery>) -> Answer<StacksPage> {
-    Ok(Json(overview::stacks(&call.context, &call.app.daemon.stacks(), &call.query).await?))
+pub(super) async fn stacks(call: Call<StacksQuery>) -> Reading<StacksPage> {
+    Ok(Json(overview::stacks(&call.context, &call.app.monitor.stacks(), &call.query).await?))
 }
 
-pub(super) async fn stack(call: Call) -> Answer<StackDetail> {
-    Ok(Json(overview::stack(&call.context, &call.app.daemon.stacks(), &call.subject).await?))
+pub(super) async fn stack(call: Call) -> Reading<StackDetail> {
+    Ok(Json(overview::stack(&call.context, &call.app.monitor.stacks(), &call.subject).await?))
 }
 
-pub(super) async fn report(call: Call) -> Answer<Report> {
+pub(super) async fn report(call: Call) -> Reading<Report> {
     Ok(Json(Report::new(vec![
-        overview::report(&call.context, &call.app.daemon.stacks(), &call.subject).await?,
+        overview::report(&call.context, &call.app.monitor.stacks(), &call.subject).await?,
     ])))
 }
 
-pub(super) async fn reports(call: Call<StacksQuery>) -> Answer<ReportsPage> {
-    let (watched, mut reports) = (call.app.daemon.stacks(), Vec::new());
+pub(super) async fn reports(call: Call<StacksQuery>) -> Reading<ReportsPage> {
+    let watched = call.app.monitor.stacks();
     let page = overview::stacks(&call.context, &watched, &call.query).await?;
+    let mut reports = Vec::new();
     for stack in page.stacks {
         reports.push(overview::report(&call.context, &watched, &stack.name).await?);
     }
     Ok(Json(ReportsPage { report: Report::new(reports), next: page.next }))
 }
 
-pub(super) async fn status(call: Call) -> Answer<WatchStatus> {
-    Ok(Json(call.app.daemon.status().await?))
+pub(super) async fn status(call: Call) -> Reading<WatchStatus> {
+    Ok(Json(call.app.monitor.status().await?))
 }
 
-pub(super) async fn trend(call: Call) -> Answer<Trend> {
+pub(super) async fn trend(call: Call) -> Reading<Trend> {
     let open = call.context.store.counts_by_stack().await?.values().map(|counts| counts.drift()).sum();
     Ok(Json(Trend { days: overview::trend(&call.context, open).await? }))
 }
 
-pub(super) async fn activity(call: Call<ActivityQuery>) -> Answer<ActivityPage> {
+pub(super) async fn activity(call: Call<ActivityQuery>) -> Reading<ActivityPage> {
     Ok(Json(browse::activity(&call.context, &call.query).await?))
 }
 
-pub(super) async fn holds(call: Call<OfStack>) -> Answer<Holds> {
+pub(super) async fn holds(call: Call<OfStack>) -> Reading<Holds> {
     let stack = call.query.stack.as_deref();
     if stack.is_some() {
         call.context.only_stack(stack).await?;

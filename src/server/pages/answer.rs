@@ -78,7 +78,7 @@ pub async fn show(
 ) -> Page {
     visitor.require(Need::Operate)?;
     let proposal = app.proposals.get(&id, &visitor.caller.name, PATIENCE).await?;
-    let (tone, headline, explanation) = scan_status(&proposal);
+    let (tone, headline, explanation) = progress_words(&proposal);
     let patch = proposal.patch.iter().flat_map(|patch| patch.lines()).map(|text| {
         let class = match text.as_bytes() {
             [b'+', b'+', b'+', ..] | [b'-', b'-', b'-', ..] | [b'@', ..] => "faint",
@@ -141,7 +141,7 @@ pub async fn discard(
 }
 
 /// A tone, a headline, and an explanation where the proposal has no error to give.
-fn scan_status(proposal: &Proposal) -> (Tone, &'static str, &'static str) {
+fn progress_words(proposal: &Proposal) -> (Tone, &'static str, &'static str) {
     match (proposal.status, proposal.answer) {
         (Stage::Planning, _) => {
             (Tone::Muted, "Planning", "The engine is reading the cloud. Nothing is being changed.")

@@ -86,7 +86,7 @@ pub async fn show(
     Query(filter): Query<Filter>,
 ) -> Page {
     let context = app.context();
-    let estate = estate(&context, &app.daemon.stacks()).await?;
+    let estate = estate(&context, &app.monitor.stacks()).await?;
     let total = estate.stacks.iter().map(|stack| &stack.findings).fold(Counts::default(), Counts::plus);
     let days = trend(&context, total.drift()).await?;
     let worst = context.store.search_findings(&Search::default(), None, WORST_SHOWN).await?;

@@ -106,7 +106,7 @@ impl Badge {
     }
 
     /// Of a stack or a subgraph. Only a scan that saw it, and in time, makes it clean.
-    pub fn of_scan_status(status: Option<Status>, is_overdue: bool, counts: &Counts) -> Badge {
+    pub fn of_status(status: Option<Status>, is_overdue: bool, counts: &Counts) -> Badge {
         match (status, counts.worst()) {
             (Some(Status::Error), _) => Badge::new(Tone::Blind, "Failing"),
             _ if is_overdue => Badge::new(Tone::Blind, "Overdue"),
@@ -118,7 +118,7 @@ impl Badge {
     }
 
     pub fn of_stack(stack: &StackSummary) -> Badge {
-        match Badge::of_scan_status(stack.status, stack.overdue, &stack.findings) {
+        match Badge::of_status(stack.status, stack.overdue, &stack.findings) {
             Badge { tone: Tone::Clean, .. } if !stack.watched => Badge::new(Tone::Muted, "Not watched"),
             badge => badge,
         }
@@ -242,7 +242,7 @@ mod tests {
             (Some(Status::Deferred), false, none, "Deferred"),
             (None, false, none, "Not scanned"),
         ] {
-            assert_eq!(Badge::of_scan_status(status, is_overdue, &counts).text, expected);
+            assert_eq!(Badge::of_status(status, is_overdue, &counts).text, expected);
         }
     }
 }

@@ -106,7 +106,7 @@ pub async fn show(
     Query(view): Query<View>,
 ) -> Page {
     let context = app.context();
-    let stack = stack(&context, &app.daemon.stacks(), &name).await?;
+    let stack = stack(&context, &app.monitor.stacks(), &name).await?;
     let focus = match &view.subgraph {
         None => None,
         Some(wanted) => Some(Focus::on(&context, &stack, wanted).await?),
@@ -119,7 +119,7 @@ pub async fn show(
     rows.sort_by_key(|row| row.badge.tone);
     let diagram = Diagram::of(&rows.iter().map(Row::part).collect::<Vec<_>>(), view.subgraph.as_deref());
     let search = view.q.clone().unwrap_or_default();
-    rows.retain(|row| row.subgraph.scan_status.name.to_lowercase().contains(&search.trim().to_lowercase()));
+    rows.retain(|row| row.subgraph.scans.name.to_lowercase().contains(&search.trim().to_lowercase()));
     let page_link = |page| link(&stack_link(&name), &View { page: Some(page), ..view.clone() }) + "#schedule";
     let (rows, pager) = Pager::cut(rows, "subgraph", SUBGRAPHS_PER_PAGE, view.page, page_link);
     let summary = &stack.summary;
@@ -146,7 +146,7 @@ pub async fn show(
         pager,
         locks: stack.locks.iter().map(|lease| (lock_words(lease), Moment::past(lease.taken_at))).collect(),
         holds: HoldList::of(stack.holds.clone(), &visitor),
-        key: visitor.key_for(Need::Check).filter(|_| summary.watched),
+        key: if summary.watched { visitor.key_for(Need::Check) } else { None },
     };
     render(&name, "/", Refresh::Live, Some(&visitor), &page)
 }
@@ -177,8 +177,7 @@ pub async fn release(
 impl<'a> Focus<'a> {
     async fn on(context: &Context, stack: &'a StackDetail, wanted: &str) -> Result<Focus<'a>, Problem> {
         let name = &stack.summary.name;
-        let Some(part) =
-            stack.subgraphs.iter().map(|part| &part.scan_status).find(|part| part.name == wanted)
+        let Some(part) = stack.subgraphs.iter().map(|part| &part.scans).find(|part| part.name == wanted)
         else {
             let gone = format!("{name} has no subgraph called {wanted}; what is not deployed yet has none");
             return Err(Problem::new(StatusCode::NOT_FOUND, gone));
@@ -191,25 +190,25 @@ impl<'a> Focus<'a> {
 
 impl<'a> Row<'a> {
     fn of(stack: &str, subgraph: &'a SubgraphDetail) -> Row<'a> {
-        let scan_status = &subgraph.scan_status;
+        let scans = &subgraph.scans;
         Row {
             subgraph,
-            link: subgraph_link(stack, &scan_status.name),
-            badge: Badge::of_scan_status(scan_status.status, scan_status.overdue, &subgraph.findings),
+            link: subgraph_link(stack, &scans.name),
+            badge: Badge::of_status(scans.status, scans.overdue, &subgraph.findings),
             tally: Tally::of(&subgraph.findings),
-            checked: Moment::past(scan_status.last_checked_at),
-            next_scan: Moment::future(scan_status.next_scan_at),
+            checked: Moment::past(scans.last_checked_at),
+            next_scan: Moment::future(scans.next_scan_at),
         }
     }
 
     fn part(&self) -> Part<'_> {
-        let SubgraphDetail { scan_status, depends_on, .. } = self.subgraph;
+        let SubgraphDetail { scans, depends_on, .. } = self.subgraph;
         let status = self.badge.text.to_lowercase();
         Part {
-            name: &scan_status.name,
+            name: &scans.name,
             link: &self.link,
             tone: self.badge.tone,
-            caption: format!("{} · {status}", counted(scan_status.resources, "resource")),
+            caption: format!("{} · {status}", counted(scans.resources, "resource")),
             depends_on,
         }
     }

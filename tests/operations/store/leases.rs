@@ -1,4 +1,4 @@
-//! Locks, turns and fences.
+//! Locks, scan leases and fences.
 
 use driftd::graph::locks::{Access, LockSet, Purpose};
 use driftd::store::leases::Claimant;
@@ -17,8 +17,8 @@ async fn lock(store: &Store, purpose: Purpose, rows: &[&str]) -> Result<i64, Vec
     granted.map_err(|held| held.into_iter().map(|lock| lock.row).collect())
 }
 
-async fn fence(store: &Store, token: i64) -> Result<Vec<String>, StoreError> {
-    Ok(Vec::from_iter(store.begin("prod").await?.fence(token).await?))
+async fn fence(store: &Store, token: i64) -> Result<(), StoreError> {
+    store.begin("prod").await?.fence(token).await
 }
 
 pub async fn readers_share_and_a_writer_gets_all_of_its_rows_or_none(database: &Database) {
@@ -33,20 +33,13 @@ pub async fn readers_share_and_a_writer_gets_all_of_its_rows_or_none(database: &
     let held = held.iter().map(|lease| (lease.read_locks, lease.first_written.as_deref()));
     assert_eq!(Vec::from_iter(held), [(1, None), (1, None), (0, Some("b")), (0, Some("c"))]);
 
-    store.keep(writer).release().await;
+    store.keep_renewing(writer).release().await;
     lock(&store, Purpose::Scan, &["b"]).await.unwrap();
     store.end_leases_of("p1").await.unwrap();
     assert_eq!((store.lease_status().await.unwrap(), database.count("locks").await), (Vec::new(), 0));
 }
 
-pub async fn a_deploy_displaces_readers(database: &Database) {
-    let store = database.open().await;
-    let reader = lock(&store, Purpose::Scan, &["a", "b"]).await.unwrap();
-    lock(&store, Purpose::Deploy, &["b"]).await.unwrap();
-    assert_eq!(fence(&store, reader).await.unwrap(), ["b"]);
-}
-
-pub async fn of_many_who_ask_at_once_one_gets_the_lock_and_one_the_turn(database: &Database) {
+pub async fn of_many_who_ask_at_once_one_gets_the_lock_and_one_the_scan_lease(database: &Database) {
     let stores = [database.open().await, database.open().await];
     let askers = || stores.iter().cycle().take(12);
     let locks = join_all(askers().map(|store| lock(store, Purpose::Revert, &["a"]))).await;
@@ -54,14 +47,14 @@ pub async fn of_many_who_ask_at_once_one_gets_the_lock_and_one_the_turn(database
 
     join_all(stores.iter().map(async |store| store.watch(["prod", "other"].into_iter()).await.unwrap()))
         .await;
-    let turns =
-        join_all(askers().map(async |store| store.take_turn("prod", "ada", "p1").await.unwrap())).await;
-    let mut turns = Vec::from_iter(turns.into_iter().flatten());
-    assert_eq!(turns.len(), 1);
-    assert_eq!(stores[0].scan_status("prod").await.unwrap().turn_holder.as_deref(), Some("ada"));
-    assert!(stores[0].take_turn("other", "ada", "p1").await.unwrap().is_some());
-    turns.remove(0).end().await;
-    assert!(stores[1].take_turn("prod", "bob", "p2").await.unwrap().is_some());
+    let leases =
+        join_all(askers().map(async |store| store.take_scan_lease("prod", "ada", "p1").await.unwrap())).await;
+    let mut leases = Vec::from_iter(leases.into_iter().flatten());
+    assert_eq!(leases.len(), 1);
+    assert_eq!(stores[0].scan_status("prod").await.unwrap().lease_holder.as_deref(), Some("ada"));
+    assert!(stores[0].take_scan_lease("other", "ada", "p1").await.unwrap().is_some());
+    leases.remove(0).end().await;
+    assert!(stores[1].take_scan_lease("prod", "bob", "p2").await.unwrap().is_some());
 }
 
 pub async fn a_lease_that_ran_out_is_fenced_off_and_its_intent_abandoned(database: &Database) {
@@ -86,7 +79,7 @@ pub async fn a_lease_that_ran_out_is_fenced_off_and_its_intent_abandoned(databas
 pub async fn a_kept_lease_outlasts_its_time(database: &Database) {
     let time = Duration::from_secs(3);
     let store = database.open().await.with_lease_time(time);
-    let kept = store.keep(lock(&store, Purpose::Scan, &["a"]).await.unwrap());
+    let kept = store.keep_renewing(lock(&store, Purpose::Scan, &["a"]).await.unwrap());
     let neglected = lock(&store, Purpose::Scan, &["a"]).await.unwrap();
     wait_for_the_clock(&store, store.now().await.unwrap() + time).await;
     assert!(fence(&store, kept.token).await.is_ok());
@@ -96,7 +89,7 @@ pub async fn a_kept_lease_outlasts_its_time(database: &Database) {
 pub async fn a_long_transaction_costs_no_other_stack_its_lease(database: &Database) {
     let time = Duration::from_secs(3);
     let (store, slow) = (database.open().await.with_lease_time(time), database.open().await);
-    let kept = store.keep(lock(&store, Purpose::Scan, &["a"]).await.unwrap());
+    let kept = store.keep_renewing(lock(&store, Purpose::Scan, &["a"]).await.unwrap());
     // PostgreSQL ends a transaction that is idle for longer than its own lease time.
     let transaction = slow.with_lease_time(time * 3).begin("other").await.unwrap();
     wait_for_the_clock(&store, store.now().await.unwrap() + time).await;
@@ -104,20 +97,20 @@ pub async fn a_long_transaction_costs_no_other_stack_its_lease(database: &Databa
     assert!(fence(&store, kept.token).await.is_ok());
 }
 
-pub async fn a_turn_that_ran_out_is_taken_over_and_its_holder_writes_no_more(database: &Database) {
+pub async fn a_scan_lease_that_ran_out_is_taken_over_and_its_holder_writes_no_more(database: &Database) {
     let store = database.open().await;
     snapshot(&store, &[("edge", None)], "").await;
     let now = store.now().await.unwrap();
-    let first = store.take_turn("prod", "ada", "p1").await.unwrap().unwrap();
+    let first = store.take_scan_lease("prod", "ada", "p1").await.unwrap().unwrap();
     database.expire_leases().await;
-    assert_eq!(store.scan_status("prod").await.unwrap().turn_holder, None);
-    let second = store.take_turn("prod", "bob", "p2").await.unwrap().unwrap();
+    assert_eq!(store.scan_status("prod").await.unwrap().lease_holder, None);
+    let second = store.take_scan_lease("prod", "bob", "p2").await.unwrap().unwrap();
     scanned(&second.store, "edge", Status::Drifted, now).await.unwrap();
     assert!(matches!(scanned(&first.store, "edge", Status::Clean, now).await, Err(StoreError::LeaseLost)));
     first.end().await;
     let scan_status = store.scan_status("prod").await.unwrap();
     assert_eq!(
-        (scan_status.attempt.status, scan_status.turn_holder.as_deref()),
+        (scan_status.attempt.status, scan_status.lease_holder.as_deref()),
         (Some(Status::Drifted), Some("bob"))
     );
 }
@@ -127,7 +120,7 @@ pub async fn a_frozen_transaction_holds_up_no_replica(database: &Database) {
     let store = database.open().await;
     store.watch(["prod"].into_iter()).await.unwrap();
     let busy = store.begin("prod").await.unwrap();
-    assert!(store.take_turn("prod", "bob", "p2").await.unwrap().is_none());
+    assert!(store.take_scan_lease("prod", "bob", "p2").await.unwrap().is_none());
     busy.commit().await.unwrap();
 
     let frozen = database.open().await.with_lease_time(Duration::from_secs(2)).begin("prod").await.unwrap();

@@ -1,5 +1,6 @@
 //! The store, on SQLite and on a real PostgreSQL. The outbox's scenarios are with the alerts' tests.
 
+mod facts;
 mod leases;
 mod records;
 mod upkeep;
@@ -8,6 +9,7 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use driftd::drift::judge::Judgement;
+use driftd::drift::model::closing::ClosedBecause;
 use driftd::drift::model::evidence::TrackedFinding;
 use driftd::drift::model::report::{StackReport, Status, SubgraphReport};
 use driftd::graph::address::Address;
@@ -20,12 +22,13 @@ use serde_json::json;
 use sqlx::{AnyConnection, AssertSqlSafe, Connection};
 use tempfile::TempDir;
 
+use self::facts::*;
 use self::leases::*;
 use self::records::*;
 use self::upkeep::*;
 use crate::lab::Postgres;
 
-/// Runs each scenario on SQLite as a test of its own, and all of them on one PostgreSQL server.
+/// Runs each scenario as two tests: on SQLite, and on a PostgreSQL server of its own.
 macro_rules! on_both_databases {
     ($($scenario:ident),+ $(,)?) => {
         mod on_sqlite {$(
@@ -35,16 +38,20 @@ macro_rules! on_both_databases {
             }
         )+}
 
-        #[tokio::test(flavor = "multi_thread")]
-        async fn every_scenario_holds_on_postgres() {
-            let postgres = Postgres::start();
-            $(
-                println!(stringify!($scenario));
-                Box::pin($scenario(&Database::Postgres(postgres.fresh_database()))).await;
-            )+
-            a_frozen_transaction_holds_up_no_replica(&Database::Postgres(postgres.fresh_database())).await;
-        }
+        mod on_postgres {$(
+            #[tokio::test(flavor = "multi_thread")]
+            async fn $scenario() {
+                let postgres = super::Postgres::start();
+                super::$scenario(&super::Database::Postgres(postgres.fresh_database())).await;
+            }
+        )+}
     };
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn on_postgres_a_frozen_transaction_holds_up_no_replica() {
+    let postgres = Postgres::start();
+    a_frozen_transaction_holds_up_no_replica(&Database::Postgres(postgres.fresh_database())).await;
 }
 
 on_both_databases!(
@@ -52,18 +59,19 @@ on_both_databases!(
     findings_open_close_and_open_again_with_their_history,
     a_transaction_that_is_dropped_leaves_nothing,
     holds_are_replaced_released_and_run_out,
-    memos_are_kept_by_stack_and_one_in_another_form_is_missing,
+    caches_are_kept_by_stack_and_one_in_another_form_is_missing,
+    the_memos_of_an_earlier_release_become_facts,
+    facts_are_replaced_and_a_damaged_one_is_an_error,
     failures_are_counted_in_a_row_and_only_a_check_moves_checked_at,
     a_request_is_answered_only_by_a_scan_that_began_after_it,
     a_notice_is_open_until_resolved_though_no_channel_takes_it,
     only_a_stacks_notices_can_fall_silent,
     readers_share_and_a_writer_gets_all_of_its_rows_or_none,
-    a_deploy_displaces_readers,
-    of_many_who_ask_at_once_one_gets_the_lock_and_one_the_turn,
+    of_many_who_ask_at_once_one_gets_the_lock_and_one_the_scan_lease,
     a_lease_that_ran_out_is_fenced_off_and_its_intent_abandoned,
     a_kept_lease_outlasts_its_time,
     a_long_transaction_costs_no_other_stack_its_lease,
-    a_turn_that_ran_out_is_taken_over_and_its_holder_writes_no_more,
+    a_scan_lease_that_ran_out_is_taken_over_and_its_holder_writes_no_more,
     first_runs_at_once_all_migrate,
     a_newer_database_is_refused_untouched,
     another_digest_key_is_refused,
@@ -93,9 +101,10 @@ impl Database {
     /// Behind the store's back.
     async fn connect(&self) -> AnyConnection {
         let url = match self {
-            Database::Sqlite(folder) => format!("sqlite://{}/driftd.db", folder.path().display()),
+            Database::Sqlite(folder) => format!("sqlite://{}/driftd.db?mode=rwc", folder.path().display()),
             Database::Postgres(url) => url.clone(),
         };
+        sqlx::any::install_default_drivers();
         AnyConnection::connect(&url).await.unwrap()
     }
 
@@ -162,7 +171,7 @@ async fn judge(store: &Store, open: &[&str]) {
     let mut transaction = store.begin("prod").await.unwrap();
     let earlier = transaction.open_findings().await.unwrap();
     let gone = earlier.iter().filter(|tracked| !open.contains(&tracked.finding.id.as_str()));
-    let closed = gone.map(|tracked| (tracked.finding.clone(), "it is back".to_owned())).collect();
+    let closed = gone.map(|tracked| (tracked.finding.clone(), ClosedBecause::BackAtExpected)).collect();
     let judgement =
         Judgement { open: open.iter().map(|id| drift(id)).collect(), closed, ..Judgement::default() };
     transaction.store_judgement(&judgement, &earlier, "ada").await.unwrap();

@@ -9,6 +9,7 @@ use driftd::drift::model::finding::Severity;
 use driftd::drift::model::hold::Hold;
 
 use super::*;
+use driftd::store::caches::Cache;
 
 pub async fn a_snapshot_becomes_rows_and_only_changes_are_logged(database: &Database) {
     let store = database.open().await;
@@ -43,7 +44,7 @@ pub async fn findings_open_close_and_open_again_with_their_history(database: &Da
     let found = store.findings_by_prefix("a").await.unwrap();
     assert_eq!(
         Vec::from_iter(found.iter().map(|(_, because)| because.as_deref())),
-        [None, Some("it is back")]
+        [None, Some("real is back at the expected value")]
     );
     assert!(store.findings_by_prefix("%").await.unwrap().is_empty());
     judge(&store, &["aa1", "ab2"]).await;
@@ -103,14 +104,15 @@ pub async fn holds_are_replaced_released_and_run_out(database: &Database) {
     assert_eq!(store.holds(Some("other")).await.unwrap(), []);
 }
 
-pub async fn memos_are_kept_by_stack_and_one_in_another_form_is_missing(database: &Database) {
+pub async fn caches_are_kept_by_stack_and_one_in_another_form_is_missing(database: &Database) {
+    const COUNT: Cache<u8> = Cache::named("count");
     let store = database.open().await;
     for value in [1, 2] {
-        store.leave_memo("prod", "count", &value).await.unwrap();
+        store.cache("prod", COUNT, &value).await.unwrap();
     }
-    assert_eq!(store.memo::<u8>("prod", "count").await.unwrap(), Some(2));
-    assert_eq!(store.memo::<u8>("other", "count").await.unwrap(), None);
-    assert_eq!(store.memo::<String>("prod", "count").await.unwrap(), None);
+    assert_eq!(store.cached("prod", COUNT).await.unwrap(), Some(2));
+    assert_eq!(store.cached("other", COUNT).await.unwrap(), None);
+    assert_eq!(store.cached("prod", Cache::<String>::named("count")).await.unwrap(), None);
 }
 
 pub async fn failures_are_counted_in_a_row_and_only_a_check_moves_checked_at(database: &Database) {

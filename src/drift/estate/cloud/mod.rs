@@ -101,7 +101,7 @@ pub fn locate(
             let cloud = Cloud {
                 provider: provider.to_owned(),
                 account: own.account.or_else(|| shared.account.clone()),
-                region: own.region.or_else(|| shared.region.clone()).filter(|_| !is_global),
+                region: if is_global { None } else { own.region.or_else(|| shared.region.clone()) },
                 id: knowledge.sealed_id(address, instance),
             };
             locations.insert(address.clone(), Location { cloud, configuration: configuration.clone() });
@@ -119,7 +119,7 @@ fn of_configuration(
     let agreed = |read: &dyn Fn(&Address, &Instance) -> Option<Readings>| {
         let all = members.iter().filter_map(|(address, instance)| read(address, instance)?.account);
         let mut accounts: BTreeSet<String> = all.collect();
-        accounts.pop_first().filter(|_| accounts.is_empty())
+        if accounts.len() == 1 { accounts.pop_first() } else { None }
     };
     let of_witness = |address: &Address, instance: &Instance| {
         let is_witness = !address.is_managed() && rule.witnesses.contains(&address.resource_type);

@@ -38,9 +38,9 @@ fn pass(engine: &str, step: &str) -> Pass {
 fn an_untouched_estate_raises_nothing_and_needs_no_further_plan() {
     for engine in ENGINES {
         let pass = pass(engine, "clean-");
-        let judgement = pass.judge(&RULES, &Neighbours::new(), &mut Memory::default());
+        let (needed, judgement) = pass.ask_and_judge(&RULES, &Neighbours::new(), &mut Memory::default());
         assert_eq!(lines(&judgement), [""; 0]);
-        assert!(judgement.unexplained.is_empty());
+        assert_eq!(needed, Needs::default());
         let noisy: BTreeSet<&Address> = judgement.noise.iter().map(|noise| &noise.address).collect();
         assert!(noisy.len() >= 5 && noisy.iter().all(|address| pass.probe.drift.contains_key(address)));
     }

@@ -2,6 +2,7 @@ use serde_json::json;
 
 use super::memory::{NONE, drift};
 use super::model::Estate;
+use crate::drift::model::closing::ClosedBecause;
 
 const PARAMETER: &str = "aws_ssm_parameter.key";
 
@@ -42,7 +43,7 @@ fn a_version_alone_closes_when_a_deploy_writes_the_content_and_not_when_a_person
     assert_eq!(drift(estate.by_hand(PARAMETER, json!({ "version": 3 })).absorb()), ["1 → 3"]);
     estate.in_code(PARAMETER, json!({ "value_wo_version": 2 })).deploy();
     let judgement = estate.by_hand(PARAMETER, json!({ "version": 4 })).absorb().judge();
-    assert_eq!((judgement.open.len(), &*judgement.closed[0].1), (0, "a deploy has written the object anew"));
+    assert_eq!((judgement.open.len(), &judgement.closed[0].1), (0, &ClosedBecause::Rewritten));
 }
 
 #[test]

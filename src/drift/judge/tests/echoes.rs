@@ -29,8 +29,9 @@ fn drift_on_a_sibling_is_one_finding() {
 #[test]
 fn a_sibling_in_another_stack_explains_an_echo_of_an_object_that_it_names_by_id() {
     let mut estate = Estate::default().with(GROUP, json!({}), json!({ "ingress": [] }));
-    let judgement = estate.by_hand(GROUP, json!({ "ingress": [ingress(443, &["10.0.0.0/8"])] })).judge();
-    assert!(judgement.has_new_echo && judgement.drifted.contains(&GROUP.parse().unwrap()));
+    estate.by_hand(GROUP, json!({ "ingress": [ingress(443, &["10.0.0.0/8"])] }));
+    let (needed, _) = estate.pass().ask_and_judge(&RULES, &Neighbours::new(), &mut estate.memory);
+    assert!(needed.has_new_echo && needed.drifted.contains(&GROUP.parse().unwrap()));
 
     let other =
         Estate::default().with("aws_vpc_security_group_ingress_rule.x", rule_of(GROUP, 443), json!({}));

@@ -39,7 +39,7 @@ fn absorbed_drift_is_not_listed_again_as_undeployed_code() {
 
 #[test]
 fn it_closes_when_a_deploy_or_a_person_puts_real_back() {
-    assert_eq!(absorbed().deploy().judge().closed[0].1, BACK_AT_EXPECTED);
+    assert_eq!(absorbed().deploy().judge().closed[0].1, ClosedBecause::BackAtExpected);
     assert_eq!(drift(absorbed().by_hand(LOGS, json!({ "retention_in_days": 7 }))), NONE);
 }
 
@@ -97,7 +97,7 @@ fn a_deletion_stays_open_after_the_state_drops_the_object() {
     estate.real.clear();
     estate.scan();
     assert_eq!(estate.absorb().scan(), [format!("{LOGS} deleted high absorbed")]);
-    assert_eq!(estate.deploy().judge().closed[0].1, EXISTS_AGAIN);
+    assert_eq!(estate.deploy().judge().closed[0].1, ClosedBecause::ExistsAgain);
 }
 
 #[test]

@@ -54,6 +54,15 @@ impl Pass {
 
     /// Judges as a scan does, and updates `memory` as the database would.
     pub fn judge(&self, rules: &Rules, neighbours: &Neighbours, memory: &mut Memory) -> Judgement {
+        self.ask_and_judge(rules, neighbours, memory).1
+    }
+
+    pub fn ask_and_judge(
+        &self,
+        rules: &Rules,
+        neighbours: &Neighbours,
+        memory: &mut Memory,
+    ) -> (Needs, Judgement) {
         let knowledge = self.knowledge(rules);
         let scope = self.state.managed().map(|(address, _)| address.clone()).collect();
         let mut probed = ProbeResult::default();
@@ -75,8 +84,9 @@ impl Pass {
             now: self.now,
         };
         let mut normal_plan = self.normal.clone();
-        let unexplained = judge(&input, memory).unexplained;
-        normal_plan.changes.retain(|address, _| unexplained.contains(address));
+        let needed = needs(&input, memory);
+        assert_needs_agree(&needed, &input, memory);
+        normal_plan.changes.retain(|address, _| needed.normal_plan.contains(address));
         input.normal_plan = Some(&normal_plan);
         let judgement = judge(&input, memory);
 
@@ -90,8 +100,19 @@ impl Pass {
         let baselines: Vec<_> = memory.baselines.values().map(|baseline| &baseline.attributes).collect();
         let stored = serde_json::to_string(&(&memory.findings, baselines, &code, &judgement.noise)).unwrap();
         assert!(!stored.contains("CANARY"), "a secret would be stored");
-        judgement
+        (needed, judgement)
     }
+}
+
+/// `needs` looks at few resources, and must miss no drift that the judge finds among all.
+fn assert_needs_agree(needed: &Needs, input: &JudgeInput<'_>, memory: &Memory) {
+    let judgement = judge(input, memory);
+    let drift = || judgement.open.iter().filter(|tracked| tracked.finding.kind.is_drift());
+    let exists = |address| input.probed.seen.get(address).is_some_and(|seen| !seen.real.is_null());
+    let edits = drift().filter(|tracked| exists(&tracked.grounds.state_address));
+    assert_eq!(needed.drifted, edits.map(|tracked| tracked.grounds.state_address.clone()).collect());
+    let is_known = |now: &TrackedFinding| memory.findings.iter().any(|known| known.is_same_drift(now));
+    assert_eq!(needed.has_new_drift, !drift().all(is_known));
 }
 
 /// One line for each open finding.

@@ -18,7 +18,7 @@ use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::model::finding::UNKNOWN;
 use crate::drift::model::path::AttributePath;
 use crate::drift::model::values::{KeyPaths, leaves};
-use crate::drift::plan::{Movement, Plan, PlannedAction};
+use crate::drift::plan::{Diff, Plan, PlannedAction};
 use crate::drift::view::Knowledge;
 use crate::graph::address::Address;
 use crate::graph::state::State;
@@ -150,7 +150,7 @@ fn rewrites_of_state(plan: &Plan, state: &State) -> Option<String> {
     })
 }
 
-fn check_output(name: &str, output: &Movement, request: &Request<'_>, effects: &Effects) -> Option<String> {
+fn check_output(name: &str, output: &Diff, request: &Request<'_>, effects: &Effects) -> Option<String> {
     let stored = request.state.outputs.get(name);
     let before = stored.map_or(&Value::Null, |stored| &stored.value);
     let wrap = |value: &Value| Value::from_iter([("value", value.clone())]);

@@ -8,7 +8,7 @@ use crate::drift::compare::{Comparer, Delta};
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::model::finding::{Kind, UNKNOWN};
 use crate::drift::model::path::{AttributePath, Step};
-use crate::drift::plan::{Movement, Plan, PlannedAction};
+use crate::drift::plan::{Diff, Plan, PlannedAction};
 use crate::drift::secrets::{Unsealer, shown_path};
 use crate::drift::view::ResourceView;
 use crate::text::listed;
@@ -26,7 +26,7 @@ pub(super) fn check_goal(
         .get(&goal.grounds.state_address)
         .map_or(&Value::Null, |instance| &instance.attributes);
     let planned = if request.answer == Answer::Accept { &plan.drift } else { &plan.changes };
-    let nothing = Movement::default();
+    let nothing = Diff::default();
     let movement = planned.get(address).map_or(&nothing, |change| &change.movement);
     let sides = [stored, &movement.before, &movement.after];
     let view = request.knowledge.view(address, &movement.sensitive, &sides);
@@ -50,7 +50,7 @@ struct Check<'a> {
     request: &'a Request<'a>,
     view: &'a ResourceView<'a>,
     comparer: Comparer<'a>,
-    movement: &'a Movement,
+    movement: &'a Diff,
     stored: &'a Value,
     /// The approved paths, from expected to real.
     drift: Vec<Delta>,
@@ -86,7 +86,7 @@ impl Check<'_> {
 
     fn revert(&self, permissions: Permissions, effects: &mut Effects) -> Result<(), String> {
         let address = &self.goal.finding.address;
-        let Movement { action, before, after, .. } = self.movement;
+        let Diff { action, before, after, .. } = self.movement;
         let current = self.request.open.iter().find(|open| open.finding.id == self.goal.finding.id);
         if let Some(reason) = current.and_then(TrackedFinding::why_contended) {
             return Err(reason);
@@ -134,7 +134,8 @@ impl Check<'_> {
 
     /// Many providers send the whole object with any update, secrets that they never read back included.
     fn spares_secrets(&self) -> Result<(), String> {
-        let (address, rules) = (&self.goal.finding.address, self.request.knowledge.rules);
+        let address = &self.goal.finding.address;
+        let rules = self.request.knowledge.rules;
         let mut written = self.drift.iter().filter(|delta| !self.view.schema.is_read_only(&delta.path));
         if written.all(|delta| rules.has_voucher(address, &delta.path, &self.movement.before)) {
             return Ok(());
@@ -191,7 +192,8 @@ impl Check<'_> {
     }
 
     fn is_undone(&self, delta: &Delta) -> bool {
-        let (after, undone) = (&self.movement.after, delta.inverse());
+        let after = &self.movement.after;
+        let undone = delta.inverse();
         // A provider sends the mirror, so a plan that leaves the key drifted there changes nothing.
         let mirrors = self
             .view
@@ -236,7 +238,8 @@ impl Check<'_> {
     }
 
     fn overreach(&self, planned: &Delta) -> String {
-        let (address, path) = (&self.goal.finding.address, self.shown(planned));
+        let address = &self.goal.finding.address;
+        let path = self.shown(planned);
         if planned.after == UNKNOWN {
             format!(
                 "the plan leaves {path} of {address} unknown until the apply; if that is harmless, allow it with a [[recomputed]] rule"

@@ -4,14 +4,14 @@ use serde_json::Value;
 
 use crate::drift::model::path::{AttributePath, Step};
 use crate::drift::model::values::{is_unset, walk};
-use crate::drift::plan::Movement;
+use crate::drift::plan::Diff;
 use crate::drift::plan::configuration::Block;
 use crate::drift::plan::schema::Schema;
 use crate::drift::view::ResourceView;
 
 /// The sensitive and write-only arguments that are set.
 pub(super) fn secret_arguments(
-    movement: &Movement,
+    movement: &Diff,
     block: Block<'_>,
     view: &ResourceView<'_>,
 ) -> Vec<AttributePath> {

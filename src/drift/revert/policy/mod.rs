@@ -3,16 +3,13 @@
 use chrono::{DateTime, Datelike, NaiveDateTime, NaiveTime, TimeDelta, Utc, Weekday};
 use chrono_tz::Tz;
 
-use crate::drift::model::evidence::{Evidence, TrackedFinding};
+use crate::drift::model::evidence::{Evidence, RevertRisk, TrackedFinding};
 use crate::drift::model::finding::{Finding, Kind, Severity};
 use crate::drift::model::hold::Hold;
 use crate::drift::model::path::{AttributePath, Step};
 use crate::drift::rules::rating::tag_key;
 use crate::graph::address::InstanceKey;
 use crate::text::{count, listed};
-
-/// How the reason begins when a revert only has to wait for a later scan.
-pub const CAPPED: &str = "this scan has reached its cap of";
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct RevertPolicy {
@@ -67,6 +64,8 @@ pub struct Freeze {
 pub enum Decision {
     Revert,
     Blocked(String),
+    /// Nothing speaks against it, but others came first.
+    Postponed(String),
     /// It keeps coming back. The text says what to do about that.
     Contested(String),
 }
@@ -90,11 +89,17 @@ pub fn second_thoughts(current: &TrackedFinding, unknown_stacks: &[String]) -> O
         let why = current.finding.reason.iter().map(|reason| format!(": {reason}")).collect::<String>();
         return Some(format!("it has turned out not to be of low severity{why}"));
     }
-    let key = current.grounds.evidence.iter().find_map(|evidence| tag_key(&evidence.delta));
-    let doubt = key.filter(|_| !unknown_stacks.is_empty()).map(|key| {
-        format!("something in {} may select on {key}, and that state cannot be read", listed(unknown_stacks))
-    });
-    lacking_voucher(current).or(doubt)
+    if let Some(reason) = lacking_voucher(current) {
+        return Some(reason);
+    }
+    if unknown_stacks.is_empty() {
+        return None;
+    }
+    let key = current.grounds.evidence.iter().find_map(|evidence| tag_key(&evidence.delta))?;
+    Some(format!(
+        "something in {} may select on {key}, and that state cannot be read",
+        listed(unknown_stacks)
+    ))
 }
 
 impl RevertPolicy {
@@ -129,12 +134,15 @@ impl RevertPolicy {
             .or_else(|| self.objection_to_finding(tracked))
             .or_else(|| lacking_voucher(tracked))
             .or(around.obstacle.map(str::to_owned))
-            .or_else(|| self.objection_to_time(edited_at, around.now))
-            .or_else(|| {
-                (chosen >= self.max_per_scan)
-                    .then(|| format!("{CAPPED} {} (max_per_scan)", count(self.max_per_scan, "revert")))
-            });
-        reason.map_or(Decision::Revert, Decision::Blocked)
+            .or_else(|| self.objection_to_time(edited_at, around.now));
+        match reason {
+            Some(reason) => Decision::Blocked(reason),
+            None if chosen >= self.max_per_scan => Decision::Postponed(format!(
+                "this scan has reached its cap of {} (max_per_scan)",
+                count(self.max_per_scan, "revert")
+            )),
+            None => Decision::Revert,
+        }
     }
 
     fn objection_to_finding(&self, tracked: &TrackedFinding) -> Option<String> {
@@ -146,10 +154,11 @@ impl RevertPolicy {
         }
         // In a set of tags, a new value is one element that went and one that came.
         let is_set_by_code = |added: &Evidence| {
-            let (key, mut all) = (tag_key(&added.delta), tracked.grounds.evidence.iter());
+            let key = tag_key(&added.delta);
             let is_its_old_value =
                 |old: &Evidence| old.delta.path == added.delta.path && tag_key(&old.delta) == key;
-            key.is_some() && all.any(|old| is_its_old_value(old) && !old.other.is_null())
+            key.is_some()
+                && tracked.grounds.evidence.iter().any(|old| is_its_old_value(old) && !old.other.is_null())
         };
         tracked.grounds.evidence.iter().zip(&tracked.finding.changes).find_map(|(evidence, change)| {
             let path = change.place();
@@ -207,8 +216,11 @@ impl Window {
 /// A plan shows what a provider says will change, not what it sends. So each path needs a voucher, or
 /// the user's own word that it is low.
 fn lacking_voucher(TrackedFinding { finding, grounds }: &TrackedFinding) -> Option<String> {
-    let (_, change) =
-        grounds.evidence.iter().zip(&finding.changes).find(|(evidence, _)| !evidence.is_vouched)?;
+    let (_, change) = grounds
+        .evidence
+        .iter()
+        .zip(&finding.changes)
+        .find(|(evidence, _)| evidence.risk != RevertRisk::Vouched)?;
     Some(format!(
         "no rule vouches that updating {} of {} writes nothing else, so only a person may revert it: driftd revert {}",
         change.place(),

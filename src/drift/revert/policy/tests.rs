@@ -139,5 +139,5 @@ fn a_limit_of_one_revert_is_worded_in_the_singular() {
     let (contested, capped) =
         (policy.decide(&edited_tag(), &around, 1, 0), policy.decide(&edited_tag(), &around, 0, 1));
     assert!(matches!(contested, Decision::Contested(advice) if advice.contains("after 1 revert,")));
-    assert!(matches!(capped, Decision::Blocked(reason) if reason.contains("cap of 1 revert (")));
+    assert!(matches!(capped, Decision::Postponed(reason) if reason.contains("cap of 1 revert (")));
 }

@@ -12,10 +12,11 @@ use crate::graph::address::Address;
 use crate::ops::OpError;
 use crate::ops::catalog::names::{name_by_folder, stack_of};
 use crate::ops::stack::opening::Access;
+use crate::store::caches::Cache;
 use crate::store::names::{IN_OWN_COPY, StackRecord};
 
-/// A memo of version 0.1.0: the holds that a configured stack had copied from its folder's name.
-const HOLDS_COPIED: &str = "holds taken over";
+/// Release 0.1.0 left this: the holds that a configured stack had copied from its folder's name.
+const HOLDS_COPIED: Cache<Vec<Hold>> = Cache::named("holds taken over");
 
 impl Naming<'_> {
     /// Identifies those that lead to this state. Gives those that may, whose holds must count all the same.
@@ -127,7 +128,7 @@ impl Naming<'_> {
     /// The copy may have been released since, and the original must not bring it back.
     async fn drop_copied_holds(&self, other: &str, holds: &[Hold]) -> Result<(), OpError> {
         let store = &self.context.store;
-        let copied: Vec<Hold> = store.memo(&self.stack.name, HOLDS_COPIED).await?.unwrap_or_default();
+        let copied: Vec<Hold> = store.cached(&self.stack.name, HOLDS_COPIED).await?.unwrap_or_default();
         for hold in holds.iter().filter(|hold| copied.contains(hold)) {
             self.context.release(other, &hold.address).await?;
         }

@@ -12,7 +12,7 @@ use crate::drift::model::path::AttributePath;
 use crate::drift::rules::Siblings;
 use crate::graph::address::Address;
 
-pub(super) struct Shared<'a> {
+pub(super) struct StackContext<'a> {
     pub input: &'a JudgeInput<'a>,
     pub memory: &'a Memory,
     pub moved_everywhere: BTreeMap<&'a str, BTreeSet<&'a str>>,
@@ -49,14 +49,20 @@ pub(super) fn vacated<'a>(input: &JudgeInput<'_>, memory: &'a Memory) -> Vec<(&'
         .collect()
 }
 
-impl<'a> Shared<'a> {
-    pub fn new(input: &'a JudgeInput<'a>, memory: &'a Memory, vacated: &'a [(&'a str, Value)]) -> Shared<'a> {
+impl<'a> StackContext<'a> {
+    pub fn new(
+        input: &'a JudgeInput<'a>,
+        memory: &'a Memory,
+        vacated: &'a [(&'a str, Value)],
+    ) -> StackContext<'a> {
         let rules = input.knowledge.rules;
         let managed = managed(input);
         let mut by_id: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
         for (position, one) in managed.iter().enumerate() {
             let id = one.location.and_then(|location| location.cloud.id.as_deref());
-            id.into_iter().for_each(|id| by_id.entry(id).or_default().push(position));
+            if let Some(id) = id {
+                by_id.entry(id).or_default().push(position);
+            }
         }
         let by_hand = selected_by_hand(input, memory);
         let own = input.survey.selectors.iter().chain(&by_hand).map(|selector| (None, selector));
@@ -67,7 +73,7 @@ impl<'a> Shared<'a> {
                 .chain(&neighbour.selected_by_hand)
                 .map(move |selector| (Some(stack.as_str()), selector))
         });
-        let mut shared = Shared {
+        let mut stack = StackContext {
             input,
             memory,
             moved_everywhere: upgrade::moved_everywhere(input.probed),
@@ -84,15 +90,15 @@ impl<'a> Shared<'a> {
             triggers: BTreeMap::new(),
         };
         for (of_type, object) in vacated {
-            shared.vacated.entry((*of_type, object["id"].to_string())).or_insert(object);
+            stack.vacated.entry((*of_type, object["id"].to_string())).or_insert(object);
         }
         for (block, declaration) in &input.code.declarations {
             for trigger in &declaration.replace_triggered_by {
-                let triggered = shared.triggers.entry(&trigger.resource).or_default();
+                let triggered = stack.triggers.entry(&trigger.resource).or_default();
                 triggered.entry(block).or_default().push(&trigger.attribute);
             }
         }
-        shared
+        stack
     }
 }
 
@@ -101,14 +107,10 @@ fn managed<'a>(input: &JudgeInput<'a>) -> Vec<Managed<'a>> {
     let mut all = Vec::new();
     for (address, instance) in state.managed() {
         let real = probed.seen.get(address).filter(|seen| seen.differs()).map(|seen| &seen.real);
-        let (sides, location) =
-            ([&instance.attributes].into_iter().chain(real), survey.locations.get(address));
-        all.extend(sides.filter(|side| !side.is_null()).map(|values| Managed {
-            stack: None,
-            address,
-            location,
-            values,
-        }));
+        let location = survey.locations.get(address);
+        for values in [&instance.attributes].into_iter().chain(real).filter(|side| !side.is_null()) {
+            all.push(Managed { stack: None, address, location, values });
+        }
     }
     for (stack, neighbour) in neighbours {
         all.extend(neighbour.resources.iter().map(|(address, (location, values))| Managed {

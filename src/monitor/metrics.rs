@@ -16,7 +16,7 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
 
-use super::Handle;
+use super::Monitor;
 use crate::drift::model::finding::{ActionStatus, Severity};
 use crate::drift::model::report::{StackReport, Status};
 use crate::ops::OpError;
@@ -32,8 +32,9 @@ const SEVERITIES: [Severity; 3] = [Severity::Low, Severity::Medium, Severity::Hi
 type Labels = Vec<(&'static str, String)>;
 type Gauges = Family<Labels, Gauge>;
 
-/// What this process has done since it started.
-pub(super) struct Counters {
+/// What this process has done since it started. Clones count together.
+#[derive(Clone)]
+pub struct Counters {
     scans: Family<Labels, Counter>,
     scan_seconds: Family<Labels, Histogram, fn() -> Histogram>,
     reverts: Family<Labels, Counter>,
@@ -63,15 +64,15 @@ impl Counters {
 }
 
 /// In Prometheus's text format. Without the database it gives what the process itself knows.
-pub async fn scrape(daemon: &Handle) -> Result<String, fmt::Error> {
+pub async fn scrape(monitor: &Monitor) -> Result<String, fmt::Error> {
     let read = async {
-        let watch = daemon.status().await?;
-        Ok::<_, OpError>((watch, daemon.context().store.open_finding_tallies().await?))
+        let watch = monitor.status().await?;
+        Ok::<_, OpError>((watch, monitor.context().store.open_finding_tallies().await?))
     };
     let stored = tokio::time::timeout(DATABASE_PATIENCE, read).await.ok().and_then(Result::ok);
 
     let mut registry = Registry::with_prefix("driftd");
-    of_process(&mut registry, daemon);
+    of_process(&mut registry, monitor);
     gauge(&mut registry, "database_up", "Whether the database answered this scrape", stored.is_some().into());
     if let Some((watch, tallies)) = &stored {
         of_stacks(&mut registry, &watch.stacks);
@@ -84,10 +85,10 @@ pub async fn scrape(daemon: &Handle) -> Result<String, fmt::Error> {
     Ok(text)
 }
 
-fn of_process(registry: &mut Registry, daemon: &Handle) {
-    let counters = daemon.counters();
+fn of_process(registry: &mut Registry, monitor: &Monitor) {
+    let counters = &monitor.counters;
     // A series that is born at 1 hides its first rise from `increase`.
-    for stack in daemon.stacks().iter().map(|stack| label("stack", &stack.name)) {
+    for stack in monitor.stacks().iter().map(|stack| label("stack", &stack.name)) {
         for status in STATUSES {
             counters.scans.get_or_create(&with(&stack, "status", status)).inc_by(0);
         }
@@ -106,9 +107,14 @@ fn of_process(registry: &mut Registry, daemon: &Handle) {
         "Reports that could not be kept",
         counters.unkept_reports.clone(),
     );
-    gauge(registry, "scheduler_up", "Whether the scheduler is turning", daemon.is_alive().into());
+    gauge(
+        registry,
+        "scheduler_up",
+        "Whether the scheduler is turning",
+        monitor.health.liveness().is_ok().into(),
+    );
 
-    let providers = daemon.context().providers.running();
+    let providers = monitor.context().providers.running();
     let memory: u64 = providers.iter().map(|provider| provider.memory).sum();
     gauge(registry, "warm_providers", "Provider processes kept running", providers.len() as i64);
     gauge(registry, "warm_provider_memory_bytes", "Their memory", memory as i64);
@@ -119,9 +125,7 @@ fn of_stacks(registry: &mut Registry, stacks: &[StackStatus]) {
         let series = stacks.iter().filter_map(|stack| Some((label("stack", &stack.name), value(stack)?)));
         gauges(registry, name, help, series);
     };
-    each("stack_resources", "Managed resources", |stack| {
-        Some(stack.subgraphs.iter().map(|subgraph| subgraph.resources as i64).sum())
-    });
+    each("stack_resources", "Managed resources", |stack| Some(stack.resources() as i64));
     each("stack_overdue", "Whether a part has gone unchecked for too long", |stack| {
         Some(stack.overdue.into())
     });
@@ -129,7 +133,7 @@ fn of_stacks(registry: &mut Registry, stacks: &[StackStatus]) {
     each("stack_last_scan_timestamp_seconds", "The last attempt", |stack| seconds(stack.last_scan_at));
     each("stack_next_scan_timestamp_seconds", "The next scan", |stack| seconds(stack.next_scan_at));
     each("stack_checked_timestamp_seconds", "Every subgraph has been checked since then", |stack| {
-        seconds(stack.subgraphs.iter().map(|subgraph| subgraph.last_checked_at).min().flatten())
+        seconds(stack.checked_at())
     });
 
     let mut by_status = |name: &str, help: &str, value: fn(&StackStatus, Option<Status>) -> i64| {

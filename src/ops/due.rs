@@ -1,28 +1,30 @@
 //! Scanning what is due, once, however many processes share the database.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use futures_util::{StreamExt, stream};
 
-use super::timetable::Timetable;
 use crate::config::daemon::DaemonSettings;
 use crate::config::stack::Stack;
 use crate::drift::model::report::{StackReport, Status};
 use crate::ops::OpError;
 use crate::ops::context::Context;
 use crate::ops::scan::{ScanRequest, Selection, scan};
-use crate::store::scan_leases::Turn;
+use crate::schedule::queue::most_urgent_first;
+use crate::schedule::timetable::Timetable;
+use crate::store::scan_leases::ScanLease;
 
-pub enum Claim {
+pub enum ScanClaim {
     Granted(Box<DueScan>),
-    /// Nothing is due, the budget is spent, or another has the turn.
+    /// Nothing is due, the budget is spent, or another has the scan lease.
     Refused(Timetable),
 }
 
-/// A stack's turn, and the subgraphs that it is for.
+/// A stack's scan lease, and the subgraphs that it is for.
 pub struct DueScan {
-    turn: Turn,
+    scan_lease: ScanLease,
     selection: Selection,
     /// What was taken from the budget in advance, so that other scans reckon with it.
     reserved: i64,
@@ -36,17 +38,13 @@ pub async fn scan_due(
     request: &ScanRequest,
 ) -> Result<Vec<StackReport>, OpError> {
     let settings = &DaemonSettings { jitter: Some(Duration::ZERO), ..context.config.daemon.clone() };
-    let (timetables, now) = (timetables(context, stacks, settings).await?, context.store.now().await?);
-    let mut due: Vec<_> = stacks
-        .iter()
-        .zip(timetables)
-        .filter_map(|(stack, timetable)| Some((timetable.urgency(now)?, stack)))
-        .collect();
-    due.sort_by_key(|(urgency, _)| *urgency);
-    let scans = stream::iter(due).map(|(_, stack)| async move {
+    let timetables = timetables(context, stacks, settings).await?;
+    let queue = most_urgent_first(stacks, &timetables, &BTreeSet::new(), context.store.now().await?);
+    let scans = stream::iter(queue).map(|(_, place)| async move {
+        let stack = &stacks[place];
         Ok::<_, OpError>(match claim(context, stack, settings).await? {
-            Claim::Granted(due) => due.run(context, stack, request).await,
-            Claim::Refused(_) => None,
+            ScanClaim::Granted(due) => due.run(context, stack, request).await,
+            ScanClaim::Refused(_) => None,
         })
     });
     // All are seen through, even after an error: one of them may be applying.
@@ -57,6 +55,25 @@ pub async fn scan_due(
     Ok(reports)
 }
 
+/// Queues a scan, which any replica begins within a second or so of having room. Requests merge
+/// until it begins; one that comes during a scan gets another.
+pub async fn request_scan(
+    context: &Context,
+    watched: &[Stack],
+    name: &str,
+    selection: Selection,
+) -> Result<(), OpError> {
+    if watched.iter().all(|stack| stack.name != name) {
+        return Err(OpError::NotFound(format!(
+            "no stack called {name} is watched; `driftd status` lists those that are"
+        )));
+    }
+    let known = context.store.scan_status(name).await?.subgraphs;
+    let is_whole = known.is_empty() || selection == Selection::All;
+    let wanted = if is_whole { vec![String::new()] } else { selection.among(known.keys())? };
+    Ok(context.store.request_scan(name, &wanted).await?)
+}
+
 /// One for each of `stacks`, which count as watched from now on.
 pub async fn timetables(
     context: &Context,
@@ -64,47 +81,53 @@ pub async fn timetables(
     settings: &DaemonSettings,
 ) -> Result<Vec<Timetable>, OpError> {
     context.store.watch(stacks.iter().map(|stack| stack.name.as_str())).await?;
-    let (mut scan_statuses, now) = (context.store.scan_statuses(None).await?, context.store.now().await?);
+    let (mut histories, now) = (context.store.scan_statuses(None).await?, context.store.now().await?);
     let timetable = |stack: &Stack| {
-        Timetable::of(stack, &scan_statuses.remove(&stack.name).unwrap_or_default(), settings, now)
+        Timetable::of(stack, &histories.remove(&stack.name).unwrap_or_default(), settings, now)
     };
     Ok(stacks.iter().map(timetable).collect())
 }
 
 /// What is left of the hourly budget, if there is one.
-pub async fn allowance(context: &Context) -> Result<Option<u64>, OpError> {
+pub async fn budget_left(context: &Context) -> Result<Option<u64>, OpError> {
     let Some(budget) = context.config.daemon.resources_per_hour else { return Ok(None) };
     Ok(Some(budget.get().saturating_sub(context.store.refreshes_in_the_last_hour().await?)))
 }
 
-pub async fn claim(context: &Context, stack: &Stack, settings: &DaemonSettings) -> Result<Claim, OpError> {
+pub async fn claim(
+    context: &Context,
+    stack: &Stack,
+    settings: &DaemonSettings,
+) -> Result<ScanClaim, OpError> {
     let store = &context.store;
-    // A look costs less than a turn, and with replicas it usually shows that another was quicker.
-    let (scan_status, now) = (store.scan_status(&stack.name).await?, store.now().await?);
-    let timetable = Timetable::of(stack, &scan_status, settings, now);
-    if scan_status.turn_holder.is_some()
+    // A read costs less than a scan lease, and with replicas it usually shows that another was quicker.
+    let (history, now) = (store.scan_status(&stack.name).await?, store.now().await?);
+    let timetable = Timetable::of(stack, &history, settings, now);
+    if history.lease_holder.is_some()
         || timetable.urgency(now).is_none()
         || context.runner.stop.is_cancelled()
     {
-        return Ok(Claim::Refused(timetable));
+        return Ok(ScanClaim::Refused(timetable));
     }
     let holder = format!("{} (pid {})", context.actor, std::process::id());
-    let Some(turn) = store.take_turn(&stack.name, &holder, &context.runner.scratch.process).await? else {
-        return Ok(Claim::Refused(timetable));
+    let Some(scan_lease) =
+        store.take_scan_lease(&stack.name, &holder, &context.runner.scratch.process).await?
+    else {
+        return Ok(ScanClaim::Refused(timetable));
     };
-    // Only what is read under the turn counts: another may have come and gone since the look.
-    let (scan_status, now) = (store.scan_status(&stack.name).await?, store.now().await?);
-    let timetable = Timetable::of(stack, &scan_status, settings, now);
-    let (chosen, cost) = timetable.choose(now, allowance(context).await?);
+    // Only what is read under the scan lease counts: another may have come and gone since the first read.
+    let (history, now) = (store.scan_status(&stack.name).await?, store.now().await?);
+    let timetable = Timetable::of(stack, &history, settings, now);
+    let (chosen, cost) = timetable.choose(now, budget_left(context).await?);
     if chosen.is_empty() {
-        turn.end().await;
-        return Ok(Claim::Refused(timetable));
+        scan_lease.end().await;
+        return Ok(ScanClaim::Refused(timetable));
     }
     let reserved = cost.cast_signed();
     spend(context, now, reserved).await?;
-    let rest = scan_status.subgraphs.into_keys().filter(|name| !chosen.contains(name.as_str())).collect();
-    Ok(Claim::Granted(Box::new(DueScan {
-        turn,
+    let rest = history.subgraphs.into_keys().filter(|name| !chosen.contains(name.as_str())).collect();
+    Ok(ScanClaim::Granted(Box::new(DueScan {
+        scan_lease,
         selection: Selection::AllBut(rest),
         reserved,
         claimed_at: now,
@@ -114,7 +137,7 @@ pub async fn claim(context: &Context, stack: &Stack, settings: &DaemonSettings) 
 impl DueScan {
     /// Scans as `request` says, but what is due. None if it turns out that those subgraphs are no more.
     pub async fn run(self, context: &Context, stack: &Stack, request: &ScanRequest) -> Option<StackReport> {
-        let fenced = Context { store: self.turn.store.clone(), ..context.clone() };
+        let fenced = Context { store: self.scan_lease.store.clone(), ..context.clone() };
         let report =
             scan(&fenced, stack, &ScanRequest { selection: self.selection, ..request.clone() }).await;
         let subgraphs = report.iter().flat_map(|report| &report.subgraphs);
@@ -127,7 +150,7 @@ impl DueScan {
                 "cannot correct the budget by what this scan refreshed: {error}"
             );
         }
-        self.turn.end().await;
+        self.scan_lease.end().await;
         report
     }
 }
