@@ -73,7 +73,7 @@ fn what_an_expression_a_script_or_a_filter_finds_objects_by_is_left_alone() {
     root.copy_estate("selectors/code").deploy();
     moto.python(
         r#"
-for key in ['Owner', 'Tier', 'Mount', 'Nightly']:
+for key in ['Owner', 'Tier', 'Mount', 'Nightly', 'Criticality']:
     boto3.client('logs').tag_log_group(logGroupName=key, tags={key: 'hand'})
 ec2 = boto3.client('ec2')
 [spare] = ec2.describe_network_interfaces()['NetworkInterfaces']
@@ -92,15 +92,18 @@ ec2.modify_network_interface_attribute(NetworkInterfaceId=spare['NetworkInterfac
     ] {
         assert_mentions(&assert_left_alone(&report, &address), by);
     }
+    assert_mentions(
+        &report.action(&group("Criticality"), "blocked"),
+        "also stands in terraform_data.payload",
+    );
     let cloud = moto.python(
         r#"
 result = {key: boto3.client('logs').list_tags_log_group(logGroupName=key)['tags'][key]
-          for key in ['Owner', 'Tier', 'Mount', 'Nightly']}
+          for key in ['Owner', 'Tier', 'Mount', 'Nightly', 'Criticality']}
 result['spare'] = boto3.client('ec2').describe_network_interfaces()['NetworkInterfaces'][0]['Description']
 "#,
     );
-    let expected =
-        json!({ "Owner": "deployed", "Tier": "hand", "Mount": "hand", "Nightly": "hand", "spare": "hand" });
+    let expected = json!({ "Owner": "deployed", "Tier": "hand", "Mount": "hand", "Nightly": "hand", "Criticality": "hand", "spare": "hand" });
     assert_eq!(cloud, expected, "{}", report.output);
 }
 

@@ -26,6 +26,8 @@ pub struct Neighbour {
     pub selectors: Vec<Selector>,
     /// By its drifted resources, as its last scan saw them.
     pub selected_by_hand: Vec<Selector>,
+    /// Where the wanted tag keys stand in its state. It is known only if the state was just read.
+    pub occurrences: BTreeMap<String, Address>,
 }
 
 /// By the stack's name.
@@ -37,6 +39,8 @@ pub struct Wanted<'a> {
     pub types: BTreeSet<&'a str>,
     /// Of the objects that drifted.
     pub ids: BTreeSet<&'a str>,
+    /// Of the tags that are about to be reverted.
+    pub tag_keys: BTreeSet<String>,
 }
 
 impl<'a> Wanted<'a> {
@@ -48,6 +52,7 @@ impl<'a> Wanted<'a> {
                 .iter()
                 .filter_map(|address| survey.locations.get(address)?.cloud.id.as_deref())
                 .collect(),
+            tag_keys: BTreeSet::new(),
         }
     }
 }
@@ -62,11 +67,7 @@ impl Neighbour {
             let values = state.instances.remove(&address)?.attributes;
             Some((address, (location, values)))
         });
-        Neighbour {
-            resources: resources.collect(),
-            selectors: survey.selectors,
-            selected_by_hand: Vec::new(),
-        }
+        Neighbour { resources: resources.collect(), selectors: survey.selectors, ..Neighbour::default() }
     }
 }
 

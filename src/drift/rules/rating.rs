@@ -3,7 +3,7 @@
 use super::Rating;
 use crate::drift::compare::Delta;
 use crate::drift::estate::selectors::Selectors;
-use crate::drift::model::finding::Severity;
+use crate::drift::model::finding::{MASK, Severity};
 use crate::drift::model::path::{AttributePath, Step};
 use crate::drift::model::values::leaves;
 use crate::drift::secrets::holds_seal;
@@ -31,9 +31,11 @@ pub fn rate_selected(
     delta: &Delta,
     selectors: &Selectors<'_>,
 ) -> Option<Rating> {
-    // A description can be searched by as well.
-    let key = tag_key(delta).or_else(|| (!is_rated_by_user(view, delta)).then(|| delta.path.attribute()))?;
-    let reason = selectors.selecting(address, key)?;
+    // What else the built-in rules call low is a description, which can be searched by as well.
+    let key = tag_key(delta).or_else(|| (!is_rated_by_user(view, delta)).then_some("description"))?;
+    let selecting = selectors.selecting(address, key)?;
+    let is_secret = holds_seal(&view.seal(&AttributePath::default(), &key.into()));
+    let reason = format!("{selecting} {}", if is_secret { MASK } else { key });
     let is_raised = rate(view, delta).severity == Some(Severity::Low)
         && (delta.element || !view.rules.is_named_by_user(&delta.path));
     is_raised.then(|| Rating {

@@ -9,7 +9,7 @@ pub mod no_refresh_plan;
 mod normal_plan;
 pub mod probe;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::{DateTime, Utc};
 
@@ -21,6 +21,7 @@ use super::blocking::compute;
 use super::error::Unscrubbed;
 use super::snapshot::Snapshot;
 use super::stack::OpenStack;
+use crate::drift::estate::selectors::occurrences::occurrences;
 use crate::drift::estate::survey::Neighbours;
 use crate::drift::judge::{JudgeInput, Judgement, Memory, ProbeResult, judge, needs};
 use crate::drift::model::evidence::TrackedFinding;
@@ -40,6 +41,8 @@ pub struct Observation {
     pub code: PlannedCode,
     /// The configured stacks whose state was due to be read, and could not be.
     pub unknown_stacks: Vec<String>,
+    /// Before a revert: for each tag key that stands elsewhere in a watched state, a place where it does.
+    pub occurrences: BTreeMap<String, String>,
     normal_plan: Option<Plan>,
     neighbours: Neighbours,
 }
@@ -90,6 +93,7 @@ pub async fn explain(
         unstored: BTreeSet::new(),
         code,
         unknown_stacks: Vec::new(),
+        occurrences: BTreeMap::new(),
         normal_plan,
         neighbours: Neighbours::new(),
     };
@@ -126,13 +130,23 @@ impl Observation {
         Ok(Judged { judgement, recorded: memory.findings, revision })
     }
 
-    /// Before a revert: reads every other watched state afresh. False if there is no other.
+    /// Before a revert: reads every other watched state afresh, and searches all for `tag_keys`. False if there is no other.
     pub async fn reread_neighbours(
         &mut self,
         stack: &OpenStack<'_>,
         snapshot: &Snapshot<'_>,
+        tag_keys: BTreeSet<String>,
     ) -> Result<bool, Unscrubbed> {
-        self.add_neighbours(stack, snapshot, &self.scope.clone(), Occasion::Revert).await
+        let own = compute(|| occurrences(&tag_keys, &snapshot.state, stack.knowledge.rules));
+        self.occurrences = own.into_iter().map(|(key, address)| (key, address.to_string())).collect();
+        (self.neighbours, self.unknown_stacks) =
+            neighbours::neighbours(stack, snapshot, &self.scope, Occasion::Revert, tag_keys).await?;
+        for (name, neighbour) in &self.neighbours {
+            for (key, address) in &neighbour.occurrences {
+                self.occurrences.entry(key.clone()).or_insert_with(|| address.in_stack(Some(name)));
+            }
+        }
+        Ok(!self.neighbours.is_empty())
     }
 
     /// False if there are none.
@@ -144,7 +158,7 @@ impl Observation {
         occasion: Occasion,
     ) -> Result<bool, Unscrubbed> {
         (self.neighbours, self.unknown_stacks) =
-            neighbours::neighbours(stack, snapshot, drifted, occasion).await?;
+            neighbours::neighbours(stack, snapshot, drifted, occasion, BTreeSet::new()).await?;
         Ok(!self.neighbours.is_empty())
     }
 

@@ -6,10 +6,12 @@ use std::collections::BTreeSet;
 use futures_util::future::join_all;
 
 use crate::config::stack::Stack;
+use crate::drift::estate::selectors::occurrences::occurrences;
 use crate::drift::estate::survey::{Neighbour, Neighbours, Wanted};
 use crate::drift::view::Knowledge;
 use crate::engine::EngineError;
 use crate::graph::address::Address;
+use crate::ops::blocking::compute;
 use crate::ops::error::Unscrubbed;
 use crate::ops::snapshot::Snapshot;
 use crate::ops::snapshot::survey::survey;
@@ -36,6 +38,7 @@ pub(super) async fn neighbours(
     snapshot: &Snapshot<'_>,
     drifted: &BTreeSet<Address>,
     occasion: Occasion,
+    tag_keys: BTreeSet<String>,
 ) -> Result<(Neighbours, Vec<String>), Unscrubbed> {
     let watched = other_watched_stacks(stack, snapshot, occasion).await?;
     // Without the configuration, its stacks cannot be read, but what they select on is still known.
@@ -43,8 +46,8 @@ pub(super) async fn neighbours(
     if watched.is_empty() && !lacks_configuration {
         return Ok(Default::default());
     }
-    let (store, wanted) =
-        (&stack.context.store, Wanted::by(drifted, &snapshot.survey, stack.knowledge.rules));
+    let store = &stack.context.store;
+    let wanted = Wanted { tag_keys, ..Wanted::by(drifted, &snapshot.survey, stack.knowledge.rules) };
     let mut surveyed = store.surveyed().await?;
     let mut neighbours: Neighbours =
         watched.iter().filter_map(|other| surveyed.remove_entry(&other.name)).collect();
@@ -78,7 +81,9 @@ pub(super) async fn neighbours(
         let known = neighbours.entry(other.name.clone()).or_default();
         // A stack that cannot be read is reported by its own scan.
         match (read, other.schedule.is_some()) {
-            (Some(now), _) => (known.resources, known.selectors) = (now.resources, now.selectors),
+            (Some(now), _) => {
+                *known = Neighbour { selected_by_hand: std::mem::take(&mut known.selected_by_hand), ..now }
+            }
             (None, true) => unknown.push(other.name.clone()),
             (None, false) => known.resources.clear(),
         }
@@ -134,5 +139,6 @@ async fn read_neighbour(
         return Some(Neighbour::default());
     }
     let survey = survey(other, &root, &state, &knowledge).ok()?;
-    Some(Neighbour::of(state, survey, wanted))
+    let occurrences = compute(|| occurrences(&wanted.tag_keys, &state, knowledge.rules));
+    Some(Neighbour { occurrences, ..Neighbour::of(state, survey, wanted) })
 }

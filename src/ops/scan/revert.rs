@@ -3,7 +3,8 @@
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::model::finding::{ActionStatus, Finding};
 use crate::drift::revert::approval::{Answer, Objection, Permissions};
-use crate::drift::revert::policy::{is_eligible, second_thoughts};
+use crate::drift::revert::policy::{is_eligible, objection_to_keys, second_thoughts};
+use crate::drift::rules::Rules;
 use crate::engine::EngineError;
 use crate::graph::address::Address;
 use crate::graph::dependencies::Graph;
@@ -80,7 +81,7 @@ async fn revert_the_safe_ones<'a>(
             Err(error) => vec![as_objection(stack, error)?],
             Ok(Proposal { checked: Err(objections), .. }) => objections,
             Ok(Proposal { checked: Ok(approved), observation, current }) => {
-                let doubts = doubts(&current, &observation.unknown_stacks, &goals);
+                let doubts = doubts(&current, &observation, stack.knowledge.rules, &goals);
                 if !doubts.is_empty() {
                     watch.confirm_undisturbed(stack, snapshot).await?;
                     record_doubts(Ledger::of(stack, snapshot, watch), &observation, &goals).await?;
@@ -175,10 +176,17 @@ fn as_objection(stack: &OpenStack<'_>, error: Unscrubbed) -> Result<Objection, U
 }
 
 /// The goals that the plan's own refresh no longer leaves to be reverted unattended.
-fn doubts(current: &[TrackedFinding], unknown_stacks: &[String], goals: &[TrackedFinding]) -> Vec<Objection> {
+fn doubts(
+    current: &[TrackedFinding],
+    observation: &Observation,
+    rules: &Rules,
+    goals: &[TrackedFinding],
+) -> Vec<Objection> {
     let mut doubts = Vec::new();
     for now in current.iter().filter(|now| is_among(now, goals)) {
-        if let Some(reason) = second_thoughts(now, unknown_stacks) {
+        let doubt = second_thoughts(now, &observation.unknown_stacks)
+            .or_else(|| objection_to_keys(now, rules, &observation.occurrences));
+        if let Some(reason) = doubt {
             doubts.push(Objection { resource: Some(now.finding.address.clone()), reason });
         }
     }

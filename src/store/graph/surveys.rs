@@ -90,7 +90,7 @@ impl Store {
         let read = |(stack, selectors, by_hand): (String, String, String)| {
             let (selectors, selected_by_hand) =
                 (serde_json::from_str(&selectors)?, serde_json::from_str(&by_hand)?);
-            Ok((stack, Neighbour { selectors, selected_by_hand, resources: BTreeMap::new() }))
+            Ok((stack, Neighbour { selectors, selected_by_hand, ..Neighbour::default() }))
         };
         rows.into_iter().map(read).collect()
     }

@@ -9,6 +9,9 @@ use regex::Regex;
 
 /// Far more than any cloud takes as user data.
 const LONGEST_UNPACKED: usize = 1 << 20;
+const LONGEST_GIVEN: usize = 1024;
+/// On AWS. Only Kubernetes allows longer ones, and those have no spaces.
+const LONGEST_KEY: usize = 128;
 
 /// `tag_key`, `matchLabels`, `tagname`, `bytags`, `--selector` and `kubectl -l`, but not `staging`.
 #[expect(clippy::expect_used, reason = "the pattern is a literal, and the tests use it")]
@@ -23,10 +26,11 @@ static TALK_OF_TAGS: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&forms.join("|")).expect("a valid pattern")
 });
 
-/// In the AWS CLI's `Name=resource-id,Values=…`, the word `Name` is no key.
+/// In the AWS CLI's `Name=resource-id,Values=…`, and the same in an SDK, the word `Name` is no key.
 #[expect(clippy::expect_used, reason = "the pattern is a literal, and the tests use it")]
-static FILTER_SYNTAX: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\bName=(?<filter>[^,\s]+),\s?Values=").expect("a valid pattern"));
+static FILTER_SYNTAX: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"\bName["']?\s*[:=](?<filter>[^,\n]+),\s*["']?Values["']?\s*[:=]"#).expect("a valid pattern")
+});
 
 pub fn speaks_of_tags(text: &str) -> bool {
     TALK_OF_TAGS.is_match(text)
@@ -38,24 +42,70 @@ pub fn is_code_about_tags(text: &str) -> bool {
         && speaks_of_tags(text)
 }
 
-/// The words that a key is made of.
-pub fn words(text: &str) -> impl Iterator<Item = &str> {
+/// The words of a text, each of which may be a whole key.
+fn words(text: &str) -> impl Iterator<Item = &str> {
     let words = text.split(|letter: char| !(letter.is_alphanumeric() || "_-./".contains(letter)));
     words.map(|word| word.trim_matches(['-', '.'])).filter(|word| !word.is_empty())
 }
 
-/// Each word, and the keys that it may hold, as `labels.tier`, `tags/instance/Tier`, `ec2_tag_Tier` and `-ltier` do.
+/// The runs of letters, digits and underscores in a key, which no way of quoting or escaping it changes.
+pub fn parts(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|letter: char| !(letter.is_alphanumeric() || letter == '_')).filter(|part| !part.is_empty())
+}
+
+/// The parts of each word, and the keys that a word may hold, as `ec2_tag_Tier` and `-ltier` do.
 pub fn mentions(text: &str) -> Vec<String> {
     let mut found = Vec::new();
-    for word in words(&FILTER_SYNTAX.replace_all(text, " $filter ")) {
-        found.push(word.to_owned());
-        found.extend(word.split(['.', '/']).map(str::to_owned));
+    for part in parts(&FILTER_SYNTAX.replace_all(text, " $filter ")) {
+        found.push(part.to_owned());
         for before in ["tag_", "label_", "present_"] {
-            found.extend(word.split_once(before).map(|(_, key)| key.to_owned()));
+            found.extend(part.split_once(before).map(|(_, key)| key.to_owned()));
         }
     }
     for argument in text.split_whitespace() {
-        found.extend(argument.strip_prefix("-l").and_then(|rest| words(rest).next()).map(str::to_owned));
+        found.extend(argument.strip_prefix("-l").and_then(|rest| parts(rest).next()).map(str::to_owned));
+    }
+    found
+}
+
+/// Whether a program is handed what stands under this name.
+pub fn is_input(name: &str) -> bool {
+    let inputs = [
+        "env",
+        "environment",
+        "environment_variables",
+        "env_vars",
+        "variables",
+        "app_settings",
+        "args",
+        "arguments",
+        "default_arguments",
+        "command",
+        "input",
+        "parameters",
+        "data",
+        "value",
+        "values",
+        "insecure_value",
+        "secret_string",
+        "configuration",
+        "content",
+    ];
+    inputs.contains(&name)
+}
+
+/// What a program could take for a key: each word of a line that is no sentence, without a setting's name.
+pub fn given_keys(text: &str) -> Vec<&str> {
+    let mut found = Vec::new();
+    for line in text.lines() {
+        let setting = line.split_once(['=', ':']).filter(|_| text.contains('\n'));
+        let given = setting.map_or(line, |(_, value)| value).trim();
+        if given.len() <= LONGEST_GIVEN && !given.replace(", ", ",").contains(' ') {
+            found.extend(words(given));
+        }
+        if given.len() <= LONGEST_KEY && given.contains(' ') {
+            found.push(given.trim_matches(['"', '\'']));
+        }
     }
     found
 }

@@ -4,6 +4,7 @@
 
 mod code;
 mod mentions;
+pub mod occurrences;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
@@ -12,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use self::code::{CodeSelectors, Lookup, Script, TagRead};
-use self::mentions::{decoded, mentions, words};
+use self::mentions::{decoded, given_keys, is_input, mentions, parts};
 pub use self::mentions::{is_code_about_tags, speaks_of_tags};
 use super::cloud::provider_of;
 use crate::drift::model::finding::{Change, Finding};
@@ -77,7 +78,7 @@ impl<'a> Selectors<'a> {
         Selectors { key, by_digest }
     }
 
-    /// Why this key of the resource at `address` is no mere label, if a selector says so.
+    /// What selects on this key of the resource at `address`, as "X selects on". The key may be a secret, and is left out.
     pub fn selecting(&self, address: &Address, key: &str) -> Option<String> {
         let find = |scope: &str, key: &str, is_caseless| {
             let (stack, by) = self.by_digest.get(&digest(scope, key, is_caseless, self.key))?;
@@ -85,26 +86,26 @@ impl<'a> Selectors<'a> {
         };
         let provider = provider_of(address);
         if let Some(by) = find(provider, key, false).or_else(|| find(provider, key, true)) {
-            return Some(format!("{by} selects on {key}"));
+            return Some(format!("{by} selects on"));
         }
         let of_type = &address.resource_type;
         let read = [(of_type.as_str(), key), (of_type, "*"), (ANY_PROVIDER, key)];
         if let Some(by) = read.into_iter().find_map(|(scope, key)| find(scope, key, false)) {
-            return Some(format!("{by} may select on {key}"));
+            return Some(format!("{by} may select on"));
         }
         // `Night*` selects every key that begins so, and `*` all.
         let ends = key.char_indices().map(|(end, _)| end).chain([key.len()]);
         for pattern in ends.map(|end| format!("{}*", &key[..end])) {
             if let Some(by) = find(provider, &pattern, false).or_else(|| find(provider, &pattern, true)) {
-                return Some(format!("{by} may select on {key}"));
+                return Some(format!("{by} may select on"));
             }
         }
         let mentioning: Option<Vec<String>> =
-            words(key).map(|word| find(ANY_PROVIDER, word, false)).collect();
+            parts(key).map(|part| find(ANY_PROVIDER, part, false)).collect();
         // Prometheus writes `app.io/tier` as `app_io_tier`.
         let respelt = key.replace(|letter: char| !letter.is_alphanumeric(), "_");
         let by = mentioning.and_then(|mut all| all.pop()).or_else(|| find(ANY_PROVIDER, &respelt, false))?;
-        Some(format!("{by} may select on {key}"))
+        Some(format!("{by} may select on"))
     }
 }
 
@@ -172,6 +173,8 @@ struct Search<'a> {
 #[derive(Clone, Copy, PartialEq)]
 enum Context {
     Plain,
+    /// A program is handed it, and may take it for a key: a variable, an argument, a setting.
+    Input,
     /// Code in this resource speaks of tags, and can take a key from any value: an argument, a variable.
     BesideCode,
     /// It speaks of tags, so any word here may be a key that selects.
@@ -182,7 +185,7 @@ enum Context {
 
 impl Context {
     fn is_undecided(self) -> bool {
-        matches!(self, Context::Plain | Context::BesideCode)
+        matches!(self, Context::Plain | Context::Input | Context::BesideCode)
     }
 }
 
@@ -210,6 +213,9 @@ impl Search<'_> {
                     Context::OwnTags => {}
                     _ if inner.is_some() => {}
                     Context::Plain if !speaks_of_tags(text) => {}
+                    Context::Input if !speaks_of_tags(text) => {
+                        self.mentioned.extend(given_keys(text).into_iter().map(str::to_owned));
+                    }
                     _ => self.mentioned.extend(mentions(text)),
                 }
                 if context != Context::OwnTags && inner.is_none() {
@@ -244,10 +250,13 @@ impl Search<'_> {
             let is_own = self.own_tags.iter().any(|pattern| pattern.covers(path));
             context = if is_own { Context::OwnTags } else { Context::AboutTags };
             // The name can be an expression itself, as `tag:Backup` is.
-            if !is_own && words(name).count() > 1 {
-                self.mentioned.extend(mentions(name));
+            if !is_own {
+                self.mentioned.extend(mentions(name).into_iter().filter(|part| part != name));
                 self.has_code_about_tags |= is_code_about_tags(name);
             }
+        }
+        if context == Context::Plain && is_input(&snake_case(name)) {
+            context = Context::Input;
         }
         self.descend(path, field, context);
         path.0.pop();

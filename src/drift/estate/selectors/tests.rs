@@ -168,6 +168,8 @@ fn a_key_that_is_mentioned_where_tags_are_spoken_of_may_select() {
         json!({ "variables": { "INSTANCETAGKEY": "colour" } }),
         json!({ "input": r#"{"Targets":[{"Key":"tag-key","Values":["colour"]}]}"# }),
         json!({ "cost_filter": [{ "name": "TagKeyValue", "values": ["user:colour$x"] }] }),
+        json!({ "insecure_value": "cluster.name: search\ndiscovery.ec2.tag.colour: live\n" }),
+        json!({ "data": { "a.yaml": "discovery.service-labels.colour: 'true'\nb: c" } }),
         json!({ "group_by": [{ "type": "TAG", "key": "colour" }] }),
     ] {
         assert!(selects("any_thing.a", &values, "aws_vpc", "colour"), "{values}");
@@ -208,7 +210,9 @@ fn a_selector_that_names_no_whole_key_counts_for_each_that_it_can_mean() {
         ("data.aws_vpc.a", filter("tag-key", "Night*"), "Nightly"),
         ("data.aws_vpc.a", filter("vpc-id", "*"), ""),
         ("any_thing.a", script("tag-value"), "Name Nightly Owner"),
+        ("any_thing.a", json!({ "ec2_tag_filter": [{ "type": "VALUE_ONLY" }] }), "Name Nightly Owner"),
         ("any_thing.a", script("tag:Name"), "Name"),
+        ("any_thing.a", json!({ "code": "find([{'Name': 'tag:' + Owner, 'Values': ['x']}])" }), "Owner"),
         ("any_thing.a", script("resource-id"), ""),
         ("any_thing.a", json!({ "script": "find --tag-key Owner --tag-value x" }), "Owner"),
         ("kubernetes_ingress_v1.a", annotated("alb.ingress.kubernetes.io/security-groups"), "Name"),
@@ -316,5 +320,32 @@ fn a_description_that_a_filter_searches_by_is_not_low() {
         let mut estate = estate.with(LOGS, json!({ "description": "a" }), json!({}));
         let judgement = estate.by_hand(LOGS, json!({ "description": "hand" })).judge();
         assert_eq!(judgement.open[0].finding.severity, Some(severity), "{values}");
+    }
+}
+
+#[test]
+fn a_key_is_found_however_it_is_escaped() {
+    for spelled in [r"acme\.com/public", "acme.com~public", "acme[.]com/public", r"acme\\.com\/public"] {
+        let values = json!({ "script": format!("kubectl get -o jsonpath={{.metadata.labels.{spelled}}}") });
+        assert!(selects("any_thing.a", &values, "kubernetes_service", "acme.com/public"), "{spelled}");
+        assert!(!selects("any_thing.a", &values, "kubernetes_service", "acme.com/team"), "{spelled}");
+    }
+}
+
+#[test]
+fn a_value_that_a_program_is_handed_may_be_the_key_that_it_selects_on() {
+    for (values, is_given) in [
+        (json!({ "environment": [{ "variables": { "OPT_IN": "Nightly" } }] }), true),
+        (json!({ "container": [{ "env": [{ "name": "OPT_IN", "value": "Nightly=true" }] }] }), true),
+        (json!({ "args": ["--only=Weekly,Nightly"] }), true),
+        (json!({ "input": r#"{"keys":["Nightly"]}"# }), true),
+        (json!({ "data": { ".env": "A=1\nOPT_IN=\"Nightly\"\n" } }), true),
+        (json!({ "data": { "a.yaml": "port: 80\nbackends: Nightly=live\n" } }), true),
+        (json!({ "data": { ".env": "Nightly=1\nB=2\n" } }), false),
+        (json!({ "environment": [{ "variables": { "Nightly": "true" } }] }), false),
+        (json!({ "value": "The Nightly job runs at two" }), false),
+        (json!({ "name": "Nightly" }), false),
+    ] {
+        assert_eq!(selects("any_thing.a", &values, "aws_ebs_volume", "Nightly"), is_given, "{values}");
     }
 }

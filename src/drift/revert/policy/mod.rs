@@ -1,12 +1,16 @@
 //! Which findings may be reverted with nobody watching. The plan itself is checked in `approval`.
 
+use std::collections::BTreeMap;
+
 use chrono::{DateTime, Datelike, NaiveDateTime, NaiveTime, TimeDelta, Utc, Weekday};
 use chrono_tz::Tz;
 
+use crate::drift::estate::selectors::occurrences::is_everyday;
 use crate::drift::model::evidence::{Evidence, RevertRisk, TrackedFinding};
 use crate::drift::model::finding::{Finding, Kind, Severity};
 use crate::drift::model::hold::Hold;
 use crate::drift::model::path::{AttributePath, Step};
+use crate::drift::rules::Rules;
 use crate::drift::rules::rating::tag_key;
 use crate::graph::address::InstanceKey;
 use crate::text::{count, listed};
@@ -80,6 +84,28 @@ pub struct Circumstances<'a> {
 
 pub fn is_eligible(finding: &Finding) -> bool {
     finding.kind == Kind::OutOfBand && finding.severity == Some(Severity::Low)
+}
+
+/// The keys of a finding's tags that only a person may revert if they stand anywhere else in a watched state.
+pub fn keys_in_doubt<'a>(tracked: &'a TrackedFinding, rules: &Rules) -> Vec<&'a str> {
+    let rules = rules.for_resource(&tracked.finding.address);
+    let deltas = tracked.grounds.evidence.iter().map(|evidence| &evidence.delta);
+    let keys = deltas.filter(|delta| !rules.is_rated_by_user(&delta.path)).filter_map(tag_key);
+    keys.filter(|key| !is_everyday(key)).collect()
+}
+
+/// `occurrences` has a place for each key that stands elsewhere.
+pub fn objection_to_keys(
+    tracked: &TrackedFinding,
+    rules: &Rules,
+    occurrences: &BTreeMap<String, String>,
+) -> Option<String> {
+    let (key, place) =
+        keys_in_doubt(tracked, rules).into_iter().find_map(|key| occurrences.get_key_value(key))?;
+    Some(format!(
+        "{key} also stands in {place}, which may select on it, so only a person may revert it: driftd revert {}",
+        tracked.finding.id
+    ))
 }
 
 /// Why a revert that was decided on must not go ahead after all. `current` is the finding as its plan and a

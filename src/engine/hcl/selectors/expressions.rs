@@ -28,6 +28,8 @@ pub struct Expression<'a> {
 pub enum Role {
     /// It sets tags, labels or a description.
     Labelling,
+    /// It goes into the environment of a program.
+    Environment,
     Output,
     Other,
 }
@@ -138,6 +140,8 @@ impl<'a> Expressions<'a> {
                 };
                 if matches!(kind, "resource" | "data" | "module") && is_labelling(&argument) {
                     inner.role = Role::Labelling;
+                } else if matches!(argument.as_str(), "environment" | "query") {
+                    inner.role = Role::Environment;
                 }
                 if has_entries && argument != "for_each" {
                     pending.push(inner);

@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use walkdir::{DirEntry, WalkDir};
 
-use super::expressions::{Expression, Expressions};
+use super::expressions::{Expression, Expressions, Role};
 use crate::drift::estate::selectors::{Script, is_code_about_tags};
 use crate::engine::hcl::module::join_lexically;
 
@@ -43,6 +43,12 @@ static PATH: LazyLock<Regex> = LazyLock::new(|| {
 static REFERENCE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\b(?:var|local|each|module|data)\.[\w.-]+").expect("a valid pattern"));
 
+/// A short text in quotes, or the one word that ends a setting's line.
+#[expect(clippy::expect_used, reason = "the pattern is a literal, and the tests use it")]
+static CONSTANT: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(?m)["'][^"'\n]{1,128}["']|[-=:] ?[^\s"']+\r?$"#).expect("a valid pattern")
+});
+
 pub fn scripts(expressions: &Expressions<'_>) -> Vec<Script> {
     let (mut scripts, mut contents) = (Vec::new(), BTreeMap::new());
     for expression in expressions.all.iter().filter(|expression| is_script(expression)) {
@@ -55,13 +61,22 @@ pub fn scripts(expressions: &Expressions<'_>) -> Vec<Script> {
             }
         }
         let mut selects = texts.iter().any(|text| text.contains(['"', '<']) && is_code_about_tags(text));
-        for file in files {
-            let content = contents.entry(file).or_insert_with_key(|file| about_tags(file));
-            selects |= content.is_some();
-            // Its words count once, whichever script names it first.
-            texts.extend(content.as_mut().map(std::mem::take));
+        for file in &files {
+            selects |= contents.entry(file.clone()).or_insert_with(|| Content::of(file)).speaks_of_tags;
         }
         if selects {
+            // A file's words count once, whichever script names it first.
+            texts.extend(
+                files.iter().filter_map(|file| Some(std::mem::take(&mut contents.get_mut(file)?.text))),
+            );
+            for variable in expressions
+                .all
+                .iter()
+                .filter(|other| other.role == Role::Environment && other.place == expression.place)
+            {
+                texts
+                    .extend(expressions.sources(variable).iter().map(|source| source.node.text().to_owned()));
+            }
             scripts.push(Script { place: expression.place.clone(), text: texts.join("\n") });
         }
     }
@@ -104,10 +119,26 @@ fn is_own_code(entry: &DirEntry) -> bool {
     !(name.starts_with('.') || name.contains(".tf") && !name.ends_with(".tftpl") || name == "node_modules")
 }
 
-/// None also for a file that is no text. One that cannot be read is the plan's to complain of.
-fn about_tags(file: &Path) -> Option<String> {
-    let mut bytes = Vec::new();
-    File::open(file).ok()?.take(BYTES_PER_FILE).read_to_end(&mut bytes).ok()?;
-    let text = String::from_utf8_lossy(&bytes);
-    (!text.contains('\0') && is_code_about_tags(&text)).then(|| text.into_owned())
+#[derive(Default)]
+struct Content {
+    speaks_of_tags: bool,
+    /// All of a file that speaks of tags, and the constants of any other.
+    text: String,
+}
+
+impl Content {
+    /// A file that is no text has none. One that cannot be read is the plan's to complain of.
+    fn of(file: &Path) -> Content {
+        let mut bytes = Vec::new();
+        let read = File::open(file).and_then(|file| file.take(BYTES_PER_FILE).read_to_end(&mut bytes));
+        if read.is_err() || bytes.contains(&0) {
+            return Content::default();
+        }
+        let text = String::from_utf8_lossy(&bytes);
+        if is_code_about_tags(&text) {
+            return Content { speaks_of_tags: true, text: text.into_owned() };
+        }
+        let constants: Vec<&str> = CONSTANT.find_iter(&text).map(|found| found.as_str()).collect();
+        Content { speaks_of_tags: false, text: constants.join("\n") }
+    }
 }

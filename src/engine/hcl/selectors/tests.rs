@@ -107,6 +107,10 @@ fn a_script_that_speaks_of_tags_is_read_with_its_files_and_variables() {
     for (argument, word) in [
         (inline.as_str(), "tag:Tier"),
         (&provisioner, "tag:Tier"),
+        (
+            "provisioner \"local-exec\" {\n command = \"stop --tag $KEY\"\n environment = { KEY = var.key }\n}",
+            "Colour",
+        ),
         (r#"user_data = file("${path.module}/scripts/boot.sh")"#, "tag:Tier"),
         (r#"user_data = file("${path.module}/scripts/${var.role}.sh")"#, "tag:Tier"),
         (r#"user_data = templatefile("scripts/boot.sh", { key = var.key })"#, "Colour"),
@@ -114,13 +118,20 @@ fn a_script_that_speaks_of_tags_is_read_with_its_files_and_variables() {
         ("user_data = var.boot", "tag:Tier"),
         (r#"command = "sh ./scripts/boot.sh now""#, "tag:Tier"),
         (r#"source_dir = "${path.module}/scripts""#, "tag:Tier"),
+        (r#"source_dir = "${path.module}/scripts""#, "Nightly"),
     ] {
         let code = format!(
             "variable \"key\" {{ default = \"Colour\" }}\nlocals {{ boot = file(\"scripts/boot.sh\") }}\n\
              resource \"t\" \"a\" {{\n{argument}\n}}"
         );
         let given = format!("boot = \"{SCRIPT}\"");
-        let found = read(&[("main.tf", &code), ("scripts/boot.sh", SCRIPT), ("a.tfvars", &given)]).scripts;
+        let found = read(&[
+            ("main.tf", &code),
+            ("scripts/boot.sh", SCRIPT),
+            ("scripts/settings.py", "MARKER = 'Nightly'"),
+            ("a.tfvars", &given),
+        ])
+        .scripts;
         assert!(found.iter().any(|script| script.place == "t.a" && script.text.contains(word)), "{argument}");
     }
 }
