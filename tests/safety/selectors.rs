@@ -73,7 +73,7 @@ fn what_an_expression_a_script_or_a_filter_finds_objects_by_is_left_alone() {
     root.copy_estate("selectors/code").deploy();
     moto.python(
         r#"
-for key in ['Owner', 'Tier', 'Mount', 'Nightly', 'Criticality']:
+for key in ['Owner', 'Tier', 'Mount', 'Nightly', 'Criticality', 'Environment']:
     boto3.client('logs').tag_log_group(logGroupName=key, tags={key: 'hand'})
 ec2 = boto3.client('ec2')
 [spare] = ec2.describe_network_interfaces()['NetworkInterfaces']
@@ -96,15 +96,64 @@ ec2.modify_network_interface_attribute(NetworkInterfaceId=spare['NetworkInterfac
         &report.action(&group("Criticality"), "blocked"),
         "also stands in terraform_data.payload",
     );
+    assert_mentions(
+        &report.action(&group("Environment"), "blocked"),
+        "also stands in aws_guardduty_filter.quiet",
+    );
     let cloud = moto.python(
         r#"
 result = {key: boto3.client('logs').list_tags_log_group(logGroupName=key)['tags'][key]
-          for key in ['Owner', 'Tier', 'Mount', 'Nightly', 'Criticality']}
+          for key in ['Owner', 'Tier', 'Mount', 'Nightly', 'Criticality', 'Environment']}
 result['spare'] = boto3.client('ec2').describe_network_interfaces()['NetworkInterfaces'][0]['Description']
 "#,
     );
-    let expected = json!({ "Owner": "deployed", "Tier": "hand", "Mount": "hand", "Nightly": "hand", "Criticality": "hand", "spare": "hand" });
+    let expected = json!({
+        "Owner": "deployed", "Tier": "hand", "Mount": "hand", "Nightly": "hand",
+        "Criticality": "hand", "Environment": "hand", "spare": "hand",
+    });
     assert_eq!(cloud, expected, "{}", report.output);
+}
+
+#[test]
+fn a_script_counts_as_soon_as_its_module_is_called_or_changes_its_source() {
+    let moto = Moto::start();
+    let app = Root::new(Engine::Tofu).with_env(moto.env());
+    app.copy_estate("selectors/modules").deploy();
+    let tags_after = |driftd: &Driftd, key: &str| {
+        let tag = "boto3.client('logs').tag_log_group(logGroupName=key, tags={key: 'hand'})";
+        moto.python(&format!("for key in ['Owner', '{key}']: {tag}"));
+        let report = driftd.scan(&["--stack", "prod"]).exits(2);
+        let read = "boto3.client('logs').list_tags_log_group(logGroupName=key)['tags'][key]";
+        let tags = moto.python(&format!("result = [{read} for key in ['Owner', '{key}']]"));
+        assert_eq!(tags, json!(["deployed", "hand"]), "{key}: {}", report.output);
+    };
+    // Neither root is initialised again, as when a pipeline deploys from a checkout of its own.
+    let call_reaper = |root: &Root, key: &str| {
+        let script = format!("aws ec2 describe-volumes --filters Name=tag:{key},Values=deployed");
+        root.write(&format!("{key}/reap.sh"), &script);
+        let resource = r#"
+resource "terraform_data" "reap" {
+  provisioner "local-exec" { command = "sh ${path.module}/reap.sh" }
+}"#;
+        root.write(&format!("{key}/main.tf"), resource);
+        root.write("reaper.tf", &format!(r#"module "reaper" {{ source = "./{key}" }}"#));
+    };
+    let jobs = [Engine::Tofu, Engine::Terraform].map(|engine| {
+        let root = Root::new(engine);
+        root.write("main.tf", r#"resource "terraform_data" "job" {}"#).deploy();
+        root
+    });
+    let stack = |root: &Root| format!("[[stack]]\nname = '{:?}'\npath = {:?}\n", root.engine(), root.dir());
+    let driftd = Driftd::watching(
+        &app,
+        &[&stack(&jobs[0]), &stack(&jobs[1]), AUTO_REVERT, "give_up_after = 9"].concat(),
+    );
+    driftd.scan(&[]).exits(0);
+
+    for (root, key) in [(&app, "Own"), (&jobs[0], "First"), (&jobs[1], "Second"), (&jobs[1], "Moved")] {
+        call_reaper(root, key);
+        tags_after(&driftd, key);
+    }
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::cloud::{Location, Providers, locate};
+use super::selectors::occurrences::Label;
 use super::selectors::{CodeSelectors, Selector, selectors_in};
 use crate::drift::rules::Rules;
 use crate::drift::view::Knowledge;
@@ -26,8 +27,8 @@ pub struct Neighbour {
     pub selectors: Vec<Selector>,
     /// By its drifted resources, as its last scan saw them.
     pub selected_by_hand: Vec<Selector>,
-    /// Where the wanted tag keys stand in its state. It is known only if the state was just read.
-    pub occurrences: BTreeMap<String, Address>,
+    /// Where the wanted labels stand in its state. It is known only if the state was just read.
+    pub occurrences: BTreeMap<Label, Address>,
 }
 
 /// By the stack's name.
@@ -39,8 +40,8 @@ pub struct Wanted<'a> {
     pub types: BTreeSet<&'a str>,
     /// Of the objects that drifted.
     pub ids: BTreeSet<&'a str>,
-    /// Of the tags that are about to be reverted.
-    pub tag_keys: BTreeSet<String>,
+    /// What is about to be reverted.
+    pub labels: BTreeSet<Label>,
 }
 
 impl<'a> Wanted<'a> {
@@ -52,7 +53,7 @@ impl<'a> Wanted<'a> {
                 .iter()
                 .filter_map(|address| survey.locations.get(address)?.cloud.id.as_deref())
                 .collect(),
-            tag_keys: BTreeSet::new(),
+            labels: BTreeSet::new(),
         }
     }
 }

@@ -15,6 +15,7 @@ pub struct RootFacts {
     pub backend: Option<String>,
     /// The folders that it calls directly: its own folder joined with each source, with `..` resolved by name.
     pub local_modules: Vec<PathBuf>,
+    pub calls_modules: bool,
     pub has_provider_block: bool,
     pub has_encryption: bool,
 }
@@ -32,6 +33,7 @@ pub fn root_facts(dir: &Path, dialect: Dialect) -> Result<RootFacts, HclError> {
     let local_modules: BTreeSet<_> = sources.map(|source| join_lexically(dir, &source)).collect();
     let mut facts = RootFacts {
         local_modules: local_modules.into_iter().collect(),
+        calls_modules: module.blocks("module", 1).next().is_some(),
         has_provider_block: module.blocks("provider", 1).next().is_some(),
         ..RootFacts::default()
     };

@@ -13,6 +13,7 @@ use super::module::{Budget, Module, files_to_read, join_lexically};
 use super::syntax::Document;
 use super::{Dialect, HclError, MODULE_LIMIT};
 use crate::drift::plan::lifecycle::Declarations;
+use crate::engine::names::MODULE_RECORD;
 use crate::graph::address::{ModulePath, ModuleStep};
 
 /// Every module's configuration files, by the module's path without instance keys.
@@ -120,7 +121,7 @@ struct InstalledModule {
 }
 
 fn installed_modules(engine_data_dir: &Path) -> Result<BTreeMap<ModulePath, PathBuf>, HclError> {
-    let path = engine_data_dir.join("modules/modules.json");
+    let path = engine_data_dir.join(MODULE_RECORD);
     let bytes = match fs::read(&path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
         result => result.map_err(HclError::reading(&path))?,

@@ -182,6 +182,7 @@ fn root_facts_follow_overrides_and_the_dialect() {
     let facts = |dialect| root_facts(&dir.path().join("r"), dialect).unwrap();
     let local_modules = vec![dir.path().join("a")];
     let plain = RootFacts {
+        calls_modules: true,
         backend: Some("s3".into()),
         local_modules,
         has_provider_block: true,

@@ -13,7 +13,7 @@ use super::{Root, locked_providers, providers, users_data_dir};
 use crate::engine::backend::{Backend, BackendError, declared_with};
 use crate::engine::files::lock::exclusively;
 use crate::engine::files::scratch::create_private_folder;
-use crate::engine::names::{BACKEND_RECORD, LOCK_FILE, TF_DATA_DIR, TF_PLUGIN_CACHE_DIR};
+use crate::engine::names::{BACKEND_RECORD, LOCK_FILE, MODULE_RECORD, TF_DATA_DIR, TF_PLUGIN_CACHE_DIR};
 use crate::engine::process::Invocation;
 use crate::engine::process::options::{arguments, path_option};
 use crate::engine::{EngineError, hcl};
@@ -38,6 +38,20 @@ impl Root {
             return Ok(());
         }
         self.use_own_data_dir(false).await
+    }
+
+    /// Makes sure that the modules on the disk are those that the code calls now, where no plan will.
+    pub async fn install_modules(&mut self) -> Result<(), EngineError> {
+        if !self.has_run_init && hcl::root_facts(self.path(), self.binary.dialect)?.calls_modules {
+            // The cheapest command that loads every module, and so asks for `init` if one is out of date.
+            self.read(arguments(["providers", "-no-color"]), &[0]).await?;
+        }
+        Ok(())
+    }
+
+    /// Changes whenever `init` installs another module, or another version of one.
+    pub fn modules_digest(&self) -> String {
+        hex::encode(Sha256::digest(fs::read(self.data_dir.join(MODULE_RECORD)).unwrap_or_default()))
     }
 
     /// With `must_init`, the engine has said that what is there will not do.

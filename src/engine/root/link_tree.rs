@@ -9,7 +9,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::engine::files::scratch::Scratch;
-use crate::engine::names::{DATA_FOLDER, LOCK_FILE};
+use crate::engine::names::{DATA_FOLDER, LOCK_FILE, MODULE_RECORD};
 
 pub struct LinkTree {
     pub folder: PathBuf,
@@ -52,7 +52,7 @@ fn link_entries(real: &Path, mirror: &Path, is_wanted: impl Fn(&std::ffi::OsStr)
 /// `init` follows the links and records local modules by their absolute paths. Those become
 /// `path.module`, which would then differ from what was deployed.
 pub fn make_module_paths_relative(root: &Path, engine_data_dir: &Path) -> io::Result<()> {
-    let manifest = engine_data_dir.join("modules/modules.json");
+    let manifest = engine_data_dir.join(MODULE_RECORD);
     let Ok(bytes) = fs::read(&manifest) else { return Ok(()) };
     let mut modules: Value = serde_json::from_slice(&bytes)?;
     for module in modules.get_mut("Modules").and_then(Value::as_array_mut).into_iter().flatten() {

@@ -20,9 +20,10 @@ use super::OpError;
 use super::blocking::compute;
 use super::error::Unscrubbed;
 use super::snapshot::Snapshot;
+use super::snapshot::survey::survey;
 use super::stack::OpenStack;
-use crate::drift::estate::selectors::occurrences::occurrences;
-use crate::drift::estate::survey::Neighbours;
+use crate::drift::estate::selectors::occurrences::{Label, occurrences};
+use crate::drift::estate::survey::{Neighbours, Survey};
 use crate::drift::judge::{JudgeInput, Judgement, Memory, ProbeResult, judge, needs};
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::plan::Plan;
@@ -41,8 +42,10 @@ pub struct Observation {
     pub code: PlannedCode,
     /// The configured stacks whose state was due to be read, and could not be.
     pub unknown_stacks: Vec<String>,
-    /// Before a revert: for each tag key that stands elsewhere in a watched state, a place where it does.
-    pub occurrences: BTreeMap<String, String>,
+    /// Before a revert: for each label that a watched state may select by, a place that does.
+    pub occurrences: BTreeMap<Label, String>,
+    /// In place of the snapshot's, if a plan has had modules installed since.
+    newer_survey: Option<Survey>,
     normal_plan: Option<Plan>,
     neighbours: Neighbours,
 }
@@ -86,6 +89,10 @@ pub async fn explain(
 ) -> Result<(Observation, Judged), Unscrubbed> {
     let code = plan_code(stack, snapshot, &probed).await?;
     stack.store_secret_record(&snapshot.state, &snapshot.primary.other_names).await?;
+    let mut newer_survey = None;
+    if stack.root.modules_digest() != snapshot.modules_digest {
+        newer_survey = Some(survey(stack.config, &stack.root, &snapshot.state, &stack.knowledge)?);
+    }
     let mut observation = Observation {
         scope,
         probed,
@@ -94,6 +101,7 @@ pub async fn explain(
         code,
         unknown_stacks: Vec::new(),
         occurrences: BTreeMap::new(),
+        newer_survey,
         normal_plan,
         neighbours: Neighbours::new(),
     };
@@ -130,20 +138,20 @@ impl Observation {
         Ok(Judged { judgement, recorded: memory.findings, revision })
     }
 
-    /// Before a revert: reads every other watched state afresh, and searches all for `tag_keys`. False if there is no other.
+    /// Before a revert: reads every other watched state afresh, and searches all for `labels`. False if there is no other.
     pub async fn reread_neighbours(
         &mut self,
         stack: &OpenStack<'_>,
         snapshot: &Snapshot<'_>,
-        tag_keys: BTreeSet<String>,
+        labels: BTreeSet<Label>,
     ) -> Result<bool, Unscrubbed> {
-        let own = compute(|| occurrences(&tag_keys, &snapshot.state, stack.knowledge.rules));
-        self.occurrences = own.into_iter().map(|(key, address)| (key, address.to_string())).collect();
+        let own = compute(|| occurrences(&labels, &snapshot.state, stack.knowledge.rules));
+        self.occurrences = own.into_iter().map(|(label, address)| (label, address.to_string())).collect();
         (self.neighbours, self.unknown_stacks) =
-            neighbours::neighbours(stack, snapshot, &self.scope, Occasion::Revert, tag_keys).await?;
+            neighbours::neighbours(stack, snapshot, &self.scope, Occasion::Revert, labels).await?;
         for (name, neighbour) in &self.neighbours {
-            for (key, address) in &neighbour.occurrences {
-                self.occurrences.entry(key.clone()).or_insert_with(|| address.in_stack(Some(name)));
+            for (label, address) in &neighbour.occurrences {
+                self.occurrences.entry(label.clone()).or_insert_with(|| address.in_stack(Some(name)));
             }
         }
         Ok(!self.neighbours.is_empty())
@@ -192,7 +200,7 @@ impl Observation {
             probed: &self.probed,
             code: &self.code.plan,
             normal_plan: self.normal_plan.as_ref(),
-            survey: &snapshot.survey,
+            survey: self.newer_survey.as_ref().unwrap_or(&snapshot.survey),
             neighbours: &self.neighbours,
             versions: &self.code.versions,
             knowledge: &stack.knowledge,

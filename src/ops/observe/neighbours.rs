@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use futures_util::future::join_all;
 
 use crate::config::stack::Stack;
-use crate::drift::estate::selectors::occurrences::occurrences;
+use crate::drift::estate::selectors::occurrences::{Label, occurrences};
 use crate::drift::estate::survey::{Neighbour, Neighbours, Wanted};
 use crate::drift::view::Knowledge;
 use crate::engine::EngineError;
@@ -38,7 +38,7 @@ pub(super) async fn neighbours(
     snapshot: &Snapshot<'_>,
     drifted: &BTreeSet<Address>,
     occasion: Occasion,
-    tag_keys: BTreeSet<String>,
+    labels: BTreeSet<Label>,
 ) -> Result<(Neighbours, Vec<String>), Unscrubbed> {
     let watched = other_watched_stacks(stack, snapshot, occasion).await?;
     // Without the configuration, its stacks cannot be read, but what they select on is still known.
@@ -47,7 +47,7 @@ pub(super) async fn neighbours(
         return Ok(Default::default());
     }
     let store = &stack.context.store;
-    let wanted = Wanted { tag_keys, ..Wanted::by(drifted, &snapshot.survey, stack.knowledge.rules) };
+    let wanted = Wanted { labels, ..Wanted::by(drifted, &snapshot.survey, stack.knowledge.rules) };
     let mut surveyed = store.surveyed().await?;
     let mut neighbours: Neighbours =
         watched.iter().filter_map(|other| surveyed.remove_entry(&other.name)).collect();
@@ -75,7 +75,8 @@ pub(super) async fn neighbours(
             }
     };
     let due: Vec<&Stack> = watched.iter().filter(is_due).collect();
-    let reads: Vec<_> = due.iter().map(|other| read_neighbour(stack, snapshot, other, &wanted)).collect();
+    let reads: Vec<_> =
+        due.iter().map(|other| read_neighbour(stack, snapshot, other, &wanted, occasion)).collect();
     let mut unknown = Vec::new();
     for (other, read) in due.into_iter().zip(join_all(reads).await) {
         let known = neighbours.entry(other.name.clone()).or_default();
@@ -127,6 +128,7 @@ async fn read_neighbour(
     snapshot: &Snapshot<'_>,
     other: &Stack,
     wanted: &Wanted<'_>,
+    occasion: Occasion,
 ) -> Option<Neighbour> {
     let mut knowledge = Knowledge::new(stack.knowledge.rules, stack.knowledge.key);
     let mut root = stack.context.open_root(other, Access::Read, &mut knowledge.secrets).await.ok()?;
@@ -138,7 +140,10 @@ async fn read_neighbour(
     if stack.context.identity_of(other, &root, &state) == snapshot.primary.identity {
         return Some(Neighbour::default());
     }
+    if occasion == Occasion::Revert {
+        root.install_modules().await.ok()?;
+    }
     let survey = survey(other, &root, &state, &knowledge).ok()?;
-    let occurrences = compute(|| occurrences(&wanted.tag_keys, &state, knowledge.rules));
+    let occurrences = compute(|| occurrences(&wanted.labels, &state, knowledge.rules));
     Some(Neighbour { occurrences, ..Neighbour::of(state, survey, wanted) })
 }

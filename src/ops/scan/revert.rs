@@ -3,7 +3,7 @@
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::model::finding::{ActionStatus, Finding};
 use crate::drift::revert::approval::{Answer, Objection, Permissions};
-use crate::drift::revert::policy::{is_eligible, objection_to_keys, second_thoughts};
+use crate::drift::revert::policy::{is_eligible, objection_to_labels, second_thoughts};
 use crate::drift::rules::Rules;
 use crate::engine::EngineError;
 use crate::graph::address::Address;
@@ -184,8 +184,8 @@ fn doubts(
 ) -> Vec<Objection> {
     let mut doubts = Vec::new();
     for now in current.iter().filter(|now| is_among(now, goals)) {
-        let doubt = second_thoughts(now, &observation.unknown_stacks)
-            .or_else(|| objection_to_keys(now, rules, &observation.occurrences));
+        let doubt = second_thoughts(now, rules, &observation.unknown_stacks)
+            .or_else(|| objection_to_labels(now, rules, &observation.occurrences));
         if let Some(reason) = doubt {
             doubts.push(Objection { resource: Some(now.finding.address.clone()), reason });
         }

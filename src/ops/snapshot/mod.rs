@@ -24,6 +24,8 @@ pub struct Snapshot<'a> {
     pub graph: Graph,
     pub partition: Partition,
     pub(super) survey: Survey,
+    /// Of the modules that were installed when the survey read the code.
+    pub(super) modules_digest: String,
     pub(super) primary: Primary,
     /// Taking it changed which names lead to this state.
     pub(super) has_new_names: bool,
@@ -92,6 +94,7 @@ impl Snapshot<'static> {
             state,
             graph,
             survey: Survey::default(),
+            modules_digest: String::new(),
             primary: Primary::default(),
             has_new_names: false,
             state_digest: String::new(),

@@ -43,6 +43,7 @@ pub(in crate::ops) async fn take_snapshot<'a>(stack: &mut OpenStack<'a>) -> Resu
     }
     stack.learn_secrets_of(&primary.other_names).await?;
     stack.knowledge.learn_state(&state);
+    let modules_digest = stack.root.modules_digest();
     let survey = survey(stack.config, &stack.root, &state, &stack.knowledge)?;
     let graph = Graph::of(&state);
     let partition = store_graph(stack, &state, &graph, &digests, &survey).await?;
@@ -51,6 +52,7 @@ pub(in crate::ops) async fn take_snapshot<'a>(stack: &mut OpenStack<'a>) -> Resu
         graph,
         partition,
         survey,
+        modules_digest,
         primary,
         has_new_names,
         state_digest: key.digest(&all_digests),

@@ -64,7 +64,7 @@ pub async fn findings_open_close_and_open_again_with_their_history(database: &Da
         transaction.commit().await.unwrap();
         assert!(store.memory("prod").await.unwrap().baselines.get(&address("edge")) == baseline.as_ref());
         for (of_type, id) in [("thing", "2"), ("other", "1")] {
-            let wanted = Wanted { types: [of_type].into(), ids: [id].into(), tag_keys: Default::default() };
+            let wanted = Wanted { types: [of_type].into(), ids: [id].into(), labels: Default::default() };
             let found = store.located_elsewhere("other", &wanted).await.unwrap();
             let found = Vec::from_iter(found.iter().map(|one| (&one.location, one.values.is_some())));
             assert_eq!(found, [(&location, baseline.is_some())]);

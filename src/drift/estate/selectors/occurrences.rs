@@ -1,15 +1,19 @@
-//! The last check before a tag is reverted unattended. No list of the ways to select is complete, so a key
-//! that stands anywhere else in a state is left to a person.
+//! The last check before a tag or a description is reverted unattended. No list of the ways to select is
+//! complete, so what stands anywhere else in a state is left to a person.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde_json::Value;
 
-use super::mentions::decoded;
+use super::mentions::{decoded, speaks_of_tags};
 use super::snake_case;
+use crate::drift::compare::Delta;
 use crate::drift::model::path::{AttributePath, Step};
-use crate::drift::model::values::{document, leaves};
-use crate::drift::rules::Rules;
+use crate::drift::model::values::{document, is_empty};
+use crate::drift::rules::rating::tag_key;
+use crate::drift::rules::{AttributePattern, Rules};
 use crate::graph::address::Address;
 use crate::graph::state::State;
 
@@ -41,63 +45,116 @@ const EVERYDAY_KEYS: [&str; 24] = [
     "type",
 ];
 
-pub fn is_everyday(key: &str) -> bool {
-    EVERYDAY_KEYS.contains(&key.to_lowercase().replace(['-', '_', ' '], "").as_str())
+/// `ec2:CreateTags` is a permission, and selects nothing.
+#[expect(clippy::expect_used, reason = "the pattern is a literal, and the tests use it")]
+static ACTION: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^[a-z0-9-]+:[A-Z*][A-Za-z0-9*]*$").expect("a valid pattern"));
+
+/// `tags.value`, `TagValue` and `Tags[?Value=='dev']` find a value under any key.
+#[expect(clippy::expect_used, reason = "the pattern is a literal, and the tests use it")]
+static TALK_OF_VALUES: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?i)(?:tag|label)s?[\W_]{0,4}value").expect("a valid pattern"));
+
+/// What the built-in rules call low, since it is taken only to label its object.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Label {
+    /// With its values before and after the edit.
+    Tag {
+        key: String,
+        values: Vec<String>,
+    },
+    Description,
 }
 
-/// For each of `keys` that `state` has other than as a tag, a resource that has it.
-pub fn occurrences(keys: &BTreeSet<String>, state: &State, rules: &Rules) -> BTreeMap<String, Address> {
+impl Label {
+    pub fn of(delta: &Delta) -> Label {
+        let Some(key) = tag_key(delta) else { return Label::Description };
+        let mut values = Vec::new();
+        for side in [&delta.before, &delta.after] {
+            let value = if delta.element { &side["value"] } else { side };
+            values.extend(value.as_str().filter(|value| !value.is_empty()).map(str::to_owned));
+        }
+        Label::Tag { key: key.to_owned(), values }
+    }
+}
+
+/// For each of `labels` that something in `state` may select by, a resource that does.
+pub fn occurrences(labels: &BTreeSet<Label>, state: &State, rules: &Rules) -> BTreeMap<Label, Address> {
     let mut found = BTreeMap::new();
-    for key in keys {
-        let has_it = |(address, values): &(&Address, &Value)| {
-            let own_tags = rules.own_tags(address);
-            stands_in(values, key, &AttributePath::default(), &|path| {
-                own_tags.iter().any(|own| own.covers(path))
-            })
-        };
-        let mut objects = state.instances.iter().map(|(address, instance)| (address, &instance.attributes));
-        if let Some((address, _)) = objects.find(has_it) {
-            found.insert(key.clone(), address.clone());
+    for (address, instance) in &state.instances {
+        if found.len() == labels.len() {
+            break;
+        }
+        let mut wording = Wording { own_tags: rules.own_tags(address), ..Wording::default() };
+        wording.gather(&mut AttributePath::default(), &instance.attributes, false);
+        for label in labels {
+            if !found.contains_key(label) && wording.may_select_by(label) {
+                found.insert(label.clone(), address.clone());
+            }
         }
     }
     found
 }
 
-/// `base` is where `value` stands, as the patterns of own tags spell paths.
-fn stands_in(
-    value: &Value,
-    key: &str,
-    base: &AttributePath,
-    is_own_tag: &dyn Fn(&AttributePath) -> bool,
-) -> bool {
-    leaves(&AttributePath::default(), value).into_iter().any(|(inner, leaf)| {
-        let names =
-            inner.0.iter().filter_map(|step| if let Step::Key(name) = step { Some(name) } else { None });
-        let text = leaf.as_str().unwrap_or_default();
-        let unpacked = decoded(text).filter(|unpacked| unpacked.contains(key));
-        // A name in small letters may be one of the provider's attributes, unless it is inside a document.
-        let may_be_a_name = !base.0.is_empty() || key != snake_case(key);
-        let is_a_name = may_be_a_name && names.clone().any(|name| has_word(name, key));
-        if !is_a_name && !text.contains(key) && unpacked.is_none() {
-            return false;
-        }
-        let mut path = base.clone();
-        path.0.extend(names.map(|name| Step::Key(snake_case(name))));
-        if is_own_tag(&path) || is_own_name(&path) {
-            return false;
-        }
-        is_a_name
-            || match document(leaf) {
-                Some(document) => stands_in(&document, key, &path, is_own_tag),
-                None => has_word(unpacked.as_deref().unwrap_or(text), key),
+/// All that one resource says, other than its own tags, name and descriptions.
+#[derive(Default)]
+struct Wording<'a> {
+    own_tags: Vec<&'a AttributePattern>,
+    /// Of fields and keys, without those that may be the provider's own attributes.
+    names: Vec<String>,
+    texts: Vec<String>,
+}
+
+impl Wording<'_> {
+    /// `path` is spelt as the patterns of own tags are, and goes on into JSON documents.
+    fn gather(&mut self, path: &mut AttributePath, value: &Value, is_in_document: bool) {
+        match value {
+            Value::Array(items) => items.iter().for_each(|item| self.gather(path, item, is_in_document)),
+            Value::Object(fields) => {
+                for (name, field) in fields.iter().filter(|(_, field)| !is_empty(field)) {
+                    let spelt = snake_case(name);
+                    let is_chosen = is_in_document || *name != spelt;
+                    let is_prose = spelt == "description" && field.is_string();
+                    path.0.push(Step::Key(spelt));
+                    if !is_prose && !is_own_name(path) && !self.own_tags.iter().any(|own| own.covers(path)) {
+                        self.names.extend(is_chosen.then(|| name.clone()));
+                        self.gather(path, field, is_in_document);
+                    }
+                    path.0.pop();
+                }
             }
-    })
+            Value::String(text) => match document(value) {
+                Some(document) => self.gather(path, &document, true),
+                None => self.texts.extend(decoded(text).into_iter().chain([text.clone()])),
+            },
+            _ => {}
+        }
+    }
+
+    fn may_select_by(&self, label: &Label) -> bool {
+        let all = || self.names.iter().chain(&self.texts);
+        let Label::Tag { key, values } = label else {
+            return all().any(|text| text.to_lowercase().contains("description"));
+        };
+        let has = |word: &String| all().any(|text| has_word(text, word));
+        let has_value = || values.iter().any(has);
+        let has_talk_of_tags =
+            || self.texts.iter().any(|text| speaks_of_tags(text) && !ACTION.is_match(text));
+        if has(key) && (!is_everyday(key) || has_value() || has_talk_of_tags()) {
+            return true;
+        }
+        has_value() && all().any(|text| TALK_OF_VALUES.is_match(text))
+    }
+}
+
+fn is_everyday(key: &str) -> bool {
+    EVERYDAY_KEYS.contains(&key.to_lowercase().replace(['-', '_', ' '], "").as_str())
 }
 
 /// What an object is called selects nothing.
 fn is_own_name(path: &AttributePath) -> bool {
     match path.0.as_slice() {
-        [Step::Key(name)] => ["id", "arn", "name", "bucket", "description"].contains(&name.as_str()),
+        [Step::Key(name)] => ["id", "arn", "name", "bucket"].contains(&name.as_str()),
         [Step::Key(block), Step::Key(name)] => block == "metadata" && name == "name",
         _ => false,
     }
@@ -121,6 +178,15 @@ mod tests {
     use crate::drift::judge::tests::RULES;
     use crate::drift::judge::tests::model::Estate;
 
+    fn tag(key: &str) -> Label {
+        Label::Tag { key: key.to_owned(), values: vec!["deployed".to_owned(), "hand".to_owned()] }
+    }
+
+    fn occurs_in(values: &Value, label: Label) -> bool {
+        let state = Estate::default().with("any_thing.a", values.clone(), json!({})).pass().state;
+        !occurrences(&[label].into(), &state, &RULES).is_empty()
+    }
+
     #[test]
     fn a_key_occurs_wherever_it_is_a_word_but_not_as_a_tag_or_an_objects_name() {
         for (key, values, occurs) in [
@@ -136,12 +202,54 @@ mod tests {
             ("Nightly", json!({ "name": "Nightly", "description": "the Nightly job" }), false),
             ("Nightly", json!({ "body": r#"{"metadata":{"labels":{"Nightly":"a"}}}"# }), false),
         ] {
-            let state = Estate::default().with("any_thing.a", values.clone(), json!({})).pass().state;
-            assert_eq!(
-                occurrences(&[key.to_owned()].into(), &state, &RULES).contains_key(key),
-                occurs,
-                "{values}"
-            );
+            assert_eq!(occurs_in(&values, tag(key)), occurs, "{values}");
+        }
+    }
+
+    #[test]
+    fn an_everyday_key_occurs_only_beside_its_value_or_talk_of_tags() {
+        let cel = json!({ "manifest": { "spec": {
+            "variables": [{ "name": "current", "expression": "oldObject.metadata.labels" }],
+            "validations": [{ "expression": "variables.current.team in request.userInfo.groups" }],
+        } } });
+        let filter = json!({ "criterion": [{ "field": "resource.tags.key", "equals": ["Environment"] }] });
+        let policy = json!({ "Version": "2012-10-17", "Statement": [{ "Action": ["ec2:CreateTags"] }] });
+        for (key, values, occurs) in [
+            ("team", cel, true),
+            ("Environment", filter.clone(), true),
+            ("Owner", filter, false),
+            ("Environment", json!({ "payload": r#"{"match":{"Environment":"deployed"}}"# }), true),
+            ("Environment", json!({ "payload": r#"{"match":{"Environment":"hand"}}"# }), true),
+            ("Environment", json!({ "payload": r#"{"Environment":{"Size":"large"}}"# }), false),
+            ("Version", json!({ "policy": policy.to_string() }), false),
+            ("Name", json!({ "tags": { "Name": "deployed" }, "name": "deployed" }), false),
+        ] {
+            assert_eq!(occurs_in(&values, tag(key)), occurs, "{key} in {values}");
+        }
+    }
+
+    #[test]
+    fn a_value_occurs_where_the_values_of_tags_are_spoken_of() {
+        for (values, occurs) in [
+            (json!({ "field": "resource.tags.value", "equals": ["deployed"] }), true),
+            (json!({ "query": "Volumes[?Tags[?Value=='hand']]" }), true),
+            (json!({ "field": "resource.tags.value", "equals": ["other"] }), false),
+            (json!({ "field": "resource.region", "equals": ["deployed"] }), false),
+        ] {
+            assert_eq!(occurs_in(&values, tag("Owner")), occurs, "{values}");
+        }
+    }
+
+    #[test]
+    fn descriptions_occur_where_they_are_matched_or_read_but_not_where_one_is_given() {
+        for (values, occurs) in [
+            (json!({ "filter_policy": r#"{"AlarmDescription":[{"prefix":"SEV1"}]}"# }), true),
+            (json!({ "event_pattern": r#"{"detail":{"description":["live"]}}"# }), true),
+            (json!({ "input_paths": { "why": "$.detail.description" } }), true),
+            (json!({ "description": "a description", "ingress": [{ "description": "web" }] }), false),
+            (json!({ "policy": r#"{"rules":[{"description":"expire old images"}]}"# }), false),
+        ] {
+            assert_eq!(occurs_in(&values, Label::Description), occurs, "{values}");
         }
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use chrono::{DateTime, Datelike, NaiveDateTime, NaiveTime, TimeDelta, Utc, Weekday};
 use chrono_tz::Tz;
 
-use crate::drift::estate::selectors::occurrences::is_everyday;
+use crate::drift::estate::selectors::occurrences::Label;
 use crate::drift::model::evidence::{Evidence, RevertRisk, TrackedFinding};
 use crate::drift::model::finding::{Finding, Kind, Severity};
 use crate::drift::model::hold::Hold;
@@ -86,31 +86,34 @@ pub fn is_eligible(finding: &Finding) -> bool {
     finding.kind == Kind::OutOfBand && finding.severity == Some(Severity::Low)
 }
 
-/// The keys of a finding's tags that only a person may revert if they stand anywhere else in a watched state.
-pub fn keys_in_doubt<'a>(tracked: &'a TrackedFinding, rules: &Rules) -> Vec<&'a str> {
+/// The tags and descriptions of a finding that only a person may revert if a watched state may select by them.
+pub fn labels_in_doubt(tracked: &TrackedFinding, rules: &Rules) -> Vec<Label> {
     let rules = rules.for_resource(&tracked.finding.address);
     let deltas = tracked.grounds.evidence.iter().map(|evidence| &evidence.delta);
-    let keys = deltas.filter(|delta| !rules.is_rated_by_user(&delta.path)).filter_map(tag_key);
-    keys.filter(|key| !is_everyday(key)).collect()
+    deltas.filter(|delta| !rules.is_rated_by_user(&delta.path)).map(Label::of).collect()
 }
 
-/// `occurrences` has a place for each key that stands elsewhere.
-pub fn objection_to_keys(
+/// `occurrences` has a place for each label that stands elsewhere.
+pub fn objection_to_labels(
     tracked: &TrackedFinding,
     rules: &Rules,
-    occurrences: &BTreeMap<String, String>,
+    occurrences: &BTreeMap<Label, String>,
 ) -> Option<String> {
-    let (key, place) =
-        keys_in_doubt(tracked, rules).into_iter().find_map(|key| occurrences.get_key_value(key))?;
+    let (label, place) =
+        labels_in_doubt(tracked, rules).iter().find_map(|label| occurrences.get_key_value(label))?;
+    let doubt = match label {
+        Label::Tag { key, .. } => format!("{key} or its value also stands in {place}"),
+        Label::Description => format!("descriptions are spoken of in {place}"),
+    };
     Some(format!(
-        "{key} also stands in {place}, which may select on it, so only a person may revert it: driftd revert {}",
+        "{doubt}, which may select on it, so only a person may revert it: driftd revert {}",
         tracked.finding.id
     ))
 }
 
 /// Why a revert that was decided on must not go ahead after all. `current` is the finding as its plan and a
-/// fresh look at the other stacks have it, and `unknown_stacks` are those whose state cannot be read.
-pub fn second_thoughts(current: &TrackedFinding, unknown_stacks: &[String]) -> Option<String> {
+/// fresh look at the other stacks have it, and `unknown_stacks` are those that cannot be read.
+pub fn second_thoughts(current: &TrackedFinding, rules: &Rules, unknown_stacks: &[String]) -> Option<String> {
     if !is_eligible(&current.finding) {
         let why = current.finding.reason.iter().map(|reason| format!(": {reason}")).collect::<String>();
         return Some(format!("it has turned out not to be of low severity{why}"));
@@ -121,9 +124,12 @@ pub fn second_thoughts(current: &TrackedFinding, unknown_stacks: &[String]) -> O
     if unknown_stacks.is_empty() {
         return None;
     }
-    let key = current.grounds.evidence.iter().find_map(|evidence| tag_key(&evidence.delta))?;
+    let key = current.grounds.evidence.iter().find_map(|evidence| tag_key(&evidence.delta));
+    let key = key.or_else(|| {
+        labels_in_doubt(current, rules).contains(&Label::Description).then_some("descriptions")
+    })?;
     Some(format!(
-        "something in {} may select on {key}, and that state cannot be read",
+        "something in {} may select on {key}, and that stack cannot be read",
         listed(unknown_stacks)
     ))
 }

@@ -1,6 +1,7 @@
 use serde_json::json;
 
 use super::*;
+use crate::drift::judge::tests::RULES;
 use crate::drift::judge::tests::model::{Estate, LOGS};
 
 fn finding_of(estate: &mut Estate) -> TrackedFinding {
@@ -97,9 +98,15 @@ fn min_age_counts_from_the_latest_edit() {
 }
 
 #[test]
-fn a_tag_waits_while_a_watched_state_cannot_be_read() {
-    assert_eq!(second_thoughts(&edited_tag(), &[]), None);
-    assert!(second_thoughts(&edited_tag(), &["iam".into()]).is_some_and(|reason| reason.contains("iam")));
+fn a_tag_or_a_description_waits_while_a_watched_stack_cannot_be_read() {
+    assert_eq!(second_thoughts(&edited_tag(), &RULES, &[]), None);
+    assert!(
+        second_thoughts(&edited_tag(), &RULES, &["iam".into()]).is_some_and(|reason| reason.contains("iam"))
+    );
+    let mut estate = Estate::default().with("aws_kms_key.a", json!({ "description": "a" }), json!({}));
+    let described = finding_of(estate.by_hand("aws_kms_key.a", json!({ "description": "hand" })));
+    let doubt = second_thoughts(&described, &RULES, &["iam".into()]);
+    assert!(doubt.is_some_and(|reason| reason.contains("may select on descriptions")));
 }
 
 #[test]
