@@ -157,6 +157,29 @@ resource "terraform_data" "reap" {
 }
 
 #[test]
+fn a_tag_waits_while_a_folder_that_is_scanned_with_it_cannot_be_read() {
+    let moto = Moto::start();
+    let root = Root::new(Engine::Tofu).with_env(moto.env());
+    root.copy_estate("selectors/modules").deploy();
+    root.write("../security/main.tf", "terraform {\n  backend \"local\" {}\n}");
+    root.write("../security/terraform.tfstate", "cut short");
+    moto.python("boto3.client('logs').tag_log_group(logGroupName='Owner', tags={'Owner': 'hand'})");
+    let (driftd, both) = (Driftd::beside(&root), format!("{}/..", root.dir()));
+    let owner = || {
+        moto.python(
+            "result = boto3.client('logs').list_tags_log_group(logGroupName='Owner')['tags']['Owner']",
+        )
+    };
+
+    driftd.run(&["scan", &both, "--revert"]).exits(1).says("may select on Owner");
+    assert_eq!(owner(), "hand");
+
+    std::fs::remove_dir_all(root.path().join("../security")).unwrap();
+    driftd.run(&["scan", &both, "--revert"]).exits(0);
+    assert_eq!(owner(), "deployed");
+}
+
+#[test]
 fn labels_that_select_are_neither_put_back_nor_removed_and_a_plain_one_is() {
     let cluster = Cluster::start();
     let root = Root::new(Engine::Terraform).with_env(cluster.env());

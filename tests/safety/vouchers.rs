@@ -95,3 +95,24 @@ fn an_edit_between_a_reverts_plan_and_its_apply_makes_the_revert_stale() {
     with_late_edit(&["revert", &id, "--yes"], "-max-lease-ttl=1h").exits(1).says("went stale");
     assert_eq!(vault.read("sys/mounts/team/tune")["max_lease_ttl"], 3600);
 }
+
+#[test]
+fn a_hold_that_is_placed_during_the_last_read_stops_the_apply() {
+    let (vault, root) = deployed(Engine::Tofu);
+    let engine = Wrapper::around(Engine::Tofu);
+    let driftd = Driftd::watching(&root, LOW_DESCRIPTIONS).with_engine(engine.path());
+    vault.run(&["secrets", "tune", "-description=hand", "team"]);
+    driftd.scan(&[]).exits(2);
+    engine.pause(Moment::After, &format!("^plan .*-target={TEAM}"));
+    let mut scan = driftd.spawn(&["scan", "--format=json", "--revert"]);
+    engine.wait_for_pause(&mut scan);
+    engine.pause(Moment::After, "^plan .*-refresh-only");
+    engine.resume();
+    engine.wait_for_pause(&mut scan);
+
+    driftd.run(&["hold", TEAM, "--for", "1h", "--reason", "an incident"]).succeeds();
+    engine.resume();
+
+    assert_mentions(&Report::of(scan.wait()).action(TEAM, "blocked"), "an incident");
+    assert_eq!(vault.read("sys/mounts/team/tune")["description"], "hand");
+}

@@ -25,6 +25,7 @@ use super::stack::coordination::ApplyLocks;
 use crate::drift::judge::ProbeResult;
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::model::finding::Finding;
+use crate::drift::model::hold::Hold;
 use crate::drift::plan::Plan;
 use crate::drift::revert::approval::{Answer, Approved};
 use crate::engine::EngineError;
@@ -148,21 +149,20 @@ impl<'a> Apply<'_, 'a> {
             .into());
         }
         pending.fence(self.lease).await?;
-        if self.intent.answer != Answer::Accept {
-            let holds = pending.holds().await?;
-            if let Some(hold) =
-                holds.iter().find(|hold| self.intent.goals.iter().any(|goal| hold.covers(goal)))
-            {
-                return Err(OpError::Refused(format!(
-                    "{} is {hold}; release it with `driftd hold --release`",
-                    hold.address
-                ))
-                .into());
-            }
-        }
+        self.refuse_if_held(&pending.holds().await?)?;
         log_intent(&mut pending, self.lease.token, &self.intent).await?;
         pending.commit().await?;
         Ok(())
+    }
+
+    fn refuse_if_held(&self, holds: &[Hold]) -> Result<(), OpError> {
+        match holds.iter().find(|hold| self.intent.goals.iter().any(|goal| hold.covers(goal))) {
+            Some(hold) if self.intent.answer != Answer::Accept => Err(OpError::Refused(format!(
+                "{} is {hold}; release it with `driftd hold --release`",
+                hold.address
+            ))),
+            _ => Ok(()),
+        }
     }
 
     /// The apply itself. The plan's file goes with it.
@@ -196,9 +196,11 @@ impl<'a> Apply<'_, 'a> {
         }
     }
 
-    /// Reads real again first, so that no time passes between the two.
+    /// Reads real and the holds again first, so that no time passes between that and the apply.
     async fn take_apply_locks(&mut self, plan: &Plan) -> Result<ApplyLocks, Unscrubbed> {
         self.confirm_real_is_unmoved().await?;
+        let holds = self.ledger().amend().await?.holds().await?;
+        self.refuse_if_held(&holds)?;
         let goals = self.intent.resources().cloned().collect();
         ApplyLocks::take(self.stack, (&self.snapshot.state, &self.snapshot.graph), plan, goals).await
     }

@@ -40,7 +40,7 @@ pub struct Observation {
     /// The resources that were asked for by name, and that the state lacks.
     pub unstored: BTreeSet<Address>,
     pub code: PlannedCode,
-    /// The configured stacks whose state was due to be read, and could not be.
+    /// The stacks whose state was due to be read, and could not be.
     pub unknown_stacks: Vec<String>,
     /// Before a revert: for each label that a watched state may select by, a place that does.
     pub occurrences: BTreeMap<Label, String>,

@@ -31,8 +31,7 @@ pub(super) enum Occasion {
     Revert,
 }
 
-/// What other stacks have that bears on the `drifted` resources, and the configured stacks that
-/// could not be read.
+/// What other stacks have that bears on the `drifted` resources, and those that could not be read.
 pub(super) async fn neighbours(
     stack: &OpenStack<'_>,
     snapshot: &Snapshot<'_>,
@@ -86,7 +85,10 @@ pub(super) async fn neighbours(
                 *known = Neighbour { selected_by_hand: std::mem::take(&mut known.selected_by_hand), ..now }
             }
             (None, true) => unknown.push(other.name.clone()),
-            (None, false) => known.resources.clear(),
+            (None, false) => {
+                known.resources.clear();
+                unknown.extend((occasion == Occasion::Revert).then(|| other.name.clone()));
+            }
         }
     }
     Ok((neighbours, unknown))

@@ -53,13 +53,15 @@ pub fn parts(text: &str) -> impl Iterator<Item = &str> {
     text.split(|letter: char| !(letter.is_alphanumeric() || letter == '_')).filter(|part| !part.is_empty())
 }
 
-/// The parts of each word, and the keys that a word may hold, as `ec2_tag_Tier` and `-ltier` do.
+/// The parts of each word, and the keys that a word may hold, as `ec2_tag_Tier`, `tag_Tier_web` and `-ltier` do.
 pub fn mentions(text: &str) -> Vec<String> {
     let mut found = Vec::new();
     for part in parts(&FILTER_SYNTAX.replace_all(text, " $filter ")) {
         found.push(part.to_owned());
         for before in ["tag_", "label_", "present_"] {
-            found.extend(part.split_once(before).map(|(_, key)| key.to_owned()));
+            let Some((_, rest)) = part.split_once(before) else { continue };
+            let ends = rest.match_indices('_').map(|(end, _)| end).chain([rest.len()]);
+            found.extend(ends.take_while(|end| *end <= LONGEST_KEY).map(|end| rest[..end].to_owned()));
         }
     }
     for argument in text.split_whitespace() {

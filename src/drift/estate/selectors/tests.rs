@@ -291,7 +291,7 @@ fn a_key_that_is_a_secret_in_its_own_stack_still_selects_and_is_not_stored() {
 #[test]
 fn commonly_functional_keys_are_not_low_and_plain_ones_are() {
     let functional = "Backup backup-plan SCHEDULE RetentionDays access-level AutoStop TTL AutoPatch DoNotKeep InstanceTTL SageMaker UseWithCodeDeploy PatchGroup \
-        karpenter.sh/discovery app.kubernetes.io/instance eks:cluster-name DoNotDelete";
+        karpenter.sh/discovery consul.hashicorp.com/service-ignore common.k8s.elastic.co/type app.kubernetes.io/instance eks:cluster-name DoNotDelete";
     for key in functional.split_whitespace() {
         assert_eq!(severity_of_edited(Estate::default(), key), Some(Severity::Medium), "{key}");
     }
@@ -321,6 +321,13 @@ fn a_description_that_a_filter_searches_by_is_not_low() {
         let judgement = estate.by_hand(LOGS, json!({ "description": "hand" })).judge();
         assert_eq!(judgement.open[0].finding.severity, Some(severity), "{values}");
     }
+}
+
+#[test]
+fn a_key_is_found_where_it_is_joined_to_its_value() {
+    let values = json!({ "script": "ansible-playbook --limit tag_db_role_replica reseed.yml" });
+    assert!(selects("any_thing.a", &values, "aws_instance", "db_role"));
+    assert!(!selects("any_thing.a", &values, "aws_instance", "replica"));
 }
 
 #[test]

@@ -6,7 +6,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use crate::drift::estate::selectors::speaks_of_tags;
 use crate::engine::hcl::module::Module;
 use crate::engine::hcl::references::dotted_pairs;
 use crate::engine::hcl::syntax::{Document, Node};
@@ -184,6 +183,9 @@ fn entry(entry: Node<'_>) -> Option<(String, Node<'_>, bool)> {
     Some((block.labels.first().cloned().unwrap_or(kind), block.body, true))
 }
 
+/// `image_tag` and `match_labels` speak of tags too, and do more than label.
 fn is_labelling(argument: &str) -> bool {
-    speaks_of_tags(argument) || argument.ends_with("description") || argument == "comment"
+    let selects = ["select", "match", "filter", "target"].iter().any(|word| argument.contains(word));
+    let labels = ["tags", "labels", "description"].iter().any(|word| argument.ends_with(word));
+    (labels && !selects) || ["tag", "tags_all", "tag_specifications", "comment"].contains(&argument)
 }

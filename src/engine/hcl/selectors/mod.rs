@@ -32,9 +32,12 @@ pub fn code_selectors(folders: &[PathBuf], dialect: Dialect) -> Result<CodeSelec
         }
     }
     let expressions = Expressions::of(&modules, &variable_files);
+    let (scripts, reads_in_scripts) = scripts::scripts(&expressions);
+    let mut tag_reads = tag_reads::tag_reads(&expressions);
+    tag_reads.extend(reads_in_scripts);
     Ok(CodeSelectors {
         lookups: modules.iter().flat_map(|(_, module)| lookups::lookups(module)).collect(),
-        tag_reads: tag_reads::tag_reads(&expressions),
-        scripts: scripts::scripts(&expressions),
+        tag_reads,
+        scripts,
     })
 }

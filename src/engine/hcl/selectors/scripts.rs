@@ -1,4 +1,4 @@
-//! The scripts that speak of tags. A state has user data or a function's code only as a hash, and a
+//! The scripts that speak of tags or read descriptions. A state has user data or a function's code only as a hash, and a
 //! provisioner's commands not at all.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -11,10 +11,10 @@ use regex::Regex;
 use walkdir::{DirEntry, WalkDir};
 
 use super::expressions::{Expression, Expressions, Role};
-use crate::drift::estate::selectors::{Script, is_code_about_tags};
+use crate::drift::estate::selectors::{Script, TagRead, is_code_about_tags};
 use crate::engine::hcl::module::join_lexically;
 
-const SCRIPT_ARGUMENTS: [&str; 13] = [
+const SCRIPT_ARGUMENTS: [&str; 14] = [
     "user_data",
     "user_data_base64",
     "custom_data",
@@ -28,6 +28,7 @@ const SCRIPT_ARGUMENTS: [&str; 13] = [
     "source_dir",
     "source_file",
     "source_path",
+    "working_dir",
 ];
 const BYTES_PER_FILE: u64 = 1 << 20;
 const ENTRIES_PER_FOLDER: usize = 200;
@@ -35,7 +36,7 @@ const ENTRIES_PER_FOLDER: usize = 200;
 /// A relative path as far as it is spelled out.
 #[expect(clippy::expect_used, reason = "the pattern is a literal, and the tests use it")]
 static PATH: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(?:(?<anchor>\$\{path\.\w+\}/|")|\s)(?<path>[\w.][\w./-]*)(?<computed>\$\{)?"#)
+    Regex::new(r#"(?:\$\{path\.\w+\}/|["'=\s])(?<path>[\w.][\w./-]*)(?<computed>\$\{)?"#)
         .expect("a valid pattern")
 });
 
@@ -49,8 +50,16 @@ static CONSTANT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?m)["'][^"'\n]{1,128}["']|[-=:] ?[^\s"']+\r?$"#).expect("a valid pattern")
 });
 
-pub fn scripts(expressions: &Expressions<'_>) -> Vec<Script> {
-    let (mut scripts, mut contents) = (Vec::new(), BTreeMap::new());
+/// As AWS's API, its SDKs and its CLI have it: `rule["Description"]`, `.Description` and `Name=description`.
+#[expect(clippy::expect_used, reason = "the pattern is a literal, and the tests use it")]
+static DESCRIPTION_READ: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(?:\[|get\()\s*["'](?i:description)["']|[.?(]Description\b|(?i:name\W{1,6}description\W{1,6}values)"#)
+        .expect("a valid pattern")
+});
+
+/// Those that speak of tags, and the places of those that read descriptions.
+pub fn scripts(expressions: &Expressions<'_>) -> (Vec<Script>, Vec<TagRead>) {
+    let (mut scripts, mut tag_reads, mut contents) = (Vec::new(), Vec::new(), BTreeMap::new());
     for expression in expressions.all.iter().filter(|expression| is_script(expression)) {
         let (mut texts, mut files) = (Vec::new(), BTreeSet::new());
         for source in expressions.sources(expression) {
@@ -61,8 +70,15 @@ pub fn scripts(expressions: &Expressions<'_>) -> Vec<Script> {
             }
         }
         let mut selects = texts.iter().any(|text| text.contains(['"', '<']) && is_code_about_tags(text));
+        let mut reads_descriptions = texts.iter().any(|text| DESCRIPTION_READ.is_match(text));
         for file in &files {
-            selects |= contents.entry(file.clone()).or_insert_with(|| Content::of(file)).speaks_of_tags;
+            let content = contents.entry(file.clone()).or_insert_with(|| Content::of(file));
+            selects |= content.speaks_of_tags;
+            reads_descriptions |= content.reads_descriptions;
+        }
+        if reads_descriptions {
+            let key = Some("description".to_owned());
+            tag_reads.push(TagRead { place: expression.place.clone(), of_type: None, key });
         }
         if selects {
             // A file's words count once, whichever script names it first.
@@ -80,7 +96,7 @@ pub fn scripts(expressions: &Expressions<'_>) -> Vec<Script> {
             scripts.push(Script { place: expression.place.clone(), text: texts.join("\n") });
         }
     }
-    scripts
+    (scripts, tag_reads)
 }
 
 fn is_script(expression: &Expression<'_>) -> bool {
@@ -100,7 +116,7 @@ fn files_named(text: &str, folder: &Path) -> Vec<PathBuf> {
         let path = join_lexically(folder, Path::new(known));
         if path.is_file() {
             files.push(path);
-        } else if groups.name("anchor").is_some() && !folder.starts_with(&path) {
+        } else if !folder.starts_with(&path) {
             let walk =
                 WalkDir::new(path).min_depth(1).sort_by_file_name().into_iter().filter_entry(is_own_code);
             files.extend(
@@ -122,6 +138,7 @@ fn is_own_code(entry: &DirEntry) -> bool {
 #[derive(Default)]
 struct Content {
     speaks_of_tags: bool,
+    reads_descriptions: bool,
     /// All of a file that speaks of tags, and the constants of any other.
     text: String,
 }
@@ -135,10 +152,11 @@ impl Content {
             return Content::default();
         }
         let text = String::from_utf8_lossy(&bytes);
+        let reads_descriptions = DESCRIPTION_READ.is_match(&text);
         if is_code_about_tags(&text) {
-            return Content { speaks_of_tags: true, text: text.into_owned() };
+            return Content { speaks_of_tags: true, reads_descriptions, text: text.into_owned() };
         }
         let constants: Vec<&str> = CONSTANT.find_iter(&text).map(|found| found.as_str()).collect();
-        Content { speaks_of_tags: false, text: constants.join("\n") }
+        Content { speaks_of_tags: false, reads_descriptions, text: constants.join("\n") }
     }
 }

@@ -100,6 +100,28 @@ fn tags_that_are_only_copied_select_nothing() {
 }
 
 #[test]
+fn an_argument_that_only_speaks_of_tags_reads_them() {
+    for argument in ["image_tag", "match_labels", "target_tags"] {
+        let code = format!(r#"resource "t" "a" {{ {argument} = aws_subnet.own.tags["Tier"] }}"#);
+        assert_eq!(tag_reads(&code, ""), "aws_subnet:Tier", "{argument}");
+    }
+}
+
+#[test]
+fn a_script_that_reads_descriptions_selects_by_them_and_one_that_gives_one_does_not() {
+    for (script, reads) in [
+        (r#"if rule.get("Description", "").startswith("temporary"): revoke(rule)"#, true),
+        ("rules.filter(rule => rule.Description === 'temporary')", true),
+        ("aws ec2 describe-images --filters Name=description,Values=live", true),
+        ("[Unit]\nDescription=The worker", false),
+    ] {
+        let code = r#"resource "t" "a" { source_file = "${path.module}/sweep" }"#;
+        let found = read(&[("main.tf", code), ("sweep", script)]).tag_reads;
+        assert_eq!(found.iter().any(|read| read.key.as_deref() == Some("description")), reads, "{script}");
+    }
+}
+
+#[test]
 fn a_script_that_speaks_of_tags_is_read_with_its_files_and_variables() {
     const SCRIPT: &str = "aws ec2 describe-volumes --filters Name=tag:Tier,Values=web";
     let inline = format!("user_data = <<-EOT\n{SCRIPT}\nEOT");
@@ -117,6 +139,9 @@ fn a_script_that_speaks_of_tags_is_read_with_its_files_and_variables() {
         ("user_data = base64encode(local.boot)", "tag:Tier"),
         ("user_data = var.boot", "tag:Tier"),
         (r#"command = "sh ./scripts/boot.sh now""#, "tag:Tier"),
+        (r#"command = "kubectl apply -f scripts/""#, "tag:Tier"),
+        (r#"command = "kubectl apply --filename=./scripts""#, "tag:Tier"),
+        ("command = \"kubectl apply -f .\"\nworking_dir = \"${path.module}/scripts\"", "tag:Tier"),
         (r#"source_dir = "${path.module}/scripts""#, "tag:Tier"),
         (r#"source_dir = "${path.module}/scripts""#, "Nightly"),
     ] {
