@@ -92,5 +92,5 @@ pub fn read_text(path: &Path) -> Result<String, EngineError> {
         return Err(EngineError::TooLarge { what: path.display().to_string() });
     }
     let bytes = std::fs::read(path).map_err(EngineError::io("read", path))?;
-    files::text::decode(&bytes).map_err(|cause| EngineError::io("read", path)(io::Error::other(cause)))
+    files::text::decode(bytes).map_err(|cause| EngineError::io("read", path)(io::Error::other(cause)))
 }

@@ -12,8 +12,9 @@ pub enum TextError {
 }
 
 /// Reads UTF-8, unless a byte-order mark says UTF-16. The mark is dropped.
-pub fn decode(bytes: &[u8]) -> Result<String, TextError> {
-    let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+pub fn decode(bytes: impl Into<Vec<u8>>) -> Result<String, TextError> {
+    let bytes = bytes.into();
+    let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
     if text.contains('\0') {
         return Err(TextError::Nul);
     }
@@ -24,7 +25,11 @@ pub fn decode(bytes: &[u8]) -> Result<String, TextError> {
             encoding: encoding.name(),
         });
     }
-    Ok(text.into_owned())
+    if text.as_bytes() != bytes {
+        return Ok(text.into_owned());
+    }
+    // A state can be hundreds of megabytes, so what decoding left as it was is not copied.
+    String::from_utf8(bytes).map_err(|_| TextError::Malformed { line: 1, encoding: encoding.name() })
 }
 
 #[cfg(test)]
@@ -50,7 +55,7 @@ mod tests {
     #[test]
     fn utf16_without_a_mark_is_refused_by_name() {
         for bytes in in_utf16(TEXT) {
-            assert!(decode(&bytes).unwrap_err().to_string().contains("UTF-16 without a byte-order mark"));
+            assert!(decode(bytes).unwrap_err().to_string().contains("UTF-16 without a byte-order mark"));
         }
     }
 
