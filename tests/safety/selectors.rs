@@ -73,7 +73,7 @@ fn what_an_expression_a_script_or_a_filter_finds_objects_by_is_left_alone() {
     root.copy_estate("selectors/code").deploy();
     moto.python(
         r#"
-for key in ['Owner', 'Tier', 'Mount', 'Nightly', 'Criticality', 'Environment']:
+for key in ['Owner', 'Tier', 'Mount', 'Nightly', 'Criticality', 'Environment', 'Cluster']:
     boto3.client('logs').tag_log_group(logGroupName=key, tags={key: 'hand'})
 ec2 = boto3.client('ec2')
 [spare] = ec2.describe_network_interfaces()['NetworkInterfaces']
@@ -87,6 +87,7 @@ ec2.modify_network_interface_attribute(NetworkInterfaceId=spare['NetworkInterfac
     for (address, by) in [
         (group("Tier"), "output.web_groups"),
         (group("Mount"), "aws_launch_configuration.worker"),
+        (group("Cluster"), "aws_ssm_parameter.agent"),
         (group("Nightly"), "aws_ssm_parameter.targets"),
         ("aws_network_interface.spare".to_owned(), "data.aws_network_interfaces.pool"),
     ] {
@@ -103,13 +104,13 @@ ec2.modify_network_interface_attribute(NetworkInterfaceId=spare['NetworkInterfac
     let cloud = moto.python(
         r#"
 result = {key: boto3.client('logs').list_tags_log_group(logGroupName=key)['tags'][key]
-          for key in ['Owner', 'Tier', 'Mount', 'Nightly', 'Criticality', 'Environment']}
+          for key in ['Owner', 'Tier', 'Mount', 'Nightly', 'Criticality', 'Environment', 'Cluster']}
 result['spare'] = boto3.client('ec2').describe_network_interfaces()['NetworkInterfaces'][0]['Description']
 "#,
     );
     let expected = json!({
         "Owner": "deployed", "Tier": "hand", "Mount": "hand", "Nightly": "hand",
-        "Criticality": "hand", "Environment": "hand", "spare": "hand",
+        "Criticality": "hand", "Environment": "hand", "Cluster": "hand", "spare": "hand",
     });
     assert_eq!(cloud, expected, "{}", report.output);
 }

@@ -60,13 +60,9 @@ pub fn is_rated_by_user(view: &ResourceView<'_>, delta: &Delta) -> bool {
 
 /// The key of the tag or label that a difference is about, if it is about one.
 pub fn tag_key(delta: &Delta) -> Option<&str> {
-    if !delta.element {
-        tag_key_at(&delta.path)
-    } else if holds_tags(delta.path.0.last()) {
-        delta.subject()["key"].as_str()
-    } else {
-        None
-    }
+    // An element is a whole tag in a set of them, or else a part of a tag's JSON value.
+    let is_whole_tag = delta.element && holds_tags(delta.path.0.last());
+    tag_key_at(&delta.path).or_else(|| delta.subject()["key"].as_str().filter(|_| is_whole_tag))
 }
 
 fn tag_key_at(path: &AttributePath) -> Option<&str> {

@@ -250,6 +250,18 @@ fn severity_of_edited(estate: Estate, key: &str) -> Option<Severity> {
 }
 
 #[test]
+fn an_element_that_leaves_a_tags_json_value_is_rated_as_that_tag() {
+    for (key, severity) in
+        [("Access", Severity::Medium), ("Colour", Severity::Medium), ("Owner", Severity::Low)]
+    {
+        let estate = Estate::default().with("aws_iam_policy.a", testing("aws:ResourceTag/colour"), json!({}));
+        let mut estate = estate.with(LOGS, json!({ "tags": { key: r#"{"users":["a","b"]}"# } }), json!({}));
+        let judgement = estate.by_hand(LOGS, json!({ "tags": { key: r#"{"users":["a"]}"# } })).judge();
+        assert_eq!(judgement.open[0].finding.severity, Some(severity), "{key}");
+    }
+}
+
+#[test]
 fn a_selected_tag_is_not_low_unless_the_user_names_that_key() {
     let guarded =
         |estate: Estate| estate.with("aws_iam_policy.a", testing("aws:ResourceTag/colour"), json!({}));
@@ -291,7 +303,7 @@ fn a_key_that_is_a_secret_in_its_own_stack_still_selects_and_is_not_stored() {
 #[test]
 fn commonly_functional_keys_are_not_low_and_plain_ones_are() {
     let functional = "Backup backup-plan SCHEDULE RetentionDays access-level AutoStop TTL AutoPatch DoNotKeep InstanceTTL SageMaker UseWithCodeDeploy PatchGroup \
-        karpenter.sh/discovery consul.hashicorp.com/service-ignore common.k8s.elastic.co/type app.kubernetes.io/instance eks:cluster-name DoNotDelete";
+        karpenter.sh/discovery consul.hashicorp.com/service-ignore common.k8s.elastic.co/type konghq.com/ca-cert app.kubernetes.io/instance eks:cluster-name DoNotDelete";
     for key in functional.split_whitespace() {
         assert_eq!(severity_of_edited(Estate::default(), key), Some(Severity::Medium), "{key}");
     }

@@ -29,6 +29,8 @@ pub enum Role {
     Labelling,
     /// It goes into the environment of a program.
     Environment,
+    /// It is sent to the provider, and no state has it.
+    WriteOnly,
     Output,
     Other,
 }
@@ -137,7 +139,9 @@ impl<'a> Expressions<'a> {
                     ("variable", "default") => Some(Name::Default(folder, label.clone())),
                     _ => None,
                 };
-                if matches!(kind, "resource" | "data" | "module") && is_labelling(&argument) {
+                if argument.ends_with("_wo") || body.role == Role::WriteOnly {
+                    inner.role = Role::WriteOnly;
+                } else if matches!(kind, "resource" | "data" | "module") && is_labelling(&argument) {
                     inner.role = Role::Labelling;
                 } else if matches!(argument.as_str(), "environment" | "query") {
                     inner.role = Role::Environment;

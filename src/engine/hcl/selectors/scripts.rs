@@ -1,5 +1,5 @@
 //! The scripts that speak of tags or read descriptions. A state has user data or a function's code only as a hash, and a
-//! provisioner's commands not at all.
+//! provisioner's commands or a write-only argument not at all.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
@@ -101,7 +101,8 @@ pub fn scripts(expressions: &Expressions<'_>) -> (Vec<Script>, Vec<TagRead>) {
 
 fn is_script(expression: &Expression<'_>) -> bool {
     let is_module_source = expression.argument == "source" && expression.place.starts_with("module.");
-    SCRIPT_ARGUMENTS.contains(&expression.argument.as_str()) && !is_module_source
+    expression.role == Role::WriteOnly
+        || (SCRIPT_ARGUMENTS.contains(&expression.argument.as_str()) && !is_module_source)
 }
 
 fn files_named(text: &str, folder: &Path) -> Vec<PathBuf> {

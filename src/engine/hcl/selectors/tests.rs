@@ -138,6 +138,8 @@ fn a_script_that_speaks_of_tags_is_read_with_its_files_and_variables() {
         (r#"user_data = templatefile("scripts/boot.sh", { key = var.key })"#, "Colour"),
         ("user_data = base64encode(local.boot)", "tag:Tier"),
         ("user_data = var.boot", "tag:Tier"),
+        (r#"value_wo = "retry_join = provider=aws tag_key=Cluster""#, "tag_key=Cluster"),
+        (r#"data_wo = { "boot.sh" = file("${path.module}/scripts/boot.sh") }"#, "tag:Tier"),
         (r#"command = "sh ./scripts/boot.sh now""#, "tag:Tier"),
         (r#"command = "kubectl apply -f scripts/""#, "tag:Tier"),
         (r#"command = "kubectl apply --filename=./scripts""#, "tag:Tier"),
