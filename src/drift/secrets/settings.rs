@@ -14,10 +14,11 @@ use super::pattern;
 pub(super) const IN_BRACKETS: &str = r"[ \t]*,(?:\s+#.*\n)*\s*";
 pub(super) const IN_YAML_LIST: &str = r"(?:[ \t]+#.*|[ \t]*\r?)\n(?:\s*#.*\n)*\s*- +";
 
-/// A name with the sign that follows it, or a flag or a tag.
+/// A name with the sign that follows it, or a call's first argument, a flag or a tag.
 static NAME: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r#"(?-u)[\w.-]+(?:\[[\w.-]*\])*(?:\\?["'])?\]?[ \t]*(?::=|=>|[=:])"#,
+        r#"(?-u)[\w.-]+(?:\[[\w.-]*\])*(?:\\?["'])?\]?(?u:[ \t\xA0])*(?::=|=>|[=:])"#,
+        r#"|\(["'][\w.-]+["'][ \t]*,"#,
         r#"|\B--?[A-Za-z][\w.-]*"#,
         r#"|<[\w.:-]*\w(?:>|[ \t]+\b)"#,
     ))
@@ -29,6 +30,9 @@ static LEAD: LazyLock<Regex> =
 static BARE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r#"^(?:([A-Za-z][\w.-]*)[ \t]+|([\w.-]+):)("[^"]*"|'[^']*'|[^\s=:]\S*)(?:[ \t]+#.*)?\s*$"#)
 });
+/// YAML's `? name`, with `: value` on the next line.
+static EXPLICIT_KEY: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"^([ \t]*)\? +["']?([\w.-]+)["']?[ \t]*\r?\n[ \t]*:[ \t]*"#));
 static SECTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\[+([\w.-]+)\]+\s*$"));
 /// Between a flag and its value: in a shell, in a list in brackets, or in a list of YAML.
 static AFTER_FLAG: LazyLock<Regex> = LazyLock::new(|| {
@@ -88,6 +92,20 @@ pub fn settings(text: &str) -> Vec<Setting<'_>> {
     for line in text.split_inclusive('\n') {
         let lead = LEAD.find(line).map_or(0, |lead| lead.end());
         let is_comment = line[..lead].contains('#');
+        if let Some(key) = EXPLICIT_KEY.captures(&text[line_at..])
+            && let Some(name) = key.get(2)
+        {
+            let (name_at, value_at, column) = (line_at + name.start(), line_at + key[0].len(), key[1].len());
+            found.push(Setting {
+                text,
+                name: name.as_str(),
+                name_at,
+                value_at,
+                column,
+                is_comment,
+                form: Form::Block,
+            });
+        }
         let mut add = |name: Range<usize>, value_at: usize, form| {
             let (name_at, column, value_at) = (line_at + name.start, name.start, line_at + value_at);
             let column = column - usize::from(line[..column].ends_with(['"', '\'']));
@@ -135,6 +153,12 @@ fn read(
         let name = named.start + 1..named.start + matched.trim_end_matches(['>', ' ', '\t']).len();
         return Some((name, named.end + attributes, Form::Element));
     }
+    // `define('DB_PASSWORD', 'x')`.
+    if let Some(quoted) = matched.strip_prefix('(') {
+        let name = named.start + 2..named.start + quoted.trim_end_matches([',', ' ', '\t']).len();
+        let value = after.trim_start();
+        return value.starts_with(['"', '\'']).then_some((name, text.len() - value.len(), Form::Word));
+    }
     let length = matched.find(|c: char| !(c.is_alphanumeric() || "_.-".contains(c))).unwrap_or(matched.len());
     let (name, sign) = (named.start..named.start + length, &matched[length..]);
     if sign.is_empty() {
@@ -150,7 +174,7 @@ fn read(
     let is_quoted = sign.contains(['"', '\'']);
     let before = &text[lead.min(name.start)..name.start];
     let before = if is_quoted { before.trim_end_matches(['"', '\'', '\\']) } else { before };
-    let gap = after.len() - after.trim_start_matches([' ', '\t']).len();
+    let gap = after.len() - after.trim_start_matches([' ', '\t', '\u{a0}']).len();
     let previous = before.chars().last();
     let form = match previous {
         _ if sign.ends_with(':')
@@ -210,7 +234,15 @@ impl Setting<'_> {
                     _ => self.with_continuation(tail, line().len()),
                 }
             }
-            Form::Field => until(&|c, _| c == ';'),
+            // A semicolon that more of a word follows is part of the value.
+            Form::Field => until(&|c, from| {
+                c == ';'
+                    && (NEXT_PAIR.is_match(from)
+                        || from[1..]
+                            .chars()
+                            .next()
+                            .is_none_or(|next| next.is_whitespace() || "\"'\\<;".contains(next)))
+            }),
             Form::Word if enclosed > 0 => until(&|c, _| c.is_whitespace() || ",;]})".contains(c)),
             Form::Word if self.text[self.name_at..].starts_with('-') => until(&|c, _| c.is_whitespace()),
             Form::Word => until(&|c, from| c.is_whitespace() || NEXT_PAIR.is_match(from)),

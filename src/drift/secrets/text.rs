@@ -276,4 +276,23 @@ mod tests {
             prop_assert!(!text.contains("CANARY"), "{}", text);
         }
     }
+
+    #[test]
+    fn calls_explicit_keys_odd_spaces_and_semicolons_hide_no_secret() {
+        for (text, expected) in [
+            (
+                "define('DB_PASSWORD','S');\ndefine('DB_HOST', 'db');",
+                "define('DB_PASSWORD',#);\ndefine('DB_HOST', 'db');",
+            ),
+            ("Server=db;Password=ab;S;Port=1;", "Server=db;Password=#;Port=1;"),
+            ("Server=db;Password=ab;S", "Server=db;Password=#"),
+            ("Server=db;Password=S;", "Server=db;Password=#;"),
+            ("? password\n: S\n? host\n: db\n", "? password\n: #\n? host\n: db\n"),
+            ("? password\n: |\n  S\nhost: db\n", "? password\n: #\nhost: db\n"),
+            ("password\u{a0}=\u{a0}S\nhost = db\n", "password\u{a0}=\u{a0}#\nhost = db\n"),
+        ] {
+            let parts = secret_parts(text, |name| name.to_lowercase().contains("password"));
+            assert_eq!(masked(text, &parts), expected.replace('#', MASK));
+        }
+    }
 }
