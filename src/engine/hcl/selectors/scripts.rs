@@ -12,7 +12,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::expressions::{Expression, Expressions, Role};
 use crate::drift::estate::selectors::{Script, TagRead, is_code_about_tags};
-use crate::engine::hcl::module::join_lexically;
+use crate::engine::hcl::module::{file_names, join_lexically};
 
 const SCRIPT_ARGUMENTS: [&str; 14] = [
     "user_data",
@@ -117,6 +117,11 @@ fn files_named(text: &str, folder: &Path) -> Vec<PathBuf> {
         let path = join_lexically(folder, Path::new(known));
         if path.is_file() {
             files.push(path);
+        } else if path == folder {
+            // `kubectl apply -f .` takes the manifests. The rest of this folder is the module itself.
+            let names = file_names(folder).unwrap_or_default().into_iter();
+            let manifests = names.filter(|name| name.ends_with(".yaml") || name.ends_with(".yml"));
+            files.extend(manifests.take(ENTRIES_PER_FOLDER).map(|name| folder.join(name)));
         } else if !folder.starts_with(&path) {
             let walk =
                 WalkDir::new(path).min_depth(1).sort_by_file_name().into_iter().filter_entry(is_own_code);

@@ -141,6 +141,7 @@ fn a_script_that_speaks_of_tags_is_read_with_its_files_and_variables() {
         (r#"value_wo = "retry_join = provider=aws tag_key=Cluster""#, "tag_key=Cluster"),
         (r#"data_wo = { "boot.sh" = file("${path.module}/scripts/boot.sh") }"#, "tag:Tier"),
         (r#"command = "sh ./scripts/boot.sh now""#, "tag:Tier"),
+        (r#"command = "kubectl apply -f .""#, "Gate"),
         (r#"command = "kubectl apply -f scripts/""#, "tag:Tier"),
         (r#"command = "kubectl apply --filename=./scripts""#, "tag:Tier"),
         ("command = \"kubectl apply -f .\"\nworking_dir = \"${path.module}/scripts\"", "tag:Tier"),
@@ -156,6 +157,7 @@ fn a_script_that_speaks_of_tags_is_read_with_its_files_and_variables() {
             ("main.tf", &code),
             ("scripts/boot.sh", SCRIPT),
             ("scripts/settings.py", "MARKER = 'Nightly'"),
+            ("binding.yaml", "selector: { matchLabels: { Gate: open } }"),
             ("a.tfvars", &given),
         ])
         .scripts;
