@@ -4,7 +4,7 @@ use crate::drift::judge::ProbeResult;
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::plan::Plan;
 use crate::drift::revert::approval::{Answer, Approved, Objection, Request, approve};
-use crate::drift::revert::policy::labels_in_doubt;
+use crate::drift::revert::policy::{is_eligible, labels_in_doubt};
 use crate::engine::EngineError;
 use crate::engine::plan::{Partial, PlanMode, SavedPlan};
 use crate::engine::terragrunt::UnitUse;
@@ -57,7 +57,9 @@ pub async fn propose(
 
     let mut current = judged.judgement.open;
     let (state, knowledge) = (&snapshot.state, &stack.knowledge);
-    let labels = goals.iter().flat_map(|goal| labels_in_doubt(goal, knowledge.rules));
+    // Only an unattended revert asks where its labels stand, and it takes nothing but low drift.
+    let low = goals.iter().filter(|goal| is_eligible(&goal.finding));
+    let labels = low.flat_map(|goal| labels_in_doubt(goal, knowledge.rules));
     // Reading every other state is dear, so it is left for a plan that has passed all else.
     if answer != Answer::Accept
         && check(&saved, &Request { answer, goals, open: &current, state, knowledge }).is_ok()
