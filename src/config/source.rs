@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use crate::drift::rules::RulesError;
 
 /// Those that the configuration itself does not take.
-const RULE_FILE_TABLES: [&str; 11] = [
+const RULE_FILE_TABLES: [&str; 16] = [
     "noise",
     "secret",
     "mirror",
@@ -20,6 +20,11 @@ const RULE_FILE_TABLES: [&str; 11] = [
     "selector",
     "own_tags",
     "functional",
+    "owner",
+    "follows",
+    "revealing",
+    "timer",
+    "local",
     "cloud",
 ];
 

@@ -11,6 +11,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use super::cloud::CloudRule;
+use super::ownership::{FollowsRule, LocalRule, OwnerRule, RevealingRule, TimerRule};
 use super::pattern::AttributePattern;
 use crate::drift::model::finding::Severity;
 use crate::drift::model::path::AttributePath;
@@ -32,6 +33,11 @@ pub struct RuleFile {
     pub own_tags: Vec<OwnTagsRule>,
     pub functional: Vec<FunctionalRule>,
     pub cloud: Vec<CloudRule>,
+    pub owner: Vec<OwnerRule>,
+    pub follows: Vec<FollowsRule>,
+    pub revealing: Vec<RevealingRule>,
+    pub timer: Vec<TimerRule>,
+    pub local: Vec<LocalRule>,
 }
 
 /// How much a change matters.

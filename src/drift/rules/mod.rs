@@ -10,6 +10,7 @@ mod echo_tests;
 mod element;
 mod format;
 mod listing;
+mod ownership;
 mod pattern;
 pub mod rating;
 mod resource;
@@ -30,6 +31,8 @@ pub use self::format::{
     Rule, RuleFile, SecretRule, SelectorRule, SetRule, VoucherRule,
 };
 pub use self::listing::Entry;
+use self::ownership::OwnershipTables;
+pub use self::ownership::{OwnerRule, Ownership};
 pub use self::pattern::AttributePattern;
 pub use self::resource::ResourceRules;
 use self::scope::{Layer, Origin, Scoped, applying};
@@ -72,6 +75,7 @@ pub struct Rules {
     own_tags: Vec<Scoped<OwnTagsRule>>,
     functional: Vec<Scoped<FunctionalRule>>,
     clouds: Vec<Scoped<CloudRule>>,
+    ownership: OwnershipTables,
 }
 
 #[derive(Debug, Clone, PartialEq, serde::Serialize)]
@@ -121,6 +125,7 @@ impl Rules {
             own_tags: Vec::new(),
             functional: Vec::new(),
             clouds: Vec::new(),
+            ownership: OwnershipTables::default(),
         };
         for (name, text) in BUILT_IN {
             let file = toml::from_str(text).map_err(|error| RulesError::BuiltIn(name, Box::new(error)))?;
@@ -150,6 +155,11 @@ impl Rules {
             functional: applying(&self.functional, address),
             echoes: self.echoes_in(&address.resource_type),
         }
+    }
+
+    /// Who, other than a person, moves this resource's values.
+    pub fn ownership(&self, address: &Address) -> Ownership<'_> {
+        self.ownership.of(address)
     }
 
     /// Whether an update in place of this path is known to write nothing else. `real` is the whole object.
@@ -206,8 +216,9 @@ impl Rules {
         echoes.filter(|echo| echo.has_parent(parent_type)).collect()
     }
 
-    fn add(&mut self, origin: &Origin, file: RuleFile) -> Result<(), RulesError> {
+    fn add(&mut self, origin: &Origin, mut file: RuleFile) -> Result<(), RulesError> {
         validation::check_file(&origin.source, &file)?;
+        self.ownership.add(origin, &mut file);
         for mut rule in file.rule {
             self.rules.push(Scoped::new(origin, rule.resource.take(), rule));
         }

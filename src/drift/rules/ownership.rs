@@ -1,0 +1,160 @@
+//! The tables that say who, other than a person, moves a value.
+
+use serde::Deserialize;
+use serde_json::Value;
+use wildmatch::WildMatch;
+
+use super::format::List;
+use super::pattern::AttributePattern;
+use super::scope::{Origin, Scoped, applying};
+use crate::drift::model::path::AttributePath;
+use crate::drift::model::values::leaves;
+use crate::graph::address::Address;
+use crate::graph::pattern::AddressPattern;
+
+/// Paths that belong to a scaler, a controller or the platform wherever the code leaves them unset.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct OwnerRule {
+    pub resource: Option<List<AddressPattern>>,
+    pub attribute: List<AttributePattern>,
+    /// Completes "it belongs to …".
+    pub by: String,
+    /// It holds only if a managed resource of such a type refers to this one. These are globs.
+    pub sibling: Option<List<String>>,
+    /// It holds only for an object that has a value at each of these.
+    pub needs: Option<List<AttributePattern>>,
+}
+
+/// Computed paths that follow arguments, as a hash follows a file.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct FollowsRule {
+    pub resource: Option<List<AddressPattern>>,
+    pub attribute: List<AttributePattern>,
+    pub arguments: List<AttributePattern>,
+}
+
+/// Read-only paths that show content or exposure which no argument shows.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RevealingRule {
+    pub resource: Option<List<AddressPattern>>,
+    pub attribute: List<AttributePattern>,
+    /// Paths that this entry's `attribute` would catch, and that reveal nothing.
+    pub except: Option<List<AttributePattern>>,
+}
+
+/// How an object shows that its rotation or renewal is due.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TimerRule {
+    pub resource: Option<List<AddressPattern>>,
+    /// The attribute with the time after which the object may read as gone.
+    pub at: Option<String>,
+    /// The attribute that turns true.
+    pub flag: Option<String>,
+}
+
+/// Objects that are files on the machine that deploys.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct LocalRule {
+    pub resource: List<AddressPattern>,
+    /// The attribute that has the file's name.
+    pub path: String,
+}
+
+#[derive(Debug, Clone, Default)]
+pub(super) struct OwnershipTables {
+    pub owners: Vec<Scoped<OwnerRule>>,
+    pub follows: Vec<Scoped<FollowsRule>>,
+    pub revealing: Vec<Scoped<RevealingRule>>,
+    pub timers: Vec<Scoped<TimerRule>>,
+    pub local: Vec<Scoped<LocalRule>>,
+}
+
+/// The entries that apply to one resource, each kind in the order written.
+#[derive(Debug, Default)]
+pub struct Ownership<'a> {
+    pub owners: Vec<&'a OwnerRule>,
+    pub follows: Vec<&'a FollowsRule>,
+    pub revealing: Vec<&'a RevealingRule>,
+    pub timers: Vec<&'a TimerRule>,
+    pub local: Vec<&'a LocalRule>,
+}
+
+impl OwnershipTables {
+    /// Takes its tables out of the file.
+    pub fn add(&mut self, origin: &Origin, file: &mut super::RuleFile) {
+        for mut rule in file.owner.drain(..) {
+            self.owners.push(Scoped::new(origin, rule.resource.take(), rule));
+        }
+        for mut rule in file.follows.drain(..) {
+            self.follows.push(Scoped::new(origin, rule.resource.take(), rule));
+        }
+        for mut rule in file.revealing.drain(..) {
+            self.revealing.push(Scoped::new(origin, rule.resource.take(), rule));
+        }
+        for mut rule in file.timer.drain(..) {
+            self.timers.push(Scoped::new(origin, rule.resource.take(), rule));
+        }
+        for rule in file.local.drain(..) {
+            self.local.push(Scoped::new(origin, Some(rule.resource.clone()), rule));
+        }
+    }
+
+    pub fn of(&self, address: &Address) -> Ownership<'_> {
+        fn entries<'a, T>(table: &'a [Scoped<T>], address: &Address) -> Vec<&'a T> {
+            applying(table, address).into_iter().map(|applied| applied.entry).collect()
+        }
+        Ownership {
+            owners: entries(&self.owners, address),
+            follows: entries(&self.follows, address),
+            revealing: entries(&self.revealing, address),
+            timers: entries(&self.timers, address),
+            local: entries(&self.local, address),
+        }
+    }
+}
+
+impl Ownership<'_> {
+    /// The entries that claim `path` of the object `real`, the last written first.
+    pub fn owners_of(&self, path: &AttributePath, real: &Value) -> impl Iterator<Item = &OwnerRule> {
+        self.owners.iter().rev().copied().filter(move |owner| {
+            any_covers(&owner.attribute, path)
+                && owner.needs.as_deref().unwrap_or_default().iter().all(|needed| has_value(real, needed))
+        })
+    }
+
+    /// The arguments that `path` follows.
+    pub fn causes_of(&self, path: &AttributePath) -> impl Iterator<Item = &AttributePattern> {
+        let rules = self.follows.iter().filter(|rule| any_covers(&rule.attribute, path));
+        rules.flat_map(|rule| rule.arguments.iter())
+    }
+
+    pub fn reveals(&self, path: &AttributePath) -> bool {
+        self.revealing.iter().any(|rule| {
+            any_covers(&rule.attribute, path) && !any_covers(rule.except.as_deref().unwrap_or_default(), path)
+        })
+    }
+}
+
+impl OwnerRule {
+    pub fn has_sibling_type(&self, resource_type: &str) -> bool {
+        self.sibling
+            .as_deref()
+            .unwrap_or_default()
+            .iter()
+            .any(|glob| WildMatch::new(glob).matches(resource_type))
+    }
+}
+
+/// Whether the object has anything but `false` at these paths.
+pub(super) fn has_value(object: &Value, pattern: &AttributePattern) -> bool {
+    leaves(&AttributePath::default(), object).iter().any(|(at, leaf)| pattern.covers(at) && **leaf != false)
+}
+
+fn any_covers(patterns: &[AttributePattern], path: &AttributePath) -> bool {
+    patterns.iter().any(|pattern| pattern.covers(path))
+}
