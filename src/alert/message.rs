@@ -67,6 +67,9 @@ pub enum Event {
 pub struct ChangeLine {
     pub path: String,
     pub text: String,
+    /// The same on several lines, for a long value: a headline, and the lines that changed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lines: Vec<String>,
     /// `state`, `real` and `code`, unless the channel carries no values or they are large.
     pub values: Option<Value>,
 }
@@ -79,6 +82,13 @@ pub struct Post {
     pub alert: Alert,
     /// The incidents whose all-clear belongs in this message.
     pub open: BTreeSet<String>,
+}
+
+impl ChangeLine {
+    /// For a channel that has room for more than one line.
+    pub fn in_full(&self) -> &[String] {
+        if self.lines.is_empty() { std::slice::from_ref(&self.text) } else { &self.lines }
+    }
 }
 
 impl Event {
@@ -183,6 +193,6 @@ impl Item {
 
     /// What changed, then what else there is to know.
     pub fn details(&self) -> impl Iterator<Item = &str> {
-        self.changes.iter().map(|change| change.text.as_str()).chain(self.notes.iter().map(String::as_str))
+        self.changes.iter().flat_map(ChangeLine::in_full).chain(&self.notes).map(String::as_str)
     }
 }

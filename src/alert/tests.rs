@@ -291,5 +291,34 @@ fn a_long_value_leaves_room_for_the_new_one() {
     let mut a = drift("a", High);
     a.changes[0].state = json!("x".repeat(5_000));
     let alerts = Watch::new(|_| {}).alerts(&[&a], &[]);
-    assert!(alerts[0].items[0].changes[0].text.ends_with("…\" → \"bob\""));
+    assert!(alerts[0].items[0].changes[0].text.ends_with("x…  + bob"));
+}
+
+#[test]
+fn the_changed_lines_of_a_long_text_reach_only_a_channel_that_carries_values() {
+    let (mut a, policy) = (drift("a", High), "allow read\n".repeat(500));
+    (a.changes[0].state, a.changes[0].real) = (json!(policy), json!(policy + "allow sudo"));
+    let item = Watch::new(|_| {}).alerts(&[&a], &[]).remove(0).items.remove(0);
+    assert_eq!(item.changes[0].text, "tags.Owner: + allow sudo");
+    assert_eq!(
+        item.details().collect::<Vec<_>>(),
+        ["tags.Owner: 1 line added", "    500 │ allow read", "  + 501 │ allow sudo"]
+    );
+    let without = Watch::new(|route| route.values = false).alerts(&[&a], &[]);
+    assert!(!json!(without).to_string().contains("allow"));
+}
+
+#[test]
+fn the_news_of_a_revert_shows_the_value_going_back() {
+    let reverted = after(ActionStatus::Reverted, &drift("a", Low));
+    let change = Watch::new(|_| {}).alerts(&[], &[&reverted]).remove(0).items.remove(0).changes.remove(0);
+    assert_eq!(change.text, r#"tags.Owner: "bob" → "alice""#);
+    assert_eq!(change.values, Some(json!({ "state": "alice", "real": "bob", "code": "alice" })));
+}
+
+#[test]
+fn an_ignored_finding_reaches_no_channel_even_one_that_asks_for_it() {
+    let mut watch = Watch::new(|route| (route.min_severity, route.kinds) = (Low, vec![Kind::Ignored]));
+    assert_eq!(watch.scan(&[&of_kind("a", Kind::Ignored)], &[]), NOTHING);
+    assert!(watch.record.is_empty());
 }

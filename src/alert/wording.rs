@@ -7,10 +7,13 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use super::{ChangeLine, Event, Item, Notice, Route, ScanEvents, Scope};
+use crate::drift::model::description::Description;
 use crate::drift::model::finding::{ActionStatus, Change, Finding, Kind, ProviderUpgrade, Severity};
 use crate::text::{count, shorten};
 
 const MOST_CHANGES: usize = 10;
+/// The changed lines of long text that a finding's changes share.
+const MOST_DIFF_LINES: usize = 20;
 const MOST_NOTICE_LINES: usize = 20;
 const LONGEST_LINE: usize = 600;
 const LARGEST_VALUES: usize = 2_000;
@@ -45,7 +48,9 @@ impl Wording<'_> {
     }
 
     pub fn reverted(&self, finding: &Finding) -> Item {
-        let item = self.with_changes(finding);
+        let mut finding = finding.clone();
+        finding.action.status = ActionStatus::Reverted;
+        let item = self.with_changes(&finding);
         let summary = format!("{} was changed outside the code, and driftd put it back", item.summary);
         Item { event: Event::Reverted, summary, ..item }
     }
@@ -89,15 +94,14 @@ impl Wording<'_> {
 
     fn with_changes(&self, finding: &Finding) -> Item {
         let address = finding.address.to_string();
-        // A change of the whole object says no more than the summary does.
-        let changes: Vec<_> = finding.changes.iter().filter(|change| !change.path.is_empty()).collect();
-        let left_out = changes.len().saturating_sub(MOST_CHANGES);
+        let changes = self.change_lines(finding);
+        let left_out = finding.changes.len().saturating_sub(MOST_CHANGES);
         let link = |base: &str| format!("{}/findings/{}", base.trim_end_matches('/'), finding.id);
         Item {
             severity: finding.severity,
             kind: Some(finding.kind),
             address: Some(line(&address)),
-            changes: changes.iter().take(MOST_CHANGES).map(|it| self.change_line(it, finding.kind)).collect(),
+            changes,
             notes: Vec::from_iter(
                 (left_out > 0).then(|| format!("… and {}", count(left_out, "more change"))),
             ),
@@ -106,7 +110,27 @@ impl Wording<'_> {
         }
     }
 
-    fn change_line(&self, change: &Change, kind: Kind) -> ChangeLine {
+    fn change_lines(&self, finding: &Finding) -> Vec<ChangeLine> {
+        let lines_each = MOST_DIFF_LINES / finding.changes.len().clamp(1, MOST_CHANGES);
+        let descriptions = finding.descriptions(MOST_CHANGES, lines_each);
+        let mut changes = Vec::new();
+        for ((found, latest), description) in
+            finding.changes.iter().zip(finding.latest_changes()).zip(descriptions)
+        {
+            // A change of the whole object says no more than the summary does.
+            if found.path.is_empty() {
+                continue;
+            }
+            let mut change = self.change_line(&latest, &description, finding.kind);
+            let values = json!({"state": found.state, "real": found.real, "code": found.code});
+            change.values =
+                (self.route.values && values.to_string().len() <= LARGEST_VALUES).then_some(values);
+            changes.push(change);
+        }
+        changes
+    }
+
+    fn change_line(&self, change: &Change, description: &Description, kind: Kind) -> ChangeLine {
         let path = line(&change.place());
         if !self.route.values {
             let happened = match (change.element, change.state.is_null()) {
@@ -114,18 +138,11 @@ impl Wording<'_> {
                 (true, false) => "an element was removed",
                 (false, _) => "changed",
             };
-            return ChangeLine { text: format!("{path}: {happened}"), path, values: None };
+            return ChangeLine { text: format!("{path}: {happened}"), path, lines: Vec::new(), values: None };
         }
-        // Cutting each long text first keeps both sides of the arrow on the line.
-        let mut brief = change.clone();
-        for side in [&mut brief.state, &mut brief.real, &mut brief.code] {
-            if let Some(text) = side.as_str().filter(|text| text.chars().count() > LONGEST_LINE / 4) {
-                *side = shorten(text, LONGEST_LINE / 4).into();
-            }
-        }
-        let values = json!({"state": change.state, "real": change.real, "code": change.code});
-        let values = (values.to_string().len() <= LARGEST_VALUES).then_some(values);
-        ChangeLine { path, text: line(&brief.describe(kind)), values }
+        let lines = if description.diff.is_some() { description.lines() } else { Vec::new() };
+        let lines = lines.iter().map(|text| line(text)).collect();
+        ChangeLine { path, text: line(&change.describe(kind)), lines, values: None }
     }
 
     fn revert_outcome(&self, finding: &Finding) -> Option<String> {

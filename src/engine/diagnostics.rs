@@ -57,7 +57,7 @@ impl Failure {
         let mut errors: Vec<_> =
             messages.map(|message| message.diagnostic).filter(|found| found.severity == "error").collect();
         if errors.is_empty() {
-            let text = without_snippets(&console::strip_ansi_codes(&finished.stderr));
+            let text = from_the_error(&without_snippets(&console::strip_ansi_codes(&finished.stderr)));
             let summary = if text.is_empty() { format!("it ended with {}", finished.status) } else { text };
             errors.push(Diagnostic { summary, ..Diagnostic::default() });
         }
@@ -148,12 +148,19 @@ impl Diagnostic {
     pub fn is_about_a_provider(&self) -> bool {
         self.address.contains("provider[")
     }
+
+    /// The engine says this beside a provider's own error, and often before it.
+    fn is_a_consequence(&self) -> bool {
+        ["Invalid provider configuration", "Plugin did not respond", "Request cancelled"]
+            .contains(&&*self.summary)
+    }
 }
 
 impl fmt::Display for Failure {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "`{}` failed: ", self.command)?;
-        for (position, error) in self.errors.iter().take(SHOWN).enumerate() {
+        let mut errors: Vec<&Diagnostic> = self.errors.iter().collect();
+        errors.sort_by_key(|error| error.is_a_consequence());
+        for (position, error) in errors.iter().take(SHOWN).enumerate() {
             write!(out, "{}{}", if position == 0 { "" } else { "; " }, error.summary)?;
             let mut places = Vec::new();
             if let Some(range) = &error.range {
@@ -169,21 +176,28 @@ impl fmt::Display for Failure {
                 write!(out, ": {}", error.detail.trim())?;
             }
         }
-        match self.errors.len().saturating_sub(SHOWN) {
-            0 => Ok(()),
-            more => write!(out, "; and {more} more"),
+        if errors.len() > SHOWN {
+            write!(out, "; and {} more", errors.len() - SHOWN)?;
         }
+        write!(out, " (`{}` failed)", self.command)
     }
 }
 
+/// Puts the first error before the warnings and log lines that were printed ahead of it.
+fn from_the_error(lines: &[&str]) -> String {
+    let first = lines.iter().position(|line| line.starts_with("Error: ")).unwrap_or(0);
+    let text = [&lines[first..], &lines[..first]].concat().join(" ");
+    text.strip_prefix("Error: ").unwrap_or(&text).to_owned()
+}
+
 /// Drops the quoted source lines (`  12: token = "…"`) and the values drawn under them.
-fn without_snippets(text: &str) -> String {
+fn without_snippets(text: &str) -> Vec<&str> {
     let is_snippet = |line: &&str| {
         let is_numbered = line.split_once(':').is_some_and(|(number, _)| number.parse::<u64>().is_ok());
         is_numbered || line.starts_with(['├', '│'])
     };
     let lines = text.lines().map(|line| line.strip_prefix(['│', '╷', '╵']).unwrap_or(line).trim());
-    lines.filter(|line| !line.is_empty() && !is_snippet(line)).collect::<Vec<_>>().join(" ")
+    lines.filter(|line| !line.is_empty() && !is_snippet(line)).collect()
 }
 
 #[cfg(test)]
@@ -193,6 +207,21 @@ mod tests {
     #[test]
     fn source_lines_and_values_are_not_repeated() {
         let printed = "╷\n│ Error: Bad\n│ \n│   on main.tf line 3:\n│    3:   pin = \"1234\"\n│     ├──\n│     │ var.a is \"5678\"\n│ Why.\n╵\n";
-        assert_eq!(without_snippets(printed), "Error: Bad on main.tf line 3: Why.");
+        assert_eq!(without_snippets(printed), ["Error: Bad", "on main.tf line 3:", "Why."]);
+    }
+
+    #[test]
+    fn a_failure_leads_with_its_cause() {
+        let error = |summary: &str| Diagnostic { summary: summary.into(), ..Diagnostic::default() };
+        let errors =
+            vec![error("Invalid provider configuration"), error("No valid credential sources found")];
+        assert_eq!(
+            Failure { command: "tofu plan".into(), errors, printed_state: None }.to_string(),
+            "No valid credential sources found; Invalid provider configuration (`tofu plan` failed)"
+        );
+        assert_eq!(
+            from_the_error(&["Warning: Old", "Error: Denied", "Log in."]),
+            "Denied Log in. Warning: Old"
+        );
     }
 }

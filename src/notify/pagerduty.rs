@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 
 use super::SendError;
 use super::http::Endpoint;
-use crate::alert::{Alert, Item};
+use crate::alert::{Alert, ChangeLine, Item, Topic};
 use crate::drift::model::finding::Severity;
 use crate::text::shorten;
 
@@ -51,9 +51,11 @@ fn trigger(alert: &Alert, item: &Item) -> Value {
     let mut summary = format!("{source}: {}", item.heading());
     if let Some(change) = item.changes.first() {
         summary += &format!(": {}", change.text);
+    } else if let (Topic::Notice, Some(cause)) = (alert.topic, item.notes.first()) {
+        summary += &format!(": {cause}");
     }
     summary.truncate(summary.floor_char_boundary(LONGEST_SUMMARY));
-    let changes: Vec<&String> = item.changes.iter().map(|change| &change.text).collect();
+    let changes: Vec<&String> = item.changes.iter().flat_map(ChangeLine::in_full).collect();
     let notes: Vec<&String> = item.notes.iter().chain(&alert.caveat).collect();
     let mut payload = json!({
         "summary": summary,

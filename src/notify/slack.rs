@@ -102,7 +102,9 @@ impl SlackBot {
         for item in &mut post.alert.items {
             if let Some(&closed) = closing.get(&item.incident) {
                 // What had changed stays on record.
-                *item = Item { changes: std::mem::take(&mut item.changes), ..closed.clone() };
+                // A revert tells of its own changes, which go the other way.
+                let changes = if closed.changes.is_empty() { &item.changes } else { &closed.changes };
+                *item = Item { changes: changes.clone(), ..closed.clone() };
             }
         }
         if post.open.is_empty() {

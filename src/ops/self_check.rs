@@ -8,6 +8,7 @@ use super::views::status::{StackStatus, status, status_of};
 use crate::alert::Trouble;
 use crate::config::stack::Stack;
 use crate::drift::model::finding::Severity;
+use crate::drift::model::report::in_subgraph;
 use crate::notify::Heartbeat;
 use crate::text::listed;
 
@@ -83,12 +84,13 @@ fn why_failing(status: &StackStatus) -> String {
     let worst = status.subgraphs.iter().find(|subgraph| subgraph.failures == status.failures);
     let cause = match (&status.error, worst) {
         (Some(error), _) => error.clone(),
-        (None, Some(worst)) => format!("{}: {}", worst.name, worst.detail.as_deref().unwrap_or_default()),
-        (None, None) => "the last was deferred".to_owned(),
+        (None, Some(worst)) => in_subgraph(worst.detail.as_deref().unwrap_or_default(), &worst.name),
+        (None, None) => "The last scan was deferred".to_owned(),
     };
+    let cause = cause.trim_end_matches('.');
     match status.failures {
-        1 => format!("A scan has failed, so drift may go unseen. {cause}"),
-        many => format!("{many} scans in a row have failed, so drift may go unseen. {cause}"),
+        1 => format!("{cause}. A scan has failed, so drift may go unseen."),
+        many => format!("{cause}. {many} scans in a row have failed, so drift may go unseen."),
     }
 }
 

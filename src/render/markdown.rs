@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::outline::{self, LONGEST_LINE, Section};
-use crate::drift::model::finding::Finding;
+use crate::drift::model::finding::{Finding, Kind};
 use crate::drift::model::report::{Report, StackReport};
 use crate::text::{count, shorten};
 
@@ -111,6 +111,9 @@ fn heading(section: Section) -> String {
 
 fn entry(finding: &Finding) -> String {
     let (address, kind) = (code(&finding.address.to_string()), outline::kind_of(finding));
+    if finding.kind == Kind::Ignored {
+        return format!("- {address} · {kind} · {}\n", code(&finding.places_and_reason()));
+    }
     let line = match finding.severity {
         Some(severity) => format!("**{severity}** {address} · {kind} · {}", code(&finding.id)),
         None => format!("{address} · {kind}"),
@@ -215,6 +218,32 @@ mod tests {
         assert!(text.contains("**high** `aws_vpc.open`"));
         let left_out = (1002 - text.matches("\n### ").count(), 5001 - text.matches("\n- ").count());
         assert!(text.contains(&format!("length: {} stacks and {} findings.", left_out.0, left_out.1)));
+    }
+
+    #[test]
+    fn changed_lines_stay_inside_their_fence_and_an_ignored_finding_takes_one_line() {
+        let edited = finding("prod", "a", "out_of_band", Some("high"), "a\n```\n@everyone");
+        let ignored = finding("prod", "b", "ignored", None, "b");
+        let ignored = Finding { reason: Some("it belongs to an autoscaler".into()), ..ignored };
+        insta::assert_snapshot!(of_findings(&[edited, ignored]), @r"
+        ## 2 open findings
+
+        ### `prod`
+
+        #### Drift
+
+        - **high** `aws_vpc.a` · out of band · `3fa2c1`
+          ````text
+          tags.Owner: 2 lines added
+                1 │ a
+            +   2 │ ```
+            +   3 │ @everyone
+          ````
+
+        #### Not drift
+
+        - `aws_vpc.b` · ignored · `tags.Owner: it belongs to an autoscaler`
+        ");
     }
 
     #[test]

@@ -2,11 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use crate::drift::model::description::Description;
 use crate::drift::model::finding::{ActionStatus, Finding, Kind};
-use crate::drift::model::report::{StackReport, Status};
+use crate::drift::model::report::{StackReport, Status, in_subgraph};
 use crate::text::{count, shorten};
 
 const CHANGES_SHOWN: usize = 8;
+/// The changed lines of long text that a finding's changes share.
+const DIFF_LINES_SHOWN: usize = 40;
 pub const LONGEST_LINE: usize = 400;
 
 /// In the order of reading.
@@ -65,14 +68,14 @@ pub fn facts(stack: &StackReport) -> Vec<String> {
 pub fn unchecked(stack: &StackReport) -> Vec<(Status, String)> {
     let mut causes: BTreeMap<(Status, &str), Vec<&str>> = BTreeMap::new();
     for subgraph in &stack.subgraphs {
-        let is_told = |detail: &&str| stack.error.as_ref().is_some_and(|error| error.ends_with(detail));
+        let is_told = |detail: &&str| stack.error.as_ref().is_some_and(|error| error.contains(detail));
         if let Some(detail) = subgraph.detail.as_deref().filter(|detail| !is_told(detail)) {
             causes.entry((subgraph.status, detail)).or_default().push(&subgraph.name);
         }
     }
     let lines = causes.into_iter().map(|((status, detail), names)| match names[..] {
-        [only] => (status, format!("{only}: {detail}")),
-        _ => (status, format!("{}: {detail}", count(names.len(), "subgraph"))),
+        [only] => (status, in_subgraph(detail, only)),
+        _ => (status, format!("{detail} (in {})", count(names.len(), "subgraph"))),
     });
     lines.collect()
 }
@@ -84,13 +87,14 @@ pub fn kind_of(finding: &Finding) -> String {
 
 /// What changed and what was done about it, each on one line of bounded length.
 pub fn details(finding: &Finding) -> Vec<String> {
+    if finding.kind == Kind::Ignored {
+        return vec![shorten(&finding.places_and_reason(), LONGEST_LINE)];
+    }
+    let lines_each = DIFF_LINES_SHOWN / finding.changes.len().clamp(1, CHANGES_SHOWN);
     let mut lines: Vec<String> =
-        finding.changes.iter().take(CHANGES_SHOWN).map(|change| change.describe(finding.kind)).collect();
+        finding.descriptions(CHANGES_SHOWN, lines_each).iter().flat_map(Description::lines).collect();
     let hidden = finding.changes.len().saturating_sub(CHANGES_SHOWN);
     lines.extend((hidden > 0).then(|| format!("and {hidden} more; --format json lists them all")));
-    if finding.kind == Kind::Ignored {
-        lines = vec![finding.changes.iter().map(|change| change.place()).collect::<Vec<_>>().join(", ")];
-    }
     lines.extend([&finding.reason, &finding.next_deploy].into_iter().flatten().cloned());
     lines.extend(finding.action.reason.iter().map(|reason| match finding.action.status {
         ActionStatus::None | ActionStatus::Reverted => reason.clone(),

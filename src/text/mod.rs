@@ -1,11 +1,13 @@
 //! Small pieces of reading and wording that every layer needs.
 
+mod diff;
 mod lenient;
 mod list;
 mod macros;
 
 use std::error::Error;
 
+pub use self::diff::{Sign, TextDiff};
 pub use self::lenient::{OneOrMany, Word};
 pub use self::list::listed;
 

@@ -167,38 +167,6 @@ impl Change {
     pub fn undone(&self) -> Change {
         Change { state: self.real.clone(), real: self.state.clone(), ..self.clone() }
     }
-
-    /// One line for people: `tags.Owner: "a" → "b"`, or `ingress: + {…}`.
-    pub fn describe(&self, kind: Kind) -> String {
-        let moved_to = if kind.is_undeployed() { &self.code } else { &self.real };
-        let place = self.place();
-        let movement = match (self.element, &self.state) {
-            (true, Value::Null) => format!("+ {}", brief(moved_to)),
-            (true, removed) => format!("- {}", brief(removed)),
-            (false, before) => format!("{} → {}", brief(before), brief(moved_to)),
-        };
-        match kind {
-            Kind::Conflict => format!("{place}: {movement} (the code says {})", brief(&self.code)),
-            _ => format!("{place}: {movement}"),
-        }
-    }
-}
-
-/// A value on one line, without the empty fields that providers pad their objects with.
-fn brief(value: &Value) -> String {
-    let is_padding =
-        |field: &Value| field.is_null() || field == "" || field.as_array().is_some_and(Vec::is_empty);
-    match value {
-        Value::Null => "(none)".to_owned(),
-        Value::String(text) if text == MASK || text == UNKNOWN => text.clone(),
-        Value::Array(items) => format!("[{}]", items.iter().map(brief).collect::<Vec<_>>().join(", ")),
-        Value::Object(fields) => {
-            let shown = fields.iter().filter(|(_, field)| !is_padding(field));
-            let shown = shown.map(|(key, field)| format!("{} = {}", key.escape_debug(), brief(field)));
-            format!("{{{}}}", shown.collect::<Vec<_>>().join(", "))
-        }
-        scalar => scalar.to_string(),
-    }
 }
 
 crate::display_as_serialized!(Kind, Severity, ActionStatus);

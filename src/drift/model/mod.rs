@@ -2,6 +2,7 @@
 
 pub mod absorption;
 pub mod closing;
+pub mod description;
 pub mod evidence;
 pub mod finding;
 pub mod hold;

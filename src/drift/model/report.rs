@@ -97,6 +97,11 @@ impl Status {
     }
 }
 
+/// A subgraph's trouble, told of its stack. The cause comes first, since lists and alerts cut the end.
+pub fn in_subgraph(cause: &str, subgraph: &str) -> String {
+    format!("{cause} (in the subgraph {subgraph})")
+}
+
 impl Report {
     pub fn new(stacks: Vec<StackReport>) -> Report {
         Report { schema_version: SCHEMA_VERSION, stacks }
@@ -151,7 +156,7 @@ impl StackReport {
         if self.error.is_none()
             && let Some(failed) = self.subgraphs.iter().find(|subgraph| subgraph.status == Status::Error)
         {
-            self.error = failed.detail.as_ref().map(|detail| format!("{}: {detail}", failed.name));
+            self.error = failed.detail.as_ref().map(|detail| in_subgraph(detail, &failed.name));
         }
         let parts = || self.subgraphs.iter().map(|subgraph| subgraph.status);
         self.status = if self.error.is_some() {

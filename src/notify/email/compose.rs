@@ -24,7 +24,7 @@ const ROOM_FOR_ITEMS: usize = 60_000;
 <div style="border-left:4px solid {{ self::colour(item) }};padding-left:12px;margin:20px 0">
 <b>{{ alert.heading_of(item) }}</b>
 <ul>
-{% for change in item.changes %}<li><code>{{ change.text }}</code></li>{% endfor %}
+{% for change in item.changes %}<li><code style="white-space:pre-wrap">{{ change.in_full().join("\n") }}</code></li>{% endfor %}
 {% for note in item.notes %}<li>{{ note }}</li>{% endfor %}
 </ul>
 {% if !item.commands.is_empty() %}<pre style="white-space:pre-wrap">{{ item.commands.join("\n") }}</pre>{% endif %}

@@ -63,7 +63,11 @@ fn item_blocks(alert: &Alert, item: &Item) -> Vec<Value> {
     let heading = escape(&alert.heading_of(item), 500);
     let notes = escape(&bullets(item.notes.iter()), 1_500);
     let room = LONGEST_TEXT - heading.encode_utf16().count() - notes.encode_utf16().count();
-    let changes = escape(&bullets(item.changes.iter().map(|change| &change.text)), room);
+    let in_full = bullets(item.changes.iter().map(|change| change.in_full().join("\n")));
+    let mut changes = escape(&in_full, room);
+    if changes != escape(&in_full, usize::MAX) {
+        changes = escape(&bullets(item.changes.iter().map(|change| &change.text)), room);
+    }
     let text = json!({"type": "plain_text", "text": format!("{heading}{changes}{notes}"), "emoji": false});
     let mut blocks = vec![json!({"type": "section", "text": text})];
 
@@ -81,7 +85,7 @@ fn item_blocks(alert: &Alert, item: &Item) -> Vec<Value> {
     blocks
 }
 
-fn bullets<'a>(lines: impl Iterator<Item = &'a String>) -> String {
+fn bullets(lines: impl Iterator<Item = impl std::fmt::Display>) -> String {
     lines.map(|line| format!("\n• {line}")).collect()
 }
 

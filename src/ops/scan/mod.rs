@@ -58,7 +58,7 @@ async fn scan_here(context: &Context, stack: &Stack, request: &ScanRequest) -> O
     if let Some(failure) = stack.pin().and_then(|pin| pin.failure.as_ref()) {
         let also = draft.report.error.as_ref().map(|error| format!("; {error}")).unwrap_or_default();
         draft.report.error =
-            Some(format!("the last commit fetched was scanned, and nothing is reverted: {failure}{also}"));
+            Some(format!("{failure}; the last commit fetched was scanned, and nothing is reverted{also}"));
     }
     if let Err(error) = draft.finish(context, &request.selection, ending).await {
         draft.report.error.get_or_insert(error.to_string());

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::config::daemon::DaemonSettings;
 use crate::config::stack::Stack;
 use crate::drift::model::hold::Hold;
-use crate::drift::model::report::Status;
+use crate::drift::model::report::{Status, in_subgraph};
 use crate::ops::OpError;
 use crate::ops::context::Context;
 use crate::schedule::history::ScanHistory;
@@ -193,7 +193,7 @@ impl StackStatus {
             return self.error.clone();
         }
         let failed = self.subgraphs.iter().find(|subgraph| subgraph.status == Some(Status::Error))?;
-        Some(format!("{}: {}", failed.name, failed.detail.as_ref()?))
+        Some(in_subgraph(failed.detail.as_ref()?, &failed.name))
     }
 }
 

@@ -15,12 +15,14 @@ use super::parts::{Badge, Moment};
 use super::stack::HoldList;
 use super::words::{counted, kind_words, line};
 use super::{FormKey, Page, Refresh, render, submitted};
-use crate::drift::model::finding::{ActionStatus, Change, Finding, Kind, MASK, UNKNOWN};
+use crate::drift::model::description::Description;
+use crate::drift::model::finding::{Action, ActionStatus, Change, Finding, Kind, MASK, UNKNOWN};
 use crate::ops::views::browse::{self, FindingDetail};
 use crate::server::App;
 use crate::server::commands::{self, HoldOrder};
 use crate::server::guard::{Need, Visitor};
 use crate::server::problem::Problem;
+use crate::text::Sign;
 
 const CHANGES_SHOWN: usize = 200;
 const LINES_SHOWN: usize = 200;
@@ -55,8 +57,15 @@ struct FindingPage<'a> {
 #[derive(Template)]
 #[template(path = "changes.html")]
 pub struct Changes {
-    rows: Vec<(String, [Side; 3])>,
+    rows: Vec<Row>,
     unlisted: usize,
+}
+
+struct Row {
+    place: String,
+    /// Of a long value: the lines that changed, each after its class.
+    diff: Vec<(&'static str, String)>,
+    sides: [Side; 3],
 }
 
 struct Side {
@@ -138,7 +147,7 @@ impl FindingPage<'_> {
 
 impl Changes {
     pub fn of(finding: &Finding) -> Changes {
-        let row = |change: &Change| {
+        let row = |(change, description): (&Change, Description)| {
             let side = |name, value: &Value, has_moved: bool| {
                 let is_word = value.is_null() || value == MASK || value == UNKNOWN;
                 Side {
@@ -163,17 +172,63 @@ impl Changes {
                 side("State", &change.state, false),
                 side("Real", &change.real, finding.kind.is_drift()),
             ];
-            (line(&change.place()), sides)
+            Row { place: line(&change.place()), diff: diff_lines(&description), sides }
         };
+        // The columns show how it stood while it was open, and so must the lines.
+        let open = Finding { action: Action::default(), ..finding.clone() };
         Changes {
-            rows: finding.changes.iter().take(CHANGES_SHOWN).map(row).collect(),
+            rows: finding
+                .changes
+                .iter()
+                .zip(open.descriptions(CHANGES_SHOWN, LINES_SHOWN))
+                .map(row)
+                .collect(),
             unlisted: finding.changes.len().saturating_sub(CHANGES_SHOWN),
         }
     }
 }
 
+fn diff_lines(description: &Description) -> Vec<(&'static str, String)> {
+    let mut lines = Vec::new();
+    for (title, diff) in [(None, &description.diff), (Some("While the code has:"), &description.code_diff)] {
+        let Some(diff) = diff else { continue };
+        lines.extend(title.map(|title| ("", title.to_owned())));
+        lines.extend(diff.lines.iter().map(|line| match line.sign {
+            Sign::Removed => ("moved high", line.to_string()),
+            Sign::Added => ("moved clean", line.to_string()),
+            Sign::Kept => ("faint", line.to_string()),
+        }));
+        lines.extend(diff.overflow().map(|rest| ("faint", rest)));
+    }
+    lines
+}
+
 fn spelled_out(value: &Value) -> String {
-    let text = format!("{value:#}");
+    let text = match value {
+        Value::String(text) if text.lines().nth(1).is_some() => text.clone(),
+        _ => format!("{value:#}"),
+    };
     let lines = text.lines().take(LINES_SHOWN).map(|text| line(&text));
     lines.chain(text.lines().nth(LINES_SHOWN).map(|_| "…".to_owned())).collect::<Vec<_>>().join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use chrono::DateTime;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_line_added_beyond_what_the_columns_show_is_on_the_page_as_text() {
+        let script = "echo fine\n".repeat(2 * LINES_SHOWN);
+        let finding = json!({
+            "id": "3fa2c1", "stack": "prod", "address": "t.a", "subgraph": "a", "kind": "out_of_band",
+            "absorbed": false, "action": { "status": "none" },
+            "changes": [{ "path": "script", "state": script, "real": format!("{script}<b>sudo"), "code": script }],
+            "first_seen": DateTime::UNIX_EPOCH, "last_seen": DateTime::UNIX_EPOCH,
+        });
+        let html = Changes::of(&serde_json::from_value(finding).unwrap()).render().unwrap();
+        assert!(html.contains(r#"<pre class="moved clean">+ 401 │ &#60;b&#62;sudo</pre>"#), "{html}");
+    }
 }

@@ -82,7 +82,9 @@ impl FindingList {
         let row = |finding: &Finding| {
             let first = finding.changes.first().map(|change| change.describe(finding.kind));
             let mut what = first.filter(|_| finding.kind != Kind::Deleted).or(finding.reason.clone());
-            if let (Some(what), more @ 1..) = (&mut what, finding.changes.len().saturating_sub(1)) {
+            if finding.kind == Kind::Ignored {
+                what = Some(finding.places_and_reason());
+            } else if let (Some(what), more @ 1..) = (&mut what, finding.changes.len().saturating_sub(1)) {
                 *what = format!("{} and {more} more", shorten(what, 160));
             }
             FindingRow {

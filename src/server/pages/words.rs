@@ -53,6 +53,9 @@ pub fn kind_words(kind: Kind) -> (&'static str, &'static str) {
         Kind::ProviderChange => {
             ("Provider change", "This is not drift. A newer provider reads the same object differently.")
         }
-        Kind::Ignored => ("Ignored", "A rule or ignore_changes covers this change."),
+        Kind::Ignored => (
+            "Ignored",
+            "This is not drift. A rule or ignore_changes covers it, or something else owns the value.",
+        ),
     }
 }
