@@ -86,6 +86,7 @@ fn drift(id: &str, severity: Severity) -> Finding {
         kind: Kind::OutOfBand,
         severity: Some(severity),
         rule: None,
+        exposes: false,
         absorbed: false,
         changes: vec![change],
         reason: None,

@@ -14,7 +14,7 @@ use crate::drift::model::path::AttributePath;
 use crate::drift::model::report::NoiseItem;
 use crate::drift::plan::PlannedAction;
 use crate::drift::rules::Rating;
-use crate::drift::rules::rating::{built_in, is_rated_by_user, rate, rate_selected};
+use crate::drift::rules::rating::{built_in, is_rated_by_user, rate, rate_selected, worst};
 use crate::drift::secrets::shown_path;
 use crate::graph::address::Address;
 use crate::graph::partition::declared_for;
@@ -129,8 +129,8 @@ impl<'a> Recorder<'a> {
         let JudgeInput { stack, now, knowledge, .. } = *self.input;
         sort(&mut draft.evidence);
         let selected = mark_selected(case, &mut draft);
-        let rating =
-            selected.iter().cloned().chain(rating(case, &draft)).max_by_key(|rating| rating.severity);
+        let rating = worst(rating(case, &draft).into_iter().chain(selected.clone()));
+        let exposes = rating.as_ref().is_some_and(|rating| rating.exposes);
         let severity = rating.as_ref().and_then(|rating| rating.severity);
         if severity == Some(Severity::Low) {
             mark_vouched(case, &mut draft);
@@ -162,6 +162,7 @@ impl<'a> Recorder<'a> {
             kind: draft.kind,
             severity,
             rule,
+            exposes,
             absorbed: evidence.iter().any(|evidence| evidence.state.is_absorbed())
                 || (draft.kind == Kind::Deleted && case.state.is_null()),
             changes: evidence.iter().map(|evidence| evidence.to_change(draft.kind)).collect(),
@@ -275,13 +276,14 @@ fn mark_vouched(case: &Case<'_>, draft: &mut FindingDraft) {
 }
 
 fn rating(case: &Case<'_>, draft: &FindingDraft) -> Option<Rating> {
+    let of_changes = || worst(draft.evidence.iter().map(|evidence| rate(case.view, &evidence.delta)));
     match draft.kind {
         Kind::Deleted => Some(case.view.rules.rate_deletion()),
-        Kind::Conflict => Some(built_in(Severity::High, "real and code disagree")),
-        Kind::OutOfBand => {
-            let ratings = draft.evidence.iter().rev().map(|evidence| rate(case.view, &evidence.delta));
-            ratings.max_by_key(|rating| rating.severity)
-        }
+        Kind::Conflict => Some(Rating {
+            exposes: of_changes().is_some_and(|rating| rating.exposes),
+            ..built_in(Severity::High, "real and code disagree")
+        }),
+        Kind::OutOfBand => of_changes(),
         _ => None,
     }
 }

@@ -32,6 +32,9 @@ pub struct Finding {
     pub severity: Option<Severity>,
     /// The rule that gave the severity, or that ignores the change.
     pub rule: Option<String>,
+    /// The change opens, widens, unencrypts or stops recording.
+    #[serde(default)]
+    pub exposes: bool,
     /// The state has since stored the drifted value, so plans no longer list it as drift.
     pub absorbed: bool,
     pub changes: Vec<Change>,

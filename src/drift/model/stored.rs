@@ -66,6 +66,8 @@ struct FindingJson {
     kind: Kind,
     severity: Option<Severity>,
     rule: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    exposes: bool,
     absorbed: bool,
     changes: Vec<Change>,
     reason: Option<String>,

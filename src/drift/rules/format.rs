@@ -7,10 +7,11 @@ use std::ops::Deref;
 use regex::Regex;
 use schemars::JsonSchema;
 use serde::de::Error;
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use super::cloud::CloudRule;
+use super::movement::{Direction, Values};
 use super::ownership::{FollowsRule, LocalRule, OwnerRule, RevealingRule, TimerRule};
 use super::pattern::AttributePattern;
 use crate::drift::model::finding::Severity;
@@ -21,6 +22,7 @@ use crate::text::{OneOrMany, Word};
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct RuleFile {
+    pub pack: Option<Pack>,
     pub rule: Vec<Rule>,
     pub noise: Vec<NoiseRule>,
     pub secret: Vec<SecretRule>,
@@ -40,6 +42,18 @@ pub struct RuleFile {
     pub local: Vec<LocalRule>,
 }
 
+/// What a file says of itself when it is about one provider.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Pack {
+    /// The last part of the provider's source address, which its resource types begin with.
+    pub provider: String,
+    /// The provider's versions that the pack was checked against.
+    pub versions: Vec<String>,
+    /// How it was checked.
+    pub checked: String,
+}
+
 /// How much a change matters.
 #[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -48,8 +62,22 @@ pub struct Rule {
     pub resource: Option<List<AddressPattern>>,
     /// Attribute patterns. Without any, every attribute, and the resource's deletion too.
     pub attribute: Option<List<AttributePattern>>,
+    /// The real value, or the added element, is one of these.
+    pub to: Option<Values>,
+    /// The expected value, or the removed element, is one of these.
+    pub from: Option<Values>,
+    /// The value moves in one of these ways.
+    pub moves: Option<List<Direction>>,
+    /// A regular expression, looked for in what real has and the expected value lacks.
+    #[schemars(with = "Option<String>")]
+    pub adds: Option<TextPattern>,
     #[serde(deserialize_with = "Word::read")]
     pub severity: Level,
+    /// The severity when a test fails. Without it, the rule then does not hold.
+    #[serde(default, deserialize_with = "optional_level")]
+    pub otherwise: Option<Level>,
+    /// The change opens, widens, unencrypts or stops recording. Left out, other rules may say so.
+    pub exposes: Option<bool>,
     /// What findings call the rule. By default, the patterns that matched.
     pub name: Option<String>,
     pub reason: Option<String>,
@@ -245,6 +273,10 @@ pub struct EchoRule {
 #[derive(Debug, Clone, PartialEq)]
 pub struct List<T>(Vec<T>);
 
+fn optional_level<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Level>, D::Error> {
+    Word::read(deserializer).map(Some)
+}
+
 impl Level {
     /// `None` for `ignore`.
     pub fn severity(self) -> Option<Severity> {
@@ -268,6 +300,12 @@ impl TryFrom<String> for TextPattern {
 
     fn try_from(text: String) -> Result<TextPattern, regex::Error> {
         Regex::new(&text).map(TextPattern)
+    }
+}
+
+impl PartialEq for TextPattern {
+    fn eq(&self, other: &TextPattern) -> bool {
+        self.as_str() == other.as_str()
     }
 }
 

@@ -27,13 +27,11 @@ impl Rules {
     pub fn entries(&self) -> Vec<Entry> {
         let rules = self.rules.iter().map(|scoped| {
             let rule = &scoped.entry;
-            let effect = match rule.severity {
-                Level::Ignore => "ignore",
-                Level::Low => "low",
-                Level::Medium => "medium",
-                Level::High => "high",
-            };
-            let entry = Entry::new("rule", scoped, rule.attribute.as_deref().unwrap_or_default(), effect);
+            let mut effect = word(rule.severity).to_owned();
+            effect.extend((rule.exposes == Some(true)).then_some(" and exposes"));
+            effect.extend(rule.condition().map(|condition| format!(" if {condition}")));
+            effect.extend(rule.otherwise.map(|level| format!(", otherwise {}", word(level))));
+            let entry = Entry::new("rule", scoped, rule.attribute.as_deref().unwrap_or_default(), &effect);
             Entry { name: rule.name.clone(), reason: rule.reason.clone(), ..entry }
         });
         let noise = self.noise.iter().map(|scoped| {
@@ -135,6 +133,15 @@ impl Entry {
             effect: effect.to_owned(),
             reason: None,
         }
+    }
+}
+
+fn word(level: Level) -> &'static str {
+    match level {
+        Level::Ignore => "ignore",
+        Level::Low => "low",
+        Level::Medium => "medium",
+        Level::High => "high",
     }
 }
 

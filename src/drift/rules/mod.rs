@@ -10,6 +10,7 @@ mod echo_tests;
 mod element;
 mod format;
 mod listing;
+mod movement;
 mod ownership;
 mod pattern;
 pub mod rating;
@@ -20,6 +21,8 @@ mod siblings;
 #[cfg(test)]
 mod tests;
 mod validation;
+#[cfg(test)]
+mod value_tests;
 
 use std::collections::BTreeSet;
 
@@ -27,10 +30,11 @@ use serde_json::Value;
 
 pub use self::cloud::{CloudRule, Readings};
 pub use self::format::{
-    Comparison, EchoRule, FunctionalRule, Level, List, MirrorRule, NoiseRule, OwnTagsRule, RecomputedRule,
-    Rule, RuleFile, SecretRule, SelectorRule, SetRule, VoucherRule,
+    Comparison, EchoRule, FunctionalRule, Level, List, MirrorRule, NoiseRule, OwnTagsRule, Pack,
+    RecomputedRule, Rule, RuleFile, SecretRule, SelectorRule, SetRule, VoucherRule,
 };
 pub use self::listing::Entry;
+pub use self::movement::Movement;
 use self::ownership::OwnershipTables;
 pub use self::ownership::{OwnerRule, Ownership};
 pub use self::pattern::AttributePattern;
@@ -44,22 +48,7 @@ use super::model::values::leaves;
 use crate::graph::address::Address;
 
 /// The name and text of each built-in file.
-pub const BUILT_IN: &[(&str, &str)] = &[
-    ("common", include_str!("../../../config/rules/common.toml")),
-    ("aws", include_str!("../../../config/rules/aws.toml")),
-    ("aws-echoes", include_str!("../../../config/rules/aws-echoes.toml")),
-    ("aws-vouchers", include_str!("../../../config/rules/aws-vouchers.toml")),
-    ("azure", include_str!("../../../config/rules/azure.toml")),
-    ("azure-vouchers", include_str!("../../../config/rules/azure-vouchers.toml")),
-    ("google", include_str!("../../../config/rules/google.toml")),
-    ("google-echoes", include_str!("../../../config/rules/google-echoes.toml")),
-    ("google-vouchers", include_str!("../../../config/rules/google-vouchers.toml")),
-    ("kubernetes", include_str!("../../../config/rules/kubernetes.toml")),
-    ("kubernetes-vouchers", include_str!("../../../config/rules/kubernetes-vouchers.toml")),
-    ("selectors", include_str!("../../../config/rules/selectors.toml")),
-    ("clouds", include_str!("../../../config/rules/clouds.toml")),
-    ("shared-keys", include_str!("../../../config/rules/shared-keys.toml")),
-];
+pub const BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/rule_files.rs"));
 
 #[derive(Debug, Clone)]
 pub struct Rules {
@@ -78,13 +67,17 @@ pub struct Rules {
     ownership: OwnershipTables,
 }
 
-#[derive(Debug, Clone, PartialEq, serde::Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, serde::Serialize)]
 pub struct Rating {
     /// `None` means that the change is ignored.
     pub severity: Option<Severity>,
     /// The rule's name, and its source in brackets.
     pub rule: String,
     pub reason: Option<String>,
+    /// The change opens, widens, unencrypts or stops recording.
+    pub exposes: bool,
+    /// The rule has an `attribute` for this path, and its tests passed.
+    pub names_path: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -127,8 +120,14 @@ impl Rules {
             clouds: Vec::new(),
             ownership: OwnershipTables::default(),
         };
+        let mut built_in: Vec<(&str, RuleFile)> = Vec::new();
         for (name, text) in BUILT_IN {
             let file = toml::from_str(text).map_err(|error| RulesError::BuiltIn(name, Box::new(error)))?;
+            built_in.push((name, file));
+        }
+        // Ties go to the later, and a pack knows better than what holds for every provider.
+        built_in.sort_by_key(|(_, file)| file.pack.is_some());
+        for (name, file) in built_in {
             rules.add(&Origin { layer: Layer::BuiltIn, source: format!("built-in {name}").into() }, file)?;
         }
         for (source, file) in user {

@@ -1,11 +1,10 @@
 //! How bad one difference is.
 
-use super::Rating;
+use super::{Movement, Rating};
 use crate::drift::compare::Delta;
 use crate::drift::estate::selectors::Selectors;
 use crate::drift::model::finding::{MASK, Severity};
 use crate::drift::model::path::{AttributePath, Step};
-use crate::drift::model::values::leaves;
 use crate::drift::secrets::holds_seal;
 use crate::drift::view::ResourceView;
 use crate::graph::address::Address;
@@ -14,13 +13,27 @@ use crate::graph::address::Address;
 pub fn rate(view: &ResourceView<'_>, delta: &Delta) -> Rating {
     let base = delta.value_path();
     let sides = [&delta.before, &delta.after];
-    let paths = sides.iter().flat_map(|side| leaves(&base, side)).map(|(path, _)| rate_path(view, &path));
-    let worst = paths.rev().max_by_key(|rating| rating.severity).unwrap_or_else(|| rate_path(view, &base));
+    let movements = Movement::all_in(delta);
+    let ratings = movements.iter().map(|(path, movement)| rate_movement(view, path, Some(*movement)));
+    let worst = worst(ratings).unwrap_or_else(|| rate_path(view, &base));
     let is_masked = || sides.iter().any(|side| holds_seal(&view.seal(&base, side)));
     if worst.severity == Some(Severity::Low) && is_masked() {
         return built_in(Severity::Medium, "a sensitive value is never low");
     }
-    unless_functional(view, &delta.path, tag_key(delta), worst)
+    unless_functional(view, &delta.path, whole(delta), tag_key(delta), worst)
+}
+
+/// The first of the worst, and among those one that exposes.
+pub fn worst(ratings: impl IntoIterator<Item = Rating>) -> Option<Rating> {
+    let ratings = Vec::from_iter(ratings);
+    let exposes = ratings.iter().any(|rating| rating.exposes);
+    let rank = |rating: &Rating| (rating.severity, rating.exposes, rating.names_path);
+    ratings.into_iter().rev().max_by_key(rank).map(|worst| Rating { exposes, ..worst })
+}
+
+/// The difference as one movement.
+pub fn whole(delta: &Delta) -> Option<Movement<'_>> {
+    Some(Movement { from: &delta.before, to: &delta.after })
 }
 
 /// Why a difference that [`rate`] calls low is not: something selects on it. Only a rule of the user's
@@ -37,7 +50,7 @@ pub fn rate_selected(
     let is_secret = holds_seal(&view.seal(&AttributePath::default(), &key.into()));
     let reason = format!("{selecting} {}", if is_secret { MASK } else { key });
     let is_raised = rate(view, delta).severity == Some(Severity::Low)
-        && (delta.element || !view.rules.is_named_by_user(&delta.path));
+        && (delta.element || !view.rules.is_named_by_user(&delta.path, whole(delta)));
     is_raised.then(|| Rating {
         reason: Some(reason),
         ..built_in(Severity::Medium, "something selects on this key")
@@ -46,16 +59,7 @@ pub fn rate_selected(
 
 /// Whether the user's own rules rate all of the difference.
 pub fn is_rated_by_user(view: &ResourceView<'_>, delta: &Delta) -> bool {
-    let base = delta.value_path();
-    let mut paths: Vec<AttributePath> = [&delta.before, &delta.after]
-        .iter()
-        .flat_map(|side| leaves(&base, side))
-        .map(|(path, _)| path)
-        .collect();
-    if paths.is_empty() {
-        paths.push(base);
-    }
-    paths.iter().all(|path| view.rules.is_rated_by_user(path))
+    Movement::all_in(delta).iter().all(|(path, movement)| view.rules.is_rated_by_user(path, Some(*movement)))
 }
 
 /// The key of the tag or label that a difference is about, if it is about one.
@@ -79,24 +83,30 @@ fn holds_tags(step: Option<&Step>) -> bool {
 fn unless_functional(
     view: &ResourceView<'_>,
     path: &AttributePath,
+    movement: Option<Movement<'_>>,
     key: Option<&str>,
     rating: Rating,
 ) -> Rating {
-    if rating.severity != Some(Severity::Low) || view.rules.is_rated_by_user(path) {
+    if rating.severity != Some(Severity::Low) || view.rules.is_rated_by_user(path, movement) {
         return rating;
     }
     key.and_then(|key| view.rules.rate_key(key)).unwrap_or(rating)
 }
 
 pub fn built_in(severity: Severity, rule: &str) -> Rating {
-    Rating { severity: Some(severity), rule: rule.to_owned(), reason: None }
+    Rating { severity: Some(severity), rule: rule.to_owned(), ..Rating::default() }
 }
 
+/// The worst that a change at this path can be.
 pub fn rate_path(view: &ResourceView<'_>, path: &AttributePath) -> Rating {
-    let rating = match view.rules.rate(path) {
+    rate_movement(view, path, None)
+}
+
+fn rate_movement(view: &ResourceView<'_>, path: &AttributePath, movement: Option<Movement<'_>>) -> Rating {
+    let rating = match view.rules.rate_movement(path, movement) {
         Some(rating) => rating,
         None if view.is_sensitive(path) => built_in(Severity::High, "a secret changed"),
         None => built_in(Severity::Medium, "no rule knows this path"),
     };
-    unless_functional(view, path, tag_key_at(path), rating)
+    unless_functional(view, path, movement, tag_key_at(path), rating)
 }

@@ -6,7 +6,7 @@ use super::format::{EchoRule, FunctionalRule, Level, RecomputedRule, Rule, SetRu
 use super::pattern::{AttributePattern, Specificity};
 use super::scope::{Applied, Layer};
 use super::secret::{KeyForms, Secret};
-use super::{Comparison, Mirror, Noise, Rating, Siblings};
+use super::{Comparison, Mirror, Movement, Noise, Rating, Siblings};
 use crate::drift::model::finding::Severity;
 use crate::drift::model::path::{AttributePath, Step};
 use crate::drift::model::values::is_empty;
@@ -26,33 +26,62 @@ pub struct ResourceRules<'a> {
 }
 
 /// A rule that covers a path, and by which of its patterns.
+#[derive(Clone, Copy)]
 struct Candidate<'a> {
     rule: &'a Applied<'a, Rule>,
     attribute: Option<&'a AttributePattern>,
+    /// Its tests failed, so it gives its `otherwise`.
+    has_failed: bool,
 }
 
 impl ResourceRules<'_> {
-    /// `None` where no rule knows the path. A rule about `tags.Owner` rates `tags_all.Owner` too.
+    /// The worst that any change at this path can be, or `None` where that is left to the default. A rule
+    /// about `tags.Owner` rates `tags_all.Owner` too.
     pub fn rate(&self, path: &AttributePath) -> Option<Rating> {
-        self.candidates(path).first().map(Candidate::rating)
+        self.rate_movement(path, None)
     }
 
-    /// Every rule that covers the path: the winner, then the runners-up.
+    /// `None` where no rule holds. Without a movement that can be read, it assumes the worst.
+    pub fn rate_movement(&self, path: &AttributePath, movement: Option<Movement<'_>>) -> Option<Rating> {
+        let movement = movement.filter(|movement| movement.is_readable());
+        let candidates = self.candidates(path, movement);
+        let winner = winner(&candidates, movement)?;
+        // A rule that only says "high" leaves it to the others to tell which changes expose.
+        let said = match (movement, winner.level()) {
+            (None, _) if winner.rule.entry.has_tests() => None,
+            (Some(_), Level::High) => candidates.iter().find_map(Candidate::exposes),
+            _ => winner.exposes(),
+        };
+        let is_proved = movement.is_some() || !winner.rule.entry.has_tests();
+        let rating = winner.rating();
+        Some(Rating { exposes: said == Some(true), names_path: rating.names_path && is_proved, ..rating })
+    }
+
+    /// Every rule that covers the path, best first, each named with the condition on which it holds.
     pub fn ratings(&self, path: &AttributePath) -> Vec<Rating> {
-        self.candidates(path).iter().map(Candidate::rating).collect()
+        let described = |candidate: &Candidate<'_>| {
+            let mut rating = candidate.rating();
+            let negation = if candidate.has_failed { "unless" } else { "if" };
+            rating.rule.extend(candidate.rule.entry.condition().map(|tests| format!(" {negation} {tests}")));
+            rating
+        };
+        self.candidates(path, None).iter().map(described).collect()
     }
 
-    /// Whether the rule that wins for this path is one of the user's.
-    pub fn is_rated_by_user(&self, path: &AttributePath) -> bool {
-        self.candidates(path).first().is_some_and(|winner| winner.rule.origin.layer == Layer::User)
+    /// Whether the rule that wins for this movement is one of the user's.
+    pub fn is_rated_by_user(&self, path: &AttributePath, movement: Option<Movement<'_>>) -> bool {
+        self.users_winner(path, movement).is_some()
     }
 
-    /// Whether the user's rule that wins for this path spells out all of it, down to the key.
-    pub fn is_named_by_user(&self, path: &AttributePath) -> bool {
-        self.candidates(path).first().is_some_and(|winner| {
-            winner.rule.origin.layer == Layer::User
-                && winner.attribute.is_some_and(|pattern| pattern.ends_like(path))
-        })
+    /// Whether the user's rule that wins for this movement spells out all of the path, down to the key.
+    pub fn is_named_by_user(&self, path: &AttributePath, movement: Option<Movement<'_>>) -> bool {
+        let named = self.users_winner(path, movement).and_then(|winner| winner.attribute);
+        named.is_some_and(|pattern| pattern.ends_like(path))
+    }
+
+    fn users_winner(&self, path: &AttributePath, movement: Option<Movement<'_>>) -> Option<Candidate<'_>> {
+        let movement = movement.filter(|movement| movement.is_readable());
+        winner(&self.candidates(path, movement), movement).filter(|won| won.rule.origin.layer == Layer::User)
     }
 
     /// The rating of a tag or label whose key something commonly acts on.
@@ -63,6 +92,7 @@ impl ResourceRules<'_> {
             severity: Some(Severity::Medium),
             rule: format!("functional tags or labels ({})", rule.origin.source),
             reason: Some(rule.entry.reason.clone()),
+            ..Rating::default()
         })
     }
 
@@ -74,7 +104,8 @@ impl ResourceRules<'_> {
     pub fn deletion_ratings(&self) -> Vec<Rating> {
         let candidates = (self.rules.iter())
             .filter(|rule| rule.origin.layer == Layer::User && rule.entry.attribute.is_none())
-            .map(|rule| Candidate { rule, attribute: None });
+            .filter(|rule| !rule.entry.has_tests())
+            .map(|rule| Candidate { rule, attribute: None, has_failed: false });
         best_first(candidates).iter().map(Candidate::rating).chain([default_deletion()]).collect()
     }
 
@@ -89,11 +120,9 @@ impl ResourceRules<'_> {
             .max_by_key(|(rank, _)| *rank)?;
         let is_overruled = layer == Layer::BuiltIn
             && noise.compare == Comparison::Any
-            && self.candidates(path).first().is_some_and(|winner| {
-                let (layer, named, _) = winner.rank();
-                layer == Layer::User
-                    && winner.rule.entry.severity != Level::Ignore
-                    && named >= Some(specificity)
+            && self.users_winner(path, None).is_some_and(|winner| {
+                winner.level() != Level::Ignore
+                    && winner.attribute.map(AttributePattern::specificity) >= Some(specificity)
             });
         (!is_overruled).then_some(noise)
     }
@@ -193,12 +222,25 @@ impl ResourceRules<'_> {
         sets.max_by_key(|set| (set.origin.layer, set.specificity())).map(|set| set.entry)
     }
 
-    fn candidates(&self, path: &AttributePath) -> Vec<Candidate<'_>> {
+    /// The rules that hold, best first. Without a movement, those that might.
+    fn candidates(&self, path: &AttributePath, movement: Option<Movement<'_>>) -> Vec<Candidate<'_>> {
         let paths = self.with_mirrored(path);
-        best_first(self.rules.iter().filter_map(|rule| match &rule.entry.attribute {
-            Some(patterns) => Some(Candidate { rule, attribute: Some(most_exact(patterns, &paths)?) }),
-            None => Some(Candidate { rule, attribute: None }),
-        }))
+        let mut candidates = Vec::new();
+        for rule in &self.rules {
+            let attribute = rule.entry.attribute.as_ref().map(|patterns| most_exact(patterns, &paths));
+            if attribute == Some(None) {
+                continue;
+            }
+            let candidate = Candidate { rule, attribute: attribute.flatten(), has_failed: false };
+            let passes = movement.map(|movement| rule.entry.passes(movement));
+            if passes != Some(false) {
+                candidates.push(candidate);
+            }
+            if passes != Some(true) && rule.entry.otherwise.is_some() {
+                candidates.push(Candidate { has_failed: true, ..candidate });
+            }
+        }
+        best_first(candidates.into_iter())
     }
 
     /// The path, and the one that it repeats if it lies in a mirror.
@@ -213,8 +255,22 @@ impl ResourceRules<'_> {
 }
 
 impl Candidate<'_> {
-    fn rank(&self) -> (Layer, Option<Specificity>, usize) {
-        (self.rule.origin.layer, self.attribute.map(AttributePattern::specificity), self.rule.specificity())
+    fn rank(&self) -> (Layer, Option<Specificity>, bool, usize) {
+        let attribute = self.attribute.map(AttributePattern::specificity);
+        (self.rule.origin.layer, attribute, self.is_conditional(), self.rule.specificity())
+    }
+
+    /// It holds only because its tests pass.
+    fn is_conditional(&self) -> bool {
+        self.rule.entry.has_tests() && !self.has_failed
+    }
+
+    fn level(&self) -> Level {
+        self.rule.entry.otherwise.filter(|_| self.has_failed).unwrap_or(self.rule.entry.severity)
+    }
+
+    fn exposes(&self) -> Option<bool> {
+        self.rule.entry.exposes.filter(|_| !self.has_failed)
     }
 
     fn rating(&self) -> Rating {
@@ -226,8 +282,25 @@ impl Candidate<'_> {
             (None, None) => resource,
         };
         let rule = format!("{name} ({})", origin.source);
-        Rating { severity: entry.severity.severity(), rule, reason: entry.reason.clone() }
+        Rating {
+            severity: self.level().severity(),
+            rule,
+            reason: entry.reason.clone().filter(|_| !self.has_failed),
+            exposes: self.exposes() == Some(true),
+            names_path: self.attribute.is_some() && !self.has_failed,
+        }
     }
+}
+
+/// The best candidate. Without a movement, the one with the worst severity of those that could be the best.
+fn winner<'a>(candidates: &[Candidate<'a>], movement: Option<Movement<'_>>) -> Option<Candidate<'a>> {
+    if movement.is_some() {
+        return candidates.first().copied();
+    }
+    let certain = candidates.iter().position(|candidate| !candidate.is_conditional());
+    let possible = certain.map_or(candidates, |last| &candidates[..=last]);
+    let worst = possible.iter().max_by_key(|candidate| candidate.level().severity())?;
+    (certain.is_some() || worst.level() == Level::High).then_some(*worst)
 }
 
 /// Ties go to the later.
@@ -244,5 +317,5 @@ fn most_exact<'a>(patterns: &'a [AttributePattern], paths: &[AttributePath]) -> 
 }
 
 fn default_deletion() -> Rating {
-    Rating { severity: Some(Severity::High), rule: "deletion (built-in)".to_owned(), reason: None }
+    Rating { severity: Some(Severity::High), rule: "deletion (built-in)".to_owned(), ..Rating::default() }
 }

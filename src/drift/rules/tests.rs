@@ -63,6 +63,7 @@ fn a_users_rule_beats_a_more_specific_built_in_one() {
         severity: None,
         rule: "module.lab (mine.toml)".to_owned(),
         reason: Some("a sandbox".to_owned()),
+        ..Rating::default()
     };
     assert_eq!(on(&rules, "module.lab.aws_security_group.a").rate(&path("ingress")), Some(expected));
 }
@@ -142,6 +143,10 @@ fn mistakes_in_a_rule_file_are_named() {
         ("[[rule]]\nseverity = 'low'\nattribute = ''", "not an attribute pattern"),
         ("[[rule]]\nseverity = 'low'\nattribute = 'tags..a'", "not an attribute pattern"),
         ("[[rule]]\nseverity = 'low'\nattribute = 'rule.0.days'", "rule[0].days"),
+        ("[[rule]]\nseverity = 'low'\notherwise = 'high'", "has `otherwise` but no test"),
+        ("[[rule]]\nseverity = 'low'\nto = []", "a list of at least one"),
+        ("[[rule]]\nseverity = 'low'\nmoves = 'left'", "expected one of `up`, `down`"),
+        ("[[rule]]\nseverity = 'low'\nadds = '('", "unclosed group"),
         ("[[secret]]\nresource = '*'", "mine.toml: [[secret]] number 1 masks nothing"),
         ("[[selector]]\nprovider = 'a'", "finds nothing"),
         ("[[selector]]\nprovider = 'a'\ntext = 'tag/(.*)'", "without the group"),

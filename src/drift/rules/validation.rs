@@ -1,8 +1,9 @@
 //! Mistakes in a rule file that its syntax does not show.
 
-use super::{AttributePattern, EchoRule, MirrorRule, RuleFile, RulesError, SecretRule, SelectorRule};
+use super::{AttributePattern, EchoRule, MirrorRule, Rule, RuleFile, RulesError, SecretRule, SelectorRule};
 
 pub(super) fn check_file(source: &str, file: &RuleFile) -> Result<(), RulesError> {
+    check(source, "rule", &file.rule, rule_problem)?;
     check(source, "secret", &file.secret, secret_problem)?;
     check(source, "mirror", &file.mirror, mirror_problem)?;
     check(source, "set", &file.set, |set| top_level_problem(&set.attribute))?;
@@ -20,6 +21,11 @@ fn check<T>(
         Some((number, problem)) => Err(RulesError::Entry { file: file.to_owned(), table, number, problem }),
         None => Ok(()),
     }
+}
+
+fn rule_problem(rule: &Rule) -> Option<&'static str> {
+    (rule.otherwise.is_some() && !rule.has_tests())
+        .then_some("has `otherwise` but no test; give it `to`, `from`, `moves` or `adds`")
 }
 
 fn secret_problem(secret: &SecretRule) -> Option<&'static str> {

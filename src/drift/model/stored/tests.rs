@@ -33,7 +33,9 @@ fn upgraded(json: Value) -> TrackedFinding {
 #[test]
 fn the_stored_form_changes_only_with_its_version_and_the_api_shows_none_of_it() {
     let tracked = upgraded(released());
-    assert_eq!(json!(tracked.finding), released()["finding"]);
+    let mut shown = released()["finding"].take();
+    shown["exposes"] = false.into();
+    assert_eq!(json!(tracked.finding), shown);
     insta::assert_snapshot!(format!("{:#}", json!(tracked)));
 }
 

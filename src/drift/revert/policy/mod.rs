@@ -11,7 +11,7 @@ use crate::drift::model::finding::{Finding, Kind, Severity};
 use crate::drift::model::hold::Hold;
 use crate::drift::model::path::{AttributePath, Step};
 use crate::drift::rules::Rules;
-use crate::drift::rules::rating::tag_key;
+use crate::drift::rules::rating::{tag_key, whole};
 use crate::graph::address::InstanceKey;
 use crate::text::{count, listed};
 
@@ -90,7 +90,7 @@ pub fn is_eligible(finding: &Finding) -> bool {
 pub fn labels_in_doubt(tracked: &TrackedFinding, rules: &Rules) -> Vec<Label> {
     let rules = rules.for_resource(&tracked.finding.address);
     let deltas = tracked.grounds.evidence.iter().map(|evidence| &evidence.delta);
-    deltas.filter(|delta| !rules.is_rated_by_user(&delta.path)).map(Label::of).collect()
+    deltas.filter(|delta| !rules.is_rated_by_user(&delta.path, whole(delta))).map(Label::of).collect()
 }
 
 /// `occurrences` has a place for each label that stands elsewhere.
