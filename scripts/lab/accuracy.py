@@ -1,68 +1,236 @@
-"""Plays the casebook with real engines, and scores driftd beside the two usual ways of finding drift.
+"""Plays the labelled estates with real engines, and scores driftd beside the two usual ways of finding drift.
 
-Prints a Markdown table of counts of resources. Exits 1 unless driftd's are all zero.
+Prints each case that driftd gets wrong, then a Markdown table of counts of resources. Exits 1 if it raises
+a false alarm, misses or loses drift, or has fewer than 95% of the severities right.
+DRIFTD names a program that is already built.
 """
 
+import argparse
 import json
 import sys
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
+import accuracy_servers
 import casebook
-from harness import ESTATES, Lab, build_driftd, open_lab
+from accuracy_score import (
+    DRIFT_KINDS,
+    SEVERITIES,
+    Alarm,
+    Alarms,
+    Check,
+    Labels,
+    Score,
+    read_casebook,
+    read_cases,
+    score_stage,
+)
+from harness import ENGINES, ESTATES, Lab, build_driftd, open_lab
 
-DRIFT_KINDS = {"out_of_band", "deleted", "conflict"}
-EXPECTED = json.loads((ESTATES / "casebook" / "expected.json").read_text())
-REAL = {address for address, kinds in EXPECTED.items() if DRIFT_KINDS & kinds.keys()}
-DANGEROUS = {address for address in REAL if "high" in EXPECTED[address].values()}
+SERVERS = {
+    "casebook": Lab.mock_aws,
+    "aws": Lab.mock_aws,
+    "kubernetes": accuracy_servers.kubernetes,
+    "helm": accuracy_servers.kubernetes,
+    "vault": accuracy_servers.vault,
+    "postgresql": accuracy_servers.postgresql,
+}
+WITHOUT_PACKS = ["vault", "postgresql"]
+RIGHT_SEVERITIES = 0.95
+CHANGES_NOTHING = {"noop", "read", "move", "import"}
+# Creating AWS resources is mostly waiting. PostgreSQL, though, refuses concurrent grants.
+PARALLELISM = {"aws": 60, "postgresql": 1}
 
-Alarms = dict[casebook.Stage, set[str]]
+
+@dataclass(frozen=True)
+class Run:
+    engine: str
+    estate: str
+    driftd: str
+    packs_off: bool
+    keep: Path | None
 
 
-def changed(entries: Iterable[Any]) -> set[str]:
-    return {entry["address"] for entry in entries if entry["change"]["actions"] not in (["no-op"], ["read"])}
+def labels_of(estate: str) -> Labels:
+    if estate == "casebook":
+        return read_casebook(ESTATES / "casebook" / "expected.json")
+    return read_cases(ESTATES / "accuracy" / estate / "cases.tsv")
 
 
-def alarms_now(lab: Lab, driftd: str) -> dict[str, set[str]]:
-    scan = [driftd, "scan", ".", "--format", "json", "--data-dir", str(lab.folder / "data")]
-    (stack,) = json.loads(lab.run(*scan, exits=(0, 2)))["stacks"]
+def play(lab: Lab, estate: str, labels: Labels) -> Iterator[str]:
+    """Stops wherever the estate calls for a scan, and names the stage."""
+    (script,) = (ESTATES / "accuracy" / estate).glob("act.*")
+    act = [sys.executable if script.suffix == ".py" else "bash", str(script)]
+    deploy = [lab.engine, "apply", "-auto-approve", f"-parallelism={PARALLELISM.get(estate, 10)}"]
+
+    print(f"{lab.engine}: deploying {estate}", file=sys.stderr)
+    lab.copy(f"accuracy/{estate}/root")
+    lab.run(*act, "prepare")
+    lab.run(lab.engine, "init")
+    lab.run(*deploy)
+    if unknown := labels.keys() - set(lab.run(lab.engine, "state", "list").splitlines()):
+        sys.exit(f"{estate} has labels for resources that it lacks: {', '.join(sorted(unknown))}")
+    yield "untouched"
+
+    print(f"{lab.engine}: a normal deploy, and everyday use", file=sys.stderr)
+    (lab.root / "terraform.tfvars").write_text("release = 2\n")
+    lab.run(*deploy)
+    lab.run(*act, "use")
+    yield "used"
+
+    print(f"{lab.engine}: editing by hand", file=sys.stderr)
+    lab.run(*act, "edit")
+    yield "edited"
+
+
+def plan_alarms(entries: Iterable[Any]) -> Alarms:
     return {
-        "Trust `resource_drift`": changed(lab.plan("-refresh-only").get("resource_drift", [])),
-        "Trust a normal plan": changed(lab.plan().get("resource_changes", [])),
-        "driftd": {finding["address"] for finding in stack["findings"] if finding["kind"] in DRIFT_KINDS},
+        entry["address"]: Alarm()
+        for entry in entries
+        if entry["change"]["actions"] not in (["no-op"], ["read"])
     }
 
 
-def mistakes(alarms: Alarms) -> list[set[str]]:
-    return [
-        alarms["untouched"],
-        alarms["edited"] - REAL,
-        REAL - alarms["edited"],
-        DANGEROUS - alarms["absorbed"],
-    ]
+def normal_plan_alarms(lab: Lab) -> Alarms:
+    """A resource on which the plan fails counts as an alarm, since the plan names it."""
+    alarms = {}
+    for line in lab.run(lab.engine, "plan", "-lock=false", "-json", exits=(0, 1)).splitlines():
+        message = json.loads(line)
+        if message["type"] == "planned_change" and message["change"]["action"] not in CHANGES_NOTHING:
+            alarms[message["change"]["resource"]["addr"]] = Alarm()
+        elif message["type"] == "diagnostic" and message["diagnostic"]["severity"] == "error":
+            if "address" not in message["diagnostic"]:
+                sys.exit(f"the plan failed: {message['@message']}")
+            alarms[message["diagnostic"]["address"]] = Alarm()
+    return alarms
+
+
+def describe(finding: Any) -> str:
+    lines = [f"; {finding['kind']}, rule {finding.get('rule')}, reason {finding.get('reason')}"]
+    for change in finding["changes"][:4]:
+        state, real = (json.dumps(change.get(side))[:100] for side in ("state", "real"))
+        lines.append(f"{change['path']}: {state} -> {real}")
+    return "\n      ".join(lines)
+
+
+def driftd_alarms(stack: Any) -> Alarms:
+    """A resource with several findings has the worst severity among them."""
+    drift = [finding for finding in stack["findings"] if finding["kind"] in DRIFT_KINDS]
+    exposing = {finding["address"] for finding in drift if finding.get("exposes")}
+    return {
+        finding["address"]: Alarm(finding["severity"], finding["address"] in exposing, describe(finding))
+        for finding in sorted(drift, key=lambda finding: SEVERITIES.index(finding["severity"]))
+    }
+
+
+def scan(lab: Lab, run: Run, stage: str) -> Any:
+    command = [run.driftd, "scan", ".", "--format", "json", "--data-dir", str(lab.folder / "data")]
+    if run.packs_off:
+        config = lab.folder / "driftd.toml"
+        config.write_text(f'disabled_packs = ["{run.estate}"]\n')
+        command += ["--config", str(config)]
+    report = lab.run(*command, exits=(0, 2))
+    if run.keep:
+        packs = "-packs-off" if run.packs_off else ""
+        (run.keep / f"{run.engine}-{run.estate}{packs}-{stage}.json").write_text(report)
+    (stack,) = json.loads(report)["stacks"]
+    return stack
+
+
+def score_methods(run: Run) -> dict[str, Score]:
+    labels = labels_of(run.estate)
+    scores: dict[str, Score] = defaultdict(Score)
+    with open_lab(run.engine, SERVERS[run.estate]) as lab:
+        for stage in casebook.play(lab) if run.estate == "casebook" else play(lab, run.estate, labels):
+            answers = {
+                "Trust `resource_drift`": plan_alarms(lab.plan("-refresh-only").get("resource_drift", [])),
+                "Trust a normal plan": normal_plan_alarms(lab),
+                "driftd": driftd_alarms(scan(lab, run, stage)),
+            }
+            for method, alarms in answers.items():
+                scores[method].add(score_stage(stage, labels, alarms))
+    return scores
+
+
+def print_mistakes(run: Run, score: Score) -> None:
+    for mistake in score.mistakes:
+        print(f"- {run.engine}, {run.estate}. {mistake.check.value}: {mistake.address}")
+        print(f"    expected: {mistake.expected}\n    got: {mistake.got or 'no drift'}", flush=True)
+
+
+def print_table(rows: dict[tuple[str, str, str], Score]) -> None:
+    def cell(score: Score, check: Check) -> str:
+        if check not in score.chances:
+            return "-"
+        chances = score.chances[check]
+        return str(score.wrong(check)) if chances is None else f"{score.wrong(check)} of {chances}"
+
+    print(f"\n| Engine | Estate | Method | {' | '.join(check.value for check in Check)} |")
+    print("|---|---|---|" + "--:|" * len(Check))
+    for names, score in rows.items():
+        print(f"| {' | '.join([*names, *(cell(score, check) for check in Check)])} |")
+
+
+def passes(score: Score, packs_off: bool) -> bool:
+    if packs_off:
+        unprovoked = [mistake for mistake in score.mistakes if mistake.check in (Check.UNTOUCHED, Check.USED)]
+        return not any(mistake.got and mistake.got.severity == "high" for mistake in unprovoked)
+    only_ratings = all(mistake.check in (Check.SEVERITY, Check.EXPOSES) for mistake in score.mistakes)
+    rated = score.chances.get(Check.SEVERITY) or 0
+    return only_ratings and rated - score.wrong(Check.SEVERITY) >= RIGHT_SEVERITIES * rated
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="scripts/accuracy", description=__doc__)
+    names = [*ENGINES, *SERVERS]
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(names)}; default: all")
+    parser.add_argument(
+        "--packs-off",
+        action="store_true",
+        help=f"disable each estate's rule pack, and fail only if everyday use raises something high; "
+        f"for {' and '.join(WITHOUT_PACKS)}",
+    )
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="keep each stage's JSON report here")
+    arguments = parser.parse_args()
+    estates = WITHOUT_PACKS if arguments.packs_off else list(SERVERS)
+    if unknown := [name for name in arguments.names if name not in [*ENGINES, *estates]]:
+        parser.error(f"{unknown[0]} is not one of {', '.join([*ENGINES, *estates])}")
+    arguments.engines = [name for name in ENGINES if name in arguments.names] or ENGINES
+    arguments.estates = [name for name in estates if name in arguments.names] or estates
+    return arguments
 
 
 def main() -> None:
-    engines = casebook.chosen_engines("scripts/accuracy", __doc__)
+    arguments = parse_arguments()
     driftd = build_driftd()
-    rows: dict[tuple[str, str], Alarms] = {}
-    for engine in engines:
-        with open_lab(engine) as lab:
-            for stage in casebook.play(lab):
-                for method, addresses in alarms_now(lab, driftd).items():
-                    rows.setdefault((engine, method), {})[stage] = addresses
+    if arguments.keep:
+        arguments.keep.mkdir(parents=True, exist_ok=True)
+    cases = {estate: len(labels_of(estate)) for estate in arguments.estates}
 
-    print(
-        "| Engine | Method | False alarms, untouched | False alarms, after the edits "
-        f"| Missed, of {len(REAL)} | Dangerous findings lost after an apply, of {len(DANGEROUS)} |"
-    )
-    print("|---|---|--:|--:|--:|--:|")
-    for (engine, method), alarms in rows.items():
-        print(f"| {engine} | {method} | {' | '.join(str(len(wrong)) for wrong in mistakes(alarms))} |")
+    rows: dict[tuple[str, str, str], Score] = {}
+    failed = []
+    for engine in arguments.engines:
+        totals: dict[str, Score] = defaultdict(Score)
+        for estate, count in cases.items():
+            run = Run(engine, estate, driftd, arguments.packs_off, arguments.keep)
+            scores = score_methods(run)
+            print_mistakes(run, scores["driftd"])
+            for method, score in scores.items():
+                rows[engine, f"{estate}, {count} cases", method] = score
+                totals[method].add(score)
+        if len(cases) > 1:
+            rows |= {
+                (engine, f"all {sum(cases.values())}", method): score for method, score in totals.items()
+            }
+        if not passes(totals["driftd"], arguments.packs_off):
+            failed.append(engine)
 
-    wrong = {address for engine in engines for group in mistakes(rows[engine, "driftd"]) for address in group}
-    if wrong:
-        sys.exit(f"driftd was wrong about {', '.join(sorted(wrong))}")
+    print_table(rows)
+    if failed:
+        sys.exit(f"driftd falls short with {' and '.join(failed)}")
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -40,7 +40,7 @@ def build_driftd(*flags: str) -> str:
 
 
 class Lab:
-    """One root module, one engine and one mock AWS. No variable of the caller's reaches them but PATH and TERM."""
+    """One root module, one engine and its servers. No variable of the caller's reaches them but PATH and TERM."""
 
     def __init__(self, engine: str, folder: Path, cleanup: ExitStack) -> None:
         self.engine = engine
@@ -48,7 +48,6 @@ class Lab:
         self.root = folder / "infra"
         self.root.mkdir()
         self.cleanup = cleanup
-        port = free_port()
         self.env = {
             "PATH": f"{TOOLS / 'bin'}:{os.environ['PATH']}",
             "TERM": os.environ.get("TERM", "dumb"),
@@ -57,6 +56,11 @@ class Lab:
             "TF_INPUT": "0",
             "CHECKPOINT_DISABLE": "1",
             "AWS_EC2_METADATA_DISABLED": "true",
+        }
+
+    def mock_aws(self) -> None:
+        port = free_port()
+        self.env |= {
             "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
             "AWS_ACCESS_KEY_ID": "testing",
             "AWS_SECRET_ACCESS_KEY": "testing",
@@ -65,11 +69,11 @@ class Lab:
         }
         self.serve(port, "moto_server", "-H", "127.0.0.1", "-p", str(port))
 
-    def serve(self, port: int, *command: str) -> None:
+    def serve(self, port: int, *command: str, user: str | None = None) -> None:
         """Starts a server that lives as long as the lab, and waits until it listens."""
         log = self.folder / f"{Path(command[0]).name}.log"
         with log.open("w") as output:
-            server = subprocess.Popen(command, env=self.env, stdout=output, stderr=output)
+            server = subprocess.Popen(command, env=self.env, stdout=output, stderr=output, user=user)
         self.cleanup.callback(server.wait)
         self.cleanup.callback(server.terminate)
         deadline = time.monotonic() + STARTUP_SECONDS
@@ -106,9 +110,11 @@ class Lab:
 
 
 @contextmanager
-def open_lab(engine: str) -> Iterator[Lab]:
+def open_lab(engine: str, start: Callable[[Lab], None] = Lab.mock_aws) -> Iterator[Lab]:
     # Unwinding is what stops the servers and removes the folder.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
     with ExitStack() as cleanup:
         folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="driftd-lab-"))
-        yield Lab(engine, Path(folder).resolve(), cleanup)
+        lab = Lab(engine, Path(folder).resolve(), cleanup)
+        start(lab)
+        yield lab
