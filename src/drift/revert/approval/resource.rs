@@ -1,6 +1,6 @@
 //! What a plan may do to the resource that a finding is about.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::secret_arguments::secret_arguments;
 use super::{Answer, Effects, Permissions, Request};
@@ -202,7 +202,12 @@ impl Check<'_> {
             .filter(|mirror| mirror.of == delta.path.attribute() && delta.path.0.len() > 1);
         let mirrors_agree = mirrors.into_iter().all(|mirror| {
             let mirrored = AttributePath::of(&mirror.attribute).join(&delta.path.0[1..]);
-            mirrored.find(after).is_none_or(|value| *value == undone.after)
+            let Some(value) = mirrored.find(after) else { return true };
+            if !undone.element && undone.inside.0.is_empty() {
+                return *value == undone.after;
+            }
+            // The delta is a part of the value, as of a tag that holds JSON.
+            self.comparer.shows(&json!({ &mirror.of: after[&mirror.attribute] }), &undone)
         });
         let is_rebuilt = self.movement.action.is_replace() && !self.is_configured(delta);
         let goes_with_content = self.view.schema.is_read_only(&delta.path)

@@ -127,6 +127,25 @@ fn a_document_that_the_code_respells_does_not_ship_with_a_tag() {
 }
 
 #[test]
+fn a_part_of_a_tags_json_value_is_put_back_unless_the_mirror_keeps_it() {
+    let deployed = r#"{"size":1,"users":["a","b"]}"#;
+    for edited in [
+        r#"{"size":1,"users":["a"]}"#,
+        r#"{"size":1,"users":["a","b","c"]}"#,
+        r#"{"size":1,"users":["a","c"]}"#,
+        r#"{"size":2,"users":["a","b"]}"#,
+        r#"{"more":1,"size":1,"users":["a","b"]}"#,
+    ] {
+        let mut estate = Estate::of_logs();
+        estate.in_code(LOGS, tagged(deployed)).deploy().by_hand(LOGS, tagged(edited));
+        let mut trial = Trial::of(estate);
+        assert_eq!(trial.objections(REVERT), "", "{edited}");
+        trial.own_change()["after"]["tags_all"]["A"] = json!(edited);
+        assert!(trial.objections(REVERT).contains("no plan can undo this"), "{edited}");
+    }
+}
+
+#[test]
 fn a_default_tag_is_put_back_by_dropping_the_key_that_shadows_it() {
     let mut estate = Estate::of_logs();
     estate.in_code(LOGS, tagged("a")).deploy();
