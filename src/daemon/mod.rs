@@ -67,6 +67,7 @@ pub async fn run(context: Context, mut reloads: Reloads<'_>) -> Result<(), Daemo
 
     let had_scans = scheduler.await.unwrap_or(false);
     services.stop().await;
+    monitor.context().send_rescued_states_at_last().await;
     let channels = chores.stop().await;
     if had_scans {
         // Whatever is not sent stays queued for the next process.

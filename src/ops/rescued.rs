@@ -13,6 +13,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
 
 use super::OpError;
 use super::context::{Context, this_host};
@@ -26,7 +27,7 @@ use crate::store::within;
 
 /// The extension of a note.
 const NOTE: &str = "unsent";
-/// How long the process that made the apply keeps trying the database. It may be this machine's last.
+/// How long a process keeps trying the database once it is asked to stop. It may be this machine's last.
 const PATIENCE: Duration = Duration::from_secs(60);
 const PAUSE: Duration = Duration::from_secs(2);
 
@@ -78,26 +79,35 @@ impl Context {
         }
         tracing::error!("{stack}: the engine could not store the state after its apply. {advice}");
 
-        let deadline = Instant::now() + PATIENCE;
-        loop {
-            let error = match within(PATIENCE, self.store_rescue(&rescue, state)).await {
-                Ok(instructions) => {
-                    _ = (fs::remove_file(errored), fs::remove_file(&note));
-                    return instructions;
-                }
-                Err(error) => error,
-            };
-            if Instant::now() >= deadline {
+        let attempt = || async {
+            let stored = within(PATIENCE, self.store_rescue(&rescue, state)).await;
+            stored.inspect_err(|error| {
+                tracing::warn!(
+                    "{stack}: the database does not have the rescued state yet; trying again: {error}"
+                );
+            })
+        };
+        match keep_trying(&self.runner.stop, attempt).await {
+            Ok(instructions) => {
+                _ = (fs::remove_file(errored), fs::remove_file(&note));
+                instructions
+            }
+            Err(error) => {
                 let only = if written.is_ok() { file } else { errored }.display();
                 let words =
                     format!("the state could not be stored, and its only copy is {only}: {error}. {advice}");
                 tracing::error!("{stack}: {words}");
-                return words;
+                words
             }
-            tracing::warn!(
-                "{stack}: the database does not have the rescued state yet; trying again: {error}"
-            );
-            sleep(PAUSE).await;
+        }
+    }
+
+    /// For a daemon that is stopping. Its machine may go with it.
+    pub async fn send_rescued_states_at_last(&self) {
+        let attempt = || within(PATIENCE, self.send_rescued_states());
+        if let Err(error) = keep_trying(&self.runner.stop, attempt).await {
+            let folder = self.data_dir.join(FOLDER);
+            tracing::error!("the only copy of a rescued state is in {}: {error}", folder.display());
         }
     }
 
@@ -188,6 +198,24 @@ impl Context {
     }
 }
 
+/// Until it succeeds, or has failed for [`PATIENCE`] since a stop.
+async fn keep_trying<T, E, F: Future<Output = Result<T, E>>>(
+    stop: &CancellationToken,
+    mut attempt: impl FnMut() -> F,
+) -> Result<T, E> {
+    let mut stopped_at = None;
+    loop {
+        if stop.is_cancelled() {
+            stopped_at.get_or_insert_with(Instant::now);
+        }
+        let outcome = attempt().await;
+        if outcome.is_ok() || stopped_at.is_some_and(|at| at.elapsed() >= PATIENCE) {
+            return outcome;
+        }
+        sleep(PAUSE).await;
+    }
+}
+
 /// Whether two states' texts record the same, so that nothing is lost with either.
 pub(super) fn record_the_same(one: &str, other: &str) -> bool {
     let record = |text: &str| {
@@ -205,6 +233,26 @@ fn no_such(id: i64) -> OpError {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn the_database_is_tried_for_as_long_as_the_process_lives_and_a_minute_after_a_stop() {
+        const NEVER: u64 = 1_000_000;
+        for (back_at, stop_at, ends_at) in
+            [(0, NEVER, Ok(0)), (7200, NEVER, Ok(7200)), (650, 599, Ok(650)), (NEVER, 599, Err(660))]
+        {
+            let (stop, started) = (CancellationToken::new(), Instant::now());
+            let guard = stop.clone().drop_guard();
+            tokio::spawn(async move {
+                sleep(Duration::from_secs(stop_at)).await;
+                drop(guard);
+            });
+            let attempt = || async {
+                let now = started.elapsed().as_secs();
+                if now >= back_at { Ok(now) } else { Err(now) }
+            };
+            assert_eq!(keep_trying(&stop, attempt).await, ends_at);
+        }
+    }
 
     #[test]
     fn only_a_state_that_can_be_read_and_has_the_same_resources_stands_for_another() {
