@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::lab::site::{AUTO_REVERT, assert_mentions};
-use crate::lab::{Cluster, Driftd, Engine, Moto, Report, Root};
+use crate::lab::{Cluster, Driftd, Engine, Moto, Report, Root, tool_from};
 
 #[track_caller]
 fn assert_left_alone(report: &Report, address: &str) -> String {
@@ -155,6 +155,53 @@ resource "terraform_data" "reap" {
         call_reaper(root, key);
         tags_after(&driftd, key);
     }
+}
+
+#[test]
+fn a_key_counts_however_it_reaches_a_script_and_is_not_stored() {
+    let moto = Moto::start();
+    let app = Root::new(Engine::Tofu).with_env(moto.env());
+    app.copy_estate("selectors/modules").deploy();
+    let job = |variables: &[&str], command: &str| {
+        let declared: String =
+            variables.iter().map(|name| format!("variable {name:?} {{ default = null }}\n")).collect();
+        format!(
+            "{declared}resource \"terraform_data\" \"job\" {{\nprovisioner \"local-exec\" {{ command = {command:?} }}\n}}"
+        )
+    };
+    let [stack, unit] = [Engine::Tofu; 2].map(Root::new);
+    stack.write("main.tf", r#"resource "terraform_data" "job" {}"#).deploy();
+    stack.write("main.tf", &job(&["a", "b", "c"], "echo stop --tags ${var.a} ${var.b} ${jsonencode(var.c)}"));
+    stack.write("vars/prod.tfvars", r#"c = { Second = "CANARY" }"#);
+    // It never says what the word is for.
+    unit.write("main.tf", &job(&["d"], "echo stop ${var.d}"));
+    unit.write("terragrunt.hcl", r#"inputs = { d = "Moved" }"#);
+    unit.write(
+        "terraform.tfstate",
+        &stack.read("terraform.tfstate").replace(r#""lineage":""#, r#""lineage":"0"#),
+    );
+    let entries = format!(
+        "[[stack]]\nname = 'stack'\npath = {:?}\nenv = {{ TF_VAR_a = 'Own' }}\nvariables = {{ b = 'First' }}\n\
+         var_files = ['vars/prod.tfvars']\n[[stack]]\nname = 'unit'\npath = {:?}\nterragrunt = {:?}\n{AUTO_REVERT}",
+        stack.dir(),
+        unit.dir(),
+        tool_from("terragrunt", "terragrunt")
+    );
+    let keys = "['Owner', 'Own', 'First', 'Second', 'Moved']";
+    moto.python(&format!(
+        "for key in {keys}: boto3.client('logs').tag_log_group(logGroupName=key, tags={{key: 'hand'}})"
+    ));
+
+    let driftd = Driftd::watching(&app, &entries);
+    let report = driftd.scan(&["--stack", "prod"]).exits(2);
+
+    let read = "boto3.client('logs').list_tags_log_group(logGroupName=key)['tags'][key]";
+    let tags = moto.python(&format!("result = [{read} for key in {keys}]"));
+    assert_eq!(tags, json!(["deployed", "hand", "hand", "hand", "hand"]), "{}", report.output);
+    let blocked = report.action(r#"aws_cloudwatch_log_group.tagged["Moved"]"#, "blocked");
+    assert_mentions(&blocked, "terraform_data.job in the stack unit");
+    driftd.scan(&["--stack", "stack"]);
+    assert_eq!(driftd.files_holding("CANARY"), [] as [std::path::PathBuf; 0]);
 }
 
 #[test]

@@ -27,8 +27,8 @@ pub struct Neighbour {
     pub selectors: Vec<Selector>,
     /// By its drifted resources, as its last scan saw them.
     pub selected_by_hand: Vec<Selector>,
-    /// Where the wanted labels stand in its state. It is known only if the state was just read.
-    pub occurrences: BTreeMap<Label, Address>,
+    /// Where the wanted labels stand in its state or scripts. It is known only if the state was just read.
+    pub occurrences: BTreeMap<Label, String>,
 }
 
 /// By the stack's name.

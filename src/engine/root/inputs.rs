@@ -123,7 +123,9 @@ impl Root {
     }
 
     pub fn code_selectors(&self) -> Result<CodeSelectors, EngineError> {
-        Ok(hcl::code_selectors(&hcl::module_folders(self.path(), &self.data_dir), self.binary.dialect)?)
+        let given = GivenVariables::of(self.path(), &self.variable_options(), &self.environment);
+        let folders = hcl::module_folders(self.path(), &self.data_dir);
+        Ok(hcl::code_selectors(&folders, self.binary.dialect, &given, &self.environment)?)
     }
 
     pub(super) fn backend_options(&self) -> Vec<OsString> {

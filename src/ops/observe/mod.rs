@@ -22,7 +22,7 @@ use super::error::Unscrubbed;
 use super::snapshot::Snapshot;
 use super::snapshot::survey::survey;
 use super::stack::OpenStack;
-use crate::drift::estate::selectors::occurrences::{Label, occurrences};
+use crate::drift::estate::selectors::occurrences::Label;
 use crate::drift::estate::survey::{Neighbours, Survey};
 use crate::drift::judge::{JudgeInput, Judgement, Memory, ProbeResult, judge, needs};
 use crate::drift::model::evidence::TrackedFinding;
@@ -145,13 +145,15 @@ impl Observation {
         snapshot: &Snapshot<'_>,
         labels: BTreeSet<Label>,
     ) -> Result<bool, Unscrubbed> {
-        let own = compute(|| occurrences(&labels, &snapshot.state, stack.knowledge.rules));
-        self.occurrences = own.into_iter().map(|(label, address)| (label, address.to_string())).collect();
+        self.occurrences =
+            neighbours::occurrences_in(&stack.root, &snapshot.state, &labels, stack.knowledge.rules)?;
         (self.neighbours, self.unknown_stacks) =
             neighbours::neighbours(stack, snapshot, &self.scope, Occasion::Revert, labels).await?;
         for (name, neighbour) in &self.neighbours {
-            for (label, address) in &neighbour.occurrences {
-                self.occurrences.entry(label.clone()).or_insert_with(|| address.in_stack(Some(name)));
+            for (label, place) in &neighbour.occurrences {
+                self.occurrences
+                    .entry(label.clone())
+                    .or_insert_with(|| format!("{place} in the stack {name}"));
             }
         }
         Ok(!self.neighbours.is_empty())

@@ -1,16 +1,19 @@
 //! Other watched stacks. Their resources can explain a difference in this one, manage the same object, or
 //! select on a tag.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::future::join_all;
 
 use crate::config::stack::Stack;
 use crate::drift::estate::selectors::occurrences::{Label, occurrences};
 use crate::drift::estate::survey::{Neighbour, Neighbours, Wanted};
+use crate::drift::rules::Rules;
 use crate::drift::view::Knowledge;
 use crate::engine::EngineError;
+use crate::engine::root::Root;
 use crate::graph::address::Address;
+use crate::graph::state::State;
 use crate::ops::blocking::compute;
 use crate::ops::error::Unscrubbed;
 use crate::ops::snapshot::Snapshot;
@@ -94,6 +97,19 @@ pub(super) async fn neighbours(
     Ok((neighbours, unknown))
 }
 
+/// Where `labels` stand in one stack's state and scripts.
+pub(super) fn occurrences_in(
+    root: &Root,
+    state: &State,
+    labels: &BTreeSet<Label>,
+    rules: &Rules,
+) -> Result<BTreeMap<Label, String>, EngineError> {
+    if labels.is_empty() {
+        return Ok(BTreeMap::new());
+    }
+    compute(|| Ok(occurrences(labels, state, &root.code_selectors()?, rules)))
+}
+
 /// The configured stacks, and for a folder that is none of them, the other such folders that still exist.
 async fn other_watched_stacks(
     stack: &OpenStack<'_>,
@@ -146,6 +162,6 @@ async fn read_neighbour(
         root.install_modules().await.ok()?;
     }
     let survey = survey(other, &root, &state, &knowledge).ok()?;
-    let occurrences = compute(|| occurrences(&wanted.labels, &state, knowledge.rules));
+    let occurrences = occurrences_in(&root, &state, &wanted.labels, knowledge.rules).ok()?;
     Some(Neighbour { occurrences, ..Neighbour::of(state, survey, wanted) })
 }

@@ -1,10 +1,11 @@
 //! What the code selects on and no state shows.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use serde_json::json;
 
-use super::{ANY_PROVIDER, Selector, selected_by};
+use super::{ANY_PROVIDER, Selector, selected_by, selected_in_text};
 use crate::drift::estate::cloud::provider_of;
 use crate::drift::view::Knowledge;
 use crate::graph::address::Address;
@@ -15,6 +16,8 @@ pub struct CodeSelectors {
     pub lookups: Vec<Lookup>,
     pub tag_reads: Vec<TagRead>,
     pub scripts: Vec<Script>,
+    /// A file of variables that could hold any key.
+    pub unreadable: Option<String>,
 }
 
 /// A `data` block that finds its object by tags or labels. The state has all of that object's, so only the
@@ -35,10 +38,13 @@ pub struct TagRead {
     pub key: Option<String>,
 }
 
-/// A script that speaks of tags, with all that goes into it. It may hold secrets.
+/// What one block runs or sends, and no state has. It may hold secrets.
 pub struct Script {
     pub place: String,
-    pub text: String,
+    /// All that goes into it.
+    pub texts: Vec<Arc<str>>,
+    /// If it speaks of tags, the texts in which any word may be a key.
+    pub about_tags: Vec<Arc<str>>,
 }
 
 impl CodeSelectors {
@@ -48,13 +54,22 @@ impl CodeSelectors {
             let (scope, key) = (of_type.as_deref().unwrap_or(ANY_PROVIDER), key.as_deref().unwrap_or("*"));
             selectors.push(Selector::new(place, scope, key, false, knowledge.key));
         }
-        let mut seen = BTreeSet::new();
-        for Script { place, text } in &self.scripts {
-            for selected in selected_by(&Address::of_no_type(), &json!({ "tag_script": text }), knowledge) {
-                if seen.insert(selected.clone()) {
-                    let (scope, is_caseless, key) = selected;
-                    selectors.push(Selector::new(place, scope, &key, is_caseless, knowledge.key));
-                }
+        // A file counts once, whichever script names it first.
+        let (mut seen, mut read, mut mentioning) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
+        for Script { place, texts, about_tags } in &self.scripts {
+            let mut selected = Vec::new();
+            for text in texts.iter().filter(|text| read.insert(*text)) {
+                selected.extend(selected_in_text(text, knowledge));
+            }
+            for text in about_tags.iter().filter(|text| mentioning.insert(*text)) {
+                selected.extend(selected_by(
+                    &Address::of_no_type(),
+                    &json!({ "tag_script": **text }),
+                    knowledge,
+                ));
+            }
+            for (scope, is_caseless, key) in selected.into_iter().filter(|one| seen.insert(one.clone())) {
+                selectors.push(Selector::new(place, scope, &key, is_caseless, knowledge.key));
             }
         }
         selectors

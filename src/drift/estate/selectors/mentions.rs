@@ -1,6 +1,7 @@
 //! Words that stand where tags or labels are spoken of. No list of selectors is complete, so a key that is
 //! mentioned there is taken to select.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use base64::Engine;
@@ -32,6 +33,19 @@ static FILTER_SYNTAX: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"\bName["']?\s*[:=](?<filter>[^,\n]+),\s*["']?Values["']?\s*[:=]"#).expect("a valid pattern")
 });
 
+#[expect(clippy::expect_used, reason = "the pattern is a literal, and the tests use it")]
+static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"\\(?:[nrt]|u[[:xdigit:]]{4}|x[[:xdigit:]]{2})|%[[:xdigit:]]{2}").expect("a valid pattern")
+});
+
+/// The text with a space for each escape, so that `\nTier` and `tag%3ATier` have the word `Tier`. None if it has none.
+pub fn without_escapes(text: &str) -> Option<String> {
+    match ESCAPE.replace_all(text, " ") {
+        Cow::Owned(changed) => Some(changed),
+        Cow::Borrowed(_) => None,
+    }
+}
+
 pub fn speaks_of_tags(text: &str) -> bool {
     TALK_OF_TAGS.is_match(text)
 }
@@ -56,7 +70,9 @@ pub fn parts(text: &str) -> impl Iterator<Item = &str> {
 /// The parts of each word, and the keys that a word may hold, as `ec2_tag_Tier`, `tag_Tier_web` and `-ltier` do.
 pub fn mentions(text: &str) -> Vec<String> {
     let mut found = Vec::new();
-    for part in parts(&FILTER_SYNTAX.replace_all(text, " $filter ")) {
+    let unfiltered = FILTER_SYNTAX.replace_all(text, " $filter ");
+    let unescaped = without_escapes(&unfiltered).unwrap_or_default();
+    for part in parts(&unfiltered).chain(parts(&unescaped)) {
         found.push(part.to_owned());
         for before in ["tag_", "label_", "present_"] {
             let Some((_, rest)) = part.split_once(before) else { continue };

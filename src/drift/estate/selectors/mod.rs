@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use self::code::{CodeSelectors, Lookup, Script, TagRead};
-use self::mentions::{decoded, given_keys, is_input, mentions, parts};
-pub use self::mentions::{is_code_about_tags, speaks_of_tags};
+use self::mentions::{decoded, given_keys, is_input, mentions};
+pub use self::mentions::{is_code_about_tags, parts, speaks_of_tags};
 use super::cloud::provider_of;
 use crate::drift::model::finding::{Change, Finding};
 use crate::drift::model::path::{AttributePath, Step};
@@ -140,6 +140,13 @@ fn selected_by<'a>(
     }
     let selected = search.keys.into_iter().map(|(rule, key)| (rule.provider.as_str(), rule.caseless, key));
     selected.chain(search.mentioned.into_iter().map(|word| (ANY_PROVIDER, false, word))).collect()
+}
+
+/// The keys that the rules find in a text, without those that it only mentions.
+fn selected_in_text<'a>(text: &str, knowledge: &Knowledge<'a>) -> Vec<(&'a str, bool, String)> {
+    let mut search = Search { rules: knowledge.rules.selectors(&Address::of_no_type()), ..Search::default() };
+    search.read_text(text);
+    search.keys.into_iter().map(|(rule, key)| (rule.provider.as_str(), rule.caseless, key)).collect()
 }
 
 /// What resources select on as they really are, as far as their findings tell.

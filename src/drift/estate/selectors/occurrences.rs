@@ -1,5 +1,5 @@
 //! The last check before a tag or a description is reverted unattended. No list of the ways to select is
-//! complete, so what stands anywhere else in a state is left to a person.
+//! complete, so what stands anywhere else in a state or a script is left to a person.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
@@ -7,14 +7,13 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::mentions::{decoded, speaks_of_tags};
-use super::snake_case;
+use super::mentions::{decoded, is_code_about_tags, speaks_of_tags, without_escapes};
+use super::{CodeSelectors, snake_case};
 use crate::drift::compare::Delta;
 use crate::drift::model::path::{AttributePath, Step};
 use crate::drift::model::values::{document, is_empty};
 use crate::drift::rules::rating::tag_key;
 use crate::drift::rules::{AttributePattern, Rules};
-use crate::graph::address::Address;
 use crate::graph::state::State;
 
 /// Words that any estate is full of, in small letters and without separators.
@@ -55,6 +54,11 @@ static ACTION: LazyLock<Regex> =
 static TALK_OF_VALUES: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?i)(?:tag|label)s?[\W_]{0,4}value").expect("a valid pattern"));
 
+/// `describe-tags` and `DescribeTags` list them all, and whatever follows can look for a value.
+#[expect(clippy::expect_used, reason = "the pattern is a literal, and the tests use it")]
+static ALL_TAGS: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?:\b|_)tags\b|Tags\b").expect("a valid pattern"));
+
 /// What the built-in rules call low, since it is taken only to label its object.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Label {
@@ -78,8 +82,13 @@ impl Label {
     }
 }
 
-/// For each of `labels` that something in `state` may select by, a resource that does.
-pub fn occurrences(labels: &BTreeSet<Label>, state: &State, rules: &Rules) -> BTreeMap<Label, Address> {
+/// For each of `labels` that something in a stack may select by, the place of one thing that does.
+pub fn occurrences(
+    labels: &BTreeSet<Label>,
+    state: &State,
+    code: &CodeSelectors,
+    rules: &Rules,
+) -> BTreeMap<Label, String> {
     let mut found = BTreeMap::new();
     for (address, instance) in &state.instances {
         if found.len() == labels.len() {
@@ -89,14 +98,29 @@ pub fn occurrences(labels: &BTreeSet<Label>, state: &State, rules: &Rules) -> BT
         wording.gather(&mut AttributePath::default(), &instance.attributes, false);
         for label in labels {
             if !found.contains_key(label) && wording.may_select_by(label) {
-                found.insert(label.clone(), address.clone());
+                found.insert(label.clone(), address.to_string());
             }
+        }
+    }
+    for script in &code.scripts {
+        let mut wording = Wording::default();
+        script.texts.iter().for_each(|text| wording.add_text(text));
+        // Source code is full of the word "description", so only reading one counts, and that is a selector.
+        for label in labels.iter().filter(|label| **label != Label::Description) {
+            if !found.contains_key(label) && wording.may_select_by(label) {
+                found.insert(label.clone(), script.place.clone());
+            }
+        }
+    }
+    if let Some(file) = code.unreadable.as_ref().filter(|_| !code.scripts.is_empty()) {
+        for label in labels {
+            found.entry(label.clone()).or_insert_with(|| format!("{file}, for all that can be read of it"));
         }
     }
     found
 }
 
-/// All that one resource says, other than its own tags, name and descriptions.
+/// All that one script or resource says, other than its own tags, name and descriptions.
 #[derive(Default)]
 struct Wording<'a> {
     own_tags: Vec<&'a AttributePattern>,
@@ -125,10 +149,16 @@ impl Wording<'_> {
             }
             Value::String(text) => match document(value) {
                 Some(document) => self.gather(path, &document, true),
-                None => self.texts.extend(decoded(text).into_iter().chain([text.clone()])),
+                None => decoded(text).iter().chain([text]).for_each(|text| self.add_text(text)),
             },
+            Value::Bool(_) | Value::Number(_) if is_in_document => self.texts.push(value.to_string()),
             _ => {}
         }
+    }
+
+    fn add_text(&mut self, text: &str) {
+        self.texts.extend(without_escapes(text));
+        self.texts.push(text.to_owned());
     }
 
     fn may_select_by(&self, label: &Label) -> bool {
@@ -143,8 +173,32 @@ impl Wording<'_> {
         if has(key) && (!is_everyday(key) || has_value() || has_talk_of_tags()) {
             return true;
         }
-        has_value() && all().any(|text| TALK_OF_VALUES.is_match(text))
+        let searches_all_tags = |text: &String| {
+            let is_code = text.contains(char::is_whitespace) && ALL_TAGS.is_match(text);
+            is_code && values.iter().any(|value| has_word(text, value))
+        };
+        (has_value() && all().any(|text| TALK_OF_VALUES.is_match(text)))
+            || self.texts.iter().any(searches_all_tags)
+            || self.texts.iter().any(|text| has_respelt(text, key, values))
     }
+}
+
+/// Monitoring services, and many scripts, put keys in small letters: `CostCenter` is `costcenter` or `cost_center`.
+/// Such a word counts with its value attached, as in `team:web`, or if it is no everyday one, in talk of tags.
+fn has_respelt(text: &str, key: &str, values: &[String]) -> bool {
+    let has_pair = |spelt: &str| {
+        after_word(text, spelt).filter_map(|rest| rest.strip_prefix([':', '='])).any(|rest| {
+            let given = rest.trim_start_matches(['=', '~', '"', '\'', '\\']);
+            values.iter().any(|value| {
+                let Some((start, after)) = given.split_at_checked(value.len()) else { return false };
+                start.eq_ignore_ascii_case(value) && !after.starts_with(goes_on)
+            })
+        })
+    };
+    let spellings = [key.to_lowercase(), snake_case(key)];
+    spellings.iter().any(|spelt| {
+        has_pair(spelt) || (!is_everyday(key) && has_word(text, spelt) && is_code_about_tags(text))
+    })
 }
 
 fn is_everyday(key: &str) -> bool {
@@ -160,14 +214,20 @@ fn is_own_name(path: &AttributePath) -> bool {
     }
 }
 
-fn has_word(text: &str, key: &str) -> bool {
-    let goes_on = |letter: char| letter.is_alphanumeric() || letter == '_' || letter == '-';
-    text.match_indices(key).any(|(start, _)| {
-        let before = &text[..start];
-        // In JSON that is held as text, a line ends in `\n`.
-        (!before.ends_with(goes_on) || before.ends_with("\\n"))
-            && !text[start + key.len()..].starts_with(goes_on)
+fn has_word(text: &str, word: &str) -> bool {
+    after_word(text, word).next().is_some()
+}
+
+/// What follows each place where `word` stands as a word.
+fn after_word<'t>(text: &'t str, word: &str) -> impl Iterator<Item = &'t str> {
+    text.match_indices(word).filter_map(move |(start, found)| {
+        let rest = &text[start + found.len()..];
+        (!text[..start].ends_with(goes_on) && !rest.starts_with(goes_on)).then_some(rest)
     })
+}
+
+fn goes_on(letter: char) -> bool {
+    letter.is_alphanumeric() || letter == '_' || letter == '-'
 }
 
 #[cfg(test)]
@@ -175,6 +235,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::drift::estate::selectors::Script;
     use crate::drift::judge::tests::RULES;
     use crate::drift::judge::tests::model::Estate;
 
@@ -184,7 +245,41 @@ mod tests {
 
     fn occurs_in(values: &Value, label: Label) -> bool {
         let state = Estate::default().with("any_thing.a", values.clone(), json!({})).pass().state;
-        !occurrences(&[label].into(), &state, &RULES).is_empty()
+        !occurrences(&[label].into(), &state, &CodeSelectors::default(), &RULES).is_empty()
+    }
+
+    #[test]
+    fn a_key_occurs_in_small_letters_and_after_an_escape() {
+        for (key, text, occurs) in [
+            ("Team", "avg:aws.sqs.age{team:deployed} > 5", true),
+            ("CostCenter", r#"sum(spend{cost_center="Hand"})"#, true),
+            ("Team", "avg:aws.sqs.age{team:deployed-2} > 5", false),
+            ("Environment", "export ENVIRONMENT=deployed", false),
+            ("Name", "docker run --name deployed", false),
+            ("Nightly", "if 'nightly' in lowered(tags): stop()", true),
+            ("Nightly", "run the nightly job", false),
+            ("Nightly", "https://example.com/stop?filter=key%3ANightly", true),
+            ("Nightly", r"keys:\tNightly", true),
+            ("Owner", "aws ec2 describe-tags --output text | grep -q deployed", true),
+            ("Owner", "aws ec2 describe-tags --output text | grep -q other", false),
+        ] {
+            assert_eq!(occurs_in(&json!({ "query": text }), tag(key)), occurs, "{key} in {text}");
+        }
+    }
+
+    #[test]
+    fn a_script_is_searched_as_a_resource_is() {
+        let state = Estate::default().pass().state;
+        let place = |text: &str, unreadable: Option<&str>, key| {
+            let script = Script { place: "t.a".to_owned(), texts: vec![text.into()], about_tags: Vec::new() };
+            let unreadable = unreadable.map(str::to_owned);
+            let code = CodeSelectors { scripts: vec![script], unreadable, ..CodeSelectors::default() };
+            occurrences(&[tag(key)].into(), &state, &code, &RULES).into_values().next()
+        };
+        assert_eq!(place("reaper --spare Nightly", None, "Nightly").unwrap(), "t.a");
+        assert_eq!(place("reaper --spare Owner deployed", None, "Owner").unwrap(), "t.a");
+        assert_eq!(place("echo Owner", None, "Owner"), None);
+        assert!(place("echo", Some("gone.tfvars"), "Owner").unwrap().starts_with("gone.tfvars"));
     }
 
     #[test]

@@ -336,6 +336,17 @@ fn a_description_that_a_filter_searches_by_is_not_low() {
 }
 
 #[test]
+fn the_rules_read_a_script_that_does_not_speak_of_tags() {
+    let text = "aws ec2 describe-images --filters Name=description,Values=live --owners Colour";
+    let script = Script { place: "t.a".to_owned(), texts: vec![text.into()], about_tags: Vec::new() };
+    let code = CodeSelectors { scripts: vec![script], ..CodeSelectors::default() };
+    let found = code.selectors(&Estate::default().pass().state, &Knowledge::new(&RULES, &KEY));
+    let selectors = Selectors::new(&KEY, found.iter().map(|selector| (None, selector)));
+    let by = |key| selectors.selecting(&"aws_ami.a".parse().unwrap(), key);
+    assert_eq!((by("description").as_deref(), by("Colour")), (Some("t.a selects on"), None));
+}
+
+#[test]
 fn a_key_is_found_where_it_is_joined_to_its_value() {
     let values = json!({ "script": "ansible-playbook --limit tag_db_role_replica reseed.yml" });
     assert!(selects("any_thing.a", &values, "aws_instance", "db_role"));

@@ -18,6 +18,8 @@ pub struct Expression<'a> {
     /// The top-level block that it stands in, as a message names it.
     pub place: String,
     pub argument: String,
+    /// The keys that lead to it within a variable, a local or an output, which are part of that value.
+    pub keys: Vec<String>,
     pub role: Role,
     /// The nearest `for_each` around it.
     collection: Option<usize>,
@@ -29,8 +31,8 @@ pub enum Role {
     Labelling,
     /// It goes into the environment of a program.
     Environment,
-    /// It is sent to the provider, and no state has it.
-    WriteOnly,
+    /// It goes to a provider or a provisioner, and no state has it.
+    Unstored,
     Output,
     Other,
 }
@@ -59,14 +61,26 @@ struct Body<'a> {
     role: Role,
     collection: Option<usize>,
     defines: Option<Name<'a>>,
+    keys: Vec<String>,
 }
 
 impl<'a> Expressions<'a> {
     pub fn of(modules: &'a [(&'a Path, Module)], variable_files: &'a [Document]) -> Expressions<'a> {
         let root = modules.first().map(|(folder, _)| *folder);
         let mut expressions = Expressions { root, ..Expressions::default() };
-        let kinds =
-            [("resource", 2), ("data", 2), ("module", 1), ("output", 1), ("variable", 1), ("locals", 0)];
+        let kinds = [
+            ("resource", 2),
+            ("data", 2),
+            ("ephemeral", 2),
+            ("action", 2),
+            ("module", 1),
+            ("output", 1),
+            ("variable", 1),
+            ("provider", 1),
+            ("locals", 0),
+            ("import", 0),
+            ("removed", 0),
+        ];
         for (folder, module) in modules {
             for (kind, label_count) in kinds {
                 for block in module.blocks(kind, label_count) {
@@ -121,8 +135,12 @@ impl<'a> Expressions<'a> {
         if let [resource_type, name] = labels {
             self.declared.insert((resource_type.clone(), name.clone()));
         }
-        let role = if kind == "output" { Role::Output } else { Role::Other };
-        let mut pending = vec![Body { node, role, collection: None, defines: None }];
+        let role = match kind {
+            "output" => Role::Output,
+            "ephemeral" | "action" => Role::Unstored,
+            _ => Role::Other,
+        };
+        let mut pending = vec![Body { node, role, collection: None, defines: None, keys: Vec::new() }];
         let mut is_top = true;
         while let Some(mut body) = pending.pop() {
             let mut entries: Vec<(String, Node<'a>, bool)> =
@@ -139,9 +157,18 @@ impl<'a> Expressions<'a> {
                     ("variable", "default") => Some(Name::Default(folder, label.clone())),
                     _ => None,
                 };
-                if argument.ends_with("_wo") || body.role == Role::WriteOnly {
-                    inner.role = Role::WriteOnly;
-                } else if matches!(kind, "resource" | "data" | "module") && is_labelling(&argument) {
+                if !is_top && inner.defines.is_some() {
+                    inner.keys.push(argument.clone());
+                }
+                let provisions = is_top
+                    && matches!(kind, "resource" | "removed")
+                    && has_entries
+                    && is_provisioner(&argument);
+                if argument.ends_with("_wo") || provisions || body.role == Role::Unstored {
+                    inner.role = Role::Unstored;
+                } else if matches!(kind, "resource" | "data" | "module" | "provider")
+                    && is_labelling(&argument)
+                {
                     inner.role = Role::Labelling;
                 } else if matches!(argument.as_str(), "environment" | "query") {
                     inner.role = Role::Environment;
@@ -158,6 +185,7 @@ impl<'a> Expressions<'a> {
                     (_, Some(Name::Local(_, name))) => format!("local.{name}"),
                     ("var", Some(Name::Input(name))) => format!("var.{name}"),
                     ("resource", _) => label.clone(),
+                    _ if labels.is_empty() => format!("{kind} block"),
                     _ => format!("{kind}.{label}"),
                 };
                 if let Some(name) = inner.defines {
@@ -168,6 +196,7 @@ impl<'a> Expressions<'a> {
                     folder,
                     place,
                     argument,
+                    keys: inner.keys,
                     role: inner.role,
                     collection: inner.collection,
                 });
@@ -185,6 +214,11 @@ fn entry(entry: Node<'_>) -> Option<(String, Node<'_>, bool)> {
     let (kind, block) = entry.as_block()?;
     // A `dynamic` block goes by its label.
     Some((block.labels.first().cloned().unwrap_or(kind), block.body, true))
+}
+
+/// JSON has the word `provisioner`, and elsewhere the block goes by its label.
+fn is_provisioner(block: &str) -> bool {
+    ["provisioner", "local-exec", "remote-exec", "file"].contains(&block)
 }
 
 /// `image_tag` and `match_labels` speak of tags too, and do more than label.

@@ -2,6 +2,7 @@
 
 mod expressions;
 mod lookups;
+mod script_files;
 mod scripts;
 mod tag_reads;
 
@@ -12,11 +13,18 @@ use std::path::PathBuf;
 
 use self::expressions::Expressions;
 use super::module::{Budget, Module, file_names};
-use super::{Dialect, HclError};
+use super::syntax::Document;
+use super::{Dialect, GivenVariables, HclError};
 use crate::drift::estate::selectors::CodeSelectors;
+use crate::engine::process::environment::Environment;
 
-/// `folders` are the root's and then its modules'.
-pub fn code_selectors(folders: &[PathBuf], dialect: Dialect) -> Result<CodeSelectors, HclError> {
+/// `folders` are the root's and then its modules'. `environment` is the engine's, which its provisioners inherit.
+pub fn code_selectors(
+    folders: &[PathBuf],
+    dialect: Dialect,
+    given: &GivenVariables,
+    environment: &Environment,
+) -> Result<CodeSelectors, HclError> {
     let (mut modules, mut budget) = (Vec::new(), Budget::full());
     // A module that is gone from the disk is the plan's to complain of.
     for folder in folders.iter().filter(|folder| folder.is_dir()) {
@@ -31,13 +39,25 @@ pub fn code_selectors(folders: &[PathBuf], dialect: Dialect) -> Result<CodeSelec
             }
         }
     }
+    let mut unreadable = None;
+    for file in &given.var_files {
+        match budget.document(file.clone()) {
+            Ok(document) => variable_files.push(document),
+            Err(_) => unreadable = Some(file.display().to_string()),
+        }
+    }
+    for (name, value) in &given.values {
+        let text = serde_json::json!({ name: value }).to_string();
+        variable_files.push(Document::new("given.tfvars.json".into(), text.into_bytes()));
+    }
     let expressions = Expressions::of(&modules, &variable_files);
-    let (scripts, reads_in_scripts) = scripts::scripts(&expressions);
+    let (scripts, reads_in_scripts) = scripts::scripts(&expressions, environment);
     let mut tag_reads = tag_reads::tag_reads(&expressions);
     tag_reads.extend(reads_in_scripts);
     Ok(CodeSelectors {
         lookups: modules.iter().flat_map(|(_, module)| lookups::lookups(module)).collect(),
         tag_reads,
         scripts,
+        unreadable,
     })
 }

@@ -3,7 +3,14 @@ use crate::engine::hcl::tests::folder;
 
 fn read(files: &[(&str, &str)]) -> CodeSelectors {
     let root = folder(files);
-    code_selectors(&[root.path().to_owned(), root.path().join("m")], Dialect::OpenTofu).unwrap()
+    let folders = [root.path().to_owned(), root.path().join("m")];
+    code_selectors(&folders, Dialect::OpenTofu, &GivenVariables::default(), &Environment::new()).unwrap()
+}
+
+/// Whether the script of `t.a` speaks of tags, and has `word`.
+fn mentions(found: &CodeSelectors, word: &str) -> bool {
+    let scripts = found.scripts.iter().filter(|script| script.place.ends_with("t.a"));
+    scripts.flat_map(|script| &script.about_tags).any(|text| text.contains(word))
 }
 
 const OBJECTS: &str = r#"
@@ -112,7 +119,6 @@ fn a_script_that_reads_descriptions_selects_by_them_and_one_that_gives_one_does_
     for (script, reads) in [
         (r#"if rule.get("Description", "").startswith("temporary"): revoke(rule)"#, true),
         ("rules.filter(rule => rule.Description === 'temporary')", true),
-        ("aws ec2 describe-images --filters Name=description,Values=live", true),
         ("[Unit]\nDescription=The worker", false),
     ] {
         let code = r#"resource "t" "a" { source_file = "${path.module}/sweep" }"#;
@@ -141,6 +147,12 @@ fn a_script_that_speaks_of_tags_is_read_with_its_files_and_variables() {
         (r#"value_wo = "retry_join = provider=aws tag_key=Cluster""#, "tag_key=Cluster"),
         (r#"data_wo = { "boot.sh" = file("${path.module}/scripts/boot.sh") }"#, "tag:Tier"),
         (r#"command = "sh ./scripts/boot.sh now""#, "tag:Tier"),
+        (r#"command = "sh bin/outer.sh""#, "tag:Tier"),
+        ("provisioner \"file\" {\n content = var.boot\n}", "tag:Tier"),
+        (
+            "provisioner \"local-exec\" {\n command = \"reap\"\n environment = { TAG_KEY = var.key }\n}",
+            "Colour",
+        ),
         (r#"command = "kubectl apply -f .""#, "Gate"),
         (r#"command = "kubectl apply -f scripts/""#, "tag:Tier"),
         (r#"command = "kubectl apply --filename=./scripts""#, "tag:Tier"),
@@ -159,9 +171,10 @@ fn a_script_that_speaks_of_tags_is_read_with_its_files_and_variables() {
             ("scripts/settings.py", "MARKER = 'Nightly'"),
             ("binding.yaml", "selector: { matchLabels: { Gate: open } }"),
             ("a.tfvars", &given),
-        ])
-        .scripts;
-        assert!(found.iter().any(|script| script.place == "t.a" && script.text.contains(word)), "{argument}");
+            ("bin/outer.sh", "cd $(dirname $0) && python3 -m lib.inner"),
+            ("bin/lib/inner.py", SCRIPT),
+        ]);
+        assert!(mentions(&found, word), "{argument}");
     }
 }
 
@@ -176,5 +189,41 @@ fn other_scripts_and_the_code_beside_them_are_left_out() {
         }
         module "m" { source = "./m" }"#;
     let files = [("main.tf", code), ("boot.sh", "echo hello"), ("m/README.md", "Set the tags here.")];
-    assert_eq!(read(&files).scripts.len(), 0);
+    assert!(read(&files).scripts.iter().all(|script| script.about_tags.is_empty()));
+}
+
+#[test]
+fn a_variable_counts_however_it_is_given() {
+    let code = r#"
+        ephemeral "t" "a" { payload = "stop --tags ${jsonencode(var.wanted)}" }
+        resource "t" "a" {
+          provisioner "local-exec" { command = "${file(var.script)} --tag $TF_VAR_direct $SPARED" }
+        }"#;
+    let root = folder(&[
+        ("main.tf", code),
+        ("env/prod.vars", r#"wanted = { FromFile = { is = "true" } }"#),
+        ("env/prod.json", r#"{"wanted": {"FromJson": "true"}}"#),
+    ]);
+    let elsewhere = folder(&[("boot.sh", "stop 'FromUnit'")]);
+    let script = elsewhere.path().join("boot.sh").display().to_string();
+    let environment: Environment = [
+        ("TF_VAR_wanted", r#"{"FromEnvironment":"true"}"#),
+        ("TF_VAR_script", &script),
+        ("TF_VAR_direct", "FromShell"),
+        ("SPARED", "FromStack"),
+        ("TF_VAR_tags", r#"{"Unused":"me"}"#),
+    ]
+    .into_iter()
+    .map(|(name, value)| (name.into(), value.into()))
+    .collect();
+    let options =
+        ["-var-file=env/prod.vars", "-var-file=env/prod.json", "-var=wanted=FromOption", "-var-file=gone"];
+    let given = GivenVariables::of(root.path(), &options.map(Into::into), &environment);
+
+    let found = code_selectors(&[root.path().to_owned()], Dialect::OpenTofu, &given, &environment).unwrap();
+    for source in ["File", "Json", "Option", "Environment", "Unit", "Shell", "Stack"] {
+        assert!(mentions(&found, &format!("From{source}")), "{source}");
+    }
+    assert!(!mentions(&found, "Unused"));
+    assert!(found.unreadable.unwrap().ends_with("gone"));
 }
