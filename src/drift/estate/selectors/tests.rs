@@ -303,12 +303,13 @@ fn a_key_that_is_a_secret_in_its_own_stack_still_selects_and_is_not_stored() {
 #[test]
 fn commonly_functional_keys_are_not_low_and_plain_ones_are() {
     let functional = "Backup backup-plan SCHEDULE RetentionDays access-level AutoStop TTL AutoPatch DoNotKeep InstanceTTL SageMaker UseWithCodeDeploy PatchGroup \
-        karpenter.sh/discovery consul.hashicorp.com/service-ignore common.k8s.elastic.co/type konghq.com/ca-cert app.kubernetes.io/instance eks:cluster-name DoNotDelete";
+        karpenter.sh/discovery consul.hashicorp.com/service-ignore common.k8s.elastic.co/type konghq.com/ca-cert \
+        acme.com/route Acme.NET/route acme.cloud:route app.kubernetes.io/instance eks:cluster-name DoNotDelete";
     for key in functional.split_whitespace() {
         assert_eq!(severity_of_edited(Estate::default(), key), Some(Severity::Medium), "{key}");
     }
     for key in
-        "Name Owner Team Env Environment CostCenter Project ManagedBy TerraformManaged Seattle Dispatcher"
+        "Name Owner Team Env Environment CostCenter Project ManagedBy TerraformManaged Seattle Dispatcher Cost.Center team/lead"
             .split(' ')
     {
         assert_eq!(severity_of_edited(Estate::default(), key), Some(Severity::Low), "{key}");

@@ -35,8 +35,7 @@ fn only_low_drift_that_the_state_has_not_absorbed_is_reverted() {
 
 #[test]
 fn removing_an_added_key_is_opt_in() {
-    let added =
-        finding_of(Estate::of_logs().by_hand(LOGS, json!({ "tags": { "A": "a", "example.com/role": "x" } })));
+    let added = finding_of(Estate::of_logs().by_hand(LOGS, json!({ "tags": { "A": "a", "Role": "x" } })));
     let refusal = decide(&RevertPolicy::default(), &added, ANY_TIME);
     assert!(matches!(refusal, Decision::Blocked(reason) if reason.contains("remove_added_keys")));
     assert_eq!(
