@@ -39,6 +39,14 @@ pub enum EngineError {
         "mock_outputs stand in for the outputs of the dependency {0}, and driftd never applies a mock; apply the dependency first, or, if the unit does not need them, limit them with mock_outputs_allowed_terraform_commands"
     )]
     MocksInUse(String),
+    #[error(
+        "the dependency {0} is not enabled, so its mock_outputs reach the inputs, though they are not allowed for apply; enable it, or, if those values are meant, add \"apply\" to mock_outputs_allowed_terraform_commands"
+    )]
+    MocksNotForApply(String),
+    #[error(
+        "the unit sets `prevent_destroy`, so Terragrunt would not destroy it, and driftd does not either"
+    )]
+    UnitProtected,
     #[error("Terragrunt would not apply this unit, so driftd does not either: {0}")]
     UnitRefused(Failure),
     #[error("{0}")]

@@ -10,6 +10,8 @@ pub const WORKSPACES_FOLDER: &str = "terraform.tfstate.d";
 pub const DATA_FOLDER: &str = ".terraform";
 /// In the data directory: the backend, with any settings that were given to `init`. It is no state.
 pub const BACKEND_RECORD: &str = "terraform.tfstate";
+/// In the data directory: the modules that were downloaded.
+pub const MODULES_FOLDER: &str = "modules";
 /// In the data directory: the modules that `init` installed.
 pub const MODULE_RECORD: &str = "modules/modules.json";
 

@@ -17,7 +17,7 @@ use super::fastpath::Attachment;
 use super::hcl::Sources;
 use super::names::ERRORED_STATE;
 use super::process::options::{arguments, path_option};
-use super::root::Root;
+use super::root::{PrivateCopy, Root};
 use crate::drift::plan::Plan;
 use crate::drift::plan::lifecycle::Declarations;
 use crate::drift::plan::schema::{Schema, Schemas};
@@ -39,6 +39,8 @@ pub struct SavedPlan {
     plan: Plan,
     /// Why the plan is partial, if it is.
     pub failure: Option<Failure>,
+    /// The copy of the code that it was made in, whose files an apply may read.
+    copy: Option<PrivateCopy>,
 }
 
 /// A plan that is only for reading.
@@ -59,6 +61,10 @@ impl AsRef<Plan> for SavedPlan {
 }
 
 impl SavedPlan {
+    pub fn made_in(self, copy: PrivateCopy) -> SavedPlan {
+        SavedPlan { copy: Some(copy), ..self }
+    }
+
     /// Removes the file.
     pub fn into_plan(self) -> Plan {
         self.plan
@@ -72,6 +78,14 @@ impl AsRef<Plan> for Preview {
 }
 
 impl Preview {
+    pub fn made_in(self, copy: PrivateCopy) -> Preview {
+        Preview(self.0.made_in(copy))
+    }
+
+    pub fn plan_mut(&mut self) -> &mut Plan {
+        &mut self.0.plan
+    }
+
     /// Why the plan is partial, if it is.
     pub fn failure(&self) -> Option<&Failure> {
         self.0.failure.as_ref()
@@ -104,6 +118,7 @@ impl Root {
     ) -> Result<Preview, EngineError> {
         if let Some(mut relays) = self.attach(state_types).await {
             relays.start_providers();
+            relays.replay(self.fast_path.answers());
             let outcome = self.plan_through(Some(&relays), mode, targets, partial).await;
             let cut_short =
                 outcome.as_ref().ok().and_then(|saved| saved.failure.clone()).map(EngineError::Failed);
@@ -156,7 +171,7 @@ impl Root {
                     cause: "the plan is marked as errored".into(),
                 });
             }
-            return Ok(SavedPlan { file, plan, failure });
+            return Ok(SavedPlan { file, plan, failure, copy: None });
         }
     }
 
@@ -178,6 +193,7 @@ impl Root {
     /// The stack's `timeout` limits only an apply that nobody is watching. A person's can create a database,
     /// which takes longer than any scan, and is left tainted if it is interrupted.
     pub async fn apply(&self, approved: &Approved<SavedPlan>, is_automatic: bool) -> Result<(), EngineError> {
+        self.fast_path.forget_answers();
         let options = arguments(["apply", "-input=false", "-json", "-lock=true", "-lock-timeout=0s"]);
         let mut invocation =
             self.invocation([options, vec![approved.plan().file.as_os_str().into()]].concat(), true);
@@ -191,8 +207,9 @@ impl Root {
         self.working_folder().join(ERRORED_STATE)
     }
 
-    /// Reads the sources that the plan was made from, or else the ones on disk.
+    /// Reads the sources that the plan was made from, or else the ones on disk. A copy's are edited, and will not do.
     pub fn declarations(&self, saved: Option<&Preview>) -> Result<Declarations, EngineError> {
+        let saved = saved.filter(|saved| saved.0.copy.is_none());
         let sources = match saved.map(|saved| Sources::from_plan(&saved.0.file)).transpose()?.flatten() {
             Some(sources) => sources,
             None => Sources::from_disk(self.path(), self.data_dir(), self.binary.dialect)?,

@@ -1,5 +1,6 @@
 //! The provider fast path, with real engines and providers.
 
+mod data_sources;
 mod harness;
 mod processes;
 mod refusals;

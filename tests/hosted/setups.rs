@@ -52,6 +52,14 @@ fn a_terragrunt_unit_is_told_to_get_a_lock_file_and_is_then_applied() {
         .succeeds();
     driftd.run(&["apply", "--yes"]).succeeds();
     assert_eq!((names(&server.state()), cloud.value("a")), (vec!["a"], json!(1)));
+
+    // As in Terragrunt, the unit's own protection stops a destroy, and no replacement.
+    root.write("unit/terragrunt.hcl", &(root.read("unit/terragrunt.hcl") + "prevent_destroy = true\n"));
+    cloud.forget_requests();
+    driftd.run(&["apply", "--yes", "--", "-destroy"]).exits(1).says("sets `prevent_destroy`");
+    assert_eq!(cloud.writes(), [""; 0]);
+    driftd.run(&["apply", "--yes", "--", "-replace=restapi_object.a"]).succeeds();
+    assert_eq!(cloud.writes(), ["DELETE a", "POST a"]);
 }
 
 #[test]
@@ -96,6 +104,10 @@ fn a_units_mocks_are_planned_and_never_applied() {
     driftd.run(&["apply", "--yes"]).exits(1).says("Terragrunt would not apply");
     depend("");
     driftd.run(&["apply", "--yes"]).exits(1).says("the dependency net");
+    depend(&format!("{only_plans}\nskip_outputs = true"));
+    driftd.run(&["apply", "--yes"]).exits(1).says("Terragrunt would not apply");
+    depend(&format!("{only_plans}\nenabled = false"));
+    driftd.run(&["apply", "--yes"]).exits(1).says("the dependency net is not enabled");
     deploy_net("another");
     depend(&format!("{only_plans}\n{merged}"));
     driftd.run(&["apply", "--yes"]).exits(1).says("Terragrunt would not apply");

@@ -128,14 +128,32 @@ fn a_hand_edit_is_a_conflict_or_stale_state_by_what_the_code_now_says() {
 }
 
 #[test]
-fn a_plan_that_prevent_destroy_stops_still_yields_its_findings() {
-    let orders = |key: &str| table("orders", key, "prevent_destroy = true");
+fn what_lies_beyond_prevent_destroy_is_found_and_said_to_be_stopped() {
+    let code = |key: &str| {
+        let reader = object_with("reader", "depends_on = [module.data]").replace(DEPLOYED, key);
+        [format!("module \"data\" {{\n source = \"../data\"\n key = {key:?}\n}}\n"), reader, object("port")]
+    };
+    let module = "variable \"key\" {}\n".to_owned()
+        + &table("orders", "${var.key}", "prevent_destroy = true")
+        + &table("old", "", "prevent_destroy = true")
+            .replace("triggers_replace = \"\"", "count = var.key == \"id\" ? 1 : 0");
+    let (orders, old) = ("module.data.terraform_data.orders", "module.data.terraform_data.old[0]");
+    let reader = "restapi_object.reader";
     for engine in Engine::BOTH {
-        let site = Site::deployed_by(engine, &[orders("id"), object("port")]);
-        site.merge(&[orders("pk"), object("port")]);
+        let site = Site::written(engine, &code("id"));
+        site.root.write("../data/main.tf", &module).deploy();
+        site.merge(&code("pk"));
         site.cloud.edit("port", BY_HAND);
-        site.root.run(&["plan"]).exits(1).says("prevent_destroy");
-        site.scan(&[]).exits(2).lists(&[("terraform_data.orders", "code_change"), (PORT, "out_of_band")]);
+        site.root.run(&["plan"]).exits(1).says("prevent_destroy").never_says(&format!("{reader} will be"));
+        let before = site.root.files();
+
+        let undeployed = [orders, old, reader].map(|address| (address, "code_change"));
+        let report = site.scan(&[]).exits(2).lists(&[&undeployed[..], &[(PORT, "out_of_band")]].concat());
+        let next_deploy = |address| report.finding(address, "code_change")["next_deploy"].to_string();
+        assert_mentions(&next_deploy(orders), "and is stopped by prevent_destroy");
+        assert_mentions(&next_deploy(old), "the next deploy is stopped by prevent_destroy");
+        assert_mentions(&next_deploy(reader), &format!("is stopped by prevent_destroy on {old}, {orders}"));
+        assert!(before == site.root.files() && site.root.read("../data/main.tf") == module);
     }
 }
 

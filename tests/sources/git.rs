@@ -152,7 +152,8 @@ fn an_abandoned_apply_keeps_only_the_folders_that_it_worked_in() {
     let second = estate.commit();
     crash_at("^plan ");
     let clone = fs::read_dir(estate.driftd.data_dir().join("clones")).unwrap().next().unwrap().unwrap();
-    fs::write(clone.path().join(format!("trees/{second}/prod/errored.tfstate")), "the only copy").unwrap();
+    fs::write(clone.path().join(format!("trees/{second}/infra/prod/errored.tfstate")), "the only copy")
+        .unwrap();
     let third = estate.commit();
     estate.driftd.scan(&[]).exits(2);
 

@@ -2,10 +2,12 @@
 
 mod estate;
 
+mod deployers_folder;
 mod discovery;
 mod first_contact;
 mod git;
 mod initialising;
 mod inputs;
+mod moving_modules;
 mod odd_input;
 mod terragrunt;

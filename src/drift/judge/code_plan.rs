@@ -5,13 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::probe_result::ProbeResult;
+use super::readings::{Movements, Readings};
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::model::path::AttributePath;
 use crate::drift::model::values::leaves;
 use crate::drift::plan::lifecycle::Declarations;
-use crate::drift::plan::{Diff, Plan, ResourceChange};
-use crate::drift::secrets::DigestKey;
+use crate::drift::plan::{Diff, Plan, PlannedAction, ResourceChange};
 use crate::drift::view::Knowledge;
 use crate::graph::address::Address;
 use crate::graph::state::State;
@@ -26,8 +25,12 @@ pub struct CodePlan {
     complete: bool,
     /// Where it did not: the resources that it got to.
     reached: BTreeSet<Address>,
-    /// Digests of the data sources that resources depend on, as this plan read them.
-    inputs: BTreeMap<Address, String>,
+    /// The data sources that resources depend on, as this plan read them.
+    #[serde(default)]
+    readings: Readings,
+    /// The resources that a deploy would destroy, were it not for their `prevent_destroy`.
+    #[serde(default)]
+    pub(super) stops: BTreeSet<Address>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -56,9 +59,9 @@ impl CodePlan {
         knowledge: &Knowledge<'_>,
     ) -> CodePlan {
         let values = plan.objects.iter().map(|(address, object)| (address, &object.values));
-        let inputs = input_digests(values, state, knowledge.key);
+        let readings = Readings::of(values, state, knowledge.key);
         let moved: Vec<MovedInput<'_>> =
-            inputs.keys().filter_map(|address| moved_input(address, plan, state)).collect();
+            readings.sources().filter_map(|address| moved_input(address, plan, state)).collect();
         let acting =
             plan.changes.iter().filter(|(address, change)| address.is_managed() && !change.does_nothing());
         let pending = acting.map(|(address, change)| {
@@ -76,13 +79,18 @@ impl CodePlan {
             pending.driven = pending.driven.iter().map(|path| view.seal_path(path)).collect();
             (address.clone(), pending)
         });
+        let is_stop = |(address, change): &(&Address, &ResourceChange)| {
+            matches!(change.movement.action, PlannedAction::Delete | PlannedAction::Replace { .. })
+                && declarations.get(&address.block()).is_some_and(|declaration| declaration.prevent_destroy)
+        };
         CodePlan {
             pending: pending.collect(),
+            stops: plan.changes.iter().filter(is_stop).map(|(address, _)| address.clone()).collect(),
             deposed: plan.deposed.iter().cloned().collect(),
             declarations,
             complete: !plan.errored,
             reached: if plan.errored { plan.changes.keys().cloned().collect() } else { BTreeSet::new() },
-            inputs,
+            readings,
         }
     }
 
@@ -91,18 +99,9 @@ impl CodePlan {
         CodePlan { declarations, ..CodePlan::default() }
     }
 
-    /// Whether the data sources that a probe has just read are still as this plan had them.
-    pub fn has_same_inputs(
-        &self,
-        probed: &ProbeResult,
-        read: &[Address],
-        state: &State,
-        key: &DigestKey,
-    ) -> bool {
-        let values = read.iter().filter_map(|address| probed.data.get_key_value(address));
-        input_digests(values, state, key)
-            .iter()
-            .all(|(address, digest)| self.inputs.get(address) == Some(digest))
+    /// Whether the data sources that a probe has just read are still as this plan had them, or never rest.
+    pub fn has_same_inputs(&self, probed: &Readings, movements: &Movements) -> bool {
+        probed.agree_with(&self.readings, movements)
     }
 
     /// Whether the plan says what the code wants of this resource.
@@ -186,16 +185,4 @@ fn moved_input<'a>(address: &'a Address, plan: &Plan, state: &State) -> Option<M
 
 fn text_of(scalar: &Value) -> String {
     scalar.as_str().map_or_else(|| scalar.to_string(), str::to_owned)
-}
-
-fn input_digests<'a>(
-    values: impl Iterator<Item = (&'a Address, &'a Value)>,
-    state: &State,
-    key: &DigestKey,
-) -> BTreeMap<Address, String> {
-    let of_managed = state.dependencies.iter().filter(|(resource, _)| resource.is_managed());
-    let used: BTreeSet<&Address> =
-        of_managed.flat_map(|(_, blocks)| blocks).filter(|block| !block.is_managed()).collect();
-    let inputs = values.filter(|(address, _)| !address.is_managed() && used.contains(&address.block()));
-    inputs.map(|(address, value)| (address.clone(), key.digest(&value.to_string()))).collect()
 }

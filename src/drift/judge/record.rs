@@ -348,6 +348,7 @@ fn next_deploy(case: &Case<'_>, draft: &FindingDraft) -> Option<String> {
             notes.push(format!("would replace {other} (replace_triggered_by)"));
         }
     }
+    notes.extend(case.stop_note(draft.kind));
     (!notes.is_empty()).then(|| format!("the next deploy {}", notes.join(", and ")))
 }
 

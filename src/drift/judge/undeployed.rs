@@ -8,6 +8,7 @@ use crate::drift::compare::Delta;
 use crate::drift::model::evidence::{Evidence, TrackedFinding};
 use crate::drift::model::finding::Kind;
 use crate::drift::plan::PlannedAction;
+use crate::text::listed;
 
 const STATE_MOVED: &str = "the state moved and the code did not: either a deploy from another commit, \
                            or a change by hand that an apply has stored";
@@ -55,6 +56,19 @@ impl Case<'_> {
             .into_iter()
             .filter(|draft| draft.reason.is_some() || !draft.evidence.is_empty())
             .collect()
+    }
+
+    /// For `next_deploy`: what keeps undeployed code from being deployed. A protected replacement says so itself.
+    pub fn stop_note(&self, kind: Kind) -> Option<String> {
+        let stops = &self.stack.input.code.stops;
+        if stops.is_empty() || !kind.is_undeployed() {
+            None
+        } else if stops.contains(self.address) {
+            let is_deletion = self.deploy.as_ref().is_some_and(|plan| plan.action == PlannedAction::Delete);
+            is_deletion.then(|| "is stopped by prevent_destroy".to_owned())
+        } else {
+            Some(format!("is stopped by prevent_destroy on {}", listed(stops)))
+        }
     }
 
     fn is_told_already(&self, planned: &Delta, judged: &[Verdict]) -> bool {

@@ -4,6 +4,7 @@
 
 pub mod absence;
 pub mod configuration;
+pub mod folders;
 mod json;
 pub mod lifecycle;
 pub mod schema;

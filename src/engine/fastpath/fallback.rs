@@ -6,6 +6,7 @@
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 
+use super::replay::Answers;
 use super::{Attachment, ProviderPool, Unavailable};
 use crate::engine::EngineError;
 use crate::engine::diagnostics::Failure;
@@ -21,6 +22,7 @@ pub(in crate::engine) struct FastPathUse {
     /// Why the last run is being repeated, if that is only a suspicion.
     suspicion: Option<String>,
     notes: Vec<String>,
+    answers: Answers,
 }
 
 impl Root {
@@ -95,6 +97,15 @@ impl Root {
 }
 
 impl FastPathUse {
+    pub(in crate::engine) fn answers(&self) -> &Answers {
+        &self.answers
+    }
+
+    /// From now on, data sources are read again.
+    pub(in crate::engine) fn forget_answers(&self) {
+        self.answers.forget();
+    }
+
     /// Whether the outcome of an attached run is to be believed. If not, repeat it and call `note_repeat`.
     pub(in crate::engine) fn trusts(&mut self, attachment: &Attachment, error: Option<&EngineError>) -> bool {
         let failure = match error {
@@ -136,6 +147,8 @@ impl FastPathUse {
 }
 
 /// A provider that has served earlier runs may hold something stale, so even its own errors are doubted.
+/// So are those of a run with replayed answers: a credential may have been good for one use.
 fn is_suspect(failure: &Failure, attachment: &Attachment) -> bool {
-    !failure.is_only_prevent_destroy() && (attachment.reused_a_provider() || failure.may_be_about_plugins())
+    let may_be_stale = attachment.reused_a_provider() || attachment.replayed_an_answer();
+    !failure.is_only_prevent_destroy() && (may_be_stale || failure.may_be_about_plugins())
 }

@@ -19,6 +19,7 @@ mod fleet;
 mod package;
 mod process;
 mod relay;
+mod replay;
 pub mod schema;
 mod warmth;
 mod watchdog;
@@ -44,6 +45,7 @@ use self::fleet::{Fleet, Limits};
 use self::package::Package;
 use self::process::Launch;
 use self::relay::Relay;
+use self::replay::{Answers, Replay};
 use self::schema::WireSchemas;
 use self::watchdog::Watchdog;
 use super::files::scratch::{create_private_folder, private_folder_in};
@@ -92,6 +94,7 @@ pub struct Attachment {
     reattach: String,
     relays: Vec<Arc<Relay>>,
     trouble: Arc<OnceLock<String>>,
+    replay: Arc<OnceLock<Replay>>,
     tasks: JoinSet<()>,
     _decoy: Watchdog,
     _sockets: TempDir,
@@ -169,7 +172,7 @@ impl ProviderPool {
         let sockets = private_folder(&self.0.settings.run_dir)?;
         // The engine polls the pid that it is given, and kills it if the socket does not answer.
         let decoy = Watchdog::start()?;
-        let trouble = Arc::new(OnceLock::new());
+        let (trouble, replay) = (Arc::new(OnceLock::new()), Arc::new(OnceLock::new()));
         let mut reattach = serde_json::Map::new();
         let mut relays = Vec::new();
         let mut tasks = JoinSet::new();
@@ -185,12 +188,13 @@ impl ProviderPool {
             });
             reattach.insert(launch.package.address.clone(), entry);
             let fleet = self.0.fleet.clone();
-            let relay = Arc::new(Relay { launch, schemas, fleet, trouble: trouble.clone() });
+            let relay =
+                Arc::new(Relay { launch, schemas, fleet, trouble: trouble.clone(), replay: replay.clone() });
             tasks.spawn(relay.clone().serve(listener));
             relays.push(relay);
         }
         let reattach = serde_json::Value::Object(reattach).to_string();
-        Ok(Attachment { reattach, relays, trouble, tasks, _decoy: decoy, _sockets: sockets })
+        Ok(Attachment { reattach, relays, trouble, replay, tasks, _decoy: decoy, _sockets: sockets })
     }
 
     pub fn running(&self) -> Vec<RunningProvider> {
@@ -286,6 +290,15 @@ impl Attachment {
             // A failure repeats, and is reported, when the engine first needs the provider.
             self.tasks.spawn(async move { drop(lease.process().await) });
         }
+    }
+
+    /// From now on, a data source that has answered is not asked again.
+    pub(super) fn replay(&self, answers: &Answers) {
+        self.replay.get_or_init(|| answers.replay());
+    }
+
+    fn replayed_an_answer(&self) -> bool {
+        self.replay.get().is_some_and(Replay::was_used)
     }
 
     /// Whether a process that had served an earlier run was configured again for this one.

@@ -11,13 +11,15 @@ use tokio::net::{UnixListener, UnixStream};
 use tokio::task::JoinSet;
 
 use super::Unavailable;
-use super::cache::digest_of;
+use super::cache::{Digest, digest_of};
 use super::fleet::{Fleet, ProcessLease};
 use super::process::Launch;
+use super::replay::Replay;
 use super::schema::WireSchemas;
 use super::wire::{Reply, UNAVAILABLE, UNIMPLEMENTED, WINDOW_BYTES, read_body};
 
 const CONFIGURE_DIAGNOSTICS: u64 = 1;
+const READ_DATA_DIAGNOSTICS: u64 = 2;
 
 /// The calls of a plan that pass straight through. Any other, known or not, needs the plain engine.
 const READ_ONLY_METHODS: &[&str] = &[
@@ -51,12 +53,14 @@ pub struct Relay {
     pub schemas: WireSchemas,
     pub fleet: Arc<Fleet>,
     pub trouble: Arc<OnceLock<String>>,
+    pub replay: Arc<OnceLock<Replay>>,
 }
 
 /// One connection from the engine.
 struct Connection {
     relay: Arc<Relay>,
-    configured: OnceLock<ProcessLease>,
+    /// With the digest of its configuration.
+    configured: OnceLock<(ProcessLease, Digest)>,
 }
 
 impl Relay {
@@ -120,26 +124,48 @@ impl Connection {
             ("Configure" | "ConfigureProvider", _) => self.configure(path, body).await,
             // A provider stays stopped, so the shared process must not hear of it.
             ("Stop" | "StopProvider", None) => Ok(Reply::of(&[])),
-            ("Stop" | "StopProvider", Some(lease)) => {
+            ("Stop" | "StopProvider", Some((lease, _))) => {
                 lease.retire();
                 lease.call(path, body).await
             }
             _ if !READ_ONLY_METHODS.contains(&method) => {
                 Err(launch.problem(format!("was asked to {method}, which only the plain engine may do")))
             }
-            (_, Some(lease)) => lease.call(path, body).await,
+            ("ReadDataSource", Some(configured)) => self.read_data(configured, path, body).await,
+            (_, Some((lease, _))) => lease.call(path, body).await,
             (_, None) => fleet.unconfigured(launch)?.call(path, body).await,
         }
     }
 
+    async fn read_data(
+        &self,
+        (lease, configuration): &(ProcessLease, Digest),
+        path: &str,
+        body: Bytes,
+    ) -> Result<Reply, Unavailable> {
+        let Some(replay) = self.relay.replay.get() else { return lease.call(path, body).await };
+        let request = digest_of([self.relay.launch.package.address.as_bytes(), configuration, &body]);
+        if let Some(reply) = replay.take(&request) {
+            return Ok(reply);
+        }
+        let reply = lease.call(path, body).await?;
+        if reply.clean_message(READ_DATA_DIAGNOSTICS).is_some() {
+            replay.keep(request, &reply);
+        }
+        Ok(reply)
+    }
+
     async fn configure(&self, path: &str, body: Bytes) -> Result<Reply, Unavailable> {
         let Relay { launch, fleet, .. } = &*self.relay;
-        let lease = fleet.configured(launch, digest_of([&body[..]]))?;
+        let configuration = digest_of([&body[..]]);
+        let lease = fleet.configured(launch, configuration)?;
         let reply = lease.call(path, body).await?;
         if reply.clean_message(CONFIGURE_DIAGNOSTICS).is_none() {
             lease.retire();
         }
-        self.configured.set(lease).map_err(|_| launch.problem("was configured twice on one connection"))?;
+        self.configured
+            .set((lease, configuration))
+            .map_err(|_| launch.problem("was configured twice on one connection"))?;
         Ok(reply)
     }
 }

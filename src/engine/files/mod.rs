@@ -3,5 +3,6 @@
 pub mod atomic;
 pub mod leftovers;
 pub mod lock;
+pub mod modes;
 pub mod scratch;
 pub mod text;

@@ -12,8 +12,11 @@ use super::link_tree::{LinkTree, make_module_paths_relative};
 use super::{Root, locked_providers, providers, users_data_dir};
 use crate::engine::backend::{Backend, BackendError, declared_with};
 use crate::engine::files::lock::exclusively;
+use crate::engine::files::modes::undo_umask;
 use crate::engine::files::scratch::create_private_folder;
-use crate::engine::names::{BACKEND_RECORD, LOCK_FILE, MODULE_RECORD, TF_DATA_DIR, TF_PLUGIN_CACHE_DIR};
+use crate::engine::names::{
+    BACKEND_RECORD, LOCK_FILE, MODULE_RECORD, MODULES_FOLDER, TF_DATA_DIR, TF_PLUGIN_CACHE_DIR,
+};
 use crate::engine::process::Invocation;
 use crate::engine::process::options::{arguments, path_option};
 use crate::engine::{EngineError, hcl};
@@ -72,10 +75,13 @@ impl Root {
                 Some(LinkTree::mirroring(self.path(), &users_lock, &self.runner.scratch).map_err(failed())?);
             self.init(&users_dir).await?;
             make_module_paths_relative(self.path(), &self.data_dir).map_err(failed())?;
+            undo_umask(&self.data_dir.join(MODULES_FOLDER)).map_err(failed())?;
             fs::write(&own_lock, fs::read(self.working_folder().join(LOCK_FILE)).unwrap_or_default())
                 .map_err(failed())?;
             fs::write(home.join(STAMP), stamp).map_err(failed())?;
         }
+        // A data source may have written a file in the folder that is now left.
+        self.fast_path.forget_answers();
         // The real folder is the more faithful place to plan in, wherever its own lock file will do.
         self.link_tree = None;
         if fs::read(&own_lock).unwrap_or_default() != fs::read(&users_lock).unwrap_or_default() {

@@ -166,8 +166,8 @@ impl Root {
             ("init" | "plan", _) => true,
             ("apply", Dialect::OpenTofu) => is_at_least(11) && lacks_some(),
             ("apply", Dialect::Terraform) => is_at_least(10) && lacks_some(),
-            ("show" | "providers" | "state" | "workspace", Dialect::OpenTofu) => is_at_least(8),
-            ("show" | "providers" | "state", Dialect::Terraform) => is_at_least(15),
+            ("get" | "show" | "providers" | "state" | "workspace", Dialect::OpenTofu) => is_at_least(8),
+            ("get" | "show" | "providers" | "state", Dialect::Terraform) => is_at_least(15),
             _ => false,
         }
     }

@@ -1,9 +1,11 @@
-//! A mirror of a root's folder, made of symbolic links, in which `init` can write its lock file.
+//! A mirror of a root's folder, made of symbolic links, in which `init` can write its lock file and
+//! driftd can put edited files.
 
 use std::fs;
 use std::io;
 use std::os::unix::fs::symlink;
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -11,16 +13,20 @@ use tempfile::TempDir;
 use crate::engine::files::scratch::Scratch;
 use crate::engine::names::{DATA_FOLDER, LOCK_FILE, MODULE_RECORD};
 
+/// It goes with its last clone.
+#[derive(Clone)]
 pub struct LinkTree {
     pub folder: PathBuf,
-    _tree: TempDir,
+    top: PathBuf,
+    _tree: Arc<TempDir>,
 }
 
 impl LinkTree {
     /// Every folder above `root` is mirrored too, so that `../modules` leads where it does from `root`.
     pub fn mirroring(root: &Path, lock_file: &Path, scratch: &Scratch) -> io::Result<LinkTree> {
         let tree = scratch.workplace()?;
-        let (mut real, mut folder) = (PathBuf::from("/"), tree.path().to_owned());
+        let top = tree.path().canonicalize()?;
+        let (mut real, mut folder) = (PathBuf::from("/"), top.clone());
         for component in root.components() {
             let Component::Normal(name) = component else { continue };
             // A folder on the way that cannot be listed can hold nothing that the code needs.
@@ -35,7 +41,38 @@ impl LinkTree {
         if lock_file.exists() {
             fs::write(folder.join(LOCK_FILE), fs::read(lock_file)?)?;
         }
-        Ok(LinkTree { folder, _tree: tree })
+        Ok(LinkTree { folder, top, _tree: Arc::new(tree) })
+    }
+
+    /// What stands for `/`.
+    pub fn top(&self) -> &Path {
+        &self.top
+    }
+
+    /// The mirror of the folder `path`, with no link on the way to it, so that nothing written there gets out.
+    pub fn open(&self, path: &Path) -> io::Result<PathBuf> {
+        let (mut real, mut folder) = (PathBuf::from("/"), self.top.clone());
+        for component in path.components() {
+            let Component::Normal(name) = component else { continue };
+            real.push(name);
+            folder.push(name);
+            if folder.is_symlink() {
+                fs::remove_file(&folder)?;
+            }
+            if !folder.exists() {
+                fs::create_dir(&folder)?;
+                _ = link_entries(&real, &folder, |_| true);
+            }
+        }
+        Ok(folder)
+    }
+
+    /// Puts `text` in the place of the link to `file`.
+    pub fn write(&self, file: &Path, text: &str) -> io::Result<()> {
+        let (folder, name) = file.parent().zip(file.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
+        let mirrored = self.open(folder)?.join(name);
+        fs::remove_file(&mirrored)?;
+        fs::write(mirrored, text)
     }
 }
 

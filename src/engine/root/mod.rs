@@ -7,7 +7,9 @@ mod fingerprint;
 mod init;
 mod inputs;
 mod link_tree;
+mod modules;
 mod presence;
+mod private_copy;
 mod providers;
 mod secrets;
 mod state;
@@ -23,6 +25,7 @@ use sha2::Digest;
 
 pub use self::inputs::{Given, Inputs};
 use self::link_tree::LinkTree;
+pub use self::private_copy::PrivateCopy;
 use super::EngineError;
 use super::backend::{Backend, check_profile};
 use super::binary::{Binary, dialect_of};
@@ -53,6 +56,8 @@ pub struct RootSettings {
     pub home: PathBuf,
     /// The providers that all stacks share.
     pub provider_store: PathBuf,
+    /// The real paths of the checkout, and of Terragrunt's copy of the source, where those are driftd's.
+    pub own_folders: Vec<PathBuf>,
     /// Locks that keep `path` in place, where it is a checkout or a copy of driftd's.
     pub holds: Vec<Arc<File>>,
 }
@@ -149,6 +154,10 @@ impl Root {
 
     pub fn data_dir(&self) -> &Path {
         &self.data_dir
+    }
+
+    fn has_own_data_dir(&self) -> bool {
+        self.settings.home.canonicalize().is_ok_and(|home| self.data_dir.starts_with(home))
     }
 
     pub fn providers(&self) -> Vec<LockedProvider> {

@@ -71,6 +71,7 @@ mod tests {
             own_data: PathBuf::new(),
             home: PathBuf::new(),
             provider_store: PathBuf::new(),
+            own_folders: Vec::new(),
             holds: Vec::new(),
         };
         let mut secrets = Secrets::default();

@@ -1,7 +1,8 @@
 //! driftd's own clone of one ref of a repository, made with the user's git and its credentials.
 //!
 //! Each commit is checked out in a folder of its own, which no later fetch changes and which stays for
-//! as long as anyone holds it. The URL can hold a token, so it is on no command line.
+//! as long as anyone holds it. Code can ask git where it is, so a checkout is named like the repository,
+//! and knows its remote and its branch. The URL can hold a token, so it is on no command line.
 
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -16,6 +17,7 @@ use crate::drift::secrets::{Scrubber, written_and_decoded};
 use crate::engine::files::atomic::{self, Readers};
 use crate::engine::files::leftovers::Leftovers;
 use crate::engine::files::lock::{exclusively, if_free};
+use crate::engine::files::modes::undo_umask;
 use crate::engine::files::scratch::create_private_folder;
 use crate::engine::process::environment::{Environment, for_engine};
 use crate::engine::process::{Invocation, Runner};
@@ -46,6 +48,8 @@ pub struct Repository<'a> {
 pub struct Fetch {
     /// From the last one that worked.
     pub commit: Option<String>,
+    /// The branch or tag that led to it, as in `refs/heads/main`; empty for a commit ID.
+    full_name: Option<String>,
     pub failure: Option<String>,
     ended: SystemTime,
 }
@@ -68,14 +72,8 @@ impl<'a> Repository<'a> {
     ) -> Result<Repository<'a>, EngineError> {
         let url = if url.contains(':') { url.to_owned() } else { base.join(url).display().to_string() };
         let (shown, credentials) = without_credentials(&url);
-        let mut environment = for_engine(inherited);
-        environment.retain(|name, _| !MISLEADING.iter().any(|misleading| name == misleading));
+        let (program, mut environment) = git_in(inherited)?;
         environment.insert(URL_VARIABLE.into(), url.into());
-        // With nobody to answer, a question from ssh must fail and not wait.
-        environment.entry("SSH_ASKPASS".into()).or_insert("false".into());
-        environment.entry("SSH_ASKPASS_REQUIRE".into()).or_insert("force".into());
-        let program = binary::find_program(&["git"], &environment)
-            .ok_or(EngineError::NoProgram { name: "git".into(), needed_for: "a stack with `git`" })?;
         let home = clones.join(&hex::encode(Sha256::digest(format!("{shown}\n{reference}")))[..16]);
         create_private_folder(&home.join("trees")).map_err(EngineError::io("create", &home))?;
         let timeout = timeout.min(LONGEST_RUN);
@@ -91,18 +89,23 @@ impl<'a> Repository<'a> {
     pub async fn fetch(&self) -> Result<Fetch, EngineError> {
         let asked = SystemTime::now();
         let _turn = exclusively(&self.home.join("lock"), &self.runner.stop).await?;
-        let earlier = match self.last_fetch() {
+        let (mut commit, mut full_name) = match self.last_fetch() {
             Some(fetch) if (asked..=SystemTime::now()).contains(&fetch.ended) => return Ok(fetch),
-            other => other.and_then(|fetch| fetch.commit),
+            other => other.map(|fetch| (fetch.commit, fetch.full_name)).unwrap_or_default(),
         };
-        let (commit, failure) = match self.fetch_tip().await {
-            Ok(commit) => (Some(commit), None),
-            Err(EngineError::Stopped) => return Err(EngineError::Stopped),
-            Err(error) => {
-                (earlier, Some(format!("cannot fetch {} of {}: {error}", self.reference, self.shown)))
+        let attempt = async {
+            let tip = Some(self.fetch_tip().await?);
+            if tip != commit || full_name.is_none() {
+                (full_name, commit) = (Some(self.full_name().await?), tip);
             }
+            Ok(())
         };
-        let fetch = Fetch { commit, failure, ended: SystemTime::now() };
+        let failure = match attempt.await {
+            Ok(()) => None,
+            Err(EngineError::Stopped) => return Err(EngineError::Stopped),
+            Err(error) => Some(format!("cannot fetch {} of {}: {error}", self.reference, self.shown)),
+        };
+        let fetch = Fetch { commit, full_name, failure, ended: SystemTime::now() };
         let record = self.home.join("fetch.json");
         let write = || atomic::replace(&record, &serde_json::to_vec(&fetch)?, Readers::Owner);
         write().map_err(EngineError::io("write", &record))?;
@@ -122,32 +125,57 @@ impl<'a> Repository<'a> {
         self.git(&bare, &["--git-dir=.", "rev-parse", "--verify", &format!("{TIP}^{{commit}}")]).await
     }
 
+    async fn full_name(&self) -> Result<String, EngineError> {
+        let words = [WITH_URL, "--git-dir=.", "ls-remote", "--symref", "origin", self.reference];
+        Ok(full_name_in(&self.git(&self.bare(), &words).await?, self.reference)
+            .unwrap_or_default()
+            .to_owned())
+    }
+
     /// A new checkout takes the place of those that nobody holds.
     pub async fn check_out(&self, commit: &str, leftovers: &Leftovers) -> Result<Checkout, EngineError> {
-        let folder = self.home.join("trees").join(commit);
-        if let Some(checkout) = held(&folder) {
+        let place = self.home.join("trees").join(commit);
+        let folder = place.join(repository_name(&self.shown));
+        if let Some(checkout) = held(&place, &folder) {
             return Ok(checkout);
         }
         let _turn = exclusively(&self.home.join("lock"), &self.runner.stop).await?;
-        if let Some(checkout) = held(&folder) {
+        if let Some(checkout) = held(&place, &folder) {
             return Ok(checkout);
         }
         self.clear_unused(leftovers);
-        _ = fs::remove_dir_all(&folder);
-        let bare = self.bare();
-        let place = format!("../trees/{commit}");
-        self.git(&bare, &["--git-dir=.", "worktree", "prune"]).await?;
-        let add = ["worktree", "add", "--quiet", "--force", "--force", "--detach", &place, commit];
-        self.git(&bare, &[&[WITH_URL, "--git-dir=."], &add[..]].concat()).await?;
-        if folder.join(".gitmodules").exists() {
-            // In two steps: the URL resolves relative ones, and must not pass on to the submodules' own clones.
-            self.git(&folder, &[WITH_URL, "submodule", "--quiet", "init"]).await?;
-            self.git(&folder, &[WITH_URL, "submodule", "--quiet", "sync"]).await?;
-            self.git(&folder, &["submodule", "--quiet", "update", "--init", "--recursive"]).await?;
+        let marker = place.with_extension("ready");
+        // One that stays, for an apply that may be working in it, is from before checkouts had a name.
+        if !marker.exists() {
+            _ = fs::remove_dir_all(&place);
         }
-        let marker = folder.with_extension("ready");
+        fs::create_dir_all(&folder).map_err(EngineError::io("create", &folder))?;
+        self.fill(&folder, commit).await?;
+        undo_umask(&folder).map_err(EngineError::io("prepare", &folder))?;
         let hold = File::create(&marker).and_then(|file| file.lock_shared().map(|()| file));
         Ok(Checkout { folder, hold: Arc::new(hold.map_err(EngineError::io("lock", &marker))?) })
+    }
+
+    /// A repository of its own: worktrees share their branches, so only one could be on the ref's.
+    async fn fill(&self, folder: &Path, commit: &str) -> Result<(), EngineError> {
+        self.git(folder, &["init", "--quiet"]).await?;
+        let local = ["-c", "protocol.file.allow=always", "-c", "protocol.version=2"];
+        let fetch = ["fetch", "--quiet", "--depth=1", "--no-tags", "../../../clone.git", commit];
+        self.git(folder, &[&local[..], &fetch].concat()).await?;
+        let name = self.last_fetch().and_then(|fetch| fetch.full_name).unwrap_or_default();
+        let position = name.strip_prefix("refs/heads/").map_or(vec!["--detach"], |branch| vec!["-B", branch]);
+        self.git(folder, &[&[WITH_URL, "checkout", "--quiet", "--force"], &position[..], &[commit]].concat())
+            .await?;
+        if name.starts_with("refs/tags/") {
+            self.git(folder, &["update-ref", &name, commit]).await?;
+        }
+        if folder.join(".gitmodules").exists() {
+            // In two steps: the URL resolves relative ones, and must not pass on to the submodules' own clones.
+            self.git(folder, &[WITH_URL, "submodule", "--quiet", "init"]).await?;
+            self.git(folder, &[WITH_URL, "submodule", "--quiet", "sync"]).await?;
+            self.git(folder, &["submodule", "--quiet", "update", "--init", "--recursive"]).await?;
+        }
+        self.git(folder, &["config", "--", "remote.origin.url", &self.shown]).await.map(drop)
     }
 
     fn clear_unused(&self, leftovers: &Leftovers) {
@@ -190,11 +218,40 @@ impl<'a> Repository<'a> {
     }
 }
 
+/// The user's git, and an environment in which it asks no questions.
+pub(in crate::engine) fn git_in(inherited: &Environment) -> Result<(PathBuf, Environment), EngineError> {
+    let mut environment = for_engine(inherited);
+    environment.retain(|name, _| !MISLEADING.iter().any(|misleading| name == misleading));
+    // With nobody to answer, a question from ssh must fail and not wait.
+    environment.entry("SSH_ASKPASS".into()).or_insert("false".into());
+    environment.entry("SSH_ASKPASS_REQUIRE".into()).or_insert("force".into());
+    let program = binary::find_program(&["git"], &environment)
+        .ok_or(EngineError::NoProgram { name: "git".into(), needed_for: "a stack with `git`" })?;
+    Ok((program, environment))
+}
+
 /// The marker is made last and removed first, so a folder that has one is whole.
-fn held(folder: &Path) -> Option<Checkout> {
-    let marker = folder.with_extension("ready");
+fn held(place: &Path, folder: &Path) -> Option<Checkout> {
+    let marker = place.with_extension("ready");
     let hold = File::open(&marker).ok().filter(|file| file.try_lock_shared().is_ok())?;
-    (marker.exists() && folder.is_dir()).then(|| Checkout { folder: folder.to_owned(), hold: Arc::new(hold) })
+    (marker.exists() && folder.join(".git").is_dir())
+        .then(|| Checkout { folder: folder.to_owned(), hold: Arc::new(hold) })
+}
+
+/// What `git clone` would call the folder.
+fn repository_name(url: &str) -> &str {
+    let path = url.split(['?', '#']).next().unwrap_or(url).trim_end_matches('/');
+    let path = path.strip_suffix(".git").unwrap_or(path).trim_end_matches('/');
+    path.rsplit(['/', ':']).next().filter(|name| !matches!(*name, "" | "." | "..")).unwrap_or("repository")
+}
+
+/// What `reference` means among the lines of `ls-remote --symref`, in git's own order of preference.
+fn full_name_in<'a>(listed: &'a str, reference: &str) -> Option<&'a str> {
+    ["", "refs/", "refs/tags/", "refs/heads/"].iter().find_map(|prefix| {
+        let mut lines = listed.lines().filter_map(|line| line.split_once('\t'));
+        let (target, name) = lines.find(|(_, name)| name.strip_prefix(prefix) == Some(reference))?;
+        Some(target.strip_prefix("ref: ").unwrap_or(name))
+    })
 }
 
 /// A token can stand in a web URL as the password or as the user's name.
@@ -206,4 +263,27 @@ fn without_credentials(text: &str) -> (String, Vec<String>) {
     _ = url.set_password(None);
     _ = url.set_username("");
     (url.into(), credentials.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_checkout_is_named_as_a_clone_would_be() {
+        for url in
+            ["git@example.com:infra.git", "https://example.com/a/infra/", "/srv/infra/.git", "ssh://h/infra"]
+        {
+            assert_eq!(repository_name(url), "infra", "{url}");
+        }
+        assert_eq!(repository_name("/srv/infra/.."), "repository");
+    }
+
+    #[test]
+    fn a_ref_is_the_branch_or_tag_that_git_takes_it_for() {
+        let listed = "ref: refs/heads/trunk\tHEAD\na\tHEAD\nb\trefs/heads/old/main\nc\trefs/heads/main\n\
+                      d\trefs/heads/v1\ne\trefs/tags/v1";
+        let names = ["HEAD", "main", "v1", "0a1b"].map(|reference| full_name_in(listed, reference));
+        assert_eq!(names, [Some("refs/heads/trunk"), Some("refs/heads/main"), Some("refs/tags/v1"), None]);
+    }
 }

@@ -10,6 +10,7 @@
 
 mod asking;
 mod rendered;
+pub(super) mod source;
 pub mod stand_in;
 
 use std::fs::{self, File};
@@ -23,6 +24,7 @@ use self::stand_in::Call;
 use super::binary::{Binary, find_program};
 use super::files::leftovers::Leftovers;
 use super::files::lock::if_free;
+use super::files::modes::undo_umask;
 use super::files::scratch::{Scratch, create_private_folder};
 use super::hcl::Dialect;
 use super::names::{TF_DATA_DIR, TF_PLUGIN_CACHE_DIR, TF_WORKSPACE};
@@ -37,6 +39,10 @@ use super::{EngineError, hcl};
 const OVERRULED: [&str; 7] =
     ["ALL", "GRAPH", "WORKING_DIR", "BACKEND_BOOTSTRAP", "PROVIDER_CACHE", "NO_AUTO_INIT", "AUTO_INIT"];
 
+/// In the stack's home: Terragrunt's download folders, each with a note of the unit that it is for.
+const DOWNLOADS: &str = "terragrunt";
+const UNIT_NOTE: &str = "unit";
+
 /// What a unit is opened for.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum UnitUse {
@@ -47,6 +53,8 @@ pub enum UnitUse {
     Revert,
     /// A person deploys this one unit, which only some `exclude` blocks forbid.
     Deploy,
+    /// A deploy with `-destroy`. The unit's own `prevent_destroy` stops that, and nothing else.
+    Destroy,
 }
 
 pub fn is_unit(folder: &Path) -> bool {
@@ -81,6 +89,10 @@ pub async fn unwrap_unit(
         call = as_applied(&terragrunt, call, purpose).await?;
     }
 
+    if let Some(copy) = copy_of_source(&terragrunt.downloads, &call.folder) {
+        undo_umask(&copy).map_err(EngineError::io("prepare", &copy))?;
+        settings.own_folders.push(copy);
+    }
     settings.holds.push(Arc::new(hold));
     let mut settings = as_called(settings, call, &runner.scratch)?;
     let mut units_own = settings.inherited.clone();
@@ -98,6 +110,13 @@ async fn as_applied(terragrunt: &Terragrunt<'_>, plan: Call, purpose: UnitUse) -
     if purpose == UnitUse::Revert && unit.excludes_apply() {
         return Err(EngineError::UnitExcluded);
     }
+    if purpose == UnitUse::Destroy && unit.prevent_destroy == Some(true) {
+        return Err(EngineError::UnitProtected);
+    }
+    let switched_off = unit.switched_off_mocks_in_inputs();
+    if purpose == UnitUse::Deploy && !switched_off.is_empty() {
+        return Err(EngineError::MocksNotForApply(switched_off.join(", ")));
+    }
     let apply = terragrunt.apply(&plan.folder).await.map_err(|error| match error {
         EngineError::Failed(failure) => EngineError::UnitRefused(failure),
         other => other,
@@ -110,6 +129,13 @@ async fn as_applied(terragrunt: &Terragrunt<'_>, plan: Call, purpose: UnitUse) -
     };
     let mocked = terragrunt.mocks_in_use(&unit, command).await?;
     if mocked.is_empty() { Ok(call) } else { Err(EngineError::MocksInUse(mocked.join(", "))) }
+}
+
+/// Terragrunt puts it two folders down, which it names by digests of paths.
+fn copy_of_source(downloads: &Path, working_folder: &Path) -> Option<PathBuf> {
+    let (downloads, working_folder) = (downloads.canonicalize().ok()?, working_folder.canonicalize().ok()?);
+    let digests: PathBuf = working_folder.strip_prefix(&downloads).ok()?.iter().take(2).collect();
+    Some(downloads.join(digests))
 }
 
 fn environment_for(settings: &RootSettings) -> Environment {
@@ -145,7 +171,7 @@ fn as_called(mut settings: RootSettings, call: Call, scratch: &Scratch) -> Resul
 /// Terragrunt rewrites its download folder on every run, so two runs at once get one each.
 /// One that an interrupted apply may be working in is passed by.
 fn free_workplace(home: &Path, unit: &Path, leftovers: &Leftovers) -> io::Result<(PathBuf, File)> {
-    let all = home.join("terragrunt");
+    let all = home.join(DOWNLOADS);
     create_private_folder(&all)?;
     let mut number = 0;
     loop {
@@ -154,7 +180,7 @@ fn free_workplace(home: &Path, unit: &Path, leftovers: &Leftovers) -> io::Result
             && leftovers.release(&folder)
         {
             // What was downloaded for an earlier checkout would never be used again.
-            let note = folder.with_extension("unit");
+            let note = folder.with_extension(UNIT_NOTE);
             let unit = unit.as_os_str().as_bytes();
             if fs::read(&note).ok().as_deref() != Some(unit) {
                 _ = fs::remove_dir_all(&folder);

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::drift::model::path::AttributePath;
+use crate::drift::model::values::leaves;
 use crate::engine::hcl::escape_templates;
 
 /// It can hold secrets, so it has no `Debug`.
@@ -14,6 +16,7 @@ use crate::engine::hcl::escape_templates;
 pub struct Rendered {
     exclude: Option<Exclude>,
     dependency: Option<BTreeMap<String, Dependency>>,
+    pub prevent_destroy: Option<bool>,
     #[serde(default)]
     pub inputs: Value,
 }
@@ -51,16 +54,32 @@ impl Rendered {
     /// stand in for nothing: they are the unit's own values.
     pub fn mocked_for(&self, command: &str) -> Vec<(&String, &Dependency)> {
         let is_mocked = |(_, dependency): &(&String, &Dependency)| {
-            let allowed = dependency.mock_outputs_allowed_terraform_commands.as_deref().unwrap_or_default();
             dependency.enabled != Some(false)
                 && dependency.mock_outputs.as_object().is_some_and(|mocks| !mocks.is_empty())
-                && (allowed.is_empty() || allowed.iter().any(|name| name == command))
+                && dependency.allows_mocks_for(command)
         };
         self.dependency.iter().flatten().filter(is_mocked).collect()
+    }
+
+    /// The dependencies that are switched off, whose mocks are not meant for an apply and reach an input
+    /// all the same. Terragrunt disregards the list of commands there.
+    pub fn switched_off_mocks_in_inputs(&self) -> Vec<&str> {
+        let inputs = texts_in(&self.inputs);
+        let reaches_an_input = |mock: &&str| inputs.iter().any(|input| input.contains(mock));
+        let dependencies = self.dependency.iter().flatten();
+        let kept_out =
+            dependencies.filter(|(_, one)| one.enabled == Some(false) && !one.allows_mocks_for("apply"));
+        let leaking = kept_out.filter(|(_, one)| texts_in(&one.mock_outputs).iter().any(reaches_an_input));
+        leaking.map(|(name, _)| name.as_str()).collect()
     }
 }
 
 impl Dependency {
+    fn allows_mocks_for(&self, command: &str) -> bool {
+        let allowed = self.mock_outputs_allowed_terraform_commands.as_deref().unwrap_or_default();
+        allowed.is_empty() || allowed.iter().any(|name| name == command)
+    }
+
     /// Whether a mock takes the place of something that `outputs`, the real ones, lack.
     pub fn uses_a_mock(&self, outputs: &Value) -> bool {
         if self.skip == Some(true) || outputs.as_object().is_none_or(|outputs| outputs.is_empty()) {
@@ -84,6 +103,10 @@ pub fn unit_that_reads<'a>(dependencies: impl Iterator<Item = &'a Dependency>, u
         inputs += &format!("\"{index}\" = try(dependency.d{index}.outputs, {{}})\n");
     }
     format!("{blocks}inputs = {{\n{inputs}}}\n")
+}
+
+fn texts_in(value: &Value) -> Vec<&str> {
+    leaves(&AttributePath::default(), value).into_iter().filter_map(|(_, leaf)| leaf.as_str()).collect()
 }
 
 fn lacks_a_key(real: &Value, mock: &Value, is_deep: bool) -> bool {

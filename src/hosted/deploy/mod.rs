@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use self::options::{Extent, apply_options, reserved_among, skips_refresh};
+use self::options::{Extent, apply_options, destroys, reserved_among, skips_refresh};
 use super::client::{Claimed, HostedRun};
 use super::model::lock_set::{Intended, References, dependents_of_moves, instances_of, lock_set};
 use super::model::merge::{Rows, everything};
@@ -94,7 +94,8 @@ impl<'a> Deployment<'a> {
             )));
         }
         let mut stack = OpenStack::open(context, config).await?;
-        let purpose = if request.is_to_be_applied { UnitUse::Deploy } else { UnitUse::Plan };
+        let deploy = if destroys(&request.options) { UnitUse::Destroy } else { UnitUse::Deploy };
+        let purpose = if request.is_to_be_applied { deploy } else { UnitUse::Plan };
         stack.prepare_to_write(purpose).await.map_err(|error| stack.scrub(error))?;
         let server = stack.root.backend.hosted().await?.ok_or_else(|| {
             OpError::BadConfig(format!(

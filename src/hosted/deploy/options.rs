@@ -44,6 +44,10 @@ pub(super) fn reserved_among(options: &[String]) -> Option<&'static str> {
     RESERVED.into_iter().find(|name| has_option(options, name))
 }
 
+pub(super) fn destroys(options: &[String]) -> bool {
+    named(options).any(|(name, value)| name == "destroy" && value != Some("false"))
+}
+
 pub(super) fn skips_refresh(options: &[String]) -> bool {
     named(options).any(|option| option == ("refresh", Some("false")))
 }

@@ -3,10 +3,11 @@
 use crate::drift::judge::ProbeResult;
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::plan::Plan;
+use crate::drift::plan::folders::Site;
 use crate::drift::revert::approval::{Answer, Approved, Objection, Request, approve};
 use crate::drift::revert::policy::{is_eligible, labels_in_doubt};
 use crate::engine::EngineError;
-use crate::engine::plan::{Partial, PlanMode, SavedPlan};
+use crate::engine::plan::{PlanMode, SavedPlan};
 use crate::engine::terragrunt::UnitUse;
 use crate::ops::error::Unscrubbed;
 use crate::ops::observe::deletions::confirm_deletions;
@@ -40,7 +41,7 @@ pub async fn propose(
     // Exact targets: a wider one would take in whatever is new in the code.
     let targets: Vec<String> = goals.iter().map(|goal| goal.finding.address.to_string()).collect();
     let began = stack.context.store.revision(&snapshot.primary.name).await?;
-    let saved = stack.plan_targets(mode, &targets, Partial::Keep).await?;
+    let (saved, own_folders) = stack.plan_as_deployed(&snapshot.state, mode, &targets).await?;
     if let Some(failure) = saved.failure {
         return Err(EngineError::Failed(failure).into());
     }
@@ -67,8 +68,21 @@ pub async fn propose(
     {
         current = observation.judge(stack, snapshot).await?.judgement.open;
     }
-    let checked = check(saved, &Request { answer, goals, open: &current, state, knowledge });
+    let own_paths: Vec<_> = own_folders.written_by(saved.as_ref(), state).into_iter().map(own_path).collect();
+    let request = Request { answer, goals, open: &current, state, knowledge };
+    let checked = if own_paths.is_empty() { check(saved, &request) } else { Err(own_paths) };
     Ok(Proposal { checked, observation, current })
+}
+
+fn own_path(site: Site) -> Objection {
+    let (place, resource) = match site {
+        Site::Argument(address, name) => (format!("{name} of {address}"), Some(address)),
+        Site::Output(name) => (format!("the output {name}"), None),
+    };
+    Objection {
+        resource,
+        reason: format!("the plan would write a path of driftd's own to {place}; deploy instead"),
+    }
 }
 
 fn check<P: AsRef<Plan>>(plan: P, request: &Request<'_>) -> Result<Approved<P>, Vec<Objection>> {

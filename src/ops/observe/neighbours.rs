@@ -159,6 +159,9 @@ async fn read_neighbour(
         return Some(Neighbour::default());
     }
     if occasion == Occasion::Revert {
+        let reopened = stack.context.with_current_source(other, &root, &state, &mut knowledge.secrets).await;
+        root = reopened.ok()?.unwrap_or(root);
+        root.refresh_modules(&state).await.ok()?;
         root.install_modules().await.ok()?;
     }
     let survey = survey(other, &root, &state, &knowledge).ok()?;

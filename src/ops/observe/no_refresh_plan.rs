@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 
-use crate::drift::judge::{CodePlan, ProbeResult, ProviderVersions};
+use crate::drift::judge::{CodePlan, Movements, ProbeResult, ProviderVersions, Readings};
 use crate::engine::EngineError;
 use crate::engine::plan::{Partial, PlanMode};
 use crate::graph::address::Address;
@@ -16,6 +16,7 @@ use crate::ops::stack::OpenStack;
 use crate::store::caches::Cache;
 
 const CODE_PLAN: Cache<CachedCode> = Cache::named("code plan");
+const MOVEMENTS: Cache<Movements> = Cache::named("data movements");
 /// Code can read what no fingerprint covers, such as a file in another folder.
 const CACHED_FOR: TimeDelta = TimeDelta::hours(6);
 
@@ -51,8 +52,14 @@ pub(super) async fn plan_code(
         .into_iter()
         .filter(|address| !address.is_managed())
         .collect();
+    let readings = Readings::probed(probed, &read, &snapshot.state, key);
+    let known = store.cached(&stack.config.name, MOVEMENTS).await?.unwrap_or_default();
+    let movements = known.after(&readings, &snapshot.state, key);
+    if movements != known {
+        store.cache(&stack.config.name, MOVEMENTS, &movements).await?;
+    }
     let earlier = match cached {
-        Some(plan) if plan.has_same_inputs(probed, &read, &snapshot.state, key) => {
+        Some(plan) if plan.has_same_inputs(&readings, &movements) => {
             let versions = stack.learn_providers(&snapshot.state, plan.resource_types()).await?;
             return Ok(PlannedCode { plan, versions, problem: None });
         }

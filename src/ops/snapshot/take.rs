@@ -77,6 +77,7 @@ async fn read_state(stack: &mut OpenStack<'_>) -> Result<(State, String), Unscru
         .into());
     }
     stack.follow_the_states_engine(&state).await?;
+    stack.refresh_code(&state).await?;
     Ok((state, text_digest))
 }
 

@@ -1,7 +1,9 @@
 //! One stack, opened: its engine is ready to run, and all that the engine says teaches it the stack's secrets.
 
+mod as_deployed;
 pub mod coordination;
 mod engine_choice;
+mod moving_code;
 pub mod opening;
 pub mod schemas;
 pub mod secrets;
@@ -119,8 +121,7 @@ impl<'a> OpenStack<'a> {
         targets: &[String],
         partial: Partial,
     ) -> Result<Preview, EngineError> {
-        let types = state.instances.keys().map(|address| address.resource_type.clone()).collect();
-        let outcome = self.root.preview(&types, mode, targets, partial).await;
+        let outcome = self.preview_as_deployed(state, mode, targets, partial).await;
         if let Ok(preview) = &outcome {
             self.learn_plan(preview.as_ref()).await;
         }

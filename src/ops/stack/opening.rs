@@ -152,6 +152,7 @@ impl Context {
             own_data: self.data_dir.clone(),
             home: self.data_dir.join(HOMES).join(file_name_for(&stack.name)),
             provider_store: self.data_dir.join(PROVIDERS),
+            own_folders: checkout.iter().filter_map(|checkout| checkout.folder.canonicalize().ok()).collect(),
             holds: checkout.into_iter().map(|checkout| checkout.hold).collect(),
         };
         if let Some(profile) = profile {
