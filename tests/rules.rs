@@ -5,8 +5,9 @@ use std::sync::LazyLock;
 
 use driftd::drift::model::finding::Severity;
 use driftd::drift::model::path::AttributePath;
-use driftd::drift::rules::{AttributePattern, BUILT_IN, Comparison, EchoRule, RuleFile, Rules};
+use driftd::drift::rules::{AttributePattern, BUILT_IN, Comparison, EchoRule, List, RuleFile, Rules};
 use driftd::graph::address::Address;
+use driftd::graph::pattern::AddressPattern;
 use serde::Deserialize;
 use serde_json::Value;
 use wildmatch::WildMatch;
@@ -15,10 +16,13 @@ use wildmatch::WildMatch;
 fn every_named_type_and_attribute_exists() {
     let mut problems = Vec::new();
     for entry in rules().entries() {
+        if !INSTALLED.iter().any(|provider| entry.source == format!("built-in {provider}")) {
+            continue;
+        }
         let mut complain =
             |text: String| problems.push(format!("{} [[{}]]: {text}", entry.source, entry.table));
         let mut schemas = Vec::new();
-        // Data sources are not among the schemas that are read, and only the four clouds' providers are.
+        // Data sources are not among the schemas that are read, and nor is azapi.
         for pattern in entry.resource.iter().filter(|name| !name.starts_with("data.") && *name != "azapi_*") {
             let glob = WildMatch::new(pattern.trim_end_matches(".*"));
             let matched: Vec<_> = TYPES.iter().filter(|(name, _)| glob.matches(name)).collect();
@@ -91,6 +95,29 @@ fn every_field_of_a_mirror_set_or_echo_exists() {
             }
         }
     }
+    assert!(problems.is_empty(), "{}", problems.join("\n"));
+}
+
+#[test]
+fn every_condition_sibling_and_argument_of_an_owner_exists() {
+    let mut problems = Vec::new();
+    let mut need = |resource: &Option<List<AddressPattern>>, paths: &[AttributePattern]| {
+        for pattern in resource.iter().flat_map(|patterns| patterns.iter()) {
+            let mut matched = types_like(pattern.to_string().trim_end_matches(".*"));
+            if !(paths.is_empty() || matched.any(|schema| paths.iter().any(|path| schema.has(path)))) {
+                problems.push(format!("{pattern} has no {}", paths[0]));
+            }
+        }
+    };
+    let files = files();
+    let owners = || files.iter().flat_map(|file| &file.owner);
+    for owner in owners() {
+        owner.needs.as_deref().unwrap_or_default().chunks(1).for_each(|path| need(&owner.resource, path));
+    }
+    files.iter().flat_map(|file| &file.follows).for_each(|rule| need(&rule.resource, &rule.arguments));
+    let siblings = owners().flat_map(|owner| owner.sibling.as_deref().unwrap_or_default());
+    let unknown = siblings.filter(|glob| types_like(glob).next().is_none());
+    problems.extend(unknown.map(|glob| format!("no type matches the sibling {glob}")));
     assert!(problems.is_empty(), "{}", problems.join("\n"));
 }
 
@@ -168,8 +195,15 @@ fn rules() -> Rules {
     Rules::new(Vec::new()).unwrap()
 }
 
+/// The packs whose provider is installed.
 fn files() -> Vec<RuleFile> {
-    BUILT_IN.iter().map(|(_, text)| toml::from_str(text).unwrap()).collect()
+    let installed = BUILT_IN.iter().filter(|(name, _)| INSTALLED.contains(name));
+    installed.map(|(_, text)| toml::from_str(text).unwrap()).collect()
+}
+
+fn types_like(glob: &str) -> impl Iterator<Item = &'static Schema> + use<> {
+    let glob = WildMatch::new(glob);
+    TYPES.iter().filter(move |(name, _)| glob.matches(name)).map(|(_, schema)| schema)
 }
 
 fn address(resource_type: &str) -> Address {
@@ -263,6 +297,14 @@ fn is_exactly(pattern: &AttributePattern, path: &AttributePath) -> bool {
     pattern.covers(path) && !pattern.covers(&AttributePath(path.0[..path.0.len() - 1].to_vec()))
 }
 
+static INSTALLED: LazyLock<Vec<&str>> = LazyLock::new(|| {
+    let folder = crate::lab::provider_mirror("providers").join("registry.opentofu.org/hashicorp");
+    let installed: Vec<&str> =
+        BUILT_IN.iter().map(|(name, _)| *name).filter(|name| folder.join(name).is_dir()).collect();
+    assert!(["aws", "azurerm", "google", "kubernetes"].iter().all(|name| installed.contains(name)));
+    installed
+});
+
 static TYPES: LazyLock<BTreeMap<String, Schema>> = LazyLock::new(|| {
     #[derive(Deserialize)]
     struct Providers {
@@ -274,8 +316,7 @@ static TYPES: LazyLock<BTreeMap<String, Schema>> = LazyLock::new(|| {
     }
 
     let root = tempfile::tempdir().unwrap();
-    let providers =
-        ["aws", "azurerm", "google", "kubernetes"].map(|name| format!("provider \"{name}\" {{}}\n"));
+    let providers: Vec<String> = INSTALLED.iter().map(|name| format!("provider \"{name}\" {{}}\n")).collect();
     std::fs::write(root.path().join("main.tf"), providers.concat()).unwrap();
     let tofu = |arguments: &[&str]| {
         let mut command = crate::lab::clean_command(crate::lab::tool("tofu"));

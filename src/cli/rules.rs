@@ -8,7 +8,7 @@ use super::setup::Setup;
 use crate::drift::model::path::AttributePath;
 use crate::drift::model::values::KeyPaths;
 use crate::drift::rules::rating::rate_path;
-use crate::drift::rules::{self, Entry, Rating};
+use crate::drift::rules::{self, Entry, PackEntry, Rating};
 use crate::drift::secrets::DigestKey;
 use crate::drift::view::Knowledge;
 use crate::graph::address::Address;
@@ -50,8 +50,9 @@ impl Rules {
             let explanation = Explanation::of(&rules, address, self.path);
             setup.print(&explanation, || explanation.text())?;
         } else {
-            let entries = rules.entries();
-            setup.print(&json!({ "rules": entries }), || entries.iter().map(describe).collect())?;
+            let (packs, entries) = (rules.packs(), rules.entries());
+            let text = || packs.iter().map(describe_pack).chain(entries.iter().map(describe)).collect();
+            setup.print(&json!({ "packs": packs, "rules": entries }), text)?;
         }
         Ok(0)
     }
@@ -77,7 +78,8 @@ impl Explanation {
                     .then(|| "what a managed sibling puts there is not drift".to_owned()),
             ]
         });
-        let notes = notes.flatten().collect();
+        let conditions = path.iter().flat_map(|path| view.rules.conditions(path));
+        let notes = conditions.chain(notes.flatten()).collect();
         Explanation { address: address.clone(), path, winner: winner.into(), overruled, notes }
     }
 
@@ -98,6 +100,12 @@ impl From<Rating> for Ruling {
         let severity = rating.severity.map_or("ignore".to_owned(), |severity| severity.to_string());
         Ruling { severity, rule: rating.rule, reason: rating.reason }
     }
+}
+
+fn describe_pack(PackEntry { source, pack, disabled }: &PackEntry) -> String {
+    let title = format!("{} {}", pack.provider, pack.versions.join(", "));
+    let about = if *disabled { "Turned off by disabled_packs." } else { &pack.checked };
+    format!("[pack] {}  {}\n    {about}\n", style(title).bold(), style(source).dim())
 }
 
 fn describe(entry: &Entry) -> String {

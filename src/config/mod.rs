@@ -82,6 +82,7 @@ struct ConfigFile {
     reports: Option<ReportSettings>,
     rule: Vec<Rule>,
     rule_files: Vec<Spanned<PathBuf>>,
+    disabled_packs: Vec<Spanned<String>>,
     revert: RevertFile,
     channel: Vec<Spanned<ChannelFile>>,
     server: Option<Spanned<ServerFile>>,
@@ -119,6 +120,11 @@ impl Config {
         }
         let own_name = source.path.file_name().unwrap_or_default().display().to_string();
         rule_files.push((own_name, RuleFile { rule: file.rule, ..RuleFile::default() }));
+        let mut rules = Rules::new(rule_files)?;
+        for pack in &file.disabled_packs {
+            rules = (rules.without(pack.get_ref()))
+                .map_err(|error| source.error(pack.span(), error.to_string()))?;
+        }
 
         Ok(Config {
             file: Some(source.path.clone()),
@@ -128,7 +134,7 @@ impl Config {
             only: None,
             fast_path: file.fast_path,
             reports: file.reports,
-            rules: Rules::new(rule_files)?,
+            rules,
             revert: file.revert.into_policy(),
             routes: file.channel.iter().map(route).collect::<Result<_, _>>()?,
             channels: file.channel.into_iter().map(Spanned::into_inner).collect(),

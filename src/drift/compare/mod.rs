@@ -310,8 +310,7 @@ impl<'a> Comparer<'a> {
     /// A field that does not count towards what an element of a set is.
     fn is_left_out(&self, place: &Place<'a>) -> bool {
         let path = place.full_path();
-        let is_ignored =
-            || place.in_set && self.view.rules.rate(&path).is_some_and(|rating| rating.severity.is_none());
+        let is_ignored = || place.in_set && self.view.rules.ignores(&path);
         self.blind_to.covers(&path)
             || self.noise_rule(place, Comparison::Any).is_some()
             || (!self.strict && is_ignored())

@@ -14,7 +14,7 @@ use crate::drift::model::path::AttributePath;
 use crate::drift::model::report::NoiseItem;
 use crate::drift::plan::PlannedAction;
 use crate::drift::rules::Rating;
-use crate::drift::rules::rating::{built_in, is_rated_by_user, rate, rate_selected, worst};
+use crate::drift::rules::rating::{built_in, is_rated_by_user, rate_all, rate_selected, worst};
 use crate::drift::secrets::shown_path;
 use crate::graph::address::Address;
 use crate::graph::partition::declared_for;
@@ -276,7 +276,7 @@ fn mark_vouched(case: &Case<'_>, draft: &mut FindingDraft) {
 }
 
 fn rating(case: &Case<'_>, draft: &FindingDraft) -> Option<Rating> {
-    let of_changes = || worst(draft.evidence.iter().map(|evidence| rate(case.view, &evidence.delta)));
+    let of_changes = || rate_all(case.view, draft.evidence.iter().map(|evidence| &evidence.delta));
     match draft.kind {
         Kind::Deleted => Some(case.view.rules.rate_deletion()),
         Kind::Conflict => Some(Rating {

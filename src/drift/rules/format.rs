@@ -62,6 +62,8 @@ pub struct Rule {
     pub resource: Option<List<AddressPattern>>,
     /// Attribute patterns. Without any, every attribute, and the resource's deletion too.
     pub attribute: Option<List<AttributePattern>>,
+    /// Paths that `attribute` would catch, and that the rule is not about.
+    pub except: Option<List<AttributePattern>>,
     /// The real value, or the added element, is one of these.
     pub to: Option<Values>,
     /// The expected value, or the removed element, is one of these.
@@ -278,6 +280,15 @@ fn optional_level<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<L
 }
 
 impl Level {
+    pub fn word(self) -> &'static str {
+        match self {
+            Level::Ignore => "ignore",
+            Level::Low => "low",
+            Level::Medium => "medium",
+            Level::High => "high",
+        }
+    }
+
     /// `None` for `ignore`.
     pub fn severity(self) -> Option<Severity> {
         match self {

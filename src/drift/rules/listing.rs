@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::Rules;
-use super::format::{Comparison, EchoRule, Level, List, TextPattern};
+use super::format::{Comparison, EchoRule, List, TextPattern};
+use super::packs::{FILES, PackEntry};
 use super::scope::Scoped;
+use super::tables::Tables;
+use super::{AttributePattern, Rules};
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Entry {
@@ -23,14 +25,32 @@ pub struct Entry {
 }
 
 impl Rules {
-    /// Table by table, built-in entries before users'.
+    /// File by file, built-in entries before users'.
     pub fn entries(&self) -> Vec<Entry> {
+        self.layers_where(|_| true).flat_map(Tables::entries).collect()
+    }
+
+    /// The built-in packs, and those of the user's files that have the header.
+    pub fn packs(&self) -> Vec<PackEntry> {
+        let built_in = FILES.iter().map(|file| (file.tables(), self.disabled.contains(file.name)));
+        let mut packs = Vec::new();
+        for (tables, disabled) in built_in.chain([(&self.user, false)]) {
+            for Scoped { origin, entry, .. } in &tables.packs {
+                packs.push(PackEntry { source: origin.source.to_string(), pack: entry.clone(), disabled });
+            }
+        }
+        packs
+    }
+}
+
+impl Tables {
+    pub(super) fn entries(&self) -> Vec<Entry> {
         let rules = self.rules.iter().map(|scoped| {
             let rule = &scoped.entry;
-            let mut effect = word(rule.severity).to_owned();
+            let mut effect = rule.severity.word().to_owned();
             effect.extend((rule.exposes == Some(true)).then_some(" and exposes"));
             effect.extend(rule.condition().map(|condition| format!(" if {condition}")));
-            effect.extend(rule.otherwise.map(|level| format!(", otherwise {}", word(level))));
+            effect.extend(rule.otherwise.map(|level| format!(", otherwise {}", level.word())));
             let entry = Entry::new("rule", scoped, rule.attribute.as_deref().unwrap_or_default(), &effect);
             Entry { name: rule.name.clone(), reason: rule.reason.clone(), ..entry }
         });
@@ -79,7 +99,34 @@ impl Rules {
             ..Entry::new("echo", scoped, &scoped.entry.attribute, &describe_echo(&scoped.entry))
         });
         let entries = rules.chain(noise).chain(secrets).chain(mirrors).chain(recomputed).chain(sets);
-        entries.chain(echoes).chain(self.entries_on_writing()).collect()
+        entries.chain(echoes).chain(self.entries_on_owning()).chain(self.entries_on_writing()).collect()
+    }
+
+    /// The tables that say who moves a value.
+    fn entries_on_owning(&self) -> impl Iterator<Item = Entry> {
+        let tables = &self.ownership;
+        let owners = tables.owners.iter().map(|scoped| {
+            let owner = &scoped.entry;
+            let mut effect = format!("belongs to {} where the code leaves it unset", owner.by);
+            effect.extend(owner.sibling.iter().map(|types| format!(", beside {}", types.join(" or "))));
+            effect.extend(owner.needs.iter().map(|paths| format!(", given {}", in_words(paths))));
+            Entry::new("owner", scoped, &owner.attribute, &effect)
+        });
+        let follows = tables.follows.iter().map(|scoped| {
+            let effect = format!("follows {}", in_words(&scoped.entry.arguments));
+            Entry::new("follows", scoped, &scoped.entry.attribute, &effect)
+        });
+        let revealing = (tables.revealing.iter()).map(|scoped| {
+            Entry::new("revealing", scoped, &scoped.entry.attribute, "is drift though read-only")
+        });
+        let timers = tables.timers.iter().map(|scoped| {
+            let paths: Vec<&String> = scoped.entry.at.iter().chain(&scoped.entry.flag).collect();
+            Entry::new("timer", scoped, &paths, "tells when a rotation or a renewal is due")
+        });
+        let local = (tables.local.iter()).map(|scoped| {
+            Entry::new("local", scoped, &[&scoped.entry.path], "names a file where it was deployed")
+        });
+        owners.chain(follows).chain(revealing).chain(timers).chain(local)
     }
 
     /// The tables that decide what may be written.
@@ -136,13 +183,8 @@ impl Entry {
     }
 }
 
-fn word(level: Level) -> &'static str {
-    match level {
-        Level::Ignore => "ignore",
-        Level::Low => "low",
-        Level::Medium => "medium",
-        Level::High => "high",
-    }
+fn in_words(patterns: &[AttributePattern]) -> String {
+    patterns.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
 }
 
 fn joined(patterns: &[TextPattern]) -> String {

@@ -3,7 +3,10 @@
 //! The built-in files in `config/rules/` and users' files share one format. Users' entries beat
 //! built-in ones; within a layer the most specific wins, and ties go to the later.
 
+mod access;
 mod cloud;
+#[cfg(test)]
+mod direction_tests;
 mod echo;
 #[cfg(test)]
 mod echo_tests;
@@ -12,12 +15,14 @@ mod format;
 mod listing;
 mod movement;
 mod ownership;
+mod packs;
 mod pattern;
 pub mod rating;
 mod resource;
 mod scope;
 mod secret;
 mod siblings;
+mod tables;
 #[cfg(test)]
 mod tests;
 mod validation;
@@ -35,36 +40,24 @@ pub use self::format::{
 };
 pub use self::listing::Entry;
 pub use self::movement::Movement;
-use self::ownership::OwnershipTables;
 pub use self::ownership::{OwnerRule, Ownership};
+pub use self::packs::{BUILT_IN, PackEntry};
+use self::packs::{BuiltInFile, FILES};
 pub use self::pattern::AttributePattern;
 pub use self::resource::ResourceRules;
-use self::scope::{Layer, Origin, Scoped, applying};
-use self::secret::Secret;
+use self::scope::{Applied, Layer, Origin, Table};
 pub use self::siblings::Siblings;
+use self::tables::Tables;
 use super::model::finding::Severity;
 use super::model::path::AttributePath;
 use super::model::values::leaves;
 use crate::graph::address::Address;
 
-/// The name and text of each built-in file.
-pub const BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/rule_files.rs"));
-
 #[derive(Debug, Clone)]
 pub struct Rules {
-    rules: Vec<Scoped<Rule>>,
-    noise: Vec<Scoped<Noise>>,
-    secrets: Vec<Scoped<Secret>>,
-    mirrors: Vec<Scoped<Mirror>>,
-    recomputed: Vec<Scoped<RecomputedRule>>,
-    sets: Vec<Scoped<SetRule>>,
-    echoes: Vec<Scoped<EchoRule>>,
-    vouchers: Vec<Scoped<VoucherRule>>,
-    selectors: Vec<Scoped<SelectorRule>>,
-    own_tags: Vec<Scoped<OwnTagsRule>>,
-    functional: Vec<Scoped<FunctionalRule>>,
-    clouds: Vec<Scoped<CloudRule>>,
-    ownership: OwnershipTables,
+    user: Tables,
+    /// The providers whose built-in packs are turned off.
+    disabled: BTreeSet<&'static str>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, serde::Serialize)]
@@ -98,67 +91,67 @@ pub struct Mirror {
 pub enum RulesError {
     #[error("{file}: [[{table}]] number {number} {problem}")]
     Entry { file: String, table: &'static str, number: usize, problem: &'static str },
-    #[error("the built-in rules {0:?} cannot be read, which is a bug in driftd")]
-    BuiltIn(&'static str, #[source] Box<toml::de::Error>),
+    #[error("no built-in pack is called {name:?}; they are {known}")]
+    UnknownPack { name: String, known: String },
 }
 
 impl Rules {
     /// The built-in rules, under the user's files, each given with the name to cite it by.
     pub fn new(user: Vec<(String, RuleFile)>) -> Result<Rules, RulesError> {
-        let mut rules = Rules {
-            rules: Vec::new(),
-            noise: Vec::new(),
-            secrets: Vec::new(),
-            mirrors: Vec::new(),
-            recomputed: Vec::new(),
-            sets: Vec::new(),
-            echoes: Vec::new(),
-            vouchers: Vec::new(),
-            selectors: Vec::new(),
-            own_tags: Vec::new(),
-            functional: Vec::new(),
-            clouds: Vec::new(),
-            ownership: OwnershipTables::default(),
-        };
-        let mut built_in: Vec<(&str, RuleFile)> = Vec::new();
-        for (name, text) in BUILT_IN {
-            let file = toml::from_str(text).map_err(|error| RulesError::BuiltIn(name, Box::new(error)))?;
-            built_in.push((name, file));
-        }
-        // Ties go to the later, and a pack knows better than what holds for every provider.
-        built_in.sort_by_key(|(_, file)| file.pack.is_some());
-        for (name, file) in built_in {
-            rules.add(&Origin { layer: Layer::BuiltIn, source: format!("built-in {name}").into() }, file)?;
-        }
+        let mut rules = Rules { user: Tables::default(), disabled: BTreeSet::new() };
+        let mut tables = Tables::default();
         for (source, file) in user {
-            rules.add(&Origin { layer: Layer::User, source: source.into() }, file)?;
+            tables.add(&Origin { layer: Layer::User, source: source.into() }, file)?;
         }
-        // Where no rule knows the cloud, nothing says that its IDs do not repeat from server to server.
-        for echo in rules.echoes.iter_mut().map(|scoped| &mut scoped.entry) {
-            let is_known = |of_type: &String| {
-                rules.clouds.iter().any(|cloud| of_type.split('_').next() == Some(&cloud.entry.provider))
-            };
-            echo.by_name = echo.by_name.or((!echo.parent.iter().all(is_known)).then_some(true));
-        }
+        tables.distrust_ids(|provider| rules.cloud(provider).is_some());
+        rules.user = tables;
         Ok(rules)
+    }
+
+    /// Turns a built-in pack off, but for its safeguards.
+    pub fn without(mut self, pack: &str) -> Result<Rules, RulesError> {
+        let names = || FILES.iter().filter(|file| file.is_pack).map(|file| file.name);
+        let unknown =
+            || RulesError::UnknownPack { name: pack.to_owned(), known: Vec::from_iter(names()).join(", ") };
+        self.disabled.insert(names().find(|name| *name == pack).ok_or_else(unknown)?);
+        Ok(self)
+    }
+
+    /// What to tell of a locked provider whose major version its packs were not checked against.
+    pub fn doubts(&self, source: &str, version: &str) -> Vec<String> {
+        let provider = packs::provider_at(source);
+        let packs = self.layers(provider).flat_map(|tables| &tables.packs).map(|scoped| &scoped.entry);
+        packs
+            .filter(|pack| pack.provider == provider)
+            .filter_map(|pack| pack.doubt(source, version))
+            .collect()
     }
 
     pub fn for_resource(&self, address: &Address) -> ResourceRules<'_> {
         ResourceRules {
-            rules: applying(&self.rules, address),
-            noise: applying(&self.noise, address),
-            secrets: applying(&self.secrets, address),
+            rules: self.applying(address, |tables| &tables.rules),
+            noise: self.applying(address, |tables| &tables.noise),
+            secrets: self.applying(address, |tables| &tables.secrets),
             mirrors: self.mirrors_in(address),
-            recomputed: applying(&self.recomputed, address),
-            sets: applying(&self.sets, address),
-            functional: applying(&self.functional, address),
+            recomputed: self.applying(address, |tables| &tables.recomputed),
+            sets: self.applying(address, |tables| &tables.sets),
+            functional: self.applying(address, |tables| &tables.functional),
             echoes: self.echoes_in(&address.resource_type),
         }
     }
 
     /// Who, other than a person, moves this resource's values.
     pub fn ownership(&self, address: &Address) -> Ownership<'_> {
-        self.ownership.of(address)
+        let mut all = Ownership::default();
+        for tables in self.layers(&address.resource_type) {
+            let Ownership { owners, follows, revealing, timers, local } = tables.ownership.of(address);
+            all.owners.extend(owners);
+            all.follows.extend(follows);
+            all.revealing.extend(revealing);
+            all.timers.extend(timers);
+            all.local.extend(local);
+        }
+        all
     }
 
     /// Whether an update in place of this path is known to write nothing else. `real` is the whole object.
@@ -168,27 +161,29 @@ impl Rules {
                 .iter()
                 .any(|(at, leaf)| pattern.covers(at) && **leaf != false)
         };
-        applying(&self.vouchers, address).into_iter().map(|applied| applied.entry).any(|voucher| {
-            voucher.attribute.iter().any(|pattern| pattern.covers(path))
-                && !voucher.unless.as_deref().unwrap_or_default().iter().any(is_set)
-                && voucher.needs.as_deref().unwrap_or_default().iter().all(is_set)
-        })
+        self.applying(address, |tables| &tables.vouchers).into_iter().map(|applied| applied.entry).any(
+            |voucher| {
+                voucher.attribute.iter().any(|pattern| pattern.covers(path))
+                    && !voucher.unless.as_deref().unwrap_or_default().iter().any(is_set)
+                    && voucher.needs.as_deref().unwrap_or_default().iter().all(is_set)
+            },
+        )
     }
 
-    /// Where this resource or data source may hold selectors.
+    /// Where this resource or data source may hold selectors, for the resources of any provider.
     pub fn selectors(&self, address: &Address) -> Vec<&SelectorRule> {
-        applying(&self.selectors, address).into_iter().map(|applied| applied.entry).collect()
+        let layers = self.layers_where(|file| file.has_selectors);
+        layers.flat_map(|tables| tables.selectors.applying(address)).map(|applied| applied.entry).collect()
     }
 
     pub fn own_tags(&self, address: &Address) -> Vec<&AttributePattern> {
-        applying(&self.own_tags, address)
-            .into_iter()
-            .flat_map(|applied| applied.entry.attribute.iter())
-            .collect()
+        let layers = self.layers_where(|file| file.has_selectors);
+        let applied = layers.flat_map(|tables| tables.own_tags.applying(address));
+        applied.flat_map(|applied| applied.entry.attribute.iter()).collect()
     }
 
     pub fn cloud(&self, provider: &str) -> Option<&CloudRule> {
-        self.clouds.iter().rev().map(|scoped| &scoped.entry).find(|rule| rule.provider == provider)
+        self.layers(provider).filter_map(|tables| tables.cloud(provider)).last()
     }
 
     /// Whether a name, such as a variable's, is one that secrets go by in any resource.
@@ -203,7 +198,7 @@ impl Rules {
     }
 
     fn mirrors_in(&self, address: &Address) -> Vec<&Mirror> {
-        let mut mirrors = applying(&self.mirrors, address);
+        let mut mirrors = self.applying(address, |tables| &tables.mirrors);
         mirrors.sort_by_key(|mirror| (&mirror.entry.attribute, mirror.origin.layer, mirror.specificity()));
         mirrors.reverse();
         mirrors.dedup_by_key(|mirror| &mirror.entry.attribute);
@@ -211,46 +206,27 @@ impl Rules {
     }
 
     fn echoes_in(&self, parent_type: &str) -> Vec<&EchoRule> {
-        let echoes = self.echoes.iter().map(|scoped| &scoped.entry);
+        let echoes = self.layers(parent_type).flat_map(|tables| &tables.echoes).map(|scoped| &scoped.entry);
         echoes.filter(|echo| echo.has_parent(parent_type)).collect()
     }
 
-    fn add(&mut self, origin: &Origin, mut file: RuleFile) -> Result<(), RulesError> {
-        validation::check_file(&origin.source, &file)?;
-        self.ownership.add(origin, &mut file);
-        for mut rule in file.rule {
-            self.rules.push(Scoped::new(origin, rule.resource.take(), rule));
-        }
-        for NoiseRule { resource, attribute, compare, reason } in file.noise {
-            self.noise.push(Scoped::new(origin, resource, Noise { compare, reason, attribute }));
-        }
-        for mut rule in file.secret {
-            self.secrets.push(Scoped::new(origin, rule.resource.take(), Secret::new(rule)));
-        }
-        for MirrorRule { resource, attribute, of } in file.mirror {
-            let mirrors = attribute.iter().map(|name| Mirror { attribute: name.clone(), of: of.clone() });
-            self.mirrors.extend(mirrors.map(|mirror| Scoped::new(origin, resource.clone(), mirror)));
-        }
-        for mut rule in file.recomputed {
-            self.recomputed.push(Scoped::new(origin, rule.resource.take(), rule));
-        }
-        for mut rule in file.set {
-            self.sets.push(Scoped::new(origin, rule.resource.take(), rule));
-        }
-        for rule in file.voucher {
-            self.vouchers.push(Scoped::new(origin, Some(rule.resource.clone()), rule));
-        }
-        for mut rule in file.selector {
-            self.selectors.push(Scoped::new(origin, rule.resource.take(), rule));
-        }
-        for mut rule in file.own_tags {
-            self.own_tags.push(Scoped::new(origin, rule.resource.take(), rule));
-        }
-        for mut rule in file.functional {
-            self.functional.push(Scoped::new(origin, rule.resource.take(), rule));
-        }
-        self.clouds.extend(file.cloud.into_iter().map(|cloud| Scoped::new(origin, None, cloud)));
-        self.echoes.extend(file.echo.into_iter().map(|echo| Scoped::new(origin, None, echo)));
-        Ok(())
+    fn applying<'a, T>(
+        &'a self,
+        address: &Address,
+        table: fn(&'a Tables) -> &'a Table<T>,
+    ) -> Vec<Applied<'a, T>> {
+        self.layers(&address.resource_type).flat_map(|tables| table(tables).applying(address)).collect()
+    }
+
+    /// What holds for every provider, then this type's pack, then the user's files.
+    fn layers(&self, resource_type: &str) -> impl Iterator<Item = &Tables> + use<'_> {
+        Vec::from_iter(self.layers_where(|file| file.holds_for(resource_type))).into_iter()
+    }
+
+    fn layers_where(&self, is_needed: impl Fn(&BuiltInFile) -> bool) -> impl Iterator<Item = &Tables> {
+        let built_in = FILES.iter().filter(move |file| is_needed(file));
+        built_in
+            .map(|file| if self.disabled.contains(file.name) { file.safeguards() } else { file.tables() })
+            .chain([&self.user])
     }
 }

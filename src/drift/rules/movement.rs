@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use wildmatch::WildMatch;
 
+use super::access::is_within;
 use super::format::Rule;
 use crate::drift::compare::Delta;
 use crate::drift::model::finding::UNKNOWN;
@@ -19,6 +20,8 @@ use crate::drift::secrets::holds_seal;
 pub struct Movement<'a> {
     pub from: &'a Value,
     pub to: &'a Value,
+    /// It is part of an element that came in place of a wider one.
+    pub narrows: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -28,6 +31,7 @@ pub enum Direction {
     Down,
     Added,
     Removed,
+    Narrower,
 }
 
 /// A plain value or a list of them. Strings are caseless globs, and `""` is no value.
@@ -36,10 +40,14 @@ pub enum Direction {
 pub struct Values(#[schemars(with = "Value")] Vec<WildMatch>);
 
 impl<'a> Movement<'a> {
+    pub fn new(from: &'a Value, to: &'a Value) -> Movement<'a> {
+        Movement { from, to, narrows: false }
+    }
+
     /// Each plain value that the difference moves, with its path. There is always at least one.
     pub fn all_in(delta: &'a Delta) -> Vec<(AttributePath, Movement<'a>)> {
         let base = delta.value_path();
-        let none = Movement { from: &Value::Null, to: &Value::Null };
+        let none = Movement::new(&Value::Null, &Value::Null);
         let mut moved: BTreeMap<AttributePath, Movement<'a>> = BTreeMap::new();
         for (path, from) in leaves(&base, &delta.before) {
             moved.entry(path).or_insert(none).from = from;
@@ -66,13 +74,14 @@ impl<'a> Movement<'a> {
                 let has_lines = [self.from, self.to].iter().any(|side| text(side).contains('\n'));
                 (is_empty(self.from) || has_lines) && !self.gained().is_empty()
             }
+            Direction::Narrower => self.narrows || is_within(self.to, self.from),
             Direction::Down => self.reversed().goes(Direction::Up),
             Direction::Removed => self.reversed().goes(Direction::Added),
         }
     }
 
     fn reversed(self) -> Movement<'a> {
-        Movement { from: self.to, to: self.from }
+        Movement::new(self.to, self.from)
     }
 
     /// The lines that real has and the expected value lacks.
@@ -114,6 +123,7 @@ impl Rule {
                 Direction::Down => "goes down",
                 Direction::Added => "is added",
                 Direction::Removed => "is removed",
+                Direction::Narrower => "narrows",
             };
             ways.iter().map(word).collect::<Vec<_>>().join(" or ")
         };

@@ -150,9 +150,11 @@ impl OwnerRule {
     }
 }
 
-/// Whether the object has anything but `false` at these paths.
+/// Whether the object has anything but `false` or 0 at these paths.
 pub(super) fn has_value(object: &Value, pattern: &AttributePattern) -> bool {
-    leaves(&AttributePath::default(), object).iter().any(|(at, leaf)| pattern.covers(at) && **leaf != false)
+    leaves(&AttributePath::default(), object)
+        .iter()
+        .any(|(at, leaf)| pattern.covers(at) && **leaf != false && **leaf != 0)
 }
 
 fn any_covers(patterns: &[AttributePattern], path: &AttributePath) -> bool {

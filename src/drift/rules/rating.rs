@@ -1,5 +1,8 @@
 //! How bad one difference is.
 
+use serde_json::Value;
+
+use super::access::{Access, Edits, is_within};
 use super::{Movement, Rating};
 use crate::drift::compare::Delta;
 use crate::drift::estate::selectors::Selectors;
@@ -11,16 +14,61 @@ use crate::graph::address::Address;
 
 /// The worst rating of anything in the difference. It is "ignore" only if all of it is.
 pub fn rate(view: &ResourceView<'_>, delta: &Delta) -> Rating {
+    rate_among(view, delta, &Edits(&[delta]))
+}
+
+/// The worst rating of one resource's differences, each read in the light of the others.
+pub fn rate_all<'a>(view: &ResourceView<'_>, deltas: impl IntoIterator<Item = &'a Delta>) -> Option<Rating> {
+    let deltas = Vec::from_iter(deltas);
+    worst(deltas.iter().map(|delta| rate_among(view, delta, &Edits(&deltas))))
+}
+
+fn rate_among(view: &ResourceView<'_>, delta: &Delta, edits: &Edits<'_>) -> Rating {
     let base = delta.value_path();
     let sides = [&delta.before, &delta.after];
-    let movements = Movement::all_in(delta);
-    let ratings = movements.iter().map(|(path, movement)| rate_movement(view, path, Some(*movement)));
+    let narrows = edits.narrows(delta);
+    let mut ratings = Vec::new();
+    for (path, movement) in Movement::all_in(delta) {
+        let movement = Movement { narrows, ..movement };
+        let rating = rate_movement(view, &path, Some(movement));
+        ratings.push(match edits.access(delta, movement) {
+            Some(access) if !view.rules.is_rated_by_user(&path, Some(movement)) => by_access(access, rating),
+            _ => rating,
+        });
+    }
+    if !narrows && !is_rated_by_user(view, delta) {
+        ratings.extend(read_otherwise(view, delta, edits).into_iter().filter(|rating| rating.exposes));
+    }
     let worst = worst(ratings).unwrap_or_else(|| rate_path(view, &base));
     let is_masked = || sides.iter().any(|side| holds_seal(&view.seal(&base, side)));
     if worst.severity == Some(Severity::Low) && is_masked() {
         return built_in(Severity::Medium, "a sensitive value is never low");
     }
     unless_functional(view, &delta.path, whole(delta), tag_key(delta), worst)
+}
+
+/// An edited element of a set is also a switch that moved, and one of a list is also an element that came.
+fn read_otherwise(view: &ResourceView<'_>, delta: &Delta, edits: &Edits<'_>) -> Vec<Rating> {
+    let mut ratings = Vec::new();
+    if let Some(edit) = edits.only_field_moved(delta) {
+        for (path, movement) in Movement::all_in(&edit).iter().filter(|(_, moved)| moved.to.is_boolean()) {
+            ratings.push(rate_movement(view, path, Some(*movement)));
+        }
+    }
+    let is_in_list = !delta.element && matches!(delta.place().0.last(), Some(Step::Index(_)));
+    if is_in_list && delta.after.is_string() && !is_within(&delta.after, &delta.before) {
+        ratings.push(rate_movement(view, &delta.place(), Some(Movement::new(&Value::Null, &delta.after))));
+    }
+    ratings
+}
+
+fn by_access(access: Access, rating: Rating) -> Rating {
+    match (access, rating.severity) {
+        (_, None) => rating,
+        (Access::Widens, Some(Severity::High)) => Rating { exposes: true, ..rating },
+        (Access::Widens, _) => Rating { exposes: true, ..built_in(Severity::High, "a policy allows more") },
+        (Access::Tightens, _) => built_in(Severity::Medium, "a policy only allows less"),
+    }
 }
 
 /// The first of the worst, and among those one that exposes.
@@ -33,7 +81,7 @@ pub fn worst(ratings: impl IntoIterator<Item = Rating>) -> Option<Rating> {
 
 /// The difference as one movement.
 pub fn whole(delta: &Delta) -> Option<Movement<'_>> {
-    Some(Movement { from: &delta.before, to: &delta.after })
+    Some(Movement::new(&delta.before, &delta.after))
 }
 
 /// Why a difference that [`rate`] calls low is not: something selects on it. Only a rule of the user's

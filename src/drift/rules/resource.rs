@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::format::{EchoRule, FunctionalRule, Level, RecomputedRule, Rule, SetRule};
+use super::format::{EchoRule, FunctionalRule, Level, List, RecomputedRule, Rule, SetRule};
 use super::pattern::{AttributePattern, Specificity};
 use super::scope::{Applied, Layer};
 use super::secret::{KeyForms, Secret};
@@ -57,15 +57,26 @@ impl ResourceRules<'_> {
         Some(Rating { exposes: said == Some(true), names_path: rating.names_path && is_proved, ..rating })
     }
 
-    /// Every rule that covers the path, best first, each named with the condition on which it holds.
+    /// Every rule that covers the path whatever its values, best first.
     pub fn ratings(&self, path: &AttributePath) -> Vec<Rating> {
-        let described = |candidate: &Candidate<'_>| {
-            let mut rating = candidate.rating();
-            let negation = if candidate.has_failed { "unless" } else { "if" };
-            rating.rule.extend(candidate.rule.entry.condition().map(|tests| format!(" {negation} {tests}")));
-            rating
-        };
-        self.candidates(path, None).iter().map(described).collect()
+        let candidates = self.candidates(path, None);
+        candidates.iter().filter(|candidate| !candidate.is_conditional()).map(Candidate::rating).collect()
+    }
+
+    /// How the values decide the rating at this path, in words, best first.
+    pub fn conditions(&self, path: &AttributePath) -> Vec<String> {
+        let mut lines = Vec::new();
+        for candidate in self.candidates(path, None) {
+            let (level, rule) = (candidate.level().word(), candidate.rating().rule);
+            let is_about_any_path = candidate.attribute.is_some_and(|pattern| pattern.to_string() == "**");
+            match candidate.rule.entry.condition().filter(|_| !candidate.has_failed) {
+                Some(_) if is_about_any_path && candidate.is_guess() => {}
+                Some(condition) => lines.push(format!("{level} if {condition}, by {rule}")),
+                None if lines.is_empty() => break,
+                None => return [lines, vec![format!("otherwise {level}, by {rule}")]].concat(),
+            }
+        }
+        lines
     }
 
     /// Whether the rule that wins for this movement is one of the user's.
@@ -82,6 +93,12 @@ impl ResourceRules<'_> {
     fn users_winner(&self, path: &AttributePath, movement: Option<Movement<'_>>) -> Option<Candidate<'_>> {
         let movement = movement.filter(|movement| movement.is_readable());
         winner(&self.candidates(path, movement), movement).filter(|won| won.rule.origin.layer == Layer::User)
+    }
+
+    /// Whether every change at this path is ignored.
+    pub fn ignores(&self, path: &AttributePath) -> bool {
+        self.rules.iter().any(|rule| rule.entry.severity == Level::Ignore)
+            && self.rate(path).is_some_and(|rating| rating.severity.is_none())
     }
 
     /// The rating of a tag or label whose key something commonly acts on.
@@ -227,12 +244,16 @@ impl ResourceRules<'_> {
         let paths = self.with_mirrored(path);
         let mut candidates = Vec::new();
         for rule in &self.rules {
+            let passes = movement.map(|movement| rule.entry.passes(movement));
+            if passes == Some(false) && rule.entry.otherwise.is_none() {
+                continue;
+            }
             let attribute = rule.entry.attribute.as_ref().map(|patterns| most_exact(patterns, &paths));
-            if attribute == Some(None) {
+            let is_excepted = |patterns: &List<AttributePattern>| most_exact(patterns, &paths).is_some();
+            if attribute == Some(None) || rule.entry.except.as_ref().is_some_and(is_excepted) {
                 continue;
             }
             let candidate = Candidate { rule, attribute: attribute.flatten(), has_failed: false };
-            let passes = movement.map(|movement| rule.entry.passes(movement));
             if passes != Some(false) {
                 candidates.push(candidate);
             }
@@ -263,6 +284,11 @@ impl Candidate<'_> {
     /// It holds only because its tests pass.
     fn is_conditional(&self) -> bool {
         self.rule.entry.has_tests() && !self.has_failed
+    }
+
+    /// What holds for every provider goes by a name and a value together, and says nothing without the value.
+    fn is_guess(&self) -> bool {
+        self.is_conditional() && self.rule.origin.layer == Layer::BuiltIn && self.rule.resource.is_none()
     }
 
     fn level(&self) -> Level {
@@ -297,8 +323,9 @@ fn winner<'a>(candidates: &[Candidate<'a>], movement: Option<Movement<'_>>) -> O
     if movement.is_some() {
         return candidates.first().copied();
     }
+    let candidates: Vec<Candidate<'a>> = candidates.iter().copied().filter(|one| !one.is_guess()).collect();
     let certain = candidates.iter().position(|candidate| !candidate.is_conditional());
-    let possible = certain.map_or(candidates, |last| &candidates[..=last]);
+    let possible = certain.map_or(&candidates[..], |last| &candidates[..=last]);
     let worst = possible.iter().max_by_key(|candidate| candidate.level().severity())?;
     (certain.is_some() || worst.level() == Level::High).then_some(*worst)
 }

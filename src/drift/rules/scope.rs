@@ -1,5 +1,7 @@
 //! Where an entry came from, and the resources that it applies to.
 
+use std::collections::BTreeMap;
+use std::ops::Deref;
 use std::sync::Arc;
 
 use super::format::List;
@@ -25,6 +27,15 @@ pub struct Scoped<T> {
     pub entry: T,
     /// Each pattern with the text that a matching type starts with. None means every resource.
     patterns: Vec<(String, AddressPattern)>,
+}
+
+/// Entries in the order written, indexed by the types that they name.
+#[derive(Debug, Clone)]
+pub struct Table<T> {
+    entries: Vec<Scoped<T>>,
+    by_type: BTreeMap<String, Vec<usize>>,
+    /// The entries that may apply to a type which they do not spell out.
+    broad: Vec<usize>,
 }
 
 /// An entry that applies to one resource.
@@ -55,6 +66,45 @@ impl<T> Scoped<T> {
             .max_by_key(|pattern| pattern.specificity());
         let applied = Applied { origin: &self.origin, entry: &self.entry, resource };
         (resource.is_some() || self.patterns.is_empty()).then_some(applied)
+    }
+}
+
+impl<T> Table<T> {
+    pub fn push(&mut self, scoped: Scoped<T>) {
+        let named = |(prefix, pattern): &(String, AddressPattern)| {
+            pattern.to_string()[prefix.len()..].starts_with('.').then(|| prefix.clone())
+        };
+        let position = self.entries.len();
+        match scoped.patterns.iter().map(named).collect::<Option<Vec<String>>>() {
+            Some(types) if !types.is_empty() => {
+                types.into_iter().for_each(|name| self.by_type.entry(name).or_default().push(position));
+            }
+            _ => self.broad.push(position),
+        }
+        self.entries.push(scoped);
+    }
+
+    /// The entries that apply to `address`, in the order written.
+    pub fn applying(&self, address: &Address) -> Vec<Applied<'_, T>> {
+        let named = self.by_type.get(&address.resource_type).into_iter().flatten();
+        let mut positions: Vec<usize> = named.chain(&self.broad).copied().collect();
+        positions.sort_unstable();
+        positions.dedup();
+        positions.into_iter().filter_map(|position| self.entries[position].apply(address)).collect()
+    }
+}
+
+impl<T> Default for Table<T> {
+    fn default() -> Table<T> {
+        Table { entries: Vec::new(), by_type: BTreeMap::new(), broad: Vec::new() }
+    }
+}
+
+impl<T> Deref for Table<T> {
+    type Target = [Scoped<T>];
+
+    fn deref(&self) -> &[Scoped<T>] {
+        &self.entries
     }
 }
 

@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::Rules;
 use super::element::{texts, texts_at_any};
 use super::format::EchoRule;
+use super::packs::provider_of;
 
 /// Objects that may be some parent's siblings. Each is known by its position among those given.
 pub struct Siblings<'a> {
@@ -25,13 +26,15 @@ impl<'a> Siblings<'a> {
     /// Each object comes with its resource type.
     pub fn new(rules: &'a Rules, objects: impl IntoIterator<Item = (&'a str, &'a Value)>) -> Siblings<'a> {
         let mut by_link: BTreeMap<&str, BTreeMap<&str, Holders>> = BTreeMap::new();
-        for echo in rules.echoes.iter().map(|scoped| &scoped.entry) {
+        let objects = Vec::from_iter(objects);
+        let providers: BTreeSet<&str> = objects.iter().map(|(of_type, _)| provider_of(of_type)).collect();
+        let layers = rules.layers_where(|file| !file.is_pack || providers.contains(file.name));
+        for echo in layers.flat_map(|tables| &tables.echoes).map(|scoped| &scoped.entry) {
             for sibling_type in echo.sibling.iter() {
                 let links = echo.link.keys().map(|path| (path.as_str(), Holders::new()));
                 by_link.entry(sibling_type).or_default().extend(links);
             }
         }
-        let objects = Vec::from_iter(objects);
         for (position, (resource_type, object)) in objects.iter().enumerate() {
             for (path, holders) in by_link.get_mut(resource_type).into_iter().flatten() {
                 for text in texts(object, path) {

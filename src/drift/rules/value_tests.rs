@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::rating::rate;
+use super::rating::rate_all;
 use super::{Rating, Rules};
 use crate::drift::compare::Comparer;
 use crate::drift::model::finding::Severity::{High, Low, Medium};
@@ -14,13 +14,13 @@ fn with(user: &str) -> Rules {
     Rules::new(vec![("mine.toml".to_owned(), toml::from_str(user).unwrap())]).unwrap()
 }
 
-fn rated(rules: &Rules, resource_type: &str, before: &Value, after: &Value) -> Rating {
+pub(super) fn rated(rules: &Rules, resource_type: &str, before: &Value, after: &Value) -> Rating {
     let key = DigestKey::new("");
     let knowledge = Knowledge::new(rules, &key);
     let address = format!("{resource_type}.a").parse().unwrap();
     let view = knowledge.view(&address, &KeyPaths::default(), &[before, after]);
     let deltas = Comparer::new(&view).compare(before, after).deltas;
-    super::rating::worst(deltas.iter().map(|delta| rate(&view, delta))).unwrap()
+    rate_all(&view, &deltas).unwrap()
 }
 
 #[test]
@@ -51,6 +51,9 @@ fn each_test_passes_for_its_own_movements_only() {
         ("moves = 'added'", json!("a"), json!("b"), false),
         ("moves = 'removed'", json!([{ "a": 1 }, { "a": 2 }]), json!([{ "a": 1 }]), true),
         ("moves = ['up', 'removed']", json!("a"), json!(""), true),
+        ("moves = 'narrower'", json!("10.0.0.0/8"), json!("10.1.0.0/16"), true),
+        ("moves = 'narrower'", json!("10.1.0.0/16"), json!("10.0.0.0/8"), false),
+        ("moves = 'narrower'", json!("0.0.0.0/0"), json!("::/0"), false),
         ("adds = 'sudo'", json!("read\nsudo"), json!("list\nsudo"), false),
         ("adds = 'sudo'", json!("a\nsudo"), json!("a\nsudo\nb\nsudo"), true),
         ("adds = 'sudo'", json!([]), json!([{ "may": ["read", "sudo"] }]), true),
@@ -99,4 +102,15 @@ fn without_the_values_the_worst_is_assumed() {
     let on_thing = rules.for_resource(&"other_thing.a".parse().unwrap());
     assert_eq!(on_thing.rate(&"y".parse().unwrap()), None);
     assert_eq!(on_thing.rate_deletion().severity, Some(High));
+}
+
+#[test]
+fn the_conditions_at_a_path_are_told_in_words() {
+    let rules = with("[[rule]]\nattribute = 'x'\nmoves = 'up'\nseverity = 'high'\notherwise = 'low'");
+    let on_thing = rules.for_resource(&"other_thing.a".parse().unwrap());
+    assert_eq!(
+        on_thing.conditions(&"x".parse().unwrap()),
+        ["high if it goes up, by x of * (mine.toml)", "otherwise low, by x of * (mine.toml)"]
+    );
+    assert_eq!(on_thing.conditions(&"y".parse().unwrap()), [""; 0]);
 }

@@ -72,6 +72,9 @@ impl<'a> Pass<'_, 'a> {
         }
         // The state may have turned out to be the other engine's.
         report.engine = Some(stack.root.binary.to_string());
+        for provider in stack.root.providers() {
+            report.notes.extend(stack.knowledge.rules.doubts(&provider.source, &provider.version));
+        }
         report.notes.extend(interrupted.review_leftovers(stack, &snapshot).await?);
         self.draft.outcomes = Outcomes::select(&self.request.selection, &snapshot, interrupted.resources())?;
         Ok((snapshot, watch, interrupted))

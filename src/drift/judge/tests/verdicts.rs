@@ -116,13 +116,13 @@ fn secrets_are_masked_in_documents_copies_and_keys() {
 #[test]
 fn a_value_of_dynamic_type_is_not_taken_for_a_provider_upgrade() {
     let address = "acme_manifest.app";
-    let mut estate = Estate::default().with(address, json!({ "body": { "public": false } }), json!({}));
-    let mut pass = estate.by_hand(address, json!({ "body": { "public": true } })).pass();
+    let mut estate = Estate::default().with(address, json!({ "body": { "paused": false } }), json!({}));
+    let mut pass = estate.by_hand(address, json!({ "body": { "paused": true } })).pass();
     for instance in pass.state.instances.values_mut() {
-        instance.attributes["body"] = json!({ "value": { "public": false }, "type": ["object", {}] });
+        instance.attributes["body"] = json!({ "value": { "paused": false }, "type": ["object", {}] });
     }
     let judgement = pass.judge(&RULES, &Neighbours::new(), &mut estate.memory);
-    assert_eq!(lines(&judgement), [format!("{address} out_of_band medium; body.public: false → true")]);
+    assert_eq!(lines(&judgement), [format!("{address} out_of_band medium; body.paused: false → true")]);
 }
 
 #[test]
