@@ -46,7 +46,9 @@ impl ProbeResult {
     pub fn differs_from(&self, other: &ProbeResult, stored_at: &Address, knowledge: &Knowledge<'_>) -> bool {
         self.seen.get(stored_at).zip(other.seen.get(stored_at)).is_none_or(|(own, other)| {
             let view = knowledge.view(&own.address, &own.sensitive, &[]);
-            !Comparer::new(&view).compare(&own.real, &other.real).deltas.is_empty()
+            // Whether a key reads as the resource's own depends on the provider's defaults in that plan.
+            let [own, other] = [own, other].map(|seen| view.fold(&seen.real, None));
+            !Comparer::new(&view).compare(&own, &other).deltas.is_empty()
         })
     }
 
@@ -96,5 +98,34 @@ impl ProbeResult {
         self.data.extend(data.map(|(address, object)| (address, object.values)));
         self.configuration = plan.configuration;
         unseen
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::drift::judge::tests::{KEY, RULES};
+    use crate::drift::plan::Object;
+
+    #[test]
+    fn a_tag_has_not_moved_for_reading_as_a_default_in_only_one_probe() {
+        let address: Address = "aws_sqs_queue.jobs".parse().unwrap();
+        let probe = |own: Value, source: &str| {
+            let values = json!({ "tags": own, "tags_all": { "Source": source } });
+            let object =
+                Object { provider: String::new(), schema_version: 0, values, sensitive: KeyPaths::default() };
+            let mut probed = ProbeResult::default();
+            probed.add(
+                Plan { objects: [(address.clone(), object)].into(), ..Plan::default() },
+                &[address.clone()].into(),
+            );
+            probed
+        };
+        let differs =
+            |other| probe(json!({}), "/ci").differs_from(&other, &address, &Knowledge::new(&RULES, &KEY));
+        assert!(!differs(probe(json!({ "Source": "/ci" }), "/ci")));
+        assert!(differs(probe(json!({ "Source": "edited" }), "edited")));
     }
 }

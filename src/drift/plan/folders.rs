@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::{Plan, PlannedAction};
+use super::{Plan, PlannedAction, ResourceChange};
 use crate::drift::model::finding::UNKNOWN;
 use crate::drift::model::path::AttributePath;
 use crate::drift::model::values::{document, leaves, without_types};
@@ -162,13 +162,14 @@ impl Respelling {
     pub fn apply(&self, plan: &mut Plan) {
         for (site, substitutions) in &self.sites {
             let Site::Argument(address, name) = site else { continue };
-            let Some(movement) = plan.changes.get_mut(address).map(|change| &mut change.movement) else {
+            let Some(ResourceChange { movement, reason, .. }) = plan.changes.get_mut(address) else {
                 continue;
             };
             let Some(planned) = movement.after.get_mut(name) else { continue };
             *planned = substituted(planned, substitutions);
             let (before, after) = (&movement.before, &mut movement.after);
-            let was_forced = !movement.replace_paths.is_empty();
+            let was_forced = !movement.replace_paths.is_empty()
+                && reason.as_ref().is_none_or(|reason| reason == "replace_because_cannot_update");
             movement
                 .replace_paths
                 .retain(|path| path.attribute() != name || path.find(before) != path.find(after));
@@ -225,7 +226,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::drift::plan::{Diff, ResourceChange};
+    use crate::drift::plan::Diff;
     use crate::graph::state::tests::state_of;
 
     /// Each resource has one stored and one planned value. Gives the planned ones, respelled.
