@@ -22,9 +22,11 @@ pub struct CopyEdits {
     pub respelling: Respelling,
 }
 
-/// For each file, its document, and by where it starts, each stretch's end and new text.
 #[derive(Default)]
-struct Splices<'a>(BTreeMap<&'a Path, (&'a Document, BTreeMap<usize, (usize, String)>)>);
+struct Splices<'a>(BTreeMap<&'a Path, (&'a Document, Stretches)>);
+
+/// By where it starts in a file, each stretch's end and new text.
+type Stretches = BTreeMap<usize, (usize, String)>;
 
 impl Sources {
     /// The new text of each file that `edits` change. The copy will have `mirror` before each of its paths.
