@@ -16,4 +16,5 @@ mod operations;
 mod rules;
 mod safety;
 mod sources;
+mod verdicts;
 mod web;

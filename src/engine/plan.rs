@@ -31,6 +31,8 @@ pub enum PlanMode {
     Normal,
     /// State against code.
     NoRefresh,
+    /// The code alone, as it would create each target anew.
+    Evaluate,
 }
 
 /// A plan file with what it says. Only [`Root::plan`] makes one, so the two always belong together.
@@ -138,10 +140,12 @@ impl Root {
         targets: &[String],
         partial: Partial,
     ) -> Result<SavedPlan, EngineError> {
+        let replaced = if mode == PlanMode::Evaluate { targets } else { &[] };
         let mut targets: BTreeSet<String> = targets.iter().cloned().collect();
         loop {
             let file = self.runner.scratch.plan_file()?;
-            let words = self.plan_arguments(mode, &targets, &file);
+            let mut words = self.plan_arguments(mode, &targets, &file);
+            words.extend(replaced.iter().map(|address| format!("-replace={address}").into()));
             let failure = match self.read_through(relays, words, &[0, 2]).await {
                 Ok(_) => None,
                 Err(EngineError::Failed(failure)) => Some(failure),
@@ -179,7 +183,7 @@ impl Root {
         let mut words = arguments(["plan"]);
         match mode {
             PlanMode::RefreshOnly => words.push("-refresh-only".into()),
-            PlanMode::NoRefresh => words.push("-refresh=false".into()),
+            PlanMode::NoRefresh | PlanMode::Evaluate => words.push("-refresh=false".into()),
             PlanMode::Normal => {}
         }
         words.extend(arguments(["-detailed-exitcode", "-lock=false", "-input=false", "-json"]));

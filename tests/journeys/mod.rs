@@ -1,6 +1,6 @@
 //! The built program, used as people use it, with real engines and servers.
 
-mod aws;
+pub mod aws;
 
 mod answers;
 mod aws_demo_estate;

@@ -17,7 +17,7 @@ use crate::drift::model::values::KeyPaths;
 use crate::drift::plan::configuration::Block;
 use crate::drift::plan::lifecycle::Declaration;
 use crate::drift::plan::{Diff, PlannedAction};
-use crate::drift::rules::ResourceRules;
+use crate::drift::rules::{Ownership, ResourceRules};
 use crate::drift::secrets::{DigestKey, Unsealer};
 use crate::drift::view::{ResourceView, marks_in_state};
 use crate::graph::address::Address;
@@ -28,6 +28,7 @@ pub(super) struct Case<'a> {
     pub address: &'a Address,
     pub stored_at: &'a Address,
     pub view: &'a ResourceView<'a>,
+    pub ownership: Ownership<'a>,
     pub comparer: Comparer<'a>,
     /// Fields that only the provider's new version has.
     pub unrecorded: KeyPaths,
@@ -40,6 +41,8 @@ pub(super) struct Case<'a> {
     pub deploy: Option<Planned>,
     /// Real against code.
     pub normal_plan: Option<Planned>,
+    /// What the code asks for, with all else unknown. Only where it was needed.
+    pub evaluated: Option<Value>,
     /// Set when the resource has moved since it was last judged.
     pub baseline: Option<Value>,
     pub new_baseline: Option<Baseline>,
@@ -91,6 +94,7 @@ impl Case<'_> {
             address,
             stored_at,
             view: &view,
+            ownership: knowledge.rules.ownership(address),
             comparer: Comparer::new(&view),
             unrecorded: instance
                 .map(|stored| upgrade::unrecorded(&stored.attributes, state))
@@ -102,6 +106,8 @@ impl Case<'_> {
             pending,
             deploy: None,
             normal_plan: None,
+            evaluated: (stack.input.evaluated.of(address))
+                .map(|sealed| view.fold(&unsealer.open(sealed), Some(state))),
             baseline: None,
             new_baseline: None,
             state_is_unmoved: false,
@@ -158,8 +164,20 @@ impl Case<'_> {
         self.new_baseline = Some(Baseline { digest, attributes });
     }
 
-    /// Whether the resource's block names the attribute. It may still come out as null.
+    /// Whether the resource's block names the attribute. Unless the code was evaluated, it may still come out as null.
     pub fn mentions(&self, attribute: &str) -> bool {
+        let is_left_out =
+            |value: &Value| value.is_null() || (*value == UNKNOWN && !self.awaits_a_deploy(attribute));
+        self.names(attribute) && !self.evaluated.as_ref().is_some_and(|code| is_left_out(&code[attribute]))
+    }
+
+    /// Whether the attribute's value is unknown without a replacement too.
+    fn awaits_a_deploy(&self, attribute: &str) -> bool {
+        self.pending.is_some_and(|pending| pending.change.movement.after[attribute] == UNKNOWN)
+    }
+
+    /// Whether the attribute stands in the resource's block.
+    pub fn names(&self, attribute: &str) -> bool {
         let is_declared =
             || self.declaration.is_some_and(|declaration| declaration.arguments.contains(attribute));
         self.block.mentions(attribute).unwrap_or_else(is_declared)

@@ -18,7 +18,7 @@ impl Case<'_> {
         };
         let Some(cause) = verdicts.evidence.iter().find(is_cause).map(|(kind, _)| *kind) else { return };
         let drift = || verdicts.evidence.iter().filter(|(kind, _)| kind.is_drift());
-        if drift().all(|(_, evidence)| self.view.is_companion(&evidence.delta.path)) {
+        if drift().all(|(_, evidence)| self.is_companion(&evidence.delta.path)) {
             for (kind, evidence) in &mut verdicts.evidence {
                 (*kind, evidence.state) = transition(*kind, evidence.state, Event::Accompanies(cause));
             }
@@ -36,7 +36,7 @@ impl Case<'_> {
                 return true;
             }
             let is_stored = evidence.state == StateHolds::Real;
-            if cause_ended && self.view.is_companion(&evidence.delta.path) {
+            if cause_ended && self.is_companion(&evidence.delta.path) {
                 (*kind, evidence.state) = transition(*kind, evidence.state, Event::CauseEnded);
                 return !is_stored;
             }

@@ -42,13 +42,18 @@ impl Case<'_> {
             };
             let is_new = !judged.any(|other| self.comparer.same_subject(other, &delta))
                 && !self.remembered.iter().any(was_drift);
-            if is_new
+            let is_unexplained = is_new
                 && self.view.rules.is_echo(attribute)
-                && (!self.mentions(attribute) || self.is_left_to_siblings(attribute))
                 && !self.follows_a_deploy(&delta)
                 && !self.fell_back(attribute)
-                && self.echo_noise(&delta).is_none()
-            {
+                && self.echo_noise(&delta).is_none();
+            if !is_unexplained {
+                continue;
+            }
+            if self.mentions(attribute) && !self.is_left_to_siblings(attribute) {
+                // Unless the block's expression comes out as null, a deploy put it there.
+                verdicts.needs_evaluated_code |= !delta.after.is_null();
+            } else {
                 let kind = if self.ignored_by(&delta).is_some() { Kind::Ignored } else { Kind::OutOfBand };
                 verdicts
                     .evidence

@@ -159,7 +159,7 @@ impl Case<'_> {
         let mut evidence = Evidence { delta, state, ..known.clone() };
         if self.ignored_by(&evidence.delta).is_some() {
             let (kind, state) = transition(kind, state, Event::Silenced);
-            return Some((kind, Evidence { state, ..evidence }));
+            return Some((kind, Evidence { state, other: self.code_value(&evidence.delta), ..evidence }));
         }
         // A replacement's plan says nothing of what the code leaves unset.
         let is_replaced = self.deploy.as_ref().is_some_and(|plan| plan.action.is_replace());
@@ -170,18 +170,24 @@ impl Case<'_> {
                 evidence.other = self.comparer.value_at(&plan.after, &evidence.delta);
                 evidence.code_decides = true;
             }
-            None if self.code_is_known() && !is_replaced && self.code_sets_real(known) => return None,
+            None if self.code_is_known() && !is_replaced && self.code_sets_real(known, &evidence.delta) => {
+                return None;
+            }
             None => {}
         }
         Some((kind, evidence))
     }
 
     /// For a path that no plan would change: whether that is because the code asks for what is there.
-    fn code_sets_real(&self, known: &Evidence) -> bool {
+    fn code_sets_real(&self, known: &Evidence, delta: &Delta) -> bool {
         let path = &known.delta.path;
         let is_mentioned = self.mentions(path.attribute());
         let is_computed = self.view.schema.is_computed(path);
         let is_literal = self.block.literal(path).is_some();
+        if self.evaluated.is_some() && !known.code_decides {
+            let is_set = self.code_sets(delta, &delta.place()) == Some(true);
+            return is_set && (self.code_value(delta) == delta.after || self.takes_real_for_code(delta));
+        }
         if known.code_decides {
             return is_mentioned || !is_computed;
         }

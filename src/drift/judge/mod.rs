@@ -9,6 +9,7 @@ mod case;
 mod code_plan;
 mod companions;
 mod echoes;
+mod evaluated;
 mod memory;
 mod needs;
 pub mod overlap;
@@ -17,9 +18,12 @@ mod probe_result;
 mod readings;
 mod real;
 mod record;
+mod referrers;
+mod set_aside;
 mod stack_context;
 #[cfg(test)]
 pub(crate) mod tests;
+mod timers;
 mod undeployed;
 mod upgrade;
 
@@ -31,8 +35,9 @@ use serde_json::Value;
 pub use self::cached_normal_plan::{CachedNormalPlan, Premises};
 use self::case::Case;
 pub use self::code_plan::CodePlan;
+pub use self::evaluated::{EvaluatedCode, evaluable_together};
 pub use self::needs::{Needs, needs};
-pub use self::probe_result::ProbeResult;
+pub use self::probe_result::{Elsewhere, ProbeResult};
 pub use self::readings::{Movements, Readings};
 use self::record::Recorder;
 use self::stack_context::StackContext;
@@ -62,6 +67,8 @@ pub struct JudgeInput<'a> {
     pub code: &'a CodePlan,
     /// Real against code, for the resources that [`Needs::normal_plan`] named.
     pub normal_plan: Option<&'a Plan>,
+    /// For the resources that [`Needs::evaluated`] named.
+    pub evaluated: &'a EvaluatedCode,
     pub survey: &'a Survey,
     pub neighbours: &'a Neighbours,
     pub versions: &'a ProviderVersions,

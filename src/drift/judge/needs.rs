@@ -1,4 +1,4 @@
-//! What must be fetched before the judge can be trusted: other stacks' resources, and a normal plan.
+//! What must be fetched before the judge can be trusted: other stacks' resources, and further plans.
 
 use std::collections::BTreeSet;
 
@@ -23,6 +23,8 @@ pub struct Needs {
     pub has_new_echo: bool,
     /// Resources whose verdict needs a normal plan, by their addresses in the code.
     pub normal_plan: BTreeSet<Address>,
+    /// Resources whose verdict needs the evaluated code, by their addresses in the code. It can spare the normal plan.
+    pub evaluated: BTreeSet<Address>,
 }
 
 /// Compares only the resources that may have drifted, and makes no finding.
@@ -45,6 +47,7 @@ pub fn needs(input: &JudgeInput<'_>, memory: &Memory) -> Needs {
     for (stored_at, seen, earlier) in suspects {
         Case::open(&stack, stored_at, Some(seen), earlier, |case| needs.add(case, earlier));
     }
+    needs.normal_plan.extend(stack.timers.affected().cloned());
     needs
 }
 
@@ -71,6 +74,9 @@ impl Needs {
         let verdicts = case.judge_real();
         if verdicts.needs_normal_plan {
             self.normal_plan.insert(case.address.clone());
+        }
+        if verdicts.needs_evaluated_code {
+            self.evaluated.insert(case.address.clone());
         }
         for kind in [Kind::Conflict, Kind::OutOfBand] {
             let of_kind = verdicts.evidence.iter().filter(|(own, _)| *own == kind);

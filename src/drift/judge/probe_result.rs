@@ -26,8 +26,17 @@ pub struct ProbedResource {
     /// Null when the object is gone.
     pub real: Value,
     pub sensitive: KeyPaths,
+    /// Set for a missing file that a deploy would have written on another machine.
+    pub elsewhere: Option<Elsewhere>,
     /// Absent when the state equals real.
     stored: Option<Value>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Elsewhere {
+    /// driftd made the checkout itself.
+    Certainly,
+    UnlessSeenHere,
 }
 
 impl ProbedResource {
@@ -70,7 +79,7 @@ impl ProbeResult {
             };
             let stored = Some(change.movement.before).filter(|stored| *stored != real);
             let stored_at = moved_from.get(&address).copied().unwrap_or(&address).clone();
-            self.seen.insert(stored_at, ProbedResource { address, real, sensitive, stored });
+            self.seen.insert(stored_at, ProbedResource { address, real, sensitive, elsewhere: None, stored });
         }
         let mut unseen = Vec::new();
         for stored_at in targeted {
@@ -87,6 +96,7 @@ impl ProbeResult {
                         address,
                         real: object.values,
                         sensitive: object.sensitive,
+                        elsewhere: None,
                         stored: None,
                     };
                     self.seen.insert(stored_at.clone(), seen);

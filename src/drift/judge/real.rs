@@ -2,8 +2,9 @@
 
 use serde_json::Value;
 
-use super::case::Case;
+use super::case::{Case, Planned};
 use crate::drift::compare::{Comparer, Delta};
+use crate::drift::model::absorption::StateHolds;
 use crate::drift::model::evidence::Evidence;
 use crate::drift::model::finding::{Kind, Severity, UNKNOWN};
 use crate::drift::model::path::AttributePath;
@@ -19,6 +20,7 @@ pub(super) struct ResourceVerdicts {
     pub evidence: Vec<Verdict>,
     pub noise: Vec<(AttributePath, String)>,
     pub needs_normal_plan: bool,
+    pub needs_evaluated_code: bool,
 }
 
 impl Case<'_> {
@@ -39,10 +41,26 @@ impl Case<'_> {
         self.add_absorbed_echoes(&difference.deltas, &mut verdicts);
         self.add_unrecorded(&mut verdicts);
         self.attach_companions(&mut verdicts);
+        verdicts.needs_evaluated_code |= verdicts.evidence.iter().any(|verdict| self.turns_on_code(verdict));
         verdicts
     }
 
-    /// Why a difference is covered by `ignore_changes` or a rule, if it is.
+    /// Whether the verdict, or the code's value in it, is known only from the evaluated code.
+    fn turns_on_code(&self, (kind, evidence): &Verdict) -> bool {
+        let delta = &evidence.delta;
+        let may_be_set = !self.is_read_only(delta) && (!delta.element || self.names(delta.path.attribute()));
+        let is_planned = |plan: &Planned| plan.touches(delta) || !plan.keeps_object();
+        let is_left_alone = match kind {
+            Kind::Ignored => true,
+            Kind::ProviderChange => false,
+            _ if self.deploy.as_ref().is_some_and(is_planned) => false,
+            _ if !kind.is_drift() || evidence.state == StateHolds::Real => true,
+            _ => self.normal_plan.as_ref().is_some_and(|plan| !is_planned(plan)),
+        };
+        (may_be_set && is_left_alone) || self.may_be_set_aside(delta)
+    }
+
+    /// Why a difference is covered by `ignore_changes` or a rule, or is no person's, if it is.
     pub fn ignored_by(&self, delta: &Delta) -> Option<String> {
         if let Some(path) =
             self.declaration.and_then(|declaration| declaration.ignoring(&delta.path, self.view.schema))
@@ -55,7 +73,7 @@ impl Case<'_> {
         }
         let rating = rate(self.view, delta);
         if rating.severity.is_some() {
-            return None;
+            return self.set_aside(delta);
         }
         Some(match rating.reason {
             Some(reason) => format!("{}: {reason}", rating.rule),
@@ -68,6 +86,9 @@ impl Case<'_> {
         if self.is_anothers_key(delta) {
             return Some("another resource manages this key");
         }
+        if self.is_timers_flag(delta) {
+            return Some("it tells that a renewal is due");
+        }
         if !self.view.rules.is_echo(attribute) {
             let is_first_reading = self.state[attribute].is_null() && self.is_read_only(delta);
             return is_first_reading.then_some("a computed value that the state had not recorded yet");
@@ -76,7 +97,7 @@ impl Case<'_> {
     }
 
     fn classify(&self, delta: &Delta) -> Verdict {
-        let mut evidence = Evidence::new(delta.clone(), Value::Null);
+        let mut evidence = Evidence::new(delta.clone(), self.code_value(delta));
         evidence.mentioned = self.mentions(delta.path.attribute());
         if self.ignored_by(delta).is_some() {
             return (Kind::Ignored, evidence);
@@ -85,16 +106,10 @@ impl Case<'_> {
         let normal_plan = self.normal_plan.as_ref().filter(|plan| plan.keeps_object());
         let is_left_alone = normal_plan.is_some_and(|plan| !plan.touches(delta));
         let Some(plan) = deploy.or(normal_plan.filter(|plan| plan.touches(delta))) else {
-            // The provider takes real for what a literal says, as `13.7` for `13`.
-            let is_literal = self
-                .block
-                .literal(&delta.path)
-                .is_some_and(|literal| !literal.is_array() && !literal.is_object());
-            if is_left_alone && is_literal && !delta.after.is_null() {
-                evidence.other = self.block.literal(&delta.place()).cloned().unwrap_or_default();
-                return (Kind::StateStale, evidence);
-            }
-            if self.fell_back(delta.path.attribute()) {
+            if (is_left_alone && self.takes_real_for_code(delta))
+                || self.fell_back(delta.path.attribute())
+                || self.left_with_its_sibling(delta)
+            {
                 return (Kind::StateStale, evidence);
             }
             let is_provider = is_left_alone && self.reads_differently(delta);

@@ -21,6 +21,8 @@ use crate::graph::partition::declared_for;
 use crate::text::listed;
 
 const ID_LENGTH: usize = 12;
+const WRITTEN_ELSEWHERE: &str =
+    "it is a file on the machine that deploys, and driftd looks at another copy of the code";
 const NOT_COMPARED: &str = "the plan of the code stopped before this resource, so the code was not compared";
 
 /// A finding before it has an identity. Its evidence is not sealed yet.
@@ -63,6 +65,7 @@ impl<'a> Recorder<'a> {
     pub fn add(&mut self, case: &Case<'_>, earlier: &[&TrackedFinding]) {
         let mut drafts =
             if case.real.is_null() { missing(case, earlier) } else { self.existing(case, earlier) };
+        case.blame_timer(&mut drafts, earlier);
         let mut earlier = earlier.to_vec();
         // What cannot be looked at stays as it is.
         let is_in_code = !case.code_is_known() || case.pending.is_some();
@@ -232,7 +235,9 @@ pub(super) fn missing(case: &Case<'_>, earlier: &[&TrackedFinding]) -> Vec<Findi
     let known: Vec<_> = case.remembered.iter().filter(|(kind, _)| kind.is_drift()).cloned().collect();
     let mut drafts =
         if is_absorbed && !is_stored { Vec::new() } else { case.judge_undeployed(&known, earlier) };
-    if is_stored || is_absorbed {
+    if case.is_written_elsewhere() {
+        drafts.push(FindingDraft::because(Kind::Ignored, WRITTEN_ELSEWHERE));
+    } else if (is_stored || is_absorbed) && !case.is_due(earlier) {
         let rating = case.view.rules.rate_deletion();
         drafts.push(match rating.severity {
             Some(_) => FindingDraft::new(Kind::Deleted),
@@ -319,6 +324,10 @@ fn next_deploy(case: &Case<'_>, draft: &FindingDraft) -> Option<String> {
         draft.evidence.is_empty() || draft.evidence.iter().any(|evidence| plan.touches(&evidence.delta))
     };
     let plan = plan.filter(is_touched).filter(|plan| plan.action != PlannedAction::NoOp);
+    let replaced = if draft.kind == Kind::InputChange { case.replaced_for_timer() } else { Vec::new() };
+    if !replaced.is_empty() {
+        return Some(format!("the next deploy would replace {}", listed(replaced)));
+    }
     if !(draft.kind.is_drift() || draft.kind.is_undeployed())
         || (plan.is_none() && draft.kind != Kind::Deleted)
     {

@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
+use super::referrers::Referrers;
+use super::timers::Timers;
 use super::{JudgeInput, Memory, upgrade};
 use crate::drift::estate::cloud::Location;
 use crate::drift::estate::selectors::{Selector, Selectors, selectors_in, selectors_in_drift};
@@ -30,6 +32,8 @@ pub(super) struct StackContext<'a> {
     pub vacated: BTreeMap<(&'a str, String), &'a Value>,
     /// For each block, the blocks that name it in `replace_triggered_by`, with the attributes that they name.
     pub triggers: BTreeMap<&'a Address, BTreeMap<&'a Address, Vec<&'a AttributePath>>>,
+    pub timers: Timers<'a>,
+    pub referrers: Referrers<'a>,
 }
 
 /// A resource of this stack or of a neighbour.
@@ -88,6 +92,8 @@ impl<'a> StackContext<'a> {
             departed: Siblings::new(rules, vacated.iter().map(|(of_type, object)| (*of_type, object))),
             vacated: BTreeMap::new(),
             triggers: BTreeMap::new(),
+            timers: Timers::of(input),
+            referrers: Referrers::in_state(input.state),
         };
         for (of_type, object) in vacated {
             stack.vacated.entry((*of_type, object["id"].to_string())).or_insert(object);

@@ -1,5 +1,6 @@
 //! The tables that say who, other than a person, moves a value.
 
+use chrono::{DateTime, TimeDelta, Utc};
 use serde::Deserialize;
 use serde_json::Value;
 use wildmatch::WildMatch;
@@ -52,6 +53,8 @@ pub struct TimerRule {
     pub resource: Option<List<AddressPattern>>,
     /// The attribute with the time after which the object may read as gone.
     pub at: Option<String>,
+    /// The attribute with the seconds to add to `at`. With none there, the timer never runs out.
+    pub after: Option<String>,
     /// The attribute that turns true.
     pub flag: Option<String>,
 }
@@ -137,6 +140,16 @@ impl Ownership<'_> {
         self.revealing.iter().any(|rule| {
             any_covers(&rule.attribute, path) && !any_covers(rule.except.as_deref().unwrap_or_default(), path)
         })
+    }
+}
+
+impl TimerRule {
+    /// When this object's time is up, if it ever is.
+    pub fn end(&self, object: &Value) -> Option<DateTime<Utc>> {
+        let at = DateTime::parse_from_rfc3339(object[self.at.as_ref()?].as_str()?).ok()?.to_utc();
+        let Some(after) = &self.after else { return Some(at) };
+        let seconds = object[after].as_i64().filter(|seconds| *seconds > 0)?;
+        at.checked_add_signed(TimeDelta::try_seconds(seconds)?)
     }
 }
 

@@ -68,6 +68,8 @@ pub struct ResourceView<'a> {
     /// What follows a flag that is named like a secret, on any side.
     arguments: Vec<(AttributePath, Value)>,
     once_secret: KeyPaths,
+    /// Keys that only name the Kubernetes object under them, as `secret/v1/default/app` does.
+    object_keys: BTreeSet<String>,
 }
 
 impl<'a> Knowledge<'a> {
@@ -94,6 +96,7 @@ impl<'a> Knowledge<'a> {
             sensitive: marked.clone(),
             paired: KeyPaths::default(),
             arguments: Vec::new(),
+            object_keys: BTreeSet::new(),
             once_secret: self.record.paths_of(address).cloned().unwrap_or_default(),
         };
         self.record.presumed.get(address).into_iter().for_each(|paths| view.once_secret.include(paths));
@@ -144,7 +147,10 @@ impl ResourceView<'_> {
             Step::Key(key) => Some(key.as_str()),
             Step::Index(_) => None,
         });
-        (keys.take_while(|key| !REFERENCES.contains(key) && !OF_A_WORKLOAD.contains(key)).enumerate())
+        let ends_search = |key: &str| {
+            REFERENCES.contains(&key) || OF_A_WORKLOAD.contains(&key) || self.object_keys.contains(key)
+        };
+        (keys.take_while(|key| !ends_search(key)).enumerate())
             .any(|(height, key)| self.rules.names_a_secret(key) && (height == 0 || !names_a_component(key)))
     }
 
@@ -279,6 +285,12 @@ impl ResourceView<'_> {
         walk(&mut base.clone(), value, &mut |path, inner| {
             if self.is_secret_pair(inner) {
                 PAIR_VALUES.iter().for_each(|field| self.paired.insert(&path.key(field)));
+            }
+            if let (Some(Step::Key(key)), Some(name)) = (path.0.last(), inner["metadata"]["name"].as_str())
+                && inner["kind"].is_string()
+                && key.strip_suffix(name).is_some_and(|rest| rest.ends_with('/'))
+            {
+                self.object_keys.insert(key.clone());
             }
             if inner["kind"] == "Secret" {
                 ["data", "stringData"].iter().for_each(|field| self.paired.insert(&path.key(field)));

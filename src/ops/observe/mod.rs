@@ -1,9 +1,12 @@
 //! From a snapshot to all that the judge needs, for scans and answers alike. Nothing here records a finding.
 //!
 //! `probe` holds state against real, `no_refresh_plan` state against code, and `normal_plan` real against code.
+//! `evaluated` has the code alone.
 
 pub mod batches;
 pub mod deletions;
+mod evaluated;
+mod local_files;
 mod neighbours;
 pub mod no_refresh_plan;
 mod normal_plan;
@@ -24,7 +27,7 @@ use super::snapshot::survey::survey;
 use super::stack::OpenStack;
 use crate::drift::estate::selectors::occurrences::Label;
 use crate::drift::estate::survey::{Neighbours, Survey};
-use crate::drift::judge::{JudgeInput, Judgement, Memory, ProbeResult, judge, needs};
+use crate::drift::judge::{EvaluatedCode, JudgeInput, Judgement, Memory, ProbeResult, judge, needs};
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::plan::Plan;
 use crate::graph::address::Address;
@@ -47,6 +50,9 @@ pub struct Observation {
     /// In place of the snapshot's, if a plan has had modules installed since.
     newer_survey: Option<Survey>,
     normal_plan: Option<Plan>,
+    evaluated: EvaluatedCode,
+    /// The resources of which that was asked, whatever came of it.
+    asked_to_evaluate: BTreeSet<Address>,
     neighbours: Neighbours,
 }
 
@@ -82,11 +88,12 @@ pub async fn observe(
 pub async fn explain(
     stack: &mut OpenStack<'_>,
     snapshot: &Snapshot<'_>,
-    probed: ProbeResult,
+    mut probed: ProbeResult,
     scope: BTreeSet<Address>,
     normal_plan: Option<Plan>,
     began: Revision,
 ) -> Result<(Observation, Judged), Unscrubbed> {
+    local_files::note_files_of_other_machines(stack, &mut probed);
     let code = plan_code(stack, snapshot, &probed).await?;
     stack.store_secret_record(&snapshot.state, &snapshot.primary.other_names).await?;
     let mut newer_survey = None;
@@ -103,6 +110,8 @@ pub async fn explain(
         occurrences: BTreeMap::new(),
         newer_survey,
         normal_plan,
+        evaluated: EvaluatedCode::default(),
+        asked_to_evaluate: BTreeSet::new(),
         neighbours: Neighbours::new(),
     };
     let (store, name) = (&stack.context.store, &snapshot.primary.name);
@@ -112,6 +121,9 @@ pub async fn explain(
         compute(|| needs(&observation.judge_input(stack, snapshot, now), &memory))
     };
     let mut needed = ask(&observation, stack);
+    if observation.add_evaluated(stack, snapshot, &needed.evaluated).await? {
+        needed = ask(&observation, stack);
+    }
     let drifted = needed.drifted.clone();
     if !drifted.is_empty() && observation.add_neighbours(stack, snapshot, &drifted, Occasion::Rescan).await? {
         needed = ask(&observation, stack);
@@ -123,7 +135,9 @@ pub async fn explain(
     if observation.normal_plan.is_none() && !needed.normal_plan.is_empty() {
         observation.normal_plan =
             normal_plan::normal_plan(stack, snapshot, &needed.normal_plan, &observation.probed).await?;
+        needed = ask(&observation, stack);
     }
+    observation.add_evaluated(stack, snapshot, &needed.evaluated).await?;
     let judgement = observation.judge_against(stack, snapshot, &memory, now);
     Ok((observation, Judged { judgement, recorded: memory.findings, revision }))
 }
@@ -157,6 +171,23 @@ impl Observation {
             }
         }
         Ok(!self.neighbours.is_empty())
+    }
+
+    /// False if all of `wanted` was asked for before.
+    async fn add_evaluated(
+        &mut self,
+        stack: &mut OpenStack<'_>,
+        snapshot: &Snapshot<'_>,
+        wanted: &BTreeSet<Address>,
+    ) -> Result<bool, Unscrubbed> {
+        let new = wanted - &self.asked_to_evaluate;
+        if new.is_empty() {
+            return Ok(false);
+        }
+        let all = evaluated::evaluate(stack, snapshot, &new).await?;
+        self.evaluated.take_from(all, &new);
+        self.asked_to_evaluate.extend(new);
+        Ok(true)
     }
 
     /// False if there are none.
@@ -202,6 +233,7 @@ impl Observation {
             probed: &self.probed,
             code: &self.code.plan,
             normal_plan: self.normal_plan.as_ref(),
+            evaluated: &self.evaluated,
             survey: self.newer_survey.as_ref().unwrap_or(&snapshot.survey),
             neighbours: &self.neighbours,
             versions: &self.code.versions,

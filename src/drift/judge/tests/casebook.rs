@@ -29,6 +29,7 @@ fn pass(engine: &str, step: &str) -> Pass {
         probe: plan("probe"),
         code: plan("code"),
         normal: plan("explain"),
+        evaluated: Plan::default(),
         now: DateTime::UNIX_EPOCH,
         declarations: ignored.map(declare).into(),
     }

@@ -6,6 +6,7 @@ mod echoes;
 mod memory;
 pub mod model;
 mod owners;
+mod ownership;
 mod verdicts;
 
 use std::sync::LazyLock;
@@ -21,12 +22,13 @@ use crate::graph::partition::partition;
 
 pub static RULES: LazyLock<Rules> = LazyLock::new(|| Rules::new(Vec::new()).unwrap());
 pub static KEY: LazyLock<DigestKey> = LazyLock::new(|| DigestKey::new("a key for tests"));
-/// The AWS provider's own, for the types of the casebook.
+/// The AWS provider's own, for the types of the casebook, and one of a provider that no pack knows.
 pub static SHAPES: LazyLock<Schemas> = LazyLock::new(|| {
     let schemas: Value = serde_json::from_str(&recorded("tofu", "schema")).unwrap();
     let providers = schemas["provider_schemas"].as_object().unwrap().values();
     let types = providers.filter_map(|provider| provider["resource_schemas"].as_object()).flatten();
-    types.map(|(name, schema)| (name.clone(), Schema::of_block(&schema["block"]))).collect()
+    let recorded = types.map(|(name, schema)| (name.clone(), Schema::of_block(&schema["block"])));
+    recorded.chain([ownership::schema()]).collect()
 });
 
 pub fn recorded(engine: &str, name: &str) -> String {
@@ -40,6 +42,8 @@ pub struct Pass {
     pub probe: Plan,
     pub code: Plan,
     pub normal: Plan,
+    /// Replaces every resource.
+    pub evaluated: Plan,
     pub now: DateTime<Utc>,
     pub declarations: crate::drift::plan::lifecycle::Declarations,
 }
@@ -48,7 +52,9 @@ impl Pass {
     pub fn knowledge<'a>(&self, rules: &'a Rules) -> Knowledge<'a> {
         let mut knowledge = Knowledge { schemas: SHAPES.clone(), ..Knowledge::new(rules, &KEY) };
         knowledge.learn_state(&self.state);
-        [&self.probe, &self.code, &self.normal].into_iter().for_each(|plan| knowledge.learn_plan(plan));
+        [&self.probe, &self.code, &self.normal, &self.evaluated]
+            .into_iter()
+            .for_each(|plan| knowledge.learn_plan(plan));
         knowledge
     }
 
@@ -68,7 +74,7 @@ impl Pass {
         let mut probed = ProbeResult::default();
         assert_eq!(probed.add(self.probe.clone(), &scope), []);
         let code = CodePlan::new(&self.code, self.declarations.clone(), &self.state, None, &knowledge);
-        let mut input = JudgeInput {
+        let input = JudgeInput {
             stack: "prod",
             state: &self.state,
             partition: &partition(&self.state, &Graph::of(&self.state), &[], &BTreeMap::new()),
@@ -77,18 +83,24 @@ impl Pass {
             probed: &probed,
             code: &code,
             normal_plan: None,
+            evaluated: &EvaluatedCode::default(),
             survey: &Survey::of(&self.state, &Providers::default(), &Default::default(), &knowledge),
             neighbours,
             versions: &ProviderVersions::default(),
             knowledge: &knowledge,
             now: self.now,
         };
-        let mut normal_plan = self.normal.clone();
+        let mut evaluated = EvaluatedCode::default();
+        evaluated.add(&self.evaluated, &needs(&input, memory).evaluated, &knowledge);
+        let evaluated_first = evaluated.clone();
+        let input = JudgeInput { evaluated: &evaluated_first, ..input };
         let needed = needs(&input, memory);
         assert_needs_agree(&needed, &input, memory);
+        let mut normal_plan = self.normal.clone();
         normal_plan.changes.retain(|address, _| needed.normal_plan.contains(address));
-        input.normal_plan = Some(&normal_plan);
-        let judgement = judge(&input, memory);
+        let input = JudgeInput { normal_plan: Some(&normal_plan), ..input };
+        evaluated.add(&self.evaluated, &needs(&input, memory).evaluated, &knowledge);
+        let judgement = judge(&JudgeInput { evaluated: &evaluated, ..input }, memory);
 
         memory.findings = judgement.open.clone();
         for (address, baseline) in judgement.baselines.clone() {
@@ -98,7 +110,9 @@ impl Pass {
             };
         }
         let baselines: Vec<_> = memory.baselines.values().map(|baseline| &baseline.attributes).collect();
-        let stored = serde_json::to_string(&(&memory.findings, baselines, &code, &judgement.noise)).unwrap();
+        let stored =
+            serde_json::to_string(&(&memory.findings, baselines, &code, &evaluated, &judgement.noise))
+                .unwrap();
         assert!(!stored.contains("CANARY"), "a secret would be stored");
         (needed, judgement)
     }

@@ -16,6 +16,10 @@ pub struct Estate {
     /// The attributes that each block sets. A null one is an expression that comes out as null.
     pub code: BTreeMap<String, Value>,
     pub declarations: BTreeMap<String, Declaration>,
+    /// The one resource that each of these depends on.
+    pub depends_on: BTreeMap<String, String>,
+    /// Attributes whose value the provider takes for the code's, whatever it is.
+    pub suppressed: Vec<&'static str>,
     pub neighbours: Neighbours,
     pub now: DateTime<Utc>,
     pub rules: Option<Rules>,
@@ -34,6 +38,18 @@ impl Estate {
 
     pub fn of_logs() -> Estate {
         Estate::default().with(LOGS, json!({ "retention_in_days": 7, "tags": { "A": "a" } }), json!({}))
+    }
+
+    pub fn depending(mut self, address: &str, on: &str) -> Estate {
+        self.depends_on.insert(address.into(), on.into());
+        self
+    }
+
+    pub fn ignoring(mut self, address: &str, path: &str) -> Estate {
+        let declaration =
+            Declaration { ignore_changes: vec![path.parse().unwrap()], ..Declaration::default() };
+        self.declarations.insert(address.into(), declaration);
+        self
     }
 
     pub fn ruled_by(mut self, toml: &str) -> Estate {
@@ -93,7 +109,7 @@ impl Estate {
     pub fn pass(&self) -> Pass {
         let resource = |(address, attributes): (&String, &Value)| {
             let (resource_type, name) = address.split_once('.').unwrap();
-            json!({ "mode": "managed", "type": resource_type, "name": name, "instances": [{ "attributes": attributes }] })
+            json!({ "mode": "managed", "type": resource_type, "name": name, "instances": [{ "attributes": attributes, "dependencies": Vec::from_iter(self.depends_on.get(address)) }] })
         };
         let state = json!({ "version": 4, "resources": self.state.iter().map(resource).collect::<Vec<_>>() });
         let parse = |plan: Value| Plan::parse(&plan.to_string()).unwrap();
@@ -104,6 +120,7 @@ impl Estate {
             probe: parse(probe),
             code: parse(self.plan_json(&self.state)),
             normal: parse(self.plan_json(&self.real)),
+            evaluated: parse(self.replacing_plan_json()),
             now: self.now,
             declarations: self
                 .declarations
@@ -111,6 +128,18 @@ impl Estate {
                 .map(|(block, declared)| (block.parse().unwrap(), declared.clone()))
                 .collect(),
         }
+    }
+
+    /// All that the code does not set is unknown.
+    fn replacing_plan_json(&self) -> Value {
+        let entry = |(address, code): (&String, &Value)| {
+            let stored = self.state.get(address)?;
+            let unknown: Value =
+                stored.as_object()?.keys().map(|name| (name.clone(), code[name].is_null())).collect();
+            Some(json!({ "address": address, "change": {
+                "actions": ["delete", "create"], "before": stored, "after": code, "after_unknown": unknown } }))
+        };
+        json!({ "format_version": "1.2", "resource_changes": self.code.iter().filter_map(entry).collect::<Value>() })
     }
 
     /// The plan of the code from `prior`, which is real, or with `-refresh=false` the state.
@@ -126,7 +155,9 @@ impl Estate {
         };
         let drifted = self.state.iter().filter(|(address, stored)| prior.get(*address) != Some(stored));
         let planned = |address: &String| {
-            Some(overlaid(prior.get(address).unwrap_or(&json!({})), self.code.get(address)?))
+            let mut code = self.code.get(address)?.clone();
+            self.suppressed.iter().for_each(|name| code[name] = Value::Null);
+            Some(overlaid(prior.get(address).unwrap_or(&json!({})), &code))
         };
         let all: BTreeSet<&String> = prior.keys().chain(self.code.keys()).collect();
         let block = |(address, code): (&String, &Value)| {

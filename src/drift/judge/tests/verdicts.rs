@@ -5,19 +5,12 @@ use super::*;
 use crate::drift::model::finding::Kind;
 use crate::drift::model::path::AttributePath;
 use crate::drift::plan::PlannedAction;
-use crate::drift::plan::lifecycle::Declaration;
 
 const GROUP: &str = "aws_security_group.web";
 const PARAMETER: &str = "aws_ssm_parameter.key";
 
 pub fn kinds(estate: &mut Estate) -> Vec<Kind> {
     estate.judge().open.iter().map(|tracked| tracked.finding.kind).collect()
-}
-
-fn ignoring(mut estate: Estate, address: &str, path: &str) -> Estate {
-    let declaration = Declaration { ignore_changes: vec![path.parse().unwrap()], ..Declaration::default() };
-    estate.declarations.insert(address.into(), declaration);
-    estate
 }
 
 #[test]
@@ -47,7 +40,7 @@ fn a_rule_added_by_hand_and_another_in_code_are_two_findings() {
 
 #[test]
 fn a_maps_key_after_a_dot_is_not_ignored_because_the_engine_does_not() {
-    let mut estate = ignoring(Estate::of_logs(), LOGS, "tags.A");
+    let mut estate = Estate::of_logs().ignoring(LOGS, "tags.A");
     assert_eq!(kinds(estate.by_hand(LOGS, json!({ "tags": { "A": "hand" } }))), [Kind::Ignored]);
     estate.declarations.get_mut(LOGS).unwrap().dotted.insert("tags.A".parse().unwrap());
     assert_eq!(kinds(&mut estate), [Kind::OutOfBand]);
@@ -58,13 +51,13 @@ fn a_version_goes_quiet_with_its_ignored_value_but_not_with_an_ignored_tag() {
     let parameter = || {
         Estate::default().with(PARAMETER, json!({ "value": "CANARY-1", "tags": {} }), json!({ "version": 1 }))
     };
-    let mut estate = ignoring(parameter(), PARAMETER, "value");
+    let mut estate = parameter().ignoring(PARAMETER, "value");
     assert_eq!(
         kinds(estate.by_hand(PARAMETER, json!({ "value": "CANARY-2", "version": 2 }))),
         [Kind::Ignored]
     );
 
-    let mut estate = ignoring(parameter(), PARAMETER, "tags");
+    let mut estate = parameter().ignoring(PARAMETER, "tags");
     estate.by_hand(PARAMETER, json!({ "tags": { "A": "a" }, "version": 2 }));
     assert_eq!(kinds(&mut estate), [Kind::OutOfBand, Kind::Ignored]);
 }

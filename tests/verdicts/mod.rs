@@ -1,0 +1,3 @@
+//! Verdicts on real providers and servers.
+
+mod false_alarms;
