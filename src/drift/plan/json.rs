@@ -14,15 +14,8 @@ use crate::drift::model::values::{KeyPaths, is_unset};
 use crate::graph::address::Address;
 
 /// Parts of a plan that are known to do nothing when it is applied.
-const INERT_PARTS: [&str; 7] = [
-    "terraform_version",
-    "planned_values",
-    "relevant_attributes",
-    "checks",
-    "timestamp",
-    "applyable",
-    "complete",
-];
+const INERT_PARTS: [&str; 6] =
+    ["terraform_version", "planned_values", "relevant_attributes", "checks", "applyable", "complete"];
 const INERT_CHANGE_FIELDS: [&str; 3] = ["before_identity", "after_identity", "generated_config"];
 
 #[derive(Debug, thiserror::Error)]
@@ -52,6 +45,7 @@ impl Plan {
         let mut parts = Parts::of(text)?;
         let mut plan = Plan {
             errored: parts.take("errored")?,
+            made_at: parts.take("timestamp")?,
             configuration: Configuration::new(parts.take("configuration")?),
             ..Plan::default()
         };

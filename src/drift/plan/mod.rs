@@ -11,6 +11,7 @@ pub mod schema;
 
 use std::collections::BTreeMap;
 
+use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -24,6 +25,7 @@ use crate::graph::address::Address;
 pub struct Plan {
     /// The engine stopped part-way, so the plan is partial.
     pub errored: bool,
+    pub made_at: Option<DateTime<Utc>>,
     /// `resource_drift`: state against real.
     pub drift: BTreeMap<Address, ResourceChange>,
     /// `resource_changes`: what an apply would do.

@@ -14,6 +14,7 @@ use crate::drift::model::finding::{Change, Kind, Severity, UNKNOWN};
 use crate::drift::model::hold::Hold;
 use crate::drift::plan::{Diff, Plan, PlannedAction, ResourceChange};
 use crate::drift::rules::rating::{rate, rate_selected};
+use crate::drift::rules::{LocalRule, TimerRule};
 use crate::drift::secrets::Unsealer;
 use crate::drift::view::{Knowledge, ResourceView};
 use crate::graph::address::Address;
@@ -88,7 +89,17 @@ fn undoings(
     let sides = [stored, &planned.before, &planned.after];
     let view = knowledge.view(address, &marked, &sides);
 
+    let ownership = knowledge.rules.ownership(address);
     if planned.action == PlannedAction::Create {
+        // A fresh checkout lacks every generated file, and a deploy is what a due timer waits for.
+        let has_run_out =
+            |timer: &&TimerRule| timer.end(stored).zip(plan.made_at).is_some_and(|(end, now)| end <= now);
+        let is_generated =
+            |rule: &&LocalRule| stored[&rule.path].as_str().is_some_and(|file| !file.starts_with('/'));
+        let is_routine = ownership.timers.iter().any(has_run_out) || ownership.local.iter().any(is_generated);
+        if is_routine && known.iter().all(|tracked| tracked.finding.kind != Kind::Deleted) {
+            return Vec::new();
+        }
         return Vec::from_iter(recreation(address, drift, known, &baseline, &view));
     }
     if planned.after.is_null() {
@@ -106,7 +117,16 @@ fn undoings(
     };
     let mut undone: Vec<(Delta, Undoing)> = Vec::new();
     for suspect in resource.suspects(stored, known, &baseline, &Unsealer::new(knowledge.key, sides)) {
+        let is_controllers = suspect.tracked.is_none()
+            && resource
+                .comparer
+                .value_at(&resource.after, &Delta { element: false, ..suspect.delta.clone() })
+                .is_null()
+            && ownership
+                .owners_of(&suspect.delta.place(), &resource.real)
+                .any(|owner| owner.sibling.is_none());
         if resource.undoes(&suspect)
+            && !is_controllers
             && !undone.iter().any(|(other, _)| resource.comparer.same_subject(other, &suspect.delta))
         {
             undone.extend(resource.describe(&suspect).map(|undoing| (suspect.delta, undoing)));
@@ -251,6 +271,32 @@ mod tests {
             );
             assert!(!serde_json::to_string(&gate).unwrap().contains("CANARY"));
         }
+    }
+
+    #[test]
+    fn a_due_timer_a_generated_file_and_a_controllers_mark_stop_no_deploy() {
+        let rules = "[[local]]\nresource = 'acme_file.*'\npath = 'name'\n[[owner]]\nattribute = 'marks.restarted'\nby = 'x'";
+        let rules = Estate::default().ruled_by(rules).rules.unwrap();
+        let is_stopped = |address: &str, stored: Value, real: Value, planned: Value| {
+            let actions = |from: &Value, to: &Value| match (from, to) {
+                (Value::Null, _) => ["create"],
+                (_, Value::Null) => ["delete"],
+                _ => ["update"],
+            };
+            let entry = |from, to| json!([{ "address": address, "change": { "actions": actions(from, to), "before": from, "after": to } }]);
+            let plan = json!({ "format_version": "1.2", "timestamp": "2026-01-01T00:00:00Z",
+                "resource_drift": entry(&stored, &real), "resource_changes": entry(&real, &planned) });
+            let plan = Plan::parse(&plan.to_string()).unwrap();
+            !gate(&plan, &Memory::default(), &[], &Knowledge::new(&rules, &KEY)).blocking.is_empty()
+        };
+        let is_missed = |address, object: Value| is_stopped(address, object.clone(), Value::Null, object);
+        assert!(!is_missed("acme_key.a", json!({ "rotation_rfc3339": "2025-01-01T00:00:00Z" })));
+        assert!(is_missed("acme_key.a", json!({ "rotation_rfc3339": "2027-01-01T00:00:00Z" })));
+        assert!(!is_missed("acme_file.a", json!({ "name": "./app.conf" })));
+        assert!(is_missed("acme_file.a", json!({ "name": "/etc/app.conf" })));
+        let marks = |value: Value| json!({ "marks": { "restarted": value } });
+        assert!(!is_stopped("acme_app.a", marks(Value::Null), marks(json!("b")), marks(Value::Null)));
+        assert!(is_stopped("acme_app.a", marks(json!("a")), marks(json!("b")), marks(json!("a"))));
     }
 
     #[test]

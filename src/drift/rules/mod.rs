@@ -40,7 +40,7 @@ pub use self::format::{
 };
 pub use self::listing::Entry;
 pub use self::movement::Movement;
-pub use self::ownership::{OwnerRule, Ownership};
+pub use self::ownership::{LocalRule, OwnerRule, Ownership, TimerRule};
 pub use self::packs::{BUILT_IN, PackEntry};
 use self::packs::{BuiltInFile, FILES};
 pub use self::pattern::AttributePattern;
