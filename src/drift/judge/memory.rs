@@ -141,6 +141,10 @@ impl Case<'_> {
         for (kind, known) in &self.remembered {
             let is_shown = || fresh.iter().any(|delta| self.comparer.same_subject(delta, &known.delta));
             if is_open(*kind, known.state) && !is_shown() {
+                // Code that now sets the value ends it, and an expression that comes out as null does not.
+                verdicts.needs_evaluated_code |= self.names(known.delta.path.attribute())
+                    && self.view.schema.is_computed(&known.delta.path)
+                    && !self.comparer.shows(&self.real, &known.delta.inverse());
                 verdicts.evidence.extend(self.reconsider(*kind, known));
             }
         }

@@ -98,7 +98,7 @@ impl Case<'_> {
 
     fn classify(&self, delta: &Delta) -> Verdict {
         let mut evidence = Evidence::new(delta.clone(), self.code_value(delta));
-        evidence.mentioned = self.mentions(delta.path.attribute());
+        evidence.mentioned = self.names(delta.path.attribute());
         if self.ignored_by(delta).is_some() {
             return (Kind::Ignored, evidence);
         }
