@@ -15,7 +15,7 @@ def package(name: str) -> bytes:
 
 def use() -> None:
     for group in ("unset", "set"):
-        boto3.client("autoscaling").execute_policy(AutoScalingGroupName=group, PolicyName="up")
+        boto3.client("autoscaling").execute_policy(AutoScalingGroupName=group, PolicyName=f"up-{group}")
     for function in ("shipped", "owned"):
         boto3.client("lambda").update_function_code(FunctionName=function, ZipFile=package("second.zip"))
     boto3.client("secretsmanager").put_secret_value(SecretId="api", SecretString="CANARY-real")

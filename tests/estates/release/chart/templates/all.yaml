@@ -2,6 +2,7 @@ apiVersion: v1
 kind: Secret
 metadata:
   name: app
+  labels: { app.kubernetes.io/managed-by: Helm }
 stringData:
   licence: {{ .Values.licence }}
 ---
@@ -9,6 +10,7 @@ apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: app
+  labels: { app.kubernetes.io/managed-by: Helm }
 spec:
   selector:
     matchLabels: { app: app }
