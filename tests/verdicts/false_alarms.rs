@@ -40,11 +40,12 @@ fn on_aws_a_value_is_judged_by_who_the_evaluated_code_leaves_it_to() {
     assert_eq!((&kept["real"], &kept["code"]), (&json!(30), &json!(7)));
     assert!(driftd.files_holding("CANARY").is_empty());
 
-    wrapper.take_calls();
-    assert_eq!(driftd.scan(&["--no-fast-path"]).exits(2).timeless(), report.timeless());
-    let plans: Vec<String> =
-        wrapper.take_calls().into_iter().filter(|call| call.starts_with("plan")).collect();
-    assert!(plans.iter().all(|plan| plan.contains("-refresh-only")), "{plans:#?}");
+    let evaluations = || wrapper.take_calls().iter().filter(|call| call.contains("-replace")).count();
+    assert_ne!(evaluations(), 0);
+    assert_eq!(driftd.scan(&[]).exits(2).timeless(), report.timeless());
+    assert_eq!(evaluations(), 0);
+    let plain = Driftd::watching(&estate.root, "").scan(&["--no-fast-path"]).exits(2);
+    assert_eq!(plain.verdicts(), report.verdicts());
 }
 
 fn with_utility_providers(engine: Engine) -> Root {

@@ -208,7 +208,11 @@ impl Case<'_> {
             let is_side_effect = movement.action.is_replace() || delta.after == UNKNOWN;
             let forces_it = movement.replace_paths.iter().any(|path| path.overlaps(&delta.path));
             let is_read_only = self.view.schema.is_read_only(&delta.path);
-            !is_side_effect || forces_it || (self.mentions(delta.path.attribute()) && !is_read_only)
+            let is_predicted =
+                is_read_only && self.ownership.owners_of(&delta.place(), &after).next().is_some();
+            !(is_side_effect || is_predicted)
+                || forces_it
+                || (self.mentions(delta.path.attribute()) && !is_read_only)
         });
         Planned { action: movement.action.clone(), after, deltas }
     }
