@@ -22,7 +22,7 @@ const LAYERS: &[&[&str]] = &[
     &["ops/resealing", "hosted/client", "hosted/service"],
     &["ops/stack"],
     &["ops/catalog"],
-    &["ops/snapshot"],
+    &["ops/snapshot", "ops/unmatched"],
     &["ops/deploy_watch", "ops/observe"],
     &["ops/ledger"],
     &["ops/apply"],

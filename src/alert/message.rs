@@ -42,6 +42,9 @@ pub struct Item {
     pub stack: Option<String>,
     pub severity: Option<Severity>,
     pub kind: Option<Kind>,
+    /// The change opens, widens, unencrypts or stops recording.
+    #[serde(default)]
+    pub exposes: bool,
     /// None where the incident is not about one resource.
     pub address: Option<String>,
     pub summary: String,

@@ -310,6 +310,12 @@ fn the_changed_lines_of_a_long_text_reach_only_a_channel_that_carries_values() {
 }
 
 #[test]
+fn a_change_that_exposes_says_so_in_its_title() {
+    let alert = Watch::new(|_| {}).alerts(&[&Finding { exposes: true, ..drift("a", High) }], &[]).remove(0);
+    assert!(alert.items[0].exposes && alert.title().ends_with("outside the code, in a way that exposes it"));
+}
+
+#[test]
 fn the_news_of_a_revert_shows_the_value_going_back() {
     let reverted = after(ActionStatus::Reverted, &drift("a", Low));
     let change = Watch::new(|_| {}).alerts(&[], &[&reverted]).remove(0).items.remove(0).changes.remove(0);

@@ -34,7 +34,8 @@ impl Wording<'_> {
             _ => "was changed outside the code",
         };
         let mut item = self.with_changes(finding);
-        item.summary = format!("{} {happened}", item.summary);
+        let exposure = if finding.exposes { ", in a way that exposes it" } else { "" };
+        item.summary = format!("{} {happened}{exposure}", item.summary);
         let reason = if self.route.values { finding.reason.clone() } else { None };
         let absorbed = finding
             .absorbed
@@ -100,6 +101,7 @@ impl Wording<'_> {
         Item {
             severity: finding.severity,
             kind: Some(finding.kind),
+            exposes: finding.exposes,
             address: Some(line(&address)),
             changes,
             notes: Vec::from_iter(
@@ -234,6 +236,7 @@ fn bare_item(incident: String, stack: Option<String>, summary: &str) -> Item {
         stack,
         severity: None,
         kind: None,
+        exposes: false,
         address: None,
         summary: line(summary),
         changes: Vec::new(),

@@ -6,7 +6,8 @@ use clap::builder::FalseyValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use super::{
-    answers, check, deploy, findings, gate, graph, hold, init, reference, rules, run, scan, state, status,
+    answers, check, deploy, findings, gate, graph, hold, init, mute, reference, rules, run, scan, state,
+    status,
 };
 
 /// Finds infrastructure that was changed outside Terraform or OpenTofu
@@ -47,7 +48,7 @@ pub struct Common {
     /// Only this stack
     #[arg(long, global = true, value_name = "NAME")]
     pub stack: Option<String>,
-    /// Ask the daemon there: for findings, status, hold, gate, revert, accept and adopt --patch
+    /// Ask the daemon there: for findings, status, hold, mute, gate, revert, accept and adopt --patch
     #[arg(long, global = true, value_name = "URL", env = "DRIFTD_SERVER", hide_env_values = true)]
     pub server: Option<String>,
     /// A file with the token for --server [default: $DRIFTD_TOKEN]
@@ -84,6 +85,7 @@ pub enum Command {
     Accept(answers::Accept),
     Adopt(answers::Adopt),
     Hold(hold::Hold),
+    Mute(mute::Mute),
     Gate(gate::Gate),
     Graph(graph::Graph),
     Rules(rules::Rules),
@@ -102,8 +104,11 @@ impl Command {
     }
 
     pub fn works_remotely(&self) -> bool {
-        use Command::{Accept, Adopt, Findings, Gate, Hold, Revert, Status};
-        matches!(self, Findings(_) | Status(_) | Hold(_) | Gate(_) | Revert(_) | Accept(_) | Adopt(_))
+        use Command::{Accept, Adopt, Findings, Gate, Hold, Mute, Revert, Status};
+        matches!(
+            self,
+            Findings(_) | Status(_) | Hold(_) | Mute(_) | Gate(_) | Revert(_) | Accept(_) | Adopt(_)
+        )
     }
 }
 

@@ -12,7 +12,7 @@ use crate::config::Config;
 use crate::ops::check::{Outcome, Trial, check};
 use crate::ops::context::Context;
 
-/// Try the configuration: each engine, backend, database and channel
+/// Try the configuration: each engine, backend, database, channel and rule
 ///
 /// It plans nothing, changes nothing and alerts nobody. Exits 1 if anything needs fixing.
 #[derive(clap::Args)]

@@ -53,11 +53,13 @@ impl Gate {
             let context = setup.context_with(config).await?;
             match context.only_stack(setup.options.stack.as_deref()).await? {
                 Some(stack) => against_stack(&context, &plan, &stack).await?,
-                None => without_database(&plan, &context.config.rules),
+                None => without_database(&plan, &context.config.rules, None),
             }
         } else {
             tracing::info!("there is no database, so drift that the state has absorbed cannot be seen");
-            without_database(&plan, &config.rules)
+            let only = config.stacks.first().filter(|first| config.stacks.len() == 1 && !first.expands());
+            let stack = setup.options.stack.as_ref().or(only.map(|only| &only.name));
+            without_database(&plan, &config.rules, stack.map(String::as_str))
         })
     }
 }

@@ -2,6 +2,7 @@
 
 mod answers;
 mod arguments;
+mod cases;
 mod check;
 mod deploy;
 mod findings;
@@ -10,6 +11,7 @@ mod graph;
 mod hold;
 mod init;
 mod logging;
+mod mute;
 mod reference;
 mod remote;
 mod rules;
@@ -76,6 +78,7 @@ async fn dispatch(command: Command, setup: &Setup) -> anyhow::Result<u8> {
         Command::Accept(command) => command.run(setup).await,
         Command::Adopt(command) => command.run(setup).await,
         Command::Hold(command) => command.run(setup).await,
+        Command::Mute(command) => command.run(setup).await,
         Command::Gate(command) => command.run(setup).await,
         Command::Graph(command) => command.run(setup).await,
         Command::Rules(command) => command.run(setup),

@@ -4,6 +4,7 @@ use console::style;
 use serde::Serialize;
 use serde_json::json;
 
+use super::cases::Test;
 use super::setup::Setup;
 use crate::drift::model::path::AttributePath;
 use crate::drift::model::values::KeyPaths;
@@ -13,17 +14,25 @@ use crate::drift::secrets::DigestKey;
 use crate::drift::view::Knowledge;
 use crate::graph::address::Address;
 
-/// List the rules, or explain which one wins for an address and a path
+/// List the rules, explain which one wins for an address and a path, or test them
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   driftd rules --config driftd.toml         # the built-in rules, and yours
-  driftd rules aws_instance.web tags.Owner  # how a change there is rated")]
+  driftd rules aws_instance.web tags.Owner  # how a change there is rated
+  driftd rules test cases.toml              # whether recorded cases come out right")]
 pub struct Rules {
+    #[command(subcommand)]
+    action: Option<Action>,
     /// A resource, such as aws_instance.web
     address: Option<Address>,
     /// An attribute's path, such as tags.Owner [default: the resource's deletion]
     path: Option<AttributePath>,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    Test(Test),
 }
 
 #[derive(Serialize)]
@@ -45,9 +54,13 @@ struct Ruling {
 
 impl Rules {
     pub fn run(self, setup: &Setup) -> anyhow::Result<u8> {
+        if let Some(Action::Test(test)) = self.action {
+            anyhow::ensure!(self.address.is_none(), "`rules test` takes files, and no address");
+            return test.run(setup);
+        }
         let rules = setup.config()?.rules;
         if let Some(address) = self.address {
-            let explanation = Explanation::of(&rules, address, self.path);
+            let explanation = Explanation::of(&rules, setup.options.stack.as_deref(), address, self.path);
             setup.print(&explanation, || explanation.text())?;
         } else {
             let (packs, entries) = (rules.packs(), rules.entries());
@@ -59,9 +72,14 @@ impl Rules {
 }
 
 impl Explanation {
-    fn of(rules: &rules::Rules, address: Address, path: Option<AttributePath>) -> Explanation {
+    fn of(
+        rules: &rules::Rules,
+        stack: Option<&str>,
+        address: Address,
+        path: Option<AttributePath>,
+    ) -> Explanation {
         let key = DigestKey::new("");
-        let knowledge = Knowledge::new(rules, &key);
+        let knowledge = Knowledge::new(rules, &key).in_stack(stack);
         let view = knowledge.view(&address, &KeyPaths::default(), &[]);
         let (winner, all) = match &path {
             Some(path) => (rate_path(&view, path), view.rules.ratings(path)),

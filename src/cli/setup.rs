@@ -162,7 +162,12 @@ impl Setup {
 }
 
 pub fn read_config(file: &Path) -> anyhow::Result<Config> {
-    let source = Source { text: read_text(file)?, path: std::path::absolute(file)? };
+    parse_config(read_text(file)?, file)
+}
+
+/// `text` as if it were in `file`.
+pub fn parse_config(text: String, file: &Path) -> anyhow::Result<Config> {
+    let source = Source { text, path: std::path::absolute(file)? };
     Ok(Config::parse(&source, |path| read_text(path).map_err(|error| error.to_string()))?)
 }
 

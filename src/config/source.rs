@@ -55,8 +55,15 @@ impl Source {
     }
 
     pub fn error(&self, at: Range<usize>, problem: impl Into<String>) -> ConfigError {
-        let line = 1 + self.text.get(..at.start).unwrap_or_default().matches('\n').count();
-        ConfigError::Mistake { file: self.path.clone(), line, problem: problem.into() }
+        ConfigError::Mistake {
+            file: self.path.clone(),
+            line: self.line_of(at.start),
+            problem: problem.into(),
+        }
+    }
+
+    pub fn line_of(&self, position: usize) -> usize {
+        1 + self.text.get(..position).unwrap_or_default().matches('\n').count()
     }
 
     pub fn refuse_repeats(

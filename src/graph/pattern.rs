@@ -6,14 +6,19 @@ use std::str::FromStr;
 use wildmatch::WildMatch;
 
 use super::address::{Address, ModulePath};
+use crate::text::wildcards::{read_escapes, with_stand_ins, write_escapes};
 
 /// `*` stands for any text and `?` for one character; brackets are literal. A pattern covers what
 /// lies under it: a module's resources, and a resource's instances. One with a `*` that does not
 /// start with `module.` applies in every module, so `aws_instance.*` means all instances.
+/// `\*` and `\?` are those characters themselves.
 #[derive(Debug, Clone, PartialEq)]
 pub struct AddressPattern {
+    /// With stand-ins for the wildcards that are escaped.
     text: String,
     glob: WildMatch,
+    /// The resource's name, where it spells one out. That rules out most addresses without a match.
+    name: Option<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -25,6 +30,9 @@ pub struct PatternError(String);
 
 impl AddressPattern {
     pub fn matches(&self, address: &Address) -> bool {
+        if self.name.as_ref().is_some_and(|name| *name != address.name) {
+            return false;
+        }
         let full = address.to_string();
         let in_any_module = self.text.contains('*') && !self.text.starts_with("module.");
         let local = || &full[address.module.to_string().len() + 1..];
@@ -36,7 +44,12 @@ impl AddressPattern {
         self.text.chars().filter(|character| !matches!(character, '*' | '?')).count()
     }
 
+    pub fn is_literal(&self) -> bool {
+        !self.text.contains(['*', '?'])
+    }
+
     fn covers(&self, address: &str) -> bool {
+        let address = &*with_stand_ins(address);
         self.glob.matches(address)
             || address.match_indices(['.', '[']).any(|(end, _)| self.glob.matches(&address[..end]))
     }
@@ -46,21 +59,23 @@ impl FromStr for AddressPattern {
     type Err = PatternError;
 
     fn from_str(text: &str) -> Result<Self, PatternError> {
-        let text = text.trim();
+        let text = &read_escapes(text.trim());
         // Matching goes by text, so a key such as `[01]` must be spelt as addresses spell it.
         let text = match (text.parse::<Address>(), text.parse::<ModulePath>()) {
             (Ok(address), _) => address.to_string(),
             (_, Ok(module)) if !module.is_root() => module.to_string(),
             _ if text.contains(['*', '?']) => text.to_owned(),
-            _ => return Err(PatternError(text.to_owned())),
+            _ => return Err(PatternError(write_escapes(text))),
         };
-        Ok(AddressPattern { glob: WildMatch::new(&text), text })
+        let is_one_resource = !text.contains(['*', '?']) && text.parse::<ModulePath>().is_err();
+        let name = text.parse::<Address>().ok().filter(|_| is_one_resource).map(|address| address.name);
+        Ok(AddressPattern { glob: WildMatch::new(&text), text, name })
     }
 }
 
 impl fmt::Display for AddressPattern {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(&self.text)
+        out.write_str(&write_escapes(&self.text))
     }
 }
 
@@ -83,6 +98,9 @@ mod tests {
             ("aws_instance.web[01]", "aws_instance.web[1]", true),
             (r#"module.a["\u00e9"]"#, r#"module.a["é"].aws_instance.web"#, true),
             ("module.a", "module.a[0].aws_instance.web", true),
+            (r#"t.a["\*.x"]"#, r#"t.a["*.x"]"#, true),
+            (r#"t.a["\*.x"]"#, r#"t.a["www.x"]"#, false),
+            (r#"t.a["*.x"]"#, r#"t.a["*.x"]"#, true),
             ("module.a", "module.ab.aws_instance.web", false),
             ("module.a.*", "module.b.module.a.aws_instance.web", false),
         ] {

@@ -63,7 +63,7 @@ fn trigger(alert: &Alert, item: &Item) -> Value {
         "severity": severity,
         "timestamp": alert.at,
         "class": item.kind.map_or("notice".to_owned(), |kind| kind.to_string()),
-        "custom_details": {"changes": changes, "notes": notes, "commands": item.commands},
+        "custom_details": {"exposes": item.exposes, "changes": changes, "notes": notes, "commands": item.commands},
     });
     if let Some(address) = &item.address {
         payload["component"] = shorten(address, 250).into();

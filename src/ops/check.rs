@@ -7,10 +7,14 @@ use serde::Serialize;
 use super::context::Context;
 use super::error::Unscrubbed;
 use super::stack::OpenStack;
+use super::unmatched::{unmatched_holds, unmatched_rules};
 use crate::config::channel::ChannelFile;
 use crate::config::stack::Stack;
+use crate::drift::rules::reach::Inventory;
 use crate::engine::backend::LockStatus;
 use crate::engine::terragrunt::UnitUse;
+use crate::graph::address::Address;
+use crate::graph::state::State;
 use crate::hosted;
 
 const STACKS_AT_ONCE: usize = 4;
@@ -46,7 +50,9 @@ pub async fn check(context: &Context, only: Option<&str>) -> Vec<Trial> {
     match context.stacks_meant(None, only).await {
         Ok(stacks) => {
             let tries: Vec<_> = stacks.iter().map(|stack| check_stack(context, stack)).collect();
-            checks.extend(stream::iter(tries).buffered(STACKS_AT_ONCE).concat().await);
+            let (trials, read): (Vec<_>, Vec<_>) = stream::iter(tries).buffered(STACKS_AT_ONCE).unzip().await;
+            checks.extend(trials.into_iter().flatten());
+            checks.extend(check_rules(context, &Vec::from_iter(read.iter().flatten())).await);
         }
         // A server alone is a use too.
         Err(_) if config.stacks.is_empty() && config.server.is_some() => {}
@@ -76,7 +82,18 @@ pub async fn check(context: &Context, only: Option<&str>) -> Vec<Trial> {
     checks
 }
 
-async fn check_stack(context: &Context, stack: &Stack) -> Vec<Trial> {
+async fn check_rules(context: &Context, read: &[&Inventory]) -> Vec<Trial> {
+    match unmatched_rules(context, read).await {
+        _ if read.is_empty() => Vec::new(),
+        Ok(problems) => {
+            problems.iter().map(|problem| Trial::new("rules", Outcome::Warning, problem)).collect()
+        }
+        Err(error) => vec![Trial::new("rules", Outcome::Failed, error)],
+    }
+}
+
+/// Also gives what the stack has, if that could be read.
+async fn check_stack(context: &Context, stack: &Stack) -> (Vec<Trial>, Option<Inventory>) {
     let subject = format!("stack {}", stack.name);
     let mut found = Vec::new();
     if let Some(pin) = stack.pin() {
@@ -89,11 +106,15 @@ async fn check_stack(context: &Context, stack: &Stack) -> Vec<Trial> {
         Ok(mut stack) => try_stack(&mut stack, &mut found).await.map_err(|error| stack.scrub(error)),
         Err(error) => Err(error),
     };
-    found.extend(outcome.err().map(|error| (Outcome::Failed, error.to_string())));
-    found.into_iter().map(|(status, detail)| Trial::new(&subject, status, detail)).collect()
+    found.extend(outcome.as_ref().err().map(|error| (Outcome::Failed, error.to_string())));
+    let trials = found.into_iter().map(|(status, detail)| Trial::new(&subject, status, detail)).collect();
+    (trials, outcome.ok().filter(|inventory| !inventory.addresses.is_empty()))
 }
 
-async fn try_stack(stack: &mut OpenStack<'_>, found: &mut Vec<(Outcome, String)>) -> Result<(), Unscrubbed> {
+async fn try_stack(
+    stack: &mut OpenStack<'_>,
+    found: &mut Vec<(Outcome, String)>,
+) -> Result<Inventory, Unscrubbed> {
     let state = stack.root.read_state().await?;
     stack.follow_the_states_engine(&state).await?;
     stack.knowledge.learn_state(&state);
@@ -114,6 +135,9 @@ async fn try_stack(stack: &mut OpenStack<'_>, found: &mut Vec<(Outcome, String)>
         LockStatus::Unsupported => Some("this backend has no lock; turn locking on for safe reverts".into()),
     };
     found.extend(limit.map(|limit| (Outcome::Warning, limit)));
+    let inventory = inventory(stack, &state).await?;
+    let holds = unmatched_holds(stack.context, &inventory).await?;
+    found.extend(holds.into_iter().map(|problem| (Outcome::Warning, problem)));
     if stack.context.config.revert.auto || !stack.config.revert_env.is_empty() {
         stack.prepare_to_write(UnitUse::Plan).await?;
         if stack.has_revert_env {
@@ -121,7 +145,20 @@ async fn try_stack(stack: &mut OpenStack<'_>, found: &mut Vec<(Outcome, String)>
             found.push((Outcome::Ok, "the state can be read with `revert_env` too".into()));
         }
     }
-    Ok(())
+    Ok(inventory)
+}
+
+async fn inventory(stack: &mut OpenStack<'_>, state: &State) -> Result<Inventory, Unscrubbed> {
+    let (store, name) = (&stack.context.store, &stack.config.name);
+    let addresses: Vec<Address> = state.managed().map(|(address, _)| address.clone()).collect();
+    let mut inventory =
+        Inventory { stack: store.primary_name(name).await?, addresses, ..Inventory::default() };
+    if stack.context.config.rules.reaches().iter().any(|reach| reach.concerns(&inventory.stack)) {
+        let types = inventory.addresses.iter().map(|address| address.resource_type.clone()).collect();
+        // Without its schemas, no attribute is doubted.
+        inventory.schemas = stack.root.schemas(&types).await.unwrap_or_default();
+    }
+    Ok(inventory)
 }
 
 async fn check_channel(context: &Context, file: &ChannelFile) -> Trial {

@@ -44,9 +44,9 @@ pub fn parse_plan(text: &str) -> Result<Plan, String> {
 }
 
 /// From the plan alone, which shows no drift that the state has absorbed.
-pub fn without_database(plan: &Plan, rules: &Rules) -> Gate {
+pub fn without_database(plan: &Plan, rules: &Rules, stack: Option<&str>) -> Gate {
     let key = DigestKey::new(&uuid::Uuid::new_v4().to_string());
-    let mut knowledge = Knowledge::new(rules, &key);
+    let mut knowledge = Knowledge::new(rules, &key).in_stack(stack);
     knowledge.learn_plan(plan);
     gate(plan, &Memory::default(), &[], &knowledge)
 }

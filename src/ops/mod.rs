@@ -28,6 +28,7 @@ pub mod scan;
 pub mod self_check;
 pub mod snapshot;
 pub(crate) mod stack;
+mod unmatched;
 pub mod views;
 
 pub use self::error::OpError;

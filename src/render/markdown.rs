@@ -223,6 +223,7 @@ mod tests {
     #[test]
     fn changed_lines_stay_inside_their_fence_and_an_ignored_finding_takes_one_line() {
         let edited = finding("prod", "a", "out_of_band", Some("high"), "a\n```\n@everyone");
+        let edited = Finding { exposes: true, ..edited };
         let ignored = finding("prod", "b", "ignored", None, "b");
         let ignored = Finding { reason: Some("it belongs to an autoscaler".into()), ..ignored };
         insta::assert_snapshot!(of_findings(&[edited, ignored]), @r"
@@ -232,7 +233,7 @@ mod tests {
 
         #### Drift
 
-        - **high** `aws_vpc.a` · out of band · `3fa2c1`
+        - **high** `aws_vpc.a` · out of band · exposes · `3fa2c1`
           ````text
           tags.Owner: 2 lines added
                 1 │ a

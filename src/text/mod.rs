@@ -4,6 +4,7 @@ mod diff;
 mod lenient;
 mod list;
 mod macros;
+pub mod wildcards;
 
 use std::error::Error;
 

@@ -57,7 +57,11 @@ fn every_link_leads_to_a_file_and_a_heading() {
 fn every_toml_example_loads() {
     let driftd = Driftd::new();
     for (page, example) in examples("toml") {
-        if RULE_TABLES.iter().any(|table| example.starts_with(table)) {
+        if example.starts_with("[[case]]") {
+            driftd.configure("");
+            driftd.write("cases.toml", &example);
+            driftd.run(&["rules", "test", "cases.toml"]).succeeds();
+        } else if RULE_TABLES.iter().any(|table| example.starts_with(table)) {
             driftd.write("rules.toml", &example);
             driftd.configure("rule_files = ['rules.toml']");
         } else {

@@ -21,3 +21,4 @@ mod reverts;
 mod scanning;
 mod secrets;
 mod storage;
+mod tuning;

@@ -47,6 +47,7 @@ impl Plan {
             errored: parts.take("errored")?,
             made_at: parts.take("timestamp")?,
             configuration: Configuration::new(parts.take("configuration")?),
+            checks: parts.0.get("checks").map(|part| super::checks::read(part.get())).unwrap_or_default(),
             ..Plan::default()
         };
         let variables: BTreeMap<String, Value> = parts.take("variables")?;

@@ -3,6 +3,7 @@
 //! Plans hold secrets in the clear, so nothing that has a value implements `Debug`.
 
 pub mod absence;
+pub mod checks;
 pub mod configuration;
 pub mod folders;
 mod json;
@@ -37,6 +38,7 @@ pub struct Plan {
     pub outputs: BTreeMap<String, Diff>,
     pub variables: BTreeMap<String, Value>,
     pub configuration: Configuration,
+    pub checks: checks::Checks,
     /// Parts that are not empty and that driftd does not know to be inert, such as `action_invocations`.
     pub unrecognised: Vec<String>,
 }

@@ -12,6 +12,7 @@ use serde_json::Value;
 
 use super::cloud::CloudRule;
 use super::movement::{Direction, Values};
+use super::narrowing::StackPattern;
 use super::ownership::{FollowsRule, LocalRule, OwnerRule, RevealingRule, TimerRule};
 use super::pattern::AttributePattern;
 use crate::drift::model::finding::Severity;
@@ -58,12 +59,20 @@ pub struct Pack {
 #[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Rule {
+    /// Names of stacks, with `*` and `?` as wildcards. Without any, every stack.
+    #[schemars(with = "Option<List<String>>")]
+    pub stack: Option<List<StackPattern>>,
     /// Address patterns. Without any, every resource.
     pub resource: Option<List<AddressPattern>>,
     /// Attribute patterns. Without any, every attribute, and the resource's deletion too.
     pub attribute: Option<List<AttributePattern>>,
     /// Paths that `attribute` would catch, and that the rule is not about.
     pub except: Option<List<AttributePattern>>,
+    /// It is about the resource's deletion alone.
+    #[serde(default)]
+    pub deletion: bool,
+    /// It is about this one element of the set or list at `attribute`. Empty fields may be left out.
+    pub element: Option<Value>,
     /// The real value, or the added element, is one of these.
     pub to: Option<Values>,
     /// The expected value, or the removed element, is one of these.

@@ -51,6 +51,7 @@ impl Tables {
             effect.extend((rule.exposes == Some(true)).then_some(" and exposes"));
             effect.extend(rule.condition().map(|condition| format!(" if {condition}")));
             effect.extend(rule.otherwise.map(|level| format!(", otherwise {}", level.word())));
+            effect += &rule.narrowing_in_words();
             let entry = Entry::new("rule", scoped, rule.attribute.as_deref().unwrap_or_default(), &effect);
             Entry { name: rule.name.clone(), reason: rule.reason.clone(), ..entry }
         });

@@ -14,10 +14,13 @@ mod element;
 mod format;
 mod listing;
 mod movement;
+pub mod mute;
+mod narrowing;
 mod ownership;
 mod packs;
 mod pattern;
 pub mod rating;
+pub mod reach;
 mod resource;
 mod scope;
 mod secret;
@@ -44,6 +47,7 @@ pub use self::ownership::{LocalRule, OwnerRule, Ownership, TimerRule};
 pub use self::packs::{BUILT_IN, PackEntry};
 use self::packs::{BuiltInFile, FILES};
 pub use self::pattern::AttributePattern;
+use self::reach::Reach;
 pub use self::resource::ResourceRules;
 use self::scope::{Applied, Layer, Origin, Table};
 pub use self::siblings::Siblings;
@@ -58,6 +62,7 @@ pub struct Rules {
     user: Tables,
     /// The providers whose built-in packs are turned off.
     disabled: BTreeSet<&'static str>,
+    reaches: Vec<Reach>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, serde::Serialize)]
@@ -98,7 +103,8 @@ pub enum RulesError {
 impl Rules {
     /// The built-in rules, under the user's files, each given with the name to cite it by.
     pub fn new(user: Vec<(String, RuleFile)>) -> Result<Rules, RulesError> {
-        let mut rules = Rules { user: Tables::default(), disabled: BTreeSet::new() };
+        let reaches = user.iter().flat_map(|(source, file)| Reach::all_in(source, file)).collect();
+        let mut rules = Rules { user: Tables::default(), disabled: BTreeSet::new(), reaches };
         let mut tables = Tables::default();
         for (source, file) in user {
             tables.add(&Origin { layer: Layer::User, source: source.into() }, file)?;
@@ -138,6 +144,11 @@ impl Rules {
             functional: self.applying(address, |tables| &tables.functional),
             echoes: self.echoes_in(&address.resource_type),
         }
+    }
+
+    /// What the users' own entries set out to match.
+    pub fn reaches(&self) -> &[Reach] {
+        &self.reaches
     }
 
     /// Who, other than a person, moves this resource's values.

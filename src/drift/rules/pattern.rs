@@ -7,9 +7,11 @@ use wildmatch::WildMatch;
 
 use crate::drift::model::path::{AttributePath, Step};
 use crate::graph::address::InstanceKey;
+use crate::text::wildcards::{read_escapes, with_stand_ins};
 
 /// In a key, `*` stands for any text and `?` for one character; `**` stands for any depth. A pattern
-/// covers what lies under it, and passes over the list indexes that it does not name.
+/// covers what lies under it, and passes over the list indexes that it does not name. In a quoted key, `\*`
+/// and `\?` are those characters themselves.
 #[derive(Debug, Clone, PartialEq)]
 pub struct AttributePattern {
     text: String,
@@ -33,7 +35,7 @@ pub struct Specificity {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-enum Part {
+pub(super) enum Part {
     Key(String),
     Glob(WildMatch),
     Index(usize),
@@ -45,9 +47,13 @@ impl AttributePattern {
         covers(&self.parts, &path.0)
     }
 
+    pub(super) fn parts(&self) -> &[Part] {
+        &self.parts
+    }
+
     /// Whether its last part is the path's last key, with no glob.
     pub fn ends_like(&self, path: &AttributePath) -> bool {
-        matches!((self.parts.last(), path.0.last()), (Some(Part::Key(own)), Some(Step::Key(key))) if own == key)
+        matches!((self.parts.last(), path.0.last()), (Some(Part::Key(own)), Some(Step::Key(key))) if *own == with_stand_ins(key))
     }
 
     pub fn specificity(&self) -> Specificity {
@@ -79,8 +85,12 @@ fn covers(parts: &[Part], steps: &[Step]) -> bool {
             wanted == index && covers(later_parts, later)
         }
         (_, [Step::Index(_), later @ ..]) => covers(parts, later),
-        (Part::Key(wanted), [Step::Key(key), later @ ..]) => wanted == key && covers(later_parts, later),
-        (Part::Glob(glob), [Step::Key(key), later @ ..]) => glob.matches(key) && covers(later_parts, later),
+        (Part::Key(wanted), [Step::Key(key), later @ ..]) => {
+            *wanted == with_stand_ins(key) && covers(later_parts, later)
+        }
+        (Part::Glob(glob), [Step::Key(key), later @ ..]) => {
+            glob.matches(&with_stand_ins(key)) && covers(later_parts, later)
+        }
         _ => false,
     }
 }
@@ -90,7 +100,7 @@ impl FromStr for AttributePattern {
 
     fn from_str(text: &str) -> Result<Self, AttributePatternError> {
         let text = text.trim();
-        let parts = read_parts(text).ok_or_else(|| AttributePatternError(text.to_owned()))?;
+        let parts = read_parts(&read_escapes(text)).ok_or_else(|| AttributePatternError(text.to_owned()))?;
         Ok(AttributePattern { text: text.to_owned(), parts })
     }
 }

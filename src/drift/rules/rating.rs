@@ -39,7 +39,8 @@ fn rate_among(view: &ResourceView<'_>, delta: &Delta, edits: &Edits<'_>) -> Rati
     if !narrows && !is_rated_by_user(view, delta) {
         ratings.extend(read_otherwise(view, delta, edits).into_iter().filter(|rating| rating.exposes));
     }
-    let worst = worst(ratings).unwrap_or_else(|| rate_path(view, &base));
+    let worst =
+        view.rules.rate_element(delta).or_else(|| worst(ratings)).unwrap_or_else(|| rate_path(view, &base));
     let is_masked = || sides.iter().any(|side| holds_seal(&view.seal(&base, side)));
     if worst.severity == Some(Severity::Low) && is_masked() {
         return built_in(Severity::Medium, "a sensitive value is never low");
@@ -107,7 +108,10 @@ pub fn rate_selected(
 
 /// Whether the user's own rules rate all of the difference.
 pub fn is_rated_by_user(view: &ResourceView<'_>, delta: &Delta) -> bool {
-    Movement::all_in(delta).iter().all(|(path, movement)| view.rules.is_rated_by_user(path, Some(*movement)))
+    view.rules.rate_element(delta).is_some()
+        || Movement::all_in(delta)
+            .iter()
+            .all(|(path, movement)| view.rules.is_rated_by_user(path, Some(*movement)))
 }
 
 /// The key of the tag or label that a difference is about, if it is about one.

@@ -7,6 +7,7 @@ use super::pattern::{AttributePattern, Specificity};
 use super::scope::{Applied, Layer};
 use super::secret::{KeyForms, Secret};
 use super::{Comparison, Mirror, Movement, Noise, Rating, Siblings};
+use crate::drift::compare::Delta;
 use crate::drift::model::finding::Severity;
 use crate::drift::model::path::{AttributePath, Step};
 use crate::drift::model::values::is_empty;
@@ -111,6 +112,24 @@ impl ResourceRules<'_> {
             reason: Some(rule.entry.reason.clone()),
             ..Rating::default()
         })
+    }
+
+    /// Without the rules that are for other stacks.
+    pub fn in_stack(mut self, stack: Option<&str>) -> Self {
+        self.rules.retain(|rule| rule.entry.holds_in(stack));
+        self
+    }
+
+    /// By a rule that names the very element that came or went. No other rule is as exact.
+    pub fn rate_element(&self, delta: &Delta) -> Option<Rating> {
+        let movement = Movement::new(&delta.before, &delta.after);
+        let naming =
+            self.rules.iter().filter(|rule| rule.entry.names_element(delta) && rule.entry.passes(movement));
+        let candidates = naming.filter_map(|rule| {
+            let attribute = most_exact(rule.entry.attribute.as_ref()?, &[delta.place()])?;
+            Some(Candidate { rule, attribute: Some(attribute), has_failed: false })
+        });
+        best_first(candidates).first().map(Candidate::rating)
     }
 
     pub fn rate_deletion(&self) -> Rating {
@@ -245,7 +264,7 @@ impl ResourceRules<'_> {
         let mut candidates = Vec::new();
         for rule in &self.rules {
             let passes = movement.map(|movement| rule.entry.passes(movement));
-            if passes == Some(false) && rule.entry.otherwise.is_none() {
+            if !rule.entry.rates_paths() || (passes == Some(false) && rule.entry.otherwise.is_none()) {
                 continue;
             }
             let attribute = rule.entry.attribute.as_ref().map(|patterns| most_exact(patterns, &paths));

@@ -48,6 +48,8 @@ const REFERENCES: [&str; 14] = [
 pub struct Knowledge<'a> {
     pub rules: &'a Rules,
     pub key: &'a DigestKey,
+    /// Its primary name, for the rules that hold only in some stacks.
+    pub stack: Option<String>,
     pub schemas: Schemas,
     pub secrets: Secrets,
     pub record: SecretRecord,
@@ -75,7 +77,11 @@ pub struct ResourceView<'a> {
 impl<'a> Knowledge<'a> {
     pub fn new(rules: &'a Rules, key: &'a DigestKey) -> Knowledge<'a> {
         let (schemas, secrets, record, stored_upstreams, asked_upstreams) = Default::default();
-        Knowledge { rules, key, schemas, secrets, record, stored_upstreams, asked_upstreams }
+        Knowledge { rules, key, stack: None, schemas, secrets, record, stored_upstreams, asked_upstreams }
+    }
+
+    pub fn in_stack(self, stack: Option<&str>) -> Knowledge<'a> {
+        Knowledge { stack: stack.map(str::to_owned), ..self }
     }
 
     /// Without what is only presumed, for changes that cannot be taken back.
@@ -89,7 +95,7 @@ impl<'a> Knowledge<'a> {
     /// `marked` holds the engine's marks, and `values` every side of the resource that will be looked at.
     pub fn view(&self, address: &Address, marked: &KeyPaths, values: &[&Value]) -> ResourceView<'_> {
         let mut view = ResourceView {
-            rules: self.rules.for_resource(address),
+            rules: self.rules.for_resource(address).in_stack(self.stack.as_deref()),
             schema: self.schemas.get(&address.resource_type).unwrap_or(&Schema::Any),
             key: self.key,
             secrets: &self.secrets,

@@ -4,6 +4,7 @@
 //! up in the report, and leaves the open findings open.
 
 mod choose_reverts;
+mod notes;
 mod outcomes;
 mod pass;
 mod report;

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::ScanRequest;
 use super::choose_reverts::{Chosen, announce_contested, choose_reverts};
+use super::notes::notes;
 use super::outcomes::Outcomes;
 use super::report::DraftReport;
 use super::revert::revert;
@@ -146,6 +147,7 @@ impl<'a> Pass<'_, 'a> {
 
         let has_drift = judgement.open.iter().any(|tracked| tracked.finding.is_open_drift());
         report.notes.extend(watch.note(stack, has_drift).await?);
+        report.notes.extend(notes(stack, snapshot).await?);
         report.noise_count = judgement.noise.len();
         announce_contested(stack, chosen.contested, &judgement).await?;
         if self.request.list_noise {

@@ -41,6 +41,7 @@ pub(in crate::ops) async fn take_snapshot<'a>(stack: &mut OpenStack<'a>) -> Resu
     if has_new_names || primary.name != earlier_name {
         revision = store.revision(&primary.name).await?;
     }
+    stack.knowledge.stack = Some(primary.name.clone());
     stack.learn_secrets_of(&primary.other_names).await?;
     stack.knowledge.learn_state(&state);
     let modules_digest = stack.root.modules_digest();

@@ -16,6 +16,7 @@ use super::OpError;
 use super::context::Context;
 use super::error::{Unscrubbed, safe_text};
 use crate::config::stack::Stack;
+use crate::drift::plan::checks::Checks;
 use crate::drift::view::Knowledge;
 use crate::engine::EngineError;
 use crate::engine::backend::{Holder, LockStatus};
@@ -34,6 +35,8 @@ pub struct OpenStack<'a> {
     pub knowledge: Knowledge<'a>,
     pub coordination: Coordination,
     pub has_revert_env: bool,
+    /// What each preview so far has said of the `check` blocks.
+    pub checks: Vec<(PlanMode, Checks)>,
     /// Until the state has been read, the engine is only a guess.
     is_engine_certain: bool,
     /// For the report: why the fast path was not used.
@@ -51,6 +54,7 @@ impl<'a> OpenStack<'a> {
             root,
             knowledge,
             has_revert_env: false,
+            checks: Vec::new(),
             is_engine_certain: false,
             fast_path_notes: Vec::new(),
         };
@@ -124,6 +128,9 @@ impl<'a> OpenStack<'a> {
         let outcome = self.preview_as_deployed(state, mode, targets, partial).await;
         if let Ok(preview) = &outcome {
             self.learn_plan(preview.as_ref()).await;
+            let is_of_now =
+                matches!(mode, PlanMode::RefreshOnly | PlanMode::NoRefresh) && !preview.as_ref().errored;
+            self.checks.extend(is_of_now.then(|| (mode, preview.as_ref().checks.clone())));
         }
         self.note_fallbacks();
         outcome

@@ -25,7 +25,7 @@ const FURTHEST_UPSTREAM: usize = 3;
 impl Context {
     /// What is known of a stack before its state is read.
     pub(crate) async fn knowledge_of(&self, stack: &str) -> Result<Knowledge<'_>, OpError> {
-        let mut knowledge = Knowledge::new(&self.config.rules, &self.key);
+        let mut knowledge = Knowledge::new(&self.config.rules, &self.key).in_stack(Some(stack));
         knowledge.record = self.store.secret_record(stack).await?;
         Ok(knowledge)
     }

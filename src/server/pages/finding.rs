@@ -92,8 +92,14 @@ pub async fn show(
         browse::finding(&app.context(), &id).await?;
     let absorbed = "The state has since stored the drifted value, so plans no longer list it as drift. \
                     The State column has what was deployed.";
-    let remarks =
-        [finding.reason.as_deref(), finding.next_deploy.as_deref(), finding.absorbed.then_some(absorbed)];
+    let exposes =
+        finding.exposes.then_some("This change opens, widens, unencrypts or stops recording something.");
+    let remarks = [
+        exposes,
+        finding.reason.as_deref(),
+        finding.next_deploy.as_deref(),
+        finding.absorbed.then_some(absorbed),
+    ];
     let obstacle = match finding.action.status {
         ActionStatus::Blocked => Some("The revert was blocked"),
         ActionStatus::Failed => Some("The last answer failed"),

@@ -39,6 +39,7 @@ pub struct FindingRow {
     link: String,
     address: String,
     badge: Badge,
+    exposes: bool,
     what: String,
     stack: String,
     action: Option<Badge>,
@@ -91,6 +92,7 @@ impl FindingList {
                 link: finding_link(&finding.id),
                 address: line(&finding.address),
                 badge: Badge::of_finding(finding),
+                exposes: finding.exposes,
                 what: shorten(what.as_deref().unwrap_or(kind_words(finding.kind).0), 200),
                 stack: finding.stack.clone(),
                 action: match finding.action.status {
