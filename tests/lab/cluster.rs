@@ -1,5 +1,6 @@
-//! A real Kubernetes API server on loopback. It validates and admits; no pod runs.
+//! A real Kubernetes API server on loopback, with or without its controllers. No pod runs.
 
+use std::path::Path;
 use std::process::Command;
 
 use tempfile::TempDir;
@@ -11,6 +12,7 @@ const TOKEN: &str = "cluster-test-token";
 const READER_TOKEN: &str = "cluster-reader-token";
 
 pub struct Cluster {
+    controllers: Option<Process>,
     server: Option<Process>,
     _etcd: Process,
     folder: TempDir,
@@ -50,6 +52,7 @@ impl Cluster {
             "--cert-dir=certs",
             "--token-auth-file=tokens.csv",
             "--authorization-mode=RBAC",
+            "--allow-privileged=true",
             "--service-account-issuer=test",
             "--service-account-key-file=accounts.key",
             "--service-account-signing-key-file=accounts.key",
@@ -62,7 +65,26 @@ impl Cluster {
         });
         server
             .wait_until("the API server", || kubectl(&folder, &["get", "--raw", "/readyz"]).code == Some(0));
-        Cluster { server: Some(server), _etcd: etcd, folder }
+        Cluster { controllers: None, server: Some(server), _etcd: etcd, folder }
+    }
+
+    /// The controllers scale, bind claims, aggregate roles and fill in tokens, as in any cluster.
+    pub fn with_controllers(mut self) -> Cluster {
+        let mut manager = program("kube-controller-manager", &self.folder);
+        manager.args([
+            "--kubeconfig=kubeconfig",
+            "--secure-port=0",
+            "--leader-elect=false",
+            "--service-account-private-key-file=accounts.key",
+            "--root-ca-file=certs/apiserver.crt",
+            "--pvclaimbinder-sync-period=1s",
+        ]);
+        let mut manager = Process::spawn(&mut manager);
+        manager.wait_until("the controllers", || {
+            self.kubectl(&["get", "serviceaccount", "default"]).code == Some(0)
+        });
+        self.controllers = Some(manager);
+        self
     }
 
     /// The environment that offers the Kubernetes and Helm providers, and points them here.
@@ -87,11 +109,26 @@ impl Cluster {
     }
 
     pub fn stop(&mut self) {
+        self.controllers = None;
         self.server = None;
     }
 
     pub fn kubectl(&self, arguments: &[&str]) -> Output {
         kubectl(&self.folder, arguments)
+    }
+
+    /// Runs `helm` in a folder, which must succeed.
+    #[track_caller]
+    pub fn helm(&self, folder: &Path, arguments: &[&str]) -> Output {
+        let mut helm = clean_command(tool_from("servers", "helm"));
+        run(helm.current_dir(folder).env("HOME", self.folder.path()).envs(self.env()).args(arguments))
+            .succeeds()
+    }
+
+    #[track_caller]
+    pub fn create(&self, object: &serde_json::Value) {
+        std::fs::write(self.folder.path().join("object.json"), object.to_string()).unwrap();
+        self.kubectl(&["create", "--filename=object.json"]).succeeds();
     }
 
     /// Asks the server whether it would admit this object.

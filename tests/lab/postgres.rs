@@ -13,7 +13,7 @@ use nix::unistd::{Uid, User, chown};
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
-use super::{Process, clean_command, free_port, run, tool_from};
+use super::{Process, clean_command, cli_configuration, free_port, run, tool_from};
 
 /// A file with its bytes, or a folder.
 type Entry = (PathBuf, Option<Vec<u8>>);
@@ -91,6 +91,18 @@ impl Postgres {
         self.port
     }
 
+    /// The environment that offers the PostgreSQL provider, and points it here.
+    pub fn env(&self) -> Vec<(&'static str, String)> {
+        vec![
+            ("PGHOST", "127.0.0.1".to_owned()),
+            ("PGPORT", self.port.to_string()),
+            ("PGUSER", Postgres::USER.to_owned()),
+            ("PGPASSWORD", Postgres::PASSWORD.to_owned()),
+            ("PGSSLMODE", "disable".to_owned()),
+            ("TF_CLI_CONFIG_FILE", cli_configuration("servers").display().to_string()),
+        ]
+    }
+
     /// Creates an empty database, and returns its URL.
     pub fn fresh_database(&self) -> String {
         let name = format!("test_{}", self.databases.fetch_add(1, Ordering::Relaxed));
@@ -148,7 +160,7 @@ impl Postgres {
         self.server = Some(server);
     }
 
-    fn url(&self, database: &str) -> String {
+    pub fn url(&self, database: &str) -> String {
         let (user, password, port) = (Postgres::USER, Postgres::PASSWORD, self.port);
         format!("postgres://{user}:{password}@127.0.0.1:{port}/{database}?sslmode=disable")
     }

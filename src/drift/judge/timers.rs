@@ -30,7 +30,8 @@ impl<'a> Timers<'a> {
             }
             for timer in input.knowledge.rules.ownership(&seen.address).timers {
                 let end = timer.end(seen.state()).filter(|end| seen.real.is_null() && *end <= input.now);
-                if end.is_some() || timer.flag.as_ref().is_some_and(|flag| seen.real[flag] == true) {
+                let has_run_out = end.is_some() || (seen.real.is_null() && timer.has_limit(seen.state()));
+                if has_run_out || timer.flag.as_ref().is_some_and(|flag| seen.real[flag] == true) {
                     timers.due.insert(stored_at, end);
                     timers.dependents.entry(stored_at.block()).or_default();
                 }
@@ -74,6 +75,9 @@ impl Case<'_> {
             .flatten()
             .find(|block| self.stack.timers.dependents.contains_key(block))
         {
+            _ if is_due && self.ownership.timers.iter().any(|timer| timer.has_limit(&self.state)) => {
+                "it has run out, as its code lets it".to_owned()
+            }
             _ if is_due => "its rotation or renewal is due".to_owned(),
             Some(timer) => format!("the rotation or renewal of {timer} is due"),
             None => return,

@@ -121,7 +121,8 @@ impl Tables {
             Entry::new("revealing", scoped, &scoped.entry.attribute, "is drift though read-only")
         });
         let timers = tables.timers.iter().map(|scoped| {
-            let paths: Vec<&String> = scoped.entry.at.iter().chain(&scoped.entry.flag).collect();
+            let mut paths: Vec<String> = scoped.entry.at.iter().chain(&scoped.entry.flag).cloned().collect();
+            paths.extend(scoped.entry.limit.as_deref().unwrap_or_default().iter().map(ToString::to_string));
             Entry::new("timer", scoped, &paths, "tells when a rotation or a renewal is due")
         });
         let local = (tables.local.iter()).map(|scoped| {

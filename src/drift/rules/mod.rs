@@ -12,11 +12,14 @@ mod echo;
 mod echo_tests;
 mod element;
 mod format;
+mod inline_lists;
 mod listing;
 mod movement;
 pub mod mute;
 mod narrowing;
 mod ownership;
+#[cfg(test)]
+mod pack_tests;
 mod packs;
 mod pattern;
 pub mod rating;
@@ -25,6 +28,7 @@ mod resource;
 mod scope;
 mod secret;
 mod siblings;
+mod stated;
 mod tables;
 #[cfg(test)]
 mod tests;

@@ -87,6 +87,7 @@ impl<'a> Movement<'a> {
     /// The lines that real has and the expected value lacks.
     fn gained(self) -> String {
         let (from, to) = (text(self.from), text(self.to));
+        let to = if super::inline_lists::only_shrink(&from, &to) { String::new() } else { to };
         let mut had: BTreeMap<&str, usize> = BTreeMap::new();
         from.lines().for_each(|line| *had.entry(line.trim()).or_default() += 1);
         let is_new = |line: &&str| match had.get_mut(*line) {

@@ -19,12 +19,16 @@ use crate::graph::pattern::AddressPattern;
 pub struct OwnerRule {
     pub resource: Option<List<AddressPattern>>,
     pub attribute: List<AttributePattern>,
+    /// Paths that `attribute` would catch, and that stay a person's.
+    pub except: Option<List<AttributePattern>>,
     /// Completes "it belongs to …".
     pub by: String,
     /// It holds only if a managed resource of such a type refers to this one. These are globs.
     pub sibling: Option<List<String>>,
     /// It holds only for an object that has a value at each of these.
     pub needs: Option<List<AttributePattern>>,
+    /// The argument from which the provider builds `attribute`'s first step. What it has counts as set.
+    pub stated_in: Option<String>,
 }
 
 /// Computed paths that follow arguments, as a hash follows a file.
@@ -57,6 +61,8 @@ pub struct TimerRule {
     pub after: Option<String>,
     /// The attribute that turns true.
     pub flag: Option<String>,
+    /// With a value other than 0 at one of these, the object may read as gone at any time.
+    pub limit: Option<List<AttributePattern>>,
 }
 
 /// Objects that are files on the machine that deploys.
@@ -126,6 +132,8 @@ impl Ownership<'_> {
     pub fn owners_of(&self, path: &AttributePath, real: &Value) -> impl Iterator<Item = &OwnerRule> {
         self.owners.iter().rev().copied().filter(move |owner| {
             any_covers(&owner.attribute, path)
+                && !any_covers(owner.except.as_deref().unwrap_or_default(), path)
+                && !owner.is_stated(path, real)
                 && owner.needs.as_deref().unwrap_or_default().iter().all(|needed| has_value(real, needed))
         })
     }

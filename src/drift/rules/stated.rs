@@ -1,0 +1,57 @@
+//! What an object's own arguments say of who may move it, and of whether it may end.
+
+use serde_json::Value;
+
+use super::ownership::{OwnerRule, TimerRule, has_value};
+use crate::drift::model::path::AttributePath;
+
+impl OwnerRule {
+    /// Whether the code sets `path` by way of `stated_in`, although no plan shows that.
+    pub(super) fn is_stated(&self, path: &AttributePath, object: &Value) -> bool {
+        let (Some(argument), [_, inside @ ..]) = (&self.stated_in, path.0.as_slice()) else { return false };
+        AttributePath::of(argument).join(inside).find(object).is_some_and(|value| !value.is_null())
+    }
+}
+
+impl TimerRule {
+    /// Whether the object was made to end by itself, at a moment that nothing in it tells.
+    pub fn has_limit(&self, object: &Value) -> bool {
+        self.limit.as_deref().unwrap_or_default().iter().any(|limit| has_value(object, limit))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::drift::rules::Rules;
+
+    #[test]
+    fn a_manifests_prefixed_key_is_a_controllers_unless_it_is_stated_or_configures_something() {
+        let rules = Rules::new(Vec::new()).unwrap();
+        let ownership = rules.ownership(&"kubernetes_manifest.a".parse().unwrap());
+        let object = json!({ "manifest": { "metadata": { "annotations": { "example.com/tier": "gold" } } } });
+        for (key, expected) in [
+            ("example.com/state", true),
+            ("example.com/tier", false),
+            ("note", false),
+            ("nginx.ingress.kubernetes.io/auth-url", false),
+        ] {
+            let path = format!("object.metadata.annotations[{key:?}]").parse().unwrap();
+            assert_eq!(ownership.owners_of(&path, &object).next().is_some(), expected, "{key}");
+        }
+    }
+
+    #[test]
+    fn only_a_secret_id_with_a_limit_may_run_out() {
+        let rules = Rules::new(Vec::new()).unwrap();
+        let ownership = rules.ownership(&"vault_approle_auth_backend_role_secret_id.a".parse().unwrap());
+        for (object, expected) in [
+            (json!({ "ttl": 60, "num_uses": 0 }), true),
+            (json!({ "ttl": 0, "num_uses": 1 }), true),
+            (json!({ "ttl": 0, "num_uses": 0, "wrapping_ttl": null }), false),
+        ] {
+            assert_eq!(ownership.timers.iter().any(|timer| timer.has_limit(&object)), expected, "{object}");
+        }
+    }
+}

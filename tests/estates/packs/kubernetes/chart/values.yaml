@@ -1,0 +1,3 @@
+image: example.invalid/shop:1
+service:
+  type: ClusterIP
