@@ -11,7 +11,9 @@ use super::readers::html_of;
 use crate::lab::{Driftd, project_path};
 
 /// The tables that only a rule file takes.
-const RULE_TABLES: [&str; 10] = [
+const RULE_TABLES: &[&str] = &[
+    "[pack]",
+    "[[owner]]",
     "[[noise]]",
     "[[secret]]",
     "[[mirror]]",

@@ -13,10 +13,6 @@ use crate::drift::rules::rating::tag_key;
 use crate::drift::secrets::holds_seal;
 use crate::graph::address::Address;
 
-/// Types that are other names for a type.
-const SYNONYMS: [(&str, &str); 3] =
-    [("aws_default_", "aws_"), ("aws_alb", "aws_lb"), ("_bucket_object", "_object")];
-
 impl Case<'_> {
     pub fn location(&self) -> Option<&Location> {
         self.stack.input.survey.locations.get(self.stored_at)
@@ -71,8 +67,10 @@ impl Case<'_> {
             };
             provider_of(other.address) == provider_of(self.address) && drift.iter().all(is_shared)
         };
-        let is_same_type = plain_type(self.address) == plain_type(other.address);
         let cloud = self.stack.input.knowledge.rules.cloud(provider_of(self.address));
+        let (own_type, other_type) = (&self.address.resource_type, &other.address.resource_type);
+        let is_same_type =
+            own_type == other_type || cloud.is_some_and(|cloud| cloud.are_synonyms(own_type, other_type));
         match (self.is_beside(position), cloud.and_then(|cloud| cloud.are_one(&self.real, other.values))) {
             (Some(false), _) | (_, Some(false)) | (None, None) => false,
             (_, Some(true)) => is_same_type || shares_tags(),
@@ -97,9 +95,4 @@ impl Case<'_> {
 
 fn text_at<'a>(object: &'a Value, name: &str) -> Option<&'a str> {
     object.get(name)?.as_str().filter(|text| !text.is_empty())
-}
-
-fn plain_type(address: &Address) -> String {
-    let name = address.resource_type.trim_end_matches("_v1").to_owned();
-    SYNONYMS.iter().fold(name, |name, (other, plain)| name.replacen(other, plain, 1))
 }

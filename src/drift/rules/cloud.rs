@@ -1,5 +1,7 @@
 //! Reading an account and a region out of a provider's values.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 use serde_json::Value;
 use wildmatch::WildMatch;
@@ -35,6 +37,9 @@ pub struct CloudRule {
     /// Arguments of the provider that have no bearing on which account it reaches.
     #[serde(default)]
     pub unrelated: Vec<String>,
+    /// Parts of a type's name, each with what the plain name of the same type has there.
+    #[serde(default)]
+    pub synonyms: BTreeMap<String, String>,
 }
 
 /// The groups `account` and `region` of a pattern, in the value called `from`.
@@ -70,6 +75,14 @@ impl CloudRule {
             let read = |object| texts(object, from).into_iter().find(|text| pattern.is_match(text));
             Some(read(one)? == read(other)?)
         })
+    }
+
+    /// Whether two types are names for one kind of object.
+    pub fn are_synonyms(&self, one: &str, other: &str) -> bool {
+        let plain = |name: &str| {
+            self.synonyms.iter().fold(name.to_owned(), |name, (part, plain)| name.replacen(part, plain, 1))
+        };
+        plain(one) == plain(other)
     }
 
     pub fn is_global(&self, resource_type: &str) -> bool {

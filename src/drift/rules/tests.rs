@@ -291,3 +291,17 @@ fn the_listing_has_every_table_and_the_users_entries() {
     let mine = entries.iter().find(|entry| entry.source == "mine.toml").unwrap();
     assert_eq!([&mine.resource[0], &mine.attribute[0], &mine.effect], ["*", "size", "ignore"]);
 }
+
+#[test]
+fn a_pack_knows_the_other_names_of_its_types() {
+    let rules = with("");
+    for (one, other, expected) in [
+        ("aws_alb_listener", "aws_lb_listener", true),
+        ("aws_default_vpc", "aws_vpc", true),
+        ("aws_s3_bucket_object", "aws_s3_object", true),
+        ("aws_s3_bucket", "aws_s3_bucket_policy", false),
+        ("kubernetes_service_v1", "kubernetes_service", true),
+    ] {
+        assert_eq!(rules.cloud(packs::provider_of(one)).unwrap().are_synonyms(one, other), expected, "{one}");
+    }
+}
