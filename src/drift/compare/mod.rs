@@ -264,6 +264,9 @@ impl<'a> Comparer<'a> {
                     text.rsplit('/').next().into()
                 }
                 None if self.noise_rule(place, Comparison::Caseless).is_some() => text.to_lowercase().into(),
+                None if place.in_set && !self.strict => {
+                    self.view.rules.spelling(&place.path, text).unwrap_or(text).into()
+                }
                 None => value.clone(),
             },
             // A policy means the same by `true` and `"true"`.

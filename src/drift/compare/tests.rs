@@ -133,3 +133,10 @@ proptest! {
         prop_assert!(!shown.contains("CANARY"), "{}", shown);
     }
 }
+
+#[test]
+fn a_protocol_is_the_same_by_its_name_and_by_its_number() {
+    let group = |protocol: &str| json!({ "ingress": [{ "protocol": protocol, "to_port": 443 }] });
+    assert_eq!(described("aws_security_group", "none", &group("tcp"), &group("6")), [""; 0]);
+    assert_eq!(described("aws_security_group", "none", &group("tcp"), &group("17")).len(), 2);
+}

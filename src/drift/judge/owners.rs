@@ -11,7 +11,6 @@ use crate::drift::model::evidence::Evidence;
 use crate::drift::model::path::{AttributePath, Step};
 use crate::drift::rules::rating::tag_key;
 use crate::drift::secrets::holds_seal;
-use crate::graph::address::Address;
 
 impl Case<'_> {
     pub fn location(&self) -> Option<&Location> {

@@ -174,7 +174,8 @@ fn has_all_conditions(narrow: &Value, wide: &Value) -> bool {
 /// Apart from order, and from one value against a list of one.
 fn is_same(one: &Value, other: &Value) -> bool {
     let has_all = |one, other| items(one).iter().all(|item| items(other).contains(item));
-    (is_unset(one) && is_unset(other)) || (has_all(one, other) && has_all(other, one))
+    let is_none = |value: &Value| is_unset(value) || *value == 0;
+    (is_none(one) && is_none(other)) || (has_all(one, other) && has_all(other, one))
 }
 
 fn items(value: &Value) -> &[Value] {

@@ -191,6 +191,14 @@ impl ResourceRules<'_> {
         self.set(attribute).map_or_else(|| vec![element.clone()], |set| set.atoms(element))
     }
 
+    /// The first spelling of a value that has several, in a field of a top-level set's element.
+    pub fn spelling(&self, path: &AttributePath, text: &str) -> Option<&str> {
+        let [Step::Key(attribute), Step::Index(_), Step::Key(field)] = path.0.as_slice() else { return None };
+        let mut groups = self.set(attribute)?.spellings.get(field)?.iter();
+        let group = groups.find(|group| group.iter().any(|spelling| spelling.eq_ignore_ascii_case(text)))?;
+        group.first().map(String::as_str)
+    }
+
     pub fn is_echo(&self, attribute: &str) -> bool {
         self.echoes_on(attribute).next().is_some()
     }
