@@ -13,6 +13,7 @@ use crate::ops::context::Context;
 use crate::ops::due::scan_due;
 use crate::ops::scan::{ScanRequest, Selection, scan};
 use crate::ops::self_check::{self, Lateness};
+use crate::ops::views::overview;
 use crate::ops::{OpError, report_folder, retention};
 use crate::render::markdown;
 
@@ -62,6 +63,9 @@ impl Scan {
             _ if report.stacks.is_empty() => "Nothing is due.\n".to_owned(),
             _ => summary::of_report(&report, &context.command_flags),
         });
+        for stack in &report.stacks {
+            overview::remember(&context, stack).await;
+        }
         let mut kept = Ok(());
         for stack in report.stacks.iter().filter(|_| context.config.reports.is_some()) {
             kept = kept.and(report_folder::keep(&context, stack).await);
