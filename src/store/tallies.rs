@@ -10,14 +10,13 @@ use super::rows::{matching, optional_text, word};
 use super::{Store, StoreError};
 use crate::drift::model::finding::{Kind, Severity};
 
-/// The open findings under each name of their state, each in the subgraph that its resource has there.
-const OPEN: &str = "(
-    SELECT stack, subgraph, kind, severity FROM findings WHERE closed_at = 0
-    UNION ALL
-    SELECT name, COALESCE(resources.subgraph, findings.subgraph), kind, severity
+/// The open findings under each other name of their state, each in the subgraph that its resource has there.
+/// With `primary_name > ''`, SQLite would read all findings for each name.
+const OPEN_UNDER_OTHER_NAMES: &str = "(
+    SELECT name AS stack, COALESCE(resources.subgraph, findings.subgraph) AS subgraph, kind, severity
     FROM stacks CROSS JOIN findings
     LEFT JOIN resources ON resources.stack = name AND resources.address = findings.address
-    WHERE primary_name > '' AND closed_at = 0 AND findings.stack = primary_name) AS named";
+    WHERE primary_name <> '' AND closed_at = 0 AND findings.stack = primary_name) AS named";
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct FindingTally {
@@ -78,7 +77,11 @@ impl Store {
 
     pub async fn counts_by_subgraph(&self, stack: &str) -> Result<BTreeMap<String, Counts>, StoreError> {
         let query = format!(
-            "SELECT subgraph, kind, severity, COUNT(*) FROM {OPEN} WHERE stack = $1 GROUP BY subgraph, kind, severity"
+            "SELECT subgraph, kind, severity, COUNT(*) FROM findings
+             WHERE closed_at = 0 AND stack = $1 GROUP BY subgraph, kind, severity
+             UNION ALL
+             SELECT subgraph, kind, severity, COUNT(*) FROM {OPEN_UNDER_OTHER_NAMES}
+             WHERE stack = $1 GROUP BY subgraph, kind, severity"
         );
         counts(sqlx::query_as(AssertSqlSafe(query)).bind(stack).fetch_all(&self.pool).await?)
     }
@@ -89,9 +92,11 @@ impl Store {
         stack: Option<&str>,
     ) -> Result<BTreeMap<String, BTreeSet<String>>, StoreError> {
         let stack = stack.unwrap_or_default();
+        let wanted = matching("stack", "$1", stack);
         let query = format!(
-            "SELECT DISTINCT stack, subgraph, kind FROM {OPEN} WHERE {}",
-            matching("stack", "$1", stack)
+            "SELECT DISTINCT stack, subgraph, kind FROM findings WHERE closed_at = 0 AND {wanted}
+             UNION ALL
+             SELECT DISTINCT stack, subgraph, kind FROM {OPEN_UNDER_OTHER_NAMES} WHERE {wanted}"
         );
         let rows: Vec<(String, String, String)> =
             sqlx::query_as(AssertSqlSafe(query)).bind(stack).fetch_all(&self.pool).await?;
