@@ -26,6 +26,7 @@ use sha2::Digest;
 pub use self::inputs::{Given, Inputs};
 use self::link_tree::LinkTree;
 pub use self::private_copy::PrivateCopy;
+pub use self::state::TextDigest;
 use super::EngineError;
 use super::backend::{Backend, check_profile};
 use super::binary::{Binary, dialect_of};

@@ -1,9 +1,12 @@
 //! Reading a root's state without its lock, and seeing that an apply cannot lose it.
 
+use std::fs::File;
+use std::io::{BufRead, BufReader};
 use std::os::unix::fs::symlink;
 use std::time::Duration;
 
 use nix::unistd::{AccessFlags, access};
+use sha2::{Digest, Sha256};
 
 use super::Root;
 use super::link_tree::LinkTree;
@@ -18,7 +21,44 @@ use crate::graph::state::{State, StateError};
 /// The engine rewrites a local state in place, so a reader can catch it half written.
 const TORN_READ_RETRIES: usize = 3;
 
+/// Tells whether a state is still the same, byte for byte. It is not keyed, so it must not be stored.
+#[derive(Default, PartialEq)]
+pub struct TextDigest([u8; 32]);
+
+impl TextDigest {
+    pub fn of(text: &str) -> TextDigest {
+        TextDigest(Sha256::digest(text).into())
+    }
+
+    fn of_file(file: File) -> std::io::Result<TextDigest> {
+        let (mut reader, mut digest) = (BufReader::new(file), Sha256::new());
+        loop {
+            let piece = reader.fill_buf()?;
+            if piece.is_empty() {
+                return Ok(TextDigest(digest.finalize().into()));
+            }
+            digest.update(piece);
+            let length = piece.len();
+            reader.consume(length);
+        }
+    }
+}
+
 impl Root {
+    /// None if its text is as it was. A second copy of a large state would be a third of a scan's memory, so a
+    /// file is not even held as text to tell that.
+    pub async fn read_state_if_new(&mut self, known: &TextDigest) -> Result<Option<State>, EngineError> {
+        let on_disk =
+            self.backend.local_state_file().map(|file| File::open(file).and_then(TextDigest::of_file));
+        if matches!(on_disk, Some(Ok(digest)) if digest == *known) {
+            return Ok(None);
+        }
+        self.read_state_with(|text| {
+            if TextDigest::of(text) == *known { Ok(None) } else { State::parse(text).map(Some) }
+        })
+        .await
+    }
+
     pub async fn read_state(&mut self) -> Result<State, EngineError> {
         self.read_state_with(State::parse).await
     }

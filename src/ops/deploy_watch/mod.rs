@@ -136,8 +136,7 @@ pub async fn disturbance_since(
     snapshot: &Snapshot<'_>,
     suspects: &BTreeSet<Address>,
 ) -> Result<Disturbance, Unscrubbed> {
-    let is_same_text = |text: &str| stack.context.key.digest(text) == snapshot.text_digest;
-    stack.coordination.disturbance(&mut stack.root, &snapshot.state, is_same_text, suspects).await
+    stack.coordination.disturbance(&mut stack.root, &snapshot.state, &snapshot.text_digest, suspects).await
 }
 
 #[cfg(test)]

@@ -13,6 +13,7 @@ pub(super) use self::take::take_snapshot;
 use crate::drift::estate::survey::Survey;
 use crate::drift::judge::siblings_by_parent;
 use crate::drift::rules::Rules;
+use crate::engine::root::TextDigest;
 use crate::graph::address::Address;
 use crate::graph::dependencies::Graph;
 use crate::graph::partition::Partition;
@@ -32,7 +33,7 @@ pub struct Snapshot<'a> {
     /// Changes with any resource in the state.
     pub(super) state_digest: String,
     /// Of the text that the state was read from.
-    pub(super) text_digest: String,
+    pub(super) text_digest: TextDigest,
     /// Of the findings, just before the state was read.
     pub(super) revision: Revision,
     rules: &'a Rules,
@@ -98,7 +99,7 @@ impl Snapshot<'static> {
             primary: Primary::default(),
             has_new_names: false,
             state_digest: String::new(),
-            text_digest: String::new(),
+            text_digest: TextDigest::default(),
             revision: Revision::default(),
             rules: &crate::drift::judge::tests::RULES,
             siblings: OnceLock::new(),

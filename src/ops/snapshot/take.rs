@@ -9,6 +9,7 @@ use super::survey::survey;
 use crate::config::stack::Stack;
 use crate::drift::estate::survey::Survey;
 use crate::drift::model::hold::following;
+use crate::engine::root::TextDigest;
 use crate::graph::address::Address;
 use crate::graph::dependencies::Graph;
 use crate::graph::partition::{Partition, partition};
@@ -65,10 +66,10 @@ pub(in crate::ops) async fn take_snapshot<'a>(stack: &mut OpenStack<'a>) -> Resu
 }
 
 /// With the digest of its text.
-async fn read_state(stack: &mut OpenStack<'_>) -> Result<(State, String), Unscrubbed> {
+async fn read_state(stack: &mut OpenStack<'_>) -> Result<(State, TextDigest), Unscrubbed> {
     let context = stack.context;
     stack.coordination.begin_snapshot().await?;
-    let read = stack.root.read_state_with(|text| Ok((State::parse(text)?, context.key.digest(text)))).await;
+    let read = stack.root.read_state_with(|text| Ok((State::parse(text)?, TextDigest::of(text)))).await;
     let (state, text_digest) = context.doubting_the_engine(stack.config, read).await?;
     if state.managed().next().is_none() {
         return Err(OpError::BadConfig(format!(

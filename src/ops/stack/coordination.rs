@@ -8,7 +8,7 @@ use crate::drift::plan::Plan;
 use crate::engine::EngineError;
 use crate::engine::backend::LockStatus;
 use crate::engine::plan::{Partial, PlanMode, SavedPlan};
-use crate::engine::root::Root;
+use crate::engine::root::{Root, TextDigest};
 use crate::graph::address::Address;
 use crate::graph::dependencies::Graph;
 use crate::graph::locks::{HeldLock, Purpose};
@@ -74,21 +74,14 @@ impl Coordination {
         &self,
         root: &mut Root,
         before: &State,
-        is_same_text: impl Fn(&str) -> bool,
+        text_before: &TextDigest,
         suspects: &BTreeSet<Address>,
     ) -> Result<Disturbance, Unscrubbed> {
         match self {
-            Coordination::Stock => {
-                // A second copy of a large state would be a third of a scan's memory.
-                let parse_if_new =
-                    |text: &str| if is_same_text(text) { Ok(None) } else { State::parse(text).map(Some) };
-                match root.read_state_with(parse_if_new).await? {
-                    Some(after) if after != *before => {
-                        Ok(Disturbance::State(touched(before, &after, suspects)))
-                    }
-                    _ => Ok(Disturbance::None),
-                }
-            }
+            Coordination::Stock => match root.read_state_if_new(text_before).await? {
+                Some(after) if after != *before => Ok(Disturbance::State(touched(before, &after, suspects))),
+                _ => Ok(Disturbance::None),
+            },
             Coordination::Hosted(client) => {
                 let touched = client.touched(before.instances.keys()).await?;
                 Ok(if touched.is_empty() { Disturbance::None } else { Disturbance::Rows(touched) })
