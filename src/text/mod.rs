@@ -1,6 +1,7 @@
 //! Small pieces of reading and wording that every layer needs.
 
 mod diff;
+mod lazy_regex;
 mod lenient;
 mod list;
 mod macros;
@@ -9,6 +10,7 @@ pub mod wildcards;
 use std::error::Error;
 
 pub use self::diff::{Sign, TextDiff};
+pub use self::lazy_regex::LazyRegex;
 pub use self::lenient::{OneOrMany, Word};
 pub use self::list::listed;
 

@@ -18,7 +18,7 @@ use super::pattern::AttributePattern;
 use crate::drift::model::finding::Severity;
 use crate::drift::model::path::AttributePath;
 use crate::graph::pattern::AddressPattern;
-use crate::text::{OneOrMany, Word};
+use crate::text::{LazyRegex, OneOrMany, Word};
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -212,7 +212,7 @@ pub struct FunctionalRule {
 /// A regular expression.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(try_from = "String")]
-pub struct TextPattern(Regex);
+pub struct TextPattern(LazyRegex);
 
 /// How to read the elements of a top-level set of objects.
 #[derive(Debug, Clone, Deserialize)]
@@ -319,7 +319,7 @@ impl TryFrom<String> for TextPattern {
     type Error = regex::Error;
 
     fn try_from(text: String) -> Result<TextPattern, regex::Error> {
-        Regex::new(&text).map(TextPattern)
+        LazyRegex::new(&text).map(TextPattern)
     }
 }
 

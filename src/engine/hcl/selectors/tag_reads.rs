@@ -13,10 +13,10 @@ use crate::engine::hcl::references::dotted_pairs;
 #[expect(clippy::expect_used, reason = "the pattern is a literal, and the tests use it")]
 static READ: LazyLock<Regex> = LazyLock::new(|| {
     let parts = [
-        r#"(?<lookup>lookup\(\s*[\w.\[\]"\\-]*?)?"#,
+        r#"(?<lookup>lookup\(\s*[[:word:][:^ascii:].\[\]"\\-]*?)?"#,
         r#"(?:(?<named>\bvar|\blocal)?\.|[\[,]\s*\\?")"#,
-        r#"(?<attribute>(?:\w+_)?(?:tags(?:_all)?|labels)|description)\b(?:\\?"\]?)?"#,
-        r#"(?:\.(?<word>[\w-]+)|\[\\?"(?<index>[^"\\$]+)\\?"\]|,\s*\\?"(?<argument>[^"\\$]+)\\?")?"#,
+        r#"(?<attribute>(?:[[:word:]]+_)?(?:tags(?:_all)?|labels)|description)\b(?:\\?"\]?)?"#,
+        r#"(?:\.(?<word>[[:word:][:^ascii:]-]+)|\[\\?"(?<index>[^"\\$]+)\\?"\]|,\s*\\?"(?<argument>[^"\\$]+)\\?")?"#,
     ];
     Regex::new(&parts.concat()).expect("a valid pattern")
 });
