@@ -187,9 +187,16 @@ fn outputs_keep_their_sensitivity(engine: Engine, backend: &str, source: impl Fn
     let (upstream, root) = (Root::new(engine), Root::new(engine));
     upstream.write("main.tf", &outputs(1)).deploy();
     let mut code = format!("data \"terraform_remote_state\" \"up\" {{\n{}\n}}\n", source(&upstream));
-    for (name, input) in
-        [("copy", "OUT.login"), ("derived", "\"CANARY${md5(OUT.login)}\""), ("open", "OUT.network")]
-    {
+    code += "locals {\nup = data.terraform_remote_state.up.outputs\nhashed = \"CANARY${md5(local.up.login)}\"\n}\n\
+             module \"m\" {\nsource = \"./m\"\ngiven = local.up.login\n}\n\
+             resource \"terraform_data\" \"map\" { input = { a = local.hashed, b = local.up.network, c = local.up.login } }\n";
+    root.write("m/main.tf", "variable \"given\" {}\nresource \"terraform_data\" \"inner\" { input = replace(var.given, \"-\", \"+\") }");
+    for (name, input) in [
+        ("copy", "OUT.login"),
+        ("derived", "\"CANARY${md5(OUT.login)}\""),
+        ("local", "local.hashed"),
+        ("open", "local.up.network"),
+    ] {
         let input = input.replace("OUT", "data.terraform_remote_state.up.outputs");
         code += &format!("resource \"terraform_data\" {name:?} {{ triggers_replace = {input} }}\n");
     }
@@ -201,7 +208,9 @@ fn outputs_keep_their_sensitivity(engine: Engine, backend: &str, source: impl Fn
     let report = scan_without_leaks(&driftd);
     let moved =
         |name| change(report.finding(&format!("terraform_data.{name}"), "input_change"), "replace", "code");
-    assert_eq!([moved("copy"), moved("derived")], [["(sensitive)"; 2]; 2]);
+    assert_eq!([moved("copy"), moved("derived"), moved("local")], [["(sensitive)"; 2]; 3]);
+    let in_map = change(report.finding("terraform_data.map", "input_change"), "input.b", "code");
+    assert_eq!(in_map, ["network-1", "network-2"]);
     assert_eq!(moved("open"), ["network-1", "network-2"]);
 }
 

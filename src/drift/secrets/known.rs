@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use aho_corasick::{AhoCorasick, MatchKind};
+use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use base64::Engine;
 use serde_json::Value;
 
@@ -160,5 +160,8 @@ pub(super) fn matcher<'a>(
     };
     let all: BTreeSet<String> =
         secrets.into_iter().filter(|secret| secret.len() >= shortest).flat_map(spellings).collect();
-    AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(all).ok()
+    // For a few secrets the crate would build a DFA, which takes the square of a long one's length.
+    [AhoCorasickKind::ContiguousNFA, AhoCorasickKind::NoncontiguousNFA].into_iter().find_map(|kind| {
+        AhoCorasick::builder().kind(Some(kind)).match_kind(MatchKind::LeftmostLongest).build(&all).ok()
+    })
 }

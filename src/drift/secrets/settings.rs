@@ -2,6 +2,8 @@
 //!
 //! No parser would do. Nothing says which format a text has, it may be a template or cut off, and
 //! every byte around a secret must be kept. Where the end of a value is in doubt, it is the later one.
+//!
+//! The patterns that every scan uses avoid Unicode's `\w`, which costs a daemon up to a megabyte for each.
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -9,6 +11,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::pattern;
+use crate::drift::model::finding::MASK;
 
 /// Between two elements of a list, comments included.
 pub(super) const IN_BRACKETS: &str = r"[ \t]*,(?:\s+#.*\n)*\s*";
@@ -28,12 +31,14 @@ static LEAD: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"^\x{FEFF}?[ \t]*(?:[#;]+[ \t]*|//[ \t]*|- +|(?:export|set|ENV|ARG) +)*"#));
 /// `requirepass x`, and `db.password:x`.
 static BARE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r#"^(?:([A-Za-z][\w.-]*)[ \t]+|([\w.-]+):)("[^"]*"|'[^']*'|[^\s=:]\S*)(?:[ \t]+#.*)?\s*$"#)
+    pattern(
+        r#"^(?:([A-Za-z][[:word:][:^ascii:].-]*)[ \t]+|([[:word:][:^ascii:].-]+):)("[^"]*"|'[^']*'|[^\s=:]\S*)(?:[ \t]+#.*)?\s*$"#,
+    )
 });
 /// YAML's `? name`, with `: value` on the next line.
 static EXPLICIT_KEY: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"^([ \t]*)\? +["']?([\w.-]+)["']?[ \t]*\r?\n[ \t]*:[ \t]*"#));
-static SECTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\[+([\w.-]+)\]+\s*$"));
+    LazyLock::new(|| pattern(r#"^([ \t]*)\? +["']?([^\s"']+)["']?[ \t]*\r?\n[ \t]*:[ \t]*"#));
+static SECTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\[+([[:word:][:^ascii:].-]+)\]+\s*$"));
 /// Between a flag and its value: in a shell, in a list in brackets, or in a list of YAML.
 static AFTER_FLAG: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&format!(r#"^(?:(?:\\?["'])?(?:{IN_BRACKETS}|{IN_YAML_LIST})|(?:[ \t]|\\\r?\n)+)"#))
@@ -45,7 +50,22 @@ static BLANK: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:\s*\s# .*\n)*\s*"
 /// The rest of a tag that has attributes, unless it closes itself.
 static ATTRIBUTES: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[^<>]*[^<>/]>"));
 static NEXT_ARGUMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[ \t]+(?:--?[A-Za-z]|[\w.]+=)"));
-static NEXT_PAIR: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[;&,][\w. -]{1,40}="));
+static NEXT_PAIR: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[;&,][[:word:]. -]{1,40}="));
+/// How the names of a connection string's other fields begin. Anything else after a semicolon may be more of a password.
+const FIELD_NAMES: &str = concat!(
+    "server|host|port|addr|database|db|data ?source|initial|user|uid|pwd|password|pool|min|max|encrypt|trust|ssl|tls",
+    "|connect|command|timeout|integrated|persist|multi|driver|provider|dsn|application|auth|endpoint|account|shared",
+    "|entity|default|char|schema|search|warehouse|role|region"
+);
+static NEXT_FIELD: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(&format!(
+        r#"(?i-u)^;[ \t]*(?:(?:{FIELD_NAMES})[\w ]{{0,30}}=|[;\r\n]|\\[nr"]|["'](?:[\s,;)\]}}]|$)|</|$)"#
+    ))
+});
+/// A field that only a connection string has.
+static CONNECTION_FIELD: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?i-u)(?:^|(?u:[^[:word:]-]))(?:server|host|database|data ?source|driver|dsn|uid|user ?id) ?=")
+});
 static HEREDOC: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^<<-?['"]?(\w+)['"]?\r?\n"#));
 
 /// A name in a text, and where its value starts.
@@ -84,7 +104,7 @@ enum Form {
 /// In the order of the text. One may lie in another's value.
 pub fn settings(text: &str) -> Vec<Setting<'_>> {
     let mut found = Vec::new();
-    if !text.contains(['=', ' ', '\t', '\n', '<', '"']) {
+    if !text.contains(['=', ' ', '\t', '\n', '<', '"', '(']) {
         return found;
     }
     let has_lines = text.contains('\n');
@@ -121,8 +141,17 @@ pub fn settings(text: &str) -> Vec<Setting<'_>> {
         {
             add(lead + name.start()..lead + name.end(), lead + value.start(), Form::Line);
         }
+        let is_connection_string = line.contains(';') && CONNECTION_FIELD.is_match(line);
         for named in NAME.find_iter(line) {
-            if let Some((name, value_at, form)) = read(&text[line_at..], line.len(), lead, named.range()) {
+            if let Some((name, value_at, mut form)) = read(&text[line_at..], line.len(), lead, named.range())
+            {
+                if is_connection_string
+                    && form == Form::Word
+                    && named.as_str().ends_with('=')
+                    && !named.as_str().starts_with('-')
+                {
+                    form = Form::Field;
+                }
                 add(name.clone(), value_at, form);
                 // In `db[password]=`, the index is a name too.
                 let indexes = line[name.end..named.end()].rsplit_once('[');
@@ -230,19 +259,15 @@ impl Setting<'_> {
             Form::Line => {
                 let is_shell = !self.text[..self.value_at].ends_with([' ', '\t']);
                 match until(&|c, from| is_shell && c == ' ' && NEXT_ARGUMENT.is_match(from)) {
+                    // After a semicolon, it is more of a connection string's password.
+                    end if tail[..end].ends_with(';') => self.with_continuation(tail, line().len()),
                     end if end < line().len() => end,
                     _ => self.with_continuation(tail, line().len()),
                 }
             }
-            // A semicolon that more of a word follows is part of the value.
-            Form::Field => until(&|c, from| {
-                c == ';'
-                    && (NEXT_PAIR.is_match(from)
-                        || from[1..]
-                            .chars()
-                            .next()
-                            .is_none_or(|next| next.is_whitespace() || "\"'\\<;".contains(next)))
-            }),
+            Form::Field if enclosed > 0 && tail.starts_with(';') => 0,
+            Form::Field if tail.strip_prefix(MASK).is_some_and(|rest| rest.starts_with(';')) => MASK.len(),
+            Form::Field => until(&|c, from| c == ';' && NEXT_FIELD.is_match(from)),
             Form::Word if enclosed > 0 => until(&|c, _| c.is_whitespace() || ",;]})".contains(c)),
             Form::Word if self.text[self.name_at..].starts_with('-') => until(&|c, _| c.is_whitespace()),
             Form::Word => until(&|c, from| c.is_whitespace() || NEXT_PAIR.is_match(from)),

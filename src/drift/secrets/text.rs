@@ -13,6 +13,10 @@ use crate::drift::model::finding::MASK;
 
 /// How many settings may stand between a pair's `name` and its `value`.
 const PAIR_REACH: usize = 4;
+/// How far a value that is commented out is looked for, in settings of any kind.
+const COMMENT_REACH: usize = 64;
+/// Each such group is read to its end. One that lies within more is masked whole.
+const DEEPEST_PLAIN_GROUP: usize = 8;
 /// How Kubernetes mounts a Secret.
 const OF_A_VOLUME: [&str; 7] = ["secretName", "defaultMode", "optional", "items", "key", "path", "mode"];
 
@@ -48,6 +52,7 @@ pub fn secret_parts(text: &str, is_secret: impl Fn(&str) -> bool) -> Vec<Part> {
         all.iter().any(|setting| setting.name == "kind" && first_word(&text[setting.value_at..]) == "Secret");
     let mut parts = Vec::new();
     let mut covered = 0..0;
+    let mut plain_group_ends: Vec<usize> = Vec::new();
     for (position, setting) in all.iter().enumerate() {
         if covered.contains(&setting.name_at) {
             continue;
@@ -58,7 +63,14 @@ pub fn secret_parts(text: &str, is_secret: impl Fn(&str) -> bool) -> Vec<Part> {
             "name" | "Name" | "key" | "Key" if is_secret(first_word(&text[setting.value_at..])) => {
                 [setting.is_comment, true].map(|is_comment| value_beside(text, &all, position, is_comment))
             }
-            name if is_secret(name) && !holds_plain_settings(text, &all[position..], &is_secret) => {
+            name if is_secret(name) => {
+                plain_group_ends.retain(|end| *end > setting.name_at);
+                if plain_group_ends.len() < DEEPEST_PLAIN_GROUP
+                    && holds_plain_settings(text, &all[position..], &is_secret)
+                {
+                    plain_group_ends.push(setting.value().end);
+                    continue;
+                }
                 [Some(setting), None]
             }
             _ => continue,
@@ -66,7 +78,8 @@ pub fn secret_parts(text: &str, is_secret: impl Fn(&str) -> bool) -> Vec<Part> {
         for secret in secrets.into_iter().flatten().filter(|secret| !NO_VALUE.is_match(secret.content())) {
             let content = if secret.is_group() { "" } else { secret.content() };
             let range = secret.value();
-            if secret.name_at == setting.name_at {
+            // A value that is left open runs to the end, and so would each one in it.
+            if range.end > covered.end {
                 covered = range.clone();
             }
             parts.push(Part {
@@ -152,14 +165,28 @@ fn value_beside<'s, 't>(
     };
     let is_value = |other: &&Setting<'_>| other.name.eq_ignore_ascii_case("value");
     let is_alike = |other: &&Setting<'_>| other.is_comment == is_comment;
-    let later =
-        all[position + 1..].iter().filter(is_alike).take(PAIR_REACH).find(is_value).filter(is_in_same_item);
+    let reach = if is_comment { COMMENT_REACH } else { usize::MAX };
+    let later = all[position + 1..]
+        .iter()
+        .take(reach)
+        .filter(is_alike)
+        .take(PAIR_REACH)
+        .find(is_value)
+        .filter(is_in_same_item);
     // A value of many lines can hold any number of settings of its own.
     let is_level = |other: &&Setting<'_>| {
         other.column <= name.column || !text[other.name_at..name.name_at].contains('\n')
     };
-    let earlier =
-        || all[..position].iter().rev().filter(is_alike).filter(is_level).take(PAIR_REACH).find(is_value);
+    let earlier = || {
+        all[..position]
+            .iter()
+            .rev()
+            .take(reach)
+            .filter(is_alike)
+            .filter(is_level)
+            .take(PAIR_REACH)
+            .find(is_value)
+    };
     later.or_else(|| earlier().filter(is_in_same_item))
 }
 
@@ -204,6 +231,14 @@ mod tests {
             "port 6379\nrequirepass «one»\n",
             "<db><password>«one»</password><pool>5</pool></db>",
             "Server=db;Password=«one two»;Pool=5",
+            "Server=db;Password=«one; two;name=three»;User Id=app;Port=1",
+            "Server=db; Password=«one two; three»; Max Pool Size=5;",
+            "conn: Password=«one;a=b; c»;Data Source=db\npool: 5",
+            "Password=«one; a=b;Server=db»",
+            "<add value=\"Host=db;Pwd=«one;'two; 3»;\" />",
+            "Driver={x};Pwd=«{one;Port=2}»;Other=5",
+            "cd /app; DB_PASSWORD=«one» ./run --host=db",
+            "define('DB_PASSWORD',«'one'»);",
             "--password=«one two»",
             "--password=«one» --pool=5",
             "run --password «one» --token=«'a b'» -Ddb.password=«c» --pool 5",

@@ -26,6 +26,21 @@ pub struct Upstream {
     pub is_read: bool,
 }
 
+/// By the resource block.
+pub type Derivations = BTreeMap<Address, BTreeSet<Derivation>>;
+
+/// A path whose value the code takes from another state's outputs.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Derivation {
+    pub path: AttributePath,
+    /// The block of the `terraform_remote_state`.
+    pub source: Address,
+    /// Empty where it may be any.
+    pub outputs: BTreeSet<String>,
+    /// A function has had it, so the value may hold it in a form that no search finds.
+    pub is_transformed: bool,
+}
+
 pub fn is_upstream(address: &Address) -> bool {
     !address.is_managed() && address.resource_type == "terraform_remote_state"
 }

@@ -87,13 +87,18 @@ impl Knowledge<'_> {
             }
         }
         sides.iter().for_each(|side| self.learn(*side));
-        self.note_paths(&sides, |knowledge, side| knowledge.derived_paths(side, plan, &sensitive));
+        self.note_paths(&sides, |knowledge, side| {
+            let mut paths = knowledge.derived_paths(side, plan, &sensitive);
+            paths.include(&knowledge.traced_paths(side, &sensitive));
+            paths
+        });
         if presumed.is_empty() {
             return;
         }
         for side in sides {
             let mut paths = self.secret_paths(side);
             paths.include(&self.derived_paths(side, plan, &presumed));
+            paths.include(&self.traced_paths(side, &presumed));
             if !paths.is_empty() {
                 self.record.presumed.entry(side.0.clone()).or_default().include(&paths);
             }
@@ -125,7 +130,12 @@ impl Knowledge<'_> {
             let paths = self.secret_paths(side);
             self.record.add(address, &paths, &values["id"], self.key);
             let paths = further(self, side);
-            self.record.add(address, &paths, &values["id"], self.key);
+            if !paths.is_empty() {
+                self.record.add(address, &paths, &values["id"], self.key);
+                // The resource may repeat those values.
+                let twins = self.secret_paths(side);
+                self.record.add(address, &twins, &values["id"], self.key);
+            }
         }
         self.record.presumed = presumed;
         if let Some(all) = all {
@@ -146,7 +156,32 @@ impl Knowledge<'_> {
         paths
     }
 
-    /// An argument that names a secret output, and shows no copy of it, has computed something from it.
+    /// Where the code puts one of `outputs`, by whatever way. A text that only holds a copy is masked as any is.
+    fn traced_paths(&self, (address, _, values): Side<'_>, outputs: &Outputs<'_>) -> KeyPaths {
+        let mut paths = KeyPaths::default();
+        let Some(derivations) = self.derivations.get(&address.block()) else { return paths };
+        for derivation in derivations {
+            let mut secret = outputs.iter().filter(|(source, _)| source.block() == derivation.source);
+            let is_read = |name: &&str| derivation.outputs.is_empty() || derivation.outputs.contains(*name);
+            if !secret.any(|(_, names)| names.iter().any(is_read)) {
+                continue;
+            }
+            let (attribute, own) =
+                (derivation.path.attribute(), KeyPaths::from_iter([derivation.path.clone()]));
+            let mut there = leaves(&AttributePath::of(attribute), &values[attribute]);
+            there.retain(|(path, _)| own.covers(path) || own.reaches(path));
+            // In a document, or in the elements of a list, the copy may be another value's.
+            let only_copies =
+                there.iter().all(|(path, leaf)| own.covers(path) && self.secrets.holds_known(leaf));
+            if !there.is_empty() && (derivation.is_transformed || !only_copies) {
+                paths.insert(&derivation.path);
+            }
+        }
+        paths
+    }
+
+    /// For want of the code, a plan tells this much: an argument that names a secret output, and shows no copy of
+    /// it, has computed something from it.
     fn derived_paths(&self, (address, _, values): Side<'_>, plan: &Plan, outputs: &Outputs<'_>) -> KeyPaths {
         if outputs.is_empty() {
             return KeyPaths::default();
@@ -324,7 +359,9 @@ impl Found {
     /// `password: postgres` must not make a secret of every image and user of that name.
     fn add_from_text(&mut self, secret: &str) {
         let uncommented = secret.split_once(" #").map(|(value, _)| value.trim_matches([' ', '"', '\'']));
-        for secret in [secret].into_iter().chain(uncommented) {
+        // What follows a semicolon may be a connection string's next field.
+        let first_field = secret.split_once(';').map(|(value, _)| value).filter(|_| secret.contains('='));
+        for secret in [secret].into_iter().chain(uncommented).chain(first_field) {
             let is_common = is_word(secret) || secret.bytes().all(|byte| byte.is_ascii_digit());
             if is_common { &mut self.suspected } else { &mut self.known }.push(secret.into());
         }

@@ -4,7 +4,7 @@ mod learning;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use serde_json::{Map, Value};
 
@@ -17,6 +17,7 @@ use super::rules::{ResourceRules, Rules};
 use super::secrets::names::{OF_A_WORKLOAD, names_a_component};
 use super::secrets::record::SecretRecord;
 use super::secrets::text::{Part, masked, secret_parts};
+use super::secrets::upstream::Derivations;
 use super::secrets::{DigestKey, Secrets, commands, is_sealed, map_keys, sealed_in_part};
 use crate::graph::address::{Address, InstanceKey};
 use crate::graph::state::Instance;
@@ -57,6 +58,8 @@ pub struct Knowledge<'a> {
     pub(super) stored_upstreams: Vec<(Address, Value)>,
     /// The other states that have been asked for since this was made.
     pub asked_upstreams: BTreeSet<Address>,
+    /// What the code computes from their outputs.
+    pub derivations: Derivations,
 }
 
 pub struct ResourceView<'a> {
@@ -68,7 +71,8 @@ pub struct ResourceView<'a> {
     /// Where a pair that is named like a secret has its value. Other pairs of that list are there too.
     paired: KeyPaths,
     /// What follows a flag that is named like a secret, on any side.
-    arguments: Vec<(AttributePath, Value)>,
+    arguments: HashSet<Value>,
+    argument_paths: BTreeSet<AttributePath>,
     once_secret: KeyPaths,
     /// Keys that only name the Kubernetes object under them, as `secret/v1/default/app` does.
     object_keys: BTreeSet<String>,
@@ -76,8 +80,18 @@ pub struct ResourceView<'a> {
 
 impl<'a> Knowledge<'a> {
     pub fn new(rules: &'a Rules, key: &'a DigestKey) -> Knowledge<'a> {
-        let (schemas, secrets, record, stored_upstreams, asked_upstreams) = Default::default();
-        Knowledge { rules, key, stack: None, schemas, secrets, record, stored_upstreams, asked_upstreams }
+        let (schemas, secrets, record, stored_upstreams, asked_upstreams, derivations) = Default::default();
+        Knowledge {
+            rules,
+            key,
+            stack: None,
+            schemas,
+            secrets,
+            record,
+            stored_upstreams,
+            asked_upstreams,
+            derivations,
+        }
     }
 
     pub fn in_stack(self, stack: Option<&str>) -> Knowledge<'a> {
@@ -101,8 +115,9 @@ impl<'a> Knowledge<'a> {
             secrets: &self.secrets,
             sensitive: marked.clone(),
             paired: KeyPaths::default(),
-            arguments: Vec::new(),
             object_keys: BTreeSet::new(),
+            arguments: HashSet::new(),
+            argument_paths: BTreeSet::new(),
             once_secret: self.record.paths_of(address).cloned().unwrap_or_default(),
         };
         self.record.presumed.get(address).into_iter().for_each(|paths| view.once_secret.include(paths));
@@ -135,13 +150,14 @@ impl ResourceView<'_> {
     pub fn hides(&self, path: &AttributePath) -> bool {
         self.is_sensitive(path)
             || self.once_secret.covers(path)
-            || self.arguments.iter().any(|(at, _)| at == path)
+            || self.argument_paths.contains(path)
             || self.rules.carries_secrets(path)
     }
 
     /// Whether the list at this path has an element that follows a flag which is named like a secret.
     pub fn has_secret_argument(&self, list: &AttributePath) -> bool {
-        self.arguments.iter().any(|(at, _)| at.0.len() == list.0.len() + 1 && list.covers(at))
+        let mut under = self.argument_paths.range(list..).take_while(|at| list.covers(at));
+        under.any(|at| at.0.len() == list.0.len() + 1)
     }
 
     fn is_secret_itself(&self, path: &AttributePath) -> bool {
@@ -230,7 +246,7 @@ impl ResourceView<'_> {
     }
 
     fn is_secret_argument(&self, value: &Value) -> bool {
-        self.arguments.iter().any(|(_, argument)| argument == value)
+        self.arguments.contains(value)
     }
 
     /// A map's key can be a copy of a secret too. An attribute's name is the provider's, and never is.
@@ -302,7 +318,8 @@ impl ResourceView<'_> {
                 ["data", "stringData"].iter().for_each(|field| self.paired.insert(&path.key(field)));
             }
             for (at, argument, _) in self.secret_arguments(path, inner) {
-                self.arguments.push((at, argument.clone()));
+                self.arguments.insert(argument.clone());
+                self.argument_paths.insert(at);
             }
             document(inner).iter().for_each(|inside| self.mark_by_neighbours(path, inside));
         });

@@ -224,3 +224,19 @@ fn a_mark_that_comes_later_calls_for_resealing_earlier_values() {
     Resealer::new("s", &certain, &baselines).record(&mut kept);
     assert_eq!(kept["pending"]["x_y.z"]["change"]["movement"]["before"], resealed);
 }
+
+#[test]
+fn thousands_of_odd_texts_are_masked_in_time_that_grows_with_them() {
+    let many = |form: &str| Vec::from_iter((0..6000).map(|at| form.replace('%', &format!("CANARY-{at}"))));
+    for value in [
+        json!(format!("password: CANARY{}", " token:".repeat(6000))),
+        json!(many("name: TOKEN\nvalue: [%").join("\n")),
+        json!(many("token-service: { password: %,").join(" ")),
+        json!(many("--token %").iter().flat_map(|pair| pair.split(' ')).collect::<Vec<_>>()),
+    ] {
+        let (started, object) = (std::time::Instant::now(), json!({ "a": value }));
+        let shown = seen(&knowing(&[("x_y.z", object.clone(), "")]), "x_y.z", object);
+        assert!(!shown.contains("CANARY"));
+        assert!(started.elapsed().as_secs() < 60, "{:?}", started.elapsed());
+    }
+}

@@ -7,6 +7,7 @@
 mod adopt;
 mod backend;
 mod declarations;
+mod derivations;
 mod early;
 mod edits;
 mod literal;

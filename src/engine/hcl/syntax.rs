@@ -114,6 +114,14 @@ impl<'a> Node<'a> {
         Some(inner.split(|piece| piece.text() == ","))
     }
 
+    /// The function's name and its arguments, if it is one call.
+    pub fn call(self) -> Option<(&'a str, Vec<Node<'a>>)> {
+        let pieces: Vec<_> = self.pieces().take(3).collect();
+        let [name, arguments] = pieces.as_slice() else { return None };
+        let arguments = arguments.inside('(').filter(|_| name.kind() == Some(Kind::Word))?;
+        Some((name.text(), arguments.split(|piece| piece.text() == ",")))
+    }
+
     /// The members, if it is an object written out in braces.
     pub fn object(self) -> Option<Vec<Member<'a>>> {
         self.inside('{').filter(|inner| !inner.is_for_expression())?;

@@ -1,6 +1,6 @@
 //! The variables and backend settings that the engine is given, and which of its commands take them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::fs;
 use std::num::NonZeroU16;
@@ -14,6 +14,7 @@ use tempfile::TempPath;
 use super::{Root, RootSettings};
 use crate::drift::estate::cloud::Arguments;
 use crate::drift::estate::selectors::CodeSelectors;
+use crate::drift::secrets::upstream::Derivations;
 use crate::engine::EngineError;
 use crate::engine::files::scratch::Scratch;
 use crate::engine::hcl::{self, Dialect, GivenVariables};
@@ -126,6 +127,11 @@ impl Root {
         let given = GivenVariables::of(self.path(), &self.variable_options(), &self.environment);
         let folders = hcl::module_folders(self.path(), &self.data_dir);
         Ok(hcl::code_selectors(&folders, self.binary.dialect, &given, &self.environment)?)
+    }
+
+    /// `outputs` are the names that the states which it reads have.
+    pub fn derivations(&self, outputs: &BTreeSet<&str>) -> Result<Derivations, EngineError> {
+        Ok(hcl::Sources::from_disk(self.path(), &self.data_dir, self.binary.dialect)?.derivations(outputs))
     }
 
     pub(super) fn backend_options(&self) -> Vec<OsString> {

@@ -1,7 +1,7 @@
 //! What is known of a stack's secrets beyond its own state and plans: what earlier scans noted, and what other
 //! states say of their outputs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use chrono::{TimeDelta, Utc};
@@ -63,7 +63,32 @@ impl OpenStack<'_> {
             (upstream.asked_for, upstream.asked_at) = (asked_for, now);
             self.knowledge.record.note_upstream(address, upstream);
         }
-        compute(|| self.knowledge.learn_plan(plan));
+        compute(|| {
+            self.trace_outputs(plan);
+            self.knowledge.learn_plan(plan);
+        });
+    }
+
+    /// The code is read only if some output is not known to be open.
+    fn trace_outputs(&mut self, plan: &Plan) {
+        let (mut names, mut has_secrets) = (BTreeSet::new(), false);
+        for (address, object) in plan.objects.iter().filter(|(address, _)| is_upstream(address)) {
+            let known = self.knowledge.record.upstreams.get(address);
+            for name in object.values["outputs"].as_object().into_iter().flat_map(|outputs| outputs.keys()) {
+                has_secrets |= known.is_none_or(|upstream| !upstream.open.contains(name));
+                names.insert(name.as_str());
+            }
+        }
+        if has_secrets {
+            match self.root.derivations(&names) {
+                Ok(derivations) => self.knowledge.derivations = derivations,
+                Err(error) => tracing::warn!(
+                    "{}: cannot tell what is computed from other states' outputs: {}",
+                    self.config.name,
+                    self.safe_text(&error)
+                ),
+            }
+        }
     }
 
     /// What the states that `state` reads say of their outputs. Only files are followed: nothing shows that a
