@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::lab::site::{AUTO_REVERT, assert_mentions};
-use crate::lab::{Driftd, Engine, Moment, Report, Root, Vault, Wrapper};
+use crate::lab::{Driftd, Engine, Moment, Moto, Report, Root, Vault, Wrapper};
 
 const PEOPLE: &str = "vault_ldap_auth_backend.people";
 const WRITE_ONLY: &str = "vault_ldap_auth_backend.write_only";
@@ -115,4 +115,24 @@ fn a_hold_that_is_placed_during_the_last_read_stops_the_apply() {
 
     assert_mentions(&Report::of(scan.wait()).action(TEAM, "blocked"), "an incident");
     assert_eq!(vault.read("sys/mounts/team/tune")["description"], "hand");
+}
+
+#[test]
+fn a_person_puts_back_one_element_of_a_tags_json_value() {
+    let moto = Moto::start();
+    let root = Root::new(Engine::Tofu).with_env(moto.env());
+    root.copy_estate("selectors/modules")
+        .replace("main.tf", r#", "Own", "First", "Second", "Moved""#, "")
+        .replace("main.tf", r#""deployed""#, r#"jsonencode({ users = ["a", "b"] })"#)
+        .deploy();
+    moto.python(
+        r#"boto3.client('logs').tag_log_group(logGroupName='Owner', tags={'Owner': '{"users":["a"]}'})"#,
+    );
+    let driftd = Driftd::watching(&root, "");
+    let id = driftd.scan(&[]).exits(2).id(r#"aws_cloudwatch_log_group.tagged["Owner"]"#, "out_of_band");
+
+    driftd.run(&["revert", &id, "--yes"]).succeeds();
+
+    let tags = moto.python("result = boto3.client('logs').list_tags_log_group(logGroupName='Owner')['tags']");
+    assert_eq!(tags["Owner"], r#"{"users":["a","b"]}"#);
 }

@@ -57,6 +57,7 @@ async fn on_postgres_a_frozen_transaction_holds_up_no_replica() {
 on_both_databases!(
     a_snapshot_becomes_rows_and_only_changes_are_logged,
     findings_open_close_and_open_again_with_their_history,
+    drift_is_counted_by_subgraph_under_each_name_of_its_state,
     a_transaction_that_is_dropped_leaves_nothing,
     holds_are_replaced_released_and_run_out,
     caches_are_kept_by_stack_and_one_in_another_form_is_missing,

@@ -73,6 +73,25 @@ pub async fn findings_open_close_and_open_again_with_their_history(database: &Da
     }
 }
 
+pub async fn drift_is_counted_by_subgraph_under_each_name_of_its_state(database: &Database) {
+    let store = database.open().await;
+    judge(&store, &["a", "b", "closed"]).await;
+    judge(&store, &["a", "b"]).await;
+    store.begin("copy").await.unwrap().commit().await.unwrap();
+    let rename = "UPDATE stacks SET primary_name = 'prod' WHERE name = 'copy';
+                  INSERT INTO resources (stack, address, resource, subgraph, digest)
+                  VALUES ('copy', 'thing.b', 'thing.b', 'core', '')";
+    database.execute(rename).await.unwrap();
+
+    let all = json!({ "copy": ["core", "edge"], "prod": ["edge"] });
+    assert_eq!(json!(store.drifted_subgraphs(None).await.unwrap()), all);
+    for (name, high) in [("prod", vec![2]), ("copy", vec![1, 1])] {
+        assert_eq!(json!(store.drifted_subgraphs(Some(name)).await.unwrap()), json!({ name: all[name] }));
+        let counts = store.counts_by_subgraph(name).await.unwrap();
+        assert_eq!(Vec::from_iter(counts.values().map(|counts| counts.high)), high);
+    }
+}
+
 pub async fn a_transaction_that_is_dropped_leaves_nothing(database: &Database) {
     let store = database.open().await;
     let mut transaction = store.begin("prod").await.unwrap();
