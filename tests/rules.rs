@@ -256,7 +256,10 @@ impl Schema {
         self.0.iter().any(|(path, field)| {
             let is_open = field.kind == "map" || field.kind == "dynamic";
             let is_open = is_open || (field.kind == "string" && text.contains(".**."));
-            pattern.covers(path) || is_open && starts.iter().any(|start| is_exactly(start, path))
+            let is_anywhere = field.kind == "dynamic" && text.starts_with("**.");
+            is_anywhere
+                || pattern.covers(path)
+                || is_open && starts.iter().any(|start| is_exactly(start, path))
         })
     }
 
