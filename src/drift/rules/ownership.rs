@@ -175,7 +175,7 @@ impl OwnerRule {
 pub(super) fn has_value(object: &Value, pattern: &AttributePattern) -> bool {
     leaves(&AttributePath::default(), object)
         .iter()
-        .any(|(at, leaf)| pattern.covers(at) && **leaf != false && **leaf != 0)
+        .any(|(at, leaf)| pattern.covers(at) && **leaf != false && **leaf != 0 && **leaf != "0")
 }
 
 fn any_covers(patterns: &[AttributePattern], path: &AttributePath) -> bool {

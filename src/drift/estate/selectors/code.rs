@@ -15,6 +15,8 @@ use crate::graph::state::State;
 pub struct CodeSelectors {
     pub lookups: Vec<Lookup>,
     pub tag_reads: Vec<TagRead>,
+    /// The place and the text of each expression that could spell out a key. They may hold secrets.
+    pub expressions: Vec<(String, String)>,
     pub scripts: Vec<Script>,
     /// A file of variables that could hold any key.
     pub unreadable: Option<String>,

@@ -1,5 +1,5 @@
 //! The last check before a tag or a description is reverted unattended. No list of the ways to select is
-//! complete, so what stands anywhere else in a state or a script is left to a person.
+//! complete, so what stands anywhere else in a state or in the code is left to a person.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
@@ -112,6 +112,11 @@ pub fn occurrences(
             }
         }
     }
+    for label in labels {
+        if let Some((place, _)) = code.expressions.iter().find(|(_, text)| uses_key(text, label)) {
+            found.entry(label.clone()).or_insert_with(|| place.clone());
+        }
+    }
     if let Some(file) = code.unreadable.as_ref().filter(|_| !code.scripts.is_empty()) {
         for label in labels {
             found.entry(label.clone()).or_insert_with(|| format!("{file}, for all that can be read of it"));
@@ -199,6 +204,20 @@ fn has_respelt(text: &str, key: &str, values: &[String]) -> bool {
     spellings.iter().any(|spelt| {
         has_pair(spelt) || (!is_everyday(key) && has_word(text, spelt) && is_code_about_tags(text))
     })
+}
+
+/// Whether an expression has the tag's key as a string or an attribute, other than to give it a value.
+fn uses_key(text: &str, label: &Label) -> bool {
+    let Label::Tag { key, values } = label else { return false };
+    let is_used = |rest: &str| {
+        let before = &text[..text.len() - rest.len() - key.len()];
+        let after_string = rest.trim_start_matches('\\').strip_prefix('"').filter(|_| before.ends_with('"'));
+        let is_attribute = before.ends_with('.') && key.contains(char::is_uppercase);
+        let is_given = |after: &str| after.starts_with(['=', ':']) && !after.starts_with("==");
+        after_string.map_or(is_attribute, |after| !is_given(after.trim_start()) || before.contains('?'))
+    };
+    let has_value = || values.iter().any(|value| text.contains(&format!("\"{value}\"")));
+    after_word(text, key).any(is_used) && (!is_everyday(key) || has_value())
 }
 
 fn is_everyday(key: &str) -> bool {
@@ -345,6 +364,24 @@ mod tests {
             (json!({ "policy": r#"{"rules":[{"description":"expire old images"}]}"# }), false),
         ] {
             assert_eq!(occurs_in(&values, Label::Description), occurs, "{values}");
+        }
+    }
+
+    #[test]
+    fn a_key_occurs_in_an_expression_that_uses_it_and_not_in_one_that_gives_it_a_value() {
+        for (key, text, occurs) in [
+            ("Ring", r#"module.meta.info["Ring"]"#, true),
+            ("Ring", r#""${module.meta.info[\"Ring\"]}""#, true),
+            ("Ring", "m.info.Ring", true),
+            ("Ring", r#"t.key == "Ring""#, true),
+            ("Ring", r#"var.new ? "Ring" : "Other""#, true),
+            ("Ring", r#"merge(var.tags, { "Ring" = "a" }, { Ring = "b" })"#, false),
+            ("Ring", r#""The Ring of ${var.name}""#, false),
+            ("size", "var.size", false),
+            ("Owner", r#"m.info["Owner"] == "deployed""#, true),
+            ("Owner", r#"lookup(var.tags, "Owner", "nobody")"#, false),
+        ] {
+            assert_eq!(uses_key(text, &tag(key)), occurs, "{key} in {text}");
         }
     }
 

@@ -23,6 +23,7 @@ pub struct Expression<'a> {
     pub role: Role,
     /// The nearest `for_each` around it.
     collection: Option<usize>,
+    defines: Option<Name<'a>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -44,6 +45,9 @@ enum Name<'a> {
     Input(String),
     Output(String),
 }
+
+/// What a reference to a module as a whole reads.
+const ALL_OUTPUTS: Name<'static> = Name::Output(String::new());
 
 #[derive(Default)]
 pub struct Expressions<'a> {
@@ -96,38 +100,68 @@ impl<'a> Expressions<'a> {
 
     /// `expression`, and all that it reads through variables, locals, outputs and `for_each`.
     pub fn sources<'s>(&'s self, expression: &'s Expression<'a>) -> Vec<&'s Expression<'a>> {
-        let (mut sources, mut seen, mut next) = (vec![expression], BTreeSet::new(), 0);
-        while let Some(source) = sources.get(next) {
-            for index in self.read_by(source) {
-                if seen.insert(index) {
-                    sources.push(&self.all[index]);
+        self.sources_by(expression, |own, name| own == name)
+    }
+
+    /// With every output there is, where it takes a module whole.
+    pub fn possible_sources<'s>(&'s self, expression: &'s Expression<'a>) -> Vec<&'s Expression<'a>> {
+        self.sources_by(expression, |own, name| {
+            own == name || (*name == ALL_OUTPUTS && matches!(own, Name::Output(_)))
+        })
+    }
+
+    /// For each of `origins`, what reads its value, directly or by way of expressions that `pass_on` what they read.
+    pub fn readers<'s>(
+        &'s self,
+        origins: &[&'s Expression<'a>],
+        pass_on: impl Fn(&Expression<'a>) -> bool,
+    ) -> Vec<Vec<&'s Expression<'a>>> {
+        let names: Vec<Vec<Name<'a>>> = self.all.iter().map(names_read).collect();
+        let takes_a_module_whole = self
+            .all
+            .iter()
+            .zip(&names)
+            .any(|(one, names)| one.argument != "depends_on" && names.contains(&ALL_OUTPUTS));
+        let mut by_name: BTreeMap<Name<'a>, BTreeSet<usize>> = BTreeMap::new();
+        for (index, mut names) in names.into_iter().enumerate() {
+            if takes_a_module_whole {
+                names.extend(attributes_read(&self.all[index]).map(|word| Name::Output(word.to_owned())));
+            }
+            names.into_iter().for_each(|name| _ = by_name.entry(name).or_default().insert(index));
+        }
+        let readers_of = |origin: &&'s Expression<'a>| {
+            let (mut found, mut pending) = (BTreeSet::new(), vec![*origin]);
+            while let Some(carrier) = pending.pop() {
+                for &index in carrier.defines.iter().filter_map(|name| by_name.get(name)).flatten() {
+                    if found.insert(index) && pass_on(&self.all[index]) {
+                        pending.push(&self.all[index]);
+                    }
                 }
             }
+            found.into_iter().map(|index| &self.all[index]).filter(|reader| !pass_on(reader)).collect()
+        };
+        origins.iter().map(readers_of).collect()
+    }
+
+    /// `is_meant` holds a definition's name against one that is read, which comes at or before it.
+    fn sources_by<'s>(
+        &'s self,
+        expression: &'s Expression<'a>,
+        is_meant: impl Fn(&Name<'a>, &Name<'a>) -> bool,
+    ) -> Vec<&'s Expression<'a>> {
+        let (mut sources, mut seen, mut next) = (vec![expression], BTreeSet::new(), 0);
+        while let Some(&source) = sources.get(next) {
+            let reads_each = dotted_pairs(source.node.text()).any(|(_, second, _)| second == "value");
+            let mut read = Vec::from_iter(source.collection.filter(|_| reads_each));
+            for name in names_read(source) {
+                let meant = self.definitions.range(&name..).take_while(|(own, _)| is_meant(own, &name));
+                read.extend(meant.flat_map(|(_, indexes)| indexes));
+            }
+            sources
+                .extend(read.into_iter().filter(|index| seen.insert(*index)).map(|index| &self.all[index]));
             next += 1;
         }
         sources
-    }
-
-    fn read_by(&self, expression: &Expression<'a>) -> Vec<usize> {
-        let (mut names, mut read) = (Vec::new(), Vec::new());
-        for (first, second, rest) in dotted_pairs(expression.node.text()) {
-            match (first, second) {
-                ("local", name) => names.push(Name::Local(expression.folder, name.to_owned())),
-                ("var", name) => {
-                    names.push(Name::Default(expression.folder, name.to_owned()));
-                    names.push(Name::Input(name.to_owned()));
-                }
-                ("module", _) => {
-                    let after_key = rest.strip_prefix('[').and_then(|key| key.split_once(']'));
-                    let rest = after_key.map_or(rest, |(_, rest)| rest).trim_start_matches('.');
-                    names.push(Name::Output(split_identifier(rest).0.to_owned()));
-                }
-                (_, "value") => read.extend(expression.collection),
-                _ => {}
-            }
-        }
-        read.extend(names.iter().filter_map(|name| self.definitions.get(name)).flatten());
-        read
     }
 
     fn add_block(&mut self, folder: &'a Path, kind: &str, labels: &[String], node: Node<'a>) {
@@ -166,9 +200,7 @@ impl<'a> Expressions<'a> {
                     && is_provisioner(&argument);
                 if argument.ends_with("_wo") || provisions || body.role == Role::Unstored {
                     inner.role = Role::Unstored;
-                } else if matches!(kind, "resource" | "data" | "module" | "provider")
-                    && is_labelling(&argument)
-                {
+                } else if matches!(kind, "resource" | "module" | "provider") && is_labelling(&argument) {
                     inner.role = Role::Labelling;
                 } else if matches!(argument.as_str(), "environment" | "query") {
                     inner.role = Role::Environment;
@@ -188,7 +220,7 @@ impl<'a> Expressions<'a> {
                     _ if labels.is_empty() => format!("{kind} block"),
                     _ => format!("{kind}.{label}"),
                 };
-                if let Some(name) = inner.defines {
+                if let Some(name) = inner.defines.clone() {
                     self.definitions.entry(name).or_default().push(index);
                 }
                 self.all.push(Expression {
@@ -199,11 +231,41 @@ impl<'a> Expressions<'a> {
                     keys: inner.keys,
                     role: inner.role,
                     collection: inner.collection,
+                    defines: inner.defines,
                 });
             }
             is_top = false;
         }
     }
+}
+
+fn names_read<'a>(expression: &Expression<'a>) -> Vec<Name<'a>> {
+    let mut names = Vec::new();
+    for (first, second, rest) in dotted_pairs(expression.node.text()) {
+        match (first, second) {
+            ("local", name) => names.push(Name::Local(expression.folder, name.to_owned())),
+            ("var", name) => {
+                names.push(Name::Default(expression.folder, name.to_owned()));
+                names.push(Name::Input(name.to_owned()));
+            }
+            ("module", _) => {
+                let after_key = rest.strip_prefix('[').and_then(|key| key.split_once(']'));
+                let rest = after_key.map_or(rest, |(_, rest)| rest).trim_start_matches('.');
+                names.push(Name::Output(split_identifier(rest).0.to_owned()));
+            }
+            _ => {}
+        }
+    }
+    names
+}
+
+/// Each word after a dot that is not the name of a variable or a local.
+fn attributes_read<'a>(expression: &Expression<'a>) -> impl Iterator<Item = &'a str> {
+    let text = expression.node.text();
+    let dots = text
+        .match_indices('.')
+        .filter(|(at, _)| !text[..*at].ends_with("var") && !text[..*at].ends_with("local"));
+    dots.map(|(at, _)| split_identifier(&text[at + 1..]).0)
 }
 
 /// The name and value of an argument or a block, and whether the value has entries of its own.

@@ -11,7 +11,7 @@ mod tests;
 
 use std::path::PathBuf;
 
-use self::expressions::Expressions;
+use self::expressions::{Expressions, Role};
 use super::module::{Budget, Module, file_names};
 use super::syntax::Document;
 use super::{Dialect, GivenVariables, HclError};
@@ -57,7 +57,24 @@ pub fn code_selectors(
     Ok(CodeSelectors {
         lookups: modules.iter().flat_map(|(_, module)| lookups::lookups(module)).collect(),
         tag_reads,
+        expressions: texts(&expressions),
         scripts,
         unreadable,
     })
+}
+
+/// Prose and `ignore_changes` select nothing, and nor does what sets a tag without reading another.
+fn texts(expressions: &Expressions<'_>) -> Vec<(String, String)> {
+    let mut texts = Vec::new();
+    for expression in &expressions.all {
+        let text = expression.node.text();
+        let is_inert =
+            ["description", "error_message", "ignore_changes"].contains(&expression.argument.as_str());
+        let only_sets =
+            expression.role == Role::Labelling && !text.contains("tags") && !text.contains("labels");
+        if !is_inert && !only_sets && text.contains(|letter: char| letter == '"' || letter.is_uppercase()) {
+            texts.push((expression.place.clone(), text.to_owned()));
+        }
+    }
+    texts
 }

@@ -38,7 +38,7 @@ static REFERENCE: LazyLock<Regex> =
 /// As AWS's API and its SDKs have it: `rule["Description"]` and `.Description`.
 #[expect(clippy::expect_used, reason = "the pattern is a literal, and the tests use it")]
 static DESCRIPTION_READ: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(?:\[|get\()\s*\\*["'](?i:description)\\*["']|[.?(]Description\b"#)
+    Regex::new(r#"(?:\[|get\()\s*\\*["'](?i:description|comment)\\*["']|[.?(](?:Description|Comment)\b"#)
         .expect("a valid pattern")
 });
 

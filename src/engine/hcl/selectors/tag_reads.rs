@@ -9,13 +9,15 @@ use super::expressions::{Expression, Expressions, Role};
 use crate::drift::estate::selectors::TagRead;
 use crate::engine::hcl::references::dotted_pairs;
 
+const DESCRIPTION: &str = "description";
+
 /// `.tags`, `["tags"]` or `lookup(x, "tags")`, with the key that follows if it is spelled out.
 #[expect(clippy::expect_used, reason = "the pattern is a literal, and the tests use it")]
 static READ: LazyLock<Regex> = LazyLock::new(|| {
     let parts = [
         r#"(?<lookup>lookup\(\s*[[:word:][:^ascii:].\[\]"\\-]*?)?"#,
         r#"(?:(?<named>\bvar|\blocal)?\.|[\[,]\s*\\?")"#,
-        r#"(?<attribute>(?:[[:word:]]+_)?(?:tags(?:_all)?|labels)|description)\b(?:\\?"\]?)?"#,
+        r#"(?<attribute>(?:[[:word:]]+_)?(?:tags(?:_all)?|labels)|tag|description|comment)\b(?:\\?"\]?)?"#,
         r#"(?:\.(?<word>[[:word:][:^ascii:]-]+)|\[\\?"(?<index>[^"\\$]+)\\?"\]|,\s*\\?"(?<argument>[^"\\$]+)\\?")?"#,
     ];
     Regex::new(&parts.concat()).expect("a valid pattern")
@@ -29,41 +31,64 @@ static ATTRIBUTE: LazyLock<Regex> = LazyLock::new(|| {
 
 pub fn tag_reads(expressions: &Expressions<'_>) -> Vec<TagRead> {
     let mut found = BTreeSet::new();
-    for expression in expressions.all.iter().filter(|expression| expression.role != Role::Labelling) {
-        let keys = keys_read(expression);
-        if keys.is_empty() {
-            continue;
-        }
-        for (resource_type, is_data) in types_read(expressions, expression) {
-            for key in &keys {
+    let mut note =
+        |reader: &Expression<'_>, types: &BTreeSet<(&str, bool)>, keys: &BTreeSet<Option<&str>>| {
+            for ((resource_type, is_data), key) in
+                types.iter().flat_map(|one| keys.iter().map(move |key| (one, key)))
+            {
                 // A data source's type need not be that of the objects that it finds.
-                let of_type = (key.is_none() || !is_data).then(|| resource_type.to_owned());
-                found.insert(TagRead {
-                    place: expression.place.clone(),
-                    of_type,
-                    key: key.map(str::to_owned),
-                });
+                let of_type = (key.is_none() || !is_data).then(|| (*resource_type).to_owned());
+                found.insert(TagRead { place: reader.place.clone(), of_type, key: key.map(str::to_owned) });
+            }
+        };
+    let (mut carriers, mut carried) = (Vec::new(), Vec::new());
+    for expression in &expressions.all {
+        let keys = keys_read(expression);
+        let types = if keys.is_empty() { BTreeSet::new() } else { types_read(expressions, expression) };
+        if !only_passes_on(expression) {
+            note(expression, &types, &keys);
+        } else if !types.is_empty() {
+            carriers.push(expression);
+            carried.push((types, keys));
+        }
+    }
+    if !carriers.is_empty() {
+        for (readers, (types, keys)) in expressions.readers(&carriers, only_passes_on).iter().zip(&carried) {
+            for reader in readers {
+                let spelled = keys_read(reader);
+                let picks_from_map = !spelled.is_empty() && keys.iter().all(Option::is_none);
+                note(reader, types, if picks_from_map { &spelled } else { keys });
             }
         }
     }
     found.into_iter().collect()
 }
 
+/// Modules take and hand out whole maps. Whoever does something with one is found as its reader.
+fn only_passes_on(expression: &Expression<'_>) -> bool {
+    let text = expression.node.text();
+    let is_plain_output = || {
+        let picks_a_tag = keys_read(expression).iter().flatten().any(|key| *key != DESCRIPTION);
+        !text.contains(" if ") && !text.contains('=') && !picks_a_tag
+    };
+    expression.role == Role::Labelling || (expression.role == Role::Output && is_plain_output())
+}
+
 /// None stands for a read of any key.
 fn keys_read<'a>(expression: &Expression<'a>) -> BTreeSet<Option<&'a str>> {
-    let text = expression.node.text();
-    // Modules hand out whole maps. Whoever takes a key from one is found there.
-    let is_only_passed_on = expression.role == Role::Output && !text.contains(" if ") && !text.contains('=');
     let mut keys = BTreeSet::new();
-    for groups in READ.captures_iter(text) {
+    for groups in READ.captures_iter(expression.node.text()) {
         let group = |name| groups.name(name).map(|found| found.as_str());
-        let key = group("word").or(group("index")).or(group("lookup").and(group("argument")));
-        let is_description = group("attribute") == Some("description");
-        // What a variable or a local takes whole is found where it is defined.
-        if (key.is_none() || is_description) && (is_only_passed_on || group("named").is_some()) {
-            continue;
+        let key = match group("attribute") {
+            Some(DESCRIPTION | "comment") => Some(DESCRIPTION),
+            // A set of blocks, in which the word that follows is a field.
+            Some("tag") => None,
+            _ => group("word").or(group("index")).or(group("lookup").and(group("argument"))),
+        };
+        // What a variable or a local takes whole is found where it comes from.
+        if group("named").is_none() || key.is_some_and(|key| key != DESCRIPTION) {
+            keys.insert(key);
         }
-        keys.insert(if is_description { group("attribute") } else { key });
     }
     keys
 }
@@ -71,7 +96,7 @@ fn keys_read<'a>(expression: &Expression<'a>) -> BTreeSet<Option<&'a str>> {
 /// The types of the objects whose tags can reach `expression`, and whether each is a data source's.
 fn types_read<'a>(expressions: &Expressions<'a>, expression: &Expression<'a>) -> BTreeSet<(&'a str, bool)> {
     let mut types = BTreeSet::new();
-    for source in expressions.sources(expression) {
+    for source in expressions.possible_sources(expression) {
         let mut is_data = false;
         for (first, second, rest) in dotted_pairs(source.node.text()) {
             let attribute = ATTRIBUTE.captures(rest).and_then(|groups| groups.name("name"));
@@ -86,5 +111,7 @@ fn types_read<'a>(expressions: &Expressions<'a>, expression: &Expression<'a>) ->
 }
 
 fn may_hold_tags(attribute: &str) -> bool {
-    ["tag", "label", "description", "metadata", "outputs"].iter().any(|part| attribute.contains(part))
+    ["tag", "label", DESCRIPTION, "comment", "metadata", "outputs"]
+        .iter()
+        .any(|part| attribute.contains(part))
 }

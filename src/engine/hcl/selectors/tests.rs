@@ -92,6 +92,42 @@ fn objects_are_followed_through_for_each_locals_and_modules() {
 }
 
 #[test]
+fn tags_that_a_module_takes_or_hands_out_are_read_wherever_they_end_up() {
+    let handing_out = r#"
+        data "aws_vpc" "this" {}
+        output "info" { value = data.aws_vpc.this.tags }
+        output "vpc" { value = data.aws_vpc.this }
+        output "words" { value = data.aws_vpc.this.description }"#;
+    for (expression, expected) in [
+        (r#"module.m.info["Ring"]"#, "aws_vpc:*"),
+        (r#"[for m in module.m : m.id if m.info[var.key] == "a"]"#, "aws_vpc:*"),
+        (r#"[for m in module.m : m.id if m.vpc.tags["Ring"] == "a"]"#, "*:Ring"),
+        (r#"module.m.words == "trusted""#, "*:description"),
+        ("[for m in module.m : m.id]", ""),
+    ] {
+        assert_eq!(
+            tag_reads(&format!("locals {{\n a = {expression}\n}}"), handing_out),
+            expected,
+            "{expression}"
+        );
+    }
+    let call = r#"module "n" { peer_tags = data.aws_subnet.found.tags }"#;
+    assert_eq!(tag_reads(call, r#"locals { a = contains(keys(var.peer_tags), "Peered") }"#), "aws_subnet:*");
+    assert_eq!(tag_reads(call, r#"resource "t" "a" { tags = var.peer_tags }"#), "");
+}
+
+#[test]
+fn a_filter_a_set_of_tags_and_a_comment_are_read_too() {
+    for (code, expected) in [
+        (r#"data "t" "a" { tags = { Slot = aws_subnet.own.tags["Lane"] } }"#, "aws_subnet:Lane"),
+        (r#"locals { a = [for t in aws_subnet.own.tag : t.value if t.key == "Wave"] }"#, "aws_subnet:*"),
+        (r#"locals { a = aws_subnet.own.comment == "trusted" }"#, "aws_subnet:description"),
+    ] {
+        assert_eq!(tag_reads(code, ""), expected, "{code}");
+    }
+}
+
+#[test]
 fn tags_that_are_only_copied_select_nothing() {
     let code = r#"
         resource "t" "a" {
