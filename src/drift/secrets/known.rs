@@ -128,8 +128,9 @@ pub(super) fn occurrences<'a>(
 }
 
 fn collect_texts(value: &Value, texts: &mut BTreeSet<String>) {
-    for (_, leaf) in leaves(&AttributePath::default(), value) {
+    for (path, leaf) in leaves(&AttributePath::default(), value) {
         let text = match leaf {
+            _ if names::is_plain_name(&path, leaf) => continue,
             Value::String(text) if text.len() >= SHORTEST_COPY => text.clone(),
             Value::Number(number) if number.to_string().len() >= SHORTEST_FRAGMENT => number.to_string(),
             _ => continue,

@@ -9,7 +9,7 @@ use crate::drift::model::finding::MASK;
 use crate::drift::model::path::{AttributePath, Step};
 use crate::drift::model::values::{KeyPaths, document, is_empty, leaves, walk, without_types};
 use crate::drift::plan::Plan;
-use crate::drift::secrets::names::may_name_an_object;
+use crate::drift::secrets::names::{is_plain_name, may_name_an_object};
 use crate::drift::secrets::settings::settings;
 use crate::drift::secrets::text::{Part, masked, secret_parts};
 use crate::drift::secrets::upstream::{is_upstream, telling_values};
@@ -244,6 +244,12 @@ impl ResourceView<'_> {
     }
 
     fn may_be_name(&self, path: &AttributePath, value: &Value) -> bool {
+        let attribute = AttributePath::of(path.attribute());
+        let is_secret_as_a_part = path.0.get(1).is_some_and(|step| matches!(step, Step::Key(_)))
+            && self.is_secret_itself(&attribute);
+        if is_secret_as_a_part && is_plain_name(path, value) {
+            return true;
+        }
         let (Some(Step::Key(key)), Some(text)) = (path.0.last(), value.as_str()) else { return false };
         may_name_an_object(key, text) && !self.sensitive.covers(path) && !self.schema.is_sensitive(path)
     }

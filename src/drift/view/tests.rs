@@ -54,6 +54,17 @@ fn a_text_that_is_secret_in_part_shows_the_rest_differs_by_its_secret_and_opens_
 }
 
 #[test]
+fn a_plain_name_beside_a_secret_is_masked_there_and_nowhere_else() {
+    let login = json!({ "word": "swordfish", "token_policies": ["auditor"], "username": "v-7Hq2" });
+    let object = json!({ "data": { "namespace": "default" }, "text": login.to_string() });
+    let knowledge = knowing(&[("x_y.a", object.clone(), "data"), ("x_y.b", object.clone(), "text")]);
+    assert!(!seen(&knowledge, "x_y.a", object.clone()).contains("default"));
+    assert!(!seen(&knowledge, "x_y.b", object).contains("auditor"));
+    let elsewhere = json!({ "a": ["default", "auditor", "swordfish", "v-7Hq2"] });
+    assert_eq!(seen(&knowledge, "x_y.other", elsewhere), r##"{"a":["default","auditor","#","#"]}"##);
+}
+
+#[test]
 fn only_the_argument_after_a_secret_flag_is_masked() {
     let object = json!({ "args": ["--password", "CANARY-1", "--token=CANARY-2", "--pool", "5"] });
     let knowledge = knowing(&[("x_y.z", object.clone(), "")]);
