@@ -80,7 +80,12 @@ impl Case<'_> {
         };
         let real_agrees =
             self.normal_plan.as_ref().is_some_and(|plan| plan.keeps_object() && !plan.touches(planned));
+        // A provider can respell a document that the code does not give.
+        let is_respelling = planned.before.is_string()
+            && !self.names(planned.path.attribute())
+            && self.comparer.shows(&self.state, planned);
         (!self.real.is_null() && self.comparer.shows(&self.real, planned))
+            || is_respelling
             || real_agrees
             || judged.iter().any(tells)
     }

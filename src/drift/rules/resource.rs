@@ -139,7 +139,9 @@ impl ResourceRules<'_> {
     /// Every rule that covers a deletion: the winner, then the runners-up.
     pub fn deletion_ratings(&self) -> Vec<Rating> {
         let candidates = (self.rules.iter())
-            .filter(|rule| rule.origin.layer == Layer::User && rule.entry.attribute.is_none())
+            .filter(|rule| {
+                (rule.origin.layer == Layer::User || rule.entry.deletion) && rule.entry.attribute.is_none()
+            })
             .filter(|rule| !rule.entry.has_tests())
             .map(|rule| Candidate { rule, attribute: None, has_failed: false });
         best_first(candidates).iter().map(Candidate::rating).chain([default_deletion()]).collect()

@@ -6,6 +6,7 @@ use super::model::Estate;
 use super::verdicts::kinds;
 use super::*;
 use crate::drift::model::finding::Kind::{Deleted, Ignored, InputChange, OutOfBand, StateStale};
+use crate::drift::plan::PlannedAction;
 
 const POOL: &str = "acme_pool.web";
 const SCALER: &str = "acme_autoscaler.web";
@@ -61,6 +62,16 @@ fn an_argument_that_comes_out_null_is_judged_as_one_that_is_left_out() {
         assert_eq!(kinds(estate.absorb()), [OutOfBand]);
         assert_eq!(kinds(estate.in_code(POOL, json!({ "engine": "14" }))), []);
     }
+}
+
+#[test]
+fn a_document_that_the_provider_respells_and_the_code_does_not_give_is_no_undeployed_code() {
+    let mut estate = pool(json!({}), json!({ "engine": r#"{"a": 1}"# })).ignoring(POOL, "engine");
+    let mut pass = estate.by_hand(POOL, json!({ "engine": r#"{"a": 2}"# })).pass();
+    let movement = &mut pass.code.changes.get_mut(&POOL.parse().unwrap()).unwrap().movement;
+    (movement.action, movement.after["engine"]) = (PlannedAction::Update, json!(r#"{"a":1}"#));
+    let judgement = pass.judge(&RULES, &Neighbours::new(), &mut Memory::default());
+    assert_eq!(Vec::from_iter(judgement.open.iter().map(|open| open.finding.kind)), [Ignored]);
 }
 
 #[test]
