@@ -138,10 +138,10 @@ async fn recently_confirmed(
         return Ok(BTreeSet::new());
     }
     let findings = stack.context.store.open_findings(Some(&stack.config.name)).await?;
-    // A rule or the code can make a deletion another kind of finding, which has no paths either.
+    // A rule, a timer or the code can make a deletion another kind of finding, which has no paths either.
     let open: BTreeSet<&Address> = findings
         .iter()
-        .filter(|finding| matches!(finding.kind, Kind::Deleted | Kind::Ignored | Kind::StateStale))
+        .filter(|finding| finding.kind != Kind::CodeChange)
         .filter(|finding| finding.kind == Kind::Deleted || finding.changes.is_empty())
         .map(|finding| &finding.address)
         .collect();
