@@ -126,3 +126,17 @@ fn a_unit_sees_the_repositorys_name_remote_branch_and_file_modes_as_its_deployer
     let changes = report.finding("terraform_data.facts", "code_change")["changes"].as_array().unwrap();
     assert_eq!(Vec::from_iter(changes.iter().map(|change| &change["path"])), ["input.unit"]);
 }
+
+#[test]
+fn a_revert_never_turns_a_set_of_folders_into_a_tuple() {
+    let estate = Estate::new(Engine::Tofu);
+    let output = "output \"set\" { value = toset([path.cwd, restapi_object.tag.id]) }\n";
+    estate.write("prod", &(estate.backend("prod") + &object("tag") + output)).deploy("prod", &[]);
+    estate.commit();
+    estate.configure(&format!("{FROM_GIT}path = \"prod\""));
+    estate.cloud.edit("tag", BY_HAND);
+    let stored = std::fs::read(estate.state_file("prod")).unwrap();
+
+    estate.driftd.scan(&["--revert"]).exits(2).action("restapi_object.tag", "blocked");
+    assert_eq!(std::fs::read(estate.state_file("prod")).unwrap(), stored);
+}

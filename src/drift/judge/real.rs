@@ -106,7 +106,10 @@ impl Case<'_> {
         let normal_plan = self.normal_plan.as_ref().filter(|plan| plan.keeps_object());
         let is_left_alone = normal_plan.is_some_and(|plan| !plan.touches(delta));
         let Some(plan) = deploy.or(normal_plan.filter(|plan| plan.touches(delta))) else {
-            if (is_left_alone && self.takes_real_for_code(delta))
+            // A value that was put back since the probe is left alone too.
+            let is_kept =
+                is_left_alone && normal_plan.is_some_and(|plan| self.comparer.shows(&plan.after, delta));
+            if (is_kept && self.takes_real_for_code(delta))
                 || self.fell_back(delta.path.attribute())
                 || self.left_with_its_sibling(delta)
             {

@@ -158,6 +158,16 @@ impl Respelling {
         self.sites.len() > known
     }
 
+    /// An edited value goes through JSON, which makes a tuple of a set. Another stack may need the set.
+    pub fn may_retype_an_output(&self, plan: &Plan) -> bool {
+        self.sites.keys().any(|site| {
+            let Site::Output(name) = site else { return false };
+            plan.outputs
+                .get(name)
+                .is_some_and(|output| output.action != PlannedAction::NoOp && !output.after.is_string())
+        })
+    }
+
     /// For a plan that is only read. What its changes cause in other resources stays in it.
     pub fn apply(&self, plan: &mut Plan) {
         for (site, substitutions) in &self.sites {

@@ -273,7 +273,7 @@ impl Setting<'_> {
             Form::Word => until(&|c, from| c.is_whitespace() || NEXT_PAIR.is_match(from)),
             Form::Quoted(quote) if enclosed == 0 || !rest.starts_with(quote) => closing(tail, quote, true),
             Form::Quoted(_) => until(&|c, _| c.is_whitespace()),
-            Form::Element if tail.starts_with("<![CDATA[") => {
+            Form::Element if tail.trim_start().starts_with("<![CDATA[") => {
                 tail.find("]]>").map_or(tail.len(), |at| at + 3)
             }
             Form::Element => tail.find('<').filter(|at| tail[*at..].starts_with("</")).unwrap_or(0),

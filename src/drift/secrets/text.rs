@@ -230,6 +230,7 @@ mod tests {
             "password = «\"\"\"\none\n\"\"\"»\ntokens = «[\n\"a]\",\n]»\ndb = { password = «\"x\"», pool = 5 }",
             "port 6379\nrequirepass «one»\n",
             "<db><password>«one»</password><pool>5</pool></db>",
+            "<password>\n  «<![CDATA[one]]>»\n</password>",
             "Server=db;Password=«one two»;Pool=5",
             "Server=db;Password=«one; two;name=three»;User Id=app;Port=1",
             "Server=db; Password=«one two; three»; Max Pool Size=5;",

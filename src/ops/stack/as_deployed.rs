@@ -107,6 +107,7 @@ impl OpenStack<'_> {
             let again = self.plan_targets(mode, targets, Partial::Refuse).await;
             self.root.leave(original);
             match again {
+                Ok(again) if edits.respelling.may_retype_an_output(again.as_ref()) => break,
                 Ok(again) => {
                     own.mirrors.push(copy.mirror());
                     saved = again.made_in(copy);

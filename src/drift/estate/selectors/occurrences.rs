@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::Value;
+use wildmatch::WildMatch;
 
 use super::mentions::{decoded, is_code_about_tags, speaks_of_tags, without_escapes};
 use super::{CodeSelectors, snake_case};
@@ -15,6 +16,9 @@ use crate::drift::model::values::{document, is_empty};
 use crate::drift::rules::rating::tag_key;
 use crate::drift::rules::{AttributePattern, Rules};
 use crate::graph::state::State;
+
+/// Any value begins with something shorter.
+const SHORTEST_SOUGHT: usize = 2;
 
 /// Words that any estate is full of, in small letters and without separators.
 const EVERYDAY_KEYS: [&str; 24] = [
@@ -132,6 +136,8 @@ struct Wording<'a> {
     /// Of fields and keys, without those that may be the provider's own attributes.
     names: Vec<String>,
     texts: Vec<String>,
+    /// Those of `texts` that it searches for, in small letters.
+    sought: Vec<String>,
 }
 
 impl Wording<'_> {
@@ -154,7 +160,10 @@ impl Wording<'_> {
             }
             Value::String(text) => match document(value) {
                 Some(document) => self.gather(path, &document, true),
-                None => decoded(text).iter().chain([text]).for_each(|text| self.add_text(text)),
+                None => {
+                    self.sought.extend(is_sought(path).then(|| text.to_lowercase()));
+                    decoded(text).iter().chain([text]).for_each(|text| self.add_text(text));
+                }
             },
             Value::Bool(_) | Value::Number(_) if is_in_document => self.texts.push(value.to_string()),
             _ => {}
@@ -183,6 +192,7 @@ impl Wording<'_> {
             is_code && values.iter().any(|value| has_word(text, value))
         };
         (has_value() && all().any(|text| TALK_OF_VALUES.is_match(text)))
+            || self.sought.iter().any(|sought| values.iter().any(|value| finds(sought, value)))
             || self.texts.iter().any(searches_all_tags)
             || self.texts.iter().any(|text| has_respelt(text, key, values))
     }
@@ -222,6 +232,23 @@ fn uses_key(text: &str, label: &Label) -> bool {
 
 fn is_everyday(key: &str) -> bool {
     EVERYDAY_KEYS.contains(&key.to_lowercase().replace(['-', '_', ' '], "").as_str())
+}
+
+/// What a filter or a search looks for, as opposed to the field that it looks in.
+fn is_sought(path: &AttributePath) -> bool {
+    let mut keys = path.0.iter().rev().filter_map(|step| match step {
+        Step::Key(key) => Some(key.as_str()),
+        Step::Index(_) => None,
+    });
+    keys.clone().next().is_some_and(|last| !["name", "key", "field"].contains(&last))
+        && keys.any(|key| ["filter", "search", "query"].iter().any(|word| key.contains(word)))
+}
+
+/// A search may go through every field, and match by the beginning or with wildcards.
+fn finds(sought: &str, value: &str) -> bool {
+    let sought = sought.trim_start_matches('!');
+    let spelled = sought.trim_matches('*');
+    spelled.len() >= SHORTEST_SOUGHT && WildMatch::new(&format!("{sought}*")).matches(&value.to_lowercase())
 }
 
 /// What an object is called selects nothing.
@@ -347,6 +374,8 @@ mod tests {
         for (values, occurs) in [
             (json!({ "field": "resource.tags.value", "equals": ["deployed"] }), true),
             (json!({ "query": "Volumes[?Tags[?Value=='hand']]" }), true),
+            (json!({ "filter": [{ "name": "all", "values": ["Deploy"] }] }), true),
+            (json!({ "filter": [{ "name": "hand", "values": ["other", "*"] }] }), false),
             (json!({ "field": "resource.tags.value", "equals": ["other"] }), false),
             (json!({ "field": "resource.region", "equals": ["deployed"] }), false),
         ] {

@@ -5,6 +5,7 @@ mod lookups;
 mod script_files;
 mod scripts;
 mod tag_reads;
+mod templates;
 
 #[cfg(test)]
 mod tests;
@@ -52,12 +53,15 @@ pub fn code_selectors(
     }
     let expressions = Expressions::of(&modules, &variable_files);
     let (scripts, reads_in_scripts) = scripts::scripts(&expressions, environment);
-    let mut tag_reads = tag_reads::tag_reads(&expressions);
+    let templates = templates::templates(&expressions);
+    let mut texts = texts(&expressions);
+    texts.extend(templates.iter().map(|(filler, text)| (filler.place.clone(), text.to_string())));
+    let mut tag_reads = tag_reads::tag_reads(&expressions, &templates);
     tag_reads.extend(reads_in_scripts);
     Ok(CodeSelectors {
         lookups: modules.iter().flat_map(|(_, module)| lookups::lookups(module)).collect(),
         tag_reads,
-        expressions: texts(&expressions),
+        expressions: texts,
         scripts,
         unreadable,
     })

@@ -1,7 +1,7 @@
 //! The expressions that read an object's tags, labels or description, as `if subnet.tags["Tier"] == "web"` does.
 
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 
@@ -29,7 +29,11 @@ static ATTRIBUTE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^(?:\[[^\]]*\]|\.\*|\.\d+)?\.(?<name>[A-Za-z_]\w*)").expect("a valid pattern")
 });
 
-pub fn tag_reads(expressions: &Expressions<'_>) -> Vec<TagRead> {
+/// `templates` are the texts that some of the expressions fill in.
+pub fn tag_reads<'a>(
+    expressions: &Expressions<'a>,
+    templates: &[(&Expression<'a>, Arc<str>)],
+) -> Vec<TagRead> {
     let mut found = BTreeSet::new();
     let mut note =
         |reader: &Expression<'_>, types: &BTreeSet<(&str, bool)>, keys: &BTreeSet<Option<&str>>| {
@@ -41,9 +45,15 @@ pub fn tag_reads(expressions: &Expressions<'_>) -> Vec<TagRead> {
                 found.insert(TagRead { place: reader.place.clone(), of_type, key: key.map(str::to_owned) });
             }
         };
+    for (filler, text) in templates.iter().filter(|(filler, _)| filler.role != Role::Labelling) {
+        let keys = keys_read(text);
+        if !keys.is_empty() {
+            note(filler, &types_read(expressions, filler), &keys);
+        }
+    }
     let (mut carriers, mut carried) = (Vec::new(), Vec::new());
     for expression in &expressions.all {
-        let keys = keys_read(expression);
+        let keys = keys_read(expression.node.text());
         let types = if keys.is_empty() { BTreeSet::new() } else { types_read(expressions, expression) };
         if !only_passes_on(expression) {
             note(expression, &types, &keys);
@@ -55,7 +65,7 @@ pub fn tag_reads(expressions: &Expressions<'_>) -> Vec<TagRead> {
     if !carriers.is_empty() {
         for (readers, (types, keys)) in expressions.readers(&carriers, only_passes_on).iter().zip(&carried) {
             for reader in readers {
-                let spelled = keys_read(reader);
+                let spelled = keys_read(reader.node.text());
                 let picks_from_map = !spelled.is_empty() && keys.iter().all(Option::is_none);
                 note(reader, types, if picks_from_map { &spelled } else { keys });
             }
@@ -68,16 +78,16 @@ pub fn tag_reads(expressions: &Expressions<'_>) -> Vec<TagRead> {
 fn only_passes_on(expression: &Expression<'_>) -> bool {
     let text = expression.node.text();
     let is_plain_output = || {
-        let picks_a_tag = keys_read(expression).iter().flatten().any(|key| *key != DESCRIPTION);
+        let picks_a_tag = keys_read(text).iter().flatten().any(|key| *key != DESCRIPTION);
         !text.contains(" if ") && !text.contains('=') && !picks_a_tag
     };
     expression.role == Role::Labelling || (expression.role == Role::Output && is_plain_output())
 }
 
 /// None stands for a read of any key.
-fn keys_read<'a>(expression: &Expression<'a>) -> BTreeSet<Option<&'a str>> {
+fn keys_read(text: &str) -> BTreeSet<Option<&str>> {
     let mut keys = BTreeSet::new();
-    for groups in READ.captures_iter(expression.node.text()) {
+    for groups in READ.captures_iter(text) {
         let group = |name| groups.name(name).map(|found| found.as_str());
         let key = match group("attribute") {
             Some(DESCRIPTION | "comment") => Some(DESCRIPTION),

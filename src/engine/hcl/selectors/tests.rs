@@ -128,6 +128,18 @@ fn a_filter_a_set_of_tags_and_a_comment_are_read_too() {
 }
 
 #[test]
+fn a_template_reads_the_tags_of_what_it_is_given() {
+    let code = r#"
+        locals { file = "${path.module}/policy.tftpl" }
+        resource "t" "a" { policy = templatefile(local.file, { all = data.aws_subnet.found }) }"#;
+    let template =
+        r#"%{ for one in all }%{ if one.tags["Audience"] == "partner" }${one.arn}%{ endif }%{ endfor }"#;
+    let found = read(&[("objects.tf", OBJECTS), ("main.tf", code), ("policy.tftpl", template)]);
+    assert_eq!(Vec::from_iter(found.tag_reads.iter().map(|read| read.key.as_deref())), [Some("Audience")]);
+    assert!(found.expressions.contains(&("t.a".to_owned(), template.to_owned())));
+}
+
+#[test]
 fn tags_that_are_only_copied_select_nothing() {
     let code = r#"
         resource "t" "a" {
