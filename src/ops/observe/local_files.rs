@@ -16,6 +16,7 @@ pub(super) fn note_files_of_other_machines(stack: &OpenStack<'_>, probed: &mut P
         seen.elsewhere = match file.is_absolute() {
             false if stack.config.git.is_some() => Some(Elsewhere::Certainly),
             false if !folder.join(".terraform").exists() => Some(Elsewhere::UnlessSeenHere),
+            false if stack.root.backend.local_state_file().is_some() => None,
             _ => (!has_its_folder).then_some(Elsewhere::UnlessSeenHere),
         };
     }

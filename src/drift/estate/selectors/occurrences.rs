@@ -216,15 +216,21 @@ fn has_respelt(text: &str, key: &str, values: &[String]) -> bool {
     })
 }
 
-/// Whether an expression has the tag's key as a string or an attribute, other than to give it a value.
+/// Whether an expression takes a value by the tag's key, or tests for that key. A mere list of keys does neither.
 fn uses_key(text: &str, label: &Label) -> bool {
     let Label::Tag { key, values } = label else { return false };
+    let tests = || ["==", "!=", "lookup(", "contains("].iter().any(|test| text.contains(test));
     let is_used = |rest: &str| {
         let before = &text[..text.len() - rest.len() - key.len()];
-        let after_string = rest.trim_start_matches('\\').strip_prefix('"').filter(|_| before.ends_with('"'));
-        let is_attribute = before.ends_with('.') && key.contains(char::is_uppercase);
-        let is_given = |after: &str| after.starts_with(['=', ':']) && !after.starts_with("==");
-        after_string.map_or(is_attribute, |after| !is_given(after.trim_start()) || before.contains('?'))
+        let around_string = before.strip_suffix('"').zip(rest.trim_start_matches('\\').strip_prefix('"'));
+        let Some((before, after)) = around_string else {
+            return before.ends_with('.') && key.contains(char::is_uppercase);
+        };
+        let indexed = before.trim_end_matches('\\').strip_suffix('[');
+        let is_index =
+            indexed.is_some_and(|value| value.ends_with(|last| goes_on(last) || "])".contains(last)));
+        let is_given = after.trim_start().starts_with(['=', ':']) && !after.trim_start().starts_with("==");
+        is_index || (!is_given && tests())
     };
     let has_value = || values.iter().any(|value| text.contains(&format!("\"{value}\"")));
     after_word(text, key).any(is_used) && (!is_everyday(key) || has_value())
@@ -403,7 +409,8 @@ mod tests {
             ("Ring", r#""${module.meta.info[\"Ring\"]}""#, true),
             ("Ring", "m.info.Ring", true),
             ("Ring", r#"t.key == "Ring""#, true),
-            ("Ring", r#"var.new ? "Ring" : "Other""#, true),
+            ("Ring", r#"contains(keys(var.peer), "Ring")"#, true),
+            ("Ring", r#"toset(["Ring", "Other"])"#, false),
             ("Ring", r#"merge(var.tags, { "Ring" = "a" }, { Ring = "b" })"#, false),
             ("Ring", r#""The Ring of ${var.name}""#, false),
             ("size", "var.size", false),
