@@ -134,7 +134,12 @@ impl Ownership<'_> {
             any_covers(&owner.attribute, path)
                 && !any_covers(owner.except.as_deref().unwrap_or_default(), path)
                 && !owner.is_stated(path, real)
-                && owner.needs.as_deref().unwrap_or_default().iter().all(|needed| has_value(real, needed))
+                && owner
+                    .needs
+                    .as_deref()
+                    .unwrap_or_default()
+                    .iter()
+                    .all(|needed| values_at(real, needed).any(|value| value != "0"))
         })
     }
 
@@ -171,11 +176,13 @@ impl OwnerRule {
     }
 }
 
-/// Whether the object has anything but `false` or 0 at these paths.
-pub(super) fn has_value(object: &Value, pattern: &AttributePattern) -> bool {
-    leaves(&AttributePath::default(), object)
-        .iter()
-        .any(|(at, leaf)| pattern.covers(at) && **leaf != false && **leaf != 0 && **leaf != "0")
+/// What the object has at these paths, other than `false` and 0.
+pub(super) fn values_at<'a>(
+    object: &'a Value,
+    pattern: &AttributePattern,
+) -> impl Iterator<Item = &'a Value> {
+    let all = leaves(&AttributePath::default(), object).into_iter();
+    all.filter(|(at, leaf)| pattern.covers(at) && **leaf != false && **leaf != 0).map(|(_, leaf)| leaf)
 }
 
 fn any_covers(patterns: &[AttributePattern], path: &AttributePath) -> bool {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::ownership::{OwnerRule, TimerRule, has_value};
+use super::ownership::{OwnerRule, TimerRule, values_at};
 use crate::drift::model::path::AttributePath;
 
 impl OwnerRule {
@@ -14,9 +14,14 @@ impl OwnerRule {
 }
 
 impl TimerRule {
-    /// Whether the object was made to end by itself, at a moment that nothing in it tells.
+    /// Whether the object was made to end by itself, at a moment that nothing in it tells. A provider that
+    /// keeps a number as text does so to tell `"0"` from unset.
     pub fn has_limit(&self, object: &Value) -> bool {
-        self.limit.as_deref().unwrap_or_default().iter().any(|limit| has_value(object, limit))
+        self.limit
+            .as_deref()
+            .unwrap_or_default()
+            .iter()
+            .any(|limit| values_at(object, limit).next().is_some())
     }
 }
 

@@ -85,7 +85,8 @@ impl<'a> Resealer<'a> {
     }
 
     pub fn baseline(&self, address: &Address, object: &Value) -> Value {
-        self.view(address).seal(&AttributePath::default(), object)
+        let sides = Vec::from_iter(self.baselines.get(address).into_iter().chain([object]));
+        self.knowledge.view(address, &KeyPaths::default(), &sides).seal(&AttributePath::default(), object)
     }
 
     pub fn text(&self, text: &str) -> String {
