@@ -17,6 +17,8 @@ use crate::drift::rules::rating::tag_key;
 use crate::drift::rules::{AttributePattern, Rules};
 use crate::graph::state::State;
 
+/// What a search names in the place of one field.
+const EVERY_FIELD: [&str; 2] = ["all", "any"];
 /// Any value begins with something shorter.
 const SHORTEST_SOUGHT: usize = 2;
 
@@ -187,12 +189,15 @@ impl Wording<'_> {
         if has(key) && (!is_everyday(key) || has_value() || has_talk_of_tags()) {
             return true;
         }
+        let searches_every_field =
+            self.texts.iter().any(|text| EVERY_FIELD.iter().any(|word| text.eq_ignore_ascii_case(word)));
         let searches_all_tags = |text: &String| {
             let is_code = text.contains(char::is_whitespace) && ALL_TAGS.is_match(text);
             is_code && values.iter().any(|value| has_word(text, value))
         };
         (has_value() && all().any(|text| TALK_OF_VALUES.is_match(text)))
-            || self.sought.iter().any(|sought| values.iter().any(|value| finds(sought, value)))
+            || (searches_every_field
+                && self.sought.iter().any(|sought| values.iter().any(|value| finds(sought, value))))
             || self.texts.iter().any(searches_all_tags)
             || self.texts.iter().any(|text| has_respelt(text, key, values))
     }
@@ -250,7 +255,7 @@ fn is_sought(path: &AttributePath) -> bool {
         && keys.any(|key| ["filter", "search", "query"].iter().any(|word| key.contains(word)))
 }
 
-/// A search may go through every field, and match by the beginning or with wildcards.
+/// A search may match by the beginning or with wildcards.
 fn finds(sought: &str, value: &str) -> bool {
     let sought = sought.trim_start_matches('!');
     let spelled = sought.trim_matches('*');
@@ -381,7 +386,8 @@ mod tests {
             (json!({ "field": "resource.tags.value", "equals": ["deployed"] }), true),
             (json!({ "query": "Volumes[?Tags[?Value=='hand']]" }), true),
             (json!({ "filter": [{ "name": "all", "values": ["Deploy"] }] }), true),
-            (json!({ "filter": [{ "name": "hand", "values": ["other", "*"] }] }), false),
+            (json!({ "filter": [{ "name": "all", "values": ["other", "*"] }] }), false),
+            (json!({ "filter": [{ "name": "vpc-id", "values": ["deployed"] }] }), false),
             (json!({ "field": "resource.tags.value", "equals": ["other"] }), false),
             (json!({ "field": "resource.region", "equals": ["deployed"] }), false),
         ] {
