@@ -180,7 +180,12 @@ fn timers_and_generated_files_are_no_drift() {
     let certificate = resources.iter_mut().find(|one| one["type"] == "tls_self_signed_cert").unwrap();
     certificate["instances"][0]["attributes"]["validity_end_time"] = json!("2020-01-01T00:00:00Z");
     root.write("terraform.tfstate", &state.to_string());
-    wait_until("the rotation", || root.run(&["plan", "-refresh-only"]).stdout.contains("time_rotating.key"));
+    let is_due = || {
+        root.run(&["plan", "-refresh-only", "-no-color"])
+            .stdout
+            .contains("time_rotating.key has been deleted")
+    };
+    wait_until("the rotation", is_due);
     // As another checkout has it, a commit later.
     root.remove("generated").remove(".terraform").write("handler.txt", "second\n");
 
