@@ -6,6 +6,7 @@
 mod lab;
 
 mod alerts;
+mod audit;
 mod backends;
 mod deployment;
 mod fastpath;

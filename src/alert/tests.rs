@@ -89,6 +89,8 @@ fn drift(id: &str, severity: Severity) -> Finding {
         exposes: false,
         absorbed: false,
         changes: vec![change],
+        changed_by: Vec::new(),
+        attribution: None,
         reason: None,
         upgrade: None,
         next_deploy: None,

@@ -169,6 +169,8 @@ impl<'a> Recorder<'a> {
             absorbed: evidence.iter().any(|evidence| evidence.state.is_absorbed())
                 || (draft.kind == Kind::Deleted && case.state.is_null()),
             changes: evidence.iter().map(|evidence| evidence.to_change(draft.kind)).collect(),
+            changed_by: Vec::new(),
+            attribution: None,
             reason,
             upgrade,
             next_deploy,

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::attribution::{Attribution, ChangedBy};
 use super::path::AttributePath;
 use crate::drift::estate::cloud::Cloud;
 use crate::graph::address::Address;
@@ -38,6 +39,12 @@ pub struct Finding {
     /// The state has since stored the drifted value, so plans no longer list it as drift.
     pub absorbed: bool,
     pub changes: Vec<Change>,
+    /// The calls that may have made the drift, the latest first. Each is a candidate.
+    #[serde(default)]
+    pub changed_by: Vec<ChangedBy>,
+    /// Left out where no audit log is asked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attribution: Option<Attribution>,
     /// What the kind alone does not say.
     pub reason: Option<String>,
     /// What caused a provider change.

@@ -1,6 +1,7 @@
 //! The nouns that every layer shares: findings, their evidence, holds and reports.
 
 pub mod absorption;
+pub mod attribution;
 pub mod closing;
 pub mod description;
 pub mod evidence;

@@ -9,6 +9,7 @@ use serde_json::value::Serializer as ToJson;
 use serde_json::{Error, Map, Value, json};
 
 use super::absorption::StateHolds;
+use super::attribution::{Attribution, ChangedBy};
 use super::evidence::{Grounds, RevertRisk};
 use super::finding::{Action, ActionStatus, Change, Finding, Kind, ProviderUpgrade, Severity};
 use crate::drift::estate::cloud::Cloud;
@@ -70,6 +71,10 @@ struct FindingJson {
     exposes: bool,
     absorbed: bool,
     changes: Vec<Change>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    changed_by: Vec<ChangedBy>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    attribution: Option<Attribution>,
     reason: Option<String>,
     upgrade: Option<ProviderUpgrade>,
     next_deploy: Option<String>,

@@ -1,0 +1,1 @@
+//! Who made a drift, where it is, and the events that start a scan.
