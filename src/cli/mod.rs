@@ -35,6 +35,9 @@ pub fn main() -> ExitCode {
     if let Some(code) = crate::engine::terragrunt::stand_in::run_if_asked() {
         return code;
     }
+    if let Some(code) = crate::engine::cloud::helper::run_if_asked() {
+        return code;
+    }
     let arguments = match Arguments::try_parse() {
         Ok(arguments) => arguments,
         Err(usage) => {

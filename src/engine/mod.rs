@@ -2,6 +2,7 @@
 
 pub mod backend;
 pub mod binary;
+pub mod cloud;
 pub mod deploy;
 pub mod diagnostics;
 pub mod fastpath;

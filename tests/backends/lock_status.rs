@@ -6,11 +6,12 @@ use std::fs;
 
 use chrono::{TimeDelta, Utc};
 use driftd::engine::backend::{Backend, Holder, LockStatus, Presence};
+use driftd::engine::cloud::helper;
 use driftd::engine::hcl::Dialect;
 use serde_json::json;
 
 use super::estate::{block, bucket_and_table, s3};
-use crate::lab::{Azurite, Engine, HttpState, Postgres, Process, Root};
+use crate::lab::{Azurite, Engine, HttpState, Postgres, Process, Root, write_script};
 
 /// Every apply stops in its provisioner for as long as the file `hold` exists.
 const GATE: &str = r#"
@@ -37,6 +38,7 @@ struct Watcher<'a> {
 
 impl<'a> Watcher<'a> {
     fn of(root: &'a Root, workspace: &'a str) -> Watcher<'a> {
+        helper::use_program(env!("CARGO_BIN_EXE_driftd"));
         Watcher { root, workspace, environment: root.env().clone().into_iter().collect() }
     }
 
@@ -282,12 +284,35 @@ fn an_azure_lease_is_seen_with_each_kind_of_credential() {
         |credentials: &[(&str, &str)]| Watcher::of(&root, "default").with(azurite.env_with(credentials));
     let (tenant, client) = (("ARM_TENANT_ID", "tenant"), ("ARM_CLIENT_ID", "client"));
     root.write("token", Azurite::ENTRA_SECRET);
+    let (oidc, msi) = (("ARM_USE_OIDC", "true"), ("ARM_USE_MSI", "true"));
+    let (identity, pipeline) = (azurite.url("identity"), azurite.url("pipeline"));
+    // Were an endpoint passed over, the request would end at this proxy.
+    let proxy = ("HTTP_PROXY", "http://127.0.0.1:1");
     during_apply(&root, || {
         let holder = Watcher::of(&root, "default").holder();
         for credentials in [
             &[("ARM_SAS_TOKEN", azurite.read_only_token())][..],
             &[tenant, client, ("ARM_CLIENT_SECRET", Azurite::ENTRA_SECRET)],
-            &[tenant, client, ("ARM_USE_OIDC", "true"), ("ARM_OIDC_TOKEN_FILE_PATH", "token")],
+            &[tenant, client, oidc, ("ARM_OIDC_TOKEN_FILE_PATH", "token")],
+            &[tenant, client, oidc, ("AZURE_FEDERATED_TOKEN_FILE", "token")],
+            &[
+                tenant,
+                client,
+                oidc,
+                ("ACTIONS_ID_TOKEN_REQUEST_URL", &pipeline),
+                ("ACTIONS_ID_TOKEN_REQUEST_TOKEN", "job"),
+            ],
+            &[
+                tenant,
+                client,
+                oidc,
+                ("ARM_OIDC_REQUEST_URL", &pipeline),
+                ("SYSTEM_ACCESSTOKEN", "job"),
+                ("ARM_ADO_PIPELINE_SERVICE_CONNECTION_ID", "connection"),
+            ],
+            &[msi, proxy, ("ARM_MSI_ENDPOINT", &identity)],
+            &[msi, proxy, client, ("IDENTITY_ENDPOINT", &identity), ("IDENTITY_HEADER", "header")],
+            &[("ARM_ACCESS_KEY", Azurite::ACCESS_KEY), ("ARM_ENDPOINT", "https://127.0.0.1:1")],
             &[
                 ("ARM_USE_AKS_WORKLOAD_IDENTITY", "true"),
                 ("AZURE_TENANT_ID", "tenant"),
@@ -301,7 +326,7 @@ fn an_azure_lease_is_seen_with_each_kind_of_credential() {
 
     for (credentials, expected) in [
         (&[("ARM_ACCESS_KEY", "d3Jvbmc=")][..], "driftd needs an access key"),
-        (&[tenant, client, ("ARM_CLIENT_SECRET", "wrong")], "token request failed"),
+        (&[tenant, client, ("ARM_CLIENT_SECRET", "wrong")], "AADSTS7000215: Invalid secret."),
         (&[("ARM_CLIENT_CERTIFICATE_PATH", "login.pfx")], "cannot sign in with a client certificate"),
         (&[], "no usable credentials"),
     ] {
@@ -309,6 +334,77 @@ fn an_azure_lease_is_seen_with_each_kind_of_credential() {
         assert!(why.contains(expected), "{why}");
         assert_eq!(with(credentials).exists(), None);
     }
+}
+
+#[test]
+fn an_azure_lease_is_seen_with_the_key_that_resource_manager_lists() {
+    let azurite = Azurite::start();
+    let (tenant, subscription) = (("ARM_TENANT_ID", "tenant"), ("ARM_SUBSCRIPTION_ID", "subscription"));
+    let signed_in_as = |client| {
+        vec![tenant, subscription, ("ARM_CLIENT_ID", client), ("ARM_CLIENT_SECRET", Azurite::ENTRA_SECRET)]
+    };
+    let contributor = signed_in_as("contributor");
+    let backend = azurite.backend_with("prod", "resource_group_name = \"states\"");
+    let root = initialised(Engine::Terraform, &backend, azurite.env_with(&contributor));
+    let with =
+        |credentials: &[(&str, &str)]| Watcher::of(&root, "default").with(azurite.env_with(credentials));
+
+    // Like the real one, it takes a tenant or a subscription, and not both.
+    let az = r#"#!/bin/sh
+echo "$*" >>"$CALLS"
+case "$*" in
+  *--tenant*--subscription*|*--tenant\ unknown*) echo hunter2 >&2; exit 1 ;;
+  "account show"*) echo subscription ;;
+  *) echo "{\"accessToken\": \"$TOKEN\", \"expires_on\": 32000000000, \"tokenType\": \"Bearer\"}" ;;
+esac
+"#;
+    write_script(&root.path().join("az"), az);
+    let calls = root.path().join("calls");
+    let cli = [
+        ("ARM_USE_CLI", "true"),
+        ("PATH", root.path().to_str().unwrap()),
+        ("CALLS", calls.to_str().unwrap()),
+        ("TOKEN", Azurite::ENTRA_SECRET),
+    ];
+
+    during_apply(&root, || {
+        let holder = with(&contributor).holder();
+        assert_eq!(with(&[&cli[..], &[tenant]].concat()).holder(), holder);
+        assert_eq!(with(&[&cli[..], &[tenant, subscription]].concat()).holder(), holder);
+        assert_eq!(
+            with(&[&signed_in_as("reader")[..], &[("ARM_USE_AZUREAD", "true")]].concat()).holder(),
+            holder
+        );
+    });
+    let calls = fs::read_to_string(&calls).unwrap();
+    assert!(calls.contains("--tenant tenant") && calls.contains("--subscription subscription"), "{calls}");
+    assert_eq!((with(&contributor).lock(), with(&contributor).exists()), (LockStatus::Free, Some(true)));
+
+    for (credentials, expected) in [
+        (signed_in_as("reader"), "driftd needs Microsoft.Storage/storageAccounts/listKeys/action"),
+        ([&contributor[..], &[("ARM_USE_AZUREAD", "true")]].concat(), "Storage Blob Data Reader"),
+        ([&cli[..], &[("ARM_TENANT_ID", "unknown")]].concat(), "run it to see why"),
+    ] {
+        let why = with(&credentials).why_unseen();
+        assert!(why.contains(expected) && !why.contains("hunter2"), "{why}");
+    }
+
+    let zoned = |more: &str| {
+        let arguments = format!("resource_group_name = \"zoned\"\nlookup_blob_endpoint = true\n{more}");
+        root.write("backend.tf", &azurite.backend_with("prod", &arguments));
+        let declared = Backend::before_init(
+            root.path(),
+            Dialect::Terraform,
+            &[],
+            "default",
+            &with(&contributor).variables(),
+        );
+        block_on(declared.unwrap().unwrap().lock())
+    };
+    assert_eq!(zoned("customer_provided_key = \"a2V5\""), LockStatus::Free);
+    assert!(
+        matches!(zoned(""), LockStatus::Unseen { why } if why.contains("BlobUsesCustomerSpecifiedEncryption"))
+    );
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 pub mod estate;
 
+mod aws_sign_in;
 mod beside_deploys;
 mod credentials;
 mod encryption;

@@ -71,9 +71,13 @@ impl Azurite {
 
     /// The `backend` block for the blob `key`.
     pub fn backend(&self, key: &str) -> String {
+        self.backend_with(key, "")
+    }
+
+    pub fn backend_with(&self, key: &str, more: &str) -> String {
         format!(
             "terraform {{\n  backend \"azurerm\" {{\n    storage_account_name = {ACCOUNT:?}\n    \
-             container_name = {CONTAINER:?}\n    key = {key:?}\n    metadata_host = {}\n  }}\n}}\n",
+             container_name = {CONTAINER:?}\n    key = {key:?}\n    metadata_host = {}\n{more}\n  }}\n}}\n",
             self.addresses["metadataHost"]
         )
     }
@@ -93,6 +97,11 @@ impl Azurite {
             ("ARM_USE_CLI", "false"),
         ];
         route.iter().chain(credentials).map(|(name, value)| (name.to_string(), value.to_string())).collect()
+    }
+
+    /// Where the cloud serves `path`: `identity` for a managed identity, or `pipeline` for a job's token.
+    pub fn url(&self, path: &str) -> String {
+        format!("https://{}/{path}", self.addresses["metadataHost"].as_str().unwrap())
     }
 
     /// A value for `ARM_SAS_TOKEN` that can only read and list.

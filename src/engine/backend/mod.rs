@@ -13,8 +13,7 @@ mod pg;
 mod release;
 mod s3;
 mod secrets;
-pub(crate) mod settings;
-mod signing;
+pub mod settings;
 #[cfg(test)]
 mod tests;
 pub(crate) mod web;
@@ -26,6 +25,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
+use super::cloud::aws;
 use super::hcl::{Dialect, GivenVariables, declared_backend};
 use super::process::environment::Environment;
 use crate::drift::secrets::Scrubber;
@@ -174,9 +174,9 @@ impl Backend {
     }
 
     /// Fails if the backend's settings name an AWS profile, and the engine would silently be someone else.
-    pub async fn check_profile(&self) -> Result<(), String> {
+    pub fn check_profile(&self) -> Result<(), String> {
         match &*self.place {
-            Place::S3(bucket) => bucket.check_profile().await,
+            Place::S3(bucket) => aws::check_profile(&bucket.settings),
             _ => Ok(()),
         }
     }
@@ -226,9 +226,9 @@ impl Backend {
 }
 
 /// Fails if this AWS profile gives no identity to a program that runs in `root` with `environment`.
-pub(super) async fn check_profile(name: &str, root: &Path, environment: &Environment) -> Result<(), String> {
+pub(super) fn check_profile(name: &str, root: &Path, environment: &Environment) -> Result<(), String> {
     let settings = Settings::new("s3".into(), serde_json::json!({ "profile": name }), root, "", environment);
-    s3::Bucket::new(Arc::new(settings)).check_profile().await
+    aws::check_profile(&settings)
 }
 
 /// The backend's type and arguments, as `init` would take them from these options and this environment.
@@ -257,11 +257,12 @@ impl Presence {
 }
 
 /// Why a look gave no answer, in words for the user.
-#[derive(Debug)]
-pub(crate) struct Unseen(pub String);
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Unseen(pub String);
 
 impl Unseen {
-    fn because(what: impl fmt::Display, cause: &dyn Error) -> Unseen {
+    pub(crate) fn because(what: impl fmt::Display, cause: &dyn Error) -> Unseen {
         Unseen(format!("{what}: {}", with_causes(cause)))
     }
 }

@@ -18,6 +18,7 @@ const CREDENTIAL_ENDINGS: &[&str] = &[
     "client_key",
     "credentials",
     "customer_key",
+    "customer_provided_key",
     "encryption_key",
     "headers",
     "http_auth",

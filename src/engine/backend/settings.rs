@@ -1,4 +1,4 @@
-//! A backend's settings as the engine sees them: what `init` recorded, then the environment.
+//! A backend's or a provider's settings as the engine sees them: its arguments, then the environment.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -82,10 +82,16 @@ impl Settings {
         }
     }
 
-    /// An argument, named by a dotted path such as `endpoints.s3`. `None` if it is unset.
+    /// An argument, named by a dotted path such as `endpoints.s3`. `None` if it is unset. A provider's
+    /// nested blocks come as lists, and an empty list is unset too.
     pub fn argument(&self, path: &str) -> Option<&Value> {
-        let value = path.split('.').try_fold(&self.arguments, |parent, name| parent.get(name))?;
-        (!value.is_null()).then_some(value)
+        let value = path.split('.').try_fold(&self.arguments, |parent, name| match parent {
+            Value::Array(blocks) => {
+                blocks.iter().filter_map(|block| block.get(name)).find(|value| !value.is_null())
+            }
+            _ => parent.get(name),
+        })?;
+        (!value.is_null() && !value.as_array().is_some_and(Vec::is_empty)).then_some(value)
     }
 
     /// The first of these environment variables that is set.
@@ -114,6 +120,12 @@ impl Settings {
     /// A path as the engine reads it, running in the root module's directory.
     pub fn resolve(&self, path: impl AsRef<Path>) -> PathBuf {
         self.root.join(path)
+    }
+
+    /// A token or an ID that is kept in a file.
+    pub fn read_file(&self, path: &str) -> Result<String, Unseen> {
+        let text = fs::read_to_string(self.resolve(path));
+        Ok(text.map_err(|error| Unseen::because(format!("cannot read {path}"), &error))?.trim().to_owned())
     }
 }
 

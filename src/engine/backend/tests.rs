@@ -1,11 +1,7 @@
-//! Settings, secrets and the choice of credentials, against a scripted server.
-//! Real backends and engines are in `tests/backends`.
+//! Settings and secrets. Signing in, real backends and engines are in `tests/backends`.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
-use std::sync::Mutex;
 
-use axum::http::{HeaderMap, StatusCode, Uri};
 use serde_json::{Value, json};
 
 use super::*;
@@ -85,6 +81,8 @@ fn credentials_are_listed_longest_first_and_never_printed() {
             vec!["sp=r&sig=abc%3D", "abc%3D", "abc="],
         ),
         (backend("azure", json!({}), &[("ARM_ACCESS_KEY", "account-key")]), vec!["account-key"]),
+        (backend("azurerm", json!({ "customer_provided_key": "own-key" }), &[]), vec!["own-key"]),
+        (backend("azurerm", json!({}), &[("ARM_CUSTOMER_PROVIDED_KEY", "own-key")]), vec!["own-key"]),
         (backend("pg", json!({ "conn_str": "postgres://u:p%40ss@h/d" }), &[]), vec!["p%40ss", "p@ss"]),
         (backend("pg", json!({}), &[("PG_CONN_STR", "user=u password='two words'")]), vec!["two words"]),
         (
@@ -102,209 +100,6 @@ fn credentials_are_listed_longest_first_and_never_printed() {
     }
 }
 
-/// From a request's path, and its query and body, to the status and text of the answer.
-type Reply = fn(&str, &str) -> (u16, String);
-
-type Variables<'a> = &'a [(&'a str, &'a str)];
-
-/// Notes, for each request, who signed it and what it asked.
-struct Server {
-    url: String,
-    requests: Arc<Mutex<Vec<String>>>,
-}
-
-impl Server {
-    async fn start(reply: Reply) -> Server {
-        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let server =
-            Server { url: format!("http://{}", listener.local_addr().unwrap()), requests: Arc::default() };
-        let requests = Arc::clone(&server.requests);
-        let serve = move |uri: Uri, headers: HeaderMap, body: String| async move {
-            let authorization = headers.get("authorization").map_or("", |value| value.to_str().unwrap());
-            let signer = authorization.split(['=', '/']).nth(1).unwrap_or("nobody");
-            requests.lock().unwrap().push(format!("{signer} {uri} {body}").trim_end().to_owned());
-            let (status, text) = reply(uri.path(), &format!("{uri} {body}"));
-            (StatusCode::from_u16(status).unwrap(), text)
-        };
-        tokio::spawn(axum::serve(listener, axum::Router::new().fallback(serve)).into_future());
-        server
-    }
-
-    fn requests(&self) -> Vec<String> {
-        self.requests.lock().unwrap().clone()
-    }
-
-    fn s3(&self, mut arguments: Value, variables: &[(&str, &str)]) -> Backend {
-        let usual = json!({ "bucket": "b", "key": "k", "region": "us-east-1", "use_lockfile": true });
-        arguments.as_object_mut().unwrap().extend(usual.as_object().unwrap().clone());
-        backend("s3", arguments, &[variables, &[("AWS_ENDPOINT_URL", &self.url)]].concat())
-    }
-}
-
-/// An AWS with no locks, whose temporary keys are named after where they came from.
-fn aws(path: &str, request: &str) -> (u16, String) {
-    let (secret, expiry) = ("temporary-secret", "2999-01-01T00:00:00Z");
-    if path == "/container" {
-        let key = json!({ "AccessKeyId": "CONTAINER", "SecretAccessKey": secret, "Token": "t", "Expiration": expiry });
-        return (200, key.to_string());
-    }
-    let Some((_, role)) = request.split_once("role%2F") else {
-        return (404, "<Error><Code>NoSuchKey</Code></Error>".to_owned());
-    };
-    let role = role.split(['&', ' ']).next().unwrap();
-    let action = if request.contains("WebIdentity") { "AssumeRoleWithWebIdentity" } else { "AssumeRole" };
-    let key = format!(
-        "<AccessKeyId>{role}</AccessKeyId><SecretAccessKey>{secret}</SecretAccessKey>\
-         <SessionToken>t</SessionToken><Expiration>{expiry}</Expiration>"
-    );
-    (
-        200,
-        format!(
-            "<{action}Response><{action}Result><Credentials>{key}</Credentials></{action}Result></{action}Response>"
-        ),
-    )
-}
-
-const ENVIRONMENT_KEYS: [(&str, &str); 2] =
-    [("AWS_ACCESS_KEY_ID", "ENVIRONMENT"), ("AWS_SECRET_ACCESS_KEY", "env-secret")];
-const ROLE: &str = "arn:aws:iam::123456789012:role";
-const FIRST: &str = "FIRST000000000000";
-const SECOND: &str = "SECOND00000000000";
-
-#[tokio::test]
-async fn s3_is_asked_as_whoever_the_engine_would_be() {
-    let home = tempfile::tempdir().unwrap();
-    let file = |name: &str, text: &str| {
-        let path = home.path().join(name);
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(&path, text).unwrap();
-        fs::set_permissions(&path, fs::Permissions::from_mode(0o700)).unwrap();
-        path.to_str().unwrap().to_owned()
-    };
-    let token = file("token", "web-token\n");
-    let helper =
-        file("helper", r#"echo "{\"Version\":1,\"AccessKeyId\":\"$WHO\",\"SecretAccessKey\":\"s\"}""#);
-    file(
-        ".aws/credentials",
-        "[default]\naws_access_key_id=DEFAULT\naws_secret_access_key=s\n[named]\nAWS_ACCESS_KEY_ID=NAMED\nAWS_SECRET_ACCESS_KEY=s\n",
-    );
-    file(
-        ".aws/config",
-        &format!(
-            "[profile helper]\ncredential_process=/bin/sh {helper}\n\
-             [profile chained]\nrole_arn={ROLE}/{FIRST}\nsource_profile=named\n\
-             [profile machine]\nrole_arn={ROLE}/{FIRST}\ncredential_source=EcsContainer\n\
-             [profile web]\nrole_arn={ROLE}/{FIRST}\nweb_identity_token_file={token}\n"
-        ),
-    );
-    let (first, second) = (format!("{ROLE}/{FIRST}"), format!("{ROLE}/{SECOND}"));
-    let web = [("AWS_WEB_IDENTITY_TOKEN_FILE", token.as_str()), ("AWS_ROLE_ARN", &first)];
-
-    // The signer of each request, in order; the last request is the one for the lock.
-    let cases: [(Value, Variables, &[&str]); 13] = [
-        (json!({}), &[], &["DEFAULT"]),
-        (json!({}), &ENVIRONMENT_KEYS, &["ENVIRONMENT"]),
-        (json!({ "access_key": "OWN", "secret_key": "s" }), &ENVIRONMENT_KEYS, &["OWN"]),
-        (json!({ "profile": "named" }), &ENVIRONMENT_KEYS, &["NAMED"]),
-        (json!({ "profile": "named", "force_path_style": null }), &ENVIRONMENT_KEYS, &["ENVIRONMENT"]),
-        (json!({ "profile": "helper" }), &[("WHO", "HELPER")], &["HELPER"]),
-        (json!({}), &[("AWS_PROFILE", "chained")], &["NAMED", FIRST]),
-        (json!({ "profile": "machine" }), &[], &["nobody", "CONTAINER", FIRST]),
-        (json!({ "profile": "web" }), &[], &["nobody", FIRST]),
-        (json!({}), &web, &["nobody", FIRST]),
-        (json!({ "assume_role": { "role_arn": second } }), &web, &["nobody", FIRST, SECOND]),
-        (
-            json!({ "assume_role": [{ "role_arn": first }, { "role_arn": second }] }),
-            &[],
-            &["DEFAULT", FIRST, SECOND],
-        ),
-        (json!({ "role_arn": first }), &[], &["DEFAULT", FIRST]),
-    ];
-    for (arguments, variables, expected) in cases {
-        let server = Server::start(aws).await;
-        let container = format!("{}/container", server.url);
-        let machine =
-            [("HOME", home.path().to_str().unwrap()), ("AWS_CONTAINER_CREDENTIALS_FULL_URI", &container)];
-        let backend = server.s3(arguments.clone(), &[variables, &machine].concat());
-        assert_eq!(backend.lock().await, LockStatus::Free, "{arguments}");
-        let requests = server.requests();
-        let signers: Vec<_> = requests.iter().filter_map(|request| request.split(' ').next()).collect();
-        assert_eq!(signers, expected, "{arguments}");
-    }
-}
-
-#[tokio::test]
-async fn a_named_profile_that_driftd_cannot_use_never_leads_to_the_machines_role() {
-    let config = tempfile::NamedTempFile::new().unwrap();
-    fs::write(&config, "[profile bare]\nregion=us-east-1\n[profile login]\nlogin_session=arn\n").unwrap();
-    for (name, cause) in [("bare", "no credentials"), ("absent", "is missing"), ("login", "aws login")] {
-        let server = Server::start(aws).await;
-        let container = format!("{}/container", server.url);
-        let variables = [
-            ("AWS_PROFILE", name),
-            ("AWS_SHARED_CONFIG_FILE", config.path().to_str().unwrap()),
-            ("AWS_CONTAINER_CREDENTIALS_FULL_URI", &container),
-        ];
-        let status = server.s3(json!({}), &variables).lock().await;
-        assert!(matches!(&status, LockStatus::Unseen { why } if why.contains(cause)), "{status:?}");
-        assert!(server.requests().is_empty());
-    }
-}
-
-#[tokio::test]
-async fn a_role_is_assumed_once_for_all_looks_and_with_its_external_id() {
-    let server = Server::start(aws).await;
-    let role = json!({ "assume_role": { "role_arn": format!("{ROLE}/{FIRST}"), "external_id": "agreed" } });
-    let backend = server.s3(role, &ENVIRONMENT_KEYS);
-    assert_eq!(
-        (backend.presence().await, backend.clone().lock().await),
-        (Presence::Missing, LockStatus::Free)
-    );
-    let requests = server.requests();
-    assert!(requests[0].contains("ExternalId=agreed"));
-    assert_eq!(requests[1..], [format!("{FIRST} /b/k"), format!("{FIRST} /b/k.tflock")]);
-}
-
-#[tokio::test]
-async fn a_refused_role_is_final_and_its_request_is_not_repeated_in_the_reason() {
-    let server = Server::start(|_, _| {
-        let error = "<Code>SignatureDoesNotMatch</Code><Message>No.\n\nx-amz-security-token:echoed</Message>";
-        (403, format!("<ErrorResponse><Error>{error}</Error></ErrorResponse>"))
-    })
-    .await;
-    let status = server.s3(json!({ "role_arn": format!("{ROLE}/{FIRST}") }), &ENVIRONMENT_KEYS).lock().await;
-    assert_eq!(
-        status,
-        LockStatus::Unseen { why: "no usable credentials: SignatureDoesNotMatch: No.".to_owned() }
-    );
-    assert_eq!(server.requests().len(), 1);
-}
-
-#[tokio::test]
-async fn the_instance_metadata_service_is_left_alone_when_it_is_turned_off() {
-    let server = Server::start(aws).await;
-    let backend = server.s3(json!({ "ec2_metadata_service_endpoint": server.url }), &[]);
-    assert!(
-        matches!(backend.lock().await, LockStatus::Unseen { why } if why.starts_with("no usable credentials"))
-    );
-    assert_eq!(server.requests(), [""; 0]);
-}
-
-#[tokio::test]
-async fn an_answer_that_is_not_understood_is_never_taken_for_a_free_lock() {
-    let replies: [Reply; 5] = [
-        |_, _| (404, "<Error><Code>NoSuchBucket</Code></Error>".into()),
-        |_, _| (404, "no such page".into()),
-        |_, _| (403, "<Error><Code>AccessDenied</Code><Message>env-secret</Message></Error>".into()),
-        |_, _| (301, String::new()),
-        |_, _| (200, "x".repeat(2 << 20)),
-    ];
-    for reply in replies {
-        let status = Server::start(reply).await.s3(json!({}), &ENVIRONMENT_KEYS).lock().await;
-        assert!(matches!(&status, LockStatus::Unseen { why } if !why.contains("env-secret")), "{status:?}");
-    }
-}
-
 #[tokio::test]
 async fn a_server_that_never_answers_is_given_up_on() {
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
@@ -312,4 +107,32 @@ async fn a_server_that_never_answers_is_given_up_on() {
     let backend =
         Backend { time_limit: Duration::from_millis(50), ..backend("pg", json!({ "conn_str": url }), &[]) };
     assert!(matches!(backend.lock().await, LockStatus::Unseen { why } if why.contains("did not answer")));
+}
+
+#[tokio::test]
+async fn proxies_are_chosen_as_the_engine_chooses_them() {
+    use tokio::io::AsyncReadExt;
+
+    let proxy = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let direct = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let address = format!("http://{}", proxy.local_addr().unwrap());
+    let cases = [
+        (json!({ "http_proxy": address }), vec![], true),
+        (json!({}), vec![("HTTP_PROXY", address.as_str())], false),
+        (json!({ "https_proxy": address, "no_proxy": "a.test,*.corp.test" }), vec![], false),
+        (json!({ "https_proxy": address }), vec![("NO_PROXY", "*.other.test")], true),
+    ];
+    for (arguments, variables, is_proxied) in cases {
+        let builder = web::client_builder(&Settings::of("s3", arguments.clone(), "", &variables)).unwrap();
+        let client = builder.resolve("s3.corp.test", direct.local_addr().unwrap()).build().unwrap();
+        let request = tokio::spawn(client.get("https://s3.corp.test/").send());
+        let (mut connection, _) = tokio::select! {
+            accepted = proxy.accept() => accepted.unwrap(),
+            accepted = direct.accept() => accepted.unwrap(),
+        };
+        let mut start = [0; 7];
+        connection.read_exact(&mut start).await.unwrap();
+        assert_eq!(&start == b"CONNECT", is_proxied, "{arguments} {variables:?}");
+        request.abort();
+    }
 }

@@ -15,6 +15,9 @@ const LARGEST_ANSWER: usize = 1 << 20;
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(5);
 
+/// Between the attempts of one request.
+const PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_millis(800)];
+
 /// The engine never goes through a proxy to reach these.
 const LOOPBACK: &str = "127.0.0.0/8,::1,localhost";
 
@@ -26,9 +29,13 @@ pub fn client_builder(settings: &Settings) -> Result<ClientBuilder, Unseen> {
         .redirect(redirect::Policy::none())
         .no_proxy();
 
-    let exempt = settings.text("no_proxy", &["NO_PROXY", "no_proxy"]).unwrap_or_default();
+    // The engine takes `*.corp` for `.corp`.
+    let exempt = settings.text("no_proxy", &["NO_PROXY", "no_proxy"]).unwrap_or_default().replace("*.", ".");
+    // Terraform and the AWS provider send HTTPS through the `http_proxy` argument if nothing else is set.
+    let secure =
+        settings.text("https_proxy", &["HTTPS_PROXY", "https_proxy"]).or(settings.text("http_proxy", &[]));
     let proxies = [
-        settings.text("https_proxy", &["HTTPS_PROXY", "https_proxy"]).map(Proxy::https),
+        secure.map(Proxy::https),
         settings.text("http_proxy", &["HTTP_PROXY", "http_proxy"]).map(Proxy::http),
     ];
     for proxy in proxies.into_iter().flatten() {
@@ -59,14 +66,45 @@ pub fn finish(builder: ClientBuilder) -> Result<Client, Unseen> {
 }
 
 pub async fn send(client: &Client, request: http::Request<Bytes>) -> Result<http::Response<Bytes>, Unseen> {
+    send_up_to(LARGEST_ANSWER, client, request).await
+}
+
+/// For a read, which is safe to repeat: one busy moment or lost connection must not hide a lock.
+pub async fn send_with_retries(
+    client: &Client,
+    request: http::Request<Bytes>,
+) -> Result<http::Response<Bytes>, Unseen> {
+    for pause in PAUSES {
+        match send(client, request.clone()).await {
+            Ok(response) if !is_busy(&response) => return Ok(response),
+            _ => tokio::time::sleep(pause).await,
+        }
+    }
+    send(client, request).await
+}
+
+fn is_busy(response: &http::Response<Bytes>) -> bool {
+    // DynamoDB throttles with a 400.
+    let throttled = ["ThrottlingException", "ProvisionedThroughputExceeded", "RequestLimitExceeded"];
+    match response.status().as_u16() {
+        400 => throttled.iter().any(|code| String::from_utf8_lossy(response.body()).contains(code)),
+        status => matches!(status, 429 | 500 | 502..=504),
+    }
+}
+
+pub async fn send_up_to(
+    largest: usize,
+    client: &Client,
+    request: http::Request<Bytes>,
+) -> Result<http::Response<Bytes>, Unseen> {
     let host = request.uri().host().unwrap_or_default().to_owned();
     let failed = |error| no_answer(&host, error);
     let mut response = client.execute(request.try_into().map_err(failed)?).await.map_err(failed)?;
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(failed)? {
         body.extend_from_slice(&chunk);
-        if body.len() > LARGEST_ANSWER {
-            return Err(Unseen(format!("{host} sent more than {} MiB", LARGEST_ANSWER >> 20)));
+        if body.len() > largest {
+            return Err(Unseen(format!("{host} sent more than {} MiB", largest >> 20)));
         }
     }
     Ok(http::Response::from(response).map(|_| body.into()))
@@ -94,6 +132,6 @@ pub fn escape_path(name: &str) -> String {
 
 impl From<http::Error> for Unseen {
     fn from(error: http::Error) -> Unseen {
-        Unseen::because("the backend's settings do not make a valid request", &error)
+        Unseen::because("the stack's settings do not make a valid request", &error)
     }
 }

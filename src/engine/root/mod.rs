@@ -65,8 +65,8 @@ pub struct RootSettings {
 
 impl RootSettings {
     /// Fails if this AWS profile would leave the choice of an identity to the machine.
-    pub async fn check_profile(&self, profile: &str) -> Result<(), EngineError> {
-        check_profile(profile, &self.path, &self.inherited).await.map_err(EngineError::Profile)
+    pub fn check_profile(&self, profile: &str) -> Result<(), EngineError> {
+        check_profile(profile, &self.path, &self.inherited).map_err(EngineError::Profile)
     }
 }
 

@@ -19,7 +19,7 @@ impl Root {
     ) -> Result<(), EngineError> {
         let mut presence = Presence::Unknown;
         if let Some(backend) = &backend {
-            backend.check_profile().await.map_err(EngineError::Profile)?;
+            backend.check_profile().map_err(EngineError::Profile)?;
             presence = backend.presence().await;
             self.check_size(presence)?;
         }
@@ -52,7 +52,7 @@ impl Root {
 
     /// Fails unless the engine can open the state without creating it.
     pub(super) async fn check_state(&mut self) -> Result<(), EngineError> {
-        self.backend.check_profile().await.map_err(EngineError::Profile)?;
+        self.backend.check_profile().map_err(EngineError::Profile)?;
         let presence = self.backend.presence().await;
         self.check_size(presence)?;
         let is_missing = match presence {

@@ -99,7 +99,7 @@ pub async fn unwrap_unit(
     units_own.retain(|name, value| terragrunt.environment.get(name) != Some(value));
     if let Some(Identity::Profile(profile)) = Identity::named_by(&units_own) {
         lay_over(&mut settings.inherited, &[("AWS_PROFILE".into(), profile.clone().into())].into());
-        settings.check_profile(&profile).await?;
+        settings.check_profile(&profile)?;
     }
     Ok(settings)
 }

@@ -156,7 +156,7 @@ impl Context {
             holds: checkout.into_iter().map(|checkout| checkout.hold).collect(),
         };
         if let Some(profile) = profile {
-            settings.check_profile(&profile).await?;
+            settings.check_profile(&profile)?;
         }
         Ok(settings)
     }

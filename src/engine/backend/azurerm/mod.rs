@@ -1,33 +1,28 @@
 //! The `azurerm` backend: a blob, locked with a lease. One request for its properties tells all.
 
-mod cloud;
-mod credentials;
+mod account;
 
 use std::sync::Arc;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
-use http::{Request, Response, StatusCode};
-use reqsign_azure_storage::{Credential, RequestSigner};
+use http::{Response, StatusCode};
+use sha2::{Digest, Sha256};
 use tokio::sync::OnceCell;
 
 use super::settings::Settings;
-use super::signing::SigningClient;
 use super::{Holder, LockStatus, Presence, Unseen, web};
-use cloud::Cloud;
-
-/// New enough for Entra ID tokens, and old enough for Azure Stack Hub.
-const STORAGE_API_VERSION: &str = "2019-07-07";
+use account::Account;
 
 pub struct Blob {
     settings: Arc<Settings>,
-    connection: OnceCell<(SigningClient<Credential>, Cloud)>,
+    account: OnceCell<Account>,
 }
 
 impl Blob {
     pub fn new(settings: Arc<Settings>) -> Blob {
-        Blob { settings, connection: OnceCell::new() }
+        Blob { settings, account: OnceCell::new() }
     }
 
     pub async fn presence(&self) -> Result<Presence, Unseen> {
@@ -64,18 +59,21 @@ impl Blob {
     /// `None` if there is no such blob.
     async fn properties(&self) -> Result<Option<Response<Bytes>>, Unseen> {
         let settings = &self.settings;
-        let (session, cloud) = self.connection.get_or_try_init(|| connect(settings)).await?;
         let (account, container, name) = self.location()?;
         let path = format!("{container}/{name}");
-        let url = format!(
-            "https://{}.blob.{}/{}",
-            web::escape_path(account),
-            cloud.storage_suffix,
-            web::escape_path(&path)
-        );
-        let request = Request::head(url).header("x-ms-version", STORAGE_API_VERSION).body(Bytes::new())?;
-        let credential = credentials::fetch(settings, account, cloud, &session.context);
-        let response = session.send(request, RequestSigner::new(), credential).await?;
+        let mut headers = Vec::new();
+        if let Some(encoded) = settings.text("customer_provided_key", &["ARM_CUSTOMER_PROVIDED_KEY"]) {
+            let key = BASE64_STANDARD
+                .decode(encoded)
+                .map_err(|_| Unseen("customer_provided_key is not base64".into()))?;
+            headers.extend([
+                ("x-ms-encryption-algorithm", "AES256".to_owned()),
+                ("x-ms-encryption-key", encoded.to_owned()),
+                ("x-ms-encryption-key-sha256", BASE64_STANDARD.encode(Sha256::digest(key))),
+            ]);
+        }
+        let storage = self.account.get_or_try_init(|| Account::find(settings, account)).await?;
+        let response = storage.head(&path, headers).await?;
 
         let status = response.status();
         let code = web::header(&response, "x-ms-error-code");
@@ -93,11 +91,4 @@ impl Blob {
             code.unwrap_or(status.as_str())
         )))
     }
-}
-
-async fn connect(settings: &Arc<Settings>) -> Result<(SigningClient<Credential>, Cloud), Unseen> {
-    let client = web::finish(web::client_builder(settings)?)?;
-    let cloud = Cloud::find(settings, &client).await?;
-    let managed_identity = [("AZURE_CLIENT_ID", settings.text("client_id", &["ARM_CLIENT_ID"]))];
-    Ok((SigningClient::new(settings, client, &managed_identity), cloud))
 }

@@ -1,28 +1,10 @@
-//! Where an `s3` backend's objects and services are.
+//! Where an `s3` backend's objects are.
 
-use reqsign_aws_v4::Profile;
 use serde_json::Value;
 use url::{Host, Url};
 
 use crate::engine::backend::settings::Settings;
 use crate::engine::backend::{Unseen, web};
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Service {
-    S3,
-    DynamoDb,
-    Sts,
-}
-
-impl Service {
-    pub fn name(self) -> &'static str {
-        match self {
-            Service::S3 => "s3",
-            Service::DynamoDb => "dynamodb",
-            Service::Sts => "sts",
-        }
-    }
-}
 
 pub fn state_key(settings: &Settings) -> Result<String, Unseen> {
     let key = settings.required("key", &[])?;
@@ -35,19 +17,12 @@ pub fn state_key(settings: &Settings) -> Result<String, Unseen> {
     Ok(segments.filter(|segment| !matches!(*segment, "" | ".")).collect::<Vec<_>>().join("/"))
 }
 
-pub fn region<'a>(settings: &'a Settings, profile: &'a Profile) -> Result<&'a str, Unseen> {
-    settings
-        .required("region", &["AWS_REGION", "AWS_DEFAULT_REGION"])
-        .or_else(|unset| profile.region().ok_or(unset))
-}
-
-pub fn object_url(settings: &Settings, profile: &Profile, key: &str) -> Result<String, Unseen> {
+pub fn object_url(settings: &Settings, endpoint: &Url, key: &str) -> Result<String, Unseen> {
     // A URL cannot hold these: the request would go to another key, and find it free.
     if key.split('/').any(|segment| matches!(segment, "." | "..")) {
         return Err(Unseen(format!("the key {key} has a `.` or `..` segment, which driftd cannot request")));
     }
     let bucket = settings.required("bucket", &[])?;
-    let endpoint = endpoint(settings, profile, Service::S3)?;
     let (scheme, authority, path) =
         (endpoint.scheme(), endpoint.authority(), endpoint.path().trim_end_matches('/'));
     let key = web::escape_path(key);
@@ -60,56 +35,6 @@ pub fn object_url(settings: &Settings, profile: &Profile, key: &str) -> Result<S
     } else {
         format!("{scheme}://{authority}{path}/{}/{key}", web::escape_path(bucket))
     })
-}
-
-pub fn endpoint(settings: &Settings, profile: &Profile, service: Service) -> Result<Url, Unseen> {
-    let address = match custom_endpoint(settings, profile, service)? {
-        Some(address) if address.contains("://") => address.to_owned(),
-        Some(host) => format!("https://{host}"),
-        None => standard_endpoint(settings, service, region(settings, profile)?),
-    };
-    Url::parse(&address)
-        .map_err(|error| Unseen::because(format!("the {} endpoint is not a URL", service.name()), &error))
-}
-
-fn custom_endpoint<'a>(
-    settings: &'a Settings,
-    profile: &'a Profile,
-    service: Service,
-) -> Result<Option<&'a str>, Unseen> {
-    let (name, capitals) = (service.name(), service.name().to_ascii_uppercase());
-    let older_argument =
-        if service == Service::S3 { "endpoint".to_owned() } else { format!("{name}_endpoint") };
-    let variables = [format!("AWS_ENDPOINT_URL_{capitals}"), format!("AWS_{capitals}_ENDPOINT")];
-    let own = settings
-        .text(&format!("endpoints.{name}"), &[])
-        .or_else(|| settings.text(&older_argument, &[&variables[0], &variables[1]]));
-    if own.is_some() || settings.variable_is_true(&["AWS_IGNORE_CONFIGURED_ENDPOINT_URLS"]) == Some(true) {
-        return Ok(own);
-    }
-    if settings.variable(&["AWS_ENDPOINT_URL"]).is_none() && profile.get("services").is_some() {
-        return Err(Unseen(format!(
-            "driftd does not read a profile's `services` section; set {} for this stack",
-            variables[0]
-        )));
-    }
-    Ok(profile.endpoint_url())
-}
-
-fn standard_endpoint(settings: &Settings, service: Service, region: &str) -> String {
-    let is_on = |argument, variable| settings.flag(argument, &[variable]).unwrap_or(false);
-    let fips = if is_on("use_fips_endpoint", "AWS_USE_FIPS_ENDPOINT") { "-fips" } else { "" };
-    let (domain, dual_stack_domain) = match region.split('-').next() {
-        Some("cn") => ("amazonaws.com.cn", "api.amazonwebservices.com.cn"),
-        Some("eusc") => ("amazonaws.eu", "api.amazonwebservices.eu"),
-        _ => ("amazonaws.com", "api.aws"),
-    };
-    let name = service.name();
-    match (is_on("use_dualstack_endpoint", "AWS_USE_DUALSTACK_ENDPOINT"), service) {
-        (false, _) => format!("https://{name}{fips}.{region}.{domain}"),
-        (true, Service::S3) => format!("https://{name}{fips}.dualstack.{region}.{domain}"),
-        (true, _) => format!("https://{name}{fips}.{region}.{dual_stack_domain}"),
-    }
 }
 
 #[cfg(test)]
@@ -129,8 +54,10 @@ mod tests {
             arguments.as_object_mut().unwrap().entry(name).or_insert(usual.into());
         }
         let settings = Arc::new(Settings::of("s3", arguments, workspace, variables));
-        let profile = super::super::connect(&settings).await.unwrap().profile;
-        object_url(&settings, &profile, &state_key(&settings).unwrap()).map_err(|Unseen(why)| why)
+        let bucket = super::super::Bucket::new(Arc::clone(&settings));
+        let (aws, region) = bucket.aws().await.unwrap();
+        object_url(&settings, &aws.endpoint("s3", region).unwrap(), &state_key(&settings).unwrap())
+            .map_err(|Unseen(why)| why)
     }
 
     #[tokio::test]

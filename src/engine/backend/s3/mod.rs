@@ -1,8 +1,6 @@
 //! The `s3` backend, which locks with an object beside the state, a DynamoDB item, both or neither.
 
-mod credentials;
 mod location;
-mod profile;
 
 use std::sync::Arc;
 
@@ -10,49 +8,23 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
 use http::{Method, Request, Response, StatusCode};
-use md5::Md5;
-use reqsign_aws_v4::{Credential, Profile, RequestSigner, SharedConfig};
+use md5::{Digest, Md5};
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 use tokio::sync::OnceCell;
 
 use super::settings::Settings;
-use super::signing::SigningClient;
 use super::{Holder, LockStatus, Presence, Unseen, web};
-use location::Service;
+use crate::engine::cloud::Aws;
 pub use location::state_key;
 
 pub struct Bucket {
-    settings: Arc<Settings>,
-    connection: OnceCell<Connection>,
-}
-
-struct Connection {
-    session: SigningClient<Credential>,
-    profile: Profile,
+    pub(super) settings: Arc<Settings>,
+    aws: OnceCell<Aws>,
 }
 
 impl Bucket {
     pub fn new(settings: Arc<Settings>) -> Bucket {
-        Bucket { settings, connection: OnceCell::new() }
-    }
-
-    /// Fails if the `profile` argument would not be the engine's identity.
-    pub async fn check_profile(&self) -> Result<(), String> {
-        let settings = &self.settings;
-        let Some(name) = settings.text("profile", &[]) else { return Ok(()) };
-        if credentials::are_in_the_arguments(settings) {
-            return Ok(());
-        }
-        if credentials::environment_outranks_the_profile(settings) {
-            return Err(format!(
-                "the backend names the AWS profile {name}, but this engine would use the credentials in the \
-                 environment instead; set AWS_PROFILE in the stack's `env`, or take `profile` out of the backend"
-            ));
-        }
-        // Files that driftd cannot read are left to the engine.
-        let Ok(Connection { session, profile }) = self.connection().await else { return Ok(()) };
-        profile::fault(profile, &session.context).await.map_or(Ok(()), Err)
+        Bucket { settings, aws: OnceCell::new() }
     }
 
     pub async fn presence(&self) -> Result<Presence, Unseen> {
@@ -91,11 +63,11 @@ impl Bucket {
         };
         let id = format!("{}/{}", settings.required("bucket", &[])?, location::state_key(settings)?);
         let query = json!({ "TableName": table, "Key": { "LockID": { "S": id } }, "ConsistentRead": true });
-        let endpoint = location::endpoint(settings, &self.connection().await?.profile, Service::DynamoDb)?;
-        let request = Request::post(endpoint.as_str())
+        let (aws, region) = self.aws().await?;
+        let request = Request::post(aws.endpoint("dynamodb", region)?.as_str())
             .header("content-type", "application/x-amz-json-1.0")
             .header("x-amz-target", "DynamoDB_20120810.GetItem");
-        let response = self.send(Service::DynamoDb, request, query.to_string().into()).await?;
+        let response = aws.look("dynamodb", region, request.body(query.to_string().into())?).await?;
 
         let answer: Value = serde_json::from_slice(response.body()).unwrap_or_default();
         if response.status() != StatusCode::OK || !answer.is_object() {
@@ -111,9 +83,12 @@ impl Bucket {
     }
 
     async fn object(&self, method: Method, key: &str) -> Result<Response<Bytes>, Unseen> {
-        let url = location::object_url(&self.settings, &self.connection().await?.profile, key)?;
+        let (aws, region) = self.aws().await?;
+        let url = location::object_url(&self.settings, &aws.endpoint("s3", region)?, key)?;
         let mut request = Request::builder().method(method).uri(url);
-        if let Some(encoded) = self.settings.text("sse_customer_key", &["AWS_SSE_CUSTOMER_KEY"]) {
+        if let Some(encoded) = self.settings.text("sse_customer_key", &["AWS_SSE_CUSTOMER_KEY"])
+            && self.settings.flag("encrypt", &[]) == Some(true)
+        {
             let key = BASE64_STANDARD
                 .decode(encoded)
                 .map_err(|_| Unseen("sse_customer_key is not base64".into()))?;
@@ -125,37 +100,14 @@ impl Bucket {
                     BASE64_STANDARD.encode(Md5::digest(key)),
                 );
         }
-        self.send(Service::S3, request, Bytes::new()).await
+        aws.look("s3", region, request.body(Bytes::new())?).await
     }
 
-    async fn send(
-        &self,
-        service: Service,
-        request: http::request::Builder,
-        body: Bytes,
-    ) -> Result<Response<Bytes>, Unseen> {
-        let Connection { session, profile } = self.connection().await?;
-        let request =
-            request.header("x-amz-content-sha256", hex::encode(Sha256::digest(&body))).body(body)?;
-        let signer = RequestSigner::new(service.name(), location::region(&self.settings, profile)?);
-        session.send(request, signer, credentials::fetch(&self.settings, profile, &session.context)).await
+    /// With the backend's region.
+    async fn aws(&self) -> Result<(&Aws, &str), Unseen> {
+        let aws = self.aws.get_or_try_init(|| async { Aws::new(Arc::clone(&self.settings)) }).await?;
+        Ok((aws, aws.region().ok_or_else(|| Unseen("the backend's `region` is not set".to_owned()))?))
     }
-
-    async fn connection(&self) -> Result<&Connection, Unseen> {
-        self.connection.get_or_try_init(|| connect(&self.settings)).await
-    }
-}
-
-async fn connect(settings: &Arc<Settings>) -> Result<Connection, Unseen> {
-    let unverified = settings.flag("insecure", &[]).unwrap_or(false);
-    let mut client = web::client_builder(settings)?.tls_danger_accept_invalid_certs(unverified);
-    if let Some(file) = settings.text("custom_ca_bundle", &["AWS_CA_BUNDLE"]) {
-        client = web::trust_file(client, settings, file)?;
-    }
-    let session = SigningClient::new(settings, web::finish(client)?, &credentials::overrides(settings)?);
-    let profile = SharedConfig::new().load(&session.context).await;
-    let profile = profile.map_err(|error| Unseen::because("cannot read the AWS profile", &error))?;
-    Ok(Connection { session, profile })
 }
 
 /// Runs with older settings take only one of the two locks, so the state is free only if both are.
@@ -178,7 +130,9 @@ fn s3_error_code(response: &Response<Bytes>) -> Option<&str> {
 fn s3_refusal(response: &Response<Bytes>, key: &str) -> Unseen {
     let status = response.status();
     let advice = match (s3_error_code(response), web::header(response, "x-amz-bucket-region")) {
-        (Some("AccessDenied"), _) => "; driftd needs s3:GetObject on it, and s3:ListBucket".to_owned(),
+        (Some("AccessDenied"), _) => format!(
+            "; driftd needs s3:GetObject on it, and an s3:ListBucket whose s3:prefix, if it has one, covers {key}"
+        ),
         (_, Some(region)) if status.is_redirection() => format!("; the bucket is in {region}"),
         _ => String::new(),
     };
