@@ -99,6 +99,24 @@ fn every_field_of_a_mirror_set_or_echo_exists() {
 }
 
 #[test]
+fn every_type_of_a_link_exists_and_has_the_attributes_that_the_link_needs() {
+    let mut problems = Vec::new();
+    for link in files().iter().flat_map(|file| &file.cloud).flat_map(|cloud| &cloud.links) {
+        let is_group =
+            |name: &str| link.pattern.iter().any(|it| it.capture_names().any(|group| group == Some(name)));
+        let names = link.url.names().filter(|name| !["account", "region"].contains(name) && !is_group(name));
+        let needed: Vec<AttributePattern> =
+            names.chain(link.from.as_deref()).map(|name| name.parse().unwrap()).collect();
+        for glob in link.types.as_deref().unwrap_or_default() {
+            if !types_like(glob).any(|schema| needed.iter().all(|name| schema.has(name))) {
+                problems.push(format!("no type like {glob} has all that {:?} needs", link.url));
+            }
+        }
+    }
+    assert!(problems.is_empty(), "{}", problems.join("\n"));
+}
+
+#[test]
 fn every_condition_sibling_and_argument_of_an_owner_exists() {
     let mut problems = Vec::new();
     let mut need = |resource: &Option<List<AddressPattern>>, paths: &[AttributePattern]| {

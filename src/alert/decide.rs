@@ -1,5 +1,6 @@
 //! What is news to a channel: an incident once, again if it changes or worsens, reminders if asked
 //! for, and one all-clear if the channel was told. Deciding twice on the same events gives nothing new.
+//! Who made an incident is never news: it only goes into what was said, or is still to be said.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -23,6 +24,8 @@ pub fn after_scan(route: &Route, events: &ScanEvents<'_>, record: &mut Record) -
         record,
         still_open: BTreeSet::new(),
         immediate: Vec::new(),
+        message_edits: Vec::new(),
+        digest_edits: Vec::new(),
     };
     let is_mass_deletion = scan.mass_deletion();
     for finding in events.open.iter().filter(|finding| finding.kind.is_drift()) {
@@ -31,6 +34,7 @@ pub fn after_scan(route: &Route, events: &ScanEvents<'_>, record: &mut Record) -
         if !is_spoken_for && !events.awaiting_revert.contains(&finding.id) && scan.covers(finding) {
             scan.drift(finding);
         }
+        scan.attribute_finding(finding);
     }
     let provider_changes = scan.provider_changes();
     scan.closures();
@@ -45,6 +49,14 @@ pub fn after_scan(route: &Route, events: &ScanEvents<'_>, record: &mut Record) -
     let mut alerts: Vec<_> = messages.into_iter().map(|items| scan.alert(Topic::Drift, items)).collect();
     alerts.sort_by_key(|alert| std::cmp::Reverse(alert.severity()));
     alerts.extend(provider_changes.into_iter().map(|item| scan.alert(Topic::ProviderChange, vec![item])));
+    for (stack, items) in [
+        (Some(events.stack.to_owned()), std::mem::take(&mut scan.message_edits)),
+        (None, std::mem::take(&mut scan.digest_edits)),
+    ] {
+        if !items.is_empty() {
+            alerts.push(Alert { stack, ..scan.alert(Topic::Attribution, items) });
+        }
+    }
     alerts
 }
 
@@ -80,6 +92,8 @@ struct ChannelPass<'a> {
     record: &'a mut Record,
     still_open: BTreeSet<String>,
     immediate: Vec<Item>,
+    message_edits: Vec<Item>,
+    digest_edits: Vec<Item>,
 }
 
 impl<'a> ChannelPass<'a> {
@@ -127,6 +141,34 @@ impl<'a> ChannelPass<'a> {
         }
     }
 
+    fn attribute_finding(&mut self, finding: &Finding) {
+        // Whoever made a change that the channel has not heard of did not make the one that it has.
+        let told = self.record.told.get(&finding.id);
+        if told.is_none_or(|told| told.fingerprint != wording::fingerprint(finding)) {
+            return;
+        }
+        if self.route.excludes_actor(finding) && self.withdraw(&finding.id) == Some(Event::New) {
+            self.record.told.remove(&finding.id);
+        }
+        self.attribute(self.wording.attributed(finding));
+    }
+
+    /// Notes who made an incident that the channel was told of, and has its message edited if it can be.
+    fn attribute(&mut self, item: Item) {
+        let Some(told) = self.record.told.get_mut(&item.incident) else { return };
+        if told.all_clear.changed_by == item.changed_by && told.all_clear.attribution == item.attribution {
+            return;
+        }
+        told.all_clear.attribute_as(&item);
+        let mut digest = self.record.digest.items.iter_mut();
+        match digest.find(|waiting| waiting.incident == item.incident && waiting.event.is_open()) {
+            Some(waiting) => waiting.attribute_as(&item),
+            None if !self.route.can_edit || told.refusal.is_some() => {}
+            None if told.was_immediate => self.message_edits.push(item),
+            None => self.digest_edits.push(item),
+        }
+    }
+
     /// Whether so much reads as deleted that one alert speaks for all of it.
     fn mass_deletion(&mut self) -> bool {
         let deleted: Vec<_> = self.open_of_kind(Kind::Deleted).collect();
@@ -144,9 +186,13 @@ impl<'a> ChannelPass<'a> {
             Some(told) if is_held => second_try(told, now),
             Some(told) => second_try(told, now).or_else(|| reminder(self.route, told, now)),
         };
-        if let Some(event) = event {
-            let told = told(&item, Severity::High, now);
-            self.announce(Item { event, ..item }, told);
+        match event {
+            Some(event) => {
+                let told = told(&item, Severity::High, now);
+                self.announce(Item { event, ..item }, told);
+            }
+            None if covered.is_empty() => {}
+            None => self.attribute(item),
         }
         true
     }

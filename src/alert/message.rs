@@ -7,7 +7,10 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::drift::estate::cloud::Cloud;
+use crate::drift::model::attribution::{Attribution, ChangedBy};
 use crate::drift::model::finding::{Kind, Severity};
+use crate::drift::model::provenance;
 use crate::text::{count, shorten};
 
 /// One message. It has at least one item, and the worst comes first.
@@ -31,6 +34,8 @@ pub enum Topic {
     Digest,
     Undeployed,
     Notice,
+    /// Not a message, but who made what earlier messages told of. Without a stack, those were digests.
+    Attribution,
 }
 
 /// The news about one incident: a finding, a mass event, or a notice. Webhooks publish it as it is.
@@ -47,6 +52,13 @@ pub struct Item {
     pub exposes: bool,
     /// None where the incident is not about one resource.
     pub address: Option<String>,
+    pub cloud: Option<Cloud>,
+    /// The calls that may have made it, the latest first.
+    #[serde(default)]
+    pub changed_by: Vec<ChangedBy>,
+    pub attribution: Option<Attribution>,
+    /// What it opened to the whole internet, such as `SSH`.
+    pub opened: Option<String>,
     pub summary: String,
     pub changes: Vec<ChangeLine>,
     pub notes: Vec<String>,
@@ -83,7 +95,8 @@ pub struct Post {
     pub conversation: String,
     pub message: String,
     pub alert: Alert,
-    /// The incidents whose all-clear belongs in this message.
+    /// The incidents that this message was the last to raise. It takes their makers' names and, unless it is
+    /// a digest, their all-clears.
     pub open: BTreeSet<String>,
 }
 
@@ -111,7 +124,7 @@ impl Alert {
         let about = match (self.topic, self.items.as_slice()) {
             (Topic::Undeployed, items) => format!("Undeployed code: {}", count(items.len(), "resource")),
             (Topic::Digest, _) => format!("Drift digest: {}", self.tally()),
-            (_, [only]) => only.heading(),
+            (_, [only]) => only.heading(self.at),
             _ => self.tally(),
         };
         match &self.stack {
@@ -123,8 +136,8 @@ impl Alert {
     /// An item's first line, with its stack where the title has none.
     pub fn heading_of(&self, item: &Item) -> String {
         match (&self.stack, &item.stack) {
-            (None, Some(stack)) => format!("{}: {}", shorten(stack, 100), item.heading()),
-            _ => item.heading(),
+            (None, Some(stack)) => format!("{}: {}", shorten(stack, 100), item.heading(self.at)),
+            _ => item.heading(self.at),
         }
     }
 
@@ -176,7 +189,8 @@ impl Alert {
 }
 
 impl Item {
-    pub fn heading(&self) -> String {
+    /// `now` is the time of its alert.
+    pub fn heading(&self, now: DateTime<Utc>) -> String {
         let severity = self.severity.map(|severity| severity.to_string());
         let (severity, event) = match self.event {
             Event::New => (severity, None),
@@ -187,11 +201,45 @@ impl Item {
             Event::Cleared => (None, Some("cleared")),
         };
         let label: Vec<&str> = severity.as_deref().into_iter().chain(event).collect();
-        if label.is_empty() {
-            self.summary.clone()
-        } else {
-            format!("[{}] {}", label.join(", "), self.summary)
+        let sentence = self.sentence(now);
+        if label.is_empty() { sentence } else { format!("[{}] {sentence}", label.join(", ")) }
+    }
+
+    /// Where the object is, and who changed it.
+    pub fn provenance(&self) -> Vec<String> {
+        let place = self.cloud.as_ref().and_then(provenance::place).map(|place| format!("Where: {place}"));
+        // Nobody looks any further for the maker of what is over.
+        let attribution = self.attribution.as_ref().filter(|_| self.event.is_open());
+        place.into_iter().chain(provenance::changed_by(&self.changed_by, attribution)).collect()
+    }
+
+    /// Each address with its label.
+    pub fn links(&self) -> Vec<(&str, &'static str)> {
+        let own = self.link.as_deref().map(|url| (url, "Open in driftd"));
+        let console = self.cloud.as_ref().and_then(Cloud::link).map(|url| (url, "Open in the console"));
+        own.into_iter().chain(console).collect()
+    }
+
+    /// Takes who made it from a later item of the same incident.
+    pub fn attribute_as(&mut self, later: &Item) {
+        self.changed_by.clone_from(&later.changed_by);
+        self.attribution.clone_from(&later.attribution);
+    }
+
+    /// What happened, where, and by whom. An all-clear names nobody, who would seem to have cleared it.
+    fn sentence(&self, now: DateTime<Utc>) -> String {
+        if !self.event.is_open() {
+            return self.summary.clone();
         }
+        let place = self.cloud.as_ref().filter(|cloud| cloud.is_placed()).and_then(provenance::short_place);
+        let (mut sentence, before_place) = match (&self.address, &self.opened) {
+            (Some(address), Some(opened)) => (format!("{address}: {opened} was opened to the world"), " on "),
+            _ => (self.summary.clone(), ": "),
+        };
+        sentence.extend(place.map(|place| format!("{before_place}{place}")));
+        let pause = if self.opened.is_some() { "" } else { "," };
+        sentence.extend(provenance::byline(&self.changed_by, now).map(|byline| format!("{pause} {byline}")));
+        sentence
     }
 
     /// What changed, then what else there is to know.

@@ -38,6 +38,7 @@ pub(super) struct Told {
     /// Some alert of it went at once, so its all-clear does too.
     pub was_immediate: bool,
     pub refusal: Option<ChannelRefusal>,
+    /// It also keeps who made the incident, as last known.
     pub all_clear: Item,
 }
 
@@ -105,8 +106,26 @@ impl Record {
         [&self.digest, &self.undeployed].into_iter().filter_map(|pending| pending.due).min()
     }
 
+    /// Puts into an alert that has waited in the outbox who made each incident, as far as that is known by now.
+    pub fn attribute(&self, alert: &mut Alert) {
+        for item in alert.items.iter_mut().filter(|item| item.event.is_open()) {
+            // An incident that has changed or opened again since may be somebody else's doing.
+            let is_latest = |told: &&Told| match alert.topic {
+                Topic::Drift => told.at == alert.at,
+                Topic::Digest => told.at <= alert.at,
+                _ => false,
+            };
+            if let Some(told) = self.told.get(&item.incident).filter(is_latest) {
+                item.attribute_as(&told.all_clear);
+            }
+        }
+    }
+
     /// Notes that an alert never arrived, so that what is still open is announced again later.
     pub fn note_refusal(&mut self, alert: &Alert, now: DateTime<Utc>) {
+        if alert.topic == Topic::Attribution {
+            return;
+        }
         for item in alert.items.iter().filter(|item| item.event.is_open()) {
             if let Some(told) = self.told.get_mut(&item.incident) {
                 let event = told.refusal.map_or(item.event, |earlier| earlier.event.min(item.event));

@@ -6,6 +6,7 @@ use std::time::Duration;
 use wildmatch::WildMatch;
 
 use super::{Cadence, Notice};
+use crate::drift::model::attribution::{AttributionStatus, ChangedBy, Means};
 use crate::drift::model::finding::{Finding, Kind, Severity};
 use crate::graph::pattern::AddressPattern;
 
@@ -25,6 +26,10 @@ pub struct Route {
     pub labels: BTreeMap<String, String>,
     pub addresses: Vec<AddressPattern>,
     pub exclude_addresses: Vec<AddressPattern>,
+    /// One of a finding's candidates must match both its lists.
+    pub actors: Actors,
+    /// A finding is left out if each of its candidates matches one of these lists.
+    pub exclude_actors: Actors,
     /// False to carry paths without values.
     pub values: bool,
     pub remind_every: Option<Duration>,
@@ -34,6 +39,28 @@ pub struct Route {
     /// The channel opens and resolves incidents. It gets an alert for each, and nothing that is
     /// only for information.
     pub is_pager: bool,
+    /// The channel can change a message without notifying anyone.
+    pub can_edit: bool,
+}
+
+/// Who made a drift, and by what means.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Actors {
+    /// People or roles in any case, with `*` and `?` as wildcards.
+    pub who: Vec<String>,
+    pub how: Vec<Means>,
+}
+
+impl Actors {
+    pub fn is_empty(&self) -> bool {
+        self.who.is_empty() && self.how.is_empty()
+    }
+
+    fn names(&self, candidate: &ChangedBy) -> bool {
+        let names = || std::iter::once(&candidate.who).chain(&candidate.role);
+        let mut globs = self.who.iter().map(|glob| WildMatch::new_case_insensitive(glob));
+        globs.any(|glob| names().any(|name| glob.matches(name)))
+    }
 }
 
 impl Route {
@@ -49,11 +76,14 @@ impl Route {
             labels: BTreeMap::new(),
             addresses: Vec::new(),
             exclude_addresses: Vec::new(),
+            actors: Actors::default(),
+            exclude_actors: Actors::default(),
             values: true,
             remind_every: None,
             digest: None,
             undeployed_digest: None,
             is_pager: false,
+            can_edit: false,
         }
     }
 
@@ -62,12 +92,33 @@ impl Route {
             && self.labels.iter().all(|(key, value)| labels.get(key) == Some(value))
     }
 
-    /// By kind and address; severity is weighed apart.
+    /// By kind, address and actor; severity is weighed apart.
     pub(super) fn covers_finding(&self, finding: &Finding) -> bool {
         let is_among = |patterns: &[AddressPattern]| patterns.iter().any(|it| it.matches(&finding.address));
         (self.kinds.is_empty() || self.kinds.contains(&finding.kind))
             && (self.addresses.is_empty() || is_among(&self.addresses))
             && !is_among(&self.exclude_addresses)
+            && self.covers_actor(finding)
+            && !self.excludes_actor(finding)
+    }
+
+    fn covers_actor(&self, finding: &Finding) -> bool {
+        let Actors { who, how } = &self.actors;
+        let is_meant = |candidate: &ChangedBy| {
+            (who.is_empty() || self.actors.names(candidate))
+                && (how.is_empty() || how.contains(&candidate.how))
+        };
+        self.actors.is_empty() || finding.changed_by.iter().any(is_meant)
+    }
+
+    /// Never while somebody unknown may have had a part in it.
+    pub(super) fn excludes_actor(&self, finding: &Finding) -> bool {
+        let is_excluded = |candidate: &ChangedBy| {
+            self.exclude_actors.names(candidate) || self.exclude_actors.how.contains(&candidate.how)
+        };
+        !finding.changed_by.is_empty()
+            && finding.attribution.as_ref().is_none_or(|search| search.status == AttributionStatus::Found)
+            && finding.changed_by.iter().all(is_excluded)
     }
 
     /// Trouble that names no stack concerns every stack.

@@ -1,3 +1,4 @@
+mod attribution;
 mod digests;
 mod routing;
 

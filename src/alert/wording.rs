@@ -2,11 +2,15 @@
 //! and without values if its channel carries none, so no channel can get that wrong.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
+use super::opening::opened_to_the_world;
 use super::{ChangeLine, Event, Item, Notice, Route, ScanEvents, Scope};
+use crate::drift::estate::cloud::Cloud;
+use crate::drift::model::attribution::{Attribution, ChangedBy};
 use crate::drift::model::description::Description;
 use crate::drift::model::finding::{ActionStatus, Change, Finding, Kind, ProviderUpgrade, Severity};
 use crate::text::{count, shorten};
@@ -14,6 +18,7 @@ use crate::text::{count, shorten};
 const MOST_CHANGES: usize = 10;
 /// The changed lines of long text that a finding's changes share.
 const MOST_DIFF_LINES: usize = 20;
+const MOST_CANDIDATES: usize = 50;
 const MOST_NOTICE_LINES: usize = 20;
 const LONGEST_LINE: usize = 600;
 const LARGEST_VALUES: usize = 2_000;
@@ -36,6 +41,7 @@ impl Wording<'_> {
         let mut item = self.with_changes(finding);
         let exposure = if finding.exposes { ", in a way that exposes it" } else { "" };
         item.summary = format!("{} {happened}{exposure}", item.summary);
+        item.opened = opened_to_the_world(finding).filter(|_| self.route.values);
         let reason = if self.route.values { finding.reason.clone() } else { None };
         let absorbed = finding
             .absorbed
@@ -61,7 +67,14 @@ impl Wording<'_> {
         let total = self.events.managed_resources.max(deleted.len());
         let advice = "Check the credentials, account and region that driftd scans with: they may point at \
                       the wrong place. Do not deploy until you know, since a deploy would create them all anew.";
+        let mut calls: Vec<&ChangedBy> = shown.iter().flat_map(|finding| &finding.changed_by).collect();
+        calls.sort_by_key(|call| std::cmp::Reverse(call.at));
+        let mut people = BTreeSet::new();
+        calls.retain(|call| people.insert(call.who.clone()));
+        let unexplained = shown.iter().find(|finding| finding.changed_by.is_empty());
         Item {
+            changed_by: candidates(calls),
+            attribution: unexplained.or(shown.first()).and_then(|finding| self.attribution(finding)),
             severity: Some(Severity::High),
             kind: Some(Kind::Deleted),
             notes: vec![advice.to_owned(), examples(shown)],
@@ -85,12 +98,43 @@ impl Wording<'_> {
         }
     }
 
+    /// Says only who made a finding.
+    pub fn attributed(&self, finding: &Finding) -> Item {
+        Item {
+            changed_by: candidates(&finding.changed_by),
+            attribution: self.attribution(finding),
+            ..self.item(finding.id.clone(), &finding.address.to_string())
+        }
+    }
+
     pub fn list_command(&self) -> String {
         self.command("findings")
     }
 
     fn item(&self, incident: String, summary: &str) -> Item {
         bare_item(incident, Some(self.events.stack.to_owned()), summary)
+    }
+
+    /// The cause is a cloud's error text, which may quote values.
+    fn attribution(&self, finding: &Finding) -> Option<Attribution> {
+        let Attribution { status, detail } = finding.attribution.as_ref()?;
+        Some(Attribution {
+            status: *status,
+            detail: detail.as_deref().filter(|_| self.route.values).map(line),
+        })
+    }
+
+    fn cloud(&self, finding: &Finding) -> Option<Cloud> {
+        let cloud = finding.cloud.as_ref().filter(|cloud| self.route.values || cloud.is_placed())?;
+        let part = |text: &Option<String>| text.as_deref().map(line);
+        Some(Cloud {
+            provider: line(&cloud.provider),
+            account: part(&cloud.account),
+            region: part(&cloud.region),
+            id: part(&cloud.id),
+            arn: part(&cloud.arn),
+            url: cloud.link().map(str::to_owned),
+        })
     }
 
     fn with_changes(&self, finding: &Finding) -> Item {
@@ -103,12 +147,13 @@ impl Wording<'_> {
             kind: Some(finding.kind),
             exposes: finding.exposes,
             address: Some(line(&address)),
+            cloud: self.cloud(finding),
             changes,
             notes: Vec::from_iter(
                 (left_out > 0).then(|| format!("… and {}", count(left_out, "more change"))),
             ),
             link: self.events.base_url.map(link),
-            ..self.item(finding.id.clone(), &address)
+            ..self.attributed(finding)
         }
     }
 
@@ -206,6 +251,9 @@ pub(super) fn all_clear(open: &Item) -> Item {
         severity: open.severity,
         kind: open.kind,
         address: open.address.clone(),
+        cloud: open.cloud.clone(),
+        changed_by: open.changed_by.clone(),
+        attribution: open.attribution.clone(),
         link: open.link.clone(),
         ..bare_item(open.incident.clone(), open.stack.clone(), open.address.as_ref().unwrap_or(&open.summary))
     }
@@ -238,12 +286,26 @@ fn bare_item(incident: String, stack: Option<String>, summary: &str) -> Item {
         kind: None,
         exposes: false,
         address: None,
+        cloud: None,
+        changed_by: Vec::new(),
+        attribution: None,
+        opened: None,
         summary: line(summary),
         changes: Vec::new(),
         notes: Vec::new(),
         commands: Vec::new(),
         link: None,
     }
+}
+
+fn candidates<'a>(calls: impl IntoIterator<Item = &'a ChangedBy>) -> Vec<ChangedBy> {
+    let bounded = |call: &ChangedBy| ChangedBy {
+        who: line(&call.who),
+        action: line(&call.action),
+        role: call.role.as_deref().map(line),
+        ..call.clone()
+    };
+    calls.into_iter().take(MOST_CANDIDATES).map(bounded).collect()
 }
 
 fn examples(findings: &[&Finding]) -> String {

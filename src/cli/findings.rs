@@ -7,24 +7,56 @@ use super::setup::Setup;
 use super::summary;
 use crate::drift::model::finding::Finding;
 use crate::drift::model::report::OpenFindings;
+use crate::ops::views::browse::FindingsQuery;
 use crate::render::markdown;
+use crate::store::search::Search;
 
 /// List the open findings, as the last scans left them
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   driftd findings --config driftd.toml
+  driftd findings --search sg-0a1b --who oncall@example.com
   driftd findings --server https://driftd.example.com --stack prod --format json")]
-pub struct Findings {}
+pub struct Findings {
+    /// Only those with this text in their address, stack, cloud ID, ARN, account or region
+    #[arg(long, value_name = "TEXT")]
+    search: Option<String>,
+    /// Only drift that a person or a role with this text in its name may have made
+    #[arg(long, value_name = "NAME")]
+    who: Option<String>,
+}
 
 impl Findings {
     pub async fn run(self, setup: &Setup) -> anyhow::Result<u8> {
-        let open = OpenFindings { findings: open_findings(setup).await? };
+        let is_filtered = self.search.is_some() || self.who.is_some();
+        let open = OpenFindings { findings: self.open(setup).await? };
         setup.print(&open, || match setup.options.format {
+            _ if is_filtered && open.findings.is_empty() => "No open finding matches.\n".to_owned(),
             Format::Markdown => markdown::of_findings(&open.findings),
             _ => text(&open.findings),
         })?;
         Ok(0)
+    }
+
+    /// The worst first.
+    async fn open(self, setup: &Setup) -> anyhow::Result<Vec<Finding>> {
+        if let Some(remote) = setup.remote()? {
+            return remote
+                .findings(FindingsQuery { q: self.search, who: self.who, ..Default::default() })
+                .await;
+        }
+        let context = setup.context().await?;
+        let search = Search {
+            stack: setup.known_stack(&context).await?.unwrap_or_default(),
+            text: self.search.as_deref().unwrap_or_default().trim(),
+            who: self.who.as_deref().unwrap_or_default().trim(),
+            ..Search::default()
+        };
+        let found = context.store.search_findings(&search, None, u32::MAX as usize).await?;
+        let mut findings: Vec<Finding> = found.into_iter().map(|(finding, _)| finding).collect();
+        findings.sort_by_cached_key(Finding::rank);
+        Ok(findings)
     }
 }
 
@@ -40,12 +72,4 @@ fn text(findings: &[Finding]) -> String {
         format!("{}\n{}\n", console::style(name).bold(), summary::of_findings(own))
     };
     stacks.into_iter().map(of_stack).collect()
-}
-
-async fn open_findings(setup: &Setup) -> anyhow::Result<Vec<Finding>> {
-    if let Some(remote) = setup.remote()? {
-        return remote.findings().await;
-    }
-    let context = setup.context().await?;
-    Ok(context.store.open_findings(setup.known_stack(&context).await?).await?)
 }

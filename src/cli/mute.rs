@@ -79,7 +79,7 @@ impl Mute {
         let Some(remote) = setup.remote()? else {
             return Ok(setup.context().await?.open_finding(&self.id).await?.finding);
         };
-        let (mut open, prefix) = (remote.findings().await?, self.id.trim().to_lowercase());
+        let (mut open, prefix) = (remote.findings(Default::default()).await?, self.id.trim().to_lowercase());
         open.retain(|finding| !prefix.is_empty() && finding.id.starts_with(&prefix));
         ensure!(open.len() < 2, "{prefix:?} could be any of several findings; give more of the ID");
         open.pop()

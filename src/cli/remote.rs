@@ -93,9 +93,8 @@ impl Remote {
     }
 
     /// The worst first.
-    pub async fn findings(&self) -> anyhow::Result<Vec<Finding>> {
-        let mut query =
-            FindingsQuery { stack: self.stack.clone(), limit: Some(LONGEST_PAGE), ..Default::default() };
+    pub async fn findings(&self, filters: FindingsQuery) -> anyhow::Result<Vec<Finding>> {
+        let mut query = FindingsQuery { stack: self.stack.clone(), limit: Some(LONGEST_PAGE), ..filters };
         let mut findings = Vec::new();
         loop {
             let page: FindingsPage = self.send(self.request(Method::GET, "/findings").query(&query)).await?;

@@ -41,6 +41,9 @@ Examples:
         /// Only the writes that changed this resource of a hosted state, or this output.NAME
         #[arg(long, value_name = "ADDRESS")]
         resource: Option<Address>,
+        /// Only what a person with this text in their name did, and the drift that they may have made
+        #[arg(long, value_name = "NAME", conflicts_with = "resource")]
+        who: Option<String>,
         /// How many of the newest entries
         #[arg(long, default_value_t = 200)]
         limit: u32,
@@ -131,8 +134,10 @@ impl State {
     pub async fn run(self, setup: &Setup) -> anyhow::Result<u8> {
         let context = setup.context().await?;
         match self {
-            State::Log { stack, resource: None, limit } => log(setup, &context, &stack, limit).await?,
-            State::Log { stack, resource: Some(address), limit } => {
+            State::Log { stack, resource: None, who, limit } => {
+                log(setup, &context, &stack, who.as_deref().unwrap_or_default().trim(), limit).await?
+            }
+            State::Log { stack, resource: Some(address), limit, .. } => {
                 log_of_row(setup, &context, &stack, &address, limit).await?;
             }
             State::Import { name, file, force } => {
@@ -231,10 +236,14 @@ async fn rescued(setup: &Setup, context: &Context, id: Option<i64>, discard: boo
 }
 
 /// A stack and a hosted state of one name share a log.
-async fn log(setup: &Setup, context: &Context, name: &str, limit: u32) -> anyhow::Result<()> {
-    let mut entries = context.store.history(name, None, limit.into()).await?;
+async fn log(setup: &Setup, context: &Context, name: &str, who: &str, limit: u32) -> anyhow::Result<()> {
+    let oldest_first = async |log: &str| {
+        let events = context.store.activity(log, &[], who, None, limit as usize).await;
+        events.map(|events| events.into_iter().rev().map(|event| event.entry).collect::<Vec<_>>())
+    };
+    let mut entries = oldest_first(name).await?;
     if context.config.hosted_states.iter().any(|state| state.name == name) {
-        entries.extend(context.store.history(&Host::graph_of(name), None, limit.into()).await?);
+        entries.extend(oldest_first(&Host::graph_of(name)).await?);
         entries.sort_by_key(|entry| entry.id);
         entries.drain(..entries.len().saturating_sub(limit as usize));
     } else {
@@ -242,9 +251,10 @@ async fn log(setup: &Setup, context: &Context, name: &str, limit: u32) -> anyhow
     }
     let row = |entry: &LoggedEntry| {
         let detail = shorten(&entry.detail.to_string(), LONGEST_DETAIL);
-        format!("{}  {:<14}  {}  {detail}", entry.at.format(TIME), entry.kind, entry.actor)
+        format!("{}  {:<16}  {}  {detail}", entry.at.format(TIME), entry.kind, entry.actor)
     };
-    let text = || summary::list(entries.iter().map(row), &format!("The log has nothing about {name}."));
+    let by = if who.is_empty() { String::new() } else { format!(" by {who}") };
+    let text = || summary::list(entries.iter().map(row), &format!("The log has nothing about {name}{by}."));
     setup.print(&json!({ "transactions": entries }), text)
 }
 

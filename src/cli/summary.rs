@@ -55,7 +55,9 @@ pub fn of_finding(finding: &Finding) -> String {
     let kind = outline::kind_of(finding);
     let tags = if finding.severity.is_some() { format!("{kind} · {}", finding.id) } else { kind };
     let title = format!("{}  {}", style(&finding.address).bold(), style(tags).dim());
-    entry(finding.severity, &title, &outline::details(finding))
+    let mut lines = [outline::details(finding), outline::provenance(finding)].concat();
+    lines.extend(outline::console_link(finding).map(str::to_owned));
+    entry(finding.severity, &title, &lines)
 }
 
 /// A title after its severity, and the details under the title.

@@ -15,7 +15,8 @@ use serde::Deserialize;
 use super::schedule::parse_cron;
 use super::secret::Secret;
 use super::spelling::{Span, Zone, is_one_line};
-use crate::alert::{Cadence, ChannelSettings, Destination, Login, Route};
+use crate::alert::{Actors, Cadence, ChannelSettings, Destination, Login, Route};
+use crate::drift::model::attribution::Means;
 use crate::drift::model::finding::{Kind, Severity};
 use crate::graph::pattern::AddressPattern;
 use crate::text::{OneOrMany, Word};
@@ -39,6 +40,10 @@ pub struct ChannelFile {
     addresses: Option<Vec<AddressPattern>>,
     #[serde(default)]
     exclude_addresses: Vec<AddressPattern>,
+    who: Option<OneOrMany<String>>,
+    how: Option<OneOrMany<Word<Means>>>,
+    exclude_who: Option<OneOrMany<String>>,
+    exclude_how: Option<OneOrMany<Word<Means>>>,
     values: Option<bool>,
     remind_every: Option<Span>,
     digest: Option<String>,
@@ -213,6 +218,7 @@ impl ChannelFile {
         let defaults = Route::new(&self.name);
         let is_pager = self.kind.0 == Service::PagerDuty;
         let min_severity = self.min_severity.map_or(defaults.min_severity, |word| word.0);
+        let means = |words: Vec<Word<Means>>| words.into_iter().map(|word| word.0).collect();
         let route = Route {
             min_severity,
             reverts: self.reverts.unwrap_or(min_severity < Severity::High && !is_pager),
@@ -222,11 +228,20 @@ impl ChannelFile {
             labels: self.labels.clone(),
             addresses: filter("addresses", &self.addresses)?,
             exclude_addresses: self.exclude_addresses.clone(),
+            actors: Actors {
+                who: filter("who", &listed(&self.who))?,
+                how: means(filter("how", &listed(&self.how))?),
+            },
+            exclude_actors: Actors {
+                who: listed(&self.exclude_who).unwrap_or_default(),
+                how: means(listed(&self.exclude_how).unwrap_or_default()),
+            },
             values: self.values.unwrap_or(defaults.values),
             remind_every: self.remind_every.map(|span| interval("remind_every", span)).transpose()?,
             digest: self.cadence("digest", &self.digest)?,
             undeployed_digest: self.cadence("undeployed_digest", &self.undeployed_digest)?,
             is_pager,
+            can_edit: self.kind.0 == Service::Slack && self.token.is_some(),
             ..defaults
         };
         contradiction(&route).map_or(Ok(route), Err)
@@ -258,6 +273,10 @@ fn filter<T: Clone>(key: &str, list: &Option<Vec<T>>) -> Result<Vec<T>, String> 
     }
 }
 
+fn listed<T: Clone>(setting: &Option<OneOrMany<T>>) -> Option<Vec<T>> {
+    setting.as_ref().map(|OneOrMany(items)| items.clone())
+}
+
 fn interval(key: &str, span: Span) -> Result<Duration, String> {
     if span.0.is_zero() { Err(format!("{key} is zero; leave it out to turn it off")) } else { Ok(span.0) }
 }
@@ -275,6 +294,12 @@ fn contradiction(route: &Route) -> Option<String> {
         "PagerDuty takes only open drift and notices; send reverts, digests and other kinds to another channel"
     } else if has_kind(Kind::is_undeployed).is_some() && route.undeployed_digest.is_none() {
         "kinds: undeployed code is sent only as a digest; add undeployed_digest = \"1d\""
+    } else if !route.actors.is_empty()
+        && (route.undeployed_digest.is_some() || has_kind(|kind| !kind.is_drift()).is_some())
+    {
+        "who and how match only drift; send undeployed code and provider changes to another channel"
+    } else if route.actors.how.iter().any(|how| route.exclude_actors.how.contains(how)) {
+        "how and exclude_how name the same means; remove it from one of them"
     } else if route.undeployed_digest.is_some()
         && !route.kinds.is_empty()
         && has_kind(Kind::is_undeployed).is_none()

@@ -19,7 +19,7 @@ use self::pagerduty::PagerDuty;
 use self::secrets::{safe_line, scrubber_for};
 use self::slack::{SlackBot, SlackWebhook};
 use self::webhook::Webhook;
-use crate::alert::{Alert, ChannelSettings, Destination, Post, Route};
+use crate::alert::{Alert, ChannelSettings, Destination, Post, Route, Topic};
 use crate::drift::secrets::Scrubber;
 
 /// No attempt takes longer.
@@ -95,8 +95,10 @@ impl Channel {
     ) -> Result<Option<String>, SendError> {
         let attempt = async {
             match &*self.service {
-                Service::SlackWebhook(slack) => slack.send(alert).await?,
                 Service::SlackBot(slack) => slack.send(alert, posts).await?,
+                // It was queued while the channel was a bot.
+                _ if alert.topic == Topic::Attribution => {}
+                Service::SlackWebhook(slack) => slack.send(alert).await?,
                 Service::Email(email) => return email.send(delivery, alert).await,
                 Service::PagerDuty(pagerduty) => pagerduty.send(alert).await?,
                 Service::Webhook(webhook) => webhook.send(delivery, alert).await?,

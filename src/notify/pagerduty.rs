@@ -48,7 +48,7 @@ fn trigger(alert: &Alert, item: &Item) -> Value {
         Some(Severity::Low) | None => "info",
     };
     let source = shorten(item.stack.as_deref().unwrap_or("driftd"), 200);
-    let mut summary = format!("{source}: {}", item.heading());
+    let mut summary = format!("{source}: {}", item.heading(alert.at));
     if let Some(change) = item.changes.first() {
         summary += &format!(": {}", change.text);
     } else if let (Topic::Notice, Some(cause)) = (alert.topic, item.notes.first()) {
@@ -56,7 +56,8 @@ fn trigger(alert: &Alert, item: &Item) -> Value {
     }
     summary.truncate(summary.floor_char_boundary(LONGEST_SUMMARY));
     let changes: Vec<&String> = item.changes.iter().flat_map(ChangeLine::in_full).collect();
-    let notes: Vec<&String> = item.notes.iter().chain(&alert.caveat).collect();
+    let provenance = item.provenance();
+    let notes: Vec<&String> = item.notes.iter().chain(&provenance).chain(&alert.caveat).collect();
     let mut payload = json!({
         "summary": summary,
         "source": source,
@@ -65,6 +66,16 @@ fn trigger(alert: &Alert, item: &Item) -> Value {
         "class": item.kind.map_or("notice".to_owned(), |kind| kind.to_string()),
         "custom_details": {"exposes": item.exposes, "changes": changes, "notes": notes, "commands": item.commands},
     });
+    let details = &mut payload["custom_details"];
+    if let Some(cloud) = &item.cloud {
+        details["cloud"] = json!(cloud);
+    }
+    if !item.changed_by.is_empty() {
+        details["changed_by"] = json!(item.changed_by);
+    }
+    if let Some(attribution) = &item.attribution {
+        details["attribution"] = json!(attribution);
+    }
     if let Some(address) = &item.address {
         payload["component"] = shorten(address, 250).into();
     }
@@ -72,7 +83,7 @@ fn trigger(alert: &Alert, item: &Item) -> Value {
         "event_action": "trigger",
         "dedup_key": dedup_key(&item.incident),
         "client": "driftd",
-        "links": Vec::from_iter(item.link.iter().map(|link| json!({"href": link, "text": "Open in driftd"}))),
+        "links": Vec::from_iter(item.links().into_iter().map(|(url, label)| json!({"href": url, "text": label}))),
         "payload": payload,
     })
 }

@@ -4,6 +4,7 @@ mod blocks;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use chrono::TimeDelta;
 use reqwest::Method;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
@@ -12,6 +13,9 @@ use self::blocks::message;
 use super::SendError;
 use super::http::{Endpoint, HttpAnswer};
 use crate::alert::{Alert, Event, Item, Post, Topic};
+
+/// Well past the time for which audit logs are asked.
+const DIGESTS_KEPT_FOR: TimeDelta = TimeDelta::hours(2);
 
 pub(super) struct SlackWebhook {
     pub endpoint: Endpoint,
@@ -54,8 +58,14 @@ impl SlackBot {
     /// An all-clear goes into the message that raised the incident. All other news is a new message,
     /// since an update notifies nobody. Updates come first: unlike a post, they are safe to repeat.
     pub async fn send(&self, alert: &Alert, posts: &mut Vec<Post>) -> Result<(), SendError> {
-        if !matches!(alert.topic, Topic::Drift | Topic::Notice) {
-            return self.post(alert).await.map(drop);
+        match alert.topic {
+            Topic::Drift | Topic::Notice => {}
+            Topic::Attribution => return self.attribute(alert, posts).await,
+            Topic::Digest => {
+                posts.retain(|post| alert.at - post.alert.at < DIGESTS_KEPT_FOR);
+                return self.raise(alert.clone(), posts).await;
+            }
+            Topic::ProviderChange | Topic::Undeployed => return self.post(alert).await.map(drop),
         }
         let mut updated = BTreeSet::new();
         for post in posts.iter_mut() {
@@ -68,15 +78,7 @@ impl SlackBot {
         let items: Vec<Item> =
             alert.items.iter().filter(|item| !updated.contains(&item.incident)).cloned().collect();
         if !items.is_empty() {
-            let alert = Alert { items, ..alert.clone() };
-            let (conversation, message) = self.post(&alert).await?;
-            let raised =
-                alert.items.iter().filter(|item| item.event.is_open() && item.event != Event::Reminder);
-            let open: BTreeSet<String> = raised.map(|item| item.incident.clone()).collect();
-            for earlier in posts.iter_mut() {
-                earlier.open.retain(|incident| !open.contains(incident));
-            }
-            posts.push(Post { conversation, message, alert, open });
+            self.raise(Alert { items, ..alert.clone() }, posts).await?;
         }
         posts.retain(|post| !post.open.is_empty());
         Ok(())
@@ -85,6 +87,36 @@ impl SlackBot {
     pub async fn check(&self) -> Result<&'static str, SendError> {
         self.call("auth.test", &json!({})).await?.map_err(refusal)?;
         Ok("Slack accepts the token; whether the bot is in the channel shows at the first alert")
+    }
+
+    /// Posts a message, which takes its incidents over from the earlier ones.
+    async fn raise(&self, alert: Alert, posts: &mut Vec<Post>) -> Result<(), SendError> {
+        let (conversation, message) = self.post(&alert).await?;
+        let raised = alert.items.iter().filter(|item| item.event.is_open() && item.event != Event::Reminder);
+        let open: BTreeSet<String> = raised.map(|item| item.incident.clone()).collect();
+        for earlier in posts.iter_mut() {
+            earlier.open.retain(|incident| !open.contains(incident));
+        }
+        posts.push(Post { conversation, message, alert, open });
+        posts.retain(|post| !post.open.is_empty());
+        Ok(())
+    }
+
+    /// Writes names into the messages that raised their incidents. If one is gone, nothing is posted in its place.
+    async fn attribute(&self, alert: &Alert, posts: &mut [Post]) -> Result<(), SendError> {
+        let named: BTreeMap<&String, &Item> = alert.items.iter().map(|item| (&item.incident, item)).collect();
+        for post in posts {
+            let before = message(&post.alert);
+            for item in post.alert.items.iter_mut().filter(|item| post.open.contains(&item.incident)) {
+                if let Some(later) = named.get(&item.incident) {
+                    item.attribute_as(later);
+                }
+            }
+            if message(&post.alert) != before {
+                self.edit(post).await?;
+            }
+        }
+        Ok(())
     }
 
     /// Gives the conversation's ID and the message's.
@@ -96,7 +128,7 @@ impl SlackBot {
         Ok((field("channel"), field("ts")))
     }
 
-    /// False if Slack will not update the message, which may have been deleted or be too old.
+    /// Writes all-clears into a message, and says whether Slack took them.
     async fn update(&self, post: &mut Post, closing: &[&Item]) -> Result<bool, SendError> {
         let closing: BTreeMap<&String, &Item> = closing.iter().map(|&item| (&item.incident, item)).collect();
         for item in &mut post.alert.items {
@@ -111,6 +143,11 @@ impl SlackBot {
             post.alert.caveat = None;
         }
         post.alert.sort();
+        self.edit(post).await
+    }
+
+    /// False if Slack will not update the message, which may have been deleted or be too old.
+    async fn edit(&self, post: &Post) -> Result<bool, SendError> {
         let mut payload = message(&post.alert);
         payload["channel"] = post.conversation.as_str().into();
         payload["ts"] = post.message.as_str().into();

@@ -118,7 +118,9 @@ fn entry(finding: &Finding) -> String {
         Some(severity) => format!("**{severity}** {address} · {kind} · {}", code(&finding.id)),
         None => format!("{address} · {kind}"),
     };
-    format!("- {line}\n{}", block(&outline::details(finding), "  "))
+    let link = outline::console_link(finding).map(|url| format!(" · [console]({url})")).unwrap_or_default();
+    let lines = [outline::details(finding), outline::provenance(finding)].concat();
+    format!("- {line}{link}\n{}", block(&lines, "  "))
 }
 
 pub fn code(text: &str) -> String {

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use crate::drift::estate::cloud::Cloud;
 use crate::drift::model::description::Description;
 use crate::drift::model::finding::{ActionStatus, Finding, Kind};
+use crate::drift::model::provenance;
 use crate::drift::model::report::{StackReport, Status, in_subgraph};
 use crate::text::{count, shorten};
 
@@ -102,4 +104,22 @@ pub fn details(finding: &Finding) -> Vec<String> {
         status => format!("revert {status}: {reason}"),
     }));
     lines.iter().filter(|line| !line.is_empty()).map(|line| shorten(line, LONGEST_LINE)).collect()
+}
+
+/// Where the object is and who changed it, each on one line of bounded length.
+pub fn provenance(finding: &Finding) -> Vec<String> {
+    let place = shown_cloud(finding).and_then(provenance::place).map(|place| format!("Where: {place}"));
+    place
+        .into_iter()
+        .chain(provenance::changed_by(&finding.changed_by, finding.attribution.as_ref()))
+        .collect()
+}
+
+pub fn console_link(finding: &Finding) -> Option<&str> {
+    shown_cloud(finding)?.link()
+}
+
+/// What is ignored takes as little room as it can.
+fn shown_cloud(finding: &Finding) -> Option<&Cloud> {
+    finding.cloud.as_ref().filter(|_| finding.kind != Kind::Ignored)
 }

@@ -7,6 +7,7 @@ use sqlx::{AnyConnection, AssertSqlSafe};
 
 use super::log::{Entry, EntryKind};
 use super::rows::{Cell, of_state, optional_text, parse};
+use super::search::{cloud_terms, people_terms};
 use super::{Store, StoreError, Transaction};
 use crate::drift::judge::{Baseline, Judgement, Memory};
 use crate::drift::model::evidence::TrackedFinding;
@@ -50,15 +51,19 @@ impl Transaction {
                 Cell::text(""),
                 Cell::Text(stored::to_text(finding)?),
                 Cell::Text(stored::to_text(&tracked.grounds)?),
+                Cell::Text(cloud_terms(finding)),
+                Cell::Text(people_terms(finding)),
             ]);
         }
         self.execute_for_rows(
             "INSERT INTO findings
-                 (id, stack, address, subgraph, kind, severity, first_seen, closed_at, closed_because, finding, evidence)
+                 (id, stack, address, subgraph, kind, severity, first_seen, closed_at, closed_because, finding, evidence,
+                  cloud, changed_by)
              VALUES {rows}
              ON CONFLICT (id) DO UPDATE SET address = excluded.address, subgraph = excluded.subgraph,
                  severity = excluded.severity, first_seen = excluded.first_seen, closed_at = 0, closed_because = '',
-                 finding = excluded.finding, evidence = excluded.evidence",
+                 finding = excluded.finding, evidence = excluded.evidence, cloud = excluded.cloud,
+                 changed_by = excluded.changed_by",
             rows,
         )
         .await?;
@@ -75,12 +80,15 @@ impl Transaction {
         because: &str,
         actor: &str,
     ) -> Result<(), StoreError> {
-        sqlx::query("UPDATE findings SET closed_at = (SELECT now_ms FROM clock), closed_because = $2, finding = $3 WHERE id = $1")
-            .bind(&finding.id)
-            .bind(because)
-            .bind(stored::to_text(finding)?)
-            .execute(&mut *self.sql)
-            .await?;
+        sqlx::query(
+            "UPDATE findings SET closed_at = (SELECT now_ms FROM clock), closed_because = $2, finding = $3,
+                 cloud = '', changed_by = '' WHERE id = $1",
+        )
+        .bind(&finding.id)
+        .bind(because)
+        .bind(stored::to_text(finding)?)
+        .execute(&mut *self.sql)
+        .await?;
         if finding.kind.is_drift() {
             let detail = json!({ "address": finding.address, "because": because });
             self.log(&Entry { kind: EntryKind::DriftClosed, actor, subject: &finding.id, detail }).await?;

@@ -20,6 +20,8 @@ pub enum EntryKind {
     /// The state was found to have moved.
     Snapshot,
     DriftOpened,
+    /// An audit log named a candidate for a drift. The actor is that person.
+    DriftAttributed,
     DriftClosed,
     RevertIntent,
     RevertOutcome,

@@ -1,5 +1,7 @@
 //! Looking findings up: a page of the open ones without reading them all, or one by its ID.
 
+use std::collections::BTreeSet;
+
 use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -11,6 +13,10 @@ use super::{Store, StoreError};
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::model::finding::{Finding, Kind, Severity};
 use crate::drift::model::stored;
+use crate::text::shorten;
+
+/// The longest that an ARN can be.
+const LONGEST_TERM: usize = 2_048;
 
 /// What is empty matches everything.
 #[derive(Debug, Default)]
@@ -19,8 +25,10 @@ pub struct Search<'a> {
     pub subgraph: &'a str,
     pub severity: Option<Severity>,
     pub kinds: Vec<Kind>,
-    /// Part of the address or of the stack's name, or the start of the ID.
+    /// Part of the address, the stack's name or the cloud identity, or the start of the ID.
     pub text: &'a str,
+    /// Part of the name of a person or a role that may have made it.
+    pub who: &'a str,
 }
 
 /// A finding's place in the order, which outlasts the finding.
@@ -111,12 +119,42 @@ impl Search<'_> {
         }
         if !self.text.is_empty() {
             let text = like_literal(self.text);
-            values.extend([format!("%{text}%"), format!("{text}%")]);
-            let (within, start) = (values.len() - 1, values.len());
+            values.extend([format!("%{text}%"), format!("{text}%"), among_terms(self.text)]);
+            let (within, start, term) = (values.len() - 2, values.len() - 1, values.len());
             terms.push(format!(
-                "(lower(stack || ' ' || address) LIKE lower(${within}) ESCAPE '!' OR id LIKE ${start} ESCAPE '!')"
+                "(lower(stack || ' ' || address) LIKE lower(${within}) ESCAPE '!' OR id LIKE ${start} ESCAPE '!'
+                  OR cloud LIKE ${term} ESCAPE '!')"
             ));
+        }
+        if !self.who.is_empty() {
+            values.push(among_terms(self.who));
+            terms.push(format!("changed_by LIKE ${} ESCAPE '!'", values.len()));
         }
         (terms.join(" AND "), values)
     }
+}
+
+/// For the column `cloud`.
+pub(super) fn cloud_terms(finding: &Finding) -> String {
+    let parts = finding.cloud.iter().flat_map(|cloud| [&cloud.id, &cloud.arn, &cloud.account, &cloud.region]);
+    terms(parts.flatten())
+}
+
+/// For the column `changed_by`.
+pub(super) fn people_terms(finding: &Finding) -> String {
+    terms(finding.changed_by.iter().flat_map(|call| std::iter::once(&call.who).chain(&call.role)))
+}
+
+fn terms<'a>(texts: impl Iterator<Item = &'a String>) -> String {
+    let distinct: BTreeSet<String> = texts.map(|text| term(text)).collect();
+    Vec::from_iter(distinct).join("\n")
+}
+
+fn among_terms(text: &str) -> String {
+    format!("%{}%", like_literal(&term(text)))
+}
+
+/// On one line, and with no NUL, which PostgreSQL would refuse.
+fn term(text: &str) -> String {
+    shorten(text, LONGEST_TERM).to_lowercase()
 }

@@ -19,6 +19,8 @@ use crate::lab::slack::{BOT_TOKEN, CONVERSATION, Slack};
 /// Text that means something to Slack, to a browser and to a mail server.
 pub const MARKUP: &str = "<!channel> <b>&amp; *x*\r\nBcc: other@example.com\r\n.\r\n=?utf-8?q?hi?=";
 
+pub const ONCALL: &str = "oncall@example.com";
+
 pub struct Bench {
     pub store: Store,
     pub channels: Vec<Channel>,
@@ -148,6 +150,28 @@ pub fn drift(id: &str, key: &str, real: &str) -> Finding {
 
 pub fn simple(id: &str) -> Finding {
     drift(id, id, "bob")
+}
+
+pub fn console_link(id: &str) -> String {
+    format!("https://console.aws.amazon.com/ec2/home?region=us-east-1#InstanceDetails:instanceId=i-{id}")
+}
+
+/// Drift on the instance `i-ID`, of which the audit log has nothing yet.
+pub fn unnamed(id: &str) -> Finding {
+    let mut finding = json!(simple(id));
+    finding["cloud"] = json!({
+        "provider": "aws", "account": "123456789012", "region": "us-east-1", "id": format!("i-{id}"),
+        "arn": format!("arn:aws:ec2:us-east-1:123456789012:instance/i-{id}"), "url": console_link(id),
+    });
+    finding["attribution"] = json!({ "status": "not_found_yet" });
+    serde_json::from_value(finding).unwrap()
+}
+
+pub fn named(id: &str, who: &str) -> Finding {
+    let mut finding = json!(unnamed(id));
+    finding["changed_by"] = json!([{ "who": who, "role": "Admin", "how": "console", "action": "CreateTags", "at": "2026-03-02T10:00:00Z" }]);
+    finding["attribution"] = json!({ "status": "found" });
+    serde_json::from_value(finding).unwrap()
 }
 
 pub fn many(count: usize) -> Vec<Finding> {

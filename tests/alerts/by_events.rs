@@ -162,3 +162,22 @@ async fn a_redirect_is_reported_and_not_followed() {
     assert!(bench.status().await.error.unwrap().contains("configure the final URL"));
     assert!(webhook.bodies().is_empty());
 }
+
+#[tokio::test]
+async fn an_event_has_the_place_and_a_known_name_and_a_later_name_sends_nothing() {
+    let ((pagerduty, paging), (webhook, hooked)) = (pagerduty().await, webhook().await);
+    let bench = Bench::new(&[&paging, &hooked]).await;
+    bench.scan(&[named("a", ONCALL), unnamed("b")]).await;
+    bench.scan(&[named("a", ONCALL), named("b", ONCALL)]).await;
+
+    let [first, second] = pagerduty.bodies().try_into().unwrap();
+    let summary = first["payload"]["summary"].as_str().unwrap();
+    assert!(summary.contains("i-a (123456789012, us-east-1), by oncall@example.com"), "{summary}");
+    assert_eq!(first["links"][1]["href"], console_link("a"));
+    assert_eq!(second["payload"]["custom_details"]["attribution"]["status"], "not_found_yet");
+
+    let [body] = webhook.bodies().try_into().unwrap();
+    for field in ["cloud", "changed_by", "attribution"] {
+        assert_eq!(body["items"][0][field], json!(named("a", ONCALL))[field]);
+    }
+}

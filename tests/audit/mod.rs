@@ -1,1 +1,3 @@
 //! Who made a drift, where it is, and the events that start a scan.
+
+mod outputs;

@@ -1,7 +1,7 @@
 //! The pages, the API and `--server`, against a running daemon with a real engine.
 
 mod chromium;
-mod served;
+pub mod served;
 
 mod access;
 mod api;

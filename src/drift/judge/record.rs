@@ -7,6 +7,7 @@ use sha2::{Digest, Sha256};
 use super::case::{Case, Planned};
 use super::memory::object_identity;
 use super::{JudgeInput, Judgement, Memory};
+use crate::drift::estate::cloud::{Cloud, Location};
 use crate::drift::model::closing::ClosedBecause;
 use crate::drift::model::evidence::{Evidence, Grounds, RevertRisk, TrackedFinding};
 use crate::drift::model::finding::{Finding, Kind, ProviderUpgrade, Severity};
@@ -160,7 +161,7 @@ impl<'a> Recorder<'a> {
                 .map_or_else(|| self.new_id(case.address, draft.kind), |earlier| earlier.finding.id.clone()),
             stack: stack.to_owned(),
             address: case.address.clone(),
-            cloud: case.location().map(|location| location.cloud.shown()),
+            cloud: cloud(case, earlier),
             subgraph: self.subgraph(case.stored_at, earlier),
             kind: draft.kind,
             severity,
@@ -247,6 +248,17 @@ pub(super) fn missing(case: &Case<'_>, earlier: &[&TrackedFinding]) -> Vec<Findi
         });
     }
     drafts
+}
+
+/// A deletion that the state has absorbed is still that of the object which the state had.
+fn cloud(case: &Case<'_>, earlier: Option<&TrackedFinding>) -> Option<Cloud> {
+    let JudgeInput { state, knowledge, .. } = *case.stack.input;
+    match case.location() {
+        Some(Location { cloud, .. }) => {
+            Some(cloud.shown(case.stored_at, state, knowledge.rules.cloud(&cloud.provider), case.view))
+        }
+        None => earlier.filter(|earlier| earlier.finding.kind.is_drift())?.finding.cloud.clone(),
+    }
 }
 
 /// Into the order of a finding's changes.

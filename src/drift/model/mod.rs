@@ -8,6 +8,7 @@ pub mod evidence;
 pub mod finding;
 pub mod hold;
 pub mod path;
+pub mod provenance;
 pub mod report;
 pub mod stored;
 pub mod values;

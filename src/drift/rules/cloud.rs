@@ -6,9 +6,10 @@ use serde::Deserialize;
 use serde_json::Value;
 use wildmatch::WildMatch;
 
+use super::console::{LinkRule, Partition};
 use super::element::texts;
 use super::format::TextPattern;
-use crate::drift::estate::cloud::Arguments;
+use crate::drift::estate::cloud::{Arguments, is_plain_url};
 
 /// Where one provider's objects say which account and region they are in.
 #[derive(Debug, Clone, Deserialize)]
@@ -40,6 +41,13 @@ pub struct CloudRule {
     /// Parts of a type's name, each with what the plain name of the same type has there.
     #[serde(default)]
     pub synonyms: BTreeMap<String, String>,
+    /// The address of the console, for objects that are in none of the `partitions`.
+    pub console: Option<String>,
+    #[serde(default)]
+    pub partitions: Vec<Partition>,
+    /// The first that applies to an object gives its link.
+    #[serde(default)]
+    pub links: Vec<LinkRule>,
 }
 
 /// The groups `account` and `region` of a pattern, in the value called `from`.
@@ -57,6 +65,24 @@ pub struct Readings {
 }
 
 impl CloudRule {
+    /// A mistake that the syntax does not show.
+    pub(super) fn problem(&self) -> Option<&'static str> {
+        let mut consoles = self.partitions.iter().map(|partition| &partition.console).chain([&self.console]);
+        let is_address =
+            |text: &str| text.starts_with("https://") && !text.ends_with('/') && is_plain_url(text);
+        if consoles.any(|console| console.as_deref().is_some_and(|text| !is_address(text))) {
+            Some(
+                "needs an address such as https://console.example.com as `console`, with no slash at its end",
+            )
+        } else if self.console.is_none() && self.partitions.is_empty() && !self.links.is_empty() {
+            Some("has `links` but no `console` for them to follow")
+        } else if self.links.iter().any(|link| link.from.is_some() && link.pattern.is_none()) {
+            Some("has a link with `from` but no `pattern` for it to match")
+        } else {
+            None
+        }
+    }
+
     pub fn read_attributes(&self, attributes: &Value) -> Readings {
         read(&self.attributes, |name| attributes.get(name))
     }

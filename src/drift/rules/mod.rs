@@ -5,6 +5,7 @@
 
 mod access;
 mod cloud;
+mod console;
 #[cfg(test)]
 mod direction_tests;
 mod echo;

@@ -8,6 +8,7 @@ pub(super) fn check_file(source: &str, file: &RuleFile) -> Result<(), RulesError
     check(source, "secret", &file.secret, secret_problem)?;
     check(source, "mirror", &file.mirror, mirror_problem)?;
     check(source, "set", &file.set, |set| top_level_problem(&set.attribute))?;
+    check(source, "cloud", &file.cloud, super::CloudRule::problem)?;
     check(source, "echo", &file.echo, echo_problem)?;
     check(source, "selector", &file.selector, selector_problem)
 }

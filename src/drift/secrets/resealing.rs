@@ -4,8 +4,9 @@
 
 use std::collections::BTreeMap;
 
+use percent_encoding::percent_decode_str;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::settings::is_flag;
 use super::{Scrubber, Unsealer, is_sealed, shown};
@@ -109,6 +110,7 @@ impl<'a> Resealer<'a> {
                     let view = self.view(address.as_ref().unwrap_or(&Address::of_no_type()));
                     items.iter_mut().for_each(|item| difference(item, &view));
                 }
+                ("cloud", Value::Object(cloud)) => self.cloud(cloud),
                 (name, field @ (Value::String(_) | Value::Array(_))) if FREE_TEXT.contains(&name) => {
                     self.free_text(field)
                 }
@@ -123,6 +125,24 @@ impl<'a> Resealer<'a> {
                 }
                 (_, field) => self.record(field),
             }
+        }
+    }
+
+    /// A link may hold any part of the identity, and encoded.
+    fn cloud(&self, cloud: &mut Map<String, Value>) {
+        let mut has_secret = false;
+        for (name, part) in cloud.iter_mut().filter(|(name, _)| *name != "provider") {
+            let Value::String(text) = part else { continue };
+            if name == "url" {
+                let decoded = percent_decode_str(text).decode_utf8_lossy();
+                has_secret |= self.text(&decoded) != decoded;
+            } else if self.text(text) != *text {
+                *text = MASK.to_owned();
+                has_secret = true;
+            }
+        }
+        if has_secret {
+            cloud.remove("url");
         }
     }
 

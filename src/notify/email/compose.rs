@@ -26,9 +26,10 @@ const ROOM_FOR_ITEMS: usize = 60_000;
 <ul>
 {% for change in item.changes %}<li><code style="white-space:pre-wrap">{{ change.in_full().join("\n") }}</code></li>{% endfor %}
 {% for note in item.notes %}<li>{{ note }}</li>{% endfor %}
+{% for fact in item.provenance() %}<li>{{ fact }}</li>{% endfor %}
 </ul>
 {% if !item.commands.is_empty() %}<pre style="white-space:pre-wrap">{{ item.commands.join("\n") }}</pre>{% endif %}
-{% if let Some(link) = item.link %}<a href="{{ link }}">Open in driftd</a>{% endif %}
+{% for (url, label) in item.links() %}<a href="{{ url }}">{{ label }}</a> {% endfor %}
 </div>
 {% endfor -%}
 {% if let Some(rest) = alert.overflow(items.len()) %}<p>{{ rest }}</p>{% endif %}
@@ -80,7 +81,9 @@ fn text(alert: &Alert, items: &[Item]) -> String {
     for item in items {
         let mut lines = vec![alert.heading_of(item)];
         lines.extend(item.details().map(|detail| format!("  {detail}")));
-        lines.extend(item.commands.iter().chain(&item.link).map(|answer| format!("    {answer}")));
+        lines.extend(item.provenance().iter().map(|fact| format!("  {fact}")));
+        lines.extend(item.commands.iter().map(|command| format!("    {command}")));
+        lines.extend(item.links().iter().map(|(url, _)| format!("    {url}")));
         paragraphs.push(lines.join("\n"));
     }
     paragraphs.extend(alert.overflow(items.len()));

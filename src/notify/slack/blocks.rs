@@ -61,7 +61,8 @@ pub(super) fn message(alert: &Alert) -> Value {
 fn item_blocks(alert: &Alert, item: &Item) -> Vec<Value> {
     // The notes say why a revert did not happen, so a long list of changes must not crowd them out.
     let heading = escape(&alert.heading_of(item), 500);
-    let notes = escape(&bullets(item.notes.iter()), 1_500);
+    let provenance = escape(&bullets(item.provenance().iter()), 900);
+    let notes = escape(&bullets(item.notes.iter()), 1_300) + &provenance;
     let room = LONGEST_TEXT - heading.encode_utf16().count() - notes.encode_utf16().count();
     let in_full = bullets(item.changes.iter().map(|change| change.in_full().join("\n")));
     let mut changes = escape(&in_full, room);
@@ -75,8 +76,8 @@ fn item_blocks(alert: &Alert, item: &Item) -> Vec<Value> {
     if !item.commands.is_empty() {
         footer.push(plain(&item.commands.join("\n"), 1_500));
     }
-    if let Some(url) = &item.link {
-        let text = format!("<{}|Open in driftd>", escape(&url.replace('|', "%7C"), 500));
+    for (url, label) in item.links() {
+        let text = format!("<{}|{label}>", escape(&url.replace('|', "%7C"), 1_000));
         footer.push(json!({"type": "mrkdwn", "text": text, "verbatim": true}));
     }
     if !footer.is_empty() {

@@ -30,8 +30,10 @@ pub struct FindingsQuery {
     pub severity: Option<Severity>,
     pub kind: Option<Kind>,
     pub group: Option<Group>,
-    /// Part of the address or of the stack's name, or the start of the ID.
+    /// Part of the address, of the stack's name, or of the cloud's ID, ARN, account or region; or the start of the ID.
     pub q: Option<String>,
+    /// Part of the name of a person or a role that may have made the drift.
+    pub who: Option<String>,
     /// From 1 to 1000; 100 if left out.
     pub limit: Option<usize>,
     /// The `next` of the page before.
@@ -77,6 +79,8 @@ pub struct FindingDetail {
 pub struct ActivityQuery {
     pub stack: Option<String>,
     pub topic: Option<Topic>,
+    /// Part of a person's name: what they did in driftd, and the drift that they may have made.
+    pub who: Option<String>,
     /// From 1 to 1000; 100 if left out.
     pub limit: Option<usize>,
     /// The `next` of the page before.
@@ -117,6 +121,7 @@ pub async fn findings(context: &Context, query: &FindingsQuery) -> Result<Findin
         severity: query.severity,
         kinds,
         text: query.q.as_deref().unwrap_or_default().trim(),
+        who: query.who.as_deref().unwrap_or_default().trim(),
     };
     let mut found = context.store.search_findings(&search, after, limit + 1).await?;
     let is_all = query.after.is_none() && found.len() <= limit;
@@ -158,7 +163,8 @@ pub async fn activity(context: &Context, query: &ActivityQuery) -> Result<Activi
     let (limit, after) = (page_size(query.limit)?, resume(query.after.as_deref())?);
     let stack = known_or_all(context, query.stack.as_deref()).await?;
     let kinds = query.topic.map_or(&[][..], Topic::kinds);
-    let mut activity = context.store.activity(stack, kinds, after, limit + 1).await?;
+    let who = query.who.as_deref().unwrap_or_default().trim();
+    let mut activity = context.store.activity(stack, kinds, who, after, limit + 1).await?;
     let next = cut(&mut activity, limit).map(|event| bookmark(&event.entry.id)).transpose()?;
     Ok(ActivityPage { activity, next })
 }
@@ -188,7 +194,7 @@ impl Topic {
                 EntryKind::StateRescued,
                 EntryKind::RescueSettled,
             ],
-            Topic::Drift => &[EntryKind::DriftOpened, EntryKind::DriftClosed],
+            Topic::Drift => &[EntryKind::DriftOpened, EntryKind::DriftAttributed, EntryKind::DriftClosed],
         }
     }
 }

@@ -10,6 +10,7 @@ use super::parts::{Badge, Choice, Moment, Tone};
 use super::words::{capitalized, line};
 use super::{Page, Refresh, render};
 use crate::drift::model::finding::Severity;
+use crate::drift::model::provenance;
 use crate::ops::views::browse::{ActivityQuery, Topic, activity};
 use crate::server::App;
 use crate::server::guard::Visitor;
@@ -20,6 +21,7 @@ use crate::store::log::{EntryKind, LoggedEntry};
 #[template(path = "activity.html")]
 struct ActivityPage {
     stack: Option<String>,
+    who: Option<String>,
     topics: Vec<Choice>,
     timeline: Timeline,
     first: Option<String>,
@@ -56,11 +58,12 @@ pub async fn show(
         (Topic::Accepts, "Accepts and adoptions"),
         (Topic::Holds, "Holds"),
         (Topic::Deploys, "Deploys"),
-        (Topic::Drift, "Drift opened and closed"),
+        (Topic::Drift, "Drift, and who made it"),
     ];
     let steps = found.activity.iter().map(|event| Step::of(&event.entry).within(&event.stack, &event.entry));
     let page = ActivityPage {
         stack: query.stack.clone(),
+        who: query.who.clone(),
         topics: Choice::among(&topics, query.topic),
         timeline: Timeline { steps: steps.collect() },
         first: query.after.is_some().then(|| from(None)),
@@ -95,6 +98,7 @@ impl Step {
                     format!("{}, {}", text("severity"), text("kind").replace('_', " ")),
                 )
             }
+            EntryKind::DriftAttributed => (Badge::new(Tone::Muted, "Attributed"), attributed_call(entry)),
             EntryKind::DriftClosed => (Badge::new(Tone::Clean, "Closed"), text("because")),
             EntryKind::RevertIntent => (Badge::new(Tone::Muted, "Revert began"), text("reason")),
             EntryKind::RevertOutcome => (outcome("Revert"), text("reason")),
@@ -111,6 +115,7 @@ impl Step {
             EntryKind::Snapshot | EntryKind::DriftOpened | EntryKind::DriftClosed => {
                 "seen by driftd".to_owned()
             }
+            EntryKind::DriftAttributed => format!("to {}", entry.actor),
             _ if entry.detail["automatic"] == true => format!("automatically, by {}", entry.actor),
             _ => format!("by {}", entry.actor),
         };
@@ -122,6 +127,13 @@ impl Step {
         let place = entry.finding.as_deref().map_or_else(|| stack_link(stack), finding_link);
         Step { about: Some([(address, place), (stack.to_owned(), stack_link(stack))]), ..self }
     }
+}
+
+/// The entry's detail is the candidate, but for its name.
+fn attributed_call(entry: &LoggedEntry) -> String {
+    let mut fields = entry.detail.as_object().cloned().unwrap_or_default();
+    fields.insert("who".into(), entry.actor.as_str().into());
+    serde_json::from_value(fields.into()).map(|call| provenance::timed_call(&call)).unwrap_or_default()
 }
 
 /// Such as `2 added (a, b), 1 changed (c)`.

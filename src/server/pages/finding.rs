@@ -12,6 +12,7 @@ use serde_json::Value;
 use super::activity::{Step, Timeline};
 use super::links::{finding_link, stack_link, subgraph_link};
 use super::parts::{Badge, Moment};
+use super::provenance::Provenance;
 use super::stack::HoldList;
 use super::words::{counted, kind_words, line};
 use super::{FormKey, Page, Refresh, render, submitted};
@@ -42,6 +43,7 @@ struct FindingPage<'a> {
     obstacle: Option<(&'static str, String)>,
     remarks: Vec<String>,
     changes: Changes,
+    provenance: Provenance,
     first_seen: Moment,
     last_seen: Moment,
     blast_radius: String,
@@ -106,6 +108,7 @@ pub async fn show(
         ActionStatus::None => Some("Not reverted"),
         ActionStatus::Reverted => None,
     };
+    let is_open = closed.is_none();
     let page = FindingPage {
         finding: &finding,
         link: finding_link(&finding.id),
@@ -119,6 +122,7 @@ pub async fn show(
         closed: closed.map(|closure| (Moment::past(closure.at), line(&closure.because))),
         remarks: remarks.iter().flatten().map(line).collect(),
         changes: Changes::of(&finding),
+        provenance: Provenance::of(&finding, is_open),
         first_seen: Moment::past(finding.first_seen),
         last_seen: Moment::past(finding.last_seen),
         blast_radius: counted(blast_radius as u64, "resource"),

@@ -10,6 +10,7 @@ use super::parts::{Badge, Choice, Moment, Tone};
 use super::words::{counted, kind_words, line};
 use super::{Page, Refresh, render};
 use crate::drift::model::finding::{ActionStatus, Finding, Kind, Severity};
+use crate::drift::model::provenance;
 use crate::ops::views::browse::{FindingsQuery, Group, findings};
 use crate::server::App;
 use crate::server::guard::Visitor;
@@ -41,6 +42,8 @@ pub struct FindingRow {
     badge: Badge,
     exposes: bool,
     what: String,
+    /// Where it is, and who made it.
+    provenance: String,
     stack: String,
     action: Option<Badge>,
     since: Moment,
@@ -88,7 +91,10 @@ impl FindingList {
             } else if let (Some(what), more @ 1..) = (&mut what, finding.changes.len().saturating_sub(1)) {
                 *what = format!("{} and {more} more", shorten(what, 160));
             }
+            let place = finding.cloud.as_ref().and_then(provenance::short_place);
+            let people = provenance::people(&finding.changed_by).map(|people| format!("by {people}"));
             FindingRow {
+                provenance: Vec::from_iter(place.into_iter().chain(people)).join(" · "),
                 link: finding_link(&finding.id),
                 address: line(&finding.address),
                 badge: Badge::of_finding(finding),

@@ -10,6 +10,7 @@ mod links;
 mod login;
 mod overview;
 mod parts;
+mod provenance;
 mod stack;
 mod words;
 

@@ -135,7 +135,10 @@ impl Store {
                 found.push(Located {
                     stack,
                     address: parse(&address)?,
-                    location: Location { cloud: Cloud { provider, account, region, id }, configuration },
+                    location: Location {
+                        cloud: Cloud { provider, account, region, id, ..Cloud::default() },
+                        configuration,
+                    },
                     values: optional_text(values).map(|text| serde_json::from_str(&text)).transpose()?,
                 });
             }

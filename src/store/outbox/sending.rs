@@ -8,7 +8,7 @@ use std::time::Duration;
 use sqlx::AnyConnection;
 
 use super::{lock_record, save_record};
-use crate::alert::{Alert, Post, Scope};
+use crate::alert::{Alert, Post, Record, Scope, Topic};
 use crate::store::rows::{milliseconds, time};
 use crate::store::{Store, StoreError};
 
@@ -92,7 +92,7 @@ impl Store {
         let Some((delivery, alert)) = claimed.into_iter().next() else {
             return Ok(NextAlert::Busy);
         };
-        let Ok(alert) = serde_json::from_str::<Alert>(&alert) else {
+        let Ok(mut alert) = serde_json::from_str::<Alert>(&alert) else {
             // Left queued, it would hold up the channel for ever.
             sqlx::query("UPDATE outbox SET status = 'failed', error = $2, finished_at = $3 WHERE id = $1")
                 .bind(id)
@@ -102,6 +102,7 @@ impl Store {
                 .await?;
             return Ok(NextAlert::Wait(Duration::ZERO));
         };
+        self.attribute(channel, &mut alert).await?;
         let posts: Option<String> =
             sqlx::query_scalar("SELECT posts FROM alert_posts WHERE channel = $1 AND scope = $2")
                 .bind(channel)
@@ -118,6 +119,23 @@ impl Store {
             alert,
             posts,
         })))
+    }
+
+    /// A name may have come while the alert was queued.
+    async fn attribute(&self, channel: &str, alert: &mut Alert) -> Result<(), StoreError> {
+        let open = alert.items.iter().filter(|item| item.event.is_open());
+        for scope in open.map(|item| Scope::of(alert, item)).collect::<BTreeSet<_>>() {
+            let record: Option<String> =
+                sqlx::query_scalar("SELECT record FROM alert_records WHERE channel = $1 AND scope = $2")
+                    .bind(channel)
+                    .bind(scope.to_string())
+                    .fetch_optional(&self.pool)
+                    .await?;
+            if let Some(record) = record.and_then(|text| serde_json::from_str::<Record>(&text).ok()) {
+                record.attribute(alert);
+            }
+        }
+        Ok(())
     }
 
     /// Ends a claim. Nothing is written if another sender has taken the alert over.
@@ -187,5 +205,9 @@ async fn save_posts(sql: &mut AnyConnection, claim: &ClaimedAlert, posts: &[Post
 }
 
 fn scope_of_posts(alert: &Alert) -> String {
+    // A digest spans stacks.
+    if alert.stack.is_none() && matches!(alert.topic, Topic::Digest | Topic::Attribution) {
+        return "digests".to_owned();
+    }
     alert.items.first().map(|item| Scope::of(alert, item).to_string()).unwrap_or_default()
 }

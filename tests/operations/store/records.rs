@@ -51,8 +51,12 @@ pub async fn findings_open_close_and_open_again_with_their_history(database: &Da
     assert_eq!(kinds_logged(&store, Some("aa1")).await, ["drift_opened", "drift_closed", "drift_opened"]);
     assert_eq!(kinds_logged(&store, Some("ab2")).await, ["drift_opened"]);
 
-    let cloud =
-        Cloud { provider: "thing".into(), account: Some("a".into()), region: None, id: Some("1".into()) };
+    let cloud = Cloud {
+        provider: "thing".into(),
+        account: Some("a".into()),
+        id: Some("1".into()),
+        ..Cloud::default()
+    };
     let location = Location { cloud, configuration: "c".into() };
     let survey = Survey { locations: [(address("edge"), location.clone())].into(), selectors: Vec::new() };
     for baseline in [Some(Baseline { digest: "d".into(), attributes: "{\"id\":1}".into() }), None] {

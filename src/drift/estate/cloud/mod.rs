@@ -1,14 +1,16 @@
 //! Where an object is. Names repeat from account to account, so a name alone identifies nothing.
 
+mod shown;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use self::shown::is_plain_url;
 use crate::drift::model::path::AttributePath;
 use crate::drift::rules::{CloudRule, Readings};
-use crate::drift::secrets::shown;
 use crate::drift::view::{Knowledge, marks_in_state};
 use crate::graph::address::Address;
 use crate::graph::state::{Instance, State};
@@ -21,11 +23,17 @@ pub struct Cloud {
     pub account: Option<String>,
     pub region: Option<String>,
     pub id: Option<String>,
+    /// Left out where the object has none, or it holds a secret.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub arn: Option<String>,
+    /// The object's page in the cloud's console, or the nearest that is known. Left out where there is none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Location {
-    /// Its ID is sealed if that is a secret.
+    /// Its ID is sealed if that is a secret. Only findings get an ARN and a link.
     pub cloud: Cloud,
     /// A keyed digest, equal for provider configurations that are known to reach the same account.
     pub configuration: String,
@@ -48,14 +56,6 @@ pub struct Providers {
 /// The provider that a resource type belongs to, as the type's name has it.
 pub fn provider_of(address: &Address) -> &str {
     address.resource_type.split('_').next().unwrap_or_default()
-}
-
-impl Cloud {
-    /// With a sealed ID as people may see it.
-    pub fn shown(&self) -> Cloud {
-        let id = self.id.as_deref().and_then(|id| shown(&id.into()).as_str().map(str::to_owned));
-        Cloud { id, ..self.clone() }
-    }
 }
 
 impl Location {
@@ -103,6 +103,7 @@ pub fn locate(
                 account: own.account.or_else(|| shared.account.clone()),
                 region: if is_global { None } else { own.region.or_else(|| shared.region.clone()) },
                 id: knowledge.sealed_id(address, instance),
+                ..Cloud::default()
             };
             locations.insert(address.clone(), Location { cloud, configuration: configuration.clone() });
         }

@@ -178,3 +178,15 @@ fn a_pending_replacement_does_not_close_absorbed_drift() {
     let judgement = pass.judge(&RULES, &Neighbours::new(), &mut estate.memory);
     assert!(lines(&judgement)[0].contains("out_of_band low absorbed"), "{:?}", lines(&judgement));
 }
+
+#[test]
+fn a_deletion_that_the_state_has_absorbed_keeps_its_identity() {
+    let mut estate = Estate::of_logs();
+    let cloud = estate.by_hand(LOGS, Value::Null).judge().open.remove(0).finding.cloud;
+    assert!(cloud.as_ref().is_some_and(|cloud| cloud.url.is_some()), "{cloud:?}");
+    estate.absorb();
+    for _ in 0..2 {
+        let finding = estate.judge().open.remove(0).finding;
+        assert_eq!((finding.absorbed, &finding.cloud), (true, &cloud));
+    }
+}
