@@ -182,7 +182,8 @@ fn a_pending_replacement_does_not_close_absorbed_drift() {
 #[test]
 fn a_deletion_that_the_state_has_absorbed_keeps_its_identity() {
     let mut estate = Estate::of_logs();
-    let cloud = estate.by_hand(LOGS, Value::Null).judge().open.remove(0).finding.cloud;
+    estate.real.clear();
+    let cloud = estate.judge().open.remove(0).finding.cloud;
     assert!(cloud.as_ref().is_some_and(|cloud| cloud.url.is_some()), "{cloud:?}");
     estate.absorb();
     for _ in 0..2 {
