@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use crate::drift::rules::RulesError;
 
 /// Those that the configuration itself does not take.
-const RULE_FILE_TABLES: [&str; 16] = [
+const RULE_FILE_TABLES: [&str; 17] = [
     "noise",
     "secret",
     "mirror",
@@ -26,6 +26,7 @@ const RULE_FILE_TABLES: [&str; 16] = [
     "timer",
     "local",
     "cloud",
+    "audited",
 ];
 
 pub struct Source {

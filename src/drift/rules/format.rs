@@ -10,6 +10,7 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
+use super::audit::AuditRule;
 use super::cloud::CloudRule;
 use super::movement::{Direction, Values};
 use super::narrowing::StackPattern;
@@ -36,6 +37,7 @@ pub struct RuleFile {
     pub own_tags: Vec<OwnTagsRule>,
     pub functional: Vec<FunctionalRule>,
     pub cloud: Vec<CloudRule>,
+    pub audited: Vec<AuditRule>,
     pub owner: Vec<OwnerRule>,
     pub follows: Vec<FollowsRule>,
     pub revealing: Vec<RevealingRule>,

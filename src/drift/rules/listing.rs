@@ -1,6 +1,6 @@
 //! Every entry of every table in one shape, for people to read.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
@@ -166,7 +166,11 @@ impl Tables {
             resource: vec![format!("{}_*", scoped.entry.provider)],
             ..Entry::new("cloud", scoped, none, "tells the account and the region")
         });
-        vouchers.chain(selectors).chain(own_tags).chain(functional).chain(clouds)
+        let audit = self.audit.iter().map(|scoped| {
+            let written = BTreeSet::from_iter(scoped.entry.calls.values().flatten());
+            Entry::new("audited", scoped, &Vec::from_iter(written), "tells which audit events are about it")
+        });
+        vouchers.chain(selectors).chain(own_tags).chain(functional).chain(clouds).chain(audit)
     }
 }
 

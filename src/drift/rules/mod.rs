@@ -4,6 +4,7 @@
 //! built-in ones; within a layer the most specific wins, and ties go to the later.
 
 mod access;
+mod audit;
 mod cloud;
 mod console;
 #[cfg(test)]
@@ -41,7 +42,9 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+pub use self::audit::{AuditRule, AuditRules};
 pub use self::cloud::{CloudRule, Readings};
+pub use self::element::field;
 pub use self::format::{
     Comparison, EchoRule, FunctionalRule, Level, List, MirrorRule, NoiseRule, OwnTagsRule, Pack,
     RecomputedRule, Rule, RuleFile, SecretRule, SelectorRule, SetRule, VoucherRule,
@@ -117,6 +120,10 @@ impl Rules {
         tables.distrust_ids(|provider| rules.cloud(provider).is_some());
         rules.user = tables;
         Ok(rules)
+    }
+
+    pub fn built_in() -> Rules {
+        Rules { user: Tables::default(), disabled: BTreeSet::new(), reaches: Vec::new() }
     }
 
     /// Turns a built-in pack off, but for its safeguards.

@@ -1,5 +1,6 @@
 //! The entries of one or more rule files, table by table.
 
+use super::audit::AuditRule;
 use super::cloud::CloudRule;
 use super::format::{
     EchoRule, FunctionalRule, MirrorRule, NoiseRule, OwnTagsRule, Pack, RecomputedRule, Rule, RuleFile,
@@ -26,6 +27,7 @@ pub struct Tables {
     pub own_tags: Table<OwnTagsRule>,
     pub functional: Table<FunctionalRule>,
     pub clouds: Vec<Scoped<CloudRule>>,
+    pub audit: Table<AuditRule>,
     pub(super) ownership: OwnershipTables,
 }
 
@@ -67,6 +69,9 @@ impl Tables {
         for mut rule in file.functional {
             self.functional.push(Scoped::new(origin, rule.resource.take(), rule));
         }
+        for rule in file.audited {
+            self.audit.push(Scoped::new(origin, Some(rule.resource.clone()), rule));
+        }
         self.clouds.extend(file.cloud.into_iter().map(|cloud| Scoped::new(origin, None, cloud)));
         self.echoes.extend(file.echo.into_iter().map(|echo| Scoped::new(origin, None, echo)));
         Ok(())
@@ -94,6 +99,7 @@ impl Tables {
             secrets: self.secrets.clone(),
             mirrors: self.mirrors.clone(),
             selectors: self.selectors.clone(),
+            audit: self.audit.clone(),
             ..Tables::default()
         }
     }
