@@ -111,7 +111,7 @@ mod tests {
         assert_eq!(key(&[("main.tf", main)]), Some(json!("dev/k")));
         assert_eq!(key(&[("main.tf", main), prod]), Some(json!("prod/k")));
         assert_eq!(key(&[("main.tf", main), prod, ("a.auto.tfvars", "env = \"test\"")]), None);
-        for computed in ["local.ring", "lower(local.key)", "\"${var.env ? 1 : 2}\""] {
+        for computed in ["local.ring", "md5(local.key)", "\"${var.env ? 1 : 2}\""] {
             assert_eq!(key(&[("main.tf", &main.replace("local.key", computed))]), None, "{computed}");
         }
     }

@@ -1,4 +1,4 @@
-//! The plain cases of what OpenTofu evaluates before `init`: variables, locals, and strings made of them.
+//! What the names in a root's expressions stand for, as far as that can be told without the engine.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -9,12 +9,10 @@ use serde_json::Value;
 use super::Dialect;
 use super::module::Module;
 use super::syntax::Node;
-use super::tokens::Kind;
-use super::variables::variables;
+use super::variables::{final_values, variables};
 use crate::engine::process::environment::Environment;
-
-/// Bounds the work on locals that refer to each other, or that double in size at each step.
-const MOST_STEPS: usize = 200;
+use crate::graph::address::ModulePath;
+use crate::graph::state::State;
 
 /// The values that a root's variables get from outside its folder.
 #[derive(Default)]
@@ -39,9 +37,29 @@ impl GivenVariables {
     }
 }
 
+/// A root with all that a run of the engine in it is given.
+pub struct RootRun<'a> {
+    pub folder: &'a Path,
+    pub dialect: Dialect,
+    /// `-var=` and `-var-file=`, in their order.
+    pub options: Vec<OsString>,
+    pub environment: &'a Environment,
+    pub workspace: &'a str,
+    /// The engine's, which lists the installed modules.
+    pub data_dir: &'a Path,
+    /// Gives resources and data sources their values.
+    pub state: Option<&'a State>,
+}
+
+#[derive(Clone)]
 pub(super) struct Scope<'a> {
-    variables: BTreeMap<String, Value>,
-    locals: BTreeMap<String, Node<'a>>,
+    pub variables: BTreeMap<String, Value>,
+    pub locals: BTreeMap<String, Node<'a>>,
+    /// `each`, and the iterators of `dynamic` blocks.
+    pub iterators: BTreeMap<String, Value>,
+    /// Without it, the workspace, files and resources are unknown.
+    pub run: Option<&'a RootRun<'a>>,
+    pub module: ModulePath,
 }
 
 impl<'a> Scope<'a> {
@@ -65,52 +83,28 @@ impl<'a> Scope<'a> {
             let [value] = <[_; 1]>::try_from(values).ok()?;
             Some((name, value))
         });
+        Scope::with_variables(module, agreed.collect())
+    }
+
+    pub fn in_run(module: &'a Module, run: &'a RootRun<'a>) -> Scope<'a> {
+        Scope { run: Some(run), ..Scope::with_variables(module, final_values(module, run)) }
+    }
+
+    pub fn with_variables(module: &'a Module, variables: BTreeMap<String, Value>) -> Scope<'a> {
         let locals = module.blocks("locals", 0).flat_map(|block| block.body.members());
         Scope {
-            variables: agreed.collect(),
+            variables,
             locals: locals.filter_map(|member| Some((member.key.name()?, member.value))).collect(),
+            iterators: BTreeMap::new(),
+            run: None,
+            module: ModulePath::default(),
         }
     }
 
-    /// None if it takes the engine to tell.
-    pub fn value(&self, node: Node<'_>) -> Option<Value> {
-        self.evaluate(node, &mut { MOST_STEPS })
-    }
-
-    fn evaluate(&self, node: Node<'_>, steps: &mut usize) -> Option<Value> {
-        *steps = steps.checked_sub(1)?;
-        if let Some(literal) = node.literal() {
-            return Some(literal);
-        }
-        if let Some(members) = node.object() {
-            let pairs = members.iter().map(|it| Some((it.key.name()?, self.evaluate(it.value, steps)?)));
-            return pairs.collect::<Option<_>>().map(Value::Object);
-        }
-        match node.kind() {
-            Some(Kind::Quoted) => self.template(node.text(), steps),
-            _ => self.reference(node.text(), steps),
-        }
-    }
-
-    fn reference(&self, text: &str, steps: &mut usize) -> Option<Value> {
-        match text.trim().split_once('.')? {
-            ("var", name) => self.variables.get(name).cloned(),
-            ("local", name) => self.evaluate(*self.locals.get(name)?, steps),
-            _ => None,
-        }
-    }
-
-    fn template(&self, quoted: &str, steps: &mut usize) -> Option<Value> {
-        if ["\\", "$${", "%{"].iter().any(|special| quoted.contains(special)) {
-            return None;
-        }
-        let mut parts = quoted.strip_prefix('"')?.strip_suffix('"')?.split("${");
-        let mut text = parts.next()?.to_owned();
-        for part in parts {
-            let (reference, rest) = part.split_once('}')?;
-            text += self.reference(reference, steps)?.as_str()?;
-            text += rest;
-        }
-        Some(text.into())
+    /// Inside one instance of a block with `for_each`.
+    pub fn iterating(&self, iterator: &str, key: Value, value: Value) -> Scope<'a> {
+        let mut inner = self.clone();
+        inner.iterators.insert(iterator.to_owned(), serde_json::json!({ "key": key, "value": value }));
+        inner
     }
 }

@@ -6,10 +6,12 @@
 
 mod adopt;
 mod backend;
+mod configurations;
 mod declarations;
 mod derivations;
 mod early;
 mod edits;
+mod evaluation;
 mod literal;
 mod module;
 mod moving;
@@ -31,7 +33,8 @@ use std::path::{Path, PathBuf};
 
 pub use adopt::{Edit, FileEdit, NotAdoptable, Obstacle, adopt, patch};
 pub use backend::declared_backend;
-pub use early::GivenVariables;
+pub use configurations::{Configuration, Configurations};
+pub use early::{GivenVariables, RootRun};
 pub use edits::CopyEdits;
 pub use literal::escape_templates;
 pub use module::{has_configuration, join_lexically};

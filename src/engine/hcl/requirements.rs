@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Sources;
 use super::module::Module;
-use super::syntax::Node;
+use super::syntax::{Member, Node};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct VersionConstraint {
@@ -29,17 +29,26 @@ impl Sources {
     }
 }
 
-fn constraints_in(module: &Module) -> Vec<VersionConstraint> {
-    let mut sources = BTreeMap::new();
-    let mut versions = Vec::new();
+/// The source of each provider that `required_providers` gives one, by its local name.
+pub(super) fn provider_sources(module: &Module) -> BTreeMap<String, String> {
+    let source = |entry: Member<'_>| Some((entry.key.name()?, entry.value.member("source")?.value.string()?));
+    required_providers(module).filter_map(source).collect()
+}
+
+fn required_providers(module: &Module) -> impl Iterator<Item = Member<'_>> {
     let required = module.blocks("terraform", 0).flat_map(|block| block.body.blocks("required_providers", 0));
-    for entry in required.flat_map(|block| block.body.entries()).filter_map(Node::as_member) {
+    required.flat_map(|block| block.body.members())
+}
+
+fn constraints_in(module: &Module) -> Vec<VersionConstraint> {
+    let sources = provider_sources(module);
+    let mut versions = Vec::new();
+    for entry in required_providers(module) {
         let Some(name) = entry.key.name() else { continue };
         if entry.value.object().is_none() {
             versions.push((name, entry.value));
             continue;
         }
-        sources.extend(entry.value.member("source").and_then(|at| Some((name.clone(), at.value.string()?))));
         versions.extend(entry.value.member("version").map(|version| (name, version.value)));
     }
     for block in module.blocks("provider", 1) {

@@ -17,7 +17,7 @@ use crate::drift::estate::selectors::CodeSelectors;
 use crate::drift::secrets::upstream::Derivations;
 use crate::engine::EngineError;
 use crate::engine::files::scratch::Scratch;
-use crate::engine::hcl::{self, Dialect, GivenVariables};
+use crate::engine::hcl::{self, Dialect, GivenVariables, RootRun};
 use crate::engine::process::options::{Named, inherited_options, path_option};
 
 /// In each list, a later item wins over an earlier one.
@@ -121,6 +121,19 @@ impl Root {
     pub fn provider_blocks(&self) -> Result<BTreeMap<String, Arguments>, EngineError> {
         let given = GivenVariables::of(self.path(), &self.variable_options(), &self.environment);
         Ok(hcl::provider_blocks(self.path(), self.binary.dialect, &given)?)
+    }
+
+    /// What a run of the engine here is given, but for the state.
+    pub fn as_run(&self) -> RootRun<'_> {
+        RootRun {
+            folder: self.path(),
+            dialect: self.binary.dialect,
+            options: self.variable_options(),
+            environment: &self.environment,
+            workspace: &self.workspace,
+            data_dir: &self.data_dir,
+            state: None,
+        }
     }
 
     pub fn code_selectors(&self) -> Result<CodeSelectors, EngineError> {

@@ -1,0 +1,90 @@
+//! The engine's functions that pick a value, build a name or read a file.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use serde_json::Value;
+
+use super::super::syntax::Node;
+use super::{Evaluated, Evaluation, Gap, LONGEST_TEXT, bounded, select, text_of};
+
+impl Evaluation<'_> {
+    pub(super) fn call(&mut self, name: &str, inside_parentheses: Node<'_>) -> Evaluated {
+        let pieces: Vec<_> = inside_parentheses.pieces().collect();
+        let arguments = pieces.split(|piece| piece.text() == ",").filter(|pieces| !pieces.is_empty());
+        let mut values = arguments.map(|pieces| self.expression(pieces));
+        if name == "try" {
+            return values.find(|value| *value != Err(Gap::Missing)).unwrap_or(Err(Gap::Missing));
+        }
+        let values = values.collect::<Result<Vec<_>, _>>()?;
+        match (name, values.as_slice()) {
+            ("lookup", [map, key, default @ ..]) => match (select(map.clone(), &[text_of(key)?]), default) {
+                (Err(Gap::Missing), [default]) => Ok(default.clone()),
+                (found, _) => found,
+            },
+            ("coalesce", _) => values.into_iter().find(|it| !it.is_null() && it != "").ok_or(Gap::Missing),
+            ("merge", _) => {
+                Ok(Value::Object(values.iter().filter_map(Value::as_object).flatten().map(owned).collect()))
+            }
+            ("sensitive" | "nonsensitive" | "tomap" | "tolist" | "toset", [value]) => Ok(value.clone()),
+            ("format", [Value::String(pattern), values @ ..]) => format(pattern, values),
+            ("join", [Value::String(separator), Value::Array(parts)]) => join(separator, parts),
+            (_, [value]) => self.call_on_text(name, &text_of(value)?).ok_or(Gap::Unknown),
+            _ => Err(Gap::Unknown),
+        }
+    }
+
+    fn call_on_text(&self, name: &str, text: &str) -> Option<Value> {
+        Some(match name {
+            "tostring" => text.into(),
+            "lower" => text.to_lowercase().into(),
+            "upper" => text.to_uppercase().into(),
+            "trimspace" => text.trim().into(),
+            "chomp" => text.trim_end_matches(['\r', '\n']).into(),
+            "base64decode" => String::from_utf8(BASE64_STANDARD.decode(text).ok()?).ok()?.into(),
+            "jsondecode" => serde_json::from_str(text).ok()?,
+            "yamldecode" => serde_saphyr::from_str(text).ok()?,
+            "pathexpand" => self.with_home(text)?.into(),
+            "file" => read(&self.scope.run?.folder.join(self.with_home(text)?))?.into(),
+            _ => return None,
+        })
+    }
+
+    fn with_home(&self, path: &str) -> Option<String> {
+        let Some(below) = path.strip_prefix("~/") else { return Some(path.to_owned()) };
+        Some(format!("{}/{below}", self.scope.run?.environment.get(OsStr::new("HOME"))?.to_str()?))
+    }
+}
+
+fn owned((key, value): (&String, &Value)) -> (String, Value) {
+    (key.clone(), value.clone())
+}
+
+fn format(pattern: &str, values: &[Value]) -> Evaluated {
+    let mut parts = pattern.split('%');
+    let mut text = parts.next().unwrap_or_default().to_owned();
+    let mut values = values.iter();
+    for part in parts {
+        let (rest, value) = part.strip_prefix(['s', 'd', 'v']).zip(values.next()).ok_or(Gap::Unknown)?;
+        text = bounded(text + &text_of(value)? + rest)?;
+    }
+    Ok(text.into())
+}
+
+fn join(separator: &str, parts: &[Value]) -> Evaluated {
+    let mut text = String::new();
+    for (at, part) in parts.iter().enumerate() {
+        text = bounded(text + if at == 0 { "" } else { separator } + &text_of(part)?)?;
+    }
+    Ok(text.into())
+}
+
+fn read(path: &Path) -> Option<String> {
+    path.is_file().then_some(())?;
+    let mut text = String::new();
+    File::open(path).ok()?.take(LONGEST_TEXT as u64 + 1).read_to_string(&mut text).ok()?;
+    bounded(text).ok()
+}
