@@ -1,5 +1,6 @@
 //! Everything that touches the engine, its files, its backends and its providers.
 
+pub mod audit;
 pub mod backend;
 pub mod binary;
 pub mod cloud;

@@ -1,3 +1,5 @@
 //! Who made a drift, where it is, and the events that start a scan.
 
+mod kubernetes;
 mod outputs;
+mod sources;

@@ -1,13 +1,15 @@
 //! A real Kubernetes API server on loopback, with or without its controllers. No pod runs.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use tempfile::TempDir;
 
 use super::{Output, Process, clean_command, cli_configuration, free_port, run, tool_from};
 
-const TOKEN: &str = "cluster-test-token";
+pub const TOKEN: &str = "cluster-test-token";
+/// The token of a second administrator, `oncall@example.com`.
+pub const ONCALL_TOKEN: &str = "cluster-oncall-token";
 /// The token of the user `reader`, who may do nothing until a test binds a role to it.
 const READER_TOKEN: &str = "cluster-reader-token";
 
@@ -16,10 +18,16 @@ pub struct Cluster {
     server: Option<Process>,
     _etcd: Process,
     folder: TempDir,
+    port: u16,
 }
 
 impl Cluster {
     pub fn start() -> Cluster {
+        Cluster::start_with(&[])
+    }
+
+    /// With more options for the API server.
+    pub fn start_with(options: &[String]) -> Cluster {
         let folder = TempDir::new().unwrap();
         let [clients, peers] = [free_port(), free_port()].map(|port| format!("http://127.0.0.1:{port}"));
         let mut etcd = program("etcd", &folder);
@@ -39,7 +47,9 @@ impl Cluster {
             });
             std::fs::write(folder.path().join(file), kubeconfig.to_string()).unwrap();
         }
-        let tokens = format!("{TOKEN},test,1,system:masters\n{READER_TOKEN},reader,2\n");
+        let tokens = format!(
+            "{TOKEN},test,1,system:masters\n{READER_TOKEN},reader,2\n{ONCALL_TOKEN},oncall@example.com,3,system:masters\n"
+        );
         std::fs::write(folder.path().join("tokens.csv"), tokens).unwrap();
         let mut openssl = clean_command(tool_from("validators", "openssl"));
         run(openssl.current_dir(&folder).args(["genrsa", "-out", "accounts.key", "2048"])).succeeds();
@@ -59,13 +69,22 @@ impl Cluster {
             "--service-cluster-ip-range=10.0.0.0/24",
             "--watch-cache=false",
         ]);
-        let mut server = Process::spawn(&mut server);
+        let mut server = Process::spawn(server.args(options));
         server.wait_until("the API server's port", || {
             std::net::TcpStream::connect(("127.0.0.1", port)).is_ok()
         });
         server
             .wait_until("the API server", || kubectl(&folder, &["get", "--raw", "/readyz"]).code == Some(0));
-        Cluster { controllers: None, server: Some(server), _etcd: etcd, folder }
+        Cluster { controllers: None, server: Some(server), _etcd: etcd, folder, port }
+    }
+
+    pub fn url(&self) -> String {
+        format!("https://127.0.0.1:{}", self.port)
+    }
+
+    /// The file of the authority that signed the server's certificate.
+    pub fn authority(&self) -> PathBuf {
+        self.folder.path().join("certs/apiserver.crt")
     }
 
     /// The controllers scale, bind claims, aggregate roles and fill in tokens, as in any cluster.

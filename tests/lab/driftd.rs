@@ -8,7 +8,7 @@ use nix::sys::signal::Signal;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{Output, Process, Report, Root, clean_command, files_under, run};
+use super::{Output, Process, Report, Root, clean_command, fence, files_under, run};
 
 pub struct Driftd {
     home: TempDir,
@@ -77,6 +77,7 @@ impl Driftd {
 
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = clean_command(env!("CARGO_BIN_EXE_driftd"));
+        fence::keep_in(&mut command);
         command.current_dir(self.home()).env("TMPDIR", self.home().join("tmp")).envs(&self.env);
         command.arg("--data-dir").arg(self.data_dir());
         let config = self.home().join("driftd.toml");

@@ -1,13 +1,17 @@
 //! Real engines and servers for tests, all on loopback and all stopped when their handle drops.
 //! A missing tool fails the test that needs it.
 
+pub mod activity_log;
+pub mod cloudtrail;
+pub mod cluster;
+pub mod google_logging;
 pub mod mail;
 pub mod site;
 pub mod slack;
 
 mod azurite;
-mod cluster;
 mod driftd;
+mod fence;
 mod http_state;
 mod mirror;
 mod moto;
@@ -16,11 +20,13 @@ mod process;
 mod report;
 mod rest;
 mod root;
+mod stand_in;
 mod tools;
 mod vault;
 mod wrapper;
 
 pub use azurite::Azurite;
+pub use cloudtrail::CloudTrail;
 pub use cluster::Cluster;
 pub use driftd::{Daemon, Driftd};
 pub use http_state::HttpState;
@@ -33,6 +39,7 @@ pub use report::Report;
 pub use rest::{Fault, RestCloud};
 pub use root::{Root, files_under};
 pub use slack::Slack;
+pub use stand_in::Trouble;
 pub use tools::{Engine, clean_command, project_path, tool, tool_from, write_script};
 pub use vault::Vault;
 pub use wrapper::{Moment, Wrapper};

@@ -122,6 +122,14 @@ impl Settings {
         self.root.join(path)
     }
 
+    /// The same for an argument in which `~/` is the stack's home folder.
+    pub fn resolve_from_home(&self, path: &str) -> PathBuf {
+        match (path.strip_prefix("~/"), self.variable(&["HOME"])) {
+            (Some(rest), Some(home)) => self.resolve(home).join(rest),
+            _ => self.resolve(path),
+        }
+    }
+
     /// A token or an ID that is kept in a file.
     pub fn read_file(&self, path: &str) -> Result<String, Unseen> {
         let text = fs::read_to_string(self.resolve(path));

@@ -6,7 +6,9 @@
 
 pub mod aws;
 pub mod azure;
+pub mod google;
 pub mod helper;
+pub mod kubernetes;
 
 use std::time::{Duration, SystemTime};
 
