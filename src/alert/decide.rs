@@ -30,11 +30,11 @@ pub fn after_scan(route: &Route, events: &ScanEvents<'_>, record: &mut Record) -
     let is_mass_deletion = scan.mass_deletion();
     for finding in events.open.iter().filter(|finding| finding.kind.is_drift()) {
         scan.still_open.insert(finding.id.clone());
+        scan.attribute_finding(finding);
         let is_spoken_for = is_mass_deletion && finding.kind == Kind::Deleted;
         if !is_spoken_for && !events.awaiting_revert.contains(&finding.id) && scan.covers(finding) {
             scan.drift(finding);
         }
-        scan.attribute_finding(finding);
     }
     let provider_changes = scan.provider_changes();
     scan.closures();
@@ -224,6 +224,9 @@ impl<'a> ChannelPass<'a> {
     fn closures(&mut self) {
         for (finding, why) in self.events.closed {
             if finding.kind.is_drift() && !self.still_open.contains(&finding.id) {
+                if !finding.changed_by.is_empty() {
+                    self.attribute_finding(finding);
+                }
                 let reverted = (finding.action.status == ActionStatus::Reverted).then_some(finding);
                 self.close(&finding.id, reverted, &why.to_string());
             }

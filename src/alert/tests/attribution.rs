@@ -227,3 +227,26 @@ fn an_alert_that_went_before_an_excluded_name_stays_open_until_its_all_clear() {
     assert_eq!(watch.scan(&[&made(&a, Found, &[CI])], &[]), NOTHING);
     assert_eq!(watch.scan(&[], &[&a]), ["Cleared a"]);
 }
+
+#[test]
+fn a_name_that_comes_with_a_reminder_is_edited_into_the_first_message_too() {
+    let mut watch = Watch::new(|route| (route.can_edit, route.remind_every) = (true, Some(HOUR)));
+    watch.scan(&[&unnamed(&drift("a", High))], &[]);
+    let alerts = watch.alerts(&[&made(&drift("a", High), Found, &[ONCALL])], &[]);
+    assert_eq!(
+        (topics(&alerts), alerts[0].items[0].event),
+        (vec![Topic::Drift, Topic::Attribution], Event::Reminder)
+    );
+}
+
+#[test]
+fn an_all_clear_has_the_name_that_came_with_it() {
+    let (lowered, closed) = (made(&drift("a", Low), Found, &[CI]), made(&drift("a", High), Found, &[CI]));
+    for (open, closed) in [(vec![&lowered], vec![]), (vec![], vec![&closed])] {
+        let mut watch = Watch::new(|_| {});
+        watch.scan(&[&unnamed(&drift("a", High))], &[]);
+        let alerts = watch.alerts(&open, &closed);
+        assert_eq!(outline(&alerts), ["Cleared a"]);
+        assert_eq!(alerts[0].items[0].changed_by, lowered.changed_by);
+    }
+}

@@ -41,6 +41,9 @@ pub struct CloudRule {
     /// Parts of a type's name, each with what the plain name of the same type has there.
     #[serde(default)]
     pub synonyms: BTreeMap<String, String>,
+    /// Attributes that a finding shows as its region if it has no other. They keep no resources apart.
+    #[serde(default)]
+    pub locations: Vec<String>,
     /// The address of the console, for objects that are in none of the `partitions`.
     pub console: Option<String>,
     #[serde(default)]

@@ -61,7 +61,8 @@ impl Cloud {
             paths.map(|path| format!("{console}{path}")).find(|url| url.len() <= LONGEST_URL)
         });
         let arn = value_of("arn");
-        Cloud { arn, url, ..cloud }
+        let region = cloud.region.clone().or_else(|| rule.locations.iter().find_map(|name| value_of(name)));
+        Cloud { region, arn, url, ..cloud }
     }
 
     /// The link, if it is safe to show as one. A finding may have been read from another daemon.

@@ -183,6 +183,17 @@ fn a_link_is_in_the_partition_of_the_object_or_else_of_its_fellows() {
 }
 
 #[test]
+fn a_location_or_a_zone_is_shown_for_want_of_a_region() {
+    for (of_type, attributes, expected) in [
+        ("azurerm_resource_group", json!({ "id": GROUP, "location": "westeurope" }), "westeurope"),
+        ("google_compute_instance", json!({ "zone": "europe-west1-b" }), "europe-west1-b"),
+        ("google_x", json!({ "region": "europe-west1", "zone": "europe-west1-b" }), "europe-west1"),
+    ] {
+        assert_eq!(shown_among(&[(of_type, attributes, &[])]).region.as_deref(), Some(expected));
+    }
+}
+
+#[test]
 fn a_secret_is_in_no_part_of_the_identity() {
     const SECRET: &str = "canary-7f3a91c2e5";
     let arn = format!("arn:aws:iam::111111111111:user/{SECRET}");
