@@ -37,7 +37,10 @@ boto3.client('iam').attach_role_policy(RoleName='app', PolicyArn='arn:aws:iam::a
     assert_eq!(admin["severity"], "high");
     assert_eq!(
         admin["cloud"],
-        json!({ "provider": "aws", "account": "123456789012", "region": null, "id": "app" })
+        json!({
+            "provider": "aws", "account": "123456789012", "region": null, "id": "app",
+            "arn": "arn:aws:iam::123456789012:role/app", "url": "https://console.aws.amazon.com/iam/home#/roles/app",
+        })
     );
     assert_mentions(
         report.finding(FIRST, "out_of_band")["reason"].as_str().unwrap(),

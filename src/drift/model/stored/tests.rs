@@ -35,6 +35,7 @@ fn the_stored_form_changes_only_with_its_version_and_the_api_shows_none_of_it() 
     let tracked = upgraded(released());
     let mut shown = released()["finding"].take();
     shown["exposes"] = false.into();
+    shown["changed_by"] = json!([]);
     assert_eq!(json!(tracked.finding), shown);
     insta::assert_snapshot!(format!("{:#}", json!(tracked)));
 }
