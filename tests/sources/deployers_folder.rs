@@ -60,6 +60,33 @@ fn the_folder_alone_is_no_change_and_a_revert_writes_the_deployers() {
 }
 
 #[test]
+fn a_hash_of_the_folder_is_no_change_and_an_edit_beside_it_is() {
+    let estate = Estate::new(Engine::Tofu);
+    let code = r#"
+        resource "terraform_data" "hashed" { triggers_replace = md5(path.cwd) }
+        resource "terraform_data" "after" { input = terraform_data.hashed.id }
+        resource "terraform_data" "named" {
+          input = { name = "web-${substr(sha1(abspath(path.root)), 0, 8)}", folder = base64encode(path.cwd) }
+        }
+        resource "terraform_data" "sized" { input = { folder = sha256(path.cwd), size = "small" } }
+    "#;
+    estate.write(".", &(estate.backend("prod") + code)).deploy(".", &[]);
+    estate.commit();
+    estate.configure(FROM_GIT);
+    estate.driftd.scan(&[]).finds_nothing();
+
+    estate.repository.replace("main.tf", "web-", "api-");
+    estate.repository.replace("main.tf", "small", "large");
+    estate.commit();
+    let edited = [("terraform_data.named", "input.name"), ("terraform_data.sized", "input.size")];
+    let report = estate.driftd.scan(&[]).exits(0).lists(&edited.map(|(address, _)| (address, "code_change")));
+    for (address, path) in edited {
+        let changes = report.finding(address, "code_change")["changes"].as_array().unwrap();
+        assert_eq!(Vec::from_iter(changes.iter().map(|change| &change["path"])), [path]);
+    }
+}
+
+#[test]
 fn a_path_that_no_edit_reaches_is_no_change_and_is_never_written() {
     let estate = Estate::new(Engine::Tofu);
     let code = r#"{ "resource": { "restapi_object": { "it": { "path": "/objects",

@@ -168,6 +168,27 @@ fn vault_is_quiet_in_everyday_use_and_pages_for_a_wider_policy() {
 }
 
 #[test]
+fn a_secret_id_that_is_destroyed_long_before_its_time_is_deleted() {
+    const SECRET: &str = "vault_approle_auth_backend_role_secret_id.day";
+    let vault = Vault::start();
+    vault.run(&["auth", "enable", "approle"]);
+    let root = Root::new(Engine::Tofu).with_env(vault.env());
+    root.write("main.tf", r#"resource "vault_approle_auth_backend_role" "app" { role_name = "app" }"#)
+        .deploy();
+    let driftd = Driftd::watching(&root, "");
+    driftd.scan(&[]).finds_nothing();
+
+    let code = r#"resource "vault_approle_auth_backend_role_secret_id" "day" {
+      role_name = "app"
+      secret_id = "for-a-day"
+      ttl       = 86400
+    }"#;
+    root.write("secret.tf", code).deploy();
+    vault.run(&["write", "auth/approle/role/app/secret-id/destroy", "secret_id=for-a-day"]);
+    driftd.scan(&[]).exits(2).lists(&[(SECRET, "deleted")]);
+}
+
+#[test]
 fn timers_and_generated_files_are_no_drift() {
     let root = Root::new(Engine::Tofu)
         .with_env([("TF_CLI_CONFIG_FILE", cli_configuration("servers").display().to_string())]);

@@ -6,9 +6,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::readings::{Movements, Readings};
+use crate::drift::compare::{Comparer, Delta};
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::model::path::AttributePath;
 use crate::drift::model::values::leaves;
+use crate::drift::plan::folders::PlanElsewhere;
 use crate::drift::plan::lifecycle::Declarations;
 use crate::drift::plan::{Diff, Plan, PlannedAction, ResourceChange};
 use crate::drift::view::Knowledge;
@@ -31,6 +33,9 @@ pub struct CodePlan {
     /// The resources that a deploy would destroy, were it not for their `prevent_destroy`.
     #[serde(default)]
     pub(super) stops: BTreeSet<Address>,
+    /// The data sources that the engine would read only during the apply.
+    #[serde(default)]
+    pub(super) deferred: BTreeSet<Address>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -39,6 +44,9 @@ pub(super) struct PendingChange {
     /// The paths that moved because a data source did; the empty path for a whole resource.
     pub driven: Vec<AttributePath>,
     pub driven_by: BTreeSet<Address>,
+    /// The places that differ from the state only by what the code works out from its folder.
+    #[serde(default)]
+    made_from_folder: Vec<AttributePath>,
 }
 
 /// A data source whose value is not the one in the state.
@@ -65,8 +73,12 @@ impl CodePlan {
         let acting =
             plan.changes.iter().filter(|(address, change)| address.is_managed() && !change.does_nothing());
         let pending = acting.map(|(address, change)| {
-            let mut pending =
-                PendingChange { change: change.clone(), driven: Vec::new(), driven_by: BTreeSet::new() };
+            let mut pending = PendingChange {
+                change: change.clone(),
+                driven: Vec::new(),
+                driven_by: BTreeSet::new(),
+                made_from_folder: Vec::new(),
+            };
             for input in &moved {
                 pending.trace_to(input, address, plan, state);
             }
@@ -86,6 +98,10 @@ impl CodePlan {
         CodePlan {
             pending: pending.collect(),
             stops: plan.changes.iter().filter(is_stop).map(|(address, _)| address.clone()).collect(),
+            deferred: (plan.changes.iter())
+                .filter(|(_, change)| change.movement.action == PlannedAction::Read)
+                .map(|(address, _)| address.clone())
+                .collect(),
             deposed: plan.deposed.iter().cloned().collect(),
             declarations,
             complete: !plan.errored,
@@ -97,6 +113,32 @@ impl CodePlan {
     /// For code that cannot be planned at all.
     pub fn unknown(declarations: Declarations) -> CodePlan {
         CodePlan { declarations, ..CodePlan::default() }
+    }
+
+    /// Whether a deploy would change an object that exists.
+    pub fn changes_a_value(&self) -> bool {
+        let mut actions = self.pending.values().map(|pending| &pending.change.movement.action);
+        actions.any(|action| *action == PlannedAction::Update || action.is_replace())
+    }
+
+    /// `plan` is the one that this was made of, and `elsewhere` one of the same code in another folder.
+    pub fn note_folder(&mut self, plan: &Plan, elsewhere: &PlanElsewhere, knowledge: &Knowledge<'_>) {
+        for (address, pending) in &mut self.pending {
+            let Some((here, there)) = plan.changes.get(address).zip(elsewhere.plan.changes.get(address))
+            else {
+                continue;
+            };
+            let Diff { before, after, sensitive, .. } = &here.movement;
+            let view = knowledge.view(address, sensitive, &[before, after]);
+            let [stored, here, there] =
+                [before, after, &there.movement.after].map(|side| view.fold(side, Some(before)));
+            let comparer = Comparer::new(&view);
+            for delta in comparer.compare(&here, &there).deltas.iter().filter(|delta| !delta.element) {
+                if elsewhere.explains(&comparer.value_at(&stored, delta), &delta.before, &delta.after) {
+                    pending.made_from_folder.push(view.seal_path(&delta.place()));
+                }
+            }
+        }
     }
 
     /// Whether the data sources that a probe has just read are still as this plan had them, or never rest.
@@ -122,6 +164,10 @@ impl CodePlan {
 }
 
 impl PendingChange {
+    pub fn is_made_from_folder(&self, planned: &Delta) -> bool {
+        self.made_from_folder.contains(&planned.place())
+    }
+
     fn trace_to(&mut self, input: &MovedInput<'_>, address: &Address, plan: &Plan, state: &State) {
         let block = plan.configuration.block(address);
         let is_neighbour = input.address.module == address.module;

@@ -4,12 +4,14 @@
 //! no longer holds, never because a plan stopped listing it.
 
 pub mod alias;
+mod births;
 mod cached_normal_plan;
 mod case;
 mod code_plan;
 mod companions;
 mod echoes;
 mod evaluated;
+mod knock_on;
 mod memory;
 mod needs;
 pub mod overlap;
@@ -32,6 +34,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use chrono::{DateTime, Utc};
 use serde_json::Value;
 
+pub use self::births::Births;
 pub use self::cached_normal_plan::{CachedNormalPlan, Premises};
 use self::case::Case;
 pub use self::code_plan::CodePlan;

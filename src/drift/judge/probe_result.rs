@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use chrono::{DateTime, Utc};
 use serde_json::Value;
 
 use crate::drift::compare::Comparer;
@@ -28,6 +29,8 @@ pub struct ProbedResource {
     pub sensitive: KeyPaths,
     /// Set for a missing file that a deploy would have written on another machine.
     pub elsewhere: Option<Elsewhere>,
+    /// For a missing object with a lifetime: a time before which it did not exist, if one is known.
+    pub made_after: Option<DateTime<Utc>>,
     /// Absent when the state equals real.
     stored: Option<Value>,
 }
@@ -79,7 +82,10 @@ impl ProbeResult {
             };
             let stored = Some(change.movement.before).filter(|stored| *stored != real);
             let stored_at = moved_from.get(&address).copied().unwrap_or(&address).clone();
-            self.seen.insert(stored_at, ProbedResource { address, real, sensitive, elsewhere: None, stored });
+            self.seen.insert(
+                stored_at,
+                ProbedResource { address, real, sensitive, elsewhere: None, made_after: None, stored },
+            );
         }
         let mut unseen = Vec::new();
         for stored_at in targeted {
@@ -97,6 +103,7 @@ impl ProbeResult {
                         real: object.values,
                         sensitive: object.sensitive,
                         elsewhere: None,
+                        made_after: None,
                         stored: None,
                     };
                     self.seen.insert(stored_at.clone(), seen);

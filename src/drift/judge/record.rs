@@ -295,7 +295,7 @@ fn mark_vouched(case: &Case<'_>, draft: &mut FindingDraft) {
 }
 
 fn rating(case: &Case<'_>, draft: &FindingDraft) -> Option<Rating> {
-    let of_changes = || rate_all(case.view, draft.evidence.iter().map(|evidence| &evidence.delta));
+    let of_changes = || rate_all(case.view, case.without_followers(&draft.evidence), &case.real);
     match draft.kind {
         Kind::Deleted => Some(case.view.rules.rate_deletion()),
         Kind::Conflict => Some(Rating {

@@ -9,6 +9,7 @@ use super::evaluated::stated_leaves;
 use super::probe_result::Elsewhere;
 use super::referrers::refers_to;
 use crate::drift::compare::Delta;
+use crate::drift::model::evidence::Evidence;
 use crate::drift::model::finding::Kind;
 use crate::drift::model::path::{AttributePath, Step};
 use crate::drift::model::values::{is_empty, leaves};
@@ -78,6 +79,20 @@ impl Case<'_> {
             || (self.view.schema.is_read_only(path)
                 && causes.peek().is_some()
                 && causes.all(|cause| self.arguments_like(cause).is_empty()))
+    }
+
+    /// The differences to rate. A version or a hash says nothing new beside the argument that it follows.
+    pub fn without_followers<'e>(&self, evidence: &'e [Evidence]) -> Vec<&'e Delta> {
+        let deltas = || evidence.iter().map(|evidence| &evidence.delta);
+        let has_moved = |cause: &AttributePattern| {
+            deltas().any(|other| cause.covers(&other.path) && self.view.is_content(&other.path))
+        };
+        let follows = |delta: &Delta| {
+            self.is_read_only(delta)
+                && self.ownership.causes_of(&delta.path).any(has_moved)
+                && !is_rated_by_user(self.view, delta)
+        };
+        deltas().filter(|delta| !follows(delta)).collect()
     }
 
     /// Who has a claim to `part`, should the code leave it to them.
@@ -158,7 +173,9 @@ impl Case<'_> {
         let owners: Vec<_> = self.ownership.owners_of(part, &self.real).collect();
         let named = owners.iter().filter(|owner| owner.sibling.is_some()).find_map(|owner| {
             let siblings = self.stack.referrers.of(&self.state, |of_type| owner.has_sibling_type(of_type));
-            let (sibling, _) = siblings.into_iter().find(|(address, _)| *address != self.stored_at)?;
+            let (sibling, _) = siblings
+                .into_iter()
+                .find(|(address, values)| *address != self.stored_at && owner.has_sibling_value(values))?;
             Some(format!("{} ({sibling})", owner.by))
         });
         named.or_else(|| owners.iter().find(|owner| owner.sibling.is_none()).map(|owner| owner.by.clone()))

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
+use super::knock_on::Causes;
 use super::referrers::Referrers;
 use super::timers::Timers;
 use super::{JudgeInput, Memory, upgrade};
@@ -34,6 +35,7 @@ pub(super) struct StackContext<'a> {
     pub triggers: BTreeMap<&'a Address, BTreeMap<&'a Address, Vec<&'a AttributePath>>>,
     pub timers: Timers<'a>,
     pub referrers: Referrers<'a>,
+    pub causes: Causes,
 }
 
 /// A resource of this stack or of a neighbour.
@@ -94,6 +96,7 @@ impl<'a> StackContext<'a> {
             triggers: BTreeMap::new(),
             timers: Timers::of(input),
             referrers: Referrers::in_state(input.state),
+            causes: Causes::default(),
         };
         for (of_type, object) in vacated {
             stack.vacated.entry((*of_type, object["id"].to_string())).or_insert(object);

@@ -10,6 +10,7 @@ use super::record::FindingDraft;
 use crate::drift::compare::Delta;
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::model::finding::{Kind, UNKNOWN};
+use crate::drift::rules::TimerRule;
 use crate::graph::address::Address;
 
 /// The timers of one stack that have run out.
@@ -28,9 +29,13 @@ impl<'a> Timers<'a> {
             if !seen.differs() && !input.code.pending.contains_key(&seen.address) {
                 continue;
             }
-            for timer in input.knowledge.rules.ownership(&seen.address).timers {
-                let end = timer.end(seen.state()).filter(|end| seen.real.is_null() && *end <= input.now);
-                let has_run_out = end.is_some() || (seen.real.is_null() && timer.has_limit(seen.state()));
+            for timer in input.knowledge.rules.timers(&seen.address) {
+                let lifetime = timer.lifetime_of(seen.state());
+                let earliest_end = || seen.made_after?.checked_add_signed(lifetime?);
+                let end = timer.end(seen.state()).or_else(earliest_end);
+                let is_up = end.map_or(lifetime.is_some(), |end| end <= input.now);
+                let has_run_out = seen.real.is_null() && (is_up || timer.has_limit(seen.state()));
+                let end = end.filter(|_| seen.real.is_null() && is_up);
                 if has_run_out || timer.flag.as_ref().is_some_and(|flag| seen.real[flag] == true) {
                     timers.due.insert(stored_at, end);
                     timers.dependents.entry(stored_at.block()).or_default();
@@ -70,12 +75,14 @@ impl Case<'_> {
     pub fn blame_timer(&self, drafts: &mut Vec<FindingDraft>, earlier: &[&TrackedFinding]) {
         let is_due = self.is_due(earlier);
         let upstream = self.stack.input.state.dependencies.get(&self.stored_at.resource());
+        let is_limited =
+            |timer: &&TimerRule| timer.has_limit(&self.state) || timer.lifetime_of(&self.state).is_some();
         let reason = match upstream
             .into_iter()
             .flatten()
             .find(|block| self.stack.timers.dependents.contains_key(block))
         {
-            _ if is_due && self.ownership.timers.iter().any(|timer| timer.has_limit(&self.state)) => {
+            _ if is_due && self.ownership.timers.iter().any(is_limited) => {
                 "it has run out, as its code lets it".to_owned()
             }
             _ if is_due => "its rotation or renewal is due".to_owned(),
@@ -110,18 +117,19 @@ impl Case<'_> {
             let change = input.normal_plan.and_then(|plan| plan.changes.get(address)).or(pending);
             change.is_some_and(|change| change.movement.action.is_replace())
         };
-        // The state records dependencies between blocks, so instances are paired by their keys.
-        let is_paired = |address: &Address| {
-            let is_other_key = own.key.is_some() && address.key.is_some() && own.key != address.key;
-            let mut modules = own.module.0.iter().zip(&address.module.0);
-            !is_other_key && modules.all(|(one, other)| one.name != other.name || one == other)
-        };
         let dependents = timers.dependents.get(&own.block()).filter(|_| timers.due.contains_key(own));
         dependents
             .into_iter()
             .flatten()
             .copied()
-            .filter(|address| is_paired(address) && is_replaced(address))
+            .filter(|address| are_paired(own, address) && is_replaced(address))
             .collect()
     }
+}
+
+/// The state records dependencies between blocks, so instances are paired by their keys.
+pub(super) fn are_paired(one: &Address, other: &Address) -> bool {
+    let is_other_key = one.key.is_some() && other.key.is_some() && one.key != other.key;
+    let mut modules = one.module.0.iter().zip(&other.module.0);
+    !is_other_key && modules.all(|(one, other)| one.name != other.name || one == other)
 }

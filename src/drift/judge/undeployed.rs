@@ -25,7 +25,11 @@ impl Case<'_> {
         if let Some((pending, plan)) = self.pending.zip(self.deploy.as_ref()) {
             for delta in plan.deltas.iter().filter(|delta| !self.is_told_already(delta, judged)) {
                 let evidence = Evidence::new(delta.clone(), self.comparer.value_at(&self.real, delta));
-                if self.is_driven(pending, delta) { &mut input } else { &mut code }.evidence.push(evidence);
+                if self.is_driven(pending, delta) {
+                    input.evidence.push(evidence);
+                } else if !self.is_knock_on(pending, delta) {
+                    code.evidence.push(evidence);
+                }
             }
             if let Some(from) = &pending.change.previous_address {
                 reasons.push(format!("a deploy would move it from {from}"));

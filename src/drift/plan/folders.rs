@@ -43,6 +43,13 @@ pub struct Respelling {
     pub counterparts: BTreeSet<Counterpart>,
 }
 
+/// The same code, planned in a mirror. A hash of a folder names none, and shows by coming out differently there.
+pub struct PlanElsewhere {
+    pub plan: Plan,
+    /// With that mirror.
+    pub own: OwnFolders,
+}
+
 struct Mention<'a> {
     site: Site,
     stored: Value,
@@ -145,6 +152,29 @@ impl OwnFolders {
             }
         }
         candidates
+    }
+}
+
+impl PlanElsewhere {
+    /// Whether a third folder could give `stored`, where the code gives `here` in driftd's and `there` in the
+    /// mirror: it has the words that those two share at either end. A value that names a folder is respelled instead.
+    pub fn explains(&self, stored: &Value, here: &Value, there: &Value) -> bool {
+        let names_a_folder = self.own.are_in(there);
+        let text = |value: &Value| match value {
+            Value::String(text) if text != UNKNOWN && !text.is_empty() => Some(text.clone()),
+            Value::Number(number) => Some(number.to_string()),
+            _ => None,
+        };
+        let (Some(stored), Some(here), Some(there)) = (text(stored), text(here), text(there)) else {
+            return false;
+        };
+        // Base64 is one word.
+        let ends_a_word = |character: char| !(character.is_alphanumeric() || "+/=".contains(character));
+        let [stored, ours, theirs] =
+            [&stored, &here, &there].map(|text| Vec::from_iter(text.split_inclusive(ends_a_word)));
+        let start = ours.iter().zip(&theirs).take_while(|(one, other)| one == other).count();
+        let end = ours.iter().rev().zip(theirs.iter().rev()).take_while(|(one, other)| one == other).count();
+        !names_a_folder && stored.starts_with(&ours[..start]) && stored.ends_with(&ours[ours.len() - end..])
     }
 }
 
@@ -284,6 +314,25 @@ mod tests {
         }
         let together = [("/ci/old/a", "/own/a"), ("/ci/b", "/own/c"), ("/ci", "/own")];
         assert_eq!(respelled(&together, ""), ["/ci/a", "/ci/c", "/ci"]);
+    }
+
+    #[test]
+    fn a_folder_explains_only_the_part_of_a_value_that_moves_with_it() {
+        let own = OwnFolders { mirrors: vec!["/mirror".into()], folders: vec!["/own".into()] };
+        let elsewhere = PlanElsewhere { plan: Plan::default(), own };
+        for (stored, here, there, expected) in [
+            ("9c1", "a07", "a3f", true),
+            ("web-9c1.zip", "web-a07.zip", "web-a3f.zip", true),
+            ("L2Np", "L3Rt/cC8=", "L3Rt/bWlycm9y", true),
+            ("api-9c1.zip", "web-a07.zip", "web-a3f.zip", false),
+            ("web-9c1.tar", "web-a07.zip", "web-a3f.zip", false),
+            ("", "a07", "a3f", false),
+            ("old", "new", UNKNOWN, false),
+            ("/ci/old", "/own/new", "/mirror/own/new", false),
+            ("/ci/old", "/ci/new", "/own/new", false),
+        ] {
+            assert_eq!(elsewhere.explains(&json!(stored), &json!(here), &json!(there)), expected, "{stored}");
+        }
     }
 
     #[test]

@@ -11,6 +11,7 @@ use wildmatch::WildMatch;
 
 use super::Movement;
 use crate::drift::compare::Delta;
+use crate::drift::model::path::AttributePath;
 use crate::drift::model::values::{document, is_empty, is_unset, leaves};
 
 const EFFECT_FIELDS: [&str; 5] = ["Effect", "effect", "action", "rule_action", "access"];
@@ -86,6 +87,17 @@ impl<'a> Edits<'a> {
         let is_beside = |other: &&Delta| other.path == delta.path && other.inside == delta.inside;
         self.0.iter().copied().filter(is_beside).take(MOST_COMPARED)
     }
+}
+
+/// Whether an element went from a list that still has others in `real`. In a statement that denies, that
+/// would let more in, so it does not count there.
+pub fn leaves_others(delta: &Delta, real: &Value) -> bool {
+    let steps = &delta.path.0;
+    let mut around = (0..steps.len()).filter_map(|depth| AttributePath(steps[..depth].to_vec()).find(real));
+    delta.element
+        && delta.after.is_null()
+        && delta.place().find(real).and_then(Value::as_array).is_some_and(|left| !left.is_empty())
+        && around.all(|outer| allows(outer) != Some(false))
 }
 
 /// Whether one address range lies in the other.

@@ -7,7 +7,7 @@ pub(super) fn only_shrink(from: &str, to: &str) -> bool {
     from.len() == to.len() && from.iter().zip(&to).all(|(old, new)| old == new || shrinks(old, new))
 }
 
-fn lines(text: &str) -> Vec<&str> {
+pub(super) fn lines(text: &str) -> Vec<&str> {
     text.lines().map(str::trim).filter(|line| !line.is_empty()).collect()
 }
 

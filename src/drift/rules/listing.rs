@@ -110,7 +110,9 @@ impl Tables {
             let owner = &scoped.entry;
             let mut effect = format!("belongs to {} where the code leaves it unset", owner.by);
             effect.extend(owner.sibling.iter().map(|types| format!(", beside {}", types.join(" or "))));
+            effect.extend(owner.sibling_value.iter().map(|values| format!(" with {}", values.in_words())));
             effect.extend(owner.needs.iter().map(|paths| format!(", given {}", in_words(paths))));
+            effect.extend(owner.needs_value.iter().map(|values| format!(" as {}", values.in_words())));
             Entry::new("owner", scoped, &owner.attribute, &effect)
         });
         let follows = tables.follows.iter().map(|scoped| {
@@ -123,6 +125,7 @@ impl Tables {
         let timers = tables.timers.iter().map(|scoped| {
             let mut paths: Vec<String> = scoped.entry.at.iter().chain(&scoped.entry.flag).cloned().collect();
             paths.extend(scoped.entry.limit.as_deref().unwrap_or_default().iter().map(ToString::to_string));
+            paths.extend(scoped.entry.lifetime.clone());
             Entry::new("timer", scoped, &paths, "tells when a rotation or a renewal is due")
         });
         let local = (tables.local.iter()).map(|scoped| {

@@ -51,6 +51,7 @@ pub use self::format::{
 };
 pub use self::listing::Entry;
 pub use self::movement::Movement;
+use self::ownership::values_at;
 pub use self::ownership::{LocalRule, OwnerRule, Ownership, TimerRule};
 pub use self::packs::{BUILT_IN, PackEntry};
 use self::packs::{BuiltInFile, FILES};
@@ -62,7 +63,6 @@ pub use self::siblings::Siblings;
 use self::tables::Tables;
 use super::model::finding::Severity;
 use super::model::path::AttributePath;
-use super::model::values::leaves;
 use crate::graph::address::Address;
 
 #[derive(Debug, Clone)]
@@ -165,32 +165,27 @@ impl Rules {
 
     /// Who, other than a person, moves this resource's values.
     pub fn ownership(&self, address: &Address) -> Ownership<'_> {
-        let mut all = Ownership::default();
-        for tables in self.layers(&address.resource_type) {
-            let Ownership { owners, follows, revealing, timers, local } = tables.ownership.of(address);
-            all.owners.extend(owners);
-            all.follows.extend(follows);
-            all.revealing.extend(revealing);
-            all.timers.extend(timers);
-            all.local.extend(local);
+        Ownership {
+            owners: self.entries_for(address, |tables| &tables.ownership.owners),
+            follows: self.entries_for(address, |tables| &tables.ownership.follows),
+            revealing: self.entries_for(address, |tables| &tables.ownership.revealing),
+            timers: self.timers(address),
+            local: self.entries_for(address, |tables| &tables.ownership.local),
         }
-        all
+    }
+
+    pub fn timers(&self, address: &Address) -> Vec<&TimerRule> {
+        self.entries_for(address, |tables| &tables.ownership.timers)
     }
 
     /// Whether an update in place of this path is known to write nothing else. `real` is the whole object.
     pub fn has_voucher(&self, address: &Address, path: &AttributePath, real: &Value) -> bool {
-        let is_set = |pattern: &AttributePattern| {
-            leaves(&AttributePath::default(), real)
-                .iter()
-                .any(|(at, leaf)| pattern.covers(at) && **leaf != false)
-        };
-        self.applying(address, |tables| &tables.vouchers).into_iter().map(|applied| applied.entry).any(
-            |voucher| {
-                voucher.attribute.iter().any(|pattern| pattern.covers(path))
-                    && !voucher.unless.as_deref().unwrap_or_default().iter().any(is_set)
-                    && voucher.needs.as_deref().unwrap_or_default().iter().all(is_set)
-            },
-        )
+        let is_set = |pattern: &AttributePattern| values_at(real, pattern).next().is_some();
+        self.entries_for(address, |tables| &tables.vouchers).into_iter().any(|voucher| {
+            voucher.attribute.iter().any(|pattern| pattern.covers(path))
+                && !voucher.unless.as_deref().unwrap_or_default().iter().any(is_set)
+                && voucher.needs.as_deref().unwrap_or_default().iter().all(is_set)
+        })
     }
 
     /// Where this resource or data source may hold selectors, for the resources of any provider.
@@ -239,6 +234,10 @@ impl Rules {
         table: fn(&'a Tables) -> &'a Table<T>,
     ) -> Vec<Applied<'a, T>> {
         self.layers(&address.resource_type).flat_map(|tables| table(tables).applying(address)).collect()
+    }
+
+    fn entries_for<'a, T>(&'a self, address: &Address, table: fn(&'a Tables) -> &'a Table<T>) -> Vec<&'a T> {
+        self.applying(address, table).into_iter().map(|applied| applied.entry).collect()
     }
 
     /// What holds for every provider, then this type's pack, then the user's files.

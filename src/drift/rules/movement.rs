@@ -9,6 +9,7 @@ use wildmatch::WildMatch;
 
 use super::access::is_within;
 use super::format::Rule;
+use super::inline_lists::{lines, only_shrink};
 use crate::drift::compare::Delta;
 use crate::drift::model::finding::UNKNOWN;
 use crate::drift::model::path::AttributePath;
@@ -22,6 +23,8 @@ pub struct Movement<'a> {
     pub to: &'a Value,
     /// It is part of an element that came in place of a wider one.
     pub narrows: bool,
+    /// It is part of an element that went from a list which still has others.
+    pub leaves_others: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -32,6 +35,8 @@ pub enum Direction {
     Added,
     Removed,
     Narrower,
+    Fewer,
+    Tenfold,
 }
 
 /// A plain value or a list of them. Strings are caseless globs, and `""` is no value.
@@ -41,7 +46,7 @@ pub struct Values(#[schemars(with = "Value")] Vec<WildMatch>);
 
 impl<'a> Movement<'a> {
     pub fn new(from: &'a Value, to: &'a Value) -> Movement<'a> {
-        Movement { from, to, narrows: false }
+        Movement { from, to, narrows: false, leaves_others: false }
     }
 
     /// Each plain value that the difference moves, with its path. There is always at least one.
@@ -66,10 +71,9 @@ impl<'a> Movement<'a> {
 
     fn goes(self, direction: Direction) -> bool {
         match direction {
-            Direction::Up => matches!(
-                (amount(self.from), amount(self.to)),
-                (Some((from, unit)), Some((to, same_unit))) if unit == same_unit && from < to
-            ),
+            Direction::Up => self.all_numbers(|from, to| from < to),
+            Direction::Tenfold => self.all_numbers(|from, to| from > 0.0 && to >= 10.0 * from),
+            Direction::Fewer => self.leaves_others,
             Direction::Added => {
                 let has_lines = [self.from, self.to].iter().any(|side| text(side).contains('\n'));
                 (is_empty(self.from) || has_lines) && !self.gained().is_empty()
@@ -80,6 +84,16 @@ impl<'a> Movement<'a> {
         }
     }
 
+    /// Whether each line that differs does so only in a number, which passes the test.
+    fn all_numbers(self, test: impl Fn(f64, f64) -> bool) -> bool {
+        let (from, to) = (text(self.from), text(self.to));
+        let (from, to) = (lines(&from), lines(&to));
+        let passes = |(old, new): (&&str, &&str)| matches!((amount(old), amount(new)), (Some((old, unit)), Some((new, same))) if unit == same && test(old, new));
+        from != to
+            && from.len() == to.len()
+            && from.iter().zip(&to).filter(|(old, new)| old != new).all(passes)
+    }
+
     fn reversed(self) -> Movement<'a> {
         Movement::new(self.to, self.from)
     }
@@ -87,7 +101,7 @@ impl<'a> Movement<'a> {
     /// The lines that real has and the expected value lacks.
     fn gained(self) -> String {
         let (from, to) = (text(self.from), text(self.to));
-        let to = if super::inline_lists::only_shrink(&from, &to) { String::new() } else { to };
+        let to = if only_shrink(&from, &to) { String::new() } else { to };
         let mut had: BTreeMap<&str, usize> = BTreeMap::new();
         from.lines().for_each(|line| *had.entry(line.trim()).or_default() += 1);
         let is_new = |line: &&str| match had.get_mut(*line) {
@@ -125,6 +139,8 @@ impl Rule {
                 Direction::Added => "is added",
                 Direction::Removed => "is removed",
                 Direction::Narrower => "narrows",
+                Direction::Fewer => "loses an element but not the last",
+                Direction::Tenfold => "goes up tenfold",
             };
             ways.iter().map(word).collect::<Vec<_>>().join(" or ")
         };
@@ -140,13 +156,13 @@ impl Rule {
 }
 
 impl Values {
-    fn has(&self, value: &Value) -> bool {
+    pub(super) fn has(&self, value: &Value) -> bool {
         let text = text(value).to_lowercase();
         // `*` is any value, which no value is not.
         self.0.iter().any(|glob| glob.matches(&text) && text.is_empty() == glob.pattern_chars().is_empty())
     }
 
-    fn in_words(&self) -> String {
+    pub(super) fn in_words(&self) -> String {
         let word = |glob: &WildMatch| match glob.to_string() {
             none if none.is_empty() => "empty".to_owned(),
             text => text,
@@ -177,11 +193,10 @@ fn text(value: &Value) -> String {
 }
 
 /// A number, and the text around it, as in `86400s` or `P7D`.
-fn amount(value: &Value) -> Option<(f64, [String; 2])> {
-    let text = text(value);
+fn amount(text: &str) -> Option<(f64, [&str; 2])> {
     let start = text.find(|c: char| c.is_ascii_digit())?;
     let start = if &text[..start] == "-" { 0 } else { start };
     let is_numeric = |c: char| c.is_ascii_digit() || c == '.';
     let end = text[start + 1..].find(|c| !is_numeric(c)).map_or(text.len(), |length| start + 1 + length);
-    Some((text[start..end].parse().ok()?, [text[..start].to_owned(), text[end..].to_owned()]))
+    Some((text[start..end].parse().ok()?, [&text[..start], &text[end..]]))
 }

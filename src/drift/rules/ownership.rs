@@ -6,11 +6,11 @@ use serde_json::Value;
 use wildmatch::WildMatch;
 
 use super::format::List;
+use super::movement::Values;
 use super::pattern::AttributePattern;
-use super::scope::{Origin, Scoped, applying};
+use super::scope::{Origin, Scoped, Table};
 use crate::drift::model::path::AttributePath;
 use crate::drift::model::values::leaves;
-use crate::graph::address::Address;
 use crate::graph::pattern::AddressPattern;
 
 /// Paths that belong to a scaler, a controller or the platform wherever the code leaves them unset.
@@ -25,8 +25,12 @@ pub struct OwnerRule {
     pub by: String,
     /// It holds only if a managed resource of such a type refers to this one. These are globs.
     pub sibling: Option<List<String>>,
+    /// That resource must also have one of these values, as a manifest has its kind.
+    pub sibling_value: Option<Values>,
     /// It holds only for an object that has a value at each of these.
     pub needs: Option<List<AttributePattern>>,
+    /// Only these count as a value there.
+    pub needs_value: Option<Values>,
     /// The argument from which the provider builds `attribute`'s first step. What it has counts as set.
     pub stated_in: Option<String>,
 }
@@ -63,6 +67,10 @@ pub struct TimerRule {
     pub flag: Option<String>,
     /// With a value other than 0 at one of these, the object may read as gone at any time.
     pub limit: Option<List<AttributePattern>>,
+    /// The attribute with the seconds for which the object lives, from a moment that it does not tell.
+    pub lifetime: Option<String>,
+    /// The seconds after which the platform may end it, whatever its `lifetime`.
+    pub longest: Option<i64>,
 }
 
 /// Objects that are files on the machine that deploys.
@@ -76,15 +84,15 @@ pub struct LocalRule {
 
 #[derive(Debug, Clone, Default)]
 pub(super) struct OwnershipTables {
-    pub owners: Vec<Scoped<OwnerRule>>,
-    pub follows: Vec<Scoped<FollowsRule>>,
-    pub revealing: Vec<Scoped<RevealingRule>>,
-    pub timers: Vec<Scoped<TimerRule>>,
-    pub local: Vec<Scoped<LocalRule>>,
+    pub owners: Table<OwnerRule>,
+    pub follows: Table<FollowsRule>,
+    pub revealing: Table<RevealingRule>,
+    pub timers: Table<TimerRule>,
+    pub local: Table<LocalRule>,
 }
 
 /// The entries that apply to one resource, each kind in the order written.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Ownership<'a> {
     pub owners: Vec<&'a OwnerRule>,
     pub follows: Vec<&'a FollowsRule>,
@@ -112,19 +120,6 @@ impl OwnershipTables {
             self.local.push(Scoped::new(origin, Some(rule.resource.clone()), rule));
         }
     }
-
-    pub fn of(&self, address: &Address) -> Ownership<'_> {
-        fn entries<'a, T>(table: &'a [Scoped<T>], address: &Address) -> Vec<&'a T> {
-            applying(table, address).into_iter().map(|applied| applied.entry).collect()
-        }
-        Ownership {
-            owners: entries(&self.owners, address),
-            follows: entries(&self.follows, address),
-            revealing: entries(&self.revealing, address),
-            timers: entries(&self.timers, address),
-            local: entries(&self.local, address),
-        }
-    }
 }
 
 impl Ownership<'_> {
@@ -134,12 +129,7 @@ impl Ownership<'_> {
             any_covers(&owner.attribute, path)
                 && !any_covers(owner.except.as_deref().unwrap_or_default(), path)
                 && !owner.is_stated(path, real)
-                && owner
-                    .needs
-                    .as_deref()
-                    .unwrap_or_default()
-                    .iter()
-                    .all(|needed| values_at(real, needed).any(|value| value != "0"))
+                && owner.has_needs_met(real)
         })
     }
 
@@ -164,6 +154,12 @@ impl TimerRule {
         let seconds = object[after].as_i64().filter(|seconds| *seconds > 0)?;
         at.checked_add_signed(TimeDelta::try_seconds(seconds)?)
     }
+
+    /// How long this object lives at the least, if it was given a lifetime.
+    pub fn lifetime_of(&self, object: &Value) -> Option<TimeDelta> {
+        let seconds = object[self.lifetime.as_ref()?].as_i64().filter(|seconds| *seconds > 0)?;
+        TimeDelta::try_seconds(seconds.min(self.longest.unwrap_or(seconds)))
+    }
 }
 
 impl OwnerRule {
@@ -173,6 +169,18 @@ impl OwnerRule {
             .unwrap_or_default()
             .iter()
             .any(|glob| WildMatch::new(glob).matches(resource_type))
+    }
+
+    pub fn has_sibling_value(&self, sibling: &Value) -> bool {
+        self.sibling_value.as_ref().is_none_or(|wanted| {
+            leaves(&AttributePath::default(), sibling).iter().any(|(_, leaf)| wanted.has(leaf))
+        })
+    }
+
+    fn has_needs_met(&self, object: &Value) -> bool {
+        let counts =
+            |value: &Value| value != "0" && self.needs_value.as_ref().is_none_or(|wanted| wanted.has(value));
+        self.needs.as_deref().unwrap_or_default().iter().all(|needed| values_at(object, needed).any(counts))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::access::{Access, Edits, is_within};
+use super::access::{Access, Edits, is_within, leaves_others};
 use super::{Movement, Rating};
 use crate::drift::compare::Delta;
 use crate::drift::estate::selectors::Selectors;
@@ -14,22 +14,26 @@ use crate::graph::address::Address;
 
 /// The worst rating of anything in the difference. It is "ignore" only if all of it is.
 pub fn rate(view: &ResourceView<'_>, delta: &Delta) -> Rating {
-    rate_among(view, delta, &Edits(&[delta]))
+    rate_among(view, delta, &Edits(&[delta]), &Value::Null)
 }
 
-/// The worst rating of one resource's differences, each read in the light of the others.
-pub fn rate_all<'a>(view: &ResourceView<'_>, deltas: impl IntoIterator<Item = &'a Delta>) -> Option<Rating> {
+/// The worst rating of one resource's differences, each read in the light of the others and of the object `real`.
+pub fn rate_all<'a>(
+    view: &ResourceView<'_>,
+    deltas: impl IntoIterator<Item = &'a Delta>,
+    real: &Value,
+) -> Option<Rating> {
     let deltas = Vec::from_iter(deltas);
-    worst(deltas.iter().map(|delta| rate_among(view, delta, &Edits(&deltas))))
+    worst(deltas.iter().map(|delta| rate_among(view, delta, &Edits(&deltas), real)))
 }
 
-fn rate_among(view: &ResourceView<'_>, delta: &Delta, edits: &Edits<'_>) -> Rating {
+fn rate_among(view: &ResourceView<'_>, delta: &Delta, edits: &Edits<'_>, real: &Value) -> Rating {
     let base = delta.value_path();
     let sides = [&delta.before, &delta.after];
-    let narrows = edits.narrows(delta);
+    let (narrows, leaves_others) = (edits.narrows(delta), leaves_others(delta, real));
     let mut ratings = Vec::new();
     for (path, movement) in Movement::all_in(delta) {
-        let movement = Movement { narrows, ..movement };
+        let movement = Movement { narrows, leaves_others, ..movement };
         let rating = rate_movement(view, &path, Some(movement));
         ratings.push(match edits.access(delta, movement) {
             Some(access) if !view.rules.is_rated_by_user(&path, Some(movement)) => by_access(access, rating),

@@ -1,5 +1,6 @@
 //! Where an entry came from, and the resources that it applies to.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::sync::Arc;
@@ -25,8 +26,23 @@ pub struct Origin {
 pub struct Scoped<T> {
     pub origin: Origin,
     pub entry: T,
-    /// Each pattern with the text that a matching type starts with. None means every resource.
-    patterns: Vec<(String, AddressPattern)>,
+    /// None means every resource.
+    patterns: Vec<TypedPattern>,
+}
+
+/// A pattern, with what it asks of a resource's type. That settles nearly every built-in one without a
+/// match, which would be a third of a quiet scan's work.
+#[derive(Debug, Clone)]
+struct TypedPattern {
+    pattern: AddressPattern,
+    /// What a matching type starts with.
+    prefix: String,
+    /// The prefix is the whole type.
+    is_exact: bool,
+    /// It asks for nothing but the type.
+    takes_any_name: bool,
+    /// Its longest plain word, which a matching address has somewhere.
+    word: String,
 }
 
 /// Entries in the order written, indexed by the types that they name.
@@ -49,20 +65,18 @@ pub struct Applied<'a, T> {
 
 impl<T> Scoped<T> {
     pub fn new(origin: &Origin, resource: Option<List<AddressPattern>>, entry: T) -> Scoped<T> {
-        let patterns = resource.as_deref().unwrap_or_default().iter();
-        let patterns = patterns.map(|pattern| (type_prefix(pattern), pattern.clone())).collect();
+        let patterns = resource.as_deref().unwrap_or_default().iter().map(TypedPattern::new).collect();
         Scoped { origin: origin.clone(), entry, patterns }
     }
 
     pub fn patterns(&self) -> impl Iterator<Item = &AddressPattern> {
-        self.patterns.iter().map(|(_, pattern)| pattern)
+        self.patterns.iter().map(|typed| &typed.pattern)
     }
 
-    fn apply(&self, address: &Address) -> Option<Applied<'_, T>> {
-        // The prefix rules out nearly all of the built-in patterns without the cost of a match.
+    fn apply(&self, address: &Address, spelled: &OnceCell<String>) -> Option<Applied<'_, T>> {
         let resource = (self.patterns.iter())
-            .filter(|(prefix, pattern)| address.resource_type.starts_with(prefix) && pattern.matches(address))
-            .map(|(_, pattern)| pattern)
+            .filter(|typed| typed.matches(address, spelled))
+            .map(|typed| &typed.pattern)
             .max_by_key(|pattern| pattern.specificity());
         let applied = Applied { origin: &self.origin, entry: &self.entry, resource };
         (resource.is_some() || self.patterns.is_empty()).then_some(applied)
@@ -71,9 +85,7 @@ impl<T> Scoped<T> {
 
 impl<T> Table<T> {
     pub fn push(&mut self, scoped: Scoped<T>) {
-        let named = |(prefix, pattern): &(String, AddressPattern)| {
-            pattern.to_string()[prefix.len()..].starts_with('.').then(|| prefix.clone())
-        };
+        let named = |typed: &TypedPattern| typed.is_exact.then(|| typed.prefix.clone());
         let position = self.entries.len();
         match scoped.patterns.iter().map(named).collect::<Option<Vec<String>>>() {
             Some(types) if !types.is_empty() => {
@@ -90,7 +102,8 @@ impl<T> Table<T> {
         let mut positions: Vec<usize> = named.chain(&self.broad).copied().collect();
         positions.sort_unstable();
         positions.dedup();
-        positions.into_iter().filter_map(|position| self.entries[position].apply(address)).collect()
+        let spelled = OnceCell::new();
+        positions.into_iter().filter_map(|position| self.entries[position].apply(address, &spelled)).collect()
     }
 }
 
@@ -114,14 +127,51 @@ impl<T> Applied<'_, T> {
     }
 }
 
-/// The entries that apply to `address`, in the order written.
-pub fn applying<'a, T>(entries: &'a [Scoped<T>], address: &Address) -> Vec<Applied<'a, T>> {
-    entries.iter().filter_map(|scoped| scoped.apply(address)).collect()
+impl TypedPattern {
+    fn new(pattern: &AddressPattern) -> TypedPattern {
+        let text = pattern.to_string();
+        let prefix = text.split(['*', '?', '.']).next().unwrap_or_default();
+        let may_be_keyword =
+            ["module", "data", "ephemeral"].iter().any(|keyword| keyword.starts_with(prefix));
+        let (prefix, rest) = text.split_at(if may_be_keyword { 0 } else { prefix.len() });
+        let words = rest.split(|character: char| !(character.is_alphanumeric() || character == '_'));
+        TypedPattern {
+            word: words.max_by_key(|word| word.len()).unwrap_or_default().to_owned(),
+            pattern: pattern.clone(),
+            prefix: prefix.to_owned(),
+            is_exact: rest.starts_with('.'),
+            takes_any_name: !may_be_keyword && ["*", ".*"].contains(&rest),
+        }
+    }
+
+    /// `spelled` keeps the address as text, from one pattern to the next.
+    fn matches(&self, address: &Address, spelled: &OnceCell<String>) -> bool {
+        let Some(rest) = address.resource_type.strip_prefix(&self.prefix) else { return false };
+        if self.is_exact && !rest.is_empty() {
+            return false;
+        }
+        if self.takes_any_name {
+            return address.is_managed();
+        }
+        spelled.get_or_init(|| address.to_string()).contains(&self.word) && self.pattern.matches(address)
+    }
 }
 
-fn type_prefix(pattern: &AddressPattern) -> String {
-    let text = pattern.to_string();
-    let prefix = text.split(['*', '?', '.']).next().unwrap_or_default();
-    let may_be_keyword = ["module", "data", "ephemeral"].iter().any(|keyword| keyword.starts_with(prefix));
-    if may_be_keyword { String::new() } else { prefix.to_owned() }
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn going_by_the_type_gives_the_answer_of_a_full_match() {
+        let patterns = "* d* m* *_rule.* *_vpc.b[0] aws_* aws_vpc* aws_vpc.* aws_vpc.a aws_vpc.a* aws_v?c.* aws_*_rule* data.* \
+                        data.aws_vpc.* datadog_* module.m module.m.aws_vpc.*";
+        let addresses = "aws_vpc.a aws_vpc.b[0] aws_vpc_rule.a data.aws_vpc.a module.m.aws_vpc.a datadog_user.a \
+                         module.m[1].data.aws_vpc.a module.aws_vpc.google_dns.aws_vpc ephemeral.aws_vpc.a";
+        for pattern in patterns.split(' ').map(|text| text.parse::<AddressPattern>().unwrap()) {
+            for address in addresses.split(' ').map(|text| text.parse::<Address>().unwrap()) {
+                let by_type = TypedPattern::new(&pattern).matches(&address, &OnceCell::new());
+                assert_eq!(by_type, pattern.matches(&address), "{pattern} on {address}");
+            }
+        }
+    }
 }

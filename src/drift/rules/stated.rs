@@ -56,7 +56,10 @@ mod tests {
             (json!({ "ttl": 0, "num_uses": 1 }), true),
             (json!({ "ttl": 0, "num_uses": 0, "wrapping_ttl": null }), false),
         ] {
-            assert_eq!(ownership.timers.iter().any(|timer| timer.has_limit(&object)), expected, "{object}");
+            let mut timers = ownership.timers.iter();
+            let may_end =
+                timers.any(|timer| timer.has_limit(&object) || timer.lifetime_of(&object).is_some());
+            assert_eq!(may_end, expected, "{object}");
         }
     }
 }

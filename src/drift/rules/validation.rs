@@ -1,10 +1,13 @@
 //! Mistakes in a rule file that its syntax does not show.
 
-use super::{AttributePattern, EchoRule, MirrorRule, Rule, RuleFile, RulesError, SecretRule, SelectorRule};
+use super::{
+    AttributePattern, EchoRule, MirrorRule, OwnerRule, Rule, RuleFile, RulesError, SecretRule, SelectorRule,
+};
 
 pub(super) fn check_file(source: &str, file: &RuleFile) -> Result<(), RulesError> {
     check(source, "rule", &file.rule, rule_problem)?;
     check(source, "rule", &file.rule, Rule::narrowing_problem)?;
+    check(source, "owner", &file.owner, owner_problem)?;
     check(source, "secret", &file.secret, secret_problem)?;
     check(source, "mirror", &file.mirror, mirror_problem)?;
     check(source, "set", &file.set, |set| top_level_problem(&set.attribute))?;
@@ -29,6 +32,16 @@ fn check<T>(
 fn rule_problem(rule: &Rule) -> Option<&'static str> {
     (rule.otherwise.is_some() && !rule.has_tests())
         .then_some("has `otherwise` but no test; give it `to`, `from`, `moves` or `adds`")
+}
+
+fn owner_problem(owner: &OwnerRule) -> Option<&'static str> {
+    if owner.needs_value.is_some() && owner.needs.is_none() {
+        Some("has `needs_value` without `needs`; name the path that must have the value")
+    } else if owner.sibling_value.is_some() && owner.sibling.is_none() {
+        Some("has `sibling_value` without `sibling`; name the type that must have the value")
+    } else {
+        None
+    }
 }
 
 fn secret_problem(secret: &SecretRule) -> Option<&'static str> {

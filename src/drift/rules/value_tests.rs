@@ -20,7 +20,7 @@ pub(super) fn rated(rules: &Rules, resource_type: &str, before: &Value, after: &
     let address = format!("{resource_type}.a").parse().unwrap();
     let view = knowledge.view(&address, &KeyPaths::default(), &[before, after]);
     let deltas = Comparer::new(&view).compare(before, after).deltas;
-    rate_all(&view, &deltas).unwrap()
+    rate_all(&view, &deltas, after).unwrap()
 }
 
 #[test]
@@ -42,6 +42,15 @@ fn each_test_passes_for_its_own_movements_only() {
         ("moves = 'up'", json!("-1"), json!("5"), true),
         ("moves = 'up'", json!("9Gi"), json!("10Mi"), false),
         ("moves = 'up'", json!("é"), json!("1é"), false),
+        ("moves = 'up'", json!("a = 7\nb = 1\nc = 1"), json!("a = 7\n  b = 2\nc = 3\n"), true),
+        ("moves = 'up'", json!("a = 1\nb = 2"), json!("a = 2\nb = 1"), false),
+        ("moves = 'up'", json!("a = 1\nb = 2"), json!("a = 2"), false),
+        ("moves = 'tenfold'", json!("60s"), json!("600s"), true),
+        ("moves = 'tenfold'", json!(60), json!(599), false),
+        ("moves = 'tenfold'", json!(0), json!(600), false),
+        ("moves = 'fewer'", json!(["a", "b"]), json!(["a"]), true),
+        ("moves = 'fewer'", json!(["a"]), json!([]), false),
+        ("moves = 'fewer'", json!(["a"]), json!(["a", "b"]), false),
         ("moves = 'down'", json!("P30D"), json!("P7D"), true),
         ("moves = 'down'", json!(7), json!(30), false),
         ("moves = 'added'", json!(null), json!("a"), true),

@@ -20,6 +20,8 @@ pub struct CopyEdits {
     /// Only for a plan that is never applied.
     pub lifts_prevent_destroy: bool,
     pub respelling: Respelling,
+    /// The copy is wanted for being in another folder, whether or not a file changes.
+    pub is_for_its_folder: bool,
 }
 
 #[derive(Default)]
@@ -56,6 +58,12 @@ impl Sources {
             }
         }
         splices.into_files()
+    }
+
+    /// Whether any expression may come out differently in another folder.
+    pub fn ask_for_their_folder(&self) -> bool {
+        let mut documents = self.modules.values().flat_map(|module| &module.documents);
+        documents.any(|document| ["path.cwd", "abspath("].iter().any(|word| document.text.contains(word)))
     }
 
     fn expressions_of(&self, site: &Site) -> Vec<Node<'_>> {

@@ -45,14 +45,16 @@ impl Root {
         }
     }
 
-    /// None if the edits change no file.
+    /// None if its plan would be no different.
     pub fn private_copy(&self, edits: &CopyEdits) -> Result<Option<PrivateCopy>, EngineError> {
         let (folder, scratch) = (self.working_folder(), &self.runner.scratch);
         let failed = || EngineError::io("write to", scratch.path());
         let tree = LinkTree::mirroring(folder, &folder.join(LOCK_FILE), scratch).map_err(failed())?;
         let sources = Sources::from_disk(folder, &self.data_dir, self.binary.dialect)?;
         let files = sources.edited(edits, &tree.top().display().to_string());
-        if files.is_empty() {
+        let differs =
+            if edits.is_for_its_folder { sources.ask_for_their_folder() } else { !files.is_empty() };
+        if !differs {
             return Ok(None);
         }
         let data_dir = join_lexically(&self.data_dir, Path::new(""));

@@ -3,10 +3,10 @@
 
 use std::collections::BTreeSet;
 
-use chrono::{DateTime, TimeDelta, Utc};
+use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
 
-use super::no_refresh_plan::code_and_state;
+use super::stamp::Stamp;
 use crate::drift::judge::{EvaluatedCode, evaluable_together};
 use crate::engine::EngineError;
 use crate::engine::plan::{Partial, PlanMode};
@@ -26,8 +26,8 @@ const MOST_PLANS: usize = 8;
 
 #[derive(Serialize, Deserialize)]
 struct Cached {
-    made_for: String,
-    made_at: DateTime<Utc>,
+    #[serde(flatten)]
+    stamp: Stamp,
     code: EvaluatedCode,
 }
 
@@ -38,11 +38,10 @@ pub(super) async fn evaluate(
     wanted: &BTreeSet<Address>,
 ) -> Result<EvaluatedCode, Unscrubbed> {
     let (store, name) = (&stack.context.store, &stack.config.name);
-    let made_for = stack.context.key.digest(&code_and_state(stack, snapshot));
-    let now = store.now().await?;
+    let stamp = Stamp::now(stack, snapshot, "").await?;
     let mut cached = (store.cached(name, EVALUATED_CODE).await?)
-        .filter(|cached| cached.made_for == made_for && now - cached.made_at < CACHED_FOR)
-        .unwrap_or(Cached { made_for, made_at: now, code: EvaluatedCode::default() });
+        .filter(|cached| stamp.is_met_by(&cached.stamp, CACHED_FOR))
+        .unwrap_or(Cached { stamp, code: EvaluatedCode::default() });
     let mut missing: BTreeSet<Address> =
         wanted.iter().filter(|address| !cached.code.has(address)).cloned().collect();
     if missing.is_empty() {

@@ -4,6 +4,7 @@
 //! `evaluated` has the code alone.
 
 pub mod batches;
+mod births;
 pub mod deletions;
 mod evaluated;
 mod local_files;
@@ -11,6 +12,7 @@ mod neighbours;
 pub mod no_refresh_plan;
 mod normal_plan;
 pub mod probe;
+mod stamp;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -94,6 +96,7 @@ pub async fn explain(
     began: Revision,
 ) -> Result<(Observation, Judged), Unscrubbed> {
     local_files::note_files_of_other_machines(stack, &mut probed);
+    births::note_ages(stack, snapshot, &mut probed).await?;
     let code = plan_code(stack, snapshot, &probed).await?;
     stack.store_secret_record(&snapshot.state, &snapshot.primary.other_names).await?;
     let mut newer_survey = None;

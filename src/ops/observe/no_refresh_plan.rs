@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use chrono::{DateTime, TimeDelta, Utc};
+use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
 
+use super::stamp::Stamp;
 use crate::drift::judge::{CodePlan, Movements, ProbeResult, ProviderVersions, Readings};
 use crate::engine::EngineError;
 use crate::engine::plan::{Partial, PlanMode};
@@ -22,8 +23,8 @@ const CACHED_FOR: TimeDelta = TimeDelta::hours(6);
 
 #[derive(Serialize, Deserialize)]
 struct CachedCode {
-    made_for: String,
-    made_at: DateTime<Utc>,
+    #[serde(flatten)]
+    stamp: Stamp,
     plan: CodePlan,
 }
 
@@ -41,10 +42,9 @@ pub(super) async fn plan_code(
     probed: &ProbeResult,
 ) -> Result<PlannedCode, Unscrubbed> {
     let (store, key) = (&stack.context.store, &stack.context.key);
-    let made_for = key.digest(&code_and_state(stack, snapshot));
-    let (cached, now) = (store.cached(&stack.config.name, CODE_PLAN).await?, store.now().await?);
-    let cached = cached
-        .filter(|cached| cached.made_for == made_for && now - cached.made_at < CACHED_FOR)
+    let stamp = Stamp::now(stack, snapshot, "").await?;
+    let cached = (store.cached(&stack.config.name, CODE_PLAN).await?)
+        .filter(|cached| stamp.is_met_by(&cached.stamp, CACHED_FOR))
         .map(|cached| cached.plan);
     let read: Vec<Address> = snapshot
         .graph
@@ -84,7 +84,7 @@ pub(super) async fn plan_code(
     let types = changed.map(|address| address.resource_type.as_str());
     let versions = stack.learn_providers(&snapshot.state, types).await?;
     let declarations = stack.root.declarations(Some(&saved))?;
-    let plan =
+    let mut plan =
         CodePlan::new(saved.as_ref(), declarations, &snapshot.state, earlier.as_ref(), &stack.knowledge);
     if let Some(failure) = saved.failure().filter(|failure| !failure.is_only_prevent_destroy()) {
         return Ok(PlannedCode {
@@ -93,7 +93,12 @@ pub(super) async fn plan_code(
             problem: Some(stack.scrub(EngineError::Failed(failure.clone()))),
         });
     }
-    let cached = CachedCode { made_for, made_at: now, plan };
+    if plan.changes_a_value()
+        && let Some(elsewhere) = stack.preview_elsewhere(&snapshot.state).await?
+    {
+        plan.note_folder(saved.as_ref(), &elsewhere, &stack.knowledge);
+    }
+    let cached = CachedCode { stamp, plan };
     store.cache(&stack.config.name, CODE_PLAN, &cached).await?;
     Ok(PlannedCode { plan: cached.plan, versions, problem: None })
 }
@@ -107,9 +112,4 @@ pub async fn primarys_code(
         return Ok(None);
     }
     Ok(stack.context.store.cached(&snapshot.primary.name, CODE_PLAN).await?.map(|cached| cached.plan))
-}
-
-/// Changes with the code, the variables, the engine and the state. Only its keyed digest may be stored.
-pub(super) fn code_and_state(stack: &OpenStack<'_>, snapshot: &Snapshot<'_>) -> String {
-    stack.root.fingerprint() + &snapshot.state_digest
 }

@@ -3,10 +3,10 @@
 
 use std::collections::BTreeSet;
 
-use chrono::{DateTime, TimeDelta, Utc};
+use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
 
-use super::no_refresh_plan::code_and_state;
+use super::stamp::Stamp;
 use crate::drift::judge::{CachedNormalPlan, Premises, ProbeResult};
 use crate::drift::plan::Plan;
 use crate::engine::EngineError;
@@ -26,8 +26,8 @@ const MOST_CACHED: usize = 8;
 
 #[derive(Serialize, Deserialize)]
 struct CachedPlan {
-    made_for: String,
-    made_at: DateTime<Utc>,
+    #[serde(flatten)]
+    stamp: Stamp,
     normal_plan: CachedNormalPlan,
 }
 
@@ -40,15 +40,9 @@ pub(super) async fn normal_plan(
 ) -> Result<Option<Plan>, Unscrubbed> {
     let (store, name) = (&stack.context.store, &stack.config.name);
     let premises = premises_of(snapshot, drifted, probed);
-    let made_for = stack.context.key.digest(&format!(
-        "{} {drifted:?} {}",
-        code_and_state(stack, snapshot,),
-        premises.text()
-    ));
-    let now = store.now().await?;
+    let stamp = Stamp::now(stack, snapshot, &format!(" {drifted:?} {}", premises.text())).await?;
     let mut cached: Vec<CachedPlan> = store.cached(name, NORMAL_PLANS).await?.unwrap_or_default();
-    cached.retain(|cached| now - cached.made_at < CACHED_FOR);
-    let earlier = cached.iter().find(|cached| cached.made_for == made_for);
+    let earlier = cached.iter().find(|cached| stamp.is_met_by(&cached.stamp, CACHED_FOR));
     if let Some(plan) = earlier.and_then(|cached| cached.normal_plan.open(&premises, &stack.knowledge)) {
         stack.knowledge.learn_plan(&plan);
         return Ok(Some(plan));
@@ -66,8 +60,8 @@ pub(super) async fn normal_plan(
     if let Some(normal_plan) =
         CachedNormalPlan::of(&plan, &premises_of(snapshot, drifted, probed), &stack.knowledge)
     {
-        cached.retain(|cached| cached.made_for != made_for);
-        cached.insert(0, CachedPlan { made_for, made_at: now, normal_plan });
+        cached.retain(|cached| !stamp.is_for_the_same(&cached.stamp));
+        cached.insert(0, CachedPlan { stamp, normal_plan });
         cached.truncate(MOST_CACHED);
         store.cache(name, NORMAL_PLANS, &cached).await?;
     }

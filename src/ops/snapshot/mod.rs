@@ -7,6 +7,8 @@ mod take;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;
 
+use chrono::{DateTime, Utc};
+
 use self::identity::Primary;
 pub use self::take::snapshot_of;
 pub(super) use self::take::take_snapshot;
@@ -36,6 +38,8 @@ pub struct Snapshot<'a> {
     pub(super) text_digest: TextDigest,
     /// Of the findings, just before the state was read.
     pub(super) revision: Revision,
+    /// Just before the state was read.
+    pub(super) read_at: DateTime<Utc>,
     rules: &'a Rules,
     /// By parent, once they are needed.
     siblings: OnceLock<BTreeMap<Address, Vec<Address>>>,
@@ -101,6 +105,7 @@ impl Snapshot<'static> {
             state_digest: String::new(),
             text_digest: TextDigest::default(),
             revision: Revision::default(),
+            read_at: DateTime::default(),
             rules: &crate::drift::judge::tests::RULES,
             siblings: OnceLock::new(),
         }

@@ -29,6 +29,7 @@ pub(in crate::ops) async fn take_snapshot<'a>(stack: &mut OpenStack<'a>) -> Resu
     let Context { store, key, config, .. } = stack.context;
     let earlier_name = store.primary_name(&stack.config.name).await?;
     let mut revision = store.revision(&earlier_name).await?;
+    let read_at = store.now().await?;
     let (state, text_digest) = read_state(stack).await?;
 
     let mut digests = BTreeMap::new();
@@ -60,6 +61,7 @@ pub(in crate::ops) async fn take_snapshot<'a>(stack: &mut OpenStack<'a>) -> Resu
         state_digest: key.digest(&all_digests),
         text_digest,
         revision,
+        read_at,
         rules: &config.rules,
         siblings: OnceLock::new(),
     })

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::OpenStack;
 use crate::drift::plan::Plan;
-use crate::drift::plan::folders::{Counterpart, OwnFolders, Respelling};
+use crate::drift::plan::folders::{Counterpart, OwnFolders, PlanElsewhere, Respelling};
 use crate::engine::EngineError;
 use crate::engine::diagnostics::Failure;
 use crate::engine::hcl::CopyEdits;
@@ -85,6 +85,31 @@ impl OpenStack<'_> {
         self.respelling(&own, preview.as_ref(), state).await.apply(preview.plan_mut());
         own.unmirror_data(preview.plan_mut());
         Ok(preview)
+    }
+
+    /// State against code in yet another folder. None if the code does not ask where it is, or if driftd plans
+    /// it where the deployer does.
+    pub async fn preview_elsewhere(&mut self, state: &State) -> Result<Option<PlanElsewhere>, EngineError> {
+        let mut own = self.root.own_folders();
+        if self.config.git.is_none() && own.mirrors.is_empty() {
+            return Ok(None);
+        }
+        let edits =
+            CopyEdits { lifts_prevent_destroy: true, is_for_its_folder: true, ..CopyEdits::default() };
+        let Some(copy) = self.root.private_copy(&edits)? else { return Ok(None) };
+        let types = state.instances.keys().map(|address| address.resource_type.clone()).collect();
+        let original = self.root.enter(&copy);
+        let outcome = self.root.preview(&types, PlanMode::NoRefresh, &[], Partial::Keep).await;
+        self.root.leave(original);
+        own.mirrors.push(copy.mirror());
+        match outcome {
+            Ok(preview) => Ok(Some(PlanElsewhere { plan: preview.into_plan(), own })),
+            Err(EngineError::Failed(failure)) => {
+                self.note_failed_copy(&failure);
+                Ok(None)
+            }
+            Err(other) => Err(other),
+        }
     }
 
     /// Plans with the plain engine, so that the plan can be applied. Also gives the folders that it must not write.

@@ -31,6 +31,7 @@ fn pass(engine: &str, step: &str) -> Pass {
         normal: plan("explain"),
         evaluated: Plan::default(),
         now: DateTime::UNIX_EPOCH,
+        births: Births::default(),
         declarations: ignored.map(declare).into(),
     }
 }

@@ -3,6 +3,7 @@
 mod casebook;
 mod companions;
 mod echoes;
+mod knock_on;
 mod memory;
 pub mod model;
 mod owners;
@@ -45,6 +46,7 @@ pub struct Pass {
     /// Replaces every resource.
     pub evaluated: Plan,
     pub now: DateTime<Utc>,
+    pub births: Births,
     pub declarations: crate::drift::plan::lifecycle::Declarations,
 }
 
@@ -73,6 +75,7 @@ impl Pass {
         let scope = self.state.managed().map(|(address, _)| address.clone()).collect();
         let mut probed = ProbeResult::default();
         assert_eq!(probed.add(self.probe.clone(), &scope), []);
+        self.births.note_in(&mut probed, &knowledge);
         let code = CodePlan::new(&self.code, self.declarations.clone(), &self.state, None, &knowledge);
         let input = JudgeInput {
             stack: "prod",

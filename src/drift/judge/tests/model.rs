@@ -122,6 +122,7 @@ impl Estate {
             normal: parse(self.plan_json(&self.real)),
             evaluated: parse(self.replacing_plan_json()),
             now: self.now,
+            births: Births::default(),
             declarations: self
                 .declarations
                 .iter()

@@ -194,3 +194,33 @@ fn an_object_that_is_gone_after_its_time_is_due_and_one_that_went_before_is_dele
     assert_eq!(kinds(&mut revoked), [Deleted]);
     assert_eq!(hour_later(revoked), [Deleted]);
 }
+
+#[test]
+fn an_object_with_a_lifetime_is_deleted_if_it_came_too_recently_to_have_run_out() {
+    const SECRET: &str = "vault_approle_auth_backend_role_secret_id.a";
+    // Scans at hour 0 and hour 1, between which it is deployed unless it was there. It is gone at the `later` ones.
+    let kinds_at = |code: Value, was_there: bool, later: &[i64]| {
+        let mut estate = Estate::default().with(SECRET, code, json!({}));
+        let at = |hour| DateTime::default() + chrono::TimeDelta::hours(hour);
+        let mut first = if was_there { estate.pass() } else { Estate::default().pass() };
+        first.state.serial = 1;
+        let mut births = Births::default().after(&first.state, at(0), &first.knowledge(&RULES));
+        let mut kinds = Vec::new();
+        for hour in [1].iter().chain(later) {
+            let mut pass = Pass { now: at(*hour), ..estate.pass() };
+            pass.state.serial = 2;
+            pass.births = births.after(&pass.state, pass.now, &pass.knowledge(&RULES));
+            let open = pass.judge(&RULES, &Neighbours::new(), &mut estate.memory).open;
+            kinds.extend(open.iter().map(|tracked| tracked.finding.kind));
+            births = pass.births;
+            estate.real.clear();
+        }
+        kinds
+    };
+    let day = || json!({ "ttl": 86_400 });
+    assert_eq!(kinds_at(day(), false, &[2, 30]), [Deleted, Deleted]);
+    assert_eq!(kinds_at(day(), false, &[24]), [InputChange]);
+    assert_eq!(kinds_at(day(), true, &[2]), [InputChange]);
+    assert_eq!(kinds_at(json!({ "ttl": 86_400, "num_uses": 1 }), false, &[2]), [InputChange]);
+    assert_eq!(kinds_at(json!({ "ttl": 365 * 86_400 }), false, &[33 * 24]), [InputChange]);
+}
