@@ -3,6 +3,7 @@
 #![no_main]
 
 mod targets {
+    pub mod audit;
     pub mod hcl;
     pub mod names;
     pub mod state;
@@ -15,6 +16,7 @@ use std::sync::LazyLock;
 static TARGET: LazyLock<fn(&[u8])> = LazyLock::new(|| match std::env::var("FUZZ_TARGET").as_deref() {
     Ok("address") => targets::names::address,
     Ok("path") => targets::names::path,
+    Ok("audit") => targets::audit::document,
     Ok("hcl") => targets::hcl::sources,
     Ok("wire") => targets::wire::reply,
     Ok("state") => targets::state::document,

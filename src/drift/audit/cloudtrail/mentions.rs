@@ -116,7 +116,7 @@ fn unwrapped<'v>(value: &'v Value, ending: &str) -> &'v Value {
 /// `within` is the kind of the structure, which a plain `name` or `id` in it belongs to.
 fn collect(structure: &Value, within: &[String], depth: usize, found: &mut Vec<Mention>) {
     for (name, value) in structure.as_object().into_iter().flatten() {
-        if begins_with(name, FREE_FORM) || begins_with(name, INCIDENTAL) {
+        if begins_with(name, INCIDENTAL) {
             continue;
         }
         let identified = identified_by(name);
@@ -125,7 +125,7 @@ fn collect(structure: &Value, within: &[String], depth: usize, found: &mut Vec<M
                 return;
             }
             let Some(value) = item.as_str().or_else(|| text(item, "/content")) else {
-                if depth < DEEPEST {
+                if depth < DEEPEST && !begins_with(name, FREE_FORM) {
                     let mut kind = kind_of(name);
                     kind.retain(|word| !matches!(&**word, "input" | "description" | "set" | "item"));
                     collect(item, if kind.is_empty() { within } else { &kind }, depth + 1, found);

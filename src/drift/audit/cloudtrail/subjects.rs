@@ -44,7 +44,9 @@ impl Subjects {
         }
         let effect = if (is_whole && call.deletes()) || call.name == "ScheduleKeyDeletion" {
             Effect::Deleted
-        } else if is_whole && call.creates() {
+        } else if (is_whole && call.creates())
+            || (call.name == "PutParameter" && mentions.answer["version"] == 1)
+        {
             Effect::Created
         } else {
             Effect::Changed
@@ -92,7 +94,9 @@ impl Subjects {
 fn changed(service: &str, call: &Call, asked: &[Mention], answered: &[Mention]) -> (Vec<Mention>, bool) {
     let in_request = shallowest(asked, |one| {
         let start = call.start_of(&one.kind);
-        start.is_some_and(|start| one.depth == 0 || start == 0 || call.is_about(&one.kind))
+        start.is_some_and(|start| {
+            one.depth == 0 || (start == 0 && one.is_unique()) || call.is_about(&one.kind)
+        })
     });
     let in_answer = shallowest(answered, |one| call.is_about(&one.kind));
     let plain = plainly_named(call, asked);
