@@ -120,7 +120,9 @@ fn effect_of(method: &Method, request: &Value, path: &Path) -> Effect {
     let is_labels =
         |field: &str| field.split('.').any(|step| words(step).last().is_some_and(|word| word == "label"));
     match &*method.verb {
-        _ if method.noun == ["label"] || mask.split(',').all(is_labels) => Effect::Tagged,
+        _ if method.noun.last().is_some_and(|word| word == "label") || mask.split(',').all(is_labels) => {
+            Effect::Tagged
+        }
         "create" | "insert" if method.is_of(path.collection()) => Effect::Created,
         "delete" if method.is_of(path.collection()) => Effect::Deleted,
         _ => Effect::Changed,

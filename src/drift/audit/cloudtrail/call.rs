@@ -22,7 +22,9 @@ const CONTENTS: &[(&str, &[&str])] = &[
     ("kinesis", &["record"]),
     ("cloudwatch", &["metricdata", "alarmstate"]),
     ("cloudfront", &["invalidation"]),
-    ("ssm", &["session"]),
+    ("ssm", &["session", "inventory", "complianceitem", "instanceinformation", "instanceassociationstatus"]),
+    ("cognito-idp", &["user", "userattribute", "userpassword", "auth", "toauthchallenge"]),
+    ("kms", &["encrypt"]),
 ];
 
 const CREATING: &[&str] = &["create", "run", "allocate", "copy", "import", "request", "subscribe", "restore"];
@@ -84,6 +86,9 @@ impl Call {
     /// It may take a part away from an object.
     pub fn removes(&self) -> bool {
         let verb = &*self.verb;
+        if verb == "modify" {
+            return self.noun.last().is_some_and(|word| word == "attribute");
+        }
         self.deletes() || PARTING.contains(&verb) || matches!(verb, "revoke" | "replace" | "change" | "set")
     }
 

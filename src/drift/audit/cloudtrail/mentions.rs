@@ -57,6 +57,10 @@ impl<'r> Mentions<'r> {
             let kind = kind_of("autoScalingGroup");
             asked.extend(text(group, "/resourceId").map(|name| Mention::new(kind, name, false, 0)));
         }
+        // In EKS a plain name is the cluster's, even in a call about its node group.
+        for mention in asked.iter_mut().filter(|mention| service == "eks" && mention.kind.is_empty()) {
+            mention.kind = kind_of("cluster");
+        }
         if let Some(kind) = text(parameters, "/resourceType") {
             for mention in asked.iter_mut().filter(|mention| mention.kind == ["resource"]) {
                 mention.kind = kind_of(kind);
@@ -120,7 +124,7 @@ fn collect(structure: &Value, within: &[String], depth: usize, found: &mut Vec<M
             continue;
         }
         let identified = identified_by(name);
-        for item in items(value) {
+        for item in items(value.get("item").unwrap_or(value)) {
             if found.len() >= MOST {
                 return;
             }

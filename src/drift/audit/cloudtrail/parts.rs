@@ -36,6 +36,12 @@ pub fn parts_named(service: &str, call: &Call, mentions: &Mentions<'_>) -> (Vec<
             let destinations =
                 ["destinationCidrBlock", "destinationIpv6CidrBlock", "destinationPrefixListId"];
             parts.extend(destinations.iter().filter_map(|name| Some(("route", scalar(&parameters[name])?))));
+            for shared in [&parameters["launchPermission"], &parameters["createVolumePermission"]] {
+                let grantees = list(&shared["add"]).iter().chain(list(&shared["remove"]));
+                let grantees =
+                    grantees.filter_map(|one| scalar(&one["userId"]).or_else(|| scalar(&one["group"])));
+                parts.extend(grantees.map(|grantee| ("grantee", grantee)));
+            }
             let direction = if parameters["egress"] == true { "" } else { "in" };
             parts.extend(
                 scalar(&parameters["ruleNumber"]).map(|number| ("entry", format!("{number} {direction}"))),

@@ -77,6 +77,8 @@ impl Subjects {
         let topics: Vec<String> = topics.map(|topic| term(service, "about", &topic)).collect();
 
         let mut keys = ids;
+        // A setting of the whole account, such as its password policy, has no name but the call's noun.
+        keys.extend(self.named.is_empty().then(|| term(service, "account", &call.noun.concat())));
         for (position, subject) in self.named.iter().enumerate() {
             for own in terms(service, subject) {
                 let paired = if position < MOST_PAIRED { &others[..] } else { &[] };
@@ -103,7 +105,10 @@ fn changed(service: &str, call: &Call, asked: &[Mention], answered: &[Mention]) 
 
     // `CreateVpcEndpoint` is not about its VPC, nor `UpdateUserPoolClient` about its pool. `PutRolePolicy` is
     // about its role, where alone the policy's name has a meaning.
-    let is_itself = |one: &&Mention| call.is_about(&one.kind) && (call.creates() || one.is_unique());
+    let is_holder = |one: &Mention| !call.is_about(&one.kind) && (service == "iam" || one.is_unique());
+    let has_holder = in_request.iter().any(is_holder);
+    let is_itself =
+        |one: &&Mention| call.is_about(&one.kind) && (call.creates() || one.is_unique() || !has_holder);
     let mut itself: Vec<_> = in_request.iter().chain(&in_answer).filter(is_itself).cloned().collect();
     if call.creates() {
         itself = longest(itself);
@@ -121,6 +126,10 @@ fn changed(service: &str, call: &Call, asked: &[Mention], answered: &[Mention]) 
     }
     if !itself.is_empty() {
         return (itself, true);
+    }
+    let adds_a_part = call.noun.last().is_some_and(|word| matches!(&**word, "version" | "entry" | "route"));
+    if service == "ec2" && call.creates() && !adds_a_part {
+        return (Vec::new(), false);
     }
     if let Some(first) = in_request.iter().filter_map(|one| call.start_of(&one.kind)).min() {
         let named =

@@ -11,6 +11,9 @@ use crate::drift::audit::words::is_number;
 /// Services that take a name in any case.
 const CASELESS: &[&str] = &["iam", "rds", "route53", "elasticache", "redshift"];
 
+/// Services whose IDs are names that people choose, and so repeat from kind to kind.
+const NAMED_IDS: &[&str] = &["rds", "elasticache", "redshift"];
+
 pub fn term(service: &str, kind: &str, value: &str) -> String {
     let after_last_slash = || value.trim_end_matches('/').rsplit('/').next().unwrap_or(value);
     let value = match (service, kind) {
@@ -35,7 +38,9 @@ pub fn term(service: &str, kind: &str, value: &str) -> String {
 
 pub fn terms(service: &str, mention: &Mention) -> Vec<String> {
     let mut terms = vec![term(service, &mention.kind.concat(), &mention.value)];
-    terms.extend(mention.is_id.then(|| term(service, "id", &mention.value)));
+    terms.extend(
+        (mention.is_id && !NAMED_IDS.contains(&service)).then(|| term(service, "id", &mention.value)),
+    );
     // A secret may be named by its ARN without the last six characters.
     if let Some((_, name)) = mention.value.split_once(":secret:") {
         terms.push(term(service, "secret", name));
@@ -92,7 +97,14 @@ fn own_terms(resource_type: &str, attributes: &Attributes<'_>) -> Vec<String> {
     let plain_type = resource_type.trim_start_matches("aws_").trim_start_matches("default_");
     let (first_word, rest) = plain_type.split_once('_').unwrap_or((plain_type, plain_type));
     let id = attributes.get("id");
-    let arn = attributes.get("arn").or_else(|| id.clone()).filter(|arn| arn.starts_with("arn:"));
+    // Some types name the attribute for themselves, as `db_snapshot_arn`.
+    let own_arn = || {
+        let starts = resource_type.match_indices('_').map(|(start, _)| &resource_type[start + 1..]);
+        let mut arns = starts.filter_map(|kind| attributes.get(&format!("{kind}_arn")));
+        arns.find(|arn| id.as_ref().is_some_and(|id| arn.ends_with(id.as_str())))
+    };
+    let arn =
+        attributes.get("arn").or_else(own_arn).or_else(|| id.clone()).filter(|arn| arn.starts_with("arn:"));
     let in_arn = |position| arn.as_deref().and_then(|arn| arn.splitn(6, ':').nth(position));
     let last_word = plain_type.rsplit('_').next().unwrap_or_default();
     let name = attributes.get("name").or_else(|| attributes.get(&format!("{last_word}_name")));
