@@ -25,7 +25,7 @@ const LAYERS: &[&[&str]] = &[
     &["ops/snapshot", "ops/unmatched"],
     &["ops/deploy_watch", "ops/observe"],
     &["ops/ledger"],
-    &["ops/apply"],
+    &["ops/apply", "ops/attribution"],
     &["ops/scan", "ops/answer", "ops/gate", "ops/check", "ops/init", "hosted/deploy"],
     &["ops/due", "ops/views"],
     &["ops/self_check", "monitor"],

@@ -103,7 +103,8 @@ impl Scan {
     async fn scan_all(&self, context: &Context, stacks: &[Stack]) -> anyhow::Result<Report> {
         let selection =
             if self.subgraph.is_empty() { Selection::All } else { Selection::Named(self.subgraph.clone()) };
-        let request = ScanRequest { selection, revert: self.revert, list_noise: self.show_noise };
+        let request =
+            ScanRequest { selection, revert: self.revert, list_noise: self.show_noise, pursuits: None };
         Ok(Report::new(if self.due {
             scan_due(context, stacks, &request).await?
         } else {

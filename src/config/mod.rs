@@ -2,6 +2,7 @@
 //!
 //! Parsing reads no secret from a variable or a file, so a command needs only those that it uses.
 
+mod audit;
 pub mod channel;
 pub mod daemon;
 pub mod fast_path;
@@ -23,6 +24,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use toml::Spanned;
 
+use self::audit::Audit;
 use self::channel::ChannelFile;
 use self::daemon::DaemonSettings;
 use self::fast_path::FastPath;
@@ -50,6 +52,7 @@ pub struct Config {
     /// `--stack`, for a daemon.
     pub only: Option<String>,
     pub rules: Rules,
+    pub audit: Audit,
     pub fast_path: FastPath,
     /// None without a `[reports]` table: the daemon then goes by the defaults, and `scan` keeps none.
     pub reports: Option<ReportSettings>,
@@ -80,6 +83,7 @@ struct ConfigFile {
     stack: Vec<Spanned<StackFile>>,
     fast_path: FastPath,
     reports: Option<ReportSettings>,
+    audit: Audit,
     rule: Vec<Rule>,
     rule_files: Vec<Spanned<PathBuf>>,
     disabled_packs: Vec<Spanned<String>>,
@@ -135,6 +139,7 @@ impl Config {
             fast_path: file.fast_path,
             reports: file.reports,
             rules,
+            audit: file.audit,
             revert: file.revert.into_policy(),
             routes: file.channel.iter().map(route).collect::<Result<_, _>>()?,
             channels: file.channel.into_iter().map(Spanned::into_inner).collect(),

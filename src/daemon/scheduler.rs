@@ -151,7 +151,8 @@ impl Scheduler {
 
 async fn scan(monitor: Monitor, context: Context, stack: Stack, due: Box<DueScan>) -> ScanEnd {
     let started = Instant::now();
-    let Some(report) = due.run(&context, &stack, &ScanRequest::default()).await else {
+    let request = ScanRequest { pursuits: Some(monitor.pursuits.clone()), ..ScanRequest::default() };
+    let Some(report) = due.run(&context, &stack, &request).await else {
         return ScanEnd::Unrecorded;
     };
     let began = Some(report.scanned_at);

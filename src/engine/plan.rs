@@ -16,8 +16,10 @@ use super::diagnostics::Failure;
 use super::fastpath::Attachment;
 use super::hcl::Sources;
 use super::names::ERRORED_STATE;
+use super::process::Invocation;
 use super::process::options::{arguments, path_option};
 use super::root::{PrivateCopy, Root};
+use crate::drift::audit::OWN_AGENT;
 use crate::drift::plan::Plan;
 use crate::drift::plan::lifecycle::Declarations;
 use crate::drift::plan::schema::{Schema, Schemas};
@@ -199,8 +201,12 @@ impl Root {
     pub async fn apply(&self, approved: &Approved<SavedPlan>, is_automatic: bool) -> Result<(), EngineError> {
         self.fast_path.forget_answers();
         let options = arguments(["apply", "-input=false", "-json", "-lock=true", "-lock-timeout=0s"]);
-        let mut invocation =
-            self.invocation([options, vec![approved.plan().file.as_os_str().into()]].concat(), true);
+        let words = [options, vec![approved.plan().file.as_os_str().into()]].concat();
+        // By this, an audit log tells driftd's writes from a deploy's.
+        let mut environment = self.environment.clone();
+        let agent = environment.entry("TF_APPEND_USER_AGENT".into()).or_default();
+        agent.push(format!("{}{OWN_AGENT}", if agent.is_empty() { "" } else { " " }));
+        let mut invocation = Invocation { environment: &environment, ..self.invocation(words, true) };
         if !is_automatic {
             invocation.timeout = Duration::MAX;
         }

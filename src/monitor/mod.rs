@@ -11,6 +11,7 @@ use self::health::Health;
 use self::metrics::Counters;
 use crate::config::stack::Stack;
 use crate::ops::OpError;
+use crate::ops::attribution::Pursuits;
 use crate::ops::context::Context;
 use crate::ops::views::status::{WatchStatus, status};
 
@@ -20,6 +21,7 @@ pub struct Monitor {
     watched: watch::Sender<(Context, Arc<[Stack]>)>,
     pub health: Health,
     pub counters: Counters,
+    pub pursuits: Pursuits,
 }
 
 impl Monitor {
@@ -27,7 +29,9 @@ impl Monitor {
     pub fn new(context: Context) -> Monitor {
         let health = Health::new(context.runner.stop.clone());
         let stacks = context.last_stacks().into();
-        Monitor { watched: watch::Sender::new((context, stacks)), health, counters: Counters::default() }
+        let (watched, current) = watch::channel((context, stacks));
+        let pursuits = Pursuits::new(move || current.borrow().0.clone());
+        Monitor { watched, health, counters: Counters::default(), pursuits }
     }
 
     /// Ask anew for each request: SIGHUP replaces it.

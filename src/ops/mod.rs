@@ -6,6 +6,7 @@
 
 pub mod answer;
 mod apply;
+pub mod attribution;
 mod blocking;
 mod catalog;
 pub mod check;

@@ -39,6 +39,14 @@ impl Transaction {
                 self.log(&Entry { kind: EntryKind::DriftOpened, actor, subject: &finding.id, detail })
                     .await?;
             }
+            let known = earlier.get(finding.id.as_str()).map_or(&[][..], |known| &known.finding.changed_by);
+            for by in
+                finding.changed_by.iter().filter(|by| finding.kind.is_drift() && !known.contains(by)).rev()
+            {
+                let detail = json!({ "address": finding.address, "how": by.how, "action": by.action, "at": by.at, "role": by.role });
+                let (kind, subject) = (EntryKind::DriftAttributed, &finding.id);
+                self.log(&Entry { kind, actor: &by.who, subject, detail }).await?;
+            }
             rows.push([
                 Cell::text(&finding.id),
                 Cell::text(&self.stack),
@@ -166,7 +174,8 @@ async fn memory(connection: &mut AnyConnection, stack: &str) -> Result<Memory, S
         .into_iter()
         .map(|(address, digest, attributes)| Ok((parse(&address)?, Baseline { digest, attributes })));
     let baselines = baselines.collect::<Result<_, StoreError>>()?;
-    Ok(Memory { findings: open_findings(connection, stack).await?, baselines })
+    let recent = super::writes::recent(connection, stack).await?;
+    Ok(Memory { findings: open_findings(connection, stack).await?, baselines, recent })
 }
 
 async fn open_findings(

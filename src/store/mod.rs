@@ -29,6 +29,7 @@ pub mod scan_status;
 pub mod search;
 mod stacks;
 pub mod tallies;
+mod writes;
 
 use std::time::{Duration, Instant};
 

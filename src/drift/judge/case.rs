@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use super::authors::Authors;
 use super::code_plan::PendingChange;
 use super::probe_result::ProbedResource;
 use super::real::Verdict;
@@ -51,6 +52,7 @@ pub(super) struct Case<'a> {
     /// It was replaced since its findings were made.
     pub is_new_object: bool,
     pub remembered: Vec<Verdict>,
+    pub authors: Authors,
 }
 
 /// What a plan would make of the resource.
@@ -113,6 +115,7 @@ impl Case<'_> {
             state_is_unmoved: false,
             is_new_object: memory::is_new_object(knowledge.key, address, state, earlier),
             remembered: Vec::new(),
+            authors: Authors::of(&stack.memory.recent, stored_at, earlier),
         };
         let echoes = echoes_of(&view.rules, state);
         let unset_echoes = echoes.iter().filter(|name| !case.mentions(name)).cloned().collect();

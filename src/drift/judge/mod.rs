@@ -5,6 +5,7 @@
 
 pub mod alias;
 mod births;
+mod authors;
 mod cached_normal_plan;
 mod case;
 mod code_plan;
@@ -35,6 +36,7 @@ use chrono::{DateTime, Utc};
 use serde_json::Value;
 
 pub use self::births::Births;
+pub use self::authors::Recent;
 pub use self::cached_normal_plan::{CachedNormalPlan, Premises};
 use self::case::Case;
 pub use self::code_plan::CodePlan;
@@ -84,6 +86,7 @@ pub struct JudgeInput<'a> {
 pub struct Memory {
     pub findings: Vec<TrackedFinding>,
     pub baselines: BTreeMap<Address, Baseline>,
+    pub recent: Recent,
 }
 
 /// A resource as it was when last judged: the state's object, with its echoes as they really were.

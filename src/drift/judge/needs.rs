@@ -1,6 +1,6 @@
 //! What must be fetched before the judge can be trusted: other stacks' resources, and further plans.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::case::{Case, baseline_digests, echoes_of};
 use super::probe_result::ProbedResource;
@@ -8,8 +8,10 @@ use super::real::Verdict;
 use super::record::{missing, sort};
 use super::stack_context::{self, StackContext};
 use super::{JudgeInput, Memory, memory};
+use crate::drift::compare::Delta;
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::model::finding::Kind;
+use crate::drift::model::window::Window;
 use crate::graph::address::Address;
 
 /// Neighbours can explain drift away, so ask again once the input has more of them.
@@ -19,6 +21,8 @@ pub struct Needs {
     pub drifted: BTreeSet<Address>,
     /// Some drift, a deletion included, is not as it is remembered.
     pub has_new_drift: bool,
+    /// New drift that no known write accounts for, by the address in the state.
+    pub unexplained: BTreeMap<Address, Window>,
     /// An echo that nothing explains is not an open finding yet.
     pub has_new_echo: bool,
     /// Resources whose verdict needs a normal plan, by their addresses in the code.
@@ -64,11 +68,19 @@ fn may_hide_an_echo(
 }
 
 impl Needs {
+    fn add_unexplained(&mut self, case: &Case<'_>, delta: Option<&Delta>) {
+        self.unexplained
+            .extend(case.unexplained_window(delta).map(|window| (case.stored_at.clone(), window)));
+    }
+
     fn add(&mut self, case: &Case<'_>, earlier: &[&TrackedFinding]) {
         let earlier_of = |kind| earlier.iter().find(|tracked| tracked.finding.kind == kind);
         if case.real.is_null() {
             let is_deleted = missing(case, earlier).iter().any(|draft| draft.kind == Kind::Deleted);
             self.has_new_drift |= is_deleted && earlier_of(Kind::Deleted).is_none();
+            if is_deleted {
+                self.add_unexplained(case, None);
+            }
             return;
         }
         let verdicts = case.judge_real();
@@ -89,6 +101,7 @@ impl Needs {
             let sealed: Vec<_> = drift.iter().map(|evidence| evidence.sealed(case.view)).collect();
             self.has_new_drift |= earlier_of(kind).is_none_or(|known| !known.grounds.has_deltas_of(&sealed));
             for evidence in &drift {
+                self.add_unexplained(case, Some(&evidence.delta));
                 let is_same =
                     |(_, known): &Verdict| case.comparer.same_outcome(&known.delta, &evidence.delta);
                 self.has_new_echo |= case.view.rules.is_echo(evidence.delta.path.attribute())

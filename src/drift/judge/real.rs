@@ -71,7 +71,7 @@ impl Case<'_> {
                 format!("ignore_changes covers {path}")
             });
         }
-        let rating = rate(self.view, delta);
+        let rating = self.rate_by_author(Some(delta)).unwrap_or_else(|| rate(self.view, delta));
         if rating.severity.is_some() {
             return self.set_aside(delta);
         }

@@ -132,11 +132,17 @@ impl<'a> Recorder<'a> {
     ) -> TrackedFinding {
         let JudgeInput { stack, now, knowledge, .. } = *self.input;
         sort(&mut draft.evidence);
+        if draft.kind.is_drift() || draft.kind == Kind::Ignored {
+            draft.evidence.iter_mut().for_each(|own| own.window = case.window(Some(&own.delta)));
+        }
         let selected = mark_selected(case, &mut draft);
         let rating = worst(rating(case, &draft).into_iter().chain(selected.clone()));
         let exposes = rating.as_ref().is_some_and(|rating| rating.exposes);
         let severity = rating.as_ref().and_then(|rating| rating.severity);
-        if severity == Some(Severity::Low) {
+        // A caller can choose how the log names it, so an author never makes a revert safe.
+        if severity == Some(Severity::Low)
+            && usual_rating(case, &draft).is_some_and(|usual| usual.severity == severity)
+        {
             mark_vouched(case, &mut draft);
         }
         let next_deploy = next_deploy(case, &draft);
@@ -171,7 +177,7 @@ impl<'a> Recorder<'a> {
                 || (draft.kind == Kind::Deleted && case.state.is_null()),
             changes: evidence.iter().map(|evidence| evidence.to_change(draft.kind)).collect(),
             changed_by: Vec::new(),
-            attribution: None,
+            attribution: same_drift.and_then(|same| same.finding.attribution.clone()),
             reason,
             upgrade,
             next_deploy,
@@ -180,6 +186,7 @@ impl<'a> Recorder<'a> {
             last_seen: now,
         };
         let object = object_identity(knowledge.key, case.address, &case.state);
+        let is_deletion = case.real.is_null() && matches!(draft.kind, Kind::Deleted | Kind::Ignored);
         let grounds = Grounds {
             state_address: case.stored_at.clone(),
             object,
@@ -187,8 +194,12 @@ impl<'a> Recorder<'a> {
             edited_at: same_drift.and_then(|same| same.grounds.edited_at).or(Some(now)),
             other_owners,
             evidence,
+            deleted_in: is_deletion.then(|| case.window(None)).flatten(),
+            writes: Vec::new(),
         };
-        TrackedFinding { finding, grounds }
+        let mut tracked = TrackedFinding { finding, grounds };
+        tracked.attribute(&case.authors.writes);
+        tracked
     }
 
     /// The same for the same finding on any machine. A finding that moved away keeps its ID, so the
@@ -241,7 +252,7 @@ pub(super) fn missing(case: &Case<'_>, earlier: &[&TrackedFinding]) -> Vec<Findi
     if case.is_written_elsewhere() {
         drafts.push(FindingDraft::because(Kind::Ignored, WRITTEN_ELSEWHERE));
     } else if (is_stored || is_absorbed) && !case.is_due(earlier) {
-        let rating = case.view.rules.rate_deletion();
+        let rating = case.rate_deletion();
         drafts.push(match rating.severity {
             Some(_) => FindingDraft::new(Kind::Deleted),
             None => FindingDraft::because(Kind::Ignored, format!("the object is gone; {}", rating.rule)),
@@ -295,6 +306,24 @@ fn mark_vouched(case: &Case<'_>, draft: &mut FindingDraft) {
 }
 
 fn rating(case: &Case<'_>, draft: &FindingDraft) -> Option<Rating> {
+    match draft.kind {
+        Kind::Deleted => Some(case.rate_deletion()),
+        Kind::OutOfBand if case.view.rules.name_authors() => {
+            let (mut ratings, mut others) = (Vec::new(), Vec::new());
+            for delta in case.without_followers(&draft.evidence) {
+                match case.rate_by_author(Some(delta)) {
+                    Some(rating) => ratings.push(rating),
+                    None => others.push(delta),
+                }
+            }
+            worst(ratings.into_iter().chain(rate_all(case.view, others, &case.real)))
+        }
+        _ => usual_rating(case, draft),
+    }
+}
+
+/// Whoever made the change.
+fn usual_rating(case: &Case<'_>, draft: &FindingDraft) -> Option<Rating> {
     let of_changes = || rate_all(case.view, case.without_followers(&draft.evidence), &case.real);
     match draft.kind {
         Kind::Deleted => Some(case.view.rules.rate_deletion()),

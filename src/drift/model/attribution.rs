@@ -3,6 +3,7 @@
 use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use wildmatch::WildMatch;
 
 use super::path::AttributePath;
 
@@ -76,6 +77,14 @@ pub enum Effect {
     /// It last wrote these fields, by the cloud's own names for them.
     Fields(Vec<AttributePath>),
     Changed,
+}
+
+impl ChangedBy {
+    /// Whether a glob matches the person or the role, in any letter case.
+    pub fn is_named_by(&self, glob: &str) -> bool {
+        let pattern = WildMatch::new_case_insensitive(glob.trim());
+        std::iter::once(&self.who).chain(&self.role).any(|name| pattern.matches(name))
+    }
 }
 
 crate::display_as_serialized!(Means, AttributionStatus);

@@ -5,9 +5,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::absorption::StateHolds;
+use super::attribution::Write;
 use super::finding::{Change, Finding, Kind};
 use super::path::AttributePath;
 use super::stored;
+use super::window::Window;
 use crate::drift::compare::Delta;
 use crate::drift::secrets::{Unsealer, shown, shown_path};
 use crate::drift::view::ResourceView;
@@ -38,6 +40,11 @@ pub struct Grounds {
     /// The other resources that manage this object or one of these keys, as people would name them.
     #[serde(default)]
     pub other_owners: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deleted_in: Option<Window>,
+    /// The known writes to the object, within the windows of its differences.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub writes: Vec<Write>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -52,6 +59,9 @@ pub struct Evidence {
     pub mentioned: bool,
     pub state: StateHolds,
     pub risk: RevertRisk,
+    /// When real moved. Unknown for what a release before attribution found.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub window: Option<Window>,
 }
 
 /// What is known of the harm in putting a value back. Every scan works it out anew.
@@ -105,6 +115,7 @@ impl Evidence {
             mentioned: false,
             state: StateHolds::Expected,
             risk: RevertRisk::Unknown,
+            window: None,
         }
     }
 

@@ -12,3 +12,4 @@ pub mod provenance;
 pub mod report;
 pub mod stored;
 pub mod values;
+pub mod window;

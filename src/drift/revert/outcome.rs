@@ -1,10 +1,13 @@
 //! What became of an apply. The engine's word is not taken: an apply can succeed and change nothing.
 
+use std::collections::BTreeSet;
+
 use super::approval::Answer;
 use crate::drift::judge::Judgement;
 use crate::drift::model::closing::ClosedBecause;
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::model::finding::{Action, ActionStatus, Finding};
+use crate::drift::model::hold::Hold;
 
 /// Amends a judgement made after the apply, and gives the goal as it now stands. The judge has compared
 /// real with what was expected before the apply, not with the new state. `trouble` is what went wrong
@@ -50,6 +53,12 @@ impl Judgement {
     /// Notes what was done about a finding that stays open, and gives it as it now stands.
     pub fn mark(&mut self, goal: &TrackedFinding, status: ActionStatus, reason: String) -> Finding {
         self.set_action(goal, Action { status, reason: Some(reason), is_postponed: false })
+    }
+
+    /// The IDs of the open findings that a hold covers.
+    pub fn held_by(&self, holds: &[Hold]) -> BTreeSet<String> {
+        let held = self.open.iter().filter(|tracked| holds.iter().any(|hold| hold.covers(tracked)));
+        held.map(|tracked| tracked.finding.id.clone()).collect()
     }
 
     /// As [`Judgement::mark`], for a revert that only has to wait for a later scan.

@@ -16,6 +16,7 @@ use super::movement::{Direction, Values};
 use super::narrowing::StackPattern;
 use super::ownership::{FollowsRule, LocalRule, OwnerRule, RevealingRule, TimerRule};
 use super::pattern::AttributePattern;
+use crate::drift::model::attribution::Means;
 use crate::drift::model::finding::Severity;
 use crate::drift::model::path::AttributePath;
 use crate::graph::pattern::AddressPattern;
@@ -70,6 +71,10 @@ pub struct Rule {
     pub attribute: Option<List<AttributePattern>>,
     /// Paths that `attribute` would catch, and that the rule is not about.
     pub except: Option<List<AttributePattern>>,
+    /// Who made the change, or in which role, with `*` and `?` as wildcards and in any letter case.
+    pub who: Option<List<String>>,
+    /// The change was made by one of these means.
+    pub how: Option<List<Means>>,
     /// It is about the resource's deletion alone.
     #[serde(default)]
     pub deletion: bool,

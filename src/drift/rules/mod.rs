@@ -5,6 +5,7 @@
 
 mod access;
 mod audit;
+mod authors;
 mod cloud;
 mod console;
 #[cfg(test)]
@@ -146,8 +147,10 @@ impl Rules {
     }
 
     pub fn for_resource(&self, address: &Address) -> ResourceRules<'_> {
+        let mut rules = self.applying(address, |tables| &tables.rules);
         ResourceRules {
-            rules: self.applying(address, |tables| &tables.rules),
+            by_author: rules.extract_if(.., |rule| rule.entry.names_an_author()).collect(),
+            rules,
             noise: self.applying(address, |tables| &tables.noise),
             secrets: self.applying(address, |tables| &tables.secrets),
             mirrors: self.mirrors_in(address),
@@ -156,6 +159,11 @@ impl Rules {
             functional: self.applying(address, |tables| &tables.functional),
             echoes: self.echoes_in(&address.resource_type),
         }
+    }
+
+    /// Whether a severity can depend on who made a change.
+    pub fn name_authors(&self) -> bool {
+        self.user.rules.iter().any(|rule| rule.entry.names_an_author())
     }
 
     /// What the users' own entries set out to match.

@@ -39,6 +39,8 @@ impl Rule {
         let mut words = String::new();
         words.extend(self.deletion.then_some(", for a deletion"));
         words.extend(self.element.iter().map(|element| format!(", for the element {element}")));
+        words.extend(self.who.iter().map(|who| format!(", if made by {}", listed(who.iter()))));
+        words.extend(self.how.iter().map(|how| format!(", if made through {}", listed(how.iter()))));
         words.extend(self.stack.iter().map(|stacks| format!(", in {}", listed(stacks.iter()))));
         words
     }

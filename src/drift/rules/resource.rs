@@ -13,9 +13,11 @@ use crate::drift::model::path::{AttributePath, Step};
 use crate::drift::model::values::is_empty;
 
 /// The entries that apply to one resource, each kind in the order written.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct ResourceRules<'a> {
     pub(super) rules: Vec<Applied<'a, Rule>>,
+    /// Those that hold only for some authors, which are not among `rules`.
+    pub(super) by_author: Vec<Applied<'a, Rule>>,
     pub(super) noise: Vec<Applied<'a, Noise>>,
     pub(super) secrets: Vec<Applied<'a, Secret>>,
     /// Only the winner for each mirror attribute.
@@ -117,6 +119,7 @@ impl ResourceRules<'_> {
     /// Without the rules that are for other stacks.
     pub fn in_stack(mut self, stack: Option<&str>) -> Self {
         self.rules.retain(|rule| rule.entry.holds_in(stack));
+        self.by_author.retain(|rule| rule.entry.holds_in(stack));
         self
     }
 
@@ -138,13 +141,17 @@ impl ResourceRules<'_> {
 
     /// Every rule that covers a deletion: the winner, then the runners-up.
     pub fn deletion_ratings(&self) -> Vec<Rating> {
+        [self.written_deletion_ratings(), vec![default_deletion()]].concat()
+    }
+
+    pub(super) fn written_deletion_ratings(&self) -> Vec<Rating> {
         let candidates = (self.rules.iter())
             .filter(|rule| {
                 (rule.origin.layer == Layer::User || rule.entry.deletion) && rule.entry.attribute.is_none()
             })
             .filter(|rule| !rule.entry.has_tests())
             .map(|rule| Candidate { rule, attribute: None, has_failed: false });
-        best_first(candidates).iter().map(Candidate::rating).chain([default_deletion()]).collect()
+        best_first(candidates).iter().map(Candidate::rating).collect()
     }
 
     /// A user's rule that names a path as exactly as built-in noise does brings it back into view.

@@ -5,7 +5,7 @@ use crate::drift::model::closing::ClosedBecause;
 use crate::drift::model::finding::Finding;
 use crate::ops::OpError;
 use crate::ops::context::Context;
-use crate::ops::ledger::unwatched::close_finding;
+use crate::ops::ledger::between_scans::close_finding;
 
 /// Gives the finding, or None if `confirm` declined.
 pub(super) async fn accept<Confirming: Future<Output = bool>>(

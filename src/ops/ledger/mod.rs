@@ -1,8 +1,8 @@
 //! The one owner of the transactions that write findings. Findings and their alerts commit together or not at all.
 
 pub mod alias;
+pub mod between_scans;
 pub mod locks;
-pub mod unwatched;
 
 use std::collections::BTreeSet;
 
@@ -86,7 +86,7 @@ impl<'a> Ledger<'a> {
             let mut transaction = store.begin(name).await?;
             if transaction.revision().await? == revision {
                 let awaiting_revert = BTreeSet::new();
-                return Ok(PendingCommit {
+                let mut pending = PendingCommit {
                     judgement,
                     awaiting_revert,
                     disputed,
@@ -95,7 +95,9 @@ impl<'a> Ledger<'a> {
                     transaction,
                     probed,
                     recorded,
-                });
+                };
+                pending.take_in_late_writes().await?;
+                return Ok(pending);
             }
         }
         Err(OpError::Busy("other runs kept recording findings of this stack first".into()))
@@ -124,6 +126,17 @@ impl PendingCommit<'_> {
     /// Fails if the lease has run out.
     pub async fn fence(&mut self, lease: &Lease) -> Result<(), StoreError> {
         self.transaction.fence(lease.token).await
+    }
+
+    /// Names the authors of writes that were stored while the judge ran.
+    async fn take_in_late_writes(&mut self) -> Result<(), StoreError> {
+        let Some(since) = self.judgement.earliest_window() else { return Ok(()) };
+        let writes = self.transaction.writes_since(since).await?;
+        let has_writes = |tracked: &&TrackedFinding| writes.contains_key(&tracked.grounds.state_address);
+        let as_judged = Vec::from_iter(self.judgement.open.iter().filter(has_writes).cloned());
+        self.judgement.attribute(&writes);
+        request_new_ratings(self.ledger.stack.context, &mut self.transaction, &self.judgement, &as_judged)
+            .await
     }
 
     /// Whether another run has written findings since the snapshot.
@@ -169,8 +182,7 @@ impl PendingCommit<'_> {
         if snapshot.primary.has_the_say && !stack.config.is_configured() {
             transaction.request_scan(&Vec::from_iter(subgraphs_with_news(&judgement, &recorded))).await?;
         }
-        let holds = transaction.holds().await?;
-        let held = judgement.open.iter().filter(|tracked| holds.iter().any(|hold| hold.covers(tracked)));
+        let silenced = judgement.held_by(&transaction.holds().await?);
         let open: Vec<Finding> = judgement.open.iter().map(|tracked| tracked.finding.clone()).collect();
         // Each configured stack has routes of its own. A folder speaks for the state's primary name.
         let (name, labels) = match stack.config.is_configured() {
@@ -184,7 +196,7 @@ impl PendingCommit<'_> {
             now: self.now,
             open: &open,
             closed: &judgement.closed,
-            silenced: &held.map(|tracked| tracked.finding.id.clone()).collect(),
+            silenced: &silenced,
             awaiting_revert: &self.awaiting_revert,
             managed_resources: snapshot.partition.subgraph_of.len(),
             caveat: caveat.as_deref(),
@@ -194,6 +206,20 @@ impl PendingCommit<'_> {
         commit_with_alerts(context, transaction, &events).await?;
         Ok(judgement)
     }
+}
+
+/// Only a scan can rate a finding, which a rule may do by its author.
+async fn request_new_ratings(
+    context: &Context,
+    transaction: &mut Transaction,
+    judgement: &Judgement,
+    earlier: &[TrackedFinding],
+) -> Result<(), StoreError> {
+    if !context.config.rules.name_authors() {
+        return Ok(());
+    }
+    let subgraphs = judgement.newly_attributed(earlier).into_iter().map(|now| now.finding.subgraph.clone());
+    transaction.request_scan(&Vec::from_iter(BTreeSet::from_iter(subgraphs))).await
 }
 
 async fn commit_with_alerts(

@@ -31,6 +31,7 @@ use crate::drift::estate::selectors::occurrences::Label;
 use crate::drift::estate::survey::{Neighbours, Survey};
 use crate::drift::judge::{EvaluatedCode, JudgeInput, Judgement, Memory, ProbeResult, judge, needs};
 use crate::drift::model::evidence::TrackedFinding;
+use crate::drift::model::window::Window;
 use crate::drift::plan::Plan;
 use crate::graph::address::Address;
 use crate::store::revisions::Revision;
@@ -90,10 +91,24 @@ pub async fn observe(
 pub async fn explain(
     stack: &mut OpenStack<'_>,
     snapshot: &Snapshot<'_>,
+    probed: ProbeResult,
+    scope: BTreeSet<Address>,
+    normal_plan: Option<Plan>,
+    began: Revision,
+) -> Result<(Observation, Judged), Unscrubbed> {
+    explain_and_tell(stack, snapshot, probed, scope, normal_plan, began, |_, _| {}).await
+}
+
+/// As [`explain`]. It tells of new drift with no known author before the last plans, so that the audit logs can be
+/// asked while those run.
+pub async fn explain_and_tell(
+    stack: &mut OpenStack<'_>,
+    snapshot: &Snapshot<'_>,
     mut probed: ProbeResult,
     scope: BTreeSet<Address>,
     normal_plan: Option<Plan>,
     began: Revision,
+    tell: impl FnOnce(&OpenStack<'_>, &BTreeMap<Address, Window>),
 ) -> Result<(Observation, Judged), Unscrubbed> {
     local_files::note_files_of_other_machines(stack, &mut probed);
     births::note_ages(stack, snapshot, &mut probed).await?;
@@ -135,6 +150,7 @@ pub async fn explain(
     if needed.has_new_drift && observation.add_neighbours(stack, snapshot, &drifted, occasion).await? {
         needed = ask(&observation, stack);
     }
+    tell(stack, &needed.unexplained);
     if observation.normal_plan.is_none() && !needed.normal_plan.is_empty() {
         observation.normal_plan =
             normal_plan::normal_plan(stack, snapshot, &needed.normal_plan, &observation.probed).await?;

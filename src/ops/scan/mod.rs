@@ -18,19 +18,22 @@ use self::outcomes::Outcomes;
 use self::pass::Pass;
 use self::report::DraftReport;
 pub use self::selection::Selection;
+use super::attribution::Pursuits;
 use super::blocking::on_own_thread;
 use super::context::Context;
 use super::stack::OpenStack;
 use crate::config::stack::Stack;
 use crate::drift::model::report::{StackReport, Status};
 
-#[derive(Debug, Clone, Default)]
+#[derive(Clone, Default)]
 pub struct ScanRequest {
     pub selection: Selection,
     /// Revert low-severity drift, within the configured limits. `[revert] auto` implies it, for a
     /// configured stack only.
     pub revert: bool,
     pub list_noise: bool,
+    /// The daemon's, which go on asking who made the drift after the scan has ended.
+    pub pursuits: Option<Pursuits>,
 }
 
 /// None when the request was for what is due, and nothing is.

@@ -16,12 +16,13 @@ use crate::engine::EngineError;
 use crate::graph::address::Address;
 use crate::ops::OpError;
 use crate::ops::apply::recovery::Interrupted;
+use crate::ops::attribution::Inquiry;
 use crate::ops::deploy_watch::DeployWatch;
 use crate::ops::error::Unscrubbed;
 use crate::ops::ledger::Ledger;
 use crate::ops::ledger::locks::lock_for_reading;
 use crate::ops::observe::probe::probe;
-use crate::ops::observe::{Judged, Observation, explain, observe};
+use crate::ops::observe::{Judged, Observation, explain_and_tell, observe};
 use crate::ops::snapshot::{Snapshot, take_snapshot};
 use crate::ops::stack::OpenStack;
 use crate::store::leases::Lease;
@@ -42,11 +43,12 @@ impl<'a> Pass<'_, 'a> {
         let Some(lease) = self.lock(snapshot).await? else { return Ok(()) };
         let to_revert = async {
             let Some((probed, scope)) = self.probe(snapshot, watch).await? else { return Ok(Vec::new()) };
-            let explained = explain(self.stack, snapshot, probed, scope, None, snapshot.revision).await?;
+            let mut inquiry = Inquiry::new(self.stack.context, snapshot, self.request.pursuits.as_ref());
+            let explained = self.explain(snapshot, probed, scope, &mut inquiry).await?;
             let Some(validated) = self.validate(snapshot, watch, explained).await? else {
                 return Ok(Vec::new());
             };
-            self.record(snapshot, watch, &lease, validated, &interrupted).await
+            self.record(snapshot, watch, &lease, validated, &interrupted, inquiry).await
         }
         .await;
         lease.release().await;
@@ -108,6 +110,24 @@ impl<'a> Pass<'_, 'a> {
         Ok(if scope.is_empty() { None } else { Some((probed, scope)) })
     }
 
+    /// The audit logs are asked meanwhile who made what is new.
+    async fn explain(
+        &mut self,
+        snapshot: &Snapshot<'_>,
+        probed: ProbeResult,
+        scope: BTreeSet<Address>,
+        inquiry: &mut Inquiry<'_>,
+    ) -> Result<(Observation, Judged), Unscrubbed> {
+        let (stack, began) = (&mut *self.stack, snapshot.revision);
+        let (observation, judged) =
+            explain_and_tell(stack, snapshot, probed, scope, None, began, |stack, new| {
+                inquiry.ask(stack, new)
+            })
+            .await?;
+        inquiry.cover(stack, &judged.judgement, &observation.scope);
+        Ok((observation, judged))
+    }
+
     async fn validate(
         &mut self,
         snapshot: &Snapshot<'_>,
@@ -123,13 +143,19 @@ impl<'a> Pass<'_, 'a> {
         snapshot: &Snapshot<'_>,
         watch: &mut DeployWatch,
         lease: &Lease,
-        Validated { mut observation, judged, undeployed }: Validated,
+        Validated { mut observation, mut judged, undeployed }: Validated,
         interrupted: &Interrupted,
+        mut inquiry: Inquiry<'_>,
     ) -> Result<Vec<TrackedFinding>, Unscrubbed> {
         let (stack, report) = (&*self.stack, &mut self.draft.report);
+        let rates_by_author = stack.knowledge.rules.name_authors();
+        if inquiry.store_writes().await? && rates_by_author {
+            judged = None;
+        }
         let mut pending = Ledger::of(stack, snapshot, watch).begin(&observation, judged).await?;
         pending.fence(lease).await?;
-        let disputed = std::mem::take(&mut pending.disputed);
+        inquiry.note(&mut pending.judgement);
+        let mut disputed = std::mem::take(&mut pending.disputed);
         observation.scope.retain(|address| !disputed.contains(address));
         if snapshot.primary.has_the_say || pending.is_overtaken().await? {
             self.draft.undeployed = Some(undeployed);
@@ -150,6 +176,11 @@ impl<'a> Pass<'_, 'a> {
         report.notes.extend(notes(stack, snapshot).await?);
         report.noise_count = judgement.noise.len();
         announce_contested(stack, chosen.contested, &judgement).await?;
+        let conclusion = inquiry.conclude(&judgement.open, !chosen.goals.is_empty()).await?;
+        report.notes.extend(conclusion.notes);
+        if rates_by_author {
+            disputed.extend(conclusion.newly_attributed);
+        }
         if self.request.list_noise {
             report.noise = judgement.noise;
         }
@@ -161,7 +192,8 @@ impl<'a> Pass<'_, 'a> {
         Ok(chosen.goals)
     }
 
-    /// Decides what an overlapping scan saw otherwise, with a probe that is later than both.
+    /// Decides what an overlapping scan saw otherwise, with a probe that is later than both. A finding that a rule
+    /// may rate by its author is probed again too, once that is known.
     async fn resolve_disputes(
         &mut self,
         snapshot: &Snapshot<'_>,
@@ -174,7 +206,7 @@ impl<'a> Pass<'_, 'a> {
             if disputed.is_empty() {
                 return Ok(());
             }
-            self.stack.progress("probing again what another scan has seen otherwise");
+            self.stack.progress("probing again what is in doubt");
             let explained = observe(self.stack, snapshot, disputed.iter()).await?;
             let Some(validated) = self.validate(snapshot, watch, explained).await? else { return Ok(()) };
             let ledger = Ledger::of(self.stack, snapshot, watch);

@@ -118,7 +118,7 @@ pub fn second_thoughts(current: &TrackedFinding, rules: &Rules, unknown_stacks: 
         let why = current.finding.reason.iter().map(|reason| format!(": {reason}")).collect::<String>();
         return Some(format!("it has turned out not to be of low severity{why}"));
     }
-    if let Some(reason) = lacking_voucher(current) {
+    if let Some(reason) = objection_to_author(current).or_else(|| lacking_voucher(current)) {
         return Some(reason);
     }
     if unknown_stacks.is_empty() {
@@ -132,6 +132,11 @@ pub fn second_thoughts(current: &TrackedFinding, rules: &Rules, unknown_stacks: 
         "something in {} may select on {key}, and that stack cannot be read",
         listed(unknown_stacks)
     ))
+}
+
+fn objection_to_author(tracked: &TrackedFinding) -> Option<String> {
+    let claim = tracked.other_claim()?;
+    Some(format!("{claim}; only a person may revert it: driftd revert {}", tracked.finding.id))
 }
 
 impl RevertPolicy {
@@ -163,6 +168,7 @@ impl RevertPolicy {
         }
         let edited_at = tracked.grounds.edited_at.unwrap_or(around.now);
         let reason = (tracked.why_contended())
+            .or_else(|| objection_to_author(tracked))
             .or_else(|| self.objection_to_finding(tracked))
             .or_else(|| lacking_voucher(tracked))
             .or(around.obstacle.map(str::to_owned))

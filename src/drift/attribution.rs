@@ -1,0 +1,186 @@
+//! Bringing what a finding says of who made it up to date, as writes and the logs' answers come in.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use chrono::{DateTime, Utc};
+
+use super::audit::{Drift, candidates};
+use super::judge::Judgement;
+use super::model::attribution::{Attribution, AttributionStatus, Means, Write};
+use super::model::evidence::TrackedFinding;
+use super::model::path::AttributePath;
+use super::model::window::Window;
+use crate::graph::address::Address;
+
+/// Of one finding. The latest are kept.
+const MOST_WRITES: usize = 100;
+const MOST_CANDIDATES: usize = 10;
+
+const CLAIMED: &str = "another Terraform run made this change, so two configurations claim the object";
+const MAY_BE_CLAIMED: &str = "a Terraform run wrote to it, and unless that was this stack's deploy, two configurations claim the object";
+
+/// How one look at a log ended.
+#[derive(Debug, Clone, PartialEq)]
+pub enum LookOutcome {
+    Read {
+        began_at: DateTime<Utc>,
+        /// False if a limit cut it short.
+        is_whole: bool,
+    },
+    Denied(String),
+    Failed(String),
+}
+
+/// The writes in `window` that may have moved these paths, or without any, deleted the object.
+pub(super) fn candidates_in<'w>(
+    window: &Window,
+    address: &Address,
+    paths: Vec<&AttributePath>,
+    writes: &'w [Write],
+) -> Vec<&'w Write> {
+    let within: Vec<Write> = writes.iter().filter(|write| window.contains(write.by.at)).cloned().collect();
+    let drift =
+        Drift { address, is_deletion: paths.is_empty(), paths, may_be_deployed: window.may_be_deployed };
+    let chosen = candidates(&drift, &within).into_iter();
+    chosen.filter_map(|chosen| writes.iter().find(|write| write.id == chosen.id)).collect()
+}
+
+impl Judgement {
+    /// `writes` goes by the address in the state.
+    pub fn attribute(&mut self, writes: &BTreeMap<Address, Vec<Write>>) {
+        for tracked in &mut self.open {
+            if let Some(writes) = writes.get(&tracked.grounds.state_address) {
+                tracked.attribute(writes);
+            }
+        }
+    }
+
+    /// Notes that a log is being asked about these resources, or how that ended.
+    pub fn note_look(&mut self, resources: &BTreeSet<Address>, outcome: Option<&LookOutcome>) {
+        let asked = self.open.iter_mut().filter(|tracked| resources.contains(&tracked.grounds.state_address));
+        asked.for_each(|tracked| tracked.note_look(outcome));
+    }
+
+    /// Where the earliest window of any open finding opens.
+    pub fn earliest_window(&self) -> Option<DateTime<Utc>> {
+        self.open.iter().flat_map(TrackedFinding::windows).map(|(window, _)| window.since).min()
+    }
+
+    /// The findings that name other candidates than they do in `earlier`.
+    pub fn newly_attributed<'a>(&'a self, earlier: &[TrackedFinding]) -> Vec<&'a TrackedFinding> {
+        let known: BTreeMap<_, _> =
+            earlier.iter().map(|one| (&one.finding.id, &one.finding.changed_by)).collect();
+        let differs = |now: &&TrackedFinding| {
+            known.get(&now.finding.id).is_some_and(|then| **then != now.finding.changed_by)
+        };
+        self.open.iter().filter(differs).collect()
+    }
+}
+
+impl TrackedFinding {
+    /// Takes in those of its resource's writes that fall in its windows.
+    pub fn attribute(&mut self, writes: &[Write]) {
+        let mut all = std::mem::take(&mut self.grounds.writes);
+        all.extend(writes.iter().cloned());
+        all.retain(|write| self.windows().any(|(window, _)| window.contains(write.by.at)));
+        all.sort_by(|one, other| one.id.cmp(&other.id));
+        all.dedup_by(|one, other| one.id == other.id);
+        all.sort_by_key(|write| std::cmp::Reverse(write.by.at));
+        all.truncate(MOST_WRITES);
+        self.grounds.writes = all;
+
+        let mut chosen: Vec<&Write> = self.candidates().into_iter().map(|(_, write)| write).collect();
+        chosen.sort_by_key(|write| (std::cmp::Reverse(write.by.at), &write.id));
+        let mut changed_by: Vec<_> = chosen.into_iter().map(|write| write.by.clone()).collect();
+        changed_by.dedup();
+        changed_by.truncate(MOST_CANDIDATES);
+        self.finding.changed_by = changed_by;
+        if !self.finding.changed_by.is_empty() && (self.is_explained() || !self.awaits_a_look()) {
+            self.set_status(AttributionStatus::Found, None);
+        }
+        let others = self.finding.reason.iter().flat_map(|reason| reason.split("; "));
+        let reasons: Vec<&str> = others
+            .filter(|part| ![CLAIMED, MAY_BE_CLAIMED].contains(part))
+            .chain(self.other_claim())
+            .collect();
+        self.finding.reason = (!reasons.is_empty()).then(|| reasons.join("; "));
+    }
+
+    fn note_look(&mut self, outcome: Option<&LookOutcome>) {
+        let Some(window) = self.unexplained_window() else { return };
+        let (status, detail) = match outcome {
+            None if self.finding.attribution.is_some() => return,
+            None => (AttributionStatus::NotFoundYet, None),
+            Some(LookOutcome::Read { began_at, is_whole }) => (
+                match *began_at < window.settles_at() {
+                    true => AttributionStatus::NotFoundYet,
+                    false => AttributionStatus::NotFound,
+                },
+                (!is_whole).then(|| "the log has more events than one look reads".to_owned()),
+            ),
+            Some(LookOutcome::Denied(why)) => (AttributionStatus::NoPermission, Some(why.clone())),
+            Some(LookOutcome::Failed(why)) => (AttributionStatus::Unavailable, Some(why.clone())),
+        };
+        self.set_status(status, detail);
+        self.attribute(&[]);
+    }
+
+    /// Whether no look at a log has been its last.
+    pub fn awaits_a_look(&self) -> bool {
+        let attribution = self.finding.attribution.as_ref();
+        attribution.is_none_or(|attribution| attribution.status == AttributionStatus::NotFoundYet)
+    }
+
+    /// Spans the differences of a drift that no write accounts for, if there are any.
+    pub fn unexplained_window(&self) -> Option<Window> {
+        let is_explained = |window: &Window, path: Option<&AttributePath>| {
+            let found =
+                candidates_in(window, &self.finding.address, Vec::from_iter(path), &self.grounds.writes);
+            found.iter().any(|write| !(window.may_be_deployed && write.by.how == Means::Terraform))
+        };
+        let open = self
+            .windows()
+            .filter(|(window, path)| self.finding.kind.is_drift() && !is_explained(window, *path));
+        open.map(|(window, _)| window).reduce(Window::spanning)
+    }
+
+    /// Why a revert may start a fight with another configuration, if it may.
+    pub fn other_claim(&self) -> Option<&'static str> {
+        let runs = self.candidates().into_iter().filter(|(_, write)| write.by.how == Means::Terraform);
+        let is_in_doubt = runs.map(|(window, _)| window.may_be_deployed).min()?;
+        self.finding.kind.is_drift().then_some(if is_in_doubt { MAY_BE_CLAIMED } else { CLAIMED })
+    }
+
+    fn is_explained(&self) -> bool {
+        self.unexplained_window().is_none()
+    }
+
+    fn set_status(&mut self, status: AttributionStatus, detail: Option<String>) {
+        self.finding.attribution = Some(Attribution { status, detail });
+    }
+
+    /// Of each difference, with its path; or of the deletion.
+    fn windows(&self) -> impl Iterator<Item = (Window, Option<&AttributePath>)> {
+        let edits = self.grounds.evidence.iter().filter_map(|own| Some((own.window?, Some(&own.delta.path))));
+        edits.chain(self.grounds.deleted_in.map(|window| (window, None)))
+    }
+
+    /// Differences that came about together are held against the writes together.
+    fn candidates(&self) -> Vec<(Window, &Write)> {
+        if self.grounds.writes.is_empty() {
+            return Vec::new();
+        }
+        let mut groups: Vec<(Window, Vec<&AttributePath>)> = Vec::new();
+        for (window, path) in self.windows() {
+            match groups.iter_mut().find(|(own, _)| *own == window) {
+                Some((_, paths)) => paths.extend(path),
+                None => groups.push((window, Vec::from_iter(path))),
+            }
+        }
+        let of_group = |(window, paths)| {
+            let found = candidates_in(&window, &self.finding.address, paths, &self.grounds.writes);
+            found.into_iter().map(move |write| (window, write))
+        };
+        groups.into_iter().flat_map(of_group).collect()
+    }
+}

@@ -1,0 +1,160 @@
+//! One scan's looks at the audit logs.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use tokio::time::timeout;
+
+use super::look::{Look, too_slow};
+use super::pursuit::{Pursuits, Stage};
+use crate::drift::audit::keys_of;
+use crate::drift::judge::Judgement;
+use crate::drift::model::evidence::TrackedFinding;
+use crate::drift::model::window::Window;
+use crate::drift::revert::policy::is_eligible;
+use crate::engine::audit::{Lookup, Subject, lookups};
+use crate::graph::address::Address;
+use crate::ops::context::Context;
+use crate::ops::snapshot::Snapshot;
+use crate::ops::stack::OpenStack;
+use crate::ops::{OpError, deliver};
+
+/// How long a one-off scan, or a revert, waits for the logs once the findings are recorded.
+const PATIENCE: Duration = Duration::from_secs(5);
+/// A one-off scan sends its alerts when it ends, or after this long if a log holds it up.
+const PATIENCE_FOR_ALERTS: Duration = Duration::from_secs(1);
+
+pub struct Inquiry<'a> {
+    context: &'a Context,
+    snapshot: &'a Snapshot<'a>,
+    /// None for a one-off scan.
+    pursuits: Option<&'a Pursuits>,
+    looks: Vec<Look>,
+    /// For drift that the daemon may be asking about already.
+    left_to_the_daemon: Vec<Lookup>,
+    considered: BTreeSet<Address>,
+}
+
+/// What came of an inquiry after its scan had recorded.
+#[derive(Default)]
+pub struct Conclusion {
+    pub notes: Vec<String>,
+    /// The resources whose findings name other authors than they were recorded with.
+    pub newly_attributed: BTreeSet<Address>,
+}
+
+impl<'a> Inquiry<'a> {
+    pub fn new(
+        context: &'a Context,
+        snapshot: &'a Snapshot<'a>,
+        pursuits: Option<&'a Pursuits>,
+    ) -> Inquiry<'a> {
+        let (looks, left_to_the_daemon, considered) = Default::default();
+        Inquiry { context, snapshot, pursuits, looks, left_to_the_daemon, considered }
+    }
+
+    /// Begins to ask who wrote to these resources.
+    pub fn ask(&mut self, stack: &OpenStack<'_>, wanted: &BTreeMap<Address, Window>) {
+        for lookup in self.lookups(stack, wanted) {
+            self.looks.push(Look::begin(lookup, chrono::Utc::now()));
+        }
+    }
+
+    /// Asks about all drift in `scope` whose author may yet be found.
+    pub fn cover(&mut self, stack: &OpenStack<'_>, judgement: &Judgement, scope: &BTreeSet<Address>) {
+        let (mut at_once, mut later) = (BTreeMap::new(), BTreeMap::new());
+        for tracked in judgement.open.iter().filter(|tracked| tracked.awaits_a_look()) {
+            let (finding, address) = (&tracked.finding, &tracked.grounds.state_address);
+            let may_be_reverted = self.context.config.revert.auto && is_eligible(finding);
+            let is_urgent = self.pursuits.is_none() || finding.attribution.is_none() || may_be_reverted;
+            if let Some(window) = tracked.unexplained_window().filter(|_| scope.contains(address)) {
+                if is_urgent { &mut at_once } else { &mut later }.insert(address.clone(), window);
+            }
+        }
+        self.ask(stack, &at_once);
+        self.left_to_the_daemon = self.lookups(stack, &later);
+    }
+
+    /// Stores what has come so far, for the judge. False if that is nothing.
+    pub async fn store_writes(&mut self) -> Result<bool, OpError> {
+        let writes: Vec<_> = self.looks.iter_mut().flat_map(Look::take_writes).collect();
+        if !writes.is_empty() {
+            self.context.record_writes(&self.snapshot.primary.name, &writes).await?;
+        }
+        Ok(!writes.is_empty())
+    }
+
+    /// Tells each finding how its look stands.
+    pub fn note(&self, judgement: &mut Judgement) {
+        for look in &self.looks {
+            judgement.note_look(&look.addresses, look.outcome().as_ref());
+        }
+    }
+
+    /// `recorded` is what the scan has committed. Who made a drift bears on its revert, so one that `reverts` waits.
+    pub async fn conclude(
+        mut self,
+        recorded: &[TrackedFinding],
+        reverts: bool,
+    ) -> Result<Conclusion, OpError> {
+        let (context, stack) = (self.context, &self.snapshot.primary.name);
+        let mut conclusion = Conclusion::default();
+        if self.pursuits.is_none() || reverts {
+            context.runner.stop.run_until_cancelled(self.wait()).await;
+        }
+        for look in &mut self.looks {
+            let outcome = look.outcome().or_else(|| self.pursuits.is_none().then(too_slow));
+            let writes = look.take_writes();
+            let ending = outcome.as_ref().map(|outcome| (&look.addresses, outcome));
+            let now = context.record_look(stack, &writes, ending, reverts).await?;
+            let attributed = now.newly_attributed(recorded).into_iter();
+            conclusion.newly_attributed.extend(attributed.map(|now| now.grounds.state_address.clone()));
+            if let Some(outcome) = outcome.filter(|_| self.pursuits.is_none()) {
+                conclusion.notes.extend(look.mention(context, stack, &outcome).await?);
+            }
+        }
+        if let Some(pursuits) = self.pursuits {
+            let waiting = self.left_to_the_daemon.into_iter().map(Stage::Due);
+            for stage in self.looks.into_iter().map(Stage::Looking).chain(waiting) {
+                pursuits.take_up(stack, stage, recorded);
+            }
+        }
+        Ok(conclusion)
+    }
+
+    async fn wait(&self) {
+        let ended = || join_all(self.looks.iter().map(Look::ended));
+        let send_alerts = async {
+            if self.pursuits.is_none()
+                && timeout(PATIENCE_FOR_ALERTS, ended()).await.is_err()
+                && let Ok(channels) = self.context.channels()
+            {
+                // What is not sent now is tried again when the scan ends.
+                _ = deliver::flush(&self.context.store, &channels, Duration::ZERO).await;
+            }
+        };
+        _ = tokio::join!(timeout(PATIENCE, ended()), send_alerts);
+    }
+
+    fn lookups(&mut self, stack: &OpenStack<'_>, wanted: &BTreeMap<Address, Window>) -> Vec<Lookup> {
+        let (config, snapshot) = (&self.context.config, self.snapshot);
+        let subject = |(address, window): (&Address, &Window)| {
+            let instance = snapshot.state.instances.get(address)?;
+            let keys = keys_of(address, &instance.attributes, &config.rules);
+            Some(Subject {
+                address: address.clone(),
+                cloud: snapshot.survey.locations.get(address).filter(|_| !keys.is_empty())?.cloud.shown(),
+                provider: instance.provider.clone(),
+                attributes: instance.attributes.clone(),
+                keys,
+                since: window.since,
+            })
+        };
+        let new = wanted
+            .iter()
+            .filter(|(address, _)| config.audit.enabled && self.considered.insert((*address).clone()));
+        let subjects: Vec<Subject> = new.filter_map(subject).collect();
+        if subjects.is_empty() { Vec::new() } else { lookups(&stack.root, subjects) }
+    }
+}

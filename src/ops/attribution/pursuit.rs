@@ -1,0 +1,135 @@
+//! The daemon asks a log again and again, since logs lag by minutes, until it has the author or time is up.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+
+use super::look::Look;
+use crate::drift::attribution::LookOutcome;
+use crate::drift::model::evidence::TrackedFinding;
+use crate::drift::model::window::{LONGEST_LAG, Window};
+use crate::engine::audit::Lookup;
+use crate::graph::address::Address;
+use crate::ops::OpError;
+use crate::ops::context::Context;
+
+const FIRST_PAUSE: Duration = Duration::from_secs(5);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+
+/// One drift: its stack, its resource, and when it was seen.
+type Quarry = (String, Address, DateTime<Utc>);
+
+/// Cheap to clone.
+#[derive(Clone)]
+pub struct Pursuits {
+    /// Asked anew for each look, since a reload replaces it.
+    context: Arc<dyn Fn() -> Context + Send + Sync>,
+    pursued: Arc<Mutex<BTreeSet<Quarry>>>,
+}
+
+pub(super) enum Stage {
+    Looking(Look),
+    Due(Lookup),
+}
+
+impl Pursuits {
+    pub fn new(context: impl Fn() -> Context + Send + Sync + 'static) -> Pursuits {
+        Pursuits { context: Arc::new(context), pursued: Arc::default() }
+    }
+
+    /// Goes on with those of the stage's resources whose drift in `open` nothing else is asking about.
+    pub(super) fn take_up(&self, stack: &str, stage: Stage, open: &[TrackedFinding]) {
+        let addresses = match &stage {
+            Stage::Looking(look) => look.addresses.clone(),
+            Stage::Due(lookup) => lookup.subjects.iter().map(|subject| subject.address.clone()).collect(),
+        };
+        let stack = stack.to_owned();
+        let quarry = |stack: &str, address: &Address, window: &Window| {
+            (stack.to_owned(), address.clone(), window.seen_at)
+        };
+        let mut own = unexplained(open);
+        own.retain(|address, window| {
+            addresses.contains(address) && self.pursued().insert(quarry(&stack, address, window))
+        });
+        if own.is_empty() && matches!(stage, Stage::Due(_)) {
+            return;
+        }
+        let pursuits = self.clone();
+        tokio::spawn(async move {
+            let stop = (pursuits.context)().runner.stop;
+            // The next scan takes up again what is not found yet.
+            if let Some(Err(error)) =
+                stop.run_until_cancelled(pursuits.pursue(&stack, stage, own.clone())).await
+            {
+                tracing::warn!(stack, "cannot record who made the drift: {error}");
+            }
+            own.iter().for_each(|(address, window)| {
+                _ = pursuits.pursued().remove(&quarry(&stack, address, window))
+            });
+        });
+    }
+
+    async fn pursue(
+        &self,
+        stack: &str,
+        mut stage: Stage,
+        mut own: BTreeMap<Address, Window>,
+    ) -> Result<(), OpError> {
+        let (mut pause, mut read_until) = (FIRST_PAUSE, None);
+        loop {
+            let context = (self.context)();
+            let began_at = context.store.now().await?;
+            let mut look = match stage {
+                Stage::Looking(look) => look,
+                Stage::Due(_) if !context.config.audit.enabled => return Ok(()),
+                Stage::Due(mut lookup) => {
+                    lookup.subjects.retain(|subject| own.contains_key(&subject.address));
+                    for subject in &mut lookup.subjects {
+                        subject.since = read_until.map_or(subject.since, |until| subject.since.max(until));
+                    }
+                    Look::begin(lookup, began_at)
+                }
+            };
+            look.ended().await;
+            let Some(outcome) = look.outcome() else { return Ok(()) };
+            let context = (self.context)();
+            let writes = look.take_writes();
+            let now = context.record_look(stack, &writes, Some((&look.addresses, &outcome)), false).await?;
+            if let Some(trouble) = look.mention(&context, stack, &outcome).await? {
+                tracing::warn!(stack, "{trouble}");
+            }
+            let open = unexplained(&now.open);
+            own.retain(|address, window| {
+                open.get(address).is_some_and(|open| open.seen_at == window.seen_at)
+                    && may_yet_tell(&outcome, window, began_at)
+            });
+            if let LookOutcome::Read { began_at, is_whole: true } = outcome {
+                read_until = Some(began_at - LONGEST_LAG);
+            }
+            let Some(lookup) = look.into_lookup().await.filter(|_| !own.is_empty()) else { return Ok(()) };
+            tokio::time::sleep(pause).await;
+            (stage, pause) = (Stage::Due(lookup), (pause * 2).min(LONGEST_PAUSE));
+        }
+    }
+
+    fn pursued(&self) -> MutexGuard<'_, BTreeSet<Quarry>> {
+        self.pursued.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn may_yet_tell(outcome: &LookOutcome, window: &Window, now: DateTime<Utc>) -> bool {
+    match outcome {
+        LookOutcome::Read { began_at, .. } => *began_at < window.settles_at(),
+        LookOutcome::Failed(_) => now < window.settles_at(),
+        LookOutcome::Denied(_) => false,
+    }
+}
+
+fn unexplained(open: &[TrackedFinding]) -> BTreeMap<Address, Window> {
+    let with_window = |tracked: &TrackedFinding| {
+        Some((tracked.grounds.state_address.clone(), tracked.unexplained_window()?))
+    };
+    open.iter().filter_map(with_window).collect()
+}
