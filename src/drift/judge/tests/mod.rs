@@ -1,5 +1,6 @@
 //! The judge on plans that real engines recorded, and on a small model of an engine for the rest.
 
+mod authors;
 mod casebook;
 mod companions;
 mod echoes;
