@@ -3,3 +3,4 @@
 mod kubernetes;
 mod outputs;
 mod sources;
+mod attribution;

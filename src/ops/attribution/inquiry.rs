@@ -13,7 +13,8 @@ use crate::drift::judge::Judgement;
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::model::window::Window;
 use crate::drift::revert::policy::is_eligible;
-use crate::engine::audit::{Lookup, Subject, lookups};
+use crate::engine::audit::{Lookup, Subject, lookups_in};
+use crate::engine::hcl::RootRun;
 use crate::graph::address::Address;
 use crate::ops::context::Context;
 use crate::ops::snapshot::Snapshot;
@@ -155,6 +156,10 @@ impl<'a> Inquiry<'a> {
             .iter()
             .filter(|(address, _)| config.audit.enabled && self.considered.insert((*address).clone()));
         let subjects: Vec<Subject> = new.filter_map(subject).collect();
-        if subjects.is_empty() { Vec::new() } else { lookups(&stack.root, subjects) }
+        if subjects.is_empty() {
+            Vec::new()
+        } else {
+            lookups_in(&RootRun { state: Some(&snapshot.state), ..stack.root.as_run() }, subjects)
+        }
     }
 }
