@@ -4,8 +4,7 @@ use serde_json::{Value, json};
 
 use crate::lab::cloudtrail::{ACCOUNT, CloudTrail, record};
 use crate::lab::slack::{BOT_TOKEN, CONVERSATION, text_of};
-use crate::lab::stand_in::Trouble;
-use crate::lab::{Driftd, Engine, Moto, Report, Root, Slack, write_script};
+use crate::lab::{Driftd, Engine, Moto, Report, Root, Slack, Trouble, write_script};
 
 const GROUP: &str = "aws_security_group.web";
 const CODE: &str = r#"

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 
 use super::case::Case;
 use crate::drift::attribution::candidates_in;
@@ -31,6 +31,8 @@ pub struct Recent {
 pub(super) struct Authors {
     /// The stack's recent writes to it too.
     pub writes: Vec<Write>,
+    /// When each call that is named already was made.
+    named_at: Vec<DateTime<Utc>>,
     /// Of a finding of its deletion, which has no window if it is older than they are.
     deletion: Option<Option<Window>>,
 }
@@ -46,6 +48,7 @@ impl Authors {
             .find(|tracked| tracked.finding.kind == Kind::Deleted || tracked.grounds.deleted_in.is_some());
         Authors {
             writes: by_id.into_values().cloned().collect(),
+            named_at: earlier.iter().flat_map(|one| &one.finding.changed_by).map(|by| by.at).collect(),
             deletion: deleted.map(|tracked| tracked.grounds.deleted_in),
         }
     }
@@ -102,7 +105,10 @@ impl Case<'_> {
         let (input, recent) = (self.stack.input, &self.stack.memory.recent);
         let subgraph = input.partition.subgraph_of.get(self.stored_at);
         let checked_at = subgraph.and_then(|name| recent.checked_at.get(name)).copied();
-        let since = Window::opening(checked_at, input.now);
+        // The margin must not reach a call whose effect the last scan saw.
+        let accounted_for = self.authors.named_at.iter().filter(|at| Some(**at) <= checked_at);
+        let after_those = accounted_for.map(|at| *at + TimeDelta::milliseconds(1));
+        let since = after_those.fold(Window::opening(checked_at, input.now), DateTime::max);
         let may_be_deployed = checked_at.is_none() || recent.state_moved_at.is_some_and(|at| at >= since);
         Window { since, seen_at: input.now, may_be_deployed }
     }

@@ -72,7 +72,7 @@ fn only_writes_between_the_last_clean_scan_and_the_drift_are_named_and_they_stay
 #[test]
 fn a_further_edit_of_the_value_is_not_put_down_to_the_first_author() {
     let mut estate = watched("");
-    logged(&mut estate, "first", Means::Console, Effect::Changed, 30);
+    logged(&mut estate, "first", Means::Console, Effect::Changed, 0);
     shorten_retention(&mut estate, 1);
     scan(&mut estate);
     shorten_retention(&mut estate, 3);
