@@ -57,9 +57,7 @@ impl Actors {
     }
 
     fn names(&self, candidate: &ChangedBy) -> bool {
-        let names = || std::iter::once(&candidate.who).chain(&candidate.role);
-        let mut globs = self.who.iter().map(|glob| WildMatch::new_case_insensitive(glob));
-        globs.any(|glob| names().any(|name| glob.matches(name)))
+        self.who.iter().any(|glob| candidate.is_named_by(glob))
     }
 }
 

@@ -6,14 +6,14 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use tokio::time::timeout;
 
-use super::look::{Look, too_slow};
+use super::look::{Look, Question, too_slow};
 use super::pursuit::{Pursuits, Stage};
 use crate::drift::audit::keys_of;
 use crate::drift::judge::Judgement;
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::model::window::Window;
 use crate::drift::revert::policy::is_eligible;
-use crate::engine::audit::{Lookup, Subject, lookups_in};
+use crate::engine::audit::{Subject, lookups_in};
 use crate::engine::hcl::RootRun;
 use crate::graph::address::Address;
 use crate::ops::context::Context;
@@ -33,7 +33,7 @@ pub struct Inquiry<'a> {
     pursuits: Option<&'a Pursuits>,
     looks: Vec<Look>,
     /// For drift that the daemon may be asking about already.
-    left_to_the_daemon: Vec<Lookup>,
+    left_to_the_daemon: Vec<Question>,
     considered: BTreeSet<Address>,
 }
 
@@ -57,8 +57,8 @@ impl<'a> Inquiry<'a> {
 
     /// Begins to ask who wrote to these resources.
     pub fn ask(&mut self, stack: &OpenStack<'_>, wanted: &BTreeMap<Address, Window>) {
-        for lookup in self.lookups(stack, wanted) {
-            self.looks.push(Look::begin(lookup, chrono::Utc::now()));
+        for question in self.questions(stack, wanted) {
+            self.looks.push(Look::begin(question, chrono::Utc::now()));
         }
     }
 
@@ -74,7 +74,7 @@ impl<'a> Inquiry<'a> {
             }
         }
         self.ask(stack, &at_once);
-        self.left_to_the_daemon = self.lookups(stack, &later);
+        self.left_to_the_daemon = self.questions(stack, &later);
     }
 
     /// Stores what has come so far, for the judge. False if that is nothing.
@@ -138,14 +138,14 @@ impl<'a> Inquiry<'a> {
         _ = tokio::join!(timeout(PATIENCE, ended()), send_alerts);
     }
 
-    fn lookups(&mut self, stack: &OpenStack<'_>, wanted: &BTreeMap<Address, Window>) -> Vec<Lookup> {
+    fn questions(&mut self, stack: &OpenStack<'_>, wanted: &BTreeMap<Address, Window>) -> Vec<Question> {
         let (config, snapshot) = (&self.context.config, self.snapshot);
         let subject = |(address, window): (&Address, &Window)| {
             let instance = snapshot.state.instances.get(address)?;
             let keys = keys_of(address, &instance.attributes, &config.rules);
             Some(Subject {
                 address: address.clone(),
-                cloud: snapshot.survey.locations.get(address).filter(|_| !keys.is_empty())?.cloud.shown(),
+                cloud: snapshot.survey.locations.get(address).filter(|_| !keys.is_empty())?.cloud.clone(),
                 provider: instance.provider.clone(),
                 attributes: instance.attributes.clone(),
                 keys,
@@ -157,9 +157,15 @@ impl<'a> Inquiry<'a> {
             .filter(|(address, _)| config.audit.enabled && self.considered.insert((*address).clone()));
         let subjects: Vec<Subject> = new.filter_map(subject).collect();
         if subjects.is_empty() {
-            Vec::new()
-        } else {
-            lookups_in(&RootRun { state: Some(&snapshot.state), ..stack.root.as_run() }, subjects)
+            return Vec::new();
         }
+        let (run, secrets) = (
+            RootRun { state: Some(&snapshot.state), ..stack.root.as_run() },
+            stack.knowledge.secrets.scrubber(),
+        );
+        lookups_in(&run, subjects)
+            .into_iter()
+            .map(|lookup| Question { lookup, secrets: secrets.clone() })
+            .collect()
     }
 }

@@ -10,6 +10,7 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::drift::attribution::LookOutcome;
 use crate::drift::audit::AuditEvent;
 use crate::drift::model::attribution::Write;
+use crate::drift::secrets::Scrubber;
 use crate::engine::audit::{AuditError, Lookup, Subject};
 use crate::graph::address::Address;
 use crate::ops::OpError;
@@ -20,19 +21,25 @@ const LONGEST_LOOK: Duration = Duration::from_secs(120);
 /// The logs whose trouble has been mentioned, until they answer again.
 const MENTIONED: Cache<BTreeSet<String>> = Cache::named("audit trouble");
 
+/// What to ask of one log, with the stack's secrets, among which an account or a role can be.
+pub(super) struct Question {
+    pub lookup: Lookup,
+    pub secrets: Scrubber,
+}
+
 /// Dropping it ends it.
 pub(super) struct Look {
     pub log: String,
     pub addresses: BTreeSet<Address>,
     writes: mpsc::UnboundedReceiver<(Address, Write)>,
     outcome: watch::Receiver<Option<LookOutcome>>,
-    task: AbortOnDropHandle<Lookup>,
+    task: AbortOnDropHandle<Question>,
 }
 
 impl Look {
-    pub fn begin(lookup: Lookup, began_at: DateTime<Utc>) -> Look {
+    pub fn begin(Question { lookup, secrets }: Question, began_at: DateTime<Utc>) -> Look {
         let (log, addresses) =
-            (lookup.name(), lookup.subjects.iter().map(|one| one.address.clone()).collect());
+            (secrets.scrub(&lookup.name()), lookup.subjects.iter().map(|one| one.address.clone()).collect());
         let ((found, writes), (ended, outcome)) = (mpsc::unbounded_channel(), watch::channel(None));
         let task = tokio::spawn(async move {
             let by_key = by_key(&lookup.subjects);
@@ -47,12 +54,12 @@ impl Look {
             ended.send_replace(Some(
                 match tokio::time::timeout(LONGEST_LOOK, lookup.ask(&mut keep_own)).await {
                     Ok(Ok(is_whole)) => LookOutcome::Read { began_at, is_whole },
-                    Ok(Err(AuditError::Denied(why))) => LookOutcome::Denied(why),
-                    Ok(Err(AuditError::Unavailable(why))) => LookOutcome::Failed(why),
+                    Ok(Err(AuditError::Denied(why))) => LookOutcome::Denied(secrets.scrub(&why)),
+                    Ok(Err(AuditError::Unavailable(why))) => LookOutcome::Failed(secrets.scrub(&why)),
                     Err(_) => too_slow(),
                 },
             ));
-            lookup
+            Question { lookup, secrets }
         });
         Look { log, addresses, writes, outcome, task: AbortOnDropHandle::new(task) }
     }
@@ -72,7 +79,7 @@ impl Look {
     }
 
     /// Once it has ended, to ask again.
-    pub async fn into_lookup(self) -> Option<Lookup> {
+    pub async fn into_question(self) -> Option<Question> {
         self.task.await.ok()
     }
 

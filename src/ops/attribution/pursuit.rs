@@ -6,11 +6,10 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 
-use super::look::Look;
+use super::look::{Look, Question};
 use crate::drift::attribution::LookOutcome;
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::model::window::{LONGEST_LAG, Window};
-use crate::engine::audit::Lookup;
 use crate::graph::address::Address;
 use crate::ops::OpError;
 use crate::ops::context::Context;
@@ -31,7 +30,7 @@ pub struct Pursuits {
 
 pub(super) enum Stage {
     Looking(Look),
-    Due(Lookup),
+    Due(Question),
 }
 
 impl Pursuits {
@@ -43,7 +42,9 @@ impl Pursuits {
     pub(super) fn take_up(&self, stack: &str, stage: Stage, open: &[TrackedFinding]) {
         let addresses = match &stage {
             Stage::Looking(look) => look.addresses.clone(),
-            Stage::Due(lookup) => lookup.subjects.iter().map(|subject| subject.address.clone()).collect(),
+            Stage::Due(question) => {
+                question.lookup.subjects.iter().map(|subject| subject.address.clone()).collect()
+            }
         };
         let stack = stack.to_owned();
         let quarry = |stack: &str, address: &Address, window: &Window| {
@@ -84,12 +85,12 @@ impl Pursuits {
             let mut look = match stage {
                 Stage::Looking(look) => look,
                 Stage::Due(_) if !context.config.audit.enabled => return Ok(()),
-                Stage::Due(mut lookup) => {
-                    lookup.subjects.retain(|subject| own.contains_key(&subject.address));
-                    for subject in &mut lookup.subjects {
+                Stage::Due(mut question) => {
+                    question.lookup.subjects.retain(|subject| own.contains_key(&subject.address));
+                    for subject in &mut question.lookup.subjects {
                         subject.since = read_until.map_or(subject.since, |until| subject.since.max(until));
                     }
-                    Look::begin(lookup, began_at)
+                    Look::begin(question, began_at)
                 }
             };
             look.ended().await;
@@ -108,9 +109,11 @@ impl Pursuits {
             if let LookOutcome::Read { began_at, is_whole: true } = outcome {
                 read_until = Some(began_at - LONGEST_LAG);
             }
-            let Some(lookup) = look.into_lookup().await.filter(|_| !own.is_empty()) else { return Ok(()) };
+            let Some(question) = look.into_question().await.filter(|_| !own.is_empty()) else {
+                return Ok(());
+            };
             tokio::time::sleep(pause).await;
-            (stage, pause) = (Stage::Due(lookup), (pause * 2).min(LONGEST_PAUSE));
+            (stage, pause) = (Stage::Due(question), (pause * 2).min(LONGEST_PAUSE));
         }
     }
 
