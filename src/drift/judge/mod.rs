@@ -4,8 +4,8 @@
 //! no longer holds, never because a plan stopped listing it.
 
 pub mod alias;
-mod births;
 mod authors;
+mod births;
 mod cached_normal_plan;
 mod case;
 mod code_plan;
@@ -35,8 +35,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use chrono::{DateTime, Utc};
 use serde_json::Value;
 
-pub use self::births::Births;
 pub use self::authors::Recent;
+pub use self::births::Births;
 pub use self::cached_normal_plan::{CachedNormalPlan, Premises};
 use self::case::Case;
 pub use self::code_plan::CodePlan;
