@@ -26,6 +26,7 @@ const LAYERS: &[&[&str]] = &[
     &["ops/deploy_watch", "ops/observe"],
     &["ops/ledger"],
     &["ops/apply", "ops/attribution"],
+    &["ops/events"],
     &["ops/scan", "ops/answer", "ops/gate", "ops/check", "ops/init", "hosted/deploy"],
     &["ops/due", "ops/views"],
     &["ops/self_check", "monitor"],

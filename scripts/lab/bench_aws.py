@@ -7,7 +7,7 @@ from functools import partial
 from statistics import median
 from typing import Any
 
-import boto3
+from cloudtrail import client, group_id
 from harness import Lab, open_lab
 from measuring import (
     EVERY_SECOND,
@@ -42,20 +42,19 @@ def watching_only(pattern: str) -> str:
     return f'schedule = "{NEVER}"\n{subgraph}'
 
 
+def deploy(lab: Lab) -> None:
+    progress("deploying 81 resources")
+    lab.copy("benchmark/aws")
+    lab.run(lab.engine, "init")
+    lab.run(lab.engine, "apply", "-auto-approve", "-parallelism=40")
+
+
 def open_port(lab: Lab, service: int, port: int) -> Callable[[], Any]:
     """Opens it to the world, by hand, and returns the way to close it."""
-    ec2 = boto3.client(
-        "ec2",
-        endpoint_url=lab.env["AWS_ENDPOINT_URL"],
-        region_name=lab.env["AWS_REGION"],
-        aws_access_key_id=lab.env["AWS_ACCESS_KEY_ID"],
-        aws_secret_access_key=lab.env["AWS_SECRET_ACCESS_KEY"],
-    )
-    named = [{"Name": "group-name", "Values": [f"service-{service % SERVICES}"]}]
-    (group,) = ec2.describe_security_groups(Filters=named)["SecurityGroups"]
+    ec2, group = client(lab, "ec2"), group_id(lab, f"service-{service % SERVICES}")
     rule = {"IpProtocol": "tcp", "FromPort": port, "ToPort": port, "IpRanges": [{"CidrIp": "0.0.0.0/0"}]}
-    ec2.authorize_security_group_ingress(GroupId=group["GroupId"], IpPermissions=[rule])
-    return partial(ec2.revoke_security_group_ingress, GroupId=group["GroupId"], IpPermissions=[rule])
+    ec2.authorize_security_group_ingress(GroupId=group, IpPermissions=[rule])
+    return partial(ec2.revoke_security_group_ingress, GroupId=group, IpPermissions=[rule])
 
 
 def scan_costs(lab: Lab, driftd: str, runs: int) -> dict[str, list[Cost]]:
@@ -126,10 +125,7 @@ def seconds_to_alert(lab: Lab, driftd: str, runs: int) -> float:
 
 def measure(driftd: str, runs: int) -> None:
     with open_lab("tofu") as lab:
-        progress("deploying 81 resources")
-        lab.copy("benchmark/aws")
-        lab.run(lab.engine, "init")
-        lab.run(lab.engine, "apply", "-auto-approve", "-parallelism=40")
+        deploy(lab)
         costs = scan_costs(lab, driftd, runs)
         delay = seconds_to_alert(lab, driftd, runs)
 

@@ -14,12 +14,19 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from typing import Any
 
+from cloudtrail import PERSON, EventQueue, group_id
 from harness import Lab, build_driftd, free_port, open_lab
+from measuring import Daemon
 
 CONFIG = """
 [[stack]]
 name = "shop"
 path = "infra"
+schedule = "@yearly"
+
+[[stack.subgraph]]
+name = "edge"
+match = ["aws_security_group.*"]
 
 [revert]
 auto = true
@@ -116,34 +123,44 @@ def show_cloud(lab: Lab) -> None:
 def play(lab: Lab, driftd: str) -> None:
     slack: list[Any] = []
     smtp, mail_api = start_mail(lab)
-    (lab.folder / "driftd.toml").write_text(CONFIG.format(webhook=start_slack(lab, slack), smtp=smtp))
+    queue = EventQueue(lab)
+    config = CONFIG.format(webhook=start_slack(lab, slack), smtp=smtp) + queue.config
+    (lab.folder / "driftd.toml").write_text(config)
 
     heading("Deploying tests/estates/story with OpenTofu, to a mock AWS on this machine")
     lab.copy("story/deployed")
     lab.deploy()
     show_cloud(lab)
 
-    heading("driftd scan: nothing has been touched")
-    scan(lab, driftd, expected_exit=0)
+    heading("driftd run: nothing has been touched, and it waits for CloudTrail's events")
+    daemon = Daemon(lab, driftd, "data", config)
+    daemon.wait_for_scans(1)
 
     heading("Meanwhile")
     print(lab.edit("story", "drift"), end="")
-    lab.copy("story/merged")
-    print("A queue is merged, and not deployed yet.\n")
+    print("The mock AWS has no CloudTrail, so the demo sends the port's event to the queue itself.\n")
     show_cloud(lab)
+    group, sent = group_id(lab, "shop-web"), time.monotonic()
+    queue.report_opened_port(group, 22)
+    daemon.wait_until("the alert", lambda: bool(slack))
 
-    heading("driftd scan")
+    heading(f"Slack, which takes high severity only, {time.monotonic() - sent:.1f} s after the event")
+    alert = "\n".join(slack_texts(slack[0].get("blocks") or slack[0]))
+    quote(alert)
+    if PERSON not in alert:
+        sys.exit("the alert names nobody")
+    daemon.wait_for_scans(2)
+    daemon.stop()
+
+    heading("A queue is merged, and not deployed yet. driftd scan then looks at everything")
+    lab.copy("story/merged")
     scan(lab, driftd, expected_exit=2)
-
-    heading("Slack, which takes high severity only")
-    for message in slack:
-        quote("\n".join(slack_texts(message.get("blocks") or message)))
 
     heading("Email")
     mail = emails(mail_api)
     for email in mail:
         quote(f"Subject: {email['Subject']}\n\n{email['Text']}".replace("\r", ""))
-    if not slack or not mail:
+    if not mail:
         sys.exit("an alert did not arrive")
 
     heading("The cloud now: the tag is back, the port waits for a person, the autoscaler is left alone")

@@ -5,6 +5,7 @@
 mod audit;
 pub mod channel;
 pub mod daemon;
+pub mod events;
 pub mod fast_path;
 pub mod hosted;
 pub mod reports;
@@ -27,6 +28,7 @@ use toml::Spanned;
 use self::audit::Audit;
 use self::channel::ChannelFile;
 use self::daemon::DaemonSettings;
+use self::events::{EventQueue, EventsFile};
 use self::fast_path::FastPath;
 use self::hosted::HostedState;
 use self::reports::ReportSettings;
@@ -59,6 +61,7 @@ pub struct Config {
     pub revert: RevertPolicy,
     pub channels: Vec<ChannelFile>,
     pub routes: Vec<Route>,
+    pub event_queues: Vec<EventQueue>,
     /// None when nothing is to be served.
     pub server: Option<Server>,
     pub tokens: Vec<Token>,
@@ -89,6 +92,7 @@ struct ConfigFile {
     disabled_packs: Vec<Spanned<String>>,
     revert: RevertFile,
     channel: Vec<Spanned<ChannelFile>>,
+    events: Vec<Spanned<EventsFile>>,
     server: Option<Spanned<ServerFile>>,
     token: Vec<Spanned<TokenFile>>,
     hosted_state: Vec<Spanned<HostedState>>,
@@ -143,6 +147,7 @@ impl Config {
             revert: file.revert.into_policy(),
             routes: file.channel.iter().map(route).collect::<Result<_, _>>()?,
             channels: file.channel.into_iter().map(Spanned::into_inner).collect(),
+            event_queues: EventQueue::validate_all(file.events, source)?,
             server: (file.server)
                 .map(|server| Server::validate(server, !file.token.is_empty(), source, &base))
                 .transpose()?,
@@ -160,6 +165,7 @@ impl Config {
             .chain(self.tokens.iter().map(|token| &token.secret))
             .chain(self.stacks.iter().flat_map(Stack::secrets))
             .chain(self.channels.iter().flat_map(ChannelFile::secrets))
+            .chain(self.event_queues.iter().flat_map(EventQueue::secrets))
             .chain(self.hosted_states.iter().flat_map(HostedState::secrets));
         BTreeSet::from_iter(secrets.filter_map(Secret::variable)).into_iter().map(str::to_owned).collect()
     }

@@ -49,6 +49,8 @@ pub enum Role {
     View,
     Operate,
     Deploy,
+    /// It can send audit events, and nothing else.
+    Events,
 }
 
 #[derive(Deserialize)]

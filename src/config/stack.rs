@@ -15,6 +15,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub(super) use self::file::{StackFile, validate};
+pub(super) use self::inputs::EnvTable;
 pub use self::inputs::{BackendSetting, Input};
 pub use self::patterns::{Discovery, Workspaces};
 use super::schedule::Schedule;

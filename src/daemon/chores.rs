@@ -1,5 +1,5 @@
-//! What goes on between scans: delivery, the heartbeat, the self-check, retention, and keeping the
-//! list of stacks current. A reload stops them all and starts them anew.
+//! What goes on between scans: delivery, reading events, the heartbeat, the self-check, retention, and keeping
+//! the list of stacks current. A reload stops them all and starts them anew.
 
 use std::time::Duration;
 
@@ -8,6 +8,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::clock::Clock;
+use super::events::read_queues;
 use crate::config::stack::Stack;
 use crate::monitor::Monitor;
 use crate::notify::{Channel, Heartbeat};
@@ -53,6 +54,7 @@ impl Chores {
         chores.tasks.spawn(deliver::run(context.store.clone(), channels, queued, chores.stop.clone()));
         chores.until_stopped(wake_the_senders(context.clone(), clock.clone()));
         chores.until_stopped(check_on_itself(monitor.clone(), clock.clone(), up_since));
+        chores.until_stopped(read_queues(monitor.clone()));
         chores.until_stopped(prune(context, clock.clone()));
         chores.until_stopped(relist(monitor.clone(), clock.clone()));
         if let Some(heartbeat) = heartbeat {

@@ -5,6 +5,7 @@
 
 mod chores;
 mod clock;
+mod events;
 mod reload;
 mod reports;
 mod running;

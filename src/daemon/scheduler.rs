@@ -26,6 +26,8 @@ use crate::store::within;
 
 /// How soon the retries that other processes left are learnt of.
 const REREAD: Duration = Duration::from_secs(60);
+/// An event bears the time at which it came, and is committed a moment later.
+const LONGEST_COMMIT: Duration = Duration::from_secs(2);
 const PATIENCE_FOR_REQUESTS: Duration = Duration::from_secs(5);
 const PATIENCE_FOR_CLAIMS: Duration = Duration::from_secs(30);
 
@@ -35,7 +37,9 @@ pub(super) struct Scheduler {
     /// In the order of `stacks`.
     timetables: Vec<Timetable>,
     read_at: Option<Instant>,
-    /// Stacks whose timetable a scan has just outdated.
+    /// The database's time at the last step.
+    looked_at: DateTime<Utc>,
+    /// Stacks whose timetable a scan or an event has just outdated.
     outdated: BTreeSet<String>,
     running: RunningScans,
     has_database: bool,
@@ -48,6 +52,7 @@ impl Scheduler {
             monitor,
             timetables: Vec::new(),
             read_at: None,
+            looked_at: Utc::now(),
             outdated: BTreeSet::new(),
             running: RunningScans::default(),
             has_database: true,
@@ -71,21 +76,25 @@ impl Scheduler {
         had_scans
     }
 
-    /// For a tick, or for the room that a scan leaves.
+    /// For a tick, a scan that this process has queued, or the room that a scan leaves.
     async fn wait(&mut self, clock: &Clock) {
-        let rest = self.monitor.context().config.daemon.retry_after;
+        let context = self.monitor.context();
         tokio::select! {
-                    () = clock.next_tick() => {}
-                    Some(stack) = self.running.next_ended(rest) => {
-         self.outdated.insert(stack);
+            () = clock.next_tick() => {}
+            () = context.scans_queued.notified() => {}
+            Some(stack) = self.running.next_ended(context.config.daemon.retry_after) => {
+                self.outdated.insert(stack);
+            }
         }
-                }
     }
 
     async fn step(&mut self) -> Result<(), OpError> {
         let context = self.monitor.context();
-        let (now, requested) = within(PATIENCE_FOR_REQUESTS, context.store.requested_stacks()).await?;
-        within(PATIENCE_FOR_CLAIMS, self.start_scans(&context, now, &requested)).await
+        let queued = context.store.queued_scans(self.looked_at - LONGEST_COMMIT);
+        let queued = within(PATIENCE_FOR_REQUESTS, queued).await?;
+        self.looked_at = queued.now;
+        self.outdated.extend(queued.named_by_events);
+        within(PATIENCE_FOR_CLAIMS, self.start_scans(&context, queued.now, &queued.requested)).await
     }
 
     async fn start_scans(

@@ -15,6 +15,7 @@ pub mod process;
 pub mod reread;
 pub mod root;
 pub mod sources;
+pub mod sqs;
 pub mod terragrunt;
 pub mod throttling;
 

@@ -20,6 +20,7 @@ use super::Monitor;
 use crate::drift::model::finding::{ActionStatus, Severity};
 use crate::drift::model::report::{StackReport, Status};
 use crate::ops::OpError;
+use crate::ops::events::Intake;
 use crate::ops::views::status::{StackStatus, WatchStatus};
 use crate::store::outbox::ChannelStatus;
 use crate::store::tallies::FindingTally;
@@ -38,6 +39,8 @@ pub struct Counters {
     scans: Family<Labels, Counter>,
     scan_seconds: Family<Labels, Histogram, fn() -> Histogram>,
     reverts: Family<Labels, Counter>,
+    events: Family<Labels, Counter>,
+    queues_up: Gauges,
     pub unkept_reports: Counter,
 }
 
@@ -47,6 +50,8 @@ impl Default for Counters {
             scans: Family::default(),
             scan_seconds: Family::new_with_constructor(|| Histogram::new(exponential_buckets(1.0, 2.0, 12))),
             reverts: Family::default(),
+            events: Family::default(),
+            queues_up: Gauges::default(),
             unkept_reports: Counter::default(),
         }
     }
@@ -60,6 +65,25 @@ impl Counters {
         self.scans.get_or_create(&with(&stack, "status", report.status)).inc();
         self.scan_seconds.get_or_create(&stack).observe(took.as_secs_f64());
         self.reverts.get_or_create(&stack).inc_by(reverted.count() as u64);
+    }
+
+    /// `source` is `api`, or a queue's name.
+    pub fn count_events(&self, source: &str, intake: &Intake) {
+        let source = label("source", source);
+        for (outcome, count) in
+            [("taken", intake.taken), ("repeated", intake.repeated), ("unmatched", intake.unmatched)]
+        {
+            self.events.get_or_create(&with(&source, "outcome", outcome)).inc_by(count as u64);
+        }
+    }
+
+    pub fn note_queue(&self, queue: &str, is_up: bool) {
+        self.queues_up.get_or_create(&label("queue", queue)).set(is_up.into());
+    }
+
+    /// For a reload, after which there may be other queues.
+    pub fn forget_queues(&self) {
+        self.queues_up.clear();
     }
 }
 
@@ -102,6 +126,8 @@ fn of_process(registry: &mut Registry, monitor: &Monitor) {
         counters.scan_seconds.clone(),
     );
     registry.register("reverts", "Findings that this process's scans put back", counters.reverts.clone());
+    registry.register("events", "Audit events of writes that this process was sent", counters.events.clone());
+    registry.register("event_queue_up", "Whether the queue could last be read", counters.queues_up.clone());
     registry.register(
         "report_write_failures",
         "Reports that could not be kept",

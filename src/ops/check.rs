@@ -6,9 +6,11 @@ use serde::Serialize;
 
 use super::context::Context;
 use super::error::Unscrubbed;
+use super::events::QueueReader;
 use super::stack::OpenStack;
 use super::unmatched::{unmatched_holds, unmatched_rules};
 use crate::config::channel::ChannelFile;
+use crate::config::events::EventQueue;
 use crate::config::stack::Stack;
 use crate::drift::rules::reach::Inventory;
 use crate::engine::backend::LockStatus;
@@ -66,6 +68,7 @@ pub async fn check(context: &Context, only: Option<&str>) -> Vec<Trial> {
             "there is no [[channel]], so nobody is alerted",
         ));
     }
+    checks.extend(join_all(config.event_queues.iter().map(|queue| check_queue(context, queue))).await);
     if !config.hosted_states.is_empty() {
         checks.push(match hosted::service::check_keys(context).await {
             Ok(()) => Trial::new("hosted states", Outcome::Ok, "all that is stored can be read"),
@@ -159,6 +162,16 @@ async fn inventory(stack: &mut OpenStack<'_>, state: &State) -> Result<Inventory
         inventory.schemas = stack.root.schemas(&types).await.unwrap_or_default();
     }
     Ok(inventory)
+}
+
+async fn check_queue(context: &Context, queue: &EventQueue) -> Trial {
+    let subject = format!("events {}", queue.name());
+    match async { QueueReader::open(context, queue)?.backlog().await }.await {
+        Ok(waiting) => {
+            Trial::new(&subject, Outcome::Ok, format!("the queue answers; messages waiting: {waiting}"))
+        }
+        Err(error) => Trial::new(&subject, Outcome::Failed, error),
+    }
 }
 
 async fn check_channel(context: &Context, file: &ChannelFile) -> Trial {

@@ -52,6 +52,8 @@ pub struct Context {
     pub command_flags: String,
     /// Notified when an alert has been queued.
     pub alerts_queued: Arc<Notify>,
+    /// Notified when a scan has been queued.
+    pub scans_queued: Arc<Notify>,
 }
 
 impl Context {
@@ -77,6 +79,7 @@ impl Context {
             engine: None,
             command_flags: String::new(),
             alerts_queued: Arc::default(),
+            scans_queued: Arc::default(),
         };
         context.reseal_database().await?;
         context.clear_up_after_crashes().await?;

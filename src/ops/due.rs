@@ -13,7 +13,7 @@ use crate::ops::OpError;
 use crate::ops::context::Context;
 use crate::ops::scan::{ScanRequest, Selection, scan};
 use crate::schedule::queue::most_urgent_first;
-use crate::schedule::timetable::Timetable;
+use crate::schedule::timetable::{Budget, Timetable};
 use crate::store::scan_leases::ScanLease;
 
 pub enum ScanClaim {
@@ -55,7 +55,7 @@ pub async fn scan_due(
     Ok(reports)
 }
 
-/// Queues a scan, which any replica begins within a second or so of having room. Requests merge
+/// Queues a scan, which this process begins as soon as it has room, and another within a second. Requests merge
 /// until it begins; one that comes during a scan gets another.
 pub async fn request_scan(
     context: &Context,
@@ -71,7 +71,9 @@ pub async fn request_scan(
     let known = context.store.scan_status(name).await?.subgraphs;
     let is_whole = known.is_empty() || selection == Selection::All;
     let wanted = if is_whole { vec![String::new()] } else { selection.among(known.keys())? };
-    Ok(context.store.request_scan(name, &wanted).await?)
+    context.store.request_scan(name, &wanted).await?;
+    context.scans_queued.notify_one();
+    Ok(())
 }
 
 /// One for each of `stacks`, which count as watched from now on.
@@ -89,9 +91,10 @@ pub async fn timetables(
 }
 
 /// What is left of the hourly budget, if there is one.
-pub async fn budget_left(context: &Context) -> Result<Option<u64>, OpError> {
+pub async fn budget_left(context: &Context) -> Result<Option<Budget>, OpError> {
     let Some(budget) = context.config.daemon.resources_per_hour else { return Ok(None) };
-    Ok(Some(budget.get().saturating_sub(context.store.refreshes_in_the_last_hour().await?)))
+    let spent = context.store.refreshes_in_the_last_hour().await?;
+    Ok(Some(Budget { left: budget.get().saturating_sub(spent), hourly: budget.get() }))
 }
 
 pub async fn claim(

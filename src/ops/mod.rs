@@ -15,6 +15,7 @@ pub mod deliver;
 mod deploy_watch;
 pub mod due;
 pub(crate) mod error;
+pub mod events;
 pub mod gate;
 mod hold;
 pub mod init;

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 
+use super::bursts::Bursts;
 use crate::drift::model::report::Status;
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -13,6 +14,8 @@ pub struct ScanHistory {
     pub subgraphs: BTreeMap<String, SubgraphHistory>,
     /// The subgraphs of which a scan was asked for. An empty name stands for all.
     pub requested: BTreeSet<String>,
+    /// The audit events that have named its subgraphs, answered or not.
+    pub bursts: Bursts,
     /// Who is scanning it on schedule.
     pub lease_holder: Option<String>,
 }

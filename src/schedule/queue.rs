@@ -4,21 +4,20 @@ use std::collections::BTreeSet;
 
 use chrono::{DateTime, Utc};
 
-use super::timetable::{Timetable, Urgency};
+use super::timetable::{Budget, Timetable, Urgency};
 use crate::config::stack::Stack;
 
 /// What limits the scans that may start.
 pub struct Room {
     /// Scans at once, in this process.
     pub engines: usize,
-    /// The resources that may still be refreshed this hour, if there is a budget.
-    pub budget: Option<u64>,
+    pub budget: Option<Budget>,
 }
 
 impl Room {
     /// A request waits for an engine, but never for the budget.
     pub fn admits(&self, urgency: Urgency, running: usize) -> bool {
-        running < self.engines && (self.budget != Some(0) || urgency == Urgency::Requested)
+        running < self.engines && self.budget.is_none_or(|budget| budget.admits(urgency))
     }
 }
 
@@ -82,7 +81,8 @@ mod tests {
     }
 
     #[test]
-    fn every_scan_needs_an_engine_and_only_a_scheduled_one_needs_budget() {
+    fn every_scan_needs_an_engine_and_only_a_request_needs_no_budget() {
+        let stream = Urgency::Spare(at("10:00"));
         let (requested, scheduled) = (Urgency::Requested, Urgency::Before(at("10:00")));
         for (urgency, running, budget, expected) in [
             (scheduled, 1, None, true),
@@ -91,8 +91,11 @@ mod tests {
             (scheduled, 0, Some(0), false),
             (requested, 0, Some(0), true),
             (requested, 2, None, false),
+            (stream, 0, None, true),
+            (stream, 0, Some(51), true),
+            (stream, 0, Some(50), false),
         ] {
-            let room = Room { engines: 2, budget };
+            let room = Room { engines: 2, budget: budget.map(|left| Budget { left, hourly: 100 }) };
             assert_eq!(room.admits(urgency, running), expected, "{urgency:?} {running} {budget:?}");
         }
     }

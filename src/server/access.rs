@@ -41,6 +41,10 @@ pub enum Denial {
     Wrong,
     #[error("too many wrong tokens came from this address; try again in a minute")]
     TooMany,
+    #[error("a token with the role events can only send events")]
+    OnlyForEvents,
+    #[error("a token in the address must have the role events; send any other in the Authorization header")]
+    TooStrongForAnAddress,
 }
 
 /// The configured tokens. Only hashes of their secrets are kept.

@@ -11,7 +11,7 @@ use super::ServerError;
 use super::access::{Caller, Denial, Guesses, Tokens, presented_secret};
 use super::proposals::Proposals;
 use crate::config::Config;
-use crate::config::server::Server;
+use crate::config::server::{Role, Server};
 use crate::monitor::Monitor;
 use crate::ops::context::Context;
 
@@ -71,6 +71,12 @@ impl App {
     }
 
     pub(super) fn check_secret(&self, secret: &SecretString, peer: IpAddr) -> Result<Caller, Denial> {
+        let caller = self.check_senders_secret(secret, peer)?;
+        if caller.role == Role::Events { Err(Denial::OnlyForEvents) } else { Ok(caller) }
+    }
+
+    /// For the route that takes events, the only one that a token with the role `events` opens.
+    pub(super) fn check_senders_secret(&self, secret: &SecretString, peer: IpAddr) -> Result<Caller, Denial> {
         self.guesses.check(&self.tokens(), secret, peer)
     }
 

@@ -13,8 +13,9 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
+use secrecy::SecretString;
 
-use super::access::{Caller, Denial};
+use super::access::{Caller, Denial, presented_secret};
 use super::login::Login;
 use super::problem::Problem;
 use super::{App, api, pages};
@@ -35,6 +36,7 @@ pub enum Need {
     View,
     /// What a pipeline does as well as a person: asking for a scan, or for the gate's verdict.
     Check,
+    SendEvents,
     Operate,
 }
 
@@ -58,6 +60,7 @@ impl Need {
         match self {
             Need::View => &[Role::View, Role::Operate, Role::Deploy],
             Need::Check => &[Role::Operate, Role::Deploy],
+            Need::SendEvents => &[Role::Events, Role::Operate, Role::Deploy],
             Need::Operate => &[Role::Operate],
         }
     }
@@ -152,6 +155,9 @@ async fn identify(app: &App, request: &Parts) -> Result<Visitor, Problem> {
     if app.is_open() {
         return Ok(Visitor { caller: Caller::anonymous(), login: None, is_anonymous: true });
     }
+    if request.uri.path() == api::events::PATH {
+        return Ok(Visitor { caller: identify_sender(app, request)?, login: None, is_anonymous: false });
+    }
     let (caller, login) = if request.headers.contains_key(AUTHORIZATION) {
         (app.authenticate(&request.headers, peer(request))?, None)
     } else {
@@ -159,6 +165,24 @@ async fn identify(app: &App, request: &Parts) -> Result<Visitor, Problem> {
         (caller, Some(login))
     };
     Ok(Visitor { caller, login, is_anonymous: false })
+}
+
+/// Pub/Sub cannot be given a header. An address ends up in its settings and in proxies' logs, so only a token
+/// that can do nothing else is taken from there.
+fn identify_sender(app: &App, request: &Parts) -> Result<Caller, Denial> {
+    let Some(secret) = secret_in_address(request) else {
+        let secret = presented_secret(&request.headers).ok_or(Denial::Missing)?;
+        return app.check_senders_secret(&secret, peer(request));
+    };
+    let caller = app.check_senders_secret(&secret, peer(request))?;
+    if caller.role == Role::Events { Ok(caller) } else { Err(Denial::TooStrongForAnAddress) }
+}
+
+fn secret_in_address(request: &Parts) -> Option<SecretString> {
+    let query = request.uri.query().filter(|_| request.uri.path() == api::events::PATH)?;
+    // Not read as a form: a token in Base64 is pasted as it is, and its pluses are no spaces.
+    let secret = query.split('&').find_map(|pair| pair.strip_prefix("token="))?;
+    Some(percent_encoding::percent_decode_str(secret).decode_utf8_lossy().into_owned().into())
 }
 
 fn peer(request: &Parts) -> IpAddr {
@@ -171,7 +195,8 @@ fn check_host(app: &App, request: &Parts) -> Result<(), Problem> {
     let authority = request.headers.get(HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
     let host = authority.map(|authority| authority.host().to_lowercase()).unwrap_or_default();
     let is_address = host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok();
-    let is_program = request.headers.contains_key(AUTHORIZATION) && !app.settings.listen.ip().is_loopback();
+    let has_token = request.headers.contains_key(AUTHORIZATION) || secret_in_address(request).is_some();
+    let is_program = has_token && !app.settings.listen.ip().is_loopback();
     if is_address || is_program || host == "localhost" || app.settings.allowed_hosts.contains(&host) {
         return Ok(());
     }

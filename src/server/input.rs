@@ -14,6 +14,8 @@ use super::problem::Problem;
 pub const LONGEST_BODY: usize = 64 << 10;
 /// A plan's JSON, for the gate.
 pub const LONGEST_PLAN: usize = 64 << 20;
+/// Kubernetes sends 400 audit events at once, each with its objects if the policy asks for them.
+pub const LONGEST_BATCH: usize = 32 << 20;
 const LONGEST_TEXT: usize = 2000;
 const BODY_PATIENCE: Duration = Duration::from_secs(60);
 

@@ -49,6 +49,7 @@ impl From<Denial> for Problem {
     fn from(denial: Denial) -> Problem {
         let status = match denial {
             Denial::Missing | Denial::Wrong => StatusCode::UNAUTHORIZED,
+            Denial::OnlyForEvents | Denial::TooStrongForAnAddress => StatusCode::FORBIDDEN,
             Denial::TooMany => StatusCode::TOO_MANY_REQUESTS,
         };
         Problem::new(status, denial.to_string())

@@ -1,11 +1,13 @@
 //! A stack's state as rows. Scanned stacks keep a digest of each resource here, never its values.
 
+mod keys;
 mod surveys;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::json;
 
+pub use self::keys::KeyedResource;
 use super::log::{Entry, EntryKind, listing};
 use super::rows::{Cell, parse};
 use super::{Store, StoreError, Transaction};

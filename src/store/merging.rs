@@ -32,6 +32,8 @@ const GRAPH: &[&str] = &[
     "DELETE FROM dependencies WHERE stack = $2 AND stack <> $1",
     "DELETE FROM surveys WHERE stack = $2 AND stack <> $1",
     "DELETE FROM locations WHERE stack = $2 AND stack <> $1",
+    "DELETE FROM resource_keys WHERE stack = $2 AND stack <> $1",
+    "DELETE FROM bursts WHERE stack = $2 AND stack <> $1",
     "DELETE FROM subgraphs WHERE stack = $2 AND stack <> $1",
     "UPDATE stacks SET status = '', error = '', scanned_at = 0, failures = 0, throttled = 0, watched_since = 0
      WHERE name = $2 AND name <> $1",

@@ -4,6 +4,7 @@
 //! No column is ever null: an empty text, or zero for a time, stands for none.
 
 pub mod activity;
+mod bursts;
 pub mod caches;
 pub mod cipher;
 pub mod facts;

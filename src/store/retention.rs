@@ -32,7 +32,7 @@ impl Store {
             .bind(BUDGET_PERIOD.num_milliseconds())
             .execute(&self.pool)
             .await?;
-        Ok(())
+        self.prune_events().await
     }
 
     /// Removes the alerts finished before `before`, and those queued before it for channels that are

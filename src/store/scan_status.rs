@@ -27,6 +27,17 @@ pub struct LeaseStatus {
     pub first_written: Option<String>,
 }
 
+/// All that an idle daemon reads.
+#[derive(Debug, Default)]
+pub struct QueuedScans {
+    /// The database's time.
+    pub now: DateTime<Utc>,
+    /// The stacks of which a scan has been asked for.
+    pub requested: BTreeSet<String>,
+    /// The stacks that an audit event has lately named.
+    pub named_by_events: BTreeSet<String>,
+}
+
 type AttemptRow = (String, String, i64, i64, i64, i64, i64);
 
 impl Store {
@@ -81,6 +92,9 @@ impl Store {
         for (stack, subgraph) in requests {
             histories.entry(stack).or_default().requested.insert(subgraph);
         }
+        for (stack, bursts) in self.bursts(stack).await? {
+            histories.entry(stack).or_default().bursts = bursts;
+        }
         Ok(histories)
     }
 
@@ -95,14 +109,23 @@ impl Store {
         transaction.commit().await
     }
 
-    /// The database's time, and the stacks of which a scan has been asked for: all that an idle daemon reads.
-    pub async fn requested_stacks(&self) -> Result<(DateTime<Utc>, BTreeSet<String>), StoreError> {
-        let rows: Vec<(i64, String)> =
-            sqlx::query_as("SELECT now_ms, COALESCE(stack, '') FROM clock LEFT JOIN scan_requests ON 1 = 1")
-                .fetch_all(&self.pool)
-                .await?;
-        let now = time(rows.first().map_or(0, |(now, _)| *now));
-        Ok((now, rows.into_iter().filter_map(|(_, stack)| optional_text(stack)).collect()))
+    /// With the events that have come since `since`.
+    pub async fn queued_scans(&self, since: DateTime<Utc>) -> Result<QueuedScans, StoreError> {
+        let rows: Vec<(i64, String, String)> = sqlx::query_as(
+            "SELECT now_ms, COALESCE(requested, ''), COALESCE(named, '') FROM clock LEFT JOIN (
+                 SELECT stack AS requested, '' AS named FROM scan_requests
+                 UNION ALL SELECT '', stack FROM bursts WHERE last_at >= $1) AS queued ON 1 = 1",
+        )
+        .bind(since.timestamp_millis())
+        .fetch_all(&self.pool)
+        .await?;
+        let mut queued = QueuedScans::default();
+        for (now, requested, named) in rows {
+            queued.now = time(now);
+            queued.requested.extend(optional_text(requested));
+            queued.named_by_events.extend(optional_text(named));
+        }
+        Ok(queued)
     }
 
     /// The live leases that hold any lock.

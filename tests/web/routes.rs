@@ -66,7 +66,7 @@ fn every_route_wants_a_token_and_a_viewer_can_only_look() {
         } else {
             refusal
         });
-        if !is_reading && !path.ends_with("/scan") && !path.ends_with("/gate") {
+        if !is_reading && !["/scan", "/gate", "/events"].iter().any(|end| path.ends_with(end)) {
             served.with_token(PIPELINE, method, &path, body).is(403);
         }
         if let Some(responses) = document["paths"][template][method.to_lowercase()].get("responses") {

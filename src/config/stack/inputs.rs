@@ -33,7 +33,7 @@ pub(super) struct Variables(pub BTreeMap<String, Input>);
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(try_from = "toml::Value")]
-pub(super) struct EnvTable(pub BTreeMap<String, Input>);
+pub(in crate::config) struct EnvTable(pub BTreeMap<String, Input>);
 
 /// A table of arguments, a file, or a list of those and of `name=value` pairs.
 #[derive(Clone, Default, Deserialize)]

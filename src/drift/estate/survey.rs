@@ -7,7 +7,9 @@ use serde_json::Value;
 use super::cloud::{Location, Providers, locate};
 use super::selectors::occurrences::Label;
 use super::selectors::{CodeSelectors, Selector, selectors_in};
+use crate::drift::audit::keys_of;
 use crate::drift::rules::Rules;
+use crate::drift::secrets::DigestKey;
 use crate::drift::view::Knowledge;
 use crate::graph::address::Address;
 use crate::graph::state::State;
@@ -42,6 +44,22 @@ pub struct Wanted<'a> {
     pub ids: BTreeSet<&'a str>,
     /// What is about to be reverted.
     pub labels: BTreeSet<Label>,
+}
+
+/// Each managed resource with the digest of each key by which audit events name it.
+pub fn key_digests(state: &State, knowledge: &Knowledge<'_>) -> BTreeSet<(Address, String)> {
+    let mut digests = BTreeSet::new();
+    for (address, instance) in state.managed() {
+        for key in keys_of(address, &instance.attributes, knowledge.rules) {
+            digests.insert((address.clone(), key_digest(&key, knowledge.key)));
+        }
+    }
+    digests
+}
+
+/// A key is never stored as it is: a name or an ID can be a secret.
+pub fn key_digest(key: &str, digest_key: &DigestKey) -> String {
+    digest_key.digest(&format!("audit key {key}"))
 }
 
 impl<'a> Wanted<'a> {

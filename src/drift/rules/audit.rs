@@ -50,6 +50,11 @@ impl Rules {
             secrets: secrets.into_iter().map(|applied| applied.entry).collect(),
         }
     }
+
+    /// Within one release, it changes whenever a resource's keys may.
+    pub fn audit_fingerprint(&self) -> String {
+        format!("{:?} {:?} {:?}", self.user.audit, self.user.secrets, self.disabled)
+    }
 }
 
 impl AuditRule {

@@ -7,7 +7,7 @@ use super::Snapshot;
 use super::identity::Naming;
 use super::survey::survey;
 use crate::config::stack::Stack;
-use crate::drift::estate::survey::Survey;
+use crate::drift::estate::survey::{Survey, key_digests};
 use crate::drift::model::hold::following;
 use crate::engine::root::TextDigest;
 use crate::graph::address::Address;
@@ -15,6 +15,7 @@ use crate::graph::dependencies::Graph;
 use crate::graph::partition::{Partition, partition};
 use crate::graph::state::State;
 use crate::ops::OpError;
+use crate::ops::blocking::compute;
 use crate::ops::context::Context;
 use crate::ops::error::Unscrubbed;
 use crate::ops::stack::OpenStack;
@@ -50,6 +51,8 @@ pub(in crate::ops) async fn take_snapshot<'a>(stack: &mut OpenStack<'a>) -> Resu
     let survey = survey(stack.config, &stack.root, &state, &stack.knowledge)?;
     let graph = Graph::of(&state);
     let partition = store_graph(stack, &state, &graph, &digests, &survey).await?;
+    let state_digest = key.digest(&all_digests);
+    store_keys(stack, &state, &state_digest).await?;
     Ok(Snapshot {
         state,
         graph,
@@ -58,7 +61,7 @@ pub(in crate::ops) async fn take_snapshot<'a>(stack: &mut OpenStack<'a>) -> Resu
         modules_digest,
         primary,
         has_new_names,
-        state_digest: key.digest(&all_digests),
+        state_digest,
         text_digest,
         revision,
         read_at,
@@ -103,4 +106,18 @@ async fn store_graph(
     }
     transaction.commit().await?;
     Ok(partition)
+}
+
+/// The keys follow from the state, the release and the rules, so they are derived only when one of those moves.
+async fn store_keys(stack: &OpenStack<'_>, state: &State, state_digest: &str) -> Result<(), OpError> {
+    let Context { store, key, .. } = stack.context;
+    let (release, rules) = (env!("CARGO_PKG_VERSION"), stack.knowledge.rules.audit_fingerprint());
+    let made_for = key.digest(&format!("{release} {state_digest} {rules}"));
+    if store.has_keys_made_for(&stack.config.name, &made_for).await? {
+        return Ok(());
+    }
+    let digests = compute(|| key_digests(state, &stack.knowledge));
+    let mut transaction = store.begin(&stack.config.name).await?;
+    transaction.store_keys(&digests, &made_for).await?;
+    Ok(transaction.commit().await?)
 }

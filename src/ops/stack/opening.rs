@@ -201,6 +201,19 @@ impl Context {
         }
     }
 
+    /// For what is no stack, and has an `env` of its own.
+    pub(in crate::ops) fn environment_with(
+        &self,
+        env: &BTreeMap<String, Input>,
+    ) -> Result<Environment, OpError> {
+        let (mut environment, mut layer) = (self.shared_environment(), Environment::new());
+        for (name, input) in env {
+            layer.insert(name.into(), as_text(&self.read_input("env", name, input)?).into());
+        }
+        lay_over(&mut environment, &layer);
+        Ok(environment)
+    }
+
     /// driftd's environment, less each variable that the configuration reads for itself or for a stack.
     fn shared_environment(&self) -> Environment {
         let withheld = self.config.secret_variables();

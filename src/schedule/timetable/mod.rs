@@ -2,7 +2,7 @@
 //!
 //! Everything counts from the last attempt, so any number of missed times come to one scan.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
@@ -12,10 +12,11 @@ use crate::config::daemon::DaemonSettings;
 use crate::config::schedule::Schedule;
 use crate::config::stack::Stack;
 use crate::drift::model::report::Status;
+use crate::schedule::bursts::event_scans;
 use crate::schedule::history::{LastAttempt, ScanHistory, SubgraphHistory};
 
 const LONGEST_DEFAULT_JITTER: Duration = Duration::from_secs(5 * 60);
-const LARGEST_CLOCK_STEP: Duration = Duration::from_secs(60);
+pub(super) const LARGEST_CLOCK_STEP: Duration = Duration::from_secs(60);
 const LONGEST_THROTTLING_PAUSE: Duration = Duration::from_secs(3600);
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -39,7 +40,50 @@ pub struct Slot {
 pub enum Urgency {
     Requested,
     /// When it would be due once more. Short schedules go first, and waiting makes any other urgent in time.
+    /// For audit events, when the first of them came.
     Before(DateTime<Utc>),
+    /// A steady stream of audit events, which gets what the others leave.
+    Spare(DateTime<Utc>),
+}
+
+/// What is left of the resources that may be refreshed in an hour.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Budget {
+    pub left: u64,
+    pub hourly: u64,
+}
+
+/// When a subgraph is to be scanned for one reason, and how urgent that makes it.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) struct Due {
+    pub at: DateTime<Utc>,
+    pub urgency: Urgency,
+}
+
+impl Budget {
+    /// A request never waits for the budget. A stream of events leaves half of it to the schedules.
+    pub fn admits(self, urgency: Urgency) -> bool {
+        match urgency {
+            Urgency::Requested => true,
+            Urgency::Before(_) => self.left > 0,
+            Urgency::Spare(_) => self.left > self.hourly / 2,
+        }
+    }
+
+    fn less(self, cost: u64) -> Budget {
+        Budget { left: self.left.saturating_sub(cost), ..self }
+    }
+}
+
+impl Due {
+    /// One scan for both: as soon as the sooner, and as urgent as whichever is due by then.
+    pub fn merged(self, other: Due, now: DateTime<Utc>) -> Due {
+        let (sooner, later) = if self.at <= other.at { (self, other) } else { (other, self) };
+        match later.at <= now.max(sooner.at) {
+            true => Due { urgency: sooner.urgency.min(later.urgency), ..sooner },
+            false => sooner,
+        }
+    }
 }
 
 impl Timetable {
@@ -56,6 +100,7 @@ impl Timetable {
             now,
             jitter: jitter(stack, settings),
             paused_until: attempts.filter_map(|last| pause(last, settings)).max(),
+            event_scans: event_scans(history, now),
             last_evaluated: None,
         };
         let unknown = stand_in(history);
@@ -92,11 +137,11 @@ impl Timetable {
 
     /// The subgraphs to scan now, and how many resources they hold. The most urgent are taken for as
     /// long as any of `budget` is left, so that none is too large ever to be scanned.
-    pub fn choose(&self, now: DateTime<Utc>, budget: Option<u64>) -> (BTreeSet<&str>, u64) {
+    pub fn choose(&self, now: DateTime<Utc>, budget: Option<Budget>) -> (BTreeSet<&str>, u64) {
         let mut chosen = BTreeSet::new();
         let mut cost = 0;
         for slot in self.slots.iter().filter(|slot| slot.due_at <= now) {
-            if slot.urgency == Urgency::Requested || budget.is_none_or(|budget| cost < budget) {
+            if budget.is_none_or(|budget| budget.less(cost).admits(slot.urgency)) {
                 chosen.insert(slot.subgraph.as_str());
                 cost += slot.resources;
             }
@@ -118,6 +163,7 @@ struct Planner<'a> {
     now: DateTime<Utc>,
     jitter: Duration,
     paused_until: Option<DateTime<Utc>>,
+    event_scans: BTreeMap<&'a str, Due>,
     /// Most subgraphs share their schedule and their last scan, and cron is slow to evaluate.
     last_evaluated: Option<Evaluation<'a>>,
 }
@@ -142,6 +188,11 @@ impl<'a> Planner<'a> {
             due_at = due_at.max(paused_until);
         }
         let mut urgency = Urgency::Before(due_at + schedule.period());
+        if let Some(of_events) = self.event_scans.get(name) {
+            let at = of_events.at.max(self.paused_until.unwrap_or_default());
+            Due { at: due_at, urgency } =
+                Due { at, ..*of_events }.merged(Due { at: due_at, urgency }, self.now);
+        }
         if requested.contains(name) || requested.contains("") {
             due_at = due_at.min(self.now);
             urgency = Urgency::Requested;

@@ -55,7 +55,8 @@ fn due_at(subgraph: SubgraphHistory) -> DateTime<Utc> {
 }
 
 fn chosen(history: &ScanHistory, now: &str, allowance: Option<u64>) -> Vec<String> {
-    timetable(history, now).choose(at(now), allowance).0.into_iter().map(str::to_owned).collect()
+    let budget = allowance.map(|left| Budget { left, hourly: 100 });
+    timetable(history, now).choose(at(now), budget).0.into_iter().map(str::to_owned).collect()
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! The API's routes and its OpenAPI document, both made from the handlers' own types.
 
 use axum::extract::{RawPathParams, Request, State};
-use axum::http::{Method, StatusCode};
+use axum::http::{HeaderMap, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, on};
 use axum::{Extension, Json, Router};
@@ -39,6 +39,7 @@ pub struct Call<Query = Nothing, Body = Nothing> {
     pub context: Context,
     /// The path's one parameter, if it has one.
     pub subject: String,
+    pub headers: HeaderMap,
     pub query: Query,
     pub body: Body,
 }
@@ -57,6 +58,10 @@ pub trait Reply: Send + 'static {
     type Body: Serialize + JsonSchema;
     const STATUSES: &[(&str, &str)];
     fn parts(self) -> (StatusCode, Self::Body);
+
+    fn headers(&self) -> HeaderMap {
+        HeaderMap::new()
+    }
 }
 
 impl<T: Serialize + JsonSchema + Send + 'static> Reply for Json<T> {
@@ -95,10 +100,13 @@ impl Catalog {
             visitor.require(need)?;
             let subject = path.iter().map(|(_, value)| value).collect();
             let query = fields(request.uri().query().unwrap_or_default().as_bytes())?;
-            let body = json(&read_body(request.into_body(), Body::LIMIT).await?)?;
+            let (head, body) = request.into_parts();
+            let body = json(&read_body(body, Body::LIMIT).await?)?;
             let context = app.context_of(&visitor.caller);
-            let (status, answer) = handler(Call { app, context, subject, query, body }).await?.parts();
-            Ok::<Response, Problem>((status, Json(answer)).into_response())
+            let answer = handler(Call { app, context, subject, headers: head.headers, query, body }).await?;
+            let headers = answer.headers();
+            let (status, answer) = answer.parts();
+            Ok::<Response, Problem>((status, headers, Json(answer)).into_response())
         };
         let method = MethodFilter::try_from(endpoint.method).unwrap_or(MethodFilter::GET);
         self.router = self.router.route(&format!("{PREFIX}{}", endpoint.path), on(method, serve));

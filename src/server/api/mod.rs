@@ -2,6 +2,7 @@
 
 pub mod acting;
 mod catalog;
+pub(super) mod events;
 pub mod reading;
 
 use axum::http::Method;
@@ -10,7 +11,7 @@ use axum::{Json, Router};
 
 use self::catalog::{Catalog, Endpoint};
 use super::App;
-use super::guard::Need::{self, Check, Operate};
+use super::guard::Need::{self, Check, Operate, SendEvents};
 
 pub const PREFIX: &str = "/api/v1";
 
@@ -42,6 +43,14 @@ pub(super) fn routes() -> Router<App> {
         .add(
             post("gatePlan", "/gate", Check, "Whether a deploy's plan would undo a hand-made fix"),
             acting::gate,
+        )
+        .add(post("sendEvents", "/events", SendEvents, "Scan what these audit events name"), events::take)
+        .add(
+            Endpoint {
+                method: Method::OPTIONS,
+                ..post("allowEvents", "/events", SendEvents, "The handshake of a CloudEvents webhook")
+            },
+            events::allow,
         )
         .add(post("placeHold", "/holds", Operate, "Leave a hand-made fix alone for a while"), acting::hold)
         .add(delete("releaseHold", "/holds", "End a hold"), acting::release)

@@ -13,7 +13,7 @@ use crate::graph::address::Address;
 use crate::store::rows::{Cell, optional_text, parse};
 use crate::store::{Store, StoreError, Transaction};
 
-const VALUES_PER_QUERY: usize = 200;
+pub(super) const VALUES_PER_QUERY: usize = 200;
 
 /// Provider, account, region, ID and configuration.
 type Columns = [String; 5];

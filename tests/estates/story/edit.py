@@ -38,7 +38,7 @@ def look() -> None:
         "owner_tag": client("logs").list_tags_for_resource(resourceArn=LOG_GROUP)["tags"]["Owner"],
         "open_ports": sorted(rule["FromPort"] for rule in web_group()["IpPermissions"]),
         "servers": servers["DesiredCapacity"],
-        "queues": client("sqs").list_queues().get("QueueUrls", []),
+        "queues": client("sqs").list_queues(QueueNamePrefix="shop").get("QueueUrls", []),
     }
     print(json.dumps(cloud))
 

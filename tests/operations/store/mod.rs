@@ -65,6 +65,7 @@ on_both_databases!(
     facts_are_replaced_and_a_damaged_one_is_an_error,
     failures_are_counted_in_a_row_and_only_a_check_moves_checked_at,
     a_request_is_answered_only_by_a_scan_that_began_after_it,
+    a_key_finds_its_resource_and_an_event_queues_a_scan_once,
     a_notice_is_open_until_resolved_though_no_channel_takes_it,
     only_a_stacks_notices_can_fall_silent,
     readers_share_and_a_writer_gets_all_of_its_rows_or_none,

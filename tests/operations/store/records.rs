@@ -7,6 +7,7 @@ use driftd::drift::estate::survey::{Survey, Wanted};
 use driftd::drift::judge::Baseline;
 use driftd::drift::model::finding::Severity;
 use driftd::drift::model::hold::Hold;
+use driftd::schedule::bursts::Cause;
 
 use super::*;
 use driftd::store::caches::Cache;
@@ -166,11 +167,11 @@ pub async fn a_request_is_answered_only_by_a_scan_that_began_after_it(database: 
 
     scanned(&store, "edge", Status::Clean, before).await.unwrap();
     assert_eq!(requested().await, ["", "edge", "gone"]);
-    assert_eq!(Vec::from_iter(store.requested_stacks().await.unwrap().1), ["prod"]);
+    assert_eq!(Vec::from_iter(store.queued_scans(before).await.unwrap().requested), ["prod"]);
     scanned(&store, "edge", Status::Clean, after).await.unwrap();
     assert_eq!(requested().await, [""]);
     scanned(&store, "core", Status::Error, after).await.unwrap();
-    assert!(store.requested_stacks().await.unwrap().1.is_empty());
+    assert!(store.queued_scans(before).await.unwrap().requested.is_empty());
 }
 
 pub async fn a_notice_is_open_until_resolved_though_no_channel_takes_it(database: &Database) {
@@ -204,4 +205,39 @@ pub async fn only_a_stacks_notices_can_fall_silent(database: &Database) {
     assert_eq!(store.notices_silent_since(before).await.unwrap(), []);
     let silent = store.notices_silent_since(store.now().await.unwrap()).await.unwrap();
     assert_eq!(silent, [("prod/failing".to_owned(), "prod".to_owned())]);
+}
+
+pub async fn a_key_finds_its_resource_and_an_event_queues_a_scan_once(database: &Database) {
+    let store = database.open().await;
+    snapshot(&store, &[("core", None), ("edge", None)], "").await;
+    let locations = ["core", "edge"].map(|name| (address(name), Location::default()));
+    let survey = Survey { locations: locations.into(), selectors: Vec::new() };
+    for (name, made_for) in [("core", "first"), ("edge", "second")] {
+        let mut transaction = store.begin("prod").await.unwrap();
+        transaction.store_survey(&survey).await.unwrap();
+        transaction.store_keys(&[(address(name), "key".to_owned())].into(), made_for).await.unwrap();
+        transaction.commit().await.unwrap();
+        let found = store.resources_with_keys(&["key", "other"]).await.unwrap();
+        assert_eq!(Vec::from_iter(found.iter().map(|one| (&*one.primary, &*one.subgraph))), [("prod", name)]);
+        assert_eq!(store.has_keys_made_for("prod", "first").await.unwrap(), made_for == "first");
+    }
+
+    let before = store.now().await.unwrap();
+    for (event, is_new, streak) in [("one", true, 0), ("one", false, 1)] {
+        let mut transaction = store.begin("prod").await.unwrap();
+        assert_eq!(transaction.note_event(event).await.unwrap(), is_new);
+        transaction.add_to_burst("edge", Cause::Edit).await.unwrap();
+        transaction.commit().await.unwrap();
+        assert_eq!(store.scan_status("prod").await.unwrap().bursts["edge"][&Cause::Edit].streak, streak);
+        scanned(&store, "edge", Status::Clean, store.now().await.unwrap()).await.unwrap();
+    }
+    assert_eq!(Vec::from_iter(store.queued_scans(before).await.unwrap().named_by_events), ["prod"]);
+    assert!(store.queued_scans(before + TimeDelta::hours(1)).await.unwrap().named_by_events.is_empty());
+
+    let age = "UPDATE seen_events SET seen_at = 1; UPDATE bursts SET last_at = 1;
+               INSERT INTO bursts VALUES ('prod', 'core', 'edit', 1, 1, 0)";
+    database.execute(age).await.unwrap();
+    store.prune_history(before).await.unwrap();
+    assert_eq!(database.count("seen_events").await, 0);
+    assert_eq!(Vec::from_iter(store.scan_status("prod").await.unwrap().bursts.into_keys()), ["core"]);
 }
