@@ -24,6 +24,7 @@ const RULE_TABLES: &[&str] = &[
     "[[selector]]",
     "[[functional]]",
     "[[cloud]]",
+    "[[audited]]",
 ];
 
 #[test]
