@@ -95,8 +95,12 @@ impl TrackedFinding {
         changed_by.dedup();
         changed_by.truncate(MOST_CANDIDATES);
         self.finding.changed_by = changed_by;
-        if !self.finding.changed_by.is_empty() && (self.is_explained() || !self.awaits_a_look()) {
+        let status = self.status();
+        let has_settled = matches!(status, Some(AttributionStatus::Found | AttributionStatus::NotFound));
+        if !self.finding.changed_by.is_empty() && self.window_without_author(has_settled).is_none() {
             self.set_status(AttributionStatus::Found, None);
+        } else if status == Some(AttributionStatus::Found) {
+            self.finding.attribution = None;
         }
         let others = self.finding.reason.iter().flat_map(|reason| reason.split("; "));
         let reasons: Vec<&str> = others
@@ -127,16 +131,22 @@ impl TrackedFinding {
 
     /// Whether no look at a log has been its last.
     pub fn awaits_a_look(&self) -> bool {
-        let attribution = self.finding.attribution.as_ref();
-        attribution.is_none_or(|attribution| attribution.status == AttributionStatus::NotFoundYet)
+        matches!(self.status(), None | Some(AttributionStatus::NotFoundYet))
     }
 
     /// Spans the differences of a drift that no write accounts for, if there are any.
     pub fn unexplained_window(&self) -> Option<Window> {
+        self.window_without_author(false)
+    }
+
+    /// Until the log has settled, what may be the stack's own deploy accounts for nothing.
+    fn window_without_author(&self, has_settled: bool) -> Option<Window> {
         let is_explained = |window: &Window, path: Option<&AttributePath>| {
             let found =
                 candidates_in(window, &self.finding.address, Vec::from_iter(path), &self.grounds.writes);
-            found.iter().any(|write| !(window.may_be_deployed && write.by.how == Means::Terraform))
+            found
+                .iter()
+                .any(|write| has_settled || !window.may_be_deployed || write.by.how != Means::Terraform)
         };
         let open = self
             .windows()
@@ -151,8 +161,8 @@ impl TrackedFinding {
         self.finding.kind.is_drift().then_some(if is_in_doubt { MAY_BE_CLAIMED } else { CLAIMED })
     }
 
-    fn is_explained(&self) -> bool {
-        self.unexplained_window().is_none()
+    fn status(&self) -> Option<AttributionStatus> {
+        self.finding.attribution.as_ref().map(|attribution| attribution.status)
     }
 
     fn set_status(&mut self, status: AttributionStatus, detail: Option<String>) {

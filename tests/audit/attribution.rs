@@ -146,7 +146,7 @@ fn same_call_by(who: &str, call: &Value) -> Value {
 fn the_daemon_alerts_at_once_and_edits_its_message_when_the_log_has_caught_up() {
     let account = Account::deployed();
     let Account { trail, root, slack, .. } = &account;
-    let driftd = Driftd::watching(root, &account.settings("schedule = '1h'"));
+    let driftd = Driftd::watching(root, &account.settings("schedule = '0 0 1 1 *'"));
     let late = account.open_port("oncall@example.com", 22);
     trail.fail_next(Trouble::Fail);
 
