@@ -7,8 +7,11 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use super::sources::{Stack, ask, subject};
-use crate::lab::cluster::TOKEN;
-use crate::lab::{Cluster, clean_command, run, tool, write_script};
+use crate::lab::cluster::{ONCALL_TOKEN, TOKEN};
+use crate::lab::{
+    Cluster, Driftd, Engine, Report, Root, clean_command, free_port, make_certificate, run, tool,
+    write_script,
+};
 
 /// Makes `ca.pem`, and a `client.pem` and `client.key` of an administrator that it signs.
 fn client_certificate() -> TempDir {
@@ -100,6 +103,8 @@ users:
         );
     }
 
+    let unserved = Stack::new("", cluster.env()).ask(typed("kubernetes_pod_security_policy", "old")).await;
+    unserved.is_unavailable("kubernetes_pod_security_policy");
     let of_reader = asked("", cluster.reader_env()).await;
     of_reader.is_denied("`get` on deployments");
     assert_eq!(
@@ -111,4 +116,99 @@ users:
     let of_failing_plugin = asked(&exec("hunter2"), Vec::new()).await;
     of_failing_plugin.is_unavailable("plugin failed");
     assert!(!format!("{:?}", of_failing_plugin.outcome).contains("hunter2"));
+}
+
+const ESTATE: &str = r#"
+resource "kubernetes_config_map_v1" "settings" {
+  metadata { name = "settings" }
+  data = { level = "info", mode = "safe" }
+}
+resource "kubernetes_manifest" "flags" {
+  manifest = {
+    apiVersion = "v1"
+    kind       = "ConfigMap"
+    metadata   = { name = "flags", namespace = "default" }
+    data       = { beta = "off" }
+  }
+}
+resource "kubernetes_role_v1" "reader" {
+  metadata { name = "reader" }
+  rule {
+    api_groups = [""]
+    resources  = ["pods"]
+    verbs      = ["get"]
+  }
+}
+"#;
+const SENDER: &str = "secret-of-the-cluster";
+
+/// The API server's options for an audit webhook to a driftd that will listen on `port`, over TLS.
+fn webhook_options(driftd: &Driftd, port: u16) -> Vec<String> {
+    let policy = json!({ "apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"],
+        "rules": [
+            // Only its body tells that a deletion was a dry run.
+            { "level": "Request", "verbs": ["delete"], "namespaces": ["default"] },
+            { "level": "Metadata", "verbs": ["create", "update", "patch"], "namespaces": ["default"] },
+        ] });
+    let webhook = json!({
+        "current-context": "driftd",
+        "contexts": [{ "name": "driftd", "context": { "cluster": "driftd", "user": "driftd" } }],
+        "clusters": [{ "name": "driftd", "cluster": {
+            "server": format!("https://127.0.0.1:{port}/api/v1/events"), "certificate-authority": "cert.pem" } }],
+        "users": [{ "name": "driftd", "user": { "token": SENDER } }],
+    });
+    vec![
+        format!("--audit-policy-file={}", driftd.write("policy.json", &policy.to_string()).display()),
+        format!(
+            "--audit-webhook-config-file={}",
+            driftd.write("webhook.json", &webhook.to_string()).display()
+        ),
+        "--audit-webhook-batch-max-wait=100ms".to_owned(),
+    ]
+}
+
+/// As `who how`, for each candidate.
+fn authors(report: &Report, address: &str) -> Vec<String> {
+    let findings = report.findings().into_iter().filter(|finding| finding["address"] == address);
+    let changes = findings.filter_map(|finding| finding["changed_by"].as_array()).flatten();
+    changes.map(|it| format!("{} {}", it["who"].as_str().unwrap(), it["how"].as_str().unwrap())).collect()
+}
+
+#[test]
+fn a_scan_names_the_tool_and_the_audit_webhook_names_the_person() {
+    let (driftd, port) = (Driftd::new(), free_port());
+    make_certificate(driftd.home());
+    let cluster = Cluster::start_with(&webhook_options(&driftd, port));
+    let root = Root::new(Engine::Tofu).with_env(cluster.env());
+    root.write("main.tf", ESTATE).deploy();
+    let driftd = driftd.with_env(root.env());
+    driftd.watch(
+        &root,
+        &format!(
+            "schedule = \"0 0 1 1 *\"\n\
+             [server]\nlisten = \"127.0.0.1:{port}\"\ntls_cert_file = \"cert.pem\"\ntls_key_file = \"key.pem\"\n\
+             [[token]]\nname = \"cluster\"\nsecret = {SENDER:?}\nrole = \"events\""
+        ),
+    );
+    let as_oncall = |line: &str| {
+        cluster
+            .kubectl(&Vec::from_iter(["--token", ONCALL_TOKEN].into_iter().chain(line.split(' '))))
+            .succeeds();
+    };
+
+    as_oncall(r#"patch configmap settings --patch {"data":{"level":"debug"}}"#);
+    as_oncall(r#"patch configmap flags --patch {"data":{"beta":"on"}} --field-manager=flipper"#);
+    let report = driftd.scan(&[]);
+    assert_eq!(authors(&report, "kubernetes_config_map_v1.settings"), ["kubectl-patch cli"]);
+    assert_eq!(authors(&report, "kubernetes_manifest.flags"), ["flipper unknown"]);
+
+    // No scan is due, and a deleted object has no `managedFields`.
+    let mut daemon = driftd.daemon();
+    daemon.wait_until("the port", || std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
+    as_oncall("delete role reader --dry-run=server");
+    as_oncall("delete role reader");
+    daemon.wait_until("the person's name", || {
+        !authors(&driftd.findings(), "kubernetes_role_v1.reader").is_empty()
+    });
+    assert_eq!(authors(&driftd.findings(), "kubernetes_role_v1.reader"), ["oncall@example.com cli"]);
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine as _};
 use chrono::{TimeDelta, Utc};
 use driftd::drift::audit::AuditEvent;
 use driftd::drift::estate::cloud::{Cloud, provider_of};
@@ -15,7 +16,7 @@ use tempfile::TempDir;
 use crate::lab::activity_log::{self, ActivityLog, SUBSCRIPTION};
 use crate::lab::cloudtrail::{ACCOUNT, record};
 use crate::lab::google_logging::{self, GoogleLogging};
-use crate::lab::{CloudTrail, Moto, Trouble};
+use crate::lab::{CloudTrail, Moto, Trouble, clean_command, run, tool};
 
 const ONCALL: &str = "oncall@example.com";
 
@@ -333,4 +334,28 @@ async fn googles_log_is_read_as_the_account_that_the_provider_impersonates() {
     stack.ask(firewall.clone()).await.is_denied("logging.logEntries.list");
     stack.ask(firewall).await.is_unavailable("500");
     assert_eq!(google.log().callers[5..], ["given"; 2]);
+}
+
+#[tokio::test]
+async fn a_service_accounts_key_signs_its_own_token_and_a_damaged_one_is_not_quoted() {
+    let google = GoogleLogging::start();
+    google.log().entries.push(google_logging::entry(ONCALL, "shop", "ssh"));
+    let asked_with = async |private_key: &str| {
+        let key = json!({ "type": "service_account", "client_email": "ci@shop.test", "private_key_id": "1",
+                          "private_key": private_key, "project_id": "shop" });
+        let env = [
+            ("GOOGLE_CREDENTIALS", key.to_string()),
+            ("GOOGLE_PROJECT", "shop".to_owned()),
+            ("GOOGLE_LOGGING_CUSTOM_ENDPOINT", format!("{}/v2/", google.url())),
+        ];
+        Stack::new("", env).ask(subject("google_compute_firewall", json!({ "name": "ssh" }))).await
+    };
+    let private_key = run(clean_command(tool("openssl")).args(["genrsa", "2048"])).succeeds().stdout;
+    assert_eq!(asked_with(&private_key).await.authors(), [ONCALL]);
+    let claims = BASE64_URL_SAFE_NO_PAD.decode(google.log().callers[0].split('.').nth(1).unwrap()).unwrap();
+    assert_eq!(serde_json::from_slice::<Value>(&claims).unwrap()["iss"], "ci@shop.test");
+
+    let damaged = asked_with("hunter2").await;
+    damaged.is_unavailable("Google");
+    assert!(!format!("{:?}", damaged.outcome).contains("hunter2"));
 }

@@ -74,6 +74,7 @@ impl Host {
 
     pub fn driftd(&self, arguments: &[&str], env: &[(String, String)]) -> Command {
         let mut command = clean_command(env!("CARGO_BIN_EXE_driftd"));
+        crate::lab::fence::keep_in(&mut command);
         command.current_dir(self.folder.path()).args(arguments);
         command.envs(env.iter().map(|(name, value)| (name, self.moved(value))));
         command

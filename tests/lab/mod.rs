@@ -4,6 +4,7 @@
 pub mod activity_log;
 pub mod cloudtrail;
 pub mod cluster;
+pub mod fence;
 pub mod google_logging;
 pub mod mail;
 pub mod site;
@@ -11,7 +12,6 @@ pub mod slack;
 
 mod azurite;
 mod driftd;
-mod fence;
 mod http_state;
 mod mirror;
 mod moto;
@@ -39,7 +39,7 @@ pub use report::Report;
 pub use rest::{Fault, RestCloud};
 pub use root::{Root, files_under};
 pub use slack::Slack;
-pub use stand_in::Trouble;
+pub use stand_in::{Trouble, make_certificate};
 pub use tools::{Engine, clean_command, project_path, tool, tool_from, write_script};
 pub use vault::Vault;
 pub use wrapper::{Moment, Wrapper};

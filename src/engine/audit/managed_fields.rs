@@ -75,7 +75,12 @@ impl ManagedFields {
         let mut outcome = Ok(subjects.len() <= MOST_OBJECTS);
         for subject in subjects.iter().take(MOST_OBJECTS) {
             match self.read(&session, subject, &mut served).await {
-                Ok(object) => found(of_managed_fields(&object)),
+                Ok(Some(object)) => found(of_managed_fields(&object)),
+                Ok(None) => {
+                    let kind = &subject.address.resource_type;
+                    outcome =
+                        Err(AuditError::Unavailable(format!("cannot tell where the cluster keeps a {kind}")));
+                }
                 // Roles differ by kind and namespace, so the others may still be read.
                 Err(denied @ AuditError::Denied(_)) => outcome = Err(denied),
                 Err(error) => return Err(error),
@@ -84,14 +89,14 @@ impl ManagedFields {
         outcome
     }
 
-    /// Null if the object is gone. `served` keeps what the server has said of each group and version.
+    /// Null if the object is gone, and `None` if its kind is not served. `served` keeps what the server has said of each group and version.
     async fn read(
         &self,
         session: &Session,
         subject: &Subject,
         served: &mut BTreeMap<String, Value>,
-    ) -> Result<Value, AuditError> {
-        let Some(object) = object_of(subject) else { return Ok(Value::Null) };
+    ) -> Result<Option<Value>, AuditError> {
+        let Some(object) = object_of(subject) else { return Ok(None) };
         let mut path = vec![if object.api_version.contains('/') { "apis" } else { "api" }];
         path.extend(object.api_version.split('/'));
         if !served.contains_key(object.api_version) {
@@ -103,15 +108,15 @@ impl ManagedFields {
                 && resource["name"].as_str().is_some_and(|name| !name.contains('/'))
         };
         let mut resources = served[object.api_version]["resources"].as_array().into_iter().flatten();
-        let Some(resource) = resources.find(is_its_own) else { return Ok(Value::Null) };
+        let Some(resource) = resources.find(is_its_own) else { return Ok(None) };
         let plural = resource["name"].as_str().unwrap_or_default();
         if resource["namespaced"] == true {
             path.extend(["namespaces", object.namespace.unwrap_or("default")]);
         }
         path.extend([plural, object.name]);
         let answer = self.get(session, &path, METADATA, plural).await?;
-        let Some(metadata) = answer.get("metadata") else { return Ok(Value::Null) };
-        Ok(json!({ "apiVersion": object.api_version, "kind": resource["kind"], "metadata": metadata }))
+        let whole = |metadata| json!({ "apiVersion": object.api_version, "kind": resource["kind"], "metadata": metadata });
+        Ok(Some(answer.get("metadata").map_or(Value::Null, whole)))
     }
 
     async fn get(

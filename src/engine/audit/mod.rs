@@ -24,7 +24,6 @@ use self::managed_fields::ManagedFields;
 use self::provider::Provider;
 use super::backend::Unseen;
 use super::hcl::{Configurations, RootRun};
-use super::root::Root;
 use crate::drift::audit::AuditEvent;
 use crate::drift::estate::cloud::Cloud;
 use crate::graph::address::Address;
@@ -84,12 +83,7 @@ enum Source {
 }
 
 /// Uses no network. Subjects of providers that have no audit log are left out. A lookup that cannot be set
-/// up fails when it is asked.
-pub fn lookups(root: &Root, subjects: Vec<Subject>) -> Vec<Lookup> {
-    lookups_in(&root.as_run(), subjects)
-}
-
-/// As [`lookups`]. With a state in `run`, a provider may be set up from data sources and modules' outputs.
+/// up fails when it is asked. With a state in `run`, a provider may be set up from data sources and resources.
 pub fn lookups_in(run: &RootRun<'_>, subjects: Vec<Subject>) -> Vec<Lookup> {
     let mut by_provider: BTreeMap<(Log, String), Vec<Subject>> = BTreeMap::new();
     for subject in subjects {

@@ -20,8 +20,23 @@ use super::keys::{digest, digests, text};
 pub const PROVIDER: &str = "aws";
 
 /// Their calls are logged in one region, whichever the provider is set to.
-const GLOBAL: &[&str] =
-    &["iam", "route53", "cloudfront", "organizations", "globalaccelerator", "networkmanager"];
+const GLOBAL: &[&str] = &[
+    "iam",
+    "route53",
+    "cloudfront",
+    "organizations",
+    "globalaccelerator",
+    "networkmanager",
+    "account",
+    "budgets",
+    "ce",
+    "route53domains",
+    "route53-recovery-control-config",
+    "route53-recovery-readiness",
+    "savingsplans",
+    "shield",
+    "waf",
+];
 
 /// `envelope` is EventBridge's, or null.
 pub fn event(record: &Value, envelope: &Value) -> Option<AuditEvent> {

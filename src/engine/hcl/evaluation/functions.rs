@@ -32,6 +32,21 @@ impl Evaluation<'_> {
             ("sensitive" | "nonsensitive" | "tomap" | "tolist" | "toset", [value]) => Ok(value.clone()),
             ("format", [Value::String(pattern), values @ ..]) => format(pattern, values),
             ("join", [Value::String(separator), Value::Array(parts)]) => join(separator, parts),
+            ("length", [Value::Array(elements)]) => Ok(elements.len().into()),
+            ("length", [Value::Object(members)]) => Ok(members.len().into()),
+            ("element", [list @ Value::Array(_), index]) => {
+                select(list.clone(), &[text_of(index)?]).or(Err(Gap::Unknown))
+            }
+            ("concat", _) => Ok(values.iter().filter_map(Value::as_array).flatten().cloned().collect()),
+            ("split", [Value::String(separator), Value::String(text)]) if !separator.is_empty() => {
+                Ok(text.split(separator.as_str()).collect())
+            }
+            // A pattern between slashes is a regular expression.
+            ("replace", [Value::String(text), Value::String(old), Value::String(new)])
+                if !old.is_empty() && (old == "/" || !old.starts_with('/')) =>
+            {
+                join(new, &Vec::from_iter(text.split(old.as_str()).map(Value::from)))
+            }
             (_, [value]) => self.call_on_text(name, &text_of(value)?).ok_or(Gap::Unknown),
             _ => Err(Gap::Unknown),
         }
@@ -40,6 +55,7 @@ impl Evaluation<'_> {
     fn call_on_text(&self, name: &str, text: &str) -> Option<Value> {
         Some(match name {
             "tostring" => text.into(),
+            "length" if text.is_ascii() => text.len().into(),
             "lower" => text.to_lowercase().into(),
             "upper" => text.to_uppercase().into(),
             "trimspace" => text.trim().into(),

@@ -96,6 +96,17 @@ impl Evaluation<'_> {
             let (left, right) = (self.expression(&pieces[..at])?, self.expression(&pieces[at + 1..])?);
             return Ok((are_equal(&left, &right)? == (pieces[at].text() == "==")).into());
         }
+        if let Some(at) = pieces.iter().rposition(|piece| matches!(piece.text(), "<" | "<=" | ">" | ">=")) {
+            let (left, right) = (self.expression(&pieces[..at])?, self.expression(&pieces[at + 1..])?);
+            let (left, right) = left.as_i64().zip(right.as_i64()).ok_or(Gap::Unknown)?;
+            let sign = pieces[at].text();
+            return Ok(if left == right {
+                sign.ends_with('=')
+            } else {
+                (left < right) == sign.starts_with('<')
+            }
+            .into());
+        }
         match pieces {
             [not, rest @ ..] if not.text() == "!" => Ok((!self.condition(rest)?).into()),
             [minus, number] if minus.text() == "-" => {

@@ -41,7 +41,7 @@ impl Evaluation<'_> {
         let attributes = |key| {
             let (module, resource_type) = (self.scope.module.clone(), kind.to_owned());
             let address = Address { module, mode, resource_type, name: name.to_owned(), key };
-            state.instances.get(&address).map(|instance| instance.attributes.clone())
+            state.instances.get(&address).map(|instance| without_types(&instance.attributes))
         };
         if let Some(single) = attributes(None) {
             return select(single, keys);
@@ -70,6 +70,15 @@ impl Evaluation<'_> {
         self.steps = inner.steps;
         found
     }
+}
+
+/// A state keeps an attribute of any type, such as a remote state's `outputs`, together with that type.
+fn without_types(attributes: &Value) -> Value {
+    let bare = |value: &Value| match value.as_object() {
+        Some(typed) if typed.len() == 2 && value["type"].is_array() => value["value"].clone(),
+        _ => value.clone(),
+    };
+    attributes.as_object().into_iter().flatten().map(|(name, value)| (name.clone(), bare(value))).collect()
 }
 
 fn installed_module(manifest: PathBuf, key: &str) -> Option<PathBuf> {

@@ -22,9 +22,11 @@ locals {
 
 fn configuration(files: &[(&str, &str)], options: &[&str], provider: &str) -> Result<Configuration, String> {
     let root = folder(files);
+    let outputs = json!({ "value": { "role": "remote" }, "type": ["object", { "role": "string" }] });
+    let attributes = json!({ "ca": [{ "data": "UEVN" }], "outputs": outputs });
     let resource = |module: &str, mode: &str, key: Value| {
         json!({ "module": module, "mode": mode, "type": "aws_eks_cluster", "name": "this", "provider": AWS,
-                "instances": [{ "index_key": key, "schema_version": 0, "attributes": { "ca": [{ "data": "UEVN" }] } }] })
+                "instances": [{ "index_key": key, "schema_version": 0, "attributes": attributes }] })
     };
     let resources = [resource("", "data", Value::Null), resource("module.eks", "managed", json!(0))];
     let state = json!({ "version": 4, "lineage": "l", "serial": 1, "resources": resources });
@@ -70,6 +72,12 @@ fn the_usual_ways_to_choose_a_role_or_a_region_are_evaluated() {
         (r#"yamldecode(file("${path.module}/settings.yaml")).region"#, json!("eu-west-1")),
         (r#"pathexpand("~/.kube/config")"#, json!("/home/ci/.kube/config")),
         ("base64decode(data.aws_eks_cluster.this.ca.0.data)", json!("PEM")),
+        ("data.aws_eks_cluster.this.outputs.role", json!("remote")),
+        (
+            r#"[length(var.env) > 0, length([]) >= 1, length(var.accounts) <= 2, 2 < 2]"#,
+            json!([true, false, true, false]),
+        ),
+        (r#"element(concat(["x"], split("-", replace("a_b", "_", "-"))), 2)"#, json!("b")),
         ("base64decode(module.eks.ca)", json!("PEM")),
     ] {
         assert_eq!(value_of(expression), Some(expected), "{expression}");
@@ -88,7 +96,7 @@ fn what_takes_the_engine_is_never_guessed() {
         r#"try(data.aws_region.absent.name, "fallback")"#,
         r#"lookup(local.stages.prod, "made", "fallback")"#,
         r#"var.accounts.dev == "111111111111" ? "a" : "b""#,
-        r#"var.accounts.dev > 1 ? "a" : "b""#,
+        r#"replace(var.env, "/d/", "x")"#,
         "var.accounts.dev + 1",
         r#"["a", var.unset]"#,
         "[for it in var.accounts : it]",
