@@ -190,7 +190,8 @@ fn a_route_matches_any_candidate_and_excludes_only_if_all_match() {
     };
     let (any, robots) = (Actors::default(), actors(&["CI-*"], &[Service]));
     let people = actors(&["*@EXAMPLE.com"], &[]);
-    let cases: [(&Actors, &Actors, AttributionStatus, &[(&str, Means)], bool); 12] = [
+    type Case<'a> = (&'a Actors, &'a Actors, AttributionStatus, &'a [(&'a str, Means)], bool);
+    let cases: [Case<'_>; 12] = [
         (&people, &any, Found, &[CI, ONCALL], true),
         (&people, &any, Found, &[CI], false),
         (&people, &any, NotFound, &[], false),

@@ -62,10 +62,10 @@ type Found<'a> = &'a mut (dyn FnMut(Vec<AuditEvent>) + Send);
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Log {
-    CloudTrail,
-    ActivityLog,
+    Aws,
+    Azure,
     Google,
-    ManagedFields,
+    Kubernetes,
 }
 
 /// Which of a cloud's logs has an object's events.
@@ -76,10 +76,10 @@ struct Place {
 }
 
 enum Source {
-    CloudTrail(CloudTrail),
-    ActivityLog(ActivityLog),
-    Google(GoogleAuditLog),
-    ManagedFields(ManagedFields),
+    CloudTrail(Box<CloudTrail>),
+    ActivityLog(Box<ActivityLog>),
+    Google(Box<GoogleAuditLog>),
+    ManagedFields(Box<ManagedFields>),
 }
 
 /// Uses no network. Subjects of providers that have no audit log are left out. A lookup that cannot be set
@@ -118,10 +118,10 @@ impl Lookup {
     /// As in "CloudTrail in 123456789012, us-east-1".
     pub fn name(&self) -> String {
         let log = match self.log {
-            Log::CloudTrail => "CloudTrail",
-            Log::ActivityLog => "the Activity Log",
+            Log::Aws => "CloudTrail",
+            Log::Azure => "the Activity Log",
             Log::Google => "Google's audit log",
-            Log::ManagedFields => "the Kubernetes API",
+            Log::Kubernetes => "the Kubernetes API",
         };
         let place: Vec<_> = self.place.account.iter().chain(&self.place.region).cloned().collect();
         if place.is_empty() { log.to_owned() } else { format!("{log} in {}", place.join(", ")) }
@@ -145,29 +145,29 @@ impl Lookup {
 impl Log {
     fn of(provider: &str) -> Option<Log> {
         match provider {
-            "aws" => Some(Log::CloudTrail),
-            "azurerm" => Some(Log::ActivityLog),
+            "aws" => Some(Log::Aws),
+            "azurerm" => Some(Log::Azure),
             "google" => Some(Log::Google),
-            "kubernetes" => Some(Log::ManagedFields),
+            "kubernetes" => Some(Log::Kubernetes),
             _ => None,
         }
     }
 
     fn place_of(self, subject: &Subject, provider: Option<&Provider>) -> Place {
         match self {
-            Log::CloudTrail => cloudtrail::place_of(subject, provider),
-            Log::ActivityLog => activity_log::place_of(subject, provider),
+            Log::Aws => cloudtrail::place_of(subject, provider),
+            Log::Azure => activity_log::place_of(subject, provider),
             Log::Google => google::place_of(subject, provider),
-            Log::ManagedFields => Place::default(),
+            Log::Kubernetes => Place::default(),
         }
     }
 
     fn open(self, provider: &Provider, place: &Place) -> Result<Source, AuditError> {
         match self {
-            Log::CloudTrail => CloudTrail::new(provider, place).map(Source::CloudTrail),
-            Log::ActivityLog => ActivityLog::new(provider, place).map(Source::ActivityLog),
-            Log::Google => GoogleAuditLog::new(provider, place).map(Source::Google),
-            Log::ManagedFields => ManagedFields::new(provider).map(Source::ManagedFields),
+            Log::Aws => CloudTrail::new(provider, place).map(Box::new).map(Source::CloudTrail),
+            Log::Azure => ActivityLog::new(provider, place).map(Box::new).map(Source::ActivityLog),
+            Log::Google => GoogleAuditLog::new(provider, place).map(Box::new).map(Source::Google),
+            Log::Kubernetes => ManagedFields::new(provider).map(Box::new).map(Source::ManagedFields),
         }
     }
 }

@@ -76,5 +76,7 @@ fn is_successful_write(record: &Value) -> bool {
 
 /// CloudTrail writes some flags as text.
 fn is_flag(record: &Value, pointer: &str, wanted: bool) -> bool {
-    record.pointer(pointer).is_some_and(|flag| *flag == wanted || *flag == wanted.to_string())
+    record.pointer(pointer).is_some_and(|flag| {
+        *flag == wanted || flag.as_str().and_then(|text| text.parse().ok()) == Some(wanted)
+    })
 }
