@@ -260,6 +260,37 @@ async fn a_providers_arguments_work_as_a_backends_do() {
 }
 
 #[tokio::test]
+async fn a_profile_can_name_an_endpoint_for_each_service() {
+    let server = Server::start(aws).await;
+    server.write(
+        ".aws/config",
+        "[default]\nservices = own\nendpoint_url = http://all.test\n\
+         [services own]\nsqs =\n  endpoint_url = http://sqs.test\ns3 =\n  endpoint_url = http://s3.test\n",
+    );
+    let ignored = ("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS", "true");
+    for (service, variable, expected) in [
+        ("sqs", ("AWS_ENDPOINT_URL", ""), "http://sqs.test/"),
+        ("s3", ("AWS_ENDPOINT_URL", ""), "http://s3.test/"),
+        ("sts", ("AWS_ENDPOINT_URL", ""), "http://all.test/"),
+        ("sqs", ("AWS_ENDPOINT_URL", "http://variable.test"), "http://variable.test/"),
+        ("sqs", ignored, "https://sqs.eu-west-1.amazonaws.com/"),
+    ] {
+        let endpoint = server.provider(json!({}), &[variable]).endpoint(service, "eu-west-1").unwrap();
+        assert_eq!(endpoint.as_str(), expected);
+    }
+}
+
+#[tokio::test]
+async fn a_profile_whose_name_driftd_cannot_read_fails_no_stack_and_is_not_replaced() {
+    let server = Server::start(aws).await;
+    server.write(".aws/credentials", "[two words]\naws_access_key_id=OWN\naws_secret_access_key=s\n");
+    let backend = server.s3(json!({ "profile": "two words" }), &[CONTAINER]);
+    assert_eq!(backend.check_profile(), Ok(()));
+    assert!(why_unseen(backend).await.contains("two words"));
+    assert_eq!(server.requests(), [""; 0]);
+}
+
+#[tokio::test]
 async fn a_profile_that_driftd_cannot_use_never_leads_to_the_machines_role() {
     let cases = [
         ("bare", "no credentials"),

@@ -59,9 +59,8 @@ pub fn check_profile(settings: &Settings) -> Result<(), String> {
              environment instead; set AWS_PROFILE in the stack's `env`, or take `profile` out of the backend"
         ));
     }
-    // Files that the crate cannot parse, and names that it passes over, are left to the engine.
-    let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "_-/.%@:+".contains(c));
-    let profiles = Profiles::read(settings).ok().filter(|_| is_plain);
+    // What the crate cannot read is left to the engine.
+    let profiles = Profiles::read(settings).ok().filter(Profiles::has_plain_names);
     profiles.and_then(|profiles| profiles.fault(settings)).map_or(Ok(()), Err)
 }
 

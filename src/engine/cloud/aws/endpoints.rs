@@ -20,10 +20,7 @@ pub fn find(settings: &Settings, profiles: &Profiles, service: &str, region: &st
         .text(&format!("endpoints.{service}"), &[])
         .or_else(|| settings.text(&older_argument, &[&variables[0], &variables[1]]));
     if custom.is_none() && !is_on("ignore_configured_endpoint_urls") {
-        custom = settings.variable(&["AWS_ENDPOINT_URL"]);
-        if custom.is_none() {
-            custom = profiles.endpoint(service)?;
-        }
+        custom = settings.variable(&["AWS_ENDPOINT_URL"]).or_else(|| profiles.endpoint(service));
     }
     let address = match custom {
         Some(address) if address.contains("://") => address.to_owned(),

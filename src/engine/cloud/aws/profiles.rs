@@ -1,13 +1,12 @@
 //! The shared `config` and `credentials` files, and whether the selected profile gives an identity. For
 //! one that does not, the AWS SDKs go on to the machine's own role and say nothing.
 
-#![allow(deprecated)]
-
 use std::fs;
 
-use aws_config::profile::profile_file::{Builder, ProfileFileKind as Kind, ProfileFiles};
 use aws_config::profile::{Profile, ProfileFileCredentialsProvider, ProfileSet};
 use aws_config::provider_config::ProviderConfig;
+use aws_runtime::env_config::file::{Builder, EnvConfigFileKind as Kind, EnvConfigFiles};
+use aws_runtime::env_config::property::PropertiesKey;
 use aws_types::os_shim_internal::{Env, Fs};
 use futures_util::FutureExt;
 use serde_json::Value;
@@ -34,7 +33,7 @@ impl Profiles {
     pub fn read(settings: &Settings) -> Result<Profiles, Unseen> {
         let config = settings.variable(&["AWS_SHARED_CONFIG_FILE", "AWS_CONFIG_FILE"]);
         let credentials = settings.text("shared_credentials_file", &["AWS_SHARED_CREDENTIALS_FILE"]);
-        let mut files = ProfileFiles::builder();
+        let mut files = EnvConfigFiles::builder();
         for (kind, list, single) in [
             (Kind::Config, "shared_config_files", config.unwrap_or("~/.aws/config")),
             (Kind::Credentials, "shared_credentials_files", credentials.unwrap_or("~/.aws/credentials")),
@@ -70,11 +69,21 @@ impl Profiles {
         self.set.get(key).filter(|value| !value.is_empty())
     }
 
-    pub fn endpoint(&self, service: &str) -> Result<Option<&str>, Unseen> {
-        if self.get("services").is_some() {
-            return Err(Unseen(format!("driftd does not read a profile's `services` section for {service}")));
-        }
-        Ok(self.get("endpoint_url"))
+    /// From the profile's `services` section, or else the one that it gives for all services.
+    pub fn endpoint(&self, service: &str) -> Option<&str> {
+        let own = self.get("services").and_then(|section| {
+            let key = PropertiesKey::builder().section_key("services").section_name(section);
+            self.set
+                .other_sections()
+                .get(&key.property_name(service).sub_property_name("endpoint_url").build().ok()?)
+        });
+        own.map(String::as_str).or_else(|| self.get("endpoint_url"))
+    }
+
+    /// The crate passes over a profile with other characters in its name, which the engine may well read.
+    pub fn has_plain_names(&self) -> bool {
+        let last = self.last_in_chain().unwrap_or_default();
+        last.chars().all(|c| c.is_ascii_alphanumeric() || "_-/.%@:+".contains(c))
     }
 
     /// Why the selected profile gives no identity, if it does not.

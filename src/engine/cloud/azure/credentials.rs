@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use async_trait::async_trait;
 use azure_core::cloud::CustomConfiguration;
 use azure_core::credentials::{Secret, TokenCredential};
 use azure_core::error::ErrorKind;
@@ -18,7 +19,6 @@ use azure_identity::{
     UserAssignedId,
 };
 use bytes::Bytes;
-use futures_util::future::BoxFuture;
 use serde_json::Value;
 use url::Url;
 
@@ -203,17 +203,10 @@ fn text_or_file(settings: &Settings, name: &str) -> Result<Option<String>, Unsee
 #[derive(Debug)]
 struct Assertion(Secret);
 
+#[async_trait]
 impl ClientAssertion for Assertion {
-    fn secret<'a, 'b, 'c>(
-        &'a self,
-        _: Option<ClientMethodOptions<'b>>,
-    ) -> BoxFuture<'c, azure_core::Result<String>>
-    where
-        'a: 'c,
-        'b: 'c,
-        Self: 'c,
-    {
-        Box::pin(async { Ok(self.0.secret().to_owned()) })
+    async fn secret(&self, _: Option<ClientMethodOptions<'_>>) -> azure_core::Result<String> {
+        Ok(self.0.secret().to_owned())
     }
 }
 
@@ -221,30 +214,23 @@ impl ClientAssertion for Assertion {
 #[derive(Debug)]
 struct StackClient(reqwest::Client);
 
+#[async_trait]
 impl HttpClient for StackClient {
-    fn execute_request<'a, 'b, 'c>(
-        &'a self,
-        request: &'b azure_core::http::Request,
-    ) -> BoxFuture<'c, azure_core::Result<AsyncRawResponse>>
-    where
-        'a: 'c,
-        'b: 'c,
-        Self: 'c,
-    {
-        Box::pin(async move {
-            let mut copy =
-                http::Request::builder().method(request.method().as_str()).uri(request.url().as_str());
-            for (name, value) in request.headers().iter() {
-                copy = copy.header(name.as_str(), value.as_str());
-            }
-            let sent = async { web::send(&self.0, copy.body(request.body().into())?).await };
-            let response = sent.await.map_err(|why| azure_core::Error::new(ErrorKind::Connection, why))?;
-            Ok(AsyncRawResponse::from_bytes(
-                response.status().as_u16().into(),
-                Headers::new(),
-                response.into_body(),
-            ))
-        })
+    async fn execute_request(
+        &self,
+        request: &azure_core::http::Request,
+    ) -> azure_core::Result<AsyncRawResponse> {
+        let mut copy = http::Request::builder().method(request.method().as_str()).uri(request.url().as_str());
+        for (name, value) in request.headers().iter() {
+            copy = copy.header(name.as_str(), value.as_str());
+        }
+        let sent = async { web::send(&self.0, copy.body(request.body().into())?).await };
+        let response = sent.await.map_err(|why| azure_core::Error::new(ErrorKind::Connection, why))?;
+        Ok(AsyncRawResponse::from_bytes(
+            response.status().as_u16().into(),
+            Headers::new(),
+            response.into_body(),
+        ))
     }
 }
 
