@@ -159,7 +159,7 @@ fn write_profiles(server: &Server) {
          [pasted]\n  # A comment.\n  aws_access_key_id = \"PASTED\"\n  aws_secret_access_key = 's'\n\
          [self]\naws_access_key_id=SELF\naws_secret_access_key=s\n",
     );
-    server.write("more", "[named]\naws_access_key_id=LATER\naws_secret_access_key=s\n");
+    server.write("more", "stray = line\n[named]\naws_access_key_id=LATER\naws_secret_access_key=s\n");
     server.write(
         ".aws/config",
         &format!(
@@ -286,7 +286,7 @@ async fn a_profile_whose_name_driftd_cannot_read_fails_no_stack_and_is_not_repla
     server.write(".aws/credentials", "[two words]\naws_access_key_id=OWN\naws_secret_access_key=s\n");
     let backend = server.s3(json!({ "profile": "two words" }), &[CONTAINER]);
     assert_eq!(backend.check_profile(), Ok(()));
-    assert!(why_unseen(backend).await.contains("two words"));
+    assert!(why_unseen(backend).await.contains("reads only profiles named"));
     assert_eq!(server.requests(), [""; 0]);
 }
 

@@ -52,9 +52,9 @@ fn a_missing_s3_workspace_is_not_created_even_where_driftd_cannot_look() {
     let estate = Estate::deployed(Engine::Tofu, &s3("prod", "use_lockfile = true"), moto.env());
     assert_no_state(&estate, "blue", "");
 
-    // The engine reads several configuration files, and driftd only one.
-    let files = "use_lockfile = true\nshared_config_files = [\"first\", \"second\"]";
-    estate.root.write("first", "").write("second", "").write("backend.tf", &s3("prod", files));
+    // The engine passes over a broken heading in a configuration file, and driftd does not.
+    let files = "use_lockfile = true\nshared_config_files = [\"broken\"]";
+    estate.root.write("broken", "[unclosed\n").write("backend.tf", &s3("prod", files));
     assert_no_state(&estate, "blue", "");
     let objects = moto
         .python("result = [o['Key'] for o in boto3.client('s3').list_objects(Bucket='states')['Contents']]");
@@ -62,7 +62,7 @@ fn a_missing_s3_workspace_is_not_created_even_where_driftd_cannot_look() {
 
     estate.pipeline.run(&["workspace", "new", "blue"]).succeeds();
     estate.pipeline.apply();
-    assert_mentions(&notes(&estate.scan(&[]).finds_nothing()), "merge them into one file");
+    assert_mentions(&notes(&estate.scan(&[]).finds_nothing()), "cannot parse the AWS config");
 }
 
 #[test]

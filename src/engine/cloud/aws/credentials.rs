@@ -89,6 +89,9 @@ async fn first_identity(sts: &Sts<'_>) -> Result<Keys, Unseen> {
 
     // Read afresh, for keys that were rotated since.
     let profiles = Profiles::read(settings)?;
+    if !profiles.has_plain_names() {
+        return Err(Unseen("driftd reads only profiles named with letters, digits and _-/.%@:+".to_owned()));
+    }
     if let Some(fault) = Profiles::named(settings).and_then(|_| profiles.fault(settings)) {
         return Err(Unseen(fault));
     }

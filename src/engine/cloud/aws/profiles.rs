@@ -160,11 +160,13 @@ fn has_any(profile: Option<&Profile>, keys: &[&str]) -> bool {
     keys.iter().filter_map(|key| profile?.get(key)).any(|value| !value.is_empty())
 }
 
-/// The engine takes indented sections and quoted values, and the crate's parser does not.
+/// The engine takes indented sections, quoted values and stray lines, and the crate's parser does not.
 fn tidy(text: &str) -> String {
     let mut tidied = String::new();
     let mut parent_indent = None;
-    for line in text.trim_start_matches('\u{feff}').lines() {
+    for line in
+        text.trim_start_matches('\u{feff}').lines().skip_while(|line| !line.trim_start().starts_with('['))
+    {
         let bare = line.trim();
         let indent = line.len() - line.trim_start().len();
         if bare.starts_with('[') {
