@@ -85,6 +85,10 @@ impl Route {
         }
     }
 
+    pub fn names_authors(&self) -> bool {
+        !self.actors.is_empty() || !self.exclude_actors.is_empty()
+    }
+
     pub(super) fn covers_stack(&self, stack: &str, labels: &BTreeMap<String, String>) -> bool {
         (self.stacks.is_empty() || self.stacks.iter().any(|pattern| WildMatch::new(pattern).matches(stack)))
             && self.labels.iter().all(|(key, value)| labels.get(key) == Some(value))

@@ -6,10 +6,10 @@ use chrono::{DateTime, Utc};
 
 use super::audit::{Drift, candidates};
 use super::judge::Judgement;
-use super::model::attribution::{Attribution, AttributionStatus, Means, Write};
+use super::model::attribution::{Attribution, AttributionStatus, ChangedBy, Means, Write};
 use super::model::evidence::TrackedFinding;
 use super::model::path::AttributePath;
-use super::model::window::Window;
+use super::model::window::{Deploy, Window};
 use crate::graph::address::Address;
 
 /// Of one finding. The latest are kept.
@@ -21,12 +21,16 @@ const MAY_BE_CLAIMED: &str = "a Terraform run wrote to it, and unless that was t
 
 /// How one look at a log ended.
 #[derive(Debug, Clone, PartialEq)]
-pub enum LookOutcome {
-    Read {
-        began_at: DateTime<Utc>,
-        /// False if a limit cut it short.
-        is_whole: bool,
-    },
+pub struct LookOutcome {
+    pub began_at: DateTime<Utc>,
+    pub answer: LogAnswer,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum LogAnswer {
+    Whole,
+    /// A limit ended the search.
+    CutShort,
     Denied(String),
     Failed(String),
 }
@@ -38,11 +42,21 @@ pub(super) fn candidates_in<'w>(
     paths: Vec<&AttributePath>,
     writes: &'w [Write],
 ) -> Vec<&'w Write> {
-    let within: Vec<Write> = writes.iter().filter(|write| window.contains(write.by.at)).cloned().collect();
-    let drift =
-        Drift { address, is_deletion: paths.is_empty(), paths, may_be_deployed: window.may_be_deployed };
+    let as_meant = |write: &Write| {
+        let how = if is_a_run(window, write) { Means::Terraform } else { write.by.how };
+        Write { by: ChangedBy { how, ..write.by.clone() }, ..write.clone() }
+    };
+    let within: Vec<Write> =
+        writes.iter().filter(|write| window.contains(write.by.at)).map(as_meant).collect();
+    let may_be_deployed = window.deploy == Deploy::OfResource;
+    let drift = Drift { address, is_deletion: paths.is_empty(), paths, may_be_deployed };
     let chosen = candidates(&drift, &within).into_iter();
     chosen.filter_map(|chosen| writes.iter().find(|write| write.id == chosen.id)).collect()
+}
+
+/// Whether an engine made it for some configuration. Another stack's revert is such a run too.
+fn is_a_run(window: &Window, write: &Write) -> bool {
+    write.by.how == Means::Terraform || (write.by.how == Means::Driftd && !window.has_revert(write.by.at))
 }
 
 impl Judgement {
@@ -111,31 +125,49 @@ impl TrackedFinding {
     }
 
     fn note_look(&mut self, outcome: Option<&LookOutcome>) {
+        let is_last = |window: Window| outcome.is_some_and(|outcome| outcome.began_at >= window.settles_at());
+        self.grounds.is_settled |= self.unsettled_window().is_some_and(is_last);
         let Some(window) = self.unexplained_window() else { return };
-        let (status, detail) = match outcome {
+        let read = if is_last(window) { AttributionStatus::NotFound } else { AttributionStatus::NotFoundYet };
+        let (status, detail) = match outcome.map(|outcome| &outcome.answer) {
             None if self.finding.attribution.is_some() => return,
-            None => (AttributionStatus::NotFoundYet, None),
-            Some(LookOutcome::Read { began_at, is_whole }) => (
-                match *began_at < window.settles_at() {
-                    true => AttributionStatus::NotFoundYet,
-                    false => AttributionStatus::NotFound,
-                },
-                (!is_whole).then(|| "the log has more events than one look reads".to_owned()),
-            ),
-            Some(LookOutcome::Denied(why)) => (AttributionStatus::NoPermission, Some(why.clone())),
-            Some(LookOutcome::Failed(why)) => (AttributionStatus::Unavailable, Some(why.clone())),
+            None | Some(LogAnswer::Whole) => (read, None),
+            Some(LogAnswer::CutShort) => {
+                (read, Some("the log has more events than one look reads".to_owned()))
+            }
+            Some(LogAnswer::Denied(why)) => (AttributionStatus::NoPermission, Some(why.clone())),
+            Some(LogAnswer::Failed(why)) => (AttributionStatus::Unavailable, Some(why.clone())),
         };
         self.set_status(status, detail);
         self.attribute(&[]);
     }
 
-    /// Whether no look at a log has been its last.
-    pub fn awaits_a_look(&self) -> bool {
-        matches!(self.status(), None | Some(AttributionStatus::NotFoundYet))
+    /// What a look should cover, if one could still tell something. One author is enough, unless
+    /// `every_author` counts: a later one can end what a rule or a route grants the first.
+    pub fn window_to_search(&self, every_author: bool) -> Option<Window> {
+        let unsettled =
+            self.unsettled_window().filter(|_| self.status() != Some(AttributionStatus::NoPermission))?;
+        if every_author { Some(unsettled) } else { self.unexplained_window() }
     }
 
-    /// Spans the differences of a drift that no write accounts for, if there are any.
-    pub fn unexplained_window(&self) -> Option<Window> {
+    /// Whether the last look failed.
+    pub fn lacks_a_log(&self) -> bool {
+        self.status() == Some(AttributionStatus::Unavailable)
+    }
+
+    /// Spans all the differences.
+    pub fn window(&self) -> Option<Window> {
+        self.windows().map(|(window, _)| window).reduce(Window::spanning)
+    }
+
+    /// For drift, and for what a rule may be ignoring by its author.
+    pub(super) fn unsettled_window(&self) -> Option<Window> {
+        let is_of_interest = self.finding.kind.is_drift() || !self.finding.changed_by.is_empty();
+        self.window().filter(|_| is_of_interest && !self.grounds.is_settled)
+    }
+
+    /// Spans the differences of a drift that no write accounts for.
+    fn unexplained_window(&self) -> Option<Window> {
         self.window_without_author(false)
     }
 
@@ -146,7 +178,7 @@ impl TrackedFinding {
                 candidates_in(window, &self.finding.address, Vec::from_iter(path), &self.grounds.writes);
             found
                 .iter()
-                .any(|write| has_settled || !window.may_be_deployed || write.by.how != Means::Terraform)
+                .any(|write| has_settled || window.deploy == Deploy::None || write.by.how != Means::Terraform)
         };
         let open = self
             .windows()
@@ -156,8 +188,8 @@ impl TrackedFinding {
 
     /// Why a revert may start a fight with another configuration, if it may.
     pub fn other_claim(&self) -> Option<&'static str> {
-        let runs = self.candidates().into_iter().filter(|(_, write)| write.by.how == Means::Terraform);
-        let is_in_doubt = runs.map(|(window, _)| window.may_be_deployed).min()?;
+        let runs = self.candidates().into_iter().filter(|(window, write)| is_a_run(window, write));
+        let is_in_doubt = runs.map(|(window, _)| window.deploy).min()? != Deploy::None;
         self.finding.kind.is_drift().then_some(if is_in_doubt { MAY_BE_CLAIMED } else { CLAIMED })
     }
 

@@ -56,8 +56,10 @@ pub(super) async fn recent(connection: &mut AnyConnection, stack: &str) -> Resul
             .bind(stack)
             .fetch_all(&mut *connection)
             .await?;
-    let (now, moved_at): (i64, i64) = sqlx::query_as(
-        "SELECT now_ms, COALESCE((SELECT at FROM transactions WHERE stack = $1 AND subject = '' AND kind = 'snapshot' ORDER BY id DESC LIMIT 1), 0)
+    let (now, moved_at, reverted_at): (i64, i64, i64) = sqlx::query_as(
+        "SELECT now_ms,
+             COALESCE((SELECT at FROM transactions WHERE stack = $1 AND subject = '' AND kind = 'snapshot' ORDER BY id DESC LIMIT 1), 0),
+             COALESCE((SELECT MAX(at) FROM transactions WHERE kind = 'revert_outcome' AND stack = $1), 0)
          FROM clock",
     )
     .bind(stack)
@@ -68,6 +70,7 @@ pub(super) async fn recent(connection: &mut AnyConnection, stack: &str) -> Resul
     Ok(Recent {
         checked_at: subgraphs.into_iter().filter_map(|(name, at)| Some((name, optional_time(at)?))).collect(),
         state_moved_at: optional_time(moved_at),
+        reverted_at: optional_time(reverted_at),
         writes: writes_since(connection, stack, since).await?,
     })
 }

@@ -54,13 +54,13 @@ impl Account {
         record
     }
 
-    fn retag(&self, queue: &str, who: &str, agent: &str) {
+    fn retag(&self, queue: &str, who: &str, agent: &str) -> Value {
         let url = format!("{}/{ACCOUNT}/{queue}", self.moto.url());
         let mut record =
             record(who, "sqs", "TagQueue", json!({ "queueUrl": url, "tags": { "Team": "other" } }));
         self.moto.call("sqs", "tag_queue", json!({ "QueueUrl": url, "Tags": { "Team": "other" } }));
         (record["userAgent"], record["sessionCredentialFromConsole"]) = (agent.into(), Value::Null);
-        self.trail.add(record);
+        record
     }
 
     fn team_of(&self, queue: &str) -> Value {
@@ -98,9 +98,15 @@ fn a_scan_names_the_author_once_and_rules_and_reverts_go_by_it() {
     failed["errorCode"] = "Client.UnauthorizedOperation".into();
     elsewhere["requestParameters"]["groupId"] = format!("{}0", account.group).into();
     [made_it, failed, elsewhere].into_iter().for_each(|record| trail.add(record));
-    account.retag("claimed", "other-pipeline", "Terraform/1.9.0 terraform-provider-aws/6.0.0");
-    account.retag("edited", "developer", "aws-cli/2.17.0");
-    account.retag("stamped", "stamp-bot", "Boto3/1.35.0");
+    trail.add(account.retag("claimed", "tagger", "Boto3/1.35.0"));
+    let run = account.retag("claimed", "other-pipeline", "Terraform/1.9.0 terraform-provider-aws/6.0.0");
+    trail.add(account.retag("edited", "developer", "aws-cli/2.17.0"));
+    trail.add(account.retag("stamped", "stamp-bot", "Boto3/1.35.0"));
+
+    // The first candidate is in the log before the run that came after it.
+    let early = driftd.scan(&[]).exits(2);
+    assert_eq!(authors(early.finding(r#"aws_sqs_queue.app["claimed"]"#, "out_of_band")), ["tagger"]);
+    trail.add(run);
 
     let report = driftd.scan(&["--revert"]).exits(2);
     let opened = report.finding(GROUP, "out_of_band");
@@ -117,6 +123,7 @@ fn a_scan_names_the_author_once_and_rules_and_reverts_go_by_it() {
     assert_eq!(driftd.files_holding("PARAMETER-CANARY"), Vec::<std::path::PathBuf>::new());
 
     // Denied and hanging logs fail nothing, and each trouble is mentioned once.
+    driftd.watch(root, "");
     let mentions = |report: &Report| report.stack()["notes"].to_string().matches("cannot tell who").count();
     trail.fail_until_recovered(Trouble::Deny);
     account.open_port("unknown", 23);

@@ -133,17 +133,9 @@ async fn store_findings(store: &Store) {
         serde_json::from_value(json!({ "finding": finding, "grounds": grounds })).unwrap()
     };
     let findings = [named("a", ONCALL), named("b", "Zoë <b>100%\u{1b}[2J"), unnamed("c"), simple("d")];
-    let judgement = Judgement { open: findings.clone().map(tracked).into(), ..Judgement::default() };
+    let judgement = Judgement { open: findings.map(tracked).into(), ..Judgement::default() };
     let mut transaction = store.begin("prod").await.unwrap();
     transaction.store_judgement(&judgement, &[], "scanner").await.unwrap();
-    for finding in &findings {
-        for call in &finding.changed_by {
-            let detail = json!({ "address": finding.address, "how": call.how, "action": call.action, "at": call.at, "role": call.role });
-            let entry =
-                Entry { kind: EntryKind::DriftAttributed, actor: &call.who, subject: &finding.id, detail };
-            transaction.log(&entry).await.unwrap();
-        }
-    }
     transaction
         .log(&Entry { kind: EntryKind::Release, actor: "OnCall", subject: "", detail: json!({}) })
         .await

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use chrono::{DateTime, TimeDelta, Utc};
+use chrono::{DateTime, SubsecRound, TimeDelta, Utc};
 
 use super::case::Case;
 use crate::drift::attribution::candidates_in;
@@ -10,7 +10,7 @@ use crate::drift::compare::Delta;
 use crate::drift::model::attribution::Write;
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::model::finding::Kind;
-use crate::drift::model::window::Window;
+use crate::drift::model::window::{Deploy, Window};
 use crate::drift::rules::Rating;
 use crate::drift::rules::rating::{rate, worst};
 use crate::graph::address::Address;
@@ -22,6 +22,8 @@ pub struct Recent {
     pub checked_at: BTreeMap<String, DateTime<Utc>>,
     /// When the state was last found to have moved.
     pub state_moved_at: Option<DateTime<Utc>>,
+    /// When its last revert ended.
+    pub reverted_at: Option<DateTime<Utc>>,
     /// By the address in the state.
     pub writes: BTreeMap<Address, Vec<Write>>,
 }
@@ -33,6 +35,8 @@ pub(super) struct Authors {
     pub writes: Vec<Write>,
     /// When each call that is named already was made.
     named_at: Vec<DateTime<Utc>>,
+    /// Spans the earlier differences to which a log may still add writes.
+    unsettled: Option<Window>,
     /// Of a finding of its deletion, which has no window if it is older than they are.
     deletion: Option<Option<Window>>,
 }
@@ -49,6 +53,7 @@ impl Authors {
         Authors {
             writes: by_id.into_values().cloned().collect(),
             named_at: earlier.iter().flat_map(|one| &one.finding.changed_by).map(|by| by.at).collect(),
+            unsettled: earlier.iter().filter_map(|one| one.unsettled_window()).reduce(Window::spanning),
             deletion: deleted.map(|tracked| tracked.grounds.deleted_in),
         }
     }
@@ -60,10 +65,11 @@ impl Case<'_> {
         self.known_window(delta).unwrap_or_else(|| Some(self.new_window()))
     }
 
-    /// The window of a difference that is new, if no known write accounts for it.
+    /// What a look should cover, if the difference is new and no known write accounts for it.
     pub fn unexplained_window(&self, delta: Option<&Delta>) -> Option<Window> {
         let is_new = self.known_window(delta).is_none();
-        (is_new && self.candidates(delta).is_empty()).then(|| self.new_window())
+        (is_new && self.candidates(delta).is_empty())
+            .then(|| self.authors.unsettled.into_iter().fold(self.new_window(), Window::spanning))
     }
 
     /// The worst rating that any candidate would get, if a rule names one of them.
@@ -108,8 +114,21 @@ impl Case<'_> {
         // The margin must not reach a call whose effect the last scan saw.
         let accounted_for = self.authors.named_at.iter().filter(|at| Some(**at) <= checked_at);
         let after_those = accounted_for.map(|at| *at + TimeDelta::milliseconds(1));
-        let since = after_those.fold(Window::opening(checked_at, input.now), DateTime::max);
-        let may_be_deployed = checked_at.is_none() || recent.state_moved_at.is_some_and(|at| at >= since);
-        Window { since, seen_at: input.now, may_be_deployed }
+        let mut since = after_those.fold(Window::opening(checked_at, input.now), DateTime::max);
+        let deploy = match checked_at {
+            Some(_) if recent.state_moved_at.is_none_or(|at| at < since) => Deploy::None,
+            Some(at) if self.new_baseline.is_none() || self.state_is_unmoved => {
+                // Nor must it reach a deploy that ended just before that scan.
+                since = since.max(at.min(input.now).trunc_subsecs(0));
+                Deploy::OfOthers
+            }
+            _ => Deploy::OfResource,
+        };
+        Window {
+            since,
+            seen_at: input.now,
+            deploy,
+            reverted_at: recent.reverted_at.filter(|at| *at >= since),
+        }
     }
 }

@@ -196,6 +196,7 @@ impl<'a> Recorder<'a> {
             evidence,
             deleted_in: is_deletion.then(|| case.window(None)).flatten(),
             writes: Vec::new(),
+            is_settled: same_drift.is_some_and(|same| same.grounds.is_settled),
         };
         let mut tracked = TrackedFinding { finding, grounds };
         tracked.attribute(&case.authors.writes);

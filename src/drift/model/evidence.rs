@@ -45,6 +45,9 @@ pub struct Grounds {
     /// The known writes to the object, within the windows of its differences.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub writes: Vec<Write>,
+    /// A look was made when no more writes could come.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_settled: bool,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

@@ -17,8 +17,21 @@ pub struct Window {
     pub since: DateTime<Utc>,
     /// When a scan first saw the difference.
     pub seen_at: DateTime<Utc>,
-    /// The state moved meanwhile, so a Terraform run may have been the stack's own deploy.
-    pub may_be_deployed: bool,
+    pub deploy: Deploy,
+    /// When this stack's last revert ended, if that is within the window.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reverted_at: Option<DateTime<Utc>>,
+}
+
+/// What the state shows of the stack's own deploys within a window, which a log cannot tell from other runs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Deploy {
+    None,
+    /// Other resources moved, and one of those may be a part of this object.
+    OfOthers,
+    /// The resource itself moved, or is seen for the first time.
+    OfResource,
 }
 
 impl Window {
@@ -28,11 +41,12 @@ impl Window {
     }
 
     pub fn spanning(self, other: Window) -> Window {
-        Window {
-            since: self.since.min(other.since),
-            seen_at: self.seen_at.max(other.seen_at),
-            may_be_deployed: self.may_be_deployed || other.may_be_deployed,
-        }
+        Window { since: self.since.min(other.since), seen_at: self.seen_at.max(other.seen_at), ..self }
+    }
+
+    /// Whether a revert that wrote at this time can be this stack's.
+    pub fn has_revert(&self, at: DateTime<Utc>) -> bool {
+        self.reverted_at.is_some_and(|ended| at <= ended + MARGIN_BEFORE)
     }
 
     pub fn contains(&self, at: DateTime<Utc>) -> bool {

@@ -6,13 +6,13 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use tokio::time::timeout;
 
-use super::look::{Look, Question, too_slow};
+use super::look::{Look, Question};
 use super::pursuit::{Pursuits, Stage};
+use super::to_search;
 use crate::drift::audit::keys_of;
 use crate::drift::judge::Judgement;
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::model::window::Window;
-use crate::drift::revert::policy::is_eligible;
 use crate::engine::audit::{Subject, lookups_in};
 use crate::engine::hcl::RootRun;
 use crate::graph::address::Address;
@@ -21,8 +21,9 @@ use crate::ops::snapshot::Snapshot;
 use crate::ops::stack::OpenStack;
 use crate::ops::{OpError, deliver};
 
-/// How long a one-off scan, or a revert, waits for the logs once the findings are recorded.
+/// How long a one-off scan waits for the logs once the findings are recorded.
 const PATIENCE: Duration = Duration::from_secs(5);
+const PATIENCE_FOR_REVERTS: Duration = Duration::from_secs(20);
 /// A one-off scan sends its alerts when it ends, or after this long if a log holds it up.
 const PATIENCE_FOR_ALERTS: Duration = Duration::from_secs(1);
 
@@ -64,15 +65,14 @@ impl<'a> Inquiry<'a> {
 
     /// Asks about all drift in `scope` whose author may yet be found.
     pub fn cover(&mut self, stack: &OpenStack<'_>, judgement: &Judgement, scope: &BTreeSet<Address>) {
-        let (mut at_once, mut later) = (BTreeMap::new(), BTreeMap::new());
-        for tracked in judgement.open.iter().filter(|tracked| tracked.awaits_a_look()) {
-            let (finding, address) = (&tracked.finding, &tracked.grounds.state_address);
-            let may_be_reverted = self.context.config.revert.auto && is_eligible(finding);
-            let is_urgent = self.pursuits.is_none() || finding.attribution.is_none() || may_be_reverted;
-            if let Some(window) = tracked.unexplained_window().filter(|_| scope.contains(address)) {
-                if is_urgent { &mut at_once } else { &mut later }.insert(address.clone(), window);
-            }
-        }
+        // A one-off scan does not wait again for a log that failed it.
+        let open = judgement.open.iter().filter(|tracked| {
+            scope.contains(&tracked.grounds.state_address)
+                && (self.pursuits.is_some() || !tracked.lacks_a_log())
+        });
+        let (at_once, later): (Vec<_>, Vec<_>) =
+            open.partition(|tracked| self.pursuits.is_none() || tracked.finding.attribution.is_none());
+        let (at_once, later) = (to_search(self.context, at_once), to_search(self.context, later));
         self.ask(stack, &at_once);
         self.left_to_the_daemon = self.questions(stack, &later);
     }
@@ -93,19 +93,29 @@ impl<'a> Inquiry<'a> {
         }
     }
 
-    /// `recorded` is what the scan has committed. Who made a drift bears on its revert, so one that `reverts` waits.
+    /// `recorded` is what the scan has committed. The log may know more by now of who made its `goals`, which
+    /// bears on their revert, so it is asked and awaited.
     pub async fn conclude(
         mut self,
+        open_stack: &OpenStack<'_>,
         recorded: &[TrackedFinding],
-        reverts: bool,
+        goals: &[TrackedFinding],
     ) -> Result<Conclusion, OpError> {
-        let (context, stack) = (self.context, &self.snapshot.primary.name);
+        self.considered = self.looks.iter().flat_map(|look| look.addresses.clone()).collect();
+        let with_window = |goal: &TrackedFinding| Some((goal.grounds.state_address.clone(), goal.window()?));
+        self.ask(open_stack, &goals.iter().filter_map(with_window).collect());
+
+        let (context, stack, reverts) = (self.context, &self.snapshot.primary.name, !goals.is_empty());
         let mut conclusion = Conclusion::default();
         if self.pursuits.is_none() || reverts {
-            context.runner.stop.run_until_cancelled(self.wait()).await;
+            context
+                .runner
+                .stop
+                .run_until_cancelled(self.wait(if reverts { PATIENCE_FOR_REVERTS } else { PATIENCE }))
+                .await;
         }
         for look in &mut self.looks {
-            let outcome = look.outcome().or_else(|| self.pursuits.is_none().then(too_slow));
+            let outcome = if self.pursuits.is_none() { Some(look.last_outcome()) } else { look.outcome() };
             let writes = look.take_writes();
             let ending = outcome.as_ref().map(|outcome| (&look.addresses, outcome));
             let now = context.record_look(stack, &writes, ending, reverts).await?;
@@ -124,7 +134,7 @@ impl<'a> Inquiry<'a> {
         Ok(conclusion)
     }
 
-    async fn wait(&self) {
+    async fn wait(&self, patience: Duration) {
         let ended = || join_all(self.looks.iter().map(Look::ended));
         let send_alerts = async {
             if self.pursuits.is_none()
@@ -135,7 +145,7 @@ impl<'a> Inquiry<'a> {
                 _ = deliver::flush(&self.context.store, &channels, Duration::ZERO).await;
             }
         };
-        _ = tokio::join!(timeout(PATIENCE, ended()), send_alerts);
+        _ = tokio::join!(timeout(patience, ended()), send_alerts);
     }
 
     fn questions(&mut self, stack: &OpenStack<'_>, wanted: &BTreeMap<Address, Window>) -> Vec<Question> {

@@ -7,7 +7,7 @@ use chrono::{DateTime, Utc};
 use tokio::sync::{mpsc, watch};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::drift::attribution::LookOutcome;
+use crate::drift::attribution::{LogAnswer, LookOutcome};
 use crate::drift::audit::AuditEvent;
 use crate::drift::model::attribution::Write;
 use crate::drift::secrets::Scrubber;
@@ -31,6 +31,7 @@ pub(super) struct Question {
 pub(super) struct Look {
     pub log: String,
     pub addresses: BTreeSet<Address>,
+    began_at: DateTime<Utc>,
     writes: mpsc::UnboundedReceiver<(Address, Write)>,
     outcome: watch::Receiver<Option<LookOutcome>>,
     task: AbortOnDropHandle<Question>,
@@ -51,17 +52,17 @@ impl Look {
                     }
                 }
             };
-            ended.send_replace(Some(
-                match tokio::time::timeout(LONGEST_LOOK, lookup.ask(&mut keep_own)).await {
-                    Ok(Ok(is_whole)) => LookOutcome::Read { began_at, is_whole },
-                    Ok(Err(AuditError::Denied(why))) => LookOutcome::Denied(secrets.scrub(&why)),
-                    Ok(Err(AuditError::Unavailable(why))) => LookOutcome::Failed(secrets.scrub(&why)),
-                    Err(_) => too_slow(),
-                },
-            ));
+            let answer = match tokio::time::timeout(LONGEST_LOOK, lookup.ask(&mut keep_own)).await {
+                Ok(Ok(true)) => LogAnswer::Whole,
+                Ok(Ok(false)) => LogAnswer::CutShort,
+                Ok(Err(AuditError::Denied(why))) => LogAnswer::Denied(secrets.scrub(&why)),
+                Ok(Err(AuditError::Unavailable(why))) => LogAnswer::Failed(secrets.scrub(&why)),
+                Err(_) => too_slow(),
+            };
+            ended.send_replace(Some(LookOutcome { began_at, answer }));
             Question { lookup, secrets }
         });
-        Look { log, addresses, writes, outcome, task: AbortOnDropHandle::new(task) }
+        Look { log, addresses, began_at, writes, outcome, task: AbortOnDropHandle::new(task) }
     }
 
     /// Those that have come since the last call.
@@ -72,6 +73,11 @@ impl Look {
     /// None while it runs.
     pub fn outcome(&self) -> Option<LookOutcome> {
         self.outcome.borrow().clone()
+    }
+
+    /// For a caller that waits no longer.
+    pub fn last_outcome(&self) -> LookOutcome {
+        self.outcome().unwrap_or_else(|| LookOutcome { began_at: self.began_at, answer: too_slow() })
     }
 
     pub async fn ended(&self) {
@@ -91,9 +97,9 @@ impl Look {
         outcome: &LookOutcome,
     ) -> Result<Option<String>, OpError> {
         let mut mentioned = context.store.cached(stack, MENTIONED).await?.unwrap_or_default();
-        let (is_news, why) = match outcome {
-            LookOutcome::Read { .. } => (mentioned.remove(&self.log), None),
-            LookOutcome::Denied(why) | LookOutcome::Failed(why) => {
+        let (is_news, why) = match &outcome.answer {
+            LogAnswer::Whole | LogAnswer::CutShort => (mentioned.remove(&self.log), None),
+            LogAnswer::Denied(why) | LogAnswer::Failed(why) => {
                 (mentioned.insert(self.log.clone()), Some(why))
             }
         };
@@ -105,8 +111,8 @@ impl Look {
     }
 }
 
-pub(super) fn too_slow() -> LookOutcome {
-    LookOutcome::Failed("it did not answer in time".to_owned())
+fn too_slow() -> LogAnswer {
+    LogAnswer::Failed("it did not answer in time".to_owned())
 }
 
 fn by_key(subjects: &[Subject]) -> BTreeMap<&str, Vec<&Subject>> {

@@ -7,7 +7,8 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 
 use super::look::{Look, Question};
-use crate::drift::attribution::LookOutcome;
+use super::to_search;
+use crate::drift::attribution::LogAnswer;
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::model::window::{LONGEST_LAG, Window};
 use crate::graph::address::Address;
@@ -50,7 +51,7 @@ impl Pursuits {
         let quarry = |stack: &str, address: &Address, window: &Window| {
             (stack.to_owned(), address.clone(), window.seen_at)
         };
-        let mut own = unexplained(open);
+        let mut own = to_search(&(self.context)(), open);
         own.retain(|address, window| {
             addresses.contains(address) && self.pursued().insert(quarry(&stack, address, window))
         });
@@ -81,7 +82,6 @@ impl Pursuits {
         let (mut pause, mut read_until) = (FIRST_PAUSE, None);
         loop {
             let context = (self.context)();
-            let began_at = context.store.now().await?;
             let mut look = match stage {
                 Stage::Looking(look) => look,
                 Stage::Due(_) if !context.config.audit.enabled => return Ok(()),
@@ -90,7 +90,7 @@ impl Pursuits {
                     for subject in &mut question.lookup.subjects {
                         subject.since = read_until.map_or(subject.since, |until| subject.since.max(until));
                     }
-                    Look::begin(question, began_at)
+                    Look::begin(question, context.store.now().await?)
                 }
             };
             look.ended().await;
@@ -101,13 +101,14 @@ impl Pursuits {
             if let Some(trouble) = look.mention(&context, stack, &outcome).await? {
                 tracing::warn!(stack, "{trouble}");
             }
-            let open = unexplained(&now.open);
+            let open = to_search(&context, &now.open);
             own.retain(|address, window| {
                 open.get(address).is_some_and(|open| open.seen_at == window.seen_at)
-                    && may_yet_tell(&outcome, window, began_at)
             });
-            if let LookOutcome::Read { began_at, is_whole: true } = outcome {
-                read_until = Some(began_at - LONGEST_LAG);
+            match outcome.answer {
+                LogAnswer::Whole => read_until = Some(outcome.began_at - LONGEST_LAG),
+                LogAnswer::Denied(_) => return Ok(()),
+                LogAnswer::CutShort | LogAnswer::Failed(_) => {}
             }
             let Some(question) = look.into_question().await.filter(|_| !own.is_empty()) else {
                 return Ok(());
@@ -120,19 +121,4 @@ impl Pursuits {
     fn pursued(&self) -> MutexGuard<'_, BTreeSet<Quarry>> {
         self.pursued.lock().unwrap_or_else(PoisonError::into_inner)
     }
-}
-
-fn may_yet_tell(outcome: &LookOutcome, window: &Window, now: DateTime<Utc>) -> bool {
-    match outcome {
-        LookOutcome::Read { began_at, .. } => *began_at < window.settles_at(),
-        LookOutcome::Failed(_) => now < window.settles_at(),
-        LookOutcome::Denied(_) => false,
-    }
-}
-
-fn unexplained(open: &[TrackedFinding]) -> BTreeMap<Address, Window> {
-    let with_window = |tracked: &TrackedFinding| {
-        Some((tracked.grounds.state_address.clone(), tracked.unexplained_window()?))
-    };
-    open.iter().filter_map(with_window).collect()
 }

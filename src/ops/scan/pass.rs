@@ -176,7 +176,7 @@ impl<'a> Pass<'_, 'a> {
         report.notes.extend(notes(stack, snapshot).await?);
         report.noise_count = judgement.noise.len();
         announce_contested(stack, chosen.contested, &judgement).await?;
-        let conclusion = inquiry.conclude(&judgement.open, !chosen.goals.is_empty()).await?;
+        let conclusion = inquiry.conclude(stack, &judgement.open, &chosen.goals).await?;
         report.notes.extend(conclusion.notes);
         if rates_by_author {
             disputed.extend(conclusion.newly_attributed);

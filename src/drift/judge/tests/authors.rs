@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::model::{Estate, LOGS};
 use super::*;
-use crate::drift::attribution::LookOutcome;
+use crate::drift::attribution::{LogAnswer, LookOutcome};
 use crate::drift::model::attribution::{AttributionStatus, ChangedBy, Effect, Means, Write};
 use crate::drift::model::evidence::RevertRisk;
 use crate::drift::model::finding::{Kind, Severity};
@@ -92,6 +92,11 @@ fn only_new_drift_that_no_write_accounts_for_is_asked_about() {
     assert_eq!(asked(&mut estate), [TimeDelta::seconds(3605)]);
     assert_eq!(asked(&mut estate), []);
 
+    estate.now += TimeDelta::minutes(1);
+    estate.memory.recent.checked_at.insert(LOGS.into(), estate.now);
+    estate.by_hand(LOGS, json!({ "tags": { "A": "b" } }));
+    assert_eq!(asked(&mut estate), [TimeDelta::seconds(3665)]);
+
     logged(&mut estate, "pushed", Means::Cli, Effect::Changed, 0);
     shorten_retention(&mut estate, 3);
     assert_eq!(asked(&mut estate), []);
@@ -108,19 +113,20 @@ fn the_ways_of_finding_nobody_are_told_apart_and_a_late_write_ends_each() {
     let (seen_at, late) = (estate.now, write(&estate, "late", Means::Sdk, Effect::Changed, 3));
     shorten_retention(&mut estate, 1);
     let found = scan(&mut estate);
-    let read =
-        |minutes| LookOutcome::Read { began_at: seen_at + TimeDelta::minutes(minutes), is_whole: true };
-    for (outcome, expected) in [
-        (None, NotFoundYet),
-        (Some(read(29)), NotFoundYet),
-        (Some(read(30)), NotFound),
-        (Some(LookOutcome::Denied("no".into())), NoPermission),
-        (Some(LookOutcome::Failed("500".into())), Unavailable),
+    let after =
+        |minutes, answer| Some(LookOutcome { began_at: seen_at + TimeDelta::minutes(minutes), answer });
+    for (outcome, expected, is_asked_again) in [
+        (None, NotFoundYet, true),
+        (after(29, LogAnswer::Whole), NotFoundYet, true),
+        (after(30, LogAnswer::Whole), NotFound, false),
+        (after(0, LogAnswer::Denied("no".into())), NoPermission, false),
+        (after(29, LogAnswer::Failed("500".into())), Unavailable, true),
+        (after(30, LogAnswer::Failed("500".into())), Unavailable, false),
     ] {
         let mut judgement = Judgement { open: found.clone(), ..Judgement::default() };
         judgement.note_look(&[LOGS.parse().unwrap()].into(), outcome.as_ref());
         assert_eq!(status(&judgement.open[0]), Some(expected));
-        assert_eq!(judgement.open[0].awaits_a_look(), expected == NotFoundYet);
+        assert_eq!(judgement.open[0].window_to_search(false).is_some(), is_asked_again);
 
         judgement.attribute(&[(LOGS.parse().unwrap(), vec![late.clone(), late.clone()])].into());
         assert_eq!((authors(&judgement.open[0]), status(&judgement.open[0])), (vec!["late"], Some(Found)));
@@ -231,11 +237,56 @@ fn what_another_terraform_run_wrote_is_claimed_and_left_to_a_person() {
 fn the_stacks_own_deploy_gives_way_to_the_person_who_came_after_it() {
     let mut estate = watched("");
     estate.memory.recent.state_moved_at = Some(estate.now);
+    estate.in_code(LOGS, json!({ "tags": { "A": "deployed" } })).deploy();
     logged(&mut estate, "ci", Means::Terraform, Effect::Tagged, 30);
     let late = write(&estate, "person", Means::Console, Effect::Tagged, 2);
     let mut found = scan(estate.by_hand(LOGS, json!({ "tags": { "A": "b" } }))).remove(0);
-    assert!(found.other_claim().is_some() && found.unexplained_window().is_some());
+    assert!(found.other_claim().is_some() && found.window_to_search(false).is_some());
 
     found.attribute(&[late]);
     assert_eq!((authors(&found), found.finding.reason.clone()), (vec!["person"], None));
+}
+
+#[test]
+fn a_deploy_of_other_resources_excuses_no_run_that_wrote_to_this_one() {
+    for (first, later) in [(Effect::Tagged, Means::Sdk), (Effect::Created, Means::Terraform)] {
+        let mut estate = watched("");
+        estate.memory.recent.state_moved_at = Some(estate.now);
+        logged(&mut estate, "ci", Means::Terraform, first, 10);
+        logged(&mut estate, "later", later, Effect::Tagged, 9);
+        let found = scan(estate.by_hand(LOGS, json!({ "tags": { "A": "b" } }))).remove(0);
+        assert_eq!((authors(&found), found.other_claim().is_some()), (vec!["later", "ci"], true));
+    }
+}
+
+#[test]
+fn a_revert_that_this_stack_did_not_make_is_another_configurations_run() {
+    for (own_revert_ended, expected) in
+        [(None, vec!["driftd"]), (Some(30), vec!["driftd"]), (Some(9), vec![])]
+    {
+        let mut estate = watched("");
+        estate.memory.recent.reverted_at = own_revert_ended.map(|ago| estate.now - TimeDelta::minutes(ago));
+        logged(&mut estate, "driftd", Means::Driftd, Effect::Tagged, 10);
+        let found = scan(estate.by_hand(LOGS, json!({ "tags": { "A": "b" } }))).remove(0);
+        assert_eq!((found.other_claim().is_some(), authors(&found)), (!expected.is_empty(), expected));
+    }
+}
+
+#[test]
+fn what_is_ignored_by_its_author_is_searched_until_the_log_settles_and_returns_with_another() {
+    let mut estate = watched("[[rule]]\nwho = 'bot'\nseverity = 'ignore'");
+    logged(&mut estate, "bot", Means::Sdk, Effect::Changed, 10);
+    let late = write(&estate, "person", Means::Console, Effect::Changed, 2);
+    shorten_retention(&mut estate, 1);
+    let mut judgement = Judgement { open: scan(&mut estate), ..Judgement::default() };
+    assert!(judgement.open[0].window_to_search(true).is_some());
+
+    judgement.attribute(&[(LOGS.parse().unwrap(), vec![late])].into());
+    judgement.note_look(
+        &[LOGS.parse().unwrap()].into(),
+        Some(&LookOutcome { began_at: estate.now, answer: LogAnswer::Whole }),
+    );
+    assert_eq!(judgement.open[0].window_to_search(true), None);
+    estate.memory.findings = judgement.open;
+    assert_eq!(scan(&mut estate)[0].finding.kind, Kind::OutOfBand);
 }
