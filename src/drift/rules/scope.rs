@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::sync::Arc;
 
+use wildmatch::WildMatch;
+
 use super::format::List;
 use crate::graph::address::Address;
 use crate::graph::pattern::AddressPattern;
@@ -43,6 +45,8 @@ struct TypedPattern {
     takes_any_name: bool,
     /// Its longest plain word, which a matching address has somewhere.
     word: String,
+    /// For a built-in `*_logging.*`, which means types, and not a module whose name ends so.
+    types: Option<WildMatch>,
 }
 
 /// Entries in the order written, indexed by the types that they name.
@@ -65,7 +69,8 @@ pub struct Applied<'a, T> {
 
 impl<T> Scoped<T> {
     pub fn new(origin: &Origin, resource: Option<List<AddressPattern>>, entry: T) -> Scoped<T> {
-        let patterns = resource.as_deref().unwrap_or_default().iter().map(TypedPattern::new).collect();
+        let patterns = resource.as_deref().unwrap_or_default().iter();
+        let patterns = patterns.map(|pattern| TypedPattern::new(pattern, origin.layer)).collect();
         Scoped { origin: origin.clone(), entry, patterns }
     }
 
@@ -128,14 +133,16 @@ impl<T> Applied<'_, T> {
 }
 
 impl TypedPattern {
-    fn new(pattern: &AddressPattern) -> TypedPattern {
+    fn new(pattern: &AddressPattern, layer: Layer) -> TypedPattern {
         let text = pattern.to_string();
         let prefix = text.split(['*', '?', '.']).next().unwrap_or_default();
         let may_be_keyword =
             ["module", "data", "ephemeral"].iter().any(|keyword| keyword.starts_with(prefix));
         let (prefix, rest) = text.split_at(if may_be_keyword { 0 } else { prefix.len() });
         let words = rest.split(|character: char| !(character.is_alphanumeric() || character == '_'));
+        let types = text.strip_suffix(".*").filter(|types| types.starts_with('*') && !types.contains('.'));
         TypedPattern {
+            types: types.filter(|_| layer == Layer::BuiltIn).map(WildMatch::new),
             word: words.max_by_key(|word| word.len()).unwrap_or_default().to_owned(),
             pattern: pattern.clone(),
             prefix: prefix.to_owned(),
@@ -146,6 +153,9 @@ impl TypedPattern {
 
     /// `spelled` keeps the address as text, from one pattern to the next.
     fn matches(&self, address: &Address, spelled: &OnceCell<String>) -> bool {
+        if let Some(types) = &self.types {
+            return address.resource_type.contains(&self.word) && types.matches(&address.resource_type);
+        }
         let Some(rest) = address.resource_type.strip_prefix(&self.prefix) else { return false };
         if self.is_exact && !rest.is_empty() {
             return false;
@@ -169,7 +179,7 @@ mod tests {
                          module.m[1].data.aws_vpc.a module.aws_vpc.google_dns.aws_vpc ephemeral.aws_vpc.a";
         for pattern in patterns.split(' ').map(|text| text.parse::<AddressPattern>().unwrap()) {
             for address in addresses.split(' ').map(|text| text.parse::<Address>().unwrap()) {
-                let by_type = TypedPattern::new(&pattern).matches(&address, &OnceCell::new());
+                let by_type = TypedPattern::new(&pattern, Layer::User).matches(&address, &OnceCell::new());
                 assert_eq!(by_type, pattern.matches(&address), "{pattern} on {address}");
             }
         }

@@ -107,6 +107,13 @@ fn a_rule_about_a_tag_holds_in_its_mirror() {
 }
 
 #[test]
+fn a_modules_name_makes_no_safeguard_of_what_is_in_it() {
+    let exposes = |address| on(&with(""), address).rate_deletion().exposes;
+    assert!(exposes("module.app.aws_s3_bucket_logging.this"));
+    assert!(!exposes("module.access_logging.aws_sqs_queue.this"));
+}
+
+#[test]
 fn naming_a_noisy_path_in_a_rule_brings_it_back() {
     let count = path("attachment_count");
     let broad = with("[[rule]]\nresource = 'aws_iam_policy.*'\nattribute = '*'\nseverity = 'high'");
