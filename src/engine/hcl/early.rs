@@ -1,6 +1,6 @@
 //! What the names in a root's expressions stand for, as far as that can be told without the engine.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -54,6 +54,8 @@ pub struct RootRun<'a> {
 #[derive(Clone)]
 pub(super) struct Scope<'a> {
     pub variables: BTreeMap<String, Value>,
+    /// The variables whose types fill in the members that a value leaves out.
+    pub with_optional_members: BTreeSet<String>,
     pub locals: BTreeMap<String, Node<'a>>,
     /// `each`, and the iterators of `dynamic` blocks.
     pub iterators: BTreeMap<String, Value>,
@@ -92,8 +94,12 @@ impl<'a> Scope<'a> {
 
     pub fn with_variables(module: &'a Module, variables: BTreeMap<String, Value>) -> Scope<'a> {
         let locals = module.blocks("locals", 0).flat_map(|block| block.body.members());
+        let with_optional_members = module.blocks("variable", 1).filter_map(|block| {
+            block.body.member("type")?.value.text().contains("optional").then(|| block.labels.concat())
+        });
         Scope {
             variables,
+            with_optional_members: with_optional_members.collect(),
             locals: locals.filter_map(|member| Some((member.key.name()?, member.value))).collect(),
             iterators: BTreeMap::new(),
             run: None,

@@ -9,6 +9,7 @@ use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde_json::Value;
 
 use super::super::syntax::Node;
+use super::super::variables::literal_in;
 use super::{Evaluated, Evaluation, Gap, LONGEST_TEXT, bounded, select, text_of};
 
 impl Evaluation<'_> {
@@ -26,7 +27,7 @@ impl Evaluation<'_> {
                 (found, _) => found,
             },
             ("coalesce", _) => values.into_iter().find(|it| !it.is_null() && it != "").ok_or(Gap::Missing),
-            ("merge", _) => {
+            ("merge", _) if values.iter().all(|it| it.is_object() || it.is_null()) => {
                 Ok(Value::Object(values.iter().filter_map(Value::as_object).flatten().map(owned).collect()))
             }
             ("sensitive" | "nonsensitive" | "tomap" | "tolist" | "toset", [value]) => Ok(value.clone()),
@@ -37,7 +38,9 @@ impl Evaluation<'_> {
             ("element", [list @ Value::Array(_), index]) => {
                 select(list.clone(), &[text_of(index)?]).or(Err(Gap::Unknown))
             }
-            ("concat", _) => Ok(values.iter().filter_map(Value::as_array).flatten().cloned().collect()),
+            ("concat", _) if values.iter().all(Value::is_array) => {
+                Ok(values.iter().filter_map(Value::as_array).flatten().cloned().collect())
+            }
             ("split", [Value::String(separator), Value::String(text)]) if !separator.is_empty() => {
                 Ok(text.split(separator.as_str()).collect())
             }
@@ -55,7 +58,7 @@ impl Evaluation<'_> {
     fn call_on_text(&self, name: &str, text: &str) -> Option<Value> {
         Some(match name {
             "tostring" => text.into(),
-            "length" if text.is_ascii() => text.len().into(),
+            "length" if text.is_ascii() && literal_in(text).is_none() => text.len().into(),
             "lower" => text.to_lowercase().into(),
             "upper" => text.to_uppercase().into(),
             "trimspace" => text.trim().into(),

@@ -231,6 +231,8 @@ fn select(mut value: Value, keys: &[String]) -> Evaluated {
             object if is_unknown(object) => return Err(Gap::Unknown),
             Value::Object(members) => members.get_mut(key),
             Value::Array(elements) => key.parse().ok().and_then(|index: usize| elements.get_mut(index)),
+            // A variable given as text may be a map to the engine.
+            Value::String(_) => return Err(Gap::Unknown),
             _ => None,
         };
         value = member.ok_or(Gap::Missing)?.take();

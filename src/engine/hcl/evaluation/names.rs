@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::super::early::Scope;
 use super::super::module::{Budget, Module};
-use super::{Evaluated, Evaluation, Gap, select};
+use super::{Evaluated, Evaluation, Gap, select, text_of};
 use crate::engine::names::MODULE_RECORD;
 use crate::graph::address::{Address, InstanceKey, Mode, ModuleStep};
 
@@ -23,6 +23,10 @@ impl Evaluation<'_> {
         }
         let (name, rest) = keys.split_first().ok_or(Gap::Unknown)?;
         match (first, name.as_str(), rest) {
+            ("var", ..) if scope.with_optional_members.contains(name) => {
+                let given = select(scope.variables.get(name).ok_or(Gap::Unknown)?.clone(), rest);
+                given.ok().filter(|value| text_of(value).is_ok()).ok_or(Gap::Unknown)
+            }
             ("var", ..) => select(scope.variables.get(name).ok_or(Gap::Unknown)?.clone(), rest),
             ("local", ..) => select(self.node(*scope.locals.get(name).ok_or(Gap::Unknown)?)?, rest),
             ("terraform" | "tofu", "workspace", []) => Ok(scope.run.ok_or(Gap::Unknown)?.workspace.into()),

@@ -11,6 +11,11 @@ variable "env" { default = "dev" }
 variable "unset" {}
 variable "nothing" { default = null }
 variable "accounts" { default = { dev = 111111111111, prod = "222222222222" } }
+variable "typed" {
+  type    = object({ role = string, account = optional(string, "333333333333") })
+  default = { role = "ci" }
+}
+variable "text" { default = "{ prod = 1 }" }
 locals {
   ring = local.ring
   wide = "${local.wide}${local.wide}"
@@ -78,6 +83,7 @@ fn the_usual_ways_to_choose_a_role_or_a_region_are_evaluated() {
             json!([true, false, true, false]),
         ),
         (r#"element(concat(["x"], split("-", replace("a_b", "_", "-"))), 2)"#, json!("b")),
+        ("var.typed.role", json!("ci")),
         ("base64decode(module.eks.ca)", json!("PEM")),
     ] {
         assert_eq!(value_of(expression), Some(expected), "{expression}");
@@ -89,6 +95,10 @@ fn what_takes_the_engine_is_never_guessed() {
     let nested = format!("{}var.env{}", "[".repeat(5_000), "]".repeat(5_000));
     for expression in [
         "var.unset",
+        r#"lookup(var.typed, "account", "fallback")"#,
+        r#"try(var.typed.account, "fallback")"#,
+        r#"try(var.text["prod"], "fallback")"#,
+        r#"try(merge(var.text, {}).prod, "fallback")"#,
         "local.ring",
         "local.wide",
         "local.stages.prod.made",
