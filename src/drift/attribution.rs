@@ -1,5 +1,6 @@
 //! Bringing what a finding says of who made it up to date, as writes and the logs' answers come in.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::{DateTime, Utc};
@@ -59,6 +60,20 @@ fn is_a_run(window: &Window, write: &Write) -> bool {
     write.by.how == Means::Terraform || (write.by.how == Means::Driftd && !window.has_revert(write.by.at))
 }
 
+/// The latest first. However busy one author is, each other keeps a call, since rules and routes go by them all.
+fn keep_latest<T>(calls: &mut Vec<T>, most: usize, by: impl Fn(&T) -> &ChangedBy) {
+    calls.sort_by_key(|call| Reverse(by(call).at));
+    let mut seen = BTreeSet::new();
+    let is_a_repeat = |call: &mut T| {
+        let ChangedBy { who, role, how, action, .. } = by(call).clone();
+        !seen.insert((who, role, how, action))
+    };
+    let repeats: Vec<T> = calls.extract_if(.., is_a_repeat).collect();
+    calls.extend(repeats);
+    calls.truncate(most);
+    calls.sort_by_key(|call| Reverse(by(call).at));
+}
+
 impl Judgement {
     /// `writes` goes by the address in the state.
     pub fn attribute(&mut self, writes: &BTreeMap<Address, Vec<Write>>) {
@@ -99,15 +114,14 @@ impl TrackedFinding {
         all.retain(|write| self.windows().any(|(window, _)| window.contains(write.by.at)));
         all.sort_by(|one, other| one.id.cmp(&other.id));
         all.dedup_by(|one, other| one.id == other.id);
-        all.sort_by_key(|write| std::cmp::Reverse(write.by.at));
-        all.truncate(MOST_WRITES);
+        keep_latest(&mut all, MOST_WRITES, |write| &write.by);
         self.grounds.writes = all;
 
         let mut chosen: Vec<&Write> = self.candidates().into_iter().map(|(_, write)| write).collect();
-        chosen.sort_by_key(|write| (std::cmp::Reverse(write.by.at), &write.id));
+        chosen.sort_by_key(|write| (Reverse(write.by.at), &write.id));
         let mut changed_by: Vec<_> = chosen.into_iter().map(|write| write.by.clone()).collect();
         changed_by.dedup();
-        changed_by.truncate(MOST_CANDIDATES);
+        keep_latest(&mut changed_by, MOST_CANDIDATES, |by| by);
         self.finding.changed_by = changed_by;
         let status = self.status();
         let has_settled = matches!(status, Some(AttributionStatus::Found | AttributionStatus::NotFound));
@@ -126,7 +140,12 @@ impl TrackedFinding {
 
     fn note_look(&mut self, outcome: Option<&LookOutcome>) {
         let is_last = |window: Window| outcome.is_some_and(|outcome| outcome.began_at >= window.settles_at());
-        self.grounds.is_settled |= self.unsettled_window().is_some_and(is_last);
+        // A rule or a route may be trusting the authors known so far, and a look that failed does not bear them out.
+        let was_read =
+            outcome.is_some_and(|outcome| matches!(outcome.answer, LogAnswer::Whole | LogAnswer::CutShort));
+        if was_read || self.finding.changed_by.is_empty() {
+            self.grounds.is_settled |= self.unsettled_window().is_some_and(is_last);
+        }
         let Some(window) = self.unexplained_window() else { return };
         let read = if is_last(window) { AttributionStatus::NotFound } else { AttributionStatus::NotFoundYet };
         let (status, detail) = match outcome.map(|outcome| &outcome.answer) {

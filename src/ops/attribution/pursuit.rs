@@ -103,7 +103,8 @@ impl Pursuits {
             }
             let open = to_search(&context, &now.open);
             own.retain(|address, window| {
-                open.get(address).is_some_and(|open| open.seen_at == window.seen_at)
+                outcome.began_at < window.settles_at()
+                    && open.get(address).is_some_and(|open| open.seen_at == window.seen_at)
             });
             match outcome.answer {
                 LogAnswer::Whole => read_until = Some(outcome.began_at - LONGEST_LAG),

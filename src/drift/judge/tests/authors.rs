@@ -279,6 +279,8 @@ fn what_is_ignored_by_its_author_is_searched_until_the_log_settles_and_returns_w
     let late = write(&estate, "person", Means::Console, Effect::Changed, 2);
     shorten_retention(&mut estate, 1);
     let mut judgement = Judgement { open: scan(&mut estate), ..Judgement::default() };
+    let failed = LookOutcome { began_at: estate.now, answer: LogAnswer::Failed("500".into()) };
+    judgement.note_look(&[LOGS.parse().unwrap()].into(), Some(&failed));
     assert!(judgement.open[0].window_to_search(true).is_some());
 
     judgement.attribute(&[(LOGS.parse().unwrap(), vec![late])].into());
@@ -289,4 +291,18 @@ fn what_is_ignored_by_its_author_is_searched_until_the_log_settles_and_returns_w
     assert_eq!(judgement.open[0].window_to_search(true), None);
     estate.memory.findings = judgement.open;
     assert_eq!(scan(&mut estate)[0].finding.kind, Kind::OutOfBand);
+}
+
+#[test]
+fn a_busy_author_crowds_no_other_out() {
+    let mut estate = watched("");
+    logged(&mut estate, "person", Means::Console, Effect::Changed, 55);
+    for minutes_ago in 1..50 {
+        for who in ["bot-a", "bot-b", "bot-c"] {
+            logged(&mut estate, who, Means::Sdk, Effect::Changed, minutes_ago);
+        }
+    }
+    shorten_retention(&mut estate, 1);
+    let found = scan(&mut estate).remove(0);
+    assert_eq!((authors(&found).len(), authors(&found)[9]), (10, "person"));
 }
