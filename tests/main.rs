@@ -5,6 +5,7 @@
 
 mod lab;
 
+mod additions;
 mod alerts;
 mod audit;
 mod backends;
@@ -17,5 +18,6 @@ mod operations;
 mod rules;
 mod safety;
 mod sources;
+mod unmanaged;
 mod verdicts;
 mod web;

@@ -77,6 +77,7 @@ fn drift(id: &str, severity: Severity) -> Finding {
         state: json!("alice"),
         real: json!("bob"),
         code: json!("alice"),
+        addition: None,
     };
     Finding {
         cloud: None,

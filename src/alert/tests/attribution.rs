@@ -34,6 +34,7 @@ fn opening(rules: &[(&str, u16, u16, &str)]) -> Finding {
         state: json!(null),
         real: json!({ "protocol": protocol, "from_port": first, "to_port": last, "cidr_blocks": [source] }),
         code: json!(null),
+        addition: None,
     };
     let [account, region, id] = ["123456789012", "us-east-1", "sg-0a1b"].map(|part| Some(part.to_owned()));
     Finding {

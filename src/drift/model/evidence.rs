@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::absorption::StateHolds;
+use super::addition::Addition;
 use super::attribution::Write;
 use super::finding::{Change, Finding, Kind};
 use super::path::AttributePath;
@@ -65,6 +66,16 @@ pub struct Evidence {
     /// When real moved. Unknown for what a release before attribution found.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub window: Option<Window>,
+    /// Set for a child that was added by hand, which only a list shows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub added: Option<Added>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Added {
+    /// As [`Child::key`](super::addition::Child::key).
+    pub key: String,
+    pub addition: Addition,
 }
 
 /// What is known of the harm in putting a value back. Every scan works it out anew.
@@ -119,6 +130,7 @@ impl Evidence {
             state: StateHolds::Expected,
             risk: RevertRisk::Unknown,
             window: None,
+            added: None,
         }
     }
 
@@ -142,6 +154,7 @@ impl Evidence {
             state: delta.before,
             real,
             code,
+            addition: self.added.as_ref().map(|added| added.addition.clone()),
         }
     }
 
@@ -157,6 +170,6 @@ impl Evidence {
             before: value(&self.delta.before),
             after: value(&self.delta.after),
         };
-        Evidence { delta, other: value(&self.other), ..*self }
+        Evidence { delta, other: value(&self.other), added: self.added.clone(), ..*self }
     }
 }

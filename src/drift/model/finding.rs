@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::addition::Addition;
 use super::attribution::{Attribution, ChangedBy};
 use super::path::AttributePath;
 use crate::drift::estate::cloud::Cloud;
@@ -100,6 +101,9 @@ pub struct Change {
     pub state: Value,
     pub real: Value,
     pub code: Value,
+    /// Set for a child that was added by hand. The path is then its kind, and no attribute of the resource.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub addition: Option<Addition>,
 }
 
 /// What driftd last did about a finding.

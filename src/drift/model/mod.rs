@@ -1,15 +1,18 @@
 //! The nouns that every layer shares: findings, their evidence, holds and reports.
 
 pub mod absorption;
+pub mod addition;
 pub mod attribution;
 pub mod closing;
 pub mod description;
 pub mod evidence;
 pub mod finding;
 pub mod hold;
+pub mod listed;
 pub mod path;
 pub mod provenance;
 pub mod report;
 pub mod stored;
+pub mod unmanaged;
 pub mod values;
 pub mod window;

@@ -1,0 +1,1 @@
+//! What people add to managed objects, which no plan shows.

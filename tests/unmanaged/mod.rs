@@ -1,0 +1,1 @@
+//! Objects that no state manages, and the lists that find them.
