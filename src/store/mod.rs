@@ -30,6 +30,7 @@ pub mod scan_status;
 pub mod search;
 mod stacks;
 pub mod tallies;
+pub mod unmanaged;
 mod writes;
 
 use std::time::{Duration, Instant};

@@ -150,7 +150,7 @@ fn terms<'a>(texts: impl Iterator<Item = &'a String>) -> String {
     Vec::from_iter(distinct).join("\n")
 }
 
-fn among_terms(text: &str) -> String {
+pub(super) fn among_terms(text: &str) -> String {
     format!("%{}%", like_literal(&term(text)))
 }
 

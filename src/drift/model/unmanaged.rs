@@ -75,3 +75,14 @@ pub struct Coverage {
     pub unchecked: Option<String>,
     pub listed_at: DateTime<Utc>,
 }
+
+/// How a search for unmanaged objects went.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct UnmanagedRun {
+    pub started_at: DateTime<Utc>,
+    pub finished_at: DateTime<Utc>,
+    /// Why it failed, in whole or for some account. A run that has any is not clean.
+    pub problems: Vec<String>,
+    /// What it could not have seen, in sentences.
+    pub unseen: Vec<String>,
+}
