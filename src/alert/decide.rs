@@ -6,9 +6,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::{DateTime, Utc};
 
-use super::record::{DigestPart, Told};
+use super::record::Told;
+use super::telling::Telling;
 use super::wording::{self, Wording};
-use super::{Alert, Cadence, Event, Item, Notice, Record, Route, ScanEvents, Topic};
+use super::{Alert, Event, Item, Notice, Record, Route, ScanEvents, Topic};
 use crate::drift::model::finding::{ActionStatus, Finding, Kind, ProviderUpgrade, Severity};
 
 /// Fewer deletions than this are never a mass event, however small the stack.
@@ -21,11 +22,8 @@ pub fn after_scan(route: &Route, events: &ScanEvents<'_>, record: &mut Record) -
         events,
         wording: Wording { route, events },
         covers_stack: route.covers_stack(events.stack, events.labels),
-        record,
+        telling: Telling::new(route, record),
         still_open: BTreeSet::new(),
-        immediate: Vec::new(),
-        message_edits: Vec::new(),
-        digest_edits: Vec::new(),
     };
     let is_mass_deletion = scan.mass_deletion();
     for finding in events.open.iter().filter(|finding| finding.kind.is_drift()) {
@@ -40,18 +38,13 @@ pub fn after_scan(route: &Route, events: &ScanEvents<'_>, record: &mut Record) -
     scan.closures();
     scan.schedule_digests();
 
-    let drift = std::mem::take(&mut scan.immediate);
-    let messages = match drift.len() {
-        0 => Vec::new(),
-        _ if route.is_pager => drift.into_iter().map(|item| vec![item]).collect(),
-        _ => vec![drift],
-    };
+    let messages = scan.telling.messages();
     let mut alerts: Vec<_> = messages.into_iter().map(|items| scan.alert(Topic::Drift, items)).collect();
     alerts.sort_by_key(|alert| std::cmp::Reverse(alert.severity()));
     alerts.extend(provider_changes.into_iter().map(|item| scan.alert(Topic::ProviderChange, vec![item])));
     for (stack, items) in [
-        (Some(events.stack.to_owned()), std::mem::take(&mut scan.message_edits)),
-        (None, std::mem::take(&mut scan.digest_edits)),
+        (Some(events.stack.to_owned()), std::mem::take(&mut scan.telling.message_edits)),
+        (None, std::mem::take(&mut scan.telling.digest_edits)),
     ] {
         if !items.is_empty() {
             alerts.push(Alert { stack, ..scan.alert(Topic::Attribution, items) });
@@ -72,15 +65,15 @@ pub fn after_notice(
     }
     let mut item = wording::notice(route, notice);
     if let Some(told) = record.told.get(&item.incident) {
-        item.event = second_try(told, now).or_else(|| reminder(route, told, now))?;
+        item.event = told.second_try(now).or_else(|| reminder(route, told, now))?;
     }
-    record.told.insert(item.incident.clone(), told(&item, notice.severity, now));
+    record.told.insert(item.incident.clone(), Told::of(&item, notice.severity, now));
     Some(notice_alert(item, now))
 }
 
 pub fn after_resolution(now: DateTime<Utc>, record: &mut Record) -> Option<Alert> {
     let (_, told) = record.told.pop_first()?;
-    (!never_arrived(&told)).then(|| notice_alert(told.all_clear, now))
+    (!told.never_arrived()).then(|| notice_alert(told.all_clear, now))
 }
 
 /// One channel's pass over one scan.
@@ -89,11 +82,8 @@ struct ChannelPass<'a> {
     events: &'a ScanEvents<'a>,
     wording: Wording<'a>,
     covers_stack: bool,
-    record: &'a mut Record,
+    telling: Telling<'a>,
     still_open: BTreeSet<String>,
-    immediate: Vec<Item>,
-    message_edits: Vec<Item>,
-    digest_edits: Vec<Item>,
 }
 
 impl<'a> ChannelPass<'a> {
@@ -108,7 +98,7 @@ impl<'a> ChannelPass<'a> {
     fn drift(&mut self, finding: &Finding) {
         let now = self.events.now;
         let fingerprint = wording::fingerprint(finding);
-        let earlier = self.record.told.get(&finding.id);
+        let earlier = self.telling.record.told.get(&finding.id);
         // A later scan may forget the failure, but the drift is still one that a revert did not mend.
         let revert_failed = finding.action.status == ActionStatus::Failed
             || earlier.is_some_and(|told| told.revert_failed && told.fingerprint == fingerprint);
@@ -126,47 +116,31 @@ impl<'a> ChannelPass<'a> {
         }
         let event = match earlier {
             None => Some(Event::New),
-            Some(told) if never_arrived(told) && told.fingerprint != fingerprint => Some(Event::New),
-            Some(told) if is_held => second_try(told, now),
+            Some(told) if told.never_arrived() && told.fingerprint != fingerprint => Some(Event::New),
+            Some(told) if is_held => told.second_try(now),
             Some(told) if severity > told.severity || (revert_failed && !told.revert_failed) => {
                 Some(Event::Worsened)
             }
             Some(told) if told.fingerprint != fingerprint => Some(Event::Changed),
-            Some(told) => second_try(told, now).or_else(|| reminder(self.route, told, now)),
+            Some(told) => told.second_try(now).or_else(|| reminder(self.route, told, now)),
         };
         if let Some(event) = event {
             let item = Item { event, severity: Some(severity), ..self.wording.open_finding(finding) };
-            let told = Told { fingerprint, revert_failed, ..told(&item, severity, now) };
-            self.announce(item, told);
+            let told = Told { fingerprint, revert_failed, ..Told::of(&item, severity, now) };
+            self.telling.announce(item, told);
         }
     }
 
     fn attribute_finding(&mut self, finding: &Finding) {
         // Whoever made a change that the channel has not heard of did not make the one that it has.
-        let told = self.record.told.get(&finding.id);
+        let told = self.telling.record.told.get(&finding.id);
         if told.is_none_or(|told| told.fingerprint != wording::fingerprint(finding)) {
             return;
         }
-        if self.route.excludes_actor(finding) && self.withdraw(&finding.id) == Some(Event::New) {
-            self.record.told.remove(&finding.id);
+        if self.route.excludes_actor(&finding.changed_by, finding.attribution.as_ref()) {
+            self.telling.take_back(&finding.id);
         }
-        self.attribute(self.wording.attributed(finding));
-    }
-
-    /// Notes who made an incident that the channel was told of, and has its message edited if it can be.
-    fn attribute(&mut self, item: Item) {
-        let Some(told) = self.record.told.get_mut(&item.incident) else { return };
-        if told.all_clear.changed_by == item.changed_by && told.all_clear.attribution == item.attribution {
-            return;
-        }
-        told.all_clear.attribute_as(&item);
-        let mut digest = self.record.digest.items.iter_mut();
-        match digest.find(|waiting| waiting.incident == item.incident && waiting.event.is_open()) {
-            Some(waiting) => waiting.attribute_as(&item),
-            None if !self.route.can_edit || told.refusal.is_some() => {}
-            None if told.was_immediate => self.message_edits.push(item),
-            None => self.digest_edits.push(item),
-        }
+        self.telling.attribute(self.wording.attributed(finding));
     }
 
     /// Whether so much reads as deleted that one alert speaks for all of it.
@@ -180,19 +154,19 @@ impl<'a> ChannelPass<'a> {
         let item = self.wording.mass_deletion(&deleted, &covered);
         self.still_open.insert(item.incident.clone());
         let is_held = covered.iter().all(|finding| self.events.silenced.contains(&finding.id));
-        let event = match self.record.told.get(&item.incident) {
+        let event = match self.telling.record.told.get(&item.incident) {
             _ if covered.is_empty() => None,
             None => Some(Event::New),
-            Some(told) if is_held => second_try(told, now),
-            Some(told) => second_try(told, now).or_else(|| reminder(self.route, told, now)),
+            Some(told) if is_held => told.second_try(now),
+            Some(told) => told.second_try(now).or_else(|| reminder(self.route, told, now)),
         };
         match event {
             Some(event) => {
-                let told = told(&item, Severity::High, now);
-                self.announce(Item { event, ..item }, told);
+                let told = Told::of(&item, Severity::High, now);
+                self.telling.announce(Item { event, ..item }, told);
             }
             None if covered.is_empty() => {}
-            None => self.attribute(item),
+            None => self.telling.attribute(item),
         }
         true
     }
@@ -213,8 +187,12 @@ impl<'a> ChannelPass<'a> {
         for (upgrade, findings) in upgrades {
             let item = self.wording.provider_change(upgrade, &findings);
             self.still_open.insert(item.incident.clone());
-            if self.record.told.get(&item.incident).is_none_or(|told| second_try(told, now).is_some()) {
-                self.record.told.insert(item.incident.clone(), told(&item, Severity::Medium, now));
+            if self.telling.record.told.get(&item.incident).is_none_or(|told| told.second_try(now).is_some())
+            {
+                self.telling
+                    .record
+                    .told
+                    .insert(item.incident.clone(), Told::of(&item, Severity::Medium, now));
                 news.push(item);
             }
         }
@@ -232,59 +210,24 @@ impl<'a> ChannelPass<'a> {
             }
         }
         // What a person closed between scans, and mass events that are over.
-        let told = self.record.told.keys();
+        let told = self.telling.record.told.keys();
         for incident in told.filter(|it| !self.still_open.contains(*it)).cloned().collect::<Vec<_>>() {
             self.close(&incident, None, "This is no longer open.");
         }
     }
 
-    fn announce(&mut self, mut item: Item, mut told: Told) {
-        let earlier = self.record.told.get(&item.incident);
-        told.was_immediate = earlier.is_some_and(|earlier| earlier.was_immediate);
-        if earlier.is_some_and(never_arrived) {
-            item.event = Event::New;
-        }
-        if let Some(unsent) = self.withdraw(&item.incident) {
-            item.event = item.event.min(unsent);
-        }
-        let is_immediate = self.route.digest.is_none() || told.severity == Severity::High;
-        told.was_immediate |= is_immediate;
-        self.record.told.insert(item.incident.clone(), told);
-        self.send(item, is_immediate);
-    }
-
     fn close(&mut self, incident: &str, reverted: Option<&Finding>, why: &str) {
-        let never_sent = self.withdraw(incident) == Some(Event::New);
-        let told = self.record.told.remove(incident).filter(|told| !never_sent && !never_arrived(told));
-        let is_immediate =
-            self.route.digest.is_none() || told.as_ref().is_some_and(|told| told.was_immediate);
-        let item = match (reverted, told) {
-            (Some(finding), Some(_)) => self.wording.reverted(finding),
-            (Some(finding), None) if self.route.reverts && self.covers(finding) => {
-                self.wording.reverted(finding)
+        let takes_revert = self.route.reverts && reverted.is_some_and(|finding| self.covers(finding));
+        self.telling.close(incident, |all_clear| match (reverted, all_clear) {
+            (Some(finding), all_clear) if all_clear.is_some() || takes_revert => {
+                Some(self.wording.reverted(finding))
             }
             // An upgrade was never an alarm, so it needs no all-clear.
-            (None, Some(told)) if told.all_clear.kind != Some(Kind::ProviderChange) => {
-                Item { notes: vec![wording::line(why)], ..told.all_clear }
+            (None, Some(all_clear)) if all_clear.kind != Some(Kind::ProviderChange) => {
+                Some(Item { notes: vec![wording::line(why)], ..all_clear })
             }
-            _ => return,
-        };
-        self.send(item, is_immediate);
-    }
-
-    /// Takes an open incident back out of the digest, and gives what was to be said of it.
-    fn withdraw(&mut self, incident: &str) -> Option<Event> {
-        let waiting = &mut self.record.digest.items;
-        let place = waiting.iter().position(|item| item.incident == incident && item.event.is_open())?;
-        Some(waiting.remove(place).event)
-    }
-
-    fn send(&mut self, item: Item, is_immediate: bool) {
-        if is_immediate {
-            self.immediate.push(item);
-        } else {
-            self.record.digest.items.push(item);
-        }
+            _ => None,
+        });
     }
 
     fn schedule_digests(&mut self) {
@@ -292,18 +235,9 @@ impl<'a> ChannelPass<'a> {
             self.route.undeployed_digest.is_some() && finding.kind.is_undeployed() && self.covers(finding)
         };
         let undeployed = self.events.open.iter().filter(is_listed);
-        self.record.undeployed.items = undeployed.map(|finding| self.wording.open_finding(finding)).collect();
-
-        let now = self.events.now;
-        let list_command = self.wording.list_command();
-        let schedule = |pending: &mut DigestPart, cadence: &Option<Cadence>| {
-            // A digest that was turned off, or brought forward, does not keep its old time.
-            let due = cadence.as_ref().map_or(now, |cadence| cadence.due(now));
-            pending.due = (!pending.items.is_empty()).then(|| pending.due.map_or(due, |set| set.min(due)));
-            pending.list_command.clone_from(&list_command);
-        };
-        schedule(&mut self.record.digest, &self.route.digest);
-        schedule(&mut self.record.undeployed, &self.route.undeployed_digest);
+        self.telling.record.undeployed.items =
+            undeployed.map(|finding| self.wording.open_finding(finding)).collect();
+        self.telling.schedule_digests(self.events.now, &self.wording.list_command());
     }
 
     fn alert(&self, topic: Topic, items: Vec<Item>) -> Alert {
@@ -319,26 +253,6 @@ impl<'a> ChannelPass<'a> {
         alert.sort();
         alert
     }
-}
-
-fn told(item: &Item, severity: Severity, at: DateTime<Utc>) -> Told {
-    Told {
-        at,
-        fingerprint: String::new(),
-        severity,
-        revert_failed: false,
-        was_immediate: true,
-        refusal: None,
-        all_clear: wording::all_clear(item),
-    }
-}
-
-fn never_arrived(told: &Told) -> bool {
-    told.refusal.is_some_and(|refusal| refusal.event == Event::New)
-}
-
-fn second_try(told: &Told, now: DateTime<Utc>) -> Option<Event> {
-    told.refusal.filter(|refusal| refusal.try_again_at <= now).map(|refusal| refusal.event)
 }
 
 fn reminder(route: &Route, told: &Told, now: DateTime<Utc>) -> Option<Event> {

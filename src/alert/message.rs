@@ -17,7 +17,7 @@ use crate::text::{count, shorten};
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Alert {
     pub topic: Topic,
-    /// None for a digest, which spans stacks, and for trouble that concerns them all.
+    /// None for a digest, which spans stacks, for unmanaged objects, and for trouble that concerns them all.
     pub stack: Option<String>,
     pub at: DateTime<Utc>,
     pub caveat: Option<String>,
@@ -34,11 +34,12 @@ pub enum Topic {
     Digest,
     Undeployed,
     Notice,
+    Unmanaged,
     /// Not a message, but who made what earlier messages told of. Without a stack, those were digests.
     Attribution,
 }
 
-/// The news about one incident: a finding, a mass event, or a notice. Webhooks publish it as it is.
+/// The news about one incident: a finding, an unmanaged object, a mass event, or a notice. Webhooks publish it as it is.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Item {
     /// The same from an incident's first alert to its all-clear. For a finding, its ID.
@@ -64,6 +65,17 @@ pub struct Item {
     pub notes: Vec<String>,
     pub commands: Vec<String>,
     pub link: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unmanaged: Option<Objects>,
+}
+
+/// One unmanaged object, or a burst of them, which has no type and no name.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Objects {
+    pub count: usize,
+    #[serde(rename = "type")]
+    pub resource_type: Option<String>,
+    pub name: Option<String>,
 }
 
 /// In the order that items of one severity are listed.
@@ -153,23 +165,34 @@ impl Alert {
 
     /// What to say in place of the items after the first `shown`.
     pub fn overflow(&self, shown: usize) -> Option<String> {
-        let left_out = self.items.len().checked_sub(shown).filter(|count| *count > 0)?;
-        Some(format!("… and {left_out} more. To list all that are open: {}", self.list_command))
+        let left_out: usize = self.items.iter().skip(shown).map(Item::weight).sum();
+        (left_out > 0)
+            .then(|| format!("… and {left_out} more. To list all that are open: {}", self.list_command))
     }
 
-    /// Puts the worst first. Among equals, an event of the whole stack precedes single resources.
+    /// Puts the worst first. Among equals, an event of the whole stack precedes single resources,
+    /// and a burst follows the objects that are told apart.
     pub fn sort(&mut self) {
         self.items.sort_by_cached_key(|item| {
             let severity = if item.event.is_open() { item.severity } else { None };
             let place = (item.stack.clone(), item.address.clone());
-            (!item.event.is_open(), Reverse(severity), item.address.is_some(), item.event, item.kind, place)
+            let among_objects = item.unmanaged.as_ref().map(|objects| (objects.count, !item.exposes));
+            (
+                !item.event.is_open(),
+                Reverse(severity),
+                among_objects,
+                item.address.is_some(),
+                item.event,
+                item.kind,
+                place,
+            )
         });
     }
 
     fn tally(&self) -> String {
         let mut parts = Vec::new();
         let mut add = |word: &str, is_counted: &dyn Fn(&Item) -> bool| {
-            let number = self.items.iter().filter(|item| is_counted(item)).count();
+            let number: usize = self.items.iter().filter(|item| is_counted(item)).map(Item::weight).sum();
             if number > 0 {
                 parts.push(format!("{number} {word}"));
             }
@@ -180,10 +203,11 @@ impl Alert {
         add("reverted", &|item| item.event == Event::Reverted);
         add("cleared", &|item| item.event == Event::Cleared);
         let parts = parts.join(", ");
-        if self.topic == Topic::Digest {
-            parts
-        } else {
-            format!("{} ({parts})", count(self.items.len(), "finding"))
+        let all = self.items.iter().map(Item::weight).sum();
+        match self.topic {
+            Topic::Digest => parts,
+            Topic::Unmanaged => format!("{} ({parts})", count(all, "unmanaged object")),
+            _ => format!("{} ({parts})", count(all, "finding")),
         }
     }
 }
@@ -224,6 +248,11 @@ impl Item {
     pub fn attribute_as(&mut self, later: &Item) {
         self.changed_by.clone_from(&later.changed_by);
         self.attribution.clone_from(&later.attribution);
+    }
+
+    /// How many things it counts as.
+    fn weight(&self) -> usize {
+        self.unmanaged.as_ref().map_or(1, |objects| objects.count)
     }
 
     /// What happened, where, and by whom. An all-clear names nobody, who would seem to have cleared it.

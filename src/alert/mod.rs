@@ -8,7 +8,9 @@ mod message;
 mod opening;
 mod record;
 mod route;
+mod telling;
 mod trouble;
+mod unmanaged;
 mod wording;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -18,10 +20,11 @@ use chrono::{DateTime, Utc};
 pub use self::cadence::Cadence;
 pub use self::decide::{after_notice, after_resolution, after_scan};
 pub use self::destination::{ChannelSettings, Destination, Login, MailServer, MailTls};
-pub use self::message::{Alert, ChangeLine, Event, Item, Post, Topic};
+pub use self::message::{Alert, ChangeLine, Event, Item, Objects, Post, Topic};
 pub use self::record::{Record, Scope, due_digests};
 pub use self::route::{Actors, Route};
 pub use self::trouble::Trouble;
+pub use self::unmanaged::{UnmanagedEvents, after_listing};
 use crate::drift::model::closing::ClosedBecause;
 use crate::drift::model::finding::{Finding, Severity};
 

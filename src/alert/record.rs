@@ -1,4 +1,4 @@
-//! What one channel has been told about one stack or notice, and what waits for its digests.
+//! What one channel has been told about one stack, one notice or the unmanaged objects, and what waits for its digests.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -6,8 +6,8 @@ use std::fmt;
 use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::wording::{digest, upgrade_incident};
-use super::{Alert, Event, Item, Topic};
+use super::wording::{all_clear, digest, upgrade_incident};
+use super::{Alert, Cadence, Event, Item, Topic};
 use crate::drift::model::finding::Severity;
 use crate::drift::model::stored::provider_upgrade_in_version_1;
 
@@ -25,6 +25,9 @@ pub struct Record {
     /// The open incidents.
     #[serde(deserialize_with = "read_incidents")]
     pub(super) told: BTreeMap<String, Told>,
+    /// The unmanaged objects that an incident speaks for, each with its severity at the time.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) bursts: BTreeMap<String, BTreeMap<String, Severity>>,
     pub(super) digest: DigestPart,
     pub(super) undeployed: DigestPart,
 }
@@ -66,9 +69,15 @@ impl Scope {
         Scope(format!("notice:{key}"))
     }
 
+    /// They belong to no stack, and share one record.
+    pub fn unmanaged() -> Scope {
+        Scope("unmanaged".to_owned())
+    }
+
     /// The record that remembers an item of this alert.
     pub fn of(alert: &Alert, item: &Item) -> Scope {
         match &item.stack {
+            _ if item.unmanaged.is_some() => Scope::unmanaged(),
             Some(stack) if alert.topic != Topic::Notice => Scope::stack(stack),
             _ => Scope(item.incident.clone()),
         }
@@ -78,6 +87,37 @@ impl Scope {
 impl fmt::Display for Scope {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(&self.0)
+    }
+}
+
+impl Told {
+    pub fn of(item: &Item, severity: Severity, at: DateTime<Utc>) -> Told {
+        Told {
+            at,
+            fingerprint: String::new(),
+            severity,
+            revert_failed: false,
+            was_immediate: true,
+            refusal: None,
+            all_clear: all_clear(item),
+        }
+    }
+
+    pub fn never_arrived(&self) -> bool {
+        self.refusal.is_some_and(|refusal| refusal.event == Event::New)
+    }
+
+    pub fn second_try(&self, now: DateTime<Utc>) -> Option<Event> {
+        self.refusal.filter(|refusal| refusal.try_again_at <= now).map(|refusal| refusal.event)
+    }
+}
+
+impl DigestPart {
+    pub fn schedule(&mut self, cadence: Option<&Cadence>, now: DateTime<Utc>, list_command: &str) {
+        // A digest that was turned off, or brought forward, does not keep its old time.
+        let due = cadence.map_or(now, |cadence| cadence.due(now));
+        self.due = (!self.items.is_empty()).then(|| self.due.map_or(due, |set| set.min(due)));
+        list_command.clone_into(&mut self.list_command);
     }
 }
 
@@ -111,7 +151,7 @@ impl Record {
         for item in alert.items.iter_mut().filter(|item| item.event.is_open()) {
             // An incident that has changed or opened again since may be somebody else's doing.
             let is_latest = |told: &&Told| match alert.topic {
-                Topic::Drift => told.at == alert.at,
+                Topic::Drift | Topic::Unmanaged => told.at == alert.at,
                 Topic::Digest => told.at <= alert.at,
                 _ => false,
             };

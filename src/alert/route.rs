@@ -6,8 +6,10 @@ use std::time::Duration;
 use wildmatch::WildMatch;
 
 use super::{Cadence, Notice};
-use crate::drift::model::attribution::{AttributionStatus, ChangedBy, Means};
+use crate::drift::model::attribution::{Attribution, AttributionStatus, ChangedBy, Means};
 use crate::drift::model::finding::{Finding, Kind, Severity};
+use crate::drift::model::unmanaged::Unmanaged;
+use crate::graph::address::Address;
 use crate::graph::pattern::AddressPattern;
 
 /// A channel's name and routing settings. An empty list lets everything through.
@@ -19,6 +21,8 @@ pub struct Route {
     pub reverts: bool,
     /// Whether it hears of driftd's own trouble.
     pub notices: bool,
+    /// Whether it hears of new objects that no code manages.
+    pub unmanaged: bool,
     pub kinds: Vec<Kind>,
     /// Stack names, in which `*` and `?` are wildcards.
     pub stacks: Vec<String>,
@@ -69,6 +73,7 @@ impl Route {
             min_severity: Severity::Medium,
             reverts: true,
             notices: true,
+            unmanaged: true,
             kinds: Vec::new(),
             stacks: Vec::new(),
             labels: BTreeMap::new(),
@@ -96,31 +101,45 @@ impl Route {
 
     /// By kind, address and actor; severity is weighed apart.
     pub(super) fn covers_finding(&self, finding: &Finding) -> bool {
-        let is_among = |patterns: &[AddressPattern]| patterns.iter().any(|it| it.matches(&finding.address));
         (self.kinds.is_empty() || self.kinds.contains(&finding.kind))
-            && (self.addresses.is_empty() || is_among(&self.addresses))
-            && !is_among(&self.exclude_addresses)
-            && self.covers_actor(finding)
-            && !self.excludes_actor(finding)
+            && self.covers_address(&finding.address)
+            && self.covers_actor(&finding.changed_by)
+            && !self.excludes_actor(&finding.changed_by, finding.attribution.as_ref())
     }
 
-    fn covers_actor(&self, finding: &Finding) -> bool {
+    /// It has no address, so patterns go by its type alone.
+    pub(super) fn covers_object(&self, object: &Unmanaged) -> bool {
+        self.unmanaged
+            && self.covers_address(&Address {
+                resource_type: object.resource_type.clone(),
+                ..Address::of_no_type()
+            })
+            && self.covers_actor(&object.changed_by)
+            && !self.excludes_actor(&object.changed_by, object.attribution.as_ref())
+    }
+
+    fn covers_address(&self, address: &Address) -> bool {
+        let is_among = |patterns: &[AddressPattern]| patterns.iter().any(|it| it.matches(address));
+        (self.addresses.is_empty() || is_among(&self.addresses)) && !is_among(&self.exclude_addresses)
+    }
+
+    fn covers_actor(&self, candidates: &[ChangedBy]) -> bool {
         let Actors { who, how } = &self.actors;
         let is_meant = |candidate: &ChangedBy| {
             (who.is_empty() || self.actors.names(candidate))
                 && (how.is_empty() || how.contains(&candidate.how))
         };
-        self.actors.is_empty() || finding.changed_by.iter().any(is_meant)
+        self.actors.is_empty() || candidates.iter().any(is_meant)
     }
 
     /// Never while somebody unknown may have had a part in it.
-    pub(super) fn excludes_actor(&self, finding: &Finding) -> bool {
+    pub(super) fn excludes_actor(&self, candidates: &[ChangedBy], search: Option<&Attribution>) -> bool {
         let is_excluded = |candidate: &ChangedBy| {
             self.exclude_actors.names(candidate) || self.exclude_actors.how.contains(&candidate.how)
         };
-        !finding.changed_by.is_empty()
-            && finding.attribution.as_ref().is_none_or(|search| search.status == AttributionStatus::Found)
-            && finding.changed_by.iter().all(is_excluded)
+        !candidates.is_empty()
+            && search.is_none_or(|search| search.status == AttributionStatus::Found)
+            && candidates.iter().all(is_excluded)
     }
 
     /// Trouble that names no stack concerns every stack.

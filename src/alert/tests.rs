@@ -1,6 +1,7 @@
 mod attribution;
 mod digests;
 mod routing;
+mod unmanaged;
 
 use std::time::Duration;
 

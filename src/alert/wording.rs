@@ -31,7 +31,9 @@ pub(super) struct Wording<'a> {
 
 impl Wording<'_> {
     pub fn open_finding(&self, finding: &Finding) -> Item {
+        let additions = format!("has {} that no code manages", count(finding.changes.len(), "addition"));
         let happened = match finding.kind {
+            Kind::OutOfBand if finding.is_only_additions() => additions.as_str(),
             Kind::Deleted => "was deleted outside the code",
             Kind::Conflict => "was changed both in the code and outside it",
             Kind::CodeChange => "has code that is not deployed",
@@ -74,7 +76,9 @@ impl Wording<'_> {
         let unexplained = shown.iter().find(|finding| finding.changed_by.is_empty());
         Item {
             changed_by: candidates(calls),
-            attribution: unexplained.or(shown.first()).and_then(|finding| self.attribution(finding)),
+            attribution: unexplained
+                .or(shown.first())
+                .and_then(|finding| attribution(self.route, finding.attribution.as_ref())),
             severity: Some(Severity::High),
             kind: Some(Kind::Deleted),
             notes: vec![advice.to_owned(), examples(shown)],
@@ -102,7 +106,7 @@ impl Wording<'_> {
     pub fn attributed(&self, finding: &Finding) -> Item {
         Item {
             changed_by: candidates(&finding.changed_by),
-            attribution: self.attribution(finding),
+            attribution: attribution(self.route, finding.attribution.as_ref()),
             ..self.item(finding.id.clone(), &finding.address.to_string())
         }
     }
@@ -115,28 +119,6 @@ impl Wording<'_> {
         bare_item(incident, Some(self.events.stack.to_owned()), summary)
     }
 
-    /// The cause is a cloud's error text, which may quote values.
-    fn attribution(&self, finding: &Finding) -> Option<Attribution> {
-        let Attribution { status, detail } = finding.attribution.as_ref()?;
-        Some(Attribution {
-            status: *status,
-            detail: detail.as_deref().filter(|_| self.route.values).map(line),
-        })
-    }
-
-    fn cloud(&self, finding: &Finding) -> Option<Cloud> {
-        let cloud = finding.cloud.as_ref().filter(|cloud| self.route.values || cloud.is_placed())?;
-        let part = |text: &Option<String>| text.as_deref().map(line);
-        Some(Cloud {
-            provider: line(&cloud.provider),
-            account: part(&cloud.account),
-            region: part(&cloud.region),
-            id: part(&cloud.id),
-            arn: part(&cloud.arn),
-            url: cloud.link().map(str::to_owned),
-        })
-    }
-
     fn with_changes(&self, finding: &Finding) -> Item {
         let address = finding.address.to_string();
         let changes = self.change_lines(finding);
@@ -147,7 +129,7 @@ impl Wording<'_> {
             kind: Some(finding.kind),
             exposes: finding.exposes,
             address: Some(line(&address)),
-            cloud: self.cloud(finding),
+            cloud: cloud(self.route, finding.cloud.as_ref()),
             changes,
             notes: Vec::from_iter(
                 (left_out > 0).then(|| format!("… and {}", count(left_out, "more change"))),
@@ -180,10 +162,11 @@ impl Wording<'_> {
     fn change_line(&self, change: &Change, description: &Description, kind: Kind) -> ChangeLine {
         let path = line(&change.place());
         if !self.route.values {
-            let happened = match (change.element, change.state.is_null()) {
-                (true, true) => "an element was added",
-                (true, false) => "an element was removed",
-                (false, _) => "changed",
+            let happened = match (&change.addition, change.element, change.state.is_null()) {
+                (Some(addition), ..) => format!("an unmanaged {} was added", line(&addition.resource_type)),
+                (None, true, true) => "an element was added".to_owned(),
+                (None, true, false) => "an element was removed".to_owned(),
+                (None, false, _) => "changed".to_owned(),
             };
             return ChangeLine { text: format!("{path}: {happened}"), path, lines: Vec::new(), values: None };
         }
@@ -213,15 +196,41 @@ impl Wording<'_> {
             hold = format!("{hold} --stack {}", quoted(self.events.stack));
         }
         let answers = ["revert", "accept", "adopt"].map(|verb| format!("{verb} {}", quoted(&finding.id)));
-        answers.iter().chain([&hold]).map(|arguments| self.command(arguments)).collect()
+        // A revert removes no addition.
+        answers
+            .iter()
+            .skip(finding.is_only_additions().into())
+            .chain([&hold])
+            .map(|arguments| self.command(arguments))
+            .collect()
     }
 
     fn command(&self, arguments: &str) -> String {
-        shorten(
-            format!("driftd {arguments} {}", self.events.command_flags.trim()).trim_end(),
-            2 * LONGEST_LINE,
-        )
+        command(arguments, self.events.command_flags)
     }
+}
+
+pub(super) fn command(arguments: &str, flags: &str) -> String {
+    shorten(format!("driftd {arguments} {}", flags.trim()).trim_end(), 2 * LONGEST_LINE)
+}
+
+/// The cause is a cloud's error text, which may quote values.
+pub(super) fn attribution(route: &Route, search: Option<&Attribution>) -> Option<Attribution> {
+    let Attribution { status, detail } = search?;
+    Some(Attribution { status: *status, detail: detail.as_deref().filter(|_| route.values).map(line) })
+}
+
+pub(super) fn cloud(route: &Route, cloud: Option<&Cloud>) -> Option<Cloud> {
+    let cloud = cloud.filter(|cloud| route.values || cloud.is_placed())?;
+    let part = |text: &Option<String>| text.as_deref().map(line);
+    Some(Cloud {
+        provider: line(&cloud.provider),
+        account: part(&cloud.account),
+        region: part(&cloud.region),
+        id: part(&cloud.id),
+        arn: part(&cloud.arn),
+        url: cloud.link().map(str::to_owned),
+    })
 }
 
 pub(super) fn notice(route: &Route, notice: &Notice) -> Item {
@@ -255,6 +264,7 @@ pub(super) fn all_clear(open: &Item) -> Item {
         changed_by: open.changed_by.clone(),
         attribution: open.attribution.clone(),
         link: open.link.clone(),
+        unmanaged: open.unmanaged.clone(),
         ..bare_item(open.incident.clone(), open.stack.clone(), open.address.as_ref().unwrap_or(&open.summary))
     }
 }
@@ -277,7 +287,7 @@ pub(super) fn line(text: &str) -> String {
     shorten(text, LONGEST_LINE)
 }
 
-fn bare_item(incident: String, stack: Option<String>, summary: &str) -> Item {
+pub(super) fn bare_item(incident: String, stack: Option<String>, summary: &str) -> Item {
     Item {
         incident,
         event: Event::New,
@@ -295,10 +305,11 @@ fn bare_item(incident: String, stack: Option<String>, summary: &str) -> Item {
         notes: Vec::new(),
         commands: Vec::new(),
         link: None,
+        unmanaged: None,
     }
 }
 
-fn candidates<'a>(calls: impl IntoIterator<Item = &'a ChangedBy>) -> Vec<ChangedBy> {
+pub(super) fn candidates<'a>(calls: impl IntoIterator<Item = &'a ChangedBy>) -> Vec<ChangedBy> {
     let bounded = |call: &ChangedBy| ChangedBy {
         who: line(&call.who),
         action: line(&call.action),
@@ -318,6 +329,6 @@ pub(super) fn digest(text: &str) -> String {
 }
 
 /// One word for a shell.
-fn quoted(word: &str) -> Cow<'_, str> {
+pub(super) fn quoted(word: &str) -> Cow<'_, str> {
     shlex::try_quote(word).unwrap_or_default()
 }

@@ -33,6 +33,7 @@ pub struct ChannelFile {
     min_severity: Option<Word<Severity>>,
     reverts: Option<bool>,
     notices: Option<bool>,
+    unmanaged: Option<bool>,
     kinds: Option<Vec<Word<Kind>>>,
     stacks: Option<Vec<String>>,
     #[serde(default)]
@@ -223,6 +224,7 @@ impl ChannelFile {
             min_severity,
             reverts: self.reverts.unwrap_or(min_severity < Severity::High && !is_pager),
             notices: self.notices.unwrap_or(defaults.notices),
+            unmanaged: self.unmanaged.unwrap_or(self.kinds.is_none()),
             kinds: filter("kinds", &self.kinds)?.into_iter().map(|word| word.0).collect(),
             stacks: filter("stacks", &self.stacks)?,
             labels: self.labels.clone(),

@@ -58,12 +58,13 @@ fn trigger(alert: &Alert, item: &Item) -> Value {
     let changes: Vec<&String> = item.changes.iter().flat_map(ChangeLine::in_full).collect();
     let provenance = item.provenance();
     let notes: Vec<&String> = item.notes.iter().chain(&provenance).chain(&alert.caveat).collect();
+    let class = if item.unmanaged.is_some() { "unmanaged" } else { "notice" };
     let mut payload = json!({
         "summary": summary,
         "source": source,
         "severity": severity,
         "timestamp": alert.at,
-        "class": item.kind.map_or("notice".to_owned(), |kind| kind.to_string()),
+        "class": item.kind.map_or(class.to_owned(), |kind| kind.to_string()),
         "custom_details": {"exposes": item.exposes, "changes": changes, "notes": notes, "commands": item.commands},
     });
     let details = &mut payload["custom_details"];
@@ -75,6 +76,9 @@ fn trigger(alert: &Alert, item: &Item) -> Value {
     }
     if let Some(attribution) = &item.attribution {
         details["attribution"] = json!(attribution);
+    }
+    if let Some(objects) = &item.unmanaged {
+        details["unmanaged"] = json!(objects);
     }
     if let Some(address) = &item.address {
         payload["component"] = shorten(address, 250).into();

@@ -59,7 +59,7 @@ impl SlackBot {
     /// since an update notifies nobody. Updates come first: unlike a post, they are safe to repeat.
     pub async fn send(&self, alert: &Alert, posts: &mut Vec<Post>) -> Result<(), SendError> {
         match alert.topic {
-            Topic::Drift | Topic::Notice => {}
+            Topic::Drift | Topic::Notice | Topic::Unmanaged => {}
             Topic::Attribution => return self.attribute(alert, posts).await,
             Topic::Digest => {
                 posts.retain(|post| alert.at - post.alert.at < DIGESTS_KEPT_FOR);

@@ -11,7 +11,7 @@ use sqlx::AnyConnection;
 pub use self::sending::{ClaimedAlert, DeliveryOutcome, NextAlert};
 pub use self::status::ChannelStatus;
 use super::{Store, StoreError, Transaction, notices};
-use crate::alert::{self, Alert, Notice, Record, Route, ScanEvents, Scope};
+use crate::alert::{self, Alert, Notice, Record, Route, ScanEvents, Scope, UnmanagedEvents};
 
 impl Transaction {
     /// Queues what is news to each channel. Calling it again with the same open findings queues nothing.
@@ -89,6 +89,16 @@ impl Store {
         }
         Ok(sql.commit().await?)
     }
+}
+
+/// Queues what is news to each channel. Calling it again with the same objects queues nothing.
+pub async fn queue_unmanaged_alerts(
+    sql: &mut AnyConnection,
+    routes: &[Route],
+    events: &UnmanagedEvents<'_>,
+) -> Result<(), StoreError> {
+    let decide = |route: &Route, record: &mut Record| alert::after_listing(route, events, record);
+    queue_for_each_channel(sql, routes, &Scope::unmanaged(), decide).await
 }
 
 async fn queue_for_each_channel(

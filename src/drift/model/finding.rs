@@ -141,6 +141,11 @@ impl Finding {
         self.kind.is_drift() && self.action.status != ActionStatus::Reverted
     }
 
+    /// All its changes are children that were added by hand, which no revert removes.
+    pub fn is_only_additions(&self) -> bool {
+        !self.changes.is_empty() && self.changes.iter().all(|change| change.addition.is_some())
+    }
+
     /// Sorts the worst first.
     pub fn rank(&self) -> impl Ord + use<> {
         (std::cmp::Reverse(self.severity), self.kind, self.stack.clone(), self.address.clone())
