@@ -1,6 +1,7 @@
 //! Every decision about drift: what differs, what it means, how bad it is, and what may be done about it.
 //! Pure: no I/O, clock or randomness.
 
+pub mod additions;
 pub mod attribution;
 pub mod audit;
 pub mod cases;

@@ -11,6 +11,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use super::audit::AuditRule;
+use super::child::ChildRule;
 use super::cloud::CloudRule;
 use super::movement::{Direction, Values};
 use super::narrowing::StackPattern;
@@ -33,6 +34,7 @@ pub struct RuleFile {
     pub recomputed: Vec<RecomputedRule>,
     pub set: Vec<SetRule>,
     pub echo: Vec<EchoRule>,
+    pub child: Vec<ChildRule>,
     pub voucher: Vec<VoucherRule>,
     pub selector: Vec<SelectorRule>,
     pub own_tags: Vec<OwnTagsRule>,

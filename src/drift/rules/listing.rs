@@ -99,6 +99,14 @@ impl Tables {
                 .collect(),
             ..Entry::new("echo", scoped, &scoped.entry.attribute, &describe_echo(&scoped.entry))
         });
+        let children = self.children.iter().map(|scoped| {
+            let effect = format!("lists what {} would manage", scoped.entry.resource_type);
+            Entry {
+                resource: scoped.entry.parent.iter().map(|parent| format!("{parent}.*")).collect(),
+                ..Entry::new("child", scoped, &[&scoped.entry.kind], &effect)
+            }
+        });
+        let echoes = echoes.chain(children);
         let entries = rules.chain(noise).chain(secrets).chain(mirrors).chain(recomputed).chain(sets);
         entries.chain(echoes).chain(self.entries_on_owning()).chain(self.entries_on_writing()).collect()
     }

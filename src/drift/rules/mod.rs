@@ -6,6 +6,7 @@
 mod access;
 mod audit;
 mod authors;
+pub mod child;
 mod cloud;
 mod console;
 #[cfg(test)]
@@ -44,6 +45,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 pub use self::audit::{AuditRule, AuditRules};
+pub use self::child::Call;
 pub use self::cloud::{CloudRule, Readings};
 pub use self::element::field;
 pub use self::format::{

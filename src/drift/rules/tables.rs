@@ -1,6 +1,7 @@
 //! The entries of one or more rule files, table by table.
 
 use super::audit::AuditRule;
+use super::child::ChildRule;
 use super::cloud::CloudRule;
 use super::format::{
     EchoRule, FunctionalRule, MirrorRule, NoiseRule, OwnTagsRule, Pack, RecomputedRule, Rule, RuleFile,
@@ -22,6 +23,7 @@ pub struct Tables {
     pub recomputed: Table<RecomputedRule>,
     pub sets: Table<SetRule>,
     pub echoes: Vec<Scoped<EchoRule>>,
+    pub children: Vec<Scoped<ChildRule>>,
     pub vouchers: Table<VoucherRule>,
     pub selectors: Table<SelectorRule>,
     pub own_tags: Table<OwnTagsRule>,
@@ -57,6 +59,7 @@ impl Tables {
         for mut rule in file.set {
             self.sets.push(Scoped::new(origin, rule.resource.take(), rule));
         }
+        self.children.extend(file.child.into_iter().map(|child| Scoped::new(origin, None, child)));
         for rule in file.voucher {
             self.vouchers.push(Scoped::new(origin, Some(rule.resource.clone()), rule));
         }

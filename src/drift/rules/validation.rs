@@ -12,6 +12,7 @@ pub(super) fn check_file(source: &str, file: &RuleFile) -> Result<(), RulesError
     check(source, "mirror", &file.mirror, mirror_problem)?;
     check(source, "set", &file.set, |set| top_level_problem(&set.attribute))?;
     check(source, "cloud", &file.cloud, super::CloudRule::problem)?;
+    check(source, "child", &file.child, super::child::ChildRule::problem)?;
     check(source, "echo", &file.echo, echo_problem)?;
     check(source, "audited", &file.audited, super::AuditRule::problem)?;
     check(source, "selector", &file.selector, selector_problem)
@@ -81,7 +82,7 @@ fn top_level_problem(attributes: &[String]) -> Option<&'static str> {
     (!all_plain).then_some("takes only names of top-level attributes, not paths or patterns")
 }
 
-fn is_plain_name(name: &str) -> bool {
+pub(super) fn is_plain_name(name: &str) -> bool {
     !name.is_empty() && name.chars().all(|character| character.is_alphanumeric() || "_-".contains(character))
 }
 
