@@ -39,6 +39,7 @@ pub use self::source::{ConfigError, Source};
 use self::stack::{Stack, StackFile};
 use crate::alert::Route;
 use crate::drift::revert::policy::RevertPolicy;
+use crate::drift::rules::inventory::InventoryRule;
 use crate::drift::rules::{Rule, RuleFile, Rules};
 
 #[derive(Debug)]
@@ -88,6 +89,7 @@ struct ConfigFile {
     reports: Option<ReportSettings>,
     audit: Audit,
     rule: Vec<Rule>,
+    inventory: Vec<InventoryRule>,
     rule_files: Vec<Spanned<PathBuf>>,
     disabled_packs: Vec<Spanned<String>>,
     revert: RevertFile,
@@ -127,7 +129,8 @@ impl Config {
             rule_files.push((named.get_ref().display().to_string(), Source { path, text }.parse()?));
         }
         let own_name = source.path.file_name().unwrap_or_default().display().to_string();
-        rule_files.push((own_name, RuleFile { rule: file.rule, ..RuleFile::default() }));
+        rule_files
+            .push((own_name, RuleFile { rule: file.rule, inventory: file.inventory, ..RuleFile::default() }));
         let mut rules = Rules::new(rule_files)?;
         for pack in &file.disabled_packs {
             rules = (rules.without(pack.get_ref()))

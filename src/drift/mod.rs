@@ -13,4 +13,5 @@ pub mod plan;
 pub mod revert;
 pub mod rules;
 pub mod secrets;
+pub mod unmanaged;
 pub mod view;

@@ -18,6 +18,8 @@ pub struct State {
     pub outputs: BTreeMap<String, Output>,
     /// Current objects of managed resources and data sources. Deposed objects are never refreshed.
     pub instances: BTreeMap<Address, Instance>,
+    /// Objects that have been replaced, and are still to be destroyed.
+    pub deposed: Vec<(Address, Instance)>,
     /// For each resource, the blocks that it depends on, directly or not.
     pub dependencies: BTreeMap<Address, BTreeSet<Address>>,
 }
@@ -94,9 +96,7 @@ impl State {
         if address.module.0.len() > DEEPEST_MODULE || !address.reads_back() {
             return None;
         }
-        for entry in instances.into_iter().filter(|entry| entry.deposed.is_none()) {
-            let recorded = entry.dependencies.iter().filter_map(|text| text.parse::<Address>().ok());
-            self.dependencies.entry(address.clone()).or_default().extend(recorded.map(|found| found.block()));
+        for entry in instances {
             let instance = Instance {
                 provider: entry.provider.unwrap_or_else(|| provider.clone()),
                 schema_version: entry.schema_version,
@@ -104,7 +104,14 @@ impl State {
                 identity: entry.identity,
                 sensitive_paths: entry.sensitive_attributes.iter().flatten().map(read_path).collect(),
             };
-            self.instances.insert(Address { key: entry.index_key, ..address.clone() }, instance);
+            let keyed = Address { key: entry.index_key, ..address.clone() };
+            if entry.deposed.is_some() {
+                self.deposed.push((keyed, instance));
+                continue;
+            }
+            let recorded = entry.dependencies.iter().filter_map(|text| text.parse::<Address>().ok());
+            self.dependencies.entry(address.clone()).or_default().extend(recorded.map(|found| found.block()));
+            self.instances.insert(keyed, instance);
         }
         Some(())
     }

@@ -121,12 +121,12 @@ fn statements(delta: &Delta, side: &Value) -> Vec<Value> {
     leaves(&delta.path, side).into_iter().flat_map(|(_, leaf)| statements_in_text(leaf)).collect()
 }
 
-fn statements_in_text(text: &Value) -> Vec<Value> {
+pub(super) fn statements_in_text(text: &Value) -> Vec<Value> {
     document(text).map(|policy| items(&policy["Statement"]).to_vec()).unwrap_or_default()
 }
 
 /// None for what is no statement.
-fn allows(element: &Value) -> Option<bool> {
+pub(super) fn allows(element: &Value) -> Option<bool> {
     let mut words = EFFECT_FIELDS.iter().filter_map(|field| element.get(field)?.as_str());
     words.find_map(|word| match word.to_lowercase().as_str() {
         "allow" | "accept" => Some(true),
@@ -190,7 +190,7 @@ fn is_same(one: &Value, other: &Value) -> bool {
     (is_none(one) && is_none(other)) || (has_all(one, other) && has_all(other, one))
 }
 
-fn items(value: &Value) -> &[Value] {
+pub(super) fn items(value: &Value) -> &[Value] {
     match value {
         Value::Null => &[],
         Value::Array(items) => items,

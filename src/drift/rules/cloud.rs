@@ -108,10 +108,11 @@ impl CloudRule {
 
     /// Whether two types are names for one kind of object.
     pub fn are_synonyms(&self, one: &str, other: &str) -> bool {
-        let plain = |name: &str| {
-            self.synonyms.iter().fold(name.to_owned(), |name, (part, plain)| name.replacen(part, plain, 1))
-        };
-        plain(one) == plain(other)
+        self.plain_type(one) == self.plain_type(other)
+    }
+
+    pub fn plain_type(&self, name: &str) -> String {
+        self.synonyms.iter().fold(name.to_owned(), |name, (part, plain)| name.replacen(part, plain, 1))
     }
 
     pub fn is_global(&self, resource_type: &str) -> bool {

@@ -108,6 +108,7 @@ impl Tables {
         });
         let echoes = echoes.chain(children);
         let entries = rules.chain(noise).chain(secrets).chain(mirrors).chain(recomputed).chain(sets);
+        let entries = entries.chain(self.entries_on_inventory());
         entries.chain(echoes).chain(self.entries_on_owning()).chain(self.entries_on_writing()).collect()
     }
 

@@ -17,6 +17,7 @@ mod echo_tests;
 mod element;
 mod format;
 mod inline_lists;
+pub mod inventory;
 mod listing;
 mod movement;
 pub mod mute;

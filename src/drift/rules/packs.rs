@@ -25,6 +25,7 @@ pub(super) struct BuiltInFile {
     pub is_pack: bool,
     /// Its selectors may stand in any provider's resources, as a Kubernetes selector does in Helm's values.
     pub has_selectors: bool,
+    pub has_inventory: bool,
     text: &'static str,
     tables: OnceLock<Tables>,
     safeguards: OnceLock<Tables>,
@@ -46,6 +47,7 @@ impl BuiltInFile {
             name,
             is_pack: has("[pack]"),
             has_selectors: has("[[selector]]") || has("[[own_tags]]"),
+            has_inventory: has("[[inventory]]"),
             text,
             tables: OnceLock::new(),
             safeguards: OnceLock::new(),

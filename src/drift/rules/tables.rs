@@ -7,6 +7,7 @@ use super::format::{
     EchoRule, FunctionalRule, MirrorRule, NoiseRule, OwnTagsRule, Pack, RecomputedRule, Rule, RuleFile,
     SelectorRule, SetRule, VoucherRule,
 };
+use super::inventory::{InventoryRule, ListingRule};
 use super::ownership::OwnershipTables;
 use super::scope::{Origin, Scoped, Table};
 use super::secret::Secret;
@@ -28,6 +29,8 @@ pub struct Tables {
     pub selectors: Table<SelectorRule>,
     pub own_tags: Table<OwnTagsRule>,
     pub functional: Table<FunctionalRule>,
+    pub inventory: Vec<Scoped<InventoryRule>>,
+    pub listings: Vec<Scoped<ListingRule>>,
     pub clouds: Vec<Scoped<CloudRule>>,
     pub audit: Table<AuditRule>,
     pub(super) ownership: OwnershipTables,
@@ -72,6 +75,8 @@ impl Tables {
         for mut rule in file.functional {
             self.functional.push(Scoped::new(origin, rule.resource.take(), rule));
         }
+        self.inventory.extend(file.inventory.into_iter().map(|rule| Scoped::new(origin, None, rule)));
+        self.listings.extend(file.listing.into_iter().map(|rule| Scoped::new(origin, None, rule)));
         for rule in file.audited {
             self.audit.push(Scoped::new(origin, Some(rule.resource.clone()), rule));
         }
@@ -100,6 +105,7 @@ impl Tables {
     pub fn safeguards(&self) -> Tables {
         Tables {
             secrets: self.secrets.clone(),
+            listings: self.listings.clone(),
             mirrors: self.mirrors.clone(),
             selectors: self.selectors.clone(),
             audit: self.audit.clone(),

@@ -1,0 +1,124 @@
+//! Whether an object that a cloud lists is managed, hidden or unmanaged, and how much that matters.
+//!
+//! Objects are judged one at a time, and none is kept. What one object says about another, as an instance does
+//! about its root volume, is remembered in [`Seen`], so types must be listed in the order of [`how_to_list`].
+
+mod index;
+mod kind;
+mod managed;
+mod neighbours;
+mod sighting;
+mod verdict;
+
+use serde_json::{Map, Value};
+
+use self::index::Label;
+use self::kind::Kind;
+pub use self::managed::Managed;
+use self::neighbours::Neighbours;
+pub use self::sighting::Sighting;
+use self::verdict::Case;
+use super::model::listed::Listed;
+use super::model::unmanaged::Place;
+use super::rules::Rules;
+use super::rules::inventory::Object;
+use super::view::Knowledge;
+use crate::graph::address::Address;
+
+/// Users' rules may go round in a circle.
+const DEEPEST_ORDER: u8 = 5;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct HowToList {
+    /// The list's arguments, as an object. The region is not among them.
+    pub input: Value,
+    /// False where the provider would read a secret to give the objects whole.
+    pub with_objects: bool,
+    /// The rules know that it is in no region.
+    pub is_global: bool,
+    /// Within a place, a list must end before one of a higher order begins.
+    pub order: u8,
+    /// Why it is not to be listed.
+    pub not_listed: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Standing {
+    Managed,
+    /// It may be hidden.
+    Unmanaged(Box<Sighting>),
+}
+
+/// What the objects listed so far in one run say about those to come.
+#[derive(Default)]
+pub struct Seen(Neighbours);
+
+pub fn how_to_list(resource_type: &str, rules: &Rules) -> HowToList {
+    let Kind { listings, cloud, .. } = Kind::of(resource_type, rules);
+    HowToList {
+        input: listings.iter().flat_map(|listing| listing.input.clone()).collect::<Map<_, _>>().into(),
+        with_objects: !listings.iter().any(|listing| listing.holds_secrets),
+        is_global: cloud.is_some_and(|cloud| cloud.is_global(resource_type)),
+        order: order(resource_type, rules, DEEPEST_ORDER),
+        not_listed: listings.iter().rev().find_map(|listing| listing.skip.clone()),
+    }
+}
+
+/// One more than that of any type whose listed objects this one's are looked for beside.
+fn order(resource_type: &str, rules: &Rules, most: u8) -> u8 {
+    let inventory = rules.inventory(resource_type);
+    let linked = inventory.iter().filter(|placed| most > 0 && !placed.rule.managed);
+    let besides = linked.filter_map(|placed| placed.rule.beside.as_ref()).filter(|beside| !beside.in_state);
+    let earlier = besides.flat_map(|beside| beside.types.iter()).filter(|other| *other != resource_type);
+    earlier.map(|other| order(other, rules, most - 1) + 1).max().unwrap_or(0)
+}
+
+pub fn standing(
+    listed: &Listed,
+    place: &Place,
+    managed: &Managed,
+    seen: &mut Seen,
+    knowledge: &Knowledge<'_>,
+) -> Standing {
+    let kind = Kind::of(&listed.resource_type, knowledge.rules);
+    let attributes = with_identity(listed);
+    let object = Object {
+        attributes: &attributes,
+        name: &listed.name,
+        account: &place.account,
+        is_caseless: kind.is_caseless,
+    };
+    let address = Address { resource_type: listed.resource_type.clone(), ..Address::of_no_type() };
+    let rules = knowledge.rules.inventory(&listed.resource_type);
+    let case = Case { address: &address, object, place, rules, managed, seen, all_rules: knowledge.rules };
+    let mut linked = knowledge.rules.inventory_beside(&listed.resource_type);
+    linked.retain(|(placed, beside)| !placed.rule.managed && !beside.in_state);
+
+    let is_managed = managed.has(&kind, &listed.identity, &attributes, place) || case.is_managed_by_another();
+    let is_asked = !is_managed || linked.iter().any(|(_, beside)| beside.exposed);
+    let exposure = is_asked.then(|| case.exposure()).flatten();
+    let standing = if is_managed {
+        Standing::Managed
+    } else {
+        let verdict =
+            case.verdict(managed.owner(&kind, &listed.identity, &attributes, place), exposure.clone());
+        Standing::Unmanaged(Box::new(Sighting::new(listed, &case, &kind, verdict, knowledge)))
+    };
+
+    let label = Label::at(place, exposure.as_ref().and_then(|it| it.reason.as_deref()).unwrap_or_default());
+    for (placed, beside) in linked.into_iter().filter(|(_, beside)| !beside.exposed || exposure.is_some()) {
+        seen.0.add(placed, beside, &object, &label);
+    }
+    standing
+}
+
+/// A list may give an object's identity and nothing else.
+fn with_identity(listed: &Listed) -> Value {
+    let mut attributes = listed.attributes.as_object().cloned().unwrap_or_default();
+    for (name, value) in &listed.identity {
+        if attributes.get(name).is_none_or(super::model::values::is_empty) {
+            attributes.insert(name.clone(), value.clone());
+        }
+    }
+    attributes.into()
+}
