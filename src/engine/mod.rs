@@ -9,6 +9,7 @@ pub mod diagnostics;
 pub mod fastpath;
 pub mod files;
 pub mod hcl;
+pub mod listing;
 pub mod names;
 pub mod plan;
 pub mod process;

@@ -127,6 +127,9 @@ impl Root {
             let cut_short =
                 outcome.as_ref().ok().and_then(|saved| saved.failure.clone()).map(EngineError::Failed);
             if self.fast_path.trusts(&relays, outcome.as_ref().err().or(cut_short.as_ref())) {
+                if mode == PlanMode::RefreshOnly {
+                    self.fast_path.captures().push(relays.captures());
+                }
                 return outcome.map(Preview);
             }
         }
@@ -178,6 +181,26 @@ impl Root {
                 });
             }
             return Ok(SavedPlan { file, plan, failure, copy: None });
+        }
+    }
+
+    /// Refreshes `targets` only for what the relays see of it.
+    pub(super) async fn refresh_through(
+        &mut self,
+        relays: &Attachment,
+        mut targets: BTreeSet<String>,
+    ) -> Result<(), EngineError> {
+        loop {
+            let file = self.runner.scratch.plan_file()?;
+            let words = self.plan_arguments(PlanMode::RefreshOnly, &targets, &file);
+            let outcome = self.read_through(Some(relays), words, &[0, 2]).await;
+            let known = targets.len();
+            if let Err(EngineError::Failed(failure)) = &outcome {
+                targets.extend(failure.missing_move_targets());
+            }
+            if targets.len() == known {
+                return outcome.map(drop);
+            }
         }
     }
 

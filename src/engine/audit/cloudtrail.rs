@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::pace::Pace;
-use super::provider::{Provider, is_under, no_endpoint};
+use super::provider::{Provider, no_endpoint};
 use super::search::{Page, Pages, search, start_of};
 use super::{AuditError, Found, Place, Subject};
 use crate::drift::audit::{AuditEvent, events_in};
@@ -23,12 +23,6 @@ const KEPT_DAYS: i64 = 90;
 const PAGE_SIZE: usize = 50;
 const LONGEST_NAME: usize = 2000;
 const IDENTITY_LIMIT: Duration = Duration::from_secs(4);
-
-const DOMAINS: [&str; 5] =
-    ["amazonaws.com", "amazonaws.com.cn", "amazonaws.eu", "api.aws", "api.amazonwebservices.com.cn"];
-/// The provider still reads these.
-const OLD_ENDPOINTS: [&str; 4] =
-    ["AWS_S3_ENDPOINT", "AWS_DYNAMODB_ENDPOINT", "AWS_IAM_ENDPOINT", "AWS_STS_ENDPOINT"];
 
 /// The services whose calls are logged in one region, wherever the provider is: by the start of their
 /// resource types, with that region in the commercial partition and in China.
@@ -124,7 +118,7 @@ impl CloudTrail {
             ));
         };
         let (endpoint, sts) = (aws.endpoint("cloudtrail", &region)?, aws.endpoint("sts", &region)?);
-        let is_real = |url: &Url| is_under(url.as_str(), &DOMAINS);
+        let is_real = |url: &Url| Aws::is_real(url.as_str());
         let is_chosen = provider.text("endpoints.cloudtrail", &["AWS_ENDPOINT_URL_CLOUDTRAIL"]).is_some();
         if is_real(&endpoint) && !is_chosen && is_emulated(provider, &aws, &region) {
             return Err(no_endpoint("`endpoints.cloudtrail` or AWS_ENDPOINT_URL_CLOUDTRAIL"));
@@ -261,17 +255,5 @@ fn decides_identity(path: &str) -> bool {
 }
 
 fn is_emulated(provider: &Provider, aws: &Aws, region: &str) -> bool {
-    let settings = &provider.settings;
-    let blocks = settings.argument("endpoints").into_iter();
-    let blocks = blocks.flat_map(|it| it.as_array().map_or(std::slice::from_ref(it), Vec::as_slice));
-    let in_code =
-        blocks.filter_map(Value::as_object).flat_map(|block| block.values()).filter_map(Value::as_str);
-    let is_endpoint = |name: &str| name.starts_with("AWS_ENDPOINT_URL") || OLD_ENDPOINTS.contains(&name);
-    let exported =
-        settings.environment.iter().filter(|(name, _)| is_endpoint(name)).map(|(_, url)| url.as_str());
-    // A profile can name endpoints too.
-    let usual = ["sts", "s3", "ec2", "iam", "sqs", "dynamodb"].map(|service| aws.endpoint(service, region));
-    let mut endpoints = in_code.chain(exported).chain(usual.iter().flatten().map(Url::as_str));
-    provider.unknown.iter().any(|path| path.starts_with("endpoints."))
-        || endpoints.any(|url| !url.is_empty() && !is_under(url, &DOMAINS))
+    provider.unknown.iter().any(|path| path.starts_with("endpoints.")) || aws.is_emulated(region)
 }

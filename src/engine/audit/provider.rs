@@ -3,10 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use url::Url;
-
 use super::AuditError;
 use crate::engine::backend::settings::Settings;
+pub use crate::engine::cloud::is_under;
 use crate::engine::hcl::{Configuration, RootRun};
 
 pub struct Provider {
@@ -38,13 +37,6 @@ impl Provider {
             None => Ok(()),
         }
     }
-}
-
-/// Whether an endpoint, with or without a scheme, lies under one of a cloud's own domains.
-pub fn is_under(endpoint: &str, domains: &[&str]) -> bool {
-    let url = if endpoint.contains("://") { endpoint.to_owned() } else { format!("https://{endpoint}") };
-    let host = Url::parse(&url).ok().and_then(|url| url.host_str().map(str::to_owned)).unwrap_or_default();
-    domains.iter().any(|domain| host.ends_with(&format!(".{domain}")))
 }
 
 /// For a provider that is pointed at an emulator, whose keys and objects are not the real cloud's.

@@ -13,6 +13,7 @@ pub mod kubernetes;
 use std::time::{Duration, SystemTime};
 
 use tokio::sync::Mutex;
+use url::Url;
 
 use super::backend::Unseen;
 pub use aws::Aws;
@@ -55,6 +56,13 @@ impl<T> Default for Cached<T> {
     fn default() -> Self {
         Cached(Mutex::new(None))
     }
+}
+
+/// Whether an endpoint, with or without a scheme, lies under one of a cloud's own domains.
+pub fn is_under(endpoint: &str, domains: &[&str]) -> bool {
+    let url = if endpoint.contains("://") { endpoint.to_owned() } else { format!("https://{endpoint}") };
+    let host = Url::parse(&url).ok().and_then(|url| url.host_str().map(str::to_owned)).unwrap_or_default();
+    domains.iter().any(|domain| host.ends_with(&format!(".{domain}")))
 }
 
 /// Keeps only the headline. The rest can repeat the request, session token and all, or be whatever a

@@ -5,7 +5,9 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use super::capture::Capture;
 use super::replay::Answers;
 use super::{Attachment, ProviderPool, Unavailable};
 use crate::engine::EngineError;
@@ -23,6 +25,8 @@ pub(in crate::engine) struct FastPathUse {
     suspicion: Option<String>,
     notes: Vec<String>,
     answers: Answers,
+    /// How each probe configured the providers, oldest first.
+    captures: Mutex<Vec<Vec<Capture>>>,
 }
 
 impl Root {
@@ -57,28 +61,36 @@ impl Root {
     /// `types` are those that the engine needs besides the ones in the code.
     pub(in crate::engine) async fn attach(&mut self, types: &BTreeSet<String>) -> Option<Attachment> {
         let pool = self.fast_path.pool.as_ref()?;
-        // The pool's sockets go in that folder.
-        if let Err(cause) = self.runner.scratch.restore() {
-            self.fast_path.give_up(&cause.to_string());
-            return None;
-        }
-        let mut environment = self.environment.clone();
-        environment.insert("PWD".into(), self.working_folder().into());
-        let root = super::RootView {
-            stack: &self.fast_path.stack,
-            dialect: self.binary.dialect,
-            working_dir: self.working_folder(),
-            data_dir: self.data_dir(),
-            environment: &environment,
-            state_types: types,
-        };
-        match pool.attach(&root).await {
+        match self.attach_to(pool, &self.fast_path.stack, types).await {
             Ok(attachment) => return Some(attachment),
             // There is no provider to start, or else the plain engine will ask for `init`.
             Err(Unavailable::NothingLocked) => {}
             Err(cause) => self.fast_path.give_up(&cause.to_string()),
         }
         None
+    }
+
+    pub(in crate::engine) async fn attach_to(
+        &self,
+        pool: &ProviderPool,
+        stack: &str,
+        types: &BTreeSet<String>,
+    ) -> Result<Attachment, Unavailable> {
+        // The pool's sockets go in that folder.
+        let scratch = &self.runner.scratch;
+        let restored = scratch.restore().map_err(|cause| std::io::Error::other(cause.to_string()));
+        restored.map_err(Unavailable::io("restore", scratch.path()))?;
+        let mut environment = self.environment.clone();
+        environment.insert("PWD".into(), self.working_folder().into());
+        let root = super::RootView {
+            stack,
+            dialect: self.binary.dialect,
+            working_dir: self.working_folder(),
+            data_dir: self.data_dir(),
+            environment: &environment,
+            state_types: types,
+        };
+        pool.attach(&root).await
     }
 
     /// Runs a command that only reads, through the relays if there are any.
@@ -101,9 +113,18 @@ impl FastPathUse {
         &self.answers
     }
 
-    /// From now on, data sources are read again.
+    pub(in crate::engine) fn is_on(&self) -> bool {
+        self.pool.is_some()
+    }
+
+    pub(in crate::engine) fn captures(&self) -> MutexGuard<'_, Vec<Vec<Capture>>> {
+        self.captures.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// From now on, data sources are read again, and so are the configurations that they may feed.
     pub(in crate::engine) fn forget_answers(&self) {
         self.answers.forget();
+        self.captures().clear();
     }
 
     /// Whether the outcome of an attached run is to be believed. If not, repeat it and call `note_repeat`.

@@ -12,7 +12,10 @@
 //!   path. A type that was wrongly trimmed away shows only as the engine's own error.
 
 mod cache;
+pub(super) mod capture;
+mod complaints;
 mod constraint;
+pub(super) mod direct;
 mod environment;
 pub(super) mod fallback;
 mod fleet;
@@ -40,6 +43,7 @@ use tokio::net::UnixListener;
 use tokio::task::JoinSet;
 
 use self::cache::{Cache, digest_of};
+use self::capture::Capture;
 pub use self::fleet::RunningProvider;
 use self::fleet::{Fleet, Limits};
 use self::package::Package;
@@ -188,8 +192,9 @@ impl ProviderPool {
             });
             reattach.insert(launch.package.address.clone(), entry);
             let fleet = self.0.fleet.clone();
+            let (trouble, replay) = (trouble.clone(), replay.clone());
             let relay =
-                Arc::new(Relay { launch, schemas, fleet, trouble: trouble.clone(), replay: replay.clone() });
+                Arc::new(Relay { launch, schemas, fleet, trouble, replay, captures: Default::default() });
             tasks.spawn(relay.clone().serve(listener));
             relays.push(relay);
         }
@@ -256,22 +261,31 @@ impl ProviderPool {
         launch: &Arc<Launch>,
         names: &BTreeSet<String>,
     ) -> Result<WireSchemas, Unavailable> {
+        let schemas = self.whole_schemas(launch).await?.trimmed(names);
+        schemas.ok_or_else(|| launch.problem("sent a schema that cannot be read"))
+    }
+
+    async fn whole_schemas(&self, launch: &Arc<Launch>) -> Result<WireSchemas, Unavailable> {
         let switches = environment::switches(&launch.environment);
         let key = digest_of([launch.package.checksum.as_bytes(), &switches]);
-        let cached = || WireSchemas::decode(self.0.cache.get("schema", &key)?)?.trimmed(names);
-        let mut schemas = cached();
-        if schemas.is_none() {
-            let _turn = self.0.fetching_schemas.lock().await;
-            schemas = cached();
-            if schemas.is_none() {
+        let cached = || WireSchemas::decode(self.0.cache.get("schema", &key)?);
+        let mut turn = None;
+        let mut known = cached();
+        if known.is_none() {
+            turn = Some(self.0.fetching_schemas.lock().await);
+            known = cached();
+        }
+        let schemas = match known {
+            Some(schemas) => schemas,
+            None => {
                 let lease = self.0.fleet.unconfigured(launch)?;
                 let whole =
                     WireSchemas::fetch(lease.process().await?).await.map_err(|why| launch.problem(why))?;
                 self.0.cache.put("schema", &key, &whole.encode())?;
-                schemas = whole.trimmed(names);
+                whole
             }
-        }
-        let schemas = schemas.ok_or_else(|| launch.problem("sent a schema that cannot be read"))?;
+        };
+        drop(turn);
         launch.needs_schema_call.get_or_init(|| !schemas.call_is_optional());
         Ok(schemas)
     }
@@ -290,6 +304,11 @@ impl Attachment {
             // A failure repeats, and is reported, when the engine first needs the provider.
             self.tasks.spawn(async move { drop(lease.process().await) });
         }
+    }
+
+    /// How the engine has configured the providers so far.
+    pub(super) fn captures(&self) -> Vec<Capture> {
+        self.relays.iter().flat_map(|relay| relay.captures.take()).collect()
     }
 
     /// From now on, a data source that has answered is not asked again.

@@ -17,8 +17,10 @@ use crate::engine::hcl::LockedProvider;
 /// Timestamps are coarse: a file that changed this recently could change again and keep them.
 const SETTLE_TIME: Duration = Duration::from_secs(2);
 
+#[derive(Clone)]
 pub struct Package {
     pub address: String,
+    pub version: String,
     pub executable: PathBuf,
     pub checksum: String,
     pub fingerprint: Digest,
@@ -49,7 +51,8 @@ impl Package {
             Some(checksum) => checksum,
             None => listing.checksum(&folder).map_err(Unavailable::io("read", &folder))?,
         };
-        let package = Package { address: provider.clone(), executable, checksum, fingerprint, folder };
+        let (address, version) = (provider.clone(), locked.version.clone());
+        let package = Package { address, version, executable, checksum, fingerprint, folder };
         package.check_unchanged()?;
         if worth_remembering {
             cache.put("checksum", &fingerprint, package.checksum.as_bytes())?;

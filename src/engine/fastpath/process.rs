@@ -15,10 +15,13 @@ use tokio::net::UnixStream;
 use tokio::process::Command;
 use tokio_util::sync::CancellationToken;
 
-use super::cache::Digest;
+use super::cache::{Digest, digest_of};
+use super::complaints::Complaints;
 use super::package::Package;
 use super::watchdog::Watchdog;
-use super::wire::{GRPC, Protocol, Reply, WINDOW_BYTES, framed, read_body};
+use super::wire::{
+    ANSWER_WINDOW_BYTES, ANSWERS_WINDOW_BYTES, GRPC, Messages, Protocol, Reply, framed, read_body,
+};
 use super::{Unavailable, private_folder};
 use crate::engine::process::environment::Environment;
 
@@ -48,6 +51,7 @@ pub struct Launch {
 pub struct Process {
     pub pid: u32,
     pub protocol: Protocol,
+    pub complaints: Arc<Complaints>,
     client: SendRequest<Bytes>,
     ended: CancellationToken,
     watchdog: Watchdog,
@@ -56,6 +60,25 @@ pub struct Process {
 impl Launch {
     pub fn problem(&self, problem: impl Into<String>) -> Unavailable {
         Unavailable::Provider { provider: self.package.address.clone(), problem: problem.into() }
+    }
+
+    /// The same for another user. Its processes are the same too, unless the environment differs.
+    pub fn again(&self, environment: Arc<Environment>) -> Launch {
+        let mut scope = self.scope;
+        if environment != self.environment {
+            let variables = environment.iter().flat_map(|(name, value)| [name, value]);
+            scope = digest_of(variables.map(|text| text.as_encoded_bytes()).chain([&self.scope[..]]));
+        }
+        Launch {
+            scope,
+            package: self.package.clone(),
+            working_dir: self.working_dir.clone(),
+            environment,
+            run_dir: self.run_dir.clone(),
+            keep_warm: self.keep_warm,
+            needs_schema_call: self.needs_schema_call.clone(),
+            reused: AtomicBool::new(false),
+        }
     }
 
     pub async fn start(&self) -> Result<Process, Unavailable> {
@@ -69,7 +92,10 @@ impl Launch {
         let watchdog = Watchdog::start()?;
         let mut command = self.command();
         command.env("PLUGIN_UNIX_SOCKET_DIR", sockets.path()).process_group(watchdog.pid().as_raw());
-        let mut child = command.spawn().map_err(Unavailable::io("start", &self.package.executable))?;
+        let cannot_start = || Unavailable::io("start", &self.package.executable);
+        let (complaints, log) = Complaints::listen().map_err(cannot_start())?;
+        let mut child = command.stderr(log).spawn().map_err(cannot_start())?;
+        drop(command);
 
         // What the provider printed is never quoted: it could be anything.
         let no_handshake = || self.problem("did not offer protocol 5 or 6 on a Unix socket");
@@ -83,7 +109,7 @@ impl Launch {
         std::fs::remove_file(&socket).map_err(Unavailable::io("remove", &socket))?;
 
         let mut builder = h2::client::Builder::new();
-        builder.initial_window_size(WINDOW_BYTES).initial_connection_window_size(WINDOW_BYTES);
+        builder.initial_window_size(ANSWER_WINDOW_BYTES).initial_connection_window_size(ANSWERS_WINDOW_BYTES);
         let (client, connection) = builder.handshake(stream).await.map_err(|why| self.problem(lost(why)))?;
         let ended = CancellationToken::new();
         let announce_end = ended.clone().drop_guard();
@@ -96,7 +122,7 @@ impl Launch {
             }
         });
 
-        let process = Process { pid, protocol, client, ended, watchdog };
+        let process = Process { pid, protocol, complaints, client, ended, watchdog };
         process.discard_output().await.map_err(|why| self.problem(lost(why)))?;
         if self.needs_schema_call.get() == Some(&true) {
             process.call(&protocol.schema_path(), framed(&[])).await.map_err(|why| self.problem(why))?;
@@ -109,10 +135,10 @@ impl Launch {
         command.current_dir(&self.working_dir).env_clear().envs(self.environment.iter());
         command.env("TF_PLUGIN_MAGIC_COOKIE", MAGIC_COOKIE).env("PLUGIN_PROTOCOL_VERSIONS", "6,5");
         command.env_remove("PLUGIN_CLIENT_CERT").env_remove("PLUGIN_MULTIPLEX_GRPC");
-        // Providers format trace logs unless told not to, and nobody reads these.
+        // Providers format trace logs unless told not to, and only their errors are read.
         let name = self.package.address.rsplit('/').next().unwrap_or_default().replace('-', "_");
-        command.env("TF_LOG_SDK", "off").env(format!("TF_LOG_PROVIDER_{}", name.to_uppercase()), "off");
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true);
+        command.env("TF_LOG_SDK", "off").env(format!("TF_LOG_PROVIDER_{}", name.to_uppercase()), "error");
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).kill_on_drop(true);
         command
     }
 }
@@ -129,6 +155,10 @@ impl Process {
             Ok(Reply { body, trailers })
         };
         call.await.map_err(lost)
+    }
+
+    pub async fn stream(&self, path: &str, body: Bytes) -> Result<Messages, h2::Error> {
+        Ok(Messages::of(self.send(path, body).await?.await?))
     }
 
     pub fn has_ended(&self) -> bool {
@@ -172,7 +202,7 @@ impl Process {
     }
 }
 
-fn lost(cause: h2::Error) -> String {
+pub fn lost(cause: h2::Error) -> String {
     format!("crashed or stopped answering: {cause}")
 }
 

@@ -12,6 +12,7 @@ use tokio::task::JoinSet;
 
 use super::Unavailable;
 use super::cache::{Digest, digest_of};
+use super::capture::Captures;
 use super::fleet::{Fleet, ProcessLease};
 use super::process::Launch;
 use super::replay::Replay;
@@ -54,6 +55,7 @@ pub struct Relay {
     pub fleet: Arc<Fleet>,
     pub trouble: Arc<OnceLock<String>>,
     pub replay: Arc<OnceLock<Replay>>,
+    pub captures: Captures,
 }
 
 /// One connection from the engine.
@@ -118,6 +120,9 @@ impl Connection {
 
     async fn answer(&self, method: &str, path: &str, body: Bytes) -> Result<Reply, Unavailable> {
         let Relay { launch, schemas, fleet, .. } = &*self.relay;
+        if let Some((_, configuration)) = self.configured.get() {
+            self.relay.captures.note_call(configuration, method, &body);
+        }
         match (method, self.configured.get()) {
             ("GetSchema" | "GetProviderSchema", _) => Ok(Reply::of(&schemas.provider)),
             ("GetResourceIdentitySchemas", _) => Ok(Reply::of(&schemas.identities)),
@@ -159,9 +164,10 @@ impl Connection {
         let Relay { launch, fleet, .. } = &*self.relay;
         let configuration = digest_of([&body[..]]);
         let lease = fleet.configured(launch, configuration)?;
-        let reply = lease.call(path, body).await?;
-        if reply.clean_message(CONFIGURE_DIAGNOSTICS).is_none() {
-            lease.retire();
+        let reply = lease.call(path, body.clone()).await?;
+        match reply.clean_message(CONFIGURE_DIAGNOSTICS) {
+            Some(_) => self.relay.captures.note_configure(launch, configuration, body),
+            None => lease.retire(),
         }
         self.configured
             .set((lease, configuration))

@@ -1,6 +1,6 @@
 //! Just enough of the plugin protocol, gRPC and protobuf to relay calls without knowing their messages.
 
-use bytes::{BufMut, Bytes, BytesMut};
+use bytes::{Buf, BufMut, Bytes, BytesMut};
 use h2::RecvStream;
 use h2::server::SendResponse;
 use http::header::CONTENT_TYPE;
@@ -8,6 +8,10 @@ use http::{HeaderMap, HeaderValue, Response};
 
 /// HTTP/2's default of 64 kB would make a large state wait for many round trips.
 pub const WINDOW_BYTES: u32 = 16 << 20;
+/// How far a provider may run ahead of whoever reads its answer.
+pub const ANSWER_WINDOW_BYTES: u32 = 1 << 20;
+/// For all answers together. Lists that nobody is reading must not hold up the other calls.
+pub const ANSWERS_WINDOW_BYTES: u32 = 256 << 20;
 pub const GRPC: HeaderValue = HeaderValue::from_static("application/grpc");
 pub const UNIMPLEMENTED: u16 = 12;
 pub const UNAVAILABLE: u16 = 14;
@@ -27,6 +31,13 @@ pub enum Protocol {
 pub struct Reply {
     pub body: Bytes,
     pub trailers: HeaderMap,
+}
+
+/// The answer to a call, message by message. Dropping it cancels the call.
+pub struct Messages {
+    stream: RecvStream,
+    head: HeaderMap,
+    unread: BytesMut,
 }
 
 /// One field of a protobuf message.
@@ -97,6 +108,47 @@ impl Reply {
         }
         stream.send_trailers(self.trailers)
     }
+}
+
+impl Messages {
+    pub fn of(response: Response<RecvStream>) -> Messages {
+        let (head, stream) = response.into_parts();
+        Messages { stream, head: head.headers, unread: BytesMut::new() }
+    }
+
+    pub async fn next(&mut self) -> Result<Option<Bytes>, h2::Error> {
+        loop {
+            if let Some(mut length) = self.unread.get(1..FRAME_HEADER_BYTES) {
+                let length = length.get_u32() as usize;
+                if length > MAX_BODY_BYTES {
+                    return Err(h2::Reason::ENHANCE_YOUR_CALM.into());
+                }
+                if self.unread.len() >= FRAME_HEADER_BYTES + length {
+                    self.unread.advance(FRAME_HEADER_BYTES);
+                    return Ok(Some(self.unread.split_to(length).freeze()));
+                }
+            }
+            let Some(chunk) = self.stream.data().await.transpose()? else { return Ok(None) };
+            self.stream.flow_control().release_capacity(chunk.len())?;
+            self.unread.put(chunk);
+        }
+    }
+
+    /// After the last message: why the call did not succeed, if it did not.
+    pub async fn refusal(&mut self) -> Result<Option<String>, h2::Error> {
+        // An answer without a body may carry its status in the head.
+        let trailers = self.stream.trailers().await?.unwrap_or_else(|| self.head.clone());
+        if trailers.get("grpc-status").is_some_and(|code| code == "0") && self.unread.is_empty() {
+            return Ok(None);
+        }
+        let words = trailers.get("grpc-message").map_or(&b"its answer broke off"[..], HeaderValue::as_bytes);
+        Ok(Some(percent_encoding::percent_decode(words).decode_utf8_lossy().into_owned()))
+    }
+}
+
+/// The message in the body of a call.
+pub fn unframed(body: &[u8]) -> Option<&[u8]> {
+    body.get(FRAME_HEADER_BYTES..).filter(|_| body[0] == 0)
 }
 
 /// A message as the body of a call.

@@ -7,6 +7,7 @@ mod moving_code;
 pub mod opening;
 pub mod schemas;
 pub mod secrets;
+mod sessions;
 
 use std::collections::BTreeSet;
 

@@ -1,6 +1,7 @@
 //! Signed requests to AWS, with the arguments of an `s3` backend or an `aws` provider.
 
 mod credentials;
+mod emulator;
 mod endpoints;
 mod profiles;
 mod transport;
