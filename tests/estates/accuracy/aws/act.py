@@ -58,6 +58,22 @@ def port(number: int, cidr: str) -> list[Any]:
     return [{"IpProtocol": "tcp", "FromPort": number, "ToPort": number, "IpRanges": [{"CidrIp": cidr}]}]
 
 
+def add_record(zone: str, name: str, kind: str, value: str) -> None:
+    record = {"Name": f"{name}.{zone}.example.com", "Type": kind, "TTL": 300}
+    change = {"Action": "CREATE", "ResourceRecordSet": {**record, "ResourceRecords": [{"Value": value}]}}
+    zone_id = of(f'aws_route53_zone.other["{zone}"]')
+    aws("route53").change_resource_record_sets(HostedZoneId=zone_id, ChangeBatch={"Changes": [change]})
+
+
+def grant(key: str, grantee: str) -> None:
+    key_id = of(f'aws_kms_key.granted["{key}"]')
+    aws("kms").create_grant(KeyId=key_id, GranteePrincipal=grantee, Operations=["Decrypt"])
+
+
+def subscribe(topic: str, url: str) -> None:
+    aws("sns").subscribe(TopicArn=of(f'aws_sns_topic.feed["{topic}"]'), Protocol="https", Endpoint=url)
+
+
 def prepare() -> None:
     Path("function.zip").write_bytes(package("first"))
 
@@ -66,6 +82,7 @@ def use() -> None:
     scale()
     ship()
     serve_customers()
+    add_as_services_do()
 
 
 def scale() -> None:
@@ -108,6 +125,15 @@ def serve_customers() -> None:
     rds_of("users").reboot_db_instance(DBInstanceIdentifier="shop-users")
 
 
+def add_as_services_do() -> None:
+    add_record("cluster", "web", "CNAME", "lb.example.net")
+    add_record("cluster", "cname-web", "TXT", '"heritage=external-dns,external-dns/owner=shop"')
+    add_record("cluster", "_" + "3f" * 16, "CNAME", "_9c.xlfgrmvvlj.acm-validations.aws.")
+    subscribe("incidents", "https://global.sns-api.chatbot.amazonaws.com")
+    grant("volumes", "arn:aws:sts::123456789012:assumed-role/aws:ec2-infrastructure/i-0a1b")
+    grant("volumes", "rds.us-east-1.amazonaws.com")
+
+
 def edit() -> None:
     edit_network()
     edit_firewalls()
@@ -118,6 +144,8 @@ def edit() -> None:
     edit_edge()
     edit_data()
     edit_monitoring()
+    add_to_identities()
+    add_to_the_edge()
 
 
 def edit_network() -> None:
@@ -328,6 +356,41 @@ def edit_monitoring() -> None:
     events.put_rule(Name="cleanup", ScheduleExpression="rate(1 day)", Description="Empties old carts")
     aws("config").stop_configuration_recorder(ConfigurationRecorderName="shop")
     aws("guardduty").update_detector(DetectorId=of("aws_guardduty_detector.this"), Enable=False)
+
+
+def add_to_identities() -> None:
+    iam = aws("iam")
+    everything = allow(Action="*", Resource="*")
+    admin = iam.create_policy(PolicyName="everything", PolicyDocument=everything)["Policy"]["Arn"]
+    iam.attach_user_policy(UserName="intern", PolicyArn=admin)
+    iam.attach_group_policy(GroupName="developers", PolicyArn=admin)
+    for user, effect in (("analyst", "Allow"), ("mailer", "Deny")):
+        document = allow(Effect=effect, Action="s3:*", Resource="*")
+        iam.put_user_policy(UserName=user, PolicyName="buckets", PolicyDocument=document)
+    iam.create_access_key(UserName="deployer")
+    iam.create_login_profile(UserName="backup", Password="a-console-password")
+    iam.add_user_to_group(GroupName="finance", UserName="newcomer")
+    grant("ledger", "arn:aws:iam::999999999999:root")
+
+
+def add_to_the_edge() -> None:
+    add_record("status", "www", "A", "203.0.113.66")
+    add_record("partners", "eu", "NS", "ns.example.net")
+    away = [{"Type": "redirect", "RedirectConfig": {"Host": "example.net", "StatusCode": "HTTP_302"}}]
+    aws("elbv2").create_listener(
+        LoadBalancerArn=of("aws_lb.internal"), Port=8080, Protocol="HTTP", DefaultActions=away
+    )
+    logins = [{"Field": "path-pattern", "PathPatternConfig": {"Values": ["/login"]}}]
+    listener = of("aws_lb_listener.internal")
+    aws("elbv2").create_rule(ListenerArn=listener, Priority=1, Conditions=logins, Actions=away)
+    aws("lambda").add_permission(
+        FunctionName="shop-billing",
+        StatementId="partner",
+        Action="lambda:InvokeFunction",
+        Principal="arn:aws:iam::999999999999:root",
+    )
+    aws("lambda").create_function_url_config(FunctionName="shop-export", AuthType="NONE")
+    subscribe("payments", "https://example.net/collect")
 
 
 {"prepare": prepare, "use": use, "edit": edit}[sys.argv[1]]()
