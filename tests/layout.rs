@@ -23,6 +23,7 @@ const LAYERS: &[&[&str]] = &[
     &["ops/stack"],
     &["ops/catalog"],
     &["ops/snapshot", "ops/unmatched"],
+    &["ops/children"],
     &["ops/deploy_watch", "ops/observe"],
     &["ops/ledger"],
     &["ops/apply", "ops/attribution"],

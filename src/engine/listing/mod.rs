@@ -8,6 +8,7 @@
 //! - A list that may lack something ends with an error.
 
 mod aws;
+mod calls;
 mod configuration;
 mod error;
 mod messages;

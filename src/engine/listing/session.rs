@@ -1,6 +1,6 @@
 //! One provider configuration, ready to be asked.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use prost::Message;
 use serde_json::{Map, Value};
@@ -36,6 +36,7 @@ struct Shared {
     process: Mutex<Arc<Direct>>,
     schema: Schema,
     settings: Arc<Settings>,
+    aws: OnceLock<Result<Aws, ListError>>,
     pace: Pace,
     is_fenced: bool,
     lacks_account: bool,
@@ -57,7 +58,17 @@ impl Session {
             Err(_) => (pace.call(|| configure(&recipe)).await?, recipe, true),
         };
         let process = Mutex::new(process);
-        Ok(Session(Arc::new(Shared { recipe, process, schema, settings, pace, is_fenced, lacks_account })))
+        let aws = OnceLock::new();
+        Ok(Session(Arc::new(Shared {
+            recipe,
+            process,
+            schema,
+            settings,
+            aws,
+            pace,
+            is_fenced,
+            lacks_account,
+        })))
     }
 
     pub fn list_types(&self) -> &[ListType] {
@@ -75,6 +86,11 @@ impl Session {
     /// The evaluated configuration, for calls of driftd's own.
     pub fn settings(&self) -> Arc<Settings> {
         self.0.settings.clone()
+    }
+
+    /// A client with the provider's settings, which signs in once for all its calls.
+    pub fn aws(&self) -> Result<&Aws, ListError> {
+        self.0.aws.get_or_init(|| Ok(Aws::new(self.settings())?)).as_ref().map_err(ListError::clone)
     }
 
     /// Whether the provider points some services at an emulator and says nothing of the others. Whatever needs

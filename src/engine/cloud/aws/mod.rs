@@ -24,6 +24,7 @@ use crate::engine::backend::settings::Settings;
 use crate::engine::backend::{Unseen, web};
 pub use credentials::check_profile;
 pub(super) use credentials::in_helper;
+pub use endpoints::signing;
 use profiles::Profiles;
 
 /// Clones share a credential.
@@ -52,7 +53,7 @@ impl Aws {
         own.or_else(|| self.profiles.get("region"))
     }
 
-    /// `service` is the name that is signed, such as `sqs`.
+    /// `service` is as in a provider's `endpoints` block, such as `sqs` or `elbv2`.
     pub fn endpoint(&self, service: &str, region: &str) -> Result<Url, Unseen> {
         endpoints::find(&self.settings, &self.profiles, service, region)
     }
