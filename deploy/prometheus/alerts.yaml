@@ -48,6 +48,13 @@ groups:
         annotations:
           summary: Reports cannot be written to their folder.
 
+      - alert: DriftdUnmanagedSearchFailing
+        expr: max(driftd_unmanaged_run_problems) > 0
+        for: 1h
+        labels: { severity: warning }
+        annotations:
+          summary: The last search for unmanaged objects failed in whole or in part. The page of them gives the cause.
+
       # driftd alerts on drift by itself. This one is for drift that nobody answered.
       - alert: DriftdHighDriftUnanswered
         expr: max by (stack) (driftd_open_drift{severity="high"}) > 0

@@ -28,7 +28,7 @@ pub struct UnmanagedEvents<'a> {
     pub labels: &'a BTreeMap<String, BTreeMap<String, String>>,
     /// Appended to each command that an alert suggests, already quoted for a shell.
     pub command_flags: &'a str,
-    /// Objects link to `{base_url}/unmanaged/{id}`.
+    /// Objects link to `{base_url}/unmanaged?q={id}`.
     pub base_url: Option<&'a str>,
 }
 

@@ -1,10 +1,11 @@
 //! Prometheus metrics.
 //!
 //! Counters are this process's own. Whatever says how the estate stands is read from the database at each
-//! scrape, so every replica gives the same answer and a restart loses nothing. Labels hold configured names
-//! and fixed words, never an address or an error: the number of series grows only with stacks and channels.
+//! scrape, so every replica gives the same answer and a restart loses nothing. Labels hold configured names,
+//! accounts, types and fixed words, never an address, an object or an error, so the series do not grow with the estate.
 
 use std::fmt::{self, Display};
+use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
@@ -17,11 +18,13 @@ use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
 
 use super::Monitor;
+use crate::drift::model::coverage::Share;
 use crate::drift::model::finding::{ActionStatus, Severity};
 use crate::drift::model::report::{StackReport, Status};
 use crate::ops::OpError;
 use crate::ops::events::Intake;
 use crate::ops::views::status::{StackStatus, WatchStatus};
+use crate::ops::views::unmanaged::{self, EstateCoverage};
 use crate::store::outbox::ChannelStatus;
 use crate::store::tallies::FindingTally;
 
@@ -91,18 +94,21 @@ impl Counters {
 pub async fn scrape(monitor: &Monitor) -> Result<String, fmt::Error> {
     let read = async {
         let watch = monitor.status().await?;
-        Ok::<_, OpError>((watch, monitor.context().store.open_finding_tallies().await?))
+        let context = monitor.context();
+        let listed = (unmanaged::coverage(&context).await?, unmanaged::new_objects(&context).await?);
+        Ok::<_, OpError>((watch, context.store.open_finding_tallies().await?, listed))
     };
     let stored = tokio::time::timeout(DATABASE_PATIENCE, read).await.ok().and_then(Result::ok);
 
     let mut registry = Registry::with_prefix("driftd");
     of_process(&mut registry, monitor);
     gauge(&mut registry, "database_up", "Whether the database answered this scrape", stored.is_some().into());
-    if let Some((watch, tallies)) = &stored {
+    if let Some((watch, tallies, (coverage, new_objects))) = &stored {
         of_stacks(&mut registry, &watch.stacks);
         of_findings(&mut registry, &watch.stacks, tallies);
         of_channels(&mut registry, &watch.outbox);
         of_obstacles(&mut registry, watch);
+        of_unmanaged(&mut registry, coverage, new_objects);
     }
     let mut text = String::new();
     prometheus_text::encode(&mut text, &registry)?;
@@ -221,6 +227,46 @@ fn of_obstacles(registry: &mut Registry, watch: &WatchStatus) {
     gauges(registry, "leases", "Runs that hold locks", leases.map(|labels| (labels, 1)));
     gauges(registry, "holds", "Holds in force", holds.map(|labels| (labels, 1)));
     gauge(registry, "open_notices", "Troubles of driftd's own that are open", watch.notices.len() as i64);
+}
+
+/// Before the first run there are no counts: unknown is not zero.
+fn of_unmanaged(registry: &mut Registry, coverage: &EstateCoverage, new_objects: &[(Severity, u64)]) {
+    let run = coverage.last_run.as_ref();
+    let problems = run.map_or(0, |run| run.problems.len() as i64);
+    gauge(
+        registry,
+        "unmanaged_run_problems",
+        "What went wrong in the last search for unmanaged objects",
+        problems,
+    );
+    let Some(run) = run else { return };
+    gauge(registry, "unmanaged_last_run_timestamp_seconds", "When it ended", run.finished_at.timestamp());
+    let new = new_objects.iter().map(|(severity, count)| (label("severity", severity), *count as i64));
+    gauges(registry, "new_unmanaged_objects", "Unmanaged objects that came after the baseline", new);
+
+    let (objects, unchecked) = (Gauges::default(), Gauges::default());
+    let shares = Family::<Labels, Gauge<f64, AtomicU64>>::default();
+    for account in &coverage.accounts {
+        let own = with(&label("provider", &account.provider), "account", &account.account);
+        unchecked.get_or_create(&own).set(account.unchecked_lists() as i64);
+        if let Some(share) = account.counts.share {
+            shares.get_or_create(&own).set(share);
+        }
+        for of_type in account.types.iter().filter(|of_type| !of_type.counts.is_empty()) {
+            let Share { managed, unmanaged, hidden, .. } = of_type.counts;
+            let own = with(&own, "type", &of_type.resource_type);
+            for (standing, count) in [("managed", managed), ("unmanaged", unmanaged), ("hidden", hidden)] {
+                objects.get_or_create(&with(&own, "standing", standing)).set(count as i64);
+            }
+        }
+    }
+    registry.register("listed_objects", "Objects in the cloud, by whether code manages them", objects);
+    registry.register("coverage_ratio", "The share of an account's objects that is under code", shares);
+    registry.register(
+        "unchecked_lists",
+        "Lists of a type in a region that failed or were cut short",
+        unchecked,
+    );
 }
 
 fn gauge(registry: &mut Registry, name: &str, help: &str, value: i64) {

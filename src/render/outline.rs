@@ -85,7 +85,8 @@ pub fn unchecked(stack: &StackReport) -> Vec<(Status, String)> {
 pub fn kind_of(finding: &Finding) -> String {
     let absorbed = if finding.absorbed { " · absorbed by the state" } else { "" };
     let exposes = if finding.exposes { " · exposes" } else { "" };
-    finding.kind.to_string().replace('_', " ") + exposes + absorbed
+    let added = if finding.is_only_additions() { " · added by hand" } else { "" };
+    finding.kind.to_string().replace('_', " ") + added + exposes + absorbed
 }
 
 /// What changed and what was done about it, each on one line of bounded length.

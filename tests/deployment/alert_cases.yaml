@@ -16,6 +16,7 @@ tests:
       - { series: 'driftd_alert_oldest_queued_timestamp_seconds{channel="team"}', values: 0+60x300 }
       - { series: 'driftd_alert_last_failed_timestamp_seconds{channel="team"}', values: 0x300 }
       - { series: driftd_report_write_failures_total, values: 4x300 }
+      - { series: driftd_unmanaged_run_problems, values: 0x300 }
     promql_expr_test:
       - { expr: ALERTS, eval_time: 5h, exp_samples: [] }
 
@@ -42,6 +43,7 @@ tests:
       - { series: 'driftd_alert_oldest_queued_timestamp_seconds{channel="team"}', values: 0x300 }
       - { series: 'driftd_alert_last_failed_timestamp_seconds{channel="team"}', values: 17000x300 }
       - { series: driftd_report_write_failures_total, values: 0+1x300 }
+      - { series: driftd_unmanaged_run_problems, values: 2x300 }
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 5h
@@ -52,4 +54,5 @@ tests:
           - { labels: '{alertname="DriftdAlertsStuck"}', value: 1 }
           - { labels: '{alertname="DriftdAlertLost"}', value: 1 }
           - { labels: '{alertname="DriftdReportsNotKept"}', value: 1 }
+          - { labels: '{alertname="DriftdUnmanagedSearchFailing"}', value: 1 }
           - { labels: '{alertname="DriftdHighDriftUnanswered"}', value: 1 }

@@ -74,7 +74,7 @@ fn an_alert_names_the_object_its_maker_its_console_and_the_command() {
     );
     assert_eq!(alert.items[0].commands, ["driftd adopt a --config /etc/driftd.toml"]);
     let links: Vec<&str> = alert.items[0].links().into_iter().map(|(url, _)| url).collect();
-    assert_eq!(links, ["https://driftd.example.com/unmanaged/a", "https://console.aws.amazon.com/s3"]);
+    assert_eq!(links, ["https://driftd.example.com/unmanaged?q=a", "https://console.aws.amazon.com/s3"]);
     assert_eq!(Scope::of(&alert, &alert.items[0]), Scope::unmanaged());
 
     let bare = json!(Watch::new(|route| route.values = false).listing(&[object])).to_string();

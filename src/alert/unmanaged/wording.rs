@@ -37,7 +37,7 @@ impl Wording<'_> {
             attribution: wording::attribution(self.route, object.attribution.as_ref()),
             notes: Vec::from_iter(object.reason.as_deref().filter(|_| self.route.values).map(line)),
             commands: vec![self.command(&format!("adopt {}", quoted(&object.id)))],
-            link: self.link(&format!("/{}", object.id)),
+            link: self.link(&format!("?q={}", object.id)),
             unmanaged: Some(objects),
             ..bare_item(object.id.clone(), Some(object.stack.clone()), &summary)
         }
@@ -60,7 +60,7 @@ impl Wording<'_> {
             exposes: objects.iter().any(|object| object.exposes),
             notes,
             commands,
-            link: self.link(""),
+            link: self.link("?show=new"),
             unmanaged: Some(Objects { count: objects.len(), resource_type: None, name: None }),
             ..bare_item(
                 format!("unmanaged:{}", digest(&ids)),

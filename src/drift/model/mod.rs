@@ -4,6 +4,7 @@ pub mod absorption;
 pub mod addition;
 pub mod attribution;
 pub mod closing;
+pub mod coverage;
 pub mod description;
 pub mod evidence;
 pub mod finding;

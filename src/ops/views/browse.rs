@@ -202,7 +202,7 @@ impl Topic {
 crate::display_as_serialized!(Group, Topic);
 
 /// A mistyped name must not read as a clean stack.
-async fn known_or_all<'a>(context: &Context, stack: Option<&'a str>) -> Result<&'a str, OpError> {
+pub(super) async fn known_or_all<'a>(context: &Context, stack: Option<&'a str>) -> Result<&'a str, OpError> {
     if stack.is_some() {
         context.only_stack(stack).await?;
     }

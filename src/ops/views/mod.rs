@@ -3,3 +3,4 @@
 pub mod browse;
 pub mod overview;
 pub mod status;
+pub mod unmanaged;

@@ -35,6 +35,14 @@ pub(super) fn routes() -> Router<App> {
         .add(read("getStatus", "/status", "What `driftd status` shows"), reading::status)
         .add(read("getTrend", "/trend", "Drift opened and closed on each of 14 days"), reading::trend)
         .add(read("listActivity", "/activity", "Who did what, the newest first"), reading::activity)
+        .add(
+            read("listUnmanaged", "/unmanaged", "Objects that no watched state manages, the new ones first"),
+            reading::unmanaged,
+        )
+        .add(
+            read("getCoverage", "/coverage", "The share of objects under code, by account and type"),
+            reading::coverage,
+        )
         .add(read("listHolds", "/holds", "The holds in force"), reading::holds)
         .add(
             post("queueScan", "/stacks/{name}/scan", Check, "Queue a scan; requests merge until it begins"),

@@ -12,6 +12,7 @@ use crate::ops::views::browse::{
 };
 use crate::ops::views::overview::{self, Day, StackDetail, StacksPage, StacksQuery};
 use crate::ops::views::status::WatchStatus;
+use crate::ops::views::unmanaged::{self, EstateCoverage, UnmanagedPage, UnmanagedQuery};
 use crate::server::problem::Problem;
 
 type Reading<T> = Result<Json<T>, Problem>;
@@ -84,6 +85,14 @@ pub(super) async fn trend(call: Call) -> Reading<Trend> {
 
 pub(super) async fn activity(call: Call<ActivityQuery>) -> Reading<ActivityPage> {
     Ok(Json(browse::activity(&call.context, &call.query).await?))
+}
+
+pub(super) async fn unmanaged(call: Call<UnmanagedQuery>) -> Reading<UnmanagedPage> {
+    Ok(Json(unmanaged::objects(&call.context, &call.query).await?))
+}
+
+pub(super) async fn coverage(call: Call) -> Reading<EstateCoverage> {
+    Ok(Json(unmanaged::coverage(&call.context).await?))
 }
 
 pub(super) async fn holds(call: Call<OfStack>) -> Reading<Holds> {

@@ -27,6 +27,8 @@ use crate::text::Sign;
 
 const CHANGES_SHOWN: usize = 200;
 const LINES_SHOWN: usize = 200;
+const ADDITIONS: (&str, &str) =
+    ("Added outside the code", "No plan shows these, and neither a deploy nor a revert removes them.");
 
 #[derive(Template)]
 #[template(path = "finding.html")]
@@ -116,7 +118,7 @@ pub async fn show(
         subgraph_link: subgraph_link(&finding.stack, &finding.subgraph),
         address: line(&finding.address),
         badge: Badge::of_finding(&finding),
-        kind: kind_words(finding.kind),
+        kind: if finding.is_only_additions() { ADDITIONS } else { kind_words(finding.kind) },
         obstacle: obstacle.zip(finding.action.reason.clone()).filter(|_| closed.is_none()),
         is_answerable: closed.is_none() && (finding.kind.is_drift() || finding.kind == Kind::StateStale),
         closed: closed.map(|closure| (Moment::past(closure.at), line(&closure.because))),
@@ -182,7 +184,11 @@ impl Changes {
                 side("State", &change.state, false),
                 side("Real", &change.real, finding.kind.is_drift()),
             ];
-            Row { place: line(&change.place()), diff: diff_lines(&description), sides }
+            let place = match &change.addition {
+                Some(addition) => format!("{}: an unmanaged {}", change.place(), addition.resource_type),
+                None => change.place(),
+            };
+            Row { place: line(&place), diff: diff_lines(&description), sides }
         };
         // The columns show how it stood while it was open, and so must the lines.
         let open = Finding { action: Action::default(), ..finding.clone() };

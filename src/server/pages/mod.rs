@@ -3,6 +3,7 @@
 
 mod activity;
 mod answer;
+mod coverage;
 mod diagram;
 mod finding;
 mod findings;
@@ -12,6 +13,7 @@ mod overview;
 mod parts;
 mod provenance;
 mod stack;
+mod unmanaged;
 mod words;
 
 use std::sync::LazyLock;
@@ -79,6 +81,7 @@ pub fn routes() -> Router<App> {
         .route("/stacks/{name}", get(stack::show))
         .route("/stacks/{name}/scan", post(stack::scan))
         .route("/stacks/{name}/release", post(stack::release))
+        .route("/unmanaged", get(unmanaged::show))
         .route("/activity", get(activity::show))
         .route(LOGIN, get(login::done).post(login::log_in))
         .route("/logout", post(login::log_out))
