@@ -5,6 +5,7 @@
 
 mod index;
 mod kind;
+pub mod kubernetes;
 mod managed;
 mod neighbours;
 mod sighting;

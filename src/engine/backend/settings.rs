@@ -82,6 +82,17 @@ impl Settings {
         }
     }
 
+    /// The same folder and environment, for a block that is nested in this one.
+    pub fn with_arguments(&self, arguments: Value) -> Settings {
+        Settings {
+            kind: self.kind.clone(),
+            arguments,
+            environment: self.environment.clone(),
+            named_workspace: self.named_workspace.clone(),
+            root: self.root.clone(),
+        }
+    }
+
     /// An argument, named by a dotted path such as `endpoints.s3`. `None` if it is unset. A provider's
     /// nested blocks come as lists, and an empty list is unset too.
     pub fn argument(&self, path: &str) -> Option<&Value> {

@@ -11,6 +11,7 @@ mod aws;
 mod calls;
 mod configuration;
 mod error;
+mod kubernetes;
 mod messages;
 mod pace;
 mod schema;
@@ -20,6 +21,7 @@ mod stream;
 
 pub use self::configuration::Configuration;
 pub use self::error::ListError;
+pub use self::kubernetes::{Cluster, ClusterListing};
 pub use self::schema::ListType;
 pub use self::session::{ImportBy, Session};
 pub use self::stream::Listing;

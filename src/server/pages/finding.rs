@@ -236,6 +236,19 @@ mod tests {
     use super::*;
 
     #[test]
+    fn an_addition_is_named_by_the_type_that_would_manage_it() {
+        let finding = json!({
+            "id": "3fa2c1", "stack": "prod", "address": "t.a", "subgraph": "a", "kind": "out_of_band",
+            "absorbed": false, "action": { "status": "none" },
+            "changes": [{ "path": "records", "element": true, "state": null, "real": { "name": "<b>" }, "code": null,
+                          "addition": { "type": "aws_route53_record", "import_id": "z_b_A" } }],
+            "first_seen": DateTime::UNIX_EPOCH, "last_seen": DateTime::UNIX_EPOCH,
+        });
+        let html = Changes::of(&serde_json::from_value(finding).unwrap()).render().unwrap();
+        assert!(html.contains("records: an unmanaged aws_route53_record") && !html.contains("<b>"), "{html}");
+    }
+
+    #[test]
     fn a_line_added_beyond_what_the_columns_show_is_on_the_page_as_text() {
         let script = "echo fine\n".repeat(2 * LINES_SHOWN);
         let finding = json!({

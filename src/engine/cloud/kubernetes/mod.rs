@@ -68,7 +68,19 @@ impl Kubernetes {
 
 impl Session {
     pub async fn get(&self, path: &[&str], accept: &str) -> Result<Response<Bytes>, Unseen> {
+        self.get_with(path, &[], accept).await
+    }
+
+    pub async fn get_with(
+        &self,
+        path: &[&str],
+        query: &[(&str, &str)],
+        accept: &str,
+    ) -> Result<Response<Bytes>, Unseen> {
         let mut url = self.server.clone();
+        if !query.is_empty() {
+            url.query_pairs_mut().extend_pairs(query);
+        }
         if let Ok(mut segments) = url.path_segments_mut() {
             segments.pop_if_empty().extend(path);
         }
