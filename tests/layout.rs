@@ -28,7 +28,7 @@ const LAYERS: &[&[&str]] = &[
     &["ops/ledger"],
     &["ops/apply", "ops/attribution"],
     &["ops/events"],
-    &["ops/scan", "ops/answer", "ops/gate", "ops/check", "ops/init", "hosted/deploy"],
+    &["ops/scan", "ops/answer", "ops/gate", "ops/check", "ops/init", "ops/unmanaged", "hosted/deploy"],
     &["ops/due", "ops/views"],
     &["ops/self_check", "monitor"],
     &["server"],

@@ -7,7 +7,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use super::{
     answers, check, deploy, findings, gate, graph, hold, init, mute, reference, rules, run, scan, state,
-    status,
+    status, unmanaged,
 };
 
 /// Finds infrastructure that was changed outside Terraform or OpenTofu
@@ -48,7 +48,7 @@ pub struct Common {
     /// Only this stack
     #[arg(long, global = true, value_name = "NAME")]
     pub stack: Option<String>,
-    /// Ask the daemon there: for findings, status, hold, mute, gate, revert, accept and adopt --patch
+    /// Ask the daemon there: for findings, unmanaged, status, hold, mute, gate, revert, accept and adopt --patch
     #[arg(long, global = true, value_name = "URL", env = "DRIFTD_SERVER", hide_env_values = true)]
     pub server: Option<String>,
     /// A file with the token for --server [default: $DRIFTD_TOKEN]
@@ -81,6 +81,7 @@ pub enum Command {
     Init(init::Init),
     Check(check::Check),
     Findings(findings::Findings),
+    Unmanaged(unmanaged::Unmanaged),
     Revert(answers::Revert),
     Accept(answers::Accept),
     Adopt(answers::Adopt),
@@ -104,10 +105,18 @@ impl Command {
     }
 
     pub fn works_remotely(&self) -> bool {
-        use Command::{Accept, Adopt, Findings, Gate, Hold, Mute, Revert, Status};
+        use Command::{Accept, Adopt, Findings, Gate, Hold, Mute, Revert, Status, Unmanaged};
         matches!(
             self,
-            Findings(_) | Status(_) | Hold(_) | Mute(_) | Gate(_) | Revert(_) | Accept(_) | Adopt(_)
+            Findings(_)
+                | Unmanaged(_)
+                | Status(_)
+                | Hold(_)
+                | Mute(_)
+                | Gate(_)
+                | Revert(_)
+                | Accept(_)
+                | Adopt(_)
         )
     }
 }

@@ -21,6 +21,7 @@ mod setup;
 mod state;
 mod status;
 mod summary;
+mod unmanaged;
 
 use std::process::ExitCode;
 
@@ -77,6 +78,7 @@ async fn dispatch(command: Command, setup: &Setup) -> anyhow::Result<u8> {
         Command::Init(command) => command.run(setup).await,
         Command::Check(command) => command.run(setup).await,
         Command::Findings(command) => command.run(setup).await,
+        Command::Unmanaged(command) => command.run(setup).await,
         Command::Revert(command) => command.run(setup).await,
         Command::Accept(command) => command.run(setup).await,
         Command::Adopt(command) => command.run(setup).await,

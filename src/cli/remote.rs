@@ -20,6 +20,7 @@ use crate::engine::read_text;
 use crate::ops::answer::Preview;
 use crate::ops::views::browse::{FindingsPage, FindingsQuery, LONGEST_PAGE};
 use crate::ops::views::status::WatchStatus;
+use crate::ops::views::unmanaged::{EstateCoverage, UnmanagedPage, UnmanagedQuery};
 use crate::server::api::PREFIX;
 use crate::server::api::acting::{AcceptOrder, Held, RevertOrder};
 use crate::server::api::reading::Holds;
@@ -105,6 +106,16 @@ impl Remote {
                 return Ok(findings);
             }
         }
+    }
+
+    /// One page.
+    pub async fn unmanaged(&self, query: UnmanagedQuery) -> anyhow::Result<UnmanagedPage> {
+        let query = UnmanagedQuery { stack: self.stack.clone(), limit: Some(LONGEST_PAGE), ..query };
+        self.send(self.request(Method::GET, "/unmanaged").query(&query)).await
+    }
+
+    pub async fn coverage(&self) -> anyhow::Result<EstateCoverage> {
+        self.send(self.request(Method::GET, "/coverage")).await
     }
 
     pub async fn status(&self) -> anyhow::Result<WatchStatus> {

@@ -131,7 +131,7 @@ fn relative(at: DateTime<Utc>, now: DateTime<Utc>) -> String {
     if at > now { format!("in {span}") } else { format!("{span} ago") }
 }
 
-fn table<const WIDTH: usize>(
+pub(super) fn table<const WIDTH: usize>(
     title: &str,
     head: [&str; WIDTH],
     rows: impl Iterator<Item = [String; WIDTH]>,

@@ -18,6 +18,7 @@ pub mod spelling;
 pub mod stack;
 #[cfg(test)]
 mod tests;
+pub mod unmanaged;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -37,6 +38,7 @@ use self::secret::Secret;
 use self::server::{Server, ServerFile, Token, TokenFile};
 pub use self::source::{ConfigError, Source};
 use self::stack::{Stack, StackFile};
+use self::unmanaged::UnmanagedSettings;
 use crate::alert::Route;
 use crate::drift::revert::policy::RevertPolicy;
 use crate::drift::rules::inventory::InventoryRule;
@@ -59,6 +61,7 @@ pub struct Config {
     pub fast_path: FastPath,
     /// None without a `[reports]` table: the daemon then goes by the defaults, and `scan` keeps none.
     pub reports: Option<ReportSettings>,
+    pub unmanaged: UnmanagedSettings,
     pub revert: RevertPolicy,
     pub channels: Vec<ChannelFile>,
     pub routes: Vec<Route>,
@@ -92,6 +95,7 @@ struct ConfigFile {
     inventory: Vec<InventoryRule>,
     rule_files: Vec<Spanned<PathBuf>>,
     disabled_packs: Vec<Spanned<String>>,
+    unmanaged: UnmanagedSettings,
     revert: RevertFile,
     channel: Vec<Spanned<ChannelFile>>,
     events: Vec<Spanned<EventsFile>>,
@@ -147,6 +151,7 @@ impl Config {
             reports: file.reports,
             rules,
             audit: file.audit,
+            unmanaged: file.unmanaged.or_in_zone(file.defaults.timezone),
             revert: file.revert.into_policy(),
             routes: file.channel.iter().map(route).collect::<Result<_, _>>()?,
             channels: file.channel.into_iter().map(Spanned::into_inner).collect(),

@@ -1,6 +1,7 @@
 //! The daemon: scans each stack when one of its subgraphs is due, and delivers the alerts.
 //!
 //! `scheduler` starts the scans, and `chores` does what goes on between them, both on the ticks of `clock`.
+//! `unmanaged` searches for objects that no stack manages.
 //! `services` starts and stops the server, which sees the daemon only through a [`Monitor`].
 
 mod chores;
@@ -12,6 +13,7 @@ mod running;
 mod scheduler;
 mod services;
 mod systemd;
+mod unmanaged;
 
 use std::time::Duration;
 
@@ -53,6 +55,7 @@ pub async fn run(context: Context, mut reloads: Reloads<'_>) -> Result<(), Daemo
     let (clock, mut jobs) = Clock::start().await?;
     let mut chores = Chores::start(&monitor, &clock, outlets, up_since);
     let scheduler = tokio::spawn(Scheduler::new(monitor.clone()).run(clock.clone()));
+    let searches = unmanaged::start(monitor.clone(), clock.clone());
     tracing::info!("watching {}", count(monitor.stacks().len(), "stack"));
 
     while let Some(Some((context, outlets))) =
@@ -67,6 +70,7 @@ pub async fn run(context: Context, mut reloads: Reloads<'_>) -> Result<(), Daemo
     }
 
     let had_scans = scheduler.await.unwrap_or(false);
+    _ = searches.await;
     services.stop().await;
     monitor.context().send_rescued_states_at_last().await;
     let channels = chores.stop().await;

@@ -32,6 +32,7 @@ pub mod scan;
 pub mod self_check;
 pub mod snapshot;
 pub(crate) mod stack;
+pub mod unmanaged;
 mod unmatched;
 pub mod views;
 

@@ -145,7 +145,7 @@ pub(super) fn people_terms(finding: &Finding) -> String {
     terms(finding.changed_by.iter().flat_map(|call| std::iter::once(&call.who).chain(&call.role)))
 }
 
-fn terms<'a>(texts: impl Iterator<Item = &'a String>) -> String {
+pub(super) fn terms<'a>(texts: impl Iterator<Item = &'a String>) -> String {
     let distinct: BTreeSet<String> = texts.map(|text| term(text)).collect();
     Vec::from_iter(distinct).join("\n")
 }

@@ -47,7 +47,7 @@ pub struct StackFile {
     revert_env: EnvTable,
     parallelism: Option<NonZeroU16>,
     schedule: Option<Schedule>,
-    timezone: Option<Zone>,
+    pub(in crate::config) timezone: Option<Zone>,
     timeout: Option<Span>,
     labels: BTreeMap<String, String>,
     allow_unlocked_backend: Option<bool>,

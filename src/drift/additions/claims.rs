@@ -29,6 +29,11 @@ impl<T: Clone> Claims<T> {
     /// Each resource comes with its type and its attributes.
     pub fn of<'a>(rules: &Rules, resources: impl Iterator<Item = (T, &'a str, &'a Value)>) -> Claims<T> {
         let mut claims = Claims { resources: Vec::new(), positions: HashMap::new() };
+        claims.add(rules, resources);
+        claims
+    }
+
+    pub fn add<'a>(&mut self, rules: &Rules, resources: impl Iterator<Item = (T, &'a str, &'a Value)>) {
         let mut claims_of_type = HashMap::new();
         for (resource, resource_type, attributes) in resources {
             let scope = Scope { own: attributes, parent: &Value::Null };
@@ -45,11 +50,10 @@ impl<T: Clone> Claims<T> {
                 continue;
             }
             for key in keys {
-                claims.positions.entry(key).or_default().push(claims.resources.len());
+                self.positions.entry(key).or_default().push(self.resources.len());
             }
-            claims.resources.push((resource, region_of(attributes).map(str::to_owned)));
+            self.resources.push((resource, region_of(attributes).map(str::to_owned)));
         }
-        claims
     }
 
     /// The resources that manage this child, by names, IDs and regions alone. The caller checks the account.

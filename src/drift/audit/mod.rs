@@ -11,6 +11,7 @@ mod envelope;
 mod google;
 mod keys;
 mod kubernetes;
+mod makers;
 #[cfg(test)]
 mod tests;
 mod words;
@@ -23,6 +24,7 @@ pub use self::candidates::{Drift, candidates};
 pub use self::envelope::events_in;
 use self::keys::{Attributes, digests};
 pub use self::kubernetes::of_managed_fields;
+pub use self::makers::makers;
 use super::estate::cloud::{Cloud, provider_of};
 use super::model::attribution::Write;
 use super::rules::Rules;

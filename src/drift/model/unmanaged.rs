@@ -4,8 +4,9 @@ use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use sha2::{Digest, Sha256};
 
-use super::attribution::{Attribution, ChangedBy};
+use super::attribution::{Attribution, AttributionStatus, ChangedBy};
 use super::finding::Severity;
 use crate::drift::estate::cloud::Cloud;
 
@@ -85,4 +86,161 @@ pub struct UnmanagedRun {
     pub problems: Vec<String>,
     /// What it could not have seen, in sentences.
     pub unseen: Vec<String>,
+}
+
+/// The objects of one type in one place. It has a baseline of its own.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct List {
+    pub place: Place,
+    pub resource_type: String,
+    /// Set where it has only the children of this stack's objects. Scans tell of new ones, so here none is new.
+    pub children_of: Option<String>,
+}
+
+/// One object of a list, as a run has judged it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Judged {
+    Managed {
+        id: String,
+    },
+    /// A list of children has it too, and tells of it.
+    Child {
+        id: String,
+    },
+    Unmanaged(Box<Unmanaged>),
+}
+
+/// What earlier runs knew of an object.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Earlier {
+    pub first_seen: DateTime<Utc>,
+    /// None if a state managed it, or it was a managed object's child.
+    pub object: Option<Unmanaged>,
+}
+
+impl List {
+    /// By which it is stored.
+    pub fn key(&self) -> String {
+        let Place { provider, account, region } = &self.place;
+        let [region, stack] = [region, &self.children_of].map(|part| part.as_deref().unwrap_or_default());
+        short_digest(&json_of(&[provider, account, region, &self.resource_type, stack]))
+    }
+
+    /// The ID of the object that has this identity. The place is in it once, whether or not the identity repeats it.
+    pub fn id_of(&self, identity: &Map<String, Value>) -> String {
+        let Place { provider, account, region } = &self.place;
+        let own = identity
+            .iter()
+            .filter(|(name, value)| !value.is_null() && !["account_id", "region"].contains(&name.as_str()));
+        let mut parts: Vec<String> = own.map(|(name, value)| format!("{name}={value}")).collect();
+        parts.sort();
+        let region = region.as_deref().unwrap_or_default();
+        short_digest(&json_of(&[provider, account, region, &self.resource_type, &parts.join("\n")]))
+    }
+}
+
+impl Judged {
+    pub fn id(&self) -> &str {
+        match self {
+            Judged::Managed { id } | Judged::Child { id } => id,
+            Judged::Unmanaged(object) => &object.id,
+        }
+    }
+
+    pub fn object(&self) -> Option<&Unmanaged> {
+        match self {
+            Judged::Managed { .. } | Judged::Child { .. } => None,
+            Judged::Unmanaged(object) => Some(object),
+        }
+    }
+}
+
+impl Unmanaged {
+    /// Whether an audit log may yet tell who made it.
+    pub fn awaits_author(&self) -> bool {
+        let status = self.attribution.as_ref().map(|attribution| attribution.status);
+        self.new && !matches!(status, Some(AttributionStatus::Found | AttributionStatus::NotFound))
+    }
+
+    /// Only what no list has had before is new. An object that leaves a state, or stops being hidden, was not
+    /// newly made.
+    pub fn remember(&mut self, earlier: Option<Earlier>, has_baseline: bool) {
+        let Some(Earlier { first_seen, object }) = earlier else {
+            self.new = has_baseline && !self.hidden;
+            return;
+        };
+        self.first_seen = first_seen;
+        self.new = !self.hidden && object.as_ref().is_some_and(|object| object.new);
+        if let Some(object) = object {
+            (self.changed_by, self.attribution) = (object.changed_by, object.attribution);
+        }
+    }
+}
+
+fn json_of(parts: &[&str]) -> String {
+    Value::from(parts).to_string()
+}
+
+fn short_digest(text: &str) -> String {
+    hex::encode(&Sha256::digest(text)[..8])
+}
+
+#[cfg(test)]
+pub(crate) mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    pub fn list_in(region: &str) -> List {
+        let place = Place { provider: "aws".into(), account: "1".into(), region: Some(region.into()) };
+        List { place, resource_type: "aws_sqs_queue".into(), children_of: None }
+    }
+
+    pub fn object_called(id: &str) -> Unmanaged {
+        Unmanaged {
+            id: id.into(),
+            resource_type: "aws_sqs_queue".into(),
+            name: id.into(),
+            cloud: Cloud::default(),
+            severity: Some(Severity::Medium),
+            exposes: false,
+            reason: None,
+            hidden: false,
+            new: false,
+            import: Import::default(),
+            stack: "prod".into(),
+            changed_by: Vec::new(),
+            attribution: None,
+            first_seen: DateTime::UNIX_EPOCH,
+        }
+    }
+
+    #[test]
+    fn only_what_no_list_has_had_is_new_and_only_after_a_baseline() {
+        let was = |new, hidden| Some(Some(Unmanaged { new, hidden, ..object_called("a") }));
+        for (earlier, has_baseline, hidden, expected) in [
+            (None, false, false, false),
+            (None, true, false, true),
+            (None, true, true, false),
+            (Some(None), true, false, false),
+            (was(false, true), true, false, false),
+            (was(false, false), true, false, false),
+            (was(true, false), true, false, true),
+            (was(true, false), true, true, false),
+        ] {
+            let mut object = Unmanaged { hidden, ..object_called("a") };
+            let known = earlier.clone().map(|object| Earlier { first_seen: DateTime::UNIX_EPOCH, object });
+            object.remember(known, has_baseline);
+            assert_eq!(object.new, expected, "{earlier:?} {has_baseline} {hidden}");
+        }
+    }
+
+    #[test]
+    fn an_id_goes_by_the_place_and_not_by_what_an_identity_repeats_of_it() {
+        let id = |region, identity: Value| list_in(region).id_of(identity.as_object().unwrap());
+        let plain = id("eu", json!({ "name": "a" }));
+        assert_eq!(plain, id("eu", json!({ "account_id": "", "name": "a", "region": "eu", "new": null })));
+        assert_ne!(plain, id("us", json!({ "name": "a" })));
+        assert_ne!(plain, id("eu", json!({ "name": "b" })));
+    }
 }

@@ -39,7 +39,7 @@ pub enum Showing {
     Hidden,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct UnmanagedPage {
     /// The new ones first, and then the worst.
     pub unmanaged: Vec<Unmanaged>,
@@ -51,7 +51,7 @@ pub struct UnmanagedPage {
     pub last_run: Option<UnmanagedRun>,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct EstateCoverage {
     pub accounts: Vec<AccountCoverage>,
     /// Null if nothing was ever listed.

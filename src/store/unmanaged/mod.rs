@@ -1,13 +1,24 @@
 //! The objects that no watched state manages, and what each list of them came to.
 
+mod recording;
+mod runs;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use sqlx::AssertSqlSafe;
 
+pub use self::runs::ScheduledRuns;
 use super::rows::{like_literal, optional_text, time};
 use super::search::among_terms;
 use super::{Store, StoreError};
 use crate::drift::model::finding::Severity;
 use crate::drift::model::unmanaged::{Coverage, Place, Unmanaged, UnmanagedRun};
+
+/// How many objects are read or written at once. No transaction has more, so that none holds up a scan.
+pub const BATCH: usize = 500;
 
 /// What is empty matches everything.
 #[derive(Debug, Clone, Copy, Default)]
@@ -47,6 +58,31 @@ impl Store {
         after: Option<UnmanagedCursor>,
         limit: usize,
     ) -> Result<Vec<(Unmanaged, UnmanagedCursor)>, StoreError> {
+        let rows = self.unmanaged_rows(filter, after, limit).await?;
+        rows.into_iter().map(|(_, object, cursor)| Ok((serde_json::from_str(&object)?, cursor))).collect()
+    }
+
+    /// Those of one page that are in the lists with these keys, and where to go on unless it was the last.
+    pub async fn unmanaged_in(
+        &self,
+        lists: &BTreeSet<String>,
+        hidden: bool,
+        after: Option<UnmanagedCursor>,
+    ) -> Result<(Vec<Unmanaged>, Option<UnmanagedCursor>), StoreError> {
+        let filter = UnmanagedFilter { hidden, ..UnmanagedFilter::default() };
+        let rows = self.unmanaged_rows(&filter, after, BATCH).await?;
+        let wanted = rows.iter().filter(|(list, ..)| lists.contains(list));
+        let objects = wanted.map(|(_, object, _)| serde_json::from_str(object)).collect::<Result<_, _>>()?;
+        Ok((objects, rows.get(BATCH - 1).map(|(.., cursor)| cursor.clone())))
+    }
+
+    /// Each with its list, and as JSON.
+    async fn unmanaged_rows(
+        &self,
+        filter: &UnmanagedFilter<'_>,
+        after: Option<UnmanagedCursor>,
+        limit: usize,
+    ) -> Result<Vec<(String, String, UnmanagedCursor)>, StoreError> {
         const ORDER: &str = "1 - is_new, urgency, resource_type, id";
         let (mut condition, mut values) = filter.condition();
         if let Some(UnmanagedCursor(age, urgency, resource_type, id)) = after {
@@ -55,20 +91,20 @@ impl Store {
             values.extend([resource_type, id]);
         }
         let query = sqlx::query_as(AssertSqlSafe(format!(
-            "SELECT object, {ORDER} FROM listed_objects WHERE {condition} ORDER BY {ORDER} LIMIT {limit}"
+            "SELECT list, object, {ORDER} FROM listed_objects WHERE {condition} ORDER BY {ORDER} LIMIT {limit}"
         )));
         let query = values.iter().fold(query, |query, value| query.bind(value.as_str()));
-        let rows: Vec<(String, i64, i64, String, String)> = query.fetch_all(&self.pool).await?;
-        let read = |(object, age, urgency, resource_type, id): (String, _, _, _, _)| {
-            Ok((serde_json::from_str(&object)?, UnmanagedCursor(age, urgency, resource_type, id)))
+        let rows: Vec<(String, String, i64, i64, String, String)> = query.fetch_all(&self.pool).await?;
+        let read = |(list, object, age, urgency, resource_type, id)| {
+            (list, object, UnmanagedCursor(age, urgency, resource_type, id))
         };
-        rows.into_iter().map(read).collect()
+        Ok(rows.into_iter().map(read).collect())
     }
 
     /// The first few whose IDs start with `prefix`, hidden ones too. An empty prefix matches none.
     pub async fn unmanaged_by_id(&self, prefix: &str) -> Result<Vec<Unmanaged>, StoreError> {
         let objects: Vec<String> = sqlx::query_scalar(
-            "SELECT object FROM listed_objects WHERE id LIKE $1 ESCAPE '!' AND $1 <> '%' AND standing <> 'managed'
+            "SELECT object FROM listed_objects WHERE id LIKE $1 ESCAPE '!' AND $1 <> '%' AND object <> ''
              ORDER BY id LIMIT 10",
         )
         .bind(format!("{}%", like_literal(&prefix.replace('\0', " "))))

@@ -1,0 +1,142 @@
+//! The lists of one place. Each object is judged as it comes, and only that verdict is kept.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+
+use super::inquiry::subject_of;
+use super::notes::Notes;
+use super::spool::{Spool, SpoolWriter};
+use super::watched::Visit;
+use crate::drift::model::listed::Listed;
+use crate::drift::model::unmanaged::{Import, Judged, List, Place, Unmanaged};
+use crate::drift::rules::Rules;
+use crate::drift::unmanaged::{HowToList, Managed, Seen, Sighting, Standing, how_to_list, standing};
+use crate::engine::audit::Subject;
+use crate::engine::listing::{ListError, Session};
+use crate::ops::OpError;
+
+/// The session paces the calls. This keeps it busy while some services are slow to answer.
+const AT_ONCE: usize = 16;
+/// Of one list's new objects, so many are looked up in the audit log. The next run takes the next.
+const MOST_SUBJECTS: usize = 100;
+
+pub(super) struct Wanted {
+    pub list: List,
+    how: HowToList,
+}
+
+pub(super) struct Lister<'a> {
+    pub visit: &'a Visit<'a>,
+    pub session: &'a Session,
+    /// As the state names it.
+    pub configuration: &'a str,
+    pub seen: &'a Mutex<Seen>,
+}
+
+#[derive(Default)]
+pub(super) struct Outcome {
+    pub spools: BTreeMap<List, Spool>,
+    /// The objects that may be new.
+    pub subjects: Vec<Subject>,
+    pub is_all_denied: bool,
+}
+
+/// The types that need no input, and belong to this place: to a region, or to the account as a whole.
+pub(super) fn listable(session: &Session, place: &Place, rules: &Rules, notes: &mut Notes) -> Vec<Wanted> {
+    let mut wanted = Vec::new();
+    for of_type in session.list_types() {
+        let mut how = how_to_list(&of_type.name, rules);
+        if let Some(why) = how.not_listed.take() {
+            notes.leave_out(&of_type.name, why);
+            continue;
+        }
+        let is_regional = place.provider == "aws" && !how.is_global && of_type.optional.contains("region");
+        let has_input = of_type.required.iter().all(|name| !how.input[name].is_null());
+        if has_input && is_regional == place.region.is_some() {
+            if let Some(region) = &place.region {
+                how.input["region"] = region.as_str().into();
+            }
+            let list = List { place: place.clone(), resource_type: of_type.name.clone(), children_of: None };
+            wanted.push(Wanted { list, how });
+        }
+    }
+    wanted
+}
+
+impl Lister<'_> {
+    pub async fn list(&self, mut wanted: Vec<Wanted>, managed: &mut Managed) -> Result<Outcome, OpError> {
+        let mut outcome = Outcome { is_all_denied: !wanted.is_empty(), ..Outcome::default() };
+        wanted.sort_by_key(|wanted| wanted.how.order);
+        for stage in wanted.chunk_by(|one, other| one.how.order == other.how.order) {
+            let managed = &*managed;
+            let mut lists =
+                stream::iter(stage).map(|wanted| self.list_one(wanted, managed)).buffer_unordered(AT_ONCE);
+            while let Some(one) = lists.try_next().await? {
+                outcome.spools.extend(one.spools);
+                outcome.subjects.extend(one.subjects);
+                outcome.is_all_denied &= one.is_all_denied;
+            }
+        }
+        Ok(outcome)
+    }
+
+    async fn list_one(&self, wanted: &Wanted, managed: &Managed) -> Result<Outcome, OpError> {
+        let (stack, list) = (&self.visit.stack, &wanted.list);
+        let context = stack.context;
+        let region = list.place.region.as_deref().unwrap_or(&list.place.account);
+        stack.progress(&format!("listing {} in {region}", list.resource_type));
+        let settled = context.store.settled_objects(list).await?;
+        let began_at = context.store.now().await?;
+        let (mut writer, mut subjects) = (SpoolWriter::new(context, began_at)?, Vec::new());
+        let mut take = |listed: Listed| {
+            let id = list.id_of(&listed.identity);
+            let mut seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
+            let Standing::Unmanaged(sighting) =
+                standing(&listed, &list.place, managed, &mut seen, &stack.knowledge)
+            else {
+                return writer.push(&Judged::Managed { id });
+            };
+            let may_be_new =
+                sighting.severity.is_some() && settled.as_ref().is_some_and(|ids| !ids.contains(&id));
+            if may_be_new && subjects.len() < MOST_SUBJECTS {
+                subjects.push(subject_of(&id, listed, &sighting, self.configuration, began_at));
+            }
+            let Sighting { cloud, name, severity, exposes, reason, import_id, identity, .. } = *sighting;
+            writer.push(&Judged::Unmanaged(Box::new(Unmanaged {
+                id,
+                resource_type: list.resource_type.clone(),
+                name,
+                cloud,
+                severity,
+                exposes,
+                reason,
+                hidden: severity.is_none(),
+                new: false,
+                import: Import { provider: self.configuration.to_owned(), id: import_id, identity },
+                stack: stack.config.name.clone(),
+                changed_by: Vec::new(),
+                attribution: None,
+                first_seen: began_at,
+            })));
+        };
+        let error = self.stream(wanted, &mut take).await.err();
+        let mut spool = writer.finish(error.as_ref().map(|error| stack.safe_text(error)))?;
+        spool.has_news = !subjects.is_empty();
+        let is_all_denied = matches!(error, Some(ListError::Denied(_)));
+        Ok(Outcome { spools: [(list.clone(), spool)].into(), subjects, is_all_denied })
+    }
+
+    async fn stream(
+        &self,
+        Wanted { list, how }: &Wanted,
+        each: &mut (dyn FnMut(Listed) + Send),
+    ) -> Result<(), ListError> {
+        let mut listing = self.session.list(&list.resource_type, &how.input, how.with_objects).await?;
+        while let Some(listed) = listing.next().await {
+            each(listed?);
+        }
+        Ok(())
+    }
+}
