@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::audit::AuditRule;
 use super::child::ChildRule;
 use super::cloud::CloudRule;
-use super::inventory::{InventoryRule, ListingRule};
+use super::inventory::{CreatorRule, InventoryRule, ListingRule};
 use super::movement::{Direction, Values};
 use super::narrowing::StackPattern;
 use super::ownership::{FollowsRule, LocalRule, OwnerRule, RevealingRule, TimerRule};
@@ -44,6 +44,7 @@ pub struct RuleFile {
     pub audited: Vec<AuditRule>,
     pub inventory: Vec<InventoryRule>,
     pub listing: Vec<ListingRule>,
+    pub creator: Vec<CreatorRule>,
     pub owner: Vec<OwnerRule>,
     pub follows: Vec<FollowsRule>,
     pub revealing: Vec<RevealingRule>,

@@ -7,7 +7,7 @@ use super::format::{
     EchoRule, FunctionalRule, MirrorRule, NoiseRule, OwnTagsRule, Pack, RecomputedRule, Rule, RuleFile,
     SelectorRule, SetRule, VoucherRule,
 };
-use super::inventory::{InventoryRule, ListingRule};
+use super::inventory::{CreatorRule, InventoryRule, ListingRule};
 use super::ownership::OwnershipTables;
 use super::scope::{Origin, Scoped, Table};
 use super::secret::Secret;
@@ -30,6 +30,7 @@ pub struct Tables {
     pub own_tags: Table<OwnTagsRule>,
     pub functional: Table<FunctionalRule>,
     pub inventory: Vec<Scoped<InventoryRule>>,
+    pub creators: Vec<Scoped<CreatorRule>>,
     pub listings: Vec<Scoped<ListingRule>>,
     pub clouds: Vec<Scoped<CloudRule>>,
     pub audit: Table<AuditRule>,
@@ -76,6 +77,7 @@ impl Tables {
             self.functional.push(Scoped::new(origin, rule.resource.take(), rule));
         }
         self.inventory.extend(file.inventory.into_iter().map(|rule| Scoped::new(origin, None, rule)));
+        self.creators.extend(file.creator.into_iter().map(|rule| Scoped::new(origin, None, rule)));
         self.listings.extend(file.listing.into_iter().map(|rule| Scoped::new(origin, None, rule)));
         for rule in file.audited {
             self.audit.push(Scoped::new(origin, Some(rule.resource.clone()), rule));

@@ -9,6 +9,8 @@ pub(super) fn check_file(source: &str, file: &RuleFile) -> Result<(), RulesError
     check(source, "rule", &file.rule, Rule::narrowing_problem)?;
     check(source, "owner", &file.owner, owner_problem)?;
     check(source, "inventory", &file.inventory, super::inventory::InventoryRule::problem)?;
+    check(source, "listing", &file.listing, super::inventory::ListingRule::problem)?;
+    check(source, "creator", &file.creator, super::inventory::CreatorRule::problem)?;
     check(source, "secret", &file.secret, secret_problem)?;
     check(source, "mirror", &file.mirror, mirror_problem)?;
     check(source, "set", &file.set, |set| top_level_problem(&set.attribute))?;

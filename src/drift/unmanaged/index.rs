@@ -6,7 +6,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use crate::drift::model::unmanaged::Place;
 
 /// The digest of a value, together with what it is the value of.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Key([u32; 3]);
 
 /// Sixteen bytes for each value, and four for each object.
@@ -43,7 +43,7 @@ impl Label {
         Label { account: Some(place.account.clone()), region: place.region.clone(), note: note.to_owned() }
     }
 
-    fn is_at(&self, place: &Place) -> bool {
+    pub fn is_at(&self, place: &Place) -> bool {
         self.account.as_ref().is_none_or(|own| own.eq_ignore_ascii_case(&place.account))
             && self.region.as_ref().zip(place.region.as_ref()).is_none_or(|(own, other)| own == other)
     }

@@ -58,18 +58,27 @@ impl<'a> Kind<'a> {
             self.listings.iter().rev().find_map(|listing| listing.import.as_ref()),
             &self.telling(identity)[..],
         ) {
-            (Some(templates), _) => templates.iter().find_map(|template| template.fill(object).pop()),
+            (Some(templates), _) => templates.iter().find_map(|template| object.fill(template).pop()),
             (None, [(_, only)]) => text_of(only),
             (None, _) => None,
         }
     }
 
-    /// What the services that make such objects call the type. Without a rule, any run of its last words.
+    /// What the services that make such objects may call the type. Without a rule, any run of its last words.
     pub fn other_names(&self) -> Vec<String> {
         let known = self.listings.iter().rev().find_map(|listing| listing.known_as.get(&self.plain_type));
         let words: Vec<&str> = self.plain_type.split('_').collect();
-        known
-            .map_or_else(|| (1..words.len()).map(|at| words[at..].concat()).collect(), |names| names.to_vec())
+        let guessed = || (1..words.len()).map(|at| words[at..].concat()).collect();
+        let mut names: Vec<String> = known.map_or_else(guessed, |names| names.to_vec());
+        names.push(self.plain_type.clone());
+        names
+    }
+
+    /// What those services may call this object.
+    pub fn other_ids(&self, identity: &Map<String, Value>, attributes: &Value) -> Vec<String> {
+        let further = self.listings.iter().flat_map(|listing| &listing.known_by).map(String::as_str);
+        let named = ["id", "arn"].into_iter().chain(further).map(|name| &attributes[name]);
+        self.telling(identity).into_iter().map(|(_, value)| value).chain(named).filter_map(text_of).collect()
     }
 }
 

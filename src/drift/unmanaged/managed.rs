@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value};
 
 use super::index::{Index, Key, Label};
-use super::kind::{Kind, text_of};
+use super::kind::Kind;
 use super::neighbours::Neighbours;
 use crate::drift::estate::cloud::Location;
 use crate::drift::model::unmanaged::Place;
 use crate::drift::model::values::without_types;
 use crate::drift::rules::Rules;
-use crate::drift::rules::inventory::Object;
+use crate::drift::rules::inventory::{Object, is_like};
 use crate::graph::address::Address;
 use crate::graph::state::State;
 
@@ -22,6 +22,8 @@ pub struct Managed {
     resources: Index,
     pub(super) neighbours: Neighbours,
     owned: Index,
+    /// Globs over types, each with where and why their owners are not known.
+    unasked: Vec<(String, Label)>,
 }
 
 impl Managed {
@@ -58,7 +60,19 @@ impl Managed {
     /// `kind` is the service's name for the type, such as `AWS::S3::Bucket`. Names repeat from type to type.
     pub fn add_owned(&mut self, place: &Place, kind: &str, id: &str, reason: &str) {
         let noun = kind.rsplit(':').next().unwrap_or_default().to_lowercase();
-        self.owned.add(Label::at(place, reason), [Key::of((kind, id)), Key::of((noun.as_str(), id))]);
+        self.owned.add(Label::at(place, reason), [owned_key(kind, id), owned_key(&noun, id)]);
+    }
+
+    /// A service that makes objects of these types did not say which.
+    pub fn add_unasked(&mut self, place: &Place, types: &[String], why: &str) {
+        self.unasked.extend(types.iter().map(|glob| (glob.clone(), Label::at(place, why))));
+    }
+
+    /// Why no object of this type can be called unmanaged there. It may quote the cloud, so scrub it.
+    pub fn unchecked(&self, resource_type: &str, place: &Place) -> Option<&str> {
+        let found =
+            self.unasked.iter().find(|(glob, label)| is_like(glob, resource_type) && label.is_at(place));
+        found.map(|(_, label)| label.note.as_str())
     }
 
     /// Whether a resource of the object's own type manages it.
@@ -89,13 +103,18 @@ impl Managed {
         attributes: &Value,
         place: &Place,
     ) -> Option<&str> {
-        let told = kind.telling(identity).into_iter().map(|(_, value)| value);
-        let ids: Vec<String> =
-            told.chain([&attributes["id"], &attributes["arn"]]).filter_map(text_of).collect();
+        let ids = kind.other_ids(identity, attributes);
         let mut keys = Vec::new();
         for name in kind.other_names() {
-            keys.extend(ids.iter().map(|id| Key::of((name.as_str(), id.as_str()))));
+            keys.extend(ids.iter().map(|id| owned_key(&name, id)));
         }
         self.owned.find(&[keys], place)
     }
+}
+
+/// A URL's host depends on the endpoint that was asked, so only its path counts.
+fn owned_key(kind: &str, id: &str) -> Key {
+    let path =
+        id.strip_prefix("https://").or(id.strip_prefix("http://")).and_then(|rest| rest.split_once('/'));
+    Key::of((kind, path.map_or(id, |(_, path)| path)))
 }

@@ -9,11 +9,13 @@ pub mod kubernetes;
 mod managed;
 mod neighbours;
 mod sighting;
+#[cfg(test)]
+mod tests;
 mod verdict;
 
 use serde_json::{Map, Value};
 
-use self::index::Label;
+use self::index::{Key, Label};
 use self::kind::Kind;
 pub use self::managed::Managed;
 use self::neighbours::Neighbours;
@@ -22,7 +24,7 @@ use self::verdict::Case;
 use super::model::listed::Listed;
 use super::model::unmanaged::Place;
 use super::rules::Rules;
-use super::rules::inventory::Object;
+use super::rules::inventory::{ListingRule, Object};
 use super::view::Knowledge;
 use crate::graph::address::Address;
 
@@ -35,6 +37,10 @@ pub struct HowToList {
     pub input: Value,
     /// False where the provider would read a secret to give the objects whole.
     pub with_objects: bool,
+    /// Should the list fail with objects, it is worth making again without them.
+    pub can_do_without_objects: bool,
+    /// A call of driftd's own lists it, in place of the provider.
+    pub by_call: bool,
     /// The rules know that it is in no region.
     pub is_global: bool,
     /// Within a place, a list must end before one of a higher order begins.
@@ -59,10 +65,21 @@ pub fn how_to_list(resource_type: &str, rules: &Rules) -> HowToList {
     HowToList {
         input: listings.iter().flat_map(|listing| listing.input.clone()).collect::<Map<_, _>>().into(),
         with_objects: !listings.iter().any(|listing| listing.holds_secrets),
+        can_do_without_objects: listings.iter().any(|listing| listing.objects_optional),
+        by_call: listings.iter().any(|listing| listing.call.is_some()),
         is_global: cloud.is_some_and(|cloud| cloud.is_global(resource_type)),
         order: order(resource_type, rules, DEEPEST_ORDER),
         not_listed: listings.iter().rev().find_map(|listing| listing.skip.clone()),
     }
+}
+
+/// The object that an item of a listing's own call stands for.
+pub fn listed_in(item: &Value, resource_type: &str, listing: &ListingRule) -> Option<Listed> {
+    let part =
+        |(name, template): (&String, _)| Some((name.clone(), Object::of(item).fill(template).pop()?.into()));
+    let identity: Map<String, Value> = listing.identity.iter().map(part).collect::<Option<_>>()?;
+    let name = Vec::from_iter(identity.values().filter_map(Value::as_str)).join("/");
+    Some(Listed { resource_type: resource_type.to_owned(), identity, name, attributes: Value::Null })
 }
 
 /// One more than that of any type whose listed objects this one's are looked for beside.
@@ -91,7 +108,17 @@ pub fn standing(
     };
     let address = Address { resource_type: listed.resource_type.clone(), ..Address::of_no_type() };
     let rules = knowledge.rules.inventory(&listed.resource_type);
-    let case = Case { address: &address, object, place, rules, managed, seen, all_rules: knowledge.rules };
+    let mark = format!("{:?}", Key::of(&listed.identity));
+    let case = Case {
+        address: &address,
+        mark: &mark,
+        object,
+        place,
+        rules,
+        managed,
+        seen,
+        all_rules: knowledge.rules,
+    };
     let mut linked = knowledge.rules.inventory_beside(&listed.resource_type);
     linked.retain(|(placed, beside)| !placed.rule.managed && !beside.in_state);
 
@@ -106,9 +133,18 @@ pub fn standing(
         Standing::Unmanaged(Box::new(Sighting::new(listed, &case, &kind, verdict, knowledge)))
     };
 
-    let label = Label::at(place, exposure.as_ref().and_then(|it| it.reason.as_deref()).unwrap_or_default());
-    for (placed, beside) in linked.into_iter().filter(|(_, beside)| !beside.exposed || exposure.is_some()) {
-        seen.0.add(placed, beside, &object, &label);
+    for (placed, beside) in linked {
+        // Of the revisions of one thing, the first stands for all, however often they are listed.
+        let is_among_its_like =
+            beside.types.contains(&listed.resource_type) && placed.is_about(&listed.resource_type);
+        let note = match &exposure {
+            Some(exposure) if beside.exposed => exposure.reason.as_deref().unwrap_or_default(),
+            _ if beside.exposed => continue,
+            _ if is_among_its_like && seen.0.find(placed, beside, &object, place).is_some() => continue,
+            _ if is_among_its_like => &mark,
+            _ => "",
+        };
+        seen.0.add(placed, beside, &object, &Label::at(place, note));
     }
     standing
 }

@@ -1,7 +1,5 @@
 //! The objects that a rule may look for `beside` another.
 
-use serde_json::Value;
-
 use super::index::{Index, Key, Label};
 use crate::drift::model::unmanaged::Place;
 use crate::drift::rules::inventory::{Beside, Object, PlacedRule};
@@ -13,11 +11,7 @@ impl Neighbours {
     /// Keeps what one rule will ask of this object.
     pub fn add(&mut self, placed: PlacedRule<'_>, beside: &Beside, object: &Object<'_>, label: &Label) {
         let Some(list) = &beside.each else { return self.add_whole(placed, beside, object, label) };
-        let Some(fields) = object.attributes.as_object() else { return };
-        let plain = fields.iter().filter(|(_, value)| !value.is_array());
-        let mut alone: Value = plain.map(|(name, value)| (name.clone(), value.clone())).collect();
-        for element in object.attributes[list].as_array().into_iter().flatten() {
-            alone[list] = element.clone();
+        for alone in object.split_at(list) {
             self.add_whole(placed, beside, &Object { attributes: &alone, ..*object }, label);
         }
     }
@@ -28,7 +22,7 @@ impl Neighbours {
         }
         let mut keys = Vec::new();
         for (field, (_, templates)) in beside.matching.iter().chain(beside.match_if_set.iter()).enumerate() {
-            let values = templates.iter().flat_map(|template| template.fill(object));
+            let values = templates.iter().flat_map(|template| object.fill(template));
             keys.extend(values.map(|value| key(placed, field, &value)));
         }
         let region = label.region.clone().filter(|_| !beside.any_region);

@@ -12,6 +12,8 @@ pub struct Case<'a> {
     /// Only its type means anything.
     pub address: &'a Address,
     pub object: Object<'a>,
+    /// The note under which it is remembered among its like, so that it is not found beside itself.
+    pub mark: &'a str,
     pub place: &'a Place,
     /// Those about its type, the users' last.
     pub rules: Vec<PlacedRule<'a>>,
@@ -79,6 +81,9 @@ impl Case<'_> {
             let mut everywhere = [&self.managed.neighbours, &self.seen.0].into_iter();
             let note = everywhere
                 .find_map(|neighbours| neighbours.find(placed, beside, &self.object, self.place))?;
+            if note == self.mark {
+                return None;
+            }
             found = (beside.exposed && !note.is_empty()).then(|| note.to_owned());
         }
         if rule.like.is_some() {

@@ -40,6 +40,12 @@ impl Template {
         self.texts_with(scope, |text| text)
     }
 
+    /// As `texts`, but none if a value is missing.
+    pub fn whole_texts(&self, scope: Scope<'_>) -> Vec<String> {
+        let is_whole = self.0.iter().all(|part| !part.values(scope).is_empty());
+        if is_whole { self.texts(scope) } else { Vec::new() }
+    }
+
     pub fn text(&self, scope: Scope<'_>) -> String {
         self.texts(scope).swap_remove(0)
     }

@@ -1,5 +1,6 @@
 //! What the rules say of the objects that a cloud lists: how to list them, whose they are, and how much they matter.
 
+mod creator;
 mod object;
 mod policy;
 
@@ -8,8 +9,10 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-pub use self::object::{Conditions, Globs, Object, Template, is_like};
+pub use self::creator::{Creation, CreatorRule};
+pub use self::object::{Conditions, Globs, Object, is_like};
 pub use self::policy::Grant;
+use super::child::{Call, Template};
 use super::format::{Level, List, Rule};
 use super::listing::Entry;
 use super::scope::{Layer, Origin, Scoped};
@@ -33,6 +36,8 @@ pub struct InventoryRule {
     /// Each of these paths has one of its values.
     #[serde(default)]
     pub when: Conditions,
+    /// A top-level list, of which one element must meet `when` by itself.
+    pub each: Option<String>,
     /// None of these paths has one of its values.
     #[serde(default)]
     pub unless: Conditions,
@@ -108,6 +113,14 @@ pub struct ListingRule {
     /// To give an object whole, the provider would read a secret.
     #[serde(default)]
     pub holds_secrets: bool,
+    /// The rules can judge them by their identities, should the provider fail to give them whole.
+    #[serde(default)]
+    pub objects_optional: bool,
+    /// What lists them in place of the provider.
+    pub call: Option<Call>,
+    /// With `call`: each part of an identity, as a template over an item.
+    #[serde(default)]
+    pub identity: BTreeMap<String, Template>,
     /// Names and IDs are the same in any letter case.
     #[serde(default)]
     pub caseless: bool,
@@ -122,6 +135,9 @@ pub struct ListingRule {
     /// By type, what the services that make such objects call the type.
     #[serde(default)]
     pub known_as: BTreeMap<String, List<String>>,
+    /// Attributes by which those services name an object, besides its identity, ID and ARN.
+    #[serde(default)]
+    pub known_by: Vec<String>,
 }
 
 /// An `[[inventory]]` entry, with where it came from.
@@ -136,8 +152,7 @@ impl Rules {
     /// The entries about a type, built-in ones first.
     pub fn inventory(&self, resource_type: &str) -> Vec<PlacedRule<'_>> {
         let all = self.layers(resource_type).flat_map(Tables::placed_rules);
-        all.filter(|placed| placed.rule.types.as_ref().is_none_or(|types| has_type(types, resource_type)))
-            .collect()
+        all.filter(|placed| placed.is_about(resource_type)).collect()
     }
 
     /// The entries that look for an object of this type beside another. Any pack may, as Kubernetes does for Helm's.
@@ -154,6 +169,10 @@ impl Rules {
 }
 
 impl PlacedRule<'_> {
+    pub fn is_about(&self, resource_type: &str) -> bool {
+        self.rule.types.as_ref().is_none_or(|types| has_type(types, resource_type))
+    }
+
     pub fn is_users(&self) -> bool {
         self.origin.layer == Layer::User
     }
@@ -174,7 +193,9 @@ impl InventoryRule {
         let grants = |(attribute, wanted): (&String, &List<Grant>)| {
             wanted.iter().any(|grant| grant.is_in(&object.attributes[attribute], object.account))
         };
-        object.has_all(&self.when)
+        let meets = |attributes: &Value| Object { attributes, ..*object }.has_all(&self.when);
+        let one_meets = |list: &String| object.split_at(list).any(|alone| meets(&alone));
+        self.each.as_ref().map_or_else(|| meets(object.attributes), one_meets)
             && !object.has_any(&self.unless)
             && self.name.as_ref().is_none_or(|names| object.is_called(names))
             && self.tags.iter().all(|(key, values)| object.has_tag(key, values))
@@ -224,6 +245,15 @@ impl InventoryRule {
     }
 }
 
+impl ListingRule {
+    pub(super) fn problem(&self) -> Option<&'static str> {
+        if self.call.is_some() == self.identity.is_empty() {
+            return Some("needs `call` and `identity` together");
+        }
+        self.call.as_ref().and_then(Call::problem)
+    }
+}
+
 impl Tables {
     fn placed_rules(&self) -> impl Iterator<Item = PlacedRule<'_>> {
         (self.inventory.iter().enumerate()).map(|(position, scoped)| PlacedRule {
@@ -254,7 +284,16 @@ impl Tables {
         let listings = self.listings.iter().map(move |Scoped { origin, entry: rule, .. }| {
             entry("listing", origin, Some(&rule.types), "tells how it is listed", rule.skip.clone())
         });
-        rules.chain(listings)
+        let creators = self.creators.iter().map(move |Scoped { origin, entry: rule, .. }| {
+            entry(
+                "creator",
+                origin,
+                Some(&rule.types),
+                &format!("may be made by {}", rule.call.service),
+                None,
+            )
+        });
+        rules.chain(listings).chain(creators)
     }
 }
 

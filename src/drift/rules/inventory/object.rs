@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 use wildmatch::WildMatch;
 
 use crate::drift::model::values::document;
+use crate::drift::rules::child::{Scope, Template};
 use crate::drift::rules::pattern::{AttributePattern, Part};
 
 /// Where providers keep an object's tags or labels.
@@ -38,15 +39,6 @@ pub struct ByPath<T>(Vec<(AttributePattern, T)>);
 
 pub type Conditions = ByPath<Globs>;
 
-/// Text in which `{path}` stands for each value at that path.
-#[derive(Debug, Clone, Deserialize)]
-#[serde(try_from = "String")]
-pub struct Template {
-    /// Each path, with the text before it.
-    pieces: Vec<(String, AttributePattern)>,
-    end: String,
-}
-
 /// Most patterns are a name or a prefix, and every listed object is held against a hundred of them.
 pub fn is_like(glob: &str, text: &str) -> bool {
     match glob.bytes().position(|byte| byte == b'*' || byte == b'?') {
@@ -70,6 +62,22 @@ impl<'a> Object<'a> {
         let mut found = Vec::new();
         collect(self.attributes, path.parts(), &mut found);
         found
+    }
+
+    /// One text for each choice among a template's values, and none if one of them is missing.
+    pub fn fill(&self, template: &Template) -> Vec<String> {
+        template.whole_texts(Scope::of(self.attributes))
+    }
+
+    /// Copies of the attributes with one element each in place of a top-level list, and with no other list.
+    pub fn split_at(&self, list: &str) -> impl Iterator<Item = Value> {
+        let plain = self.attributes.as_object().into_iter().flatten().filter(|(_, value)| !value.is_array());
+        let plain: Map<String, Value> = plain.map(|(name, value)| (name.clone(), value.clone())).collect();
+        self.attributes[list].as_array().into_iter().flatten().map(move |element| {
+            let mut alone = plain.clone();
+            alone.insert(list.to_owned(), element.clone());
+            alone.into()
+        })
     }
 
     pub fn has_all(&self, conditions: &Conditions) -> bool {
@@ -143,39 +151,6 @@ fn plain(value: &Value) -> Option<String> {
         Value::String(text) => Some(text.clone()),
         Value::Bool(_) | Value::Number(_) => Some(value.to_string()),
         _ => None,
-    }
-}
-
-impl Template {
-    /// One text for each choice of values, and so none if a path has no value.
-    pub fn fill(&self, object: &Object<'_>) -> Vec<String> {
-        let mut filled = vec![String::new()];
-        for (before, path) in &self.pieces {
-            let mut values = object.texts(path);
-            values.retain(|value| !value.is_empty());
-            let longer =
-                |start: &String| Vec::from_iter(values.iter().map(|it| format!("{start}{before}{it}")));
-            filled = filled.iter().flat_map(longer).collect();
-        }
-        filled.into_iter().map(|start| start + &self.end).collect()
-    }
-
-    pub fn paths(&self) -> impl Iterator<Item = &AttributePattern> {
-        self.pieces.iter().map(|(_, path)| path)
-    }
-}
-
-impl TryFrom<String> for Template {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Template, String> {
-        let (mut pieces, mut rest) = (Vec::new(), text.as_str());
-        while let Some((before, inside)) = rest.split_once('{') {
-            let (path, after) = inside.split_once('}').ok_or(format!("{text:?} has a stray brace"))?;
-            pieces.push((before.to_owned(), path.parse().map_err(|error| format!("{error}"))?));
-            rest = after;
-        }
-        Ok(Template { pieces, end: rest.to_owned() })
     }
 }
 
