@@ -2,6 +2,7 @@
 //!
 //! Parsing reads no secret from a variable or a file, so a command needs only those that it uses.
 
+mod additions;
 mod audit;
 pub mod channel;
 pub mod daemon;
@@ -26,6 +27,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use toml::Spanned;
 
+use self::additions::Additions;
 use self::audit::Audit;
 use self::channel::ChannelFile;
 use self::daemon::DaemonSettings;
@@ -57,6 +59,7 @@ pub struct Config {
     /// `--stack`, for a daemon.
     pub only: Option<String>,
     pub rules: Rules,
+    pub additions: Additions,
     pub audit: Audit,
     pub fast_path: FastPath,
     /// None without a `[reports]` table: the daemon then goes by the defaults, and `scan` keeps none.
@@ -90,6 +93,7 @@ struct ConfigFile {
     stack: Vec<Spanned<StackFile>>,
     fast_path: FastPath,
     reports: Option<ReportSettings>,
+    additions: Additions,
     audit: Audit,
     rule: Vec<Rule>,
     inventory: Vec<InventoryRule>,
@@ -150,6 +154,7 @@ impl Config {
             fast_path: file.fast_path,
             reports: file.reports,
             rules,
+            additions: file.additions,
             audit: file.audit,
             unmanaged: file.unmanaged.or_in_zone(file.defaults.timezone),
             revert: file.revert.into_policy(),

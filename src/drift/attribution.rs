@@ -207,6 +207,10 @@ impl TrackedFinding {
 
     /// Why a revert may start a fight with another configuration, if it may.
     pub fn other_claim(&self) -> Option<&'static str> {
+        // Whoever adds a child claims that, and not its parent.
+        if !self.grounds.evidence.is_empty() && self.additions().count() == self.grounds.evidence.len() {
+            return None;
+        }
         let runs = self.candidates().into_iter().filter(|(window, write)| is_a_run(window, write));
         let is_in_doubt = runs.map(|(window, _)| window.deploy).min()? != Deploy::None;
         self.finding.kind.is_drift().then_some(if is_in_doubt { MAY_BE_CLAIMED } else { CLAIMED })

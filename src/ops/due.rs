@@ -147,7 +147,8 @@ impl DueScan {
         // A deferred scan is retried often, and seldom gets as far as the cloud.
         let probed = subgraphs.filter(|subgraph| subgraph.status != Status::Deferred);
         let refreshed: i64 = probed.map(|subgraph| subgraph.resources as i64).sum();
-        if let Err(error) = spend(context, self.claimed_at, refreshed - self.reserved).await {
+        let listed = report.as_ref().map_or(0, |report| report.list_calls.cast_signed());
+        if let Err(error) = spend(context, self.claimed_at, refreshed + listed - self.reserved).await {
             tracing::warn!(
                 stack = stack.name,
                 "cannot correct the budget by what this scan refreshed: {error}"

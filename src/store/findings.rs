@@ -79,6 +79,7 @@ impl Transaction {
             self.close_finding(finding, &because.to_string(), actor).await?;
         }
         self.store_baselines(&judgement.baselines).await?;
+        self.store_known_children(judgement).await?;
         self.advance_revision().await
     }
 
@@ -175,7 +176,8 @@ async fn memory(connection: &mut AnyConnection, stack: &str) -> Result<Memory, S
         .map(|(address, digest, attributes)| Ok((parse(&address)?, Baseline { digest, attributes })));
     let baselines = baselines.collect::<Result<_, StoreError>>()?;
     let recent = super::writes::recent(connection, stack).await?;
-    Ok(Memory { findings: open_findings(connection, stack).await?, baselines, recent })
+    let known_children = super::children::known_children(connection, stack).await?;
+    Ok(Memory { findings: open_findings(connection, stack).await?, baselines, known_children, recent })
 }
 
 async fn open_findings(

@@ -13,6 +13,8 @@ use crate::drift::judge::alias::merge;
 const STATE: &[&str] = &[
     "UPDATE baselines SET stack = $1 WHERE stack = $2 AND NOT EXISTS (SELECT 1 FROM baselines WHERE stack = $1)",
     "DELETE FROM baselines WHERE stack = $2 AND stack <> $1",
+    "INSERT INTO known_children SELECT $1, parent, kind, children FROM known_children WHERE stack = $2 ON CONFLICT DO NOTHING",
+    "DELETE FROM known_children WHERE stack = $2 AND stack <> $1",
     "INSERT INTO writes SELECT $1, address, id, at, record FROM writes WHERE stack = $2 ON CONFLICT DO NOTHING",
     "DELETE FROM probes WHERE stack = $2 AND stack <> $1",
     "DELETE FROM holds WHERE stack = $2 AND stack <> $1",

@@ -6,6 +6,7 @@
 pub mod activity;
 mod bursts;
 pub mod caches;
+mod children;
 pub mod cipher;
 pub mod facts;
 mod findings;

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::cloud::{Location, Providers, locate};
 use super::selectors::occurrences::Label;
 use super::selectors::{CodeSelectors, Selector, selectors_in};
+use crate::drift::additions::claiming_types;
 use crate::drift::audit::keys_of;
 use crate::drift::rules::Rules;
 use crate::drift::secrets::DigestKey;
@@ -31,6 +32,8 @@ pub struct Neighbour {
     pub selected_by_hand: Vec<Selector>,
     /// Where the wanted labels stand in its state or scripts. It is known only if the state was just read.
     pub occurrences: BTreeMap<Label, String>,
+    /// A deploy was under way that may have made a child which the state still lacks. It is asked only before a new addition.
+    pub is_deploying: bool,
 }
 
 /// By the stack's name.
@@ -38,7 +41,7 @@ pub type Neighbours = BTreeMap<String, Neighbour>;
 
 /// The resources of other stacks that can bear on some drift.
 pub struct Wanted<'a> {
-    /// Of possible siblings.
+    /// Of possible siblings, and of what may manage a child.
     pub types: BTreeSet<&'a str>,
     /// Of the objects that drifted.
     pub ids: BTreeSet<&'a str>,
@@ -66,7 +69,9 @@ impl<'a> Wanted<'a> {
     pub fn by(drifted: &BTreeSet<Address>, survey: &'a Survey, rules: &'a Rules) -> Wanted<'a> {
         let types: BTreeSet<&str> = drifted.iter().map(|address| address.resource_type.as_str()).collect();
         Wanted {
-            types: types.into_iter().flat_map(|parent| rules.sibling_types(parent)).collect(),
+            types: (types.iter().flat_map(|parent| rules.sibling_types(parent)))
+                .chain(types.iter().flat_map(|parent| claiming_types(parent, rules)))
+                .collect(),
             ids: drifted
                 .iter()
                 .filter_map(|address| survey.locations.get(address)?.cloud.id.as_deref())

@@ -101,7 +101,11 @@ impl Case<'_> {
 
     fn known_window(&self, delta: Option<&Delta>) -> Option<Option<Window>> {
         let Some(delta) = delta else { return self.authors.deletion };
-        let mut known = self.remembered.iter().filter(|(kind, _)| !kind.is_undeployed());
+        let mut known = self
+            .remembered
+            .iter()
+            .chain(&self.remembered_additions)
+            .filter(|(kind, _)| !kind.is_undeployed());
         known
             .find(|(_, known)| self.comparer.same_outcome(&known.delta, delta))
             .map(|(_, known)| known.window)

@@ -11,6 +11,7 @@ use super::real::Verdict;
 use super::stack_context::StackContext;
 use super::{Baseline, JudgeInput, memory, upgrade};
 use crate::drift::compare::{Comparer, Delta};
+use crate::drift::model::addition::Children;
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::model::finding::UNKNOWN;
 use crate::drift::model::path::AttributePath;
@@ -51,7 +52,10 @@ pub(super) struct Case<'a> {
     pub state_is_unmoved: bool,
     /// It was replaced since its findings were made.
     pub is_new_object: bool,
+    /// Without the additions.
     pub remembered: Vec<Verdict>,
+    pub children: &'a [Children],
+    pub remembered_additions: Vec<Verdict>,
     pub authors: Authors,
 }
 
@@ -89,7 +93,10 @@ impl Case<'_> {
             sides.push(&movement.after);
         }
         let view = knowledge.view(address, &marked, &sides);
-        let unsealer = std::cell::LazyCell::new(|| Unsealer::new(knowledge.key, sides.iter().copied()));
+        let children = probed.children.get(stored_at).map_or(&[][..], Vec::as_slice);
+        let listed = children.iter().flat_map(|children| &children.found).map(|child| &child.values);
+        let unsealer =
+            std::cell::LazyCell::new(|| Unsealer::new(knowledge.key, sides.iter().copied().chain(listed)));
 
         let mut case = Case {
             stack,
@@ -115,6 +122,8 @@ impl Case<'_> {
             state_is_unmoved: false,
             is_new_object: memory::is_new_object(knowledge.key, address, state, earlier),
             remembered: Vec::new(),
+            children,
+            remembered_additions: Vec::new(),
             authors: Authors::of(&stack.memory.recent, stored_at, earlier),
         };
         let echoes = echoes_of(&view.rules, state);
@@ -132,7 +141,12 @@ impl Case<'_> {
         case.normal_plan = normal_plan.map(|movement| case.planned(movement));
         for tracked in earlier {
             for evidence in &tracked.grounds.evidence {
-                case.remembered.push(memory::recalled(tracked.finding.kind, evidence.opened(&unsealer)));
+                let list = if evidence.added.is_some() {
+                    &mut case.remembered_additions
+                } else {
+                    &mut case.remembered
+                };
+                list.push(memory::recalled(tracked.finding.kind, evidence.opened(&unsealer)));
             }
         }
         if !real.is_null() {

@@ -3,6 +3,7 @@
 //! Each attribute has three values: code, state and real. A finding closes only on evidence that it
 //! no longer holds, never because a plan stopped listing it.
 
+mod additions;
 pub mod alias;
 mod authors;
 mod births;
@@ -49,10 +50,11 @@ use self::stack_context::StackContext;
 pub use self::upgrade::ProviderVersions;
 use super::estate::selectors::Selector;
 use super::estate::survey::{Neighbours, Survey};
+use super::model::addition::KnownChildren;
 use super::model::closing::ClosedBecause;
 use super::model::evidence::TrackedFinding;
 use super::model::finding::Finding;
-use super::model::report::NoiseItem;
+use super::model::report::{NoiseItem, UncheckedChildren, UnmanagedChild};
 use super::plan::Plan;
 use super::rules::{Rules, Siblings};
 use super::view::Knowledge;
@@ -86,6 +88,7 @@ pub struct JudgeInput<'a> {
 pub struct Memory {
     pub findings: Vec<TrackedFinding>,
     pub baselines: BTreeMap<Address, Baseline>,
+    pub known_children: KnownChildren,
     pub recent: Recent,
 }
 
@@ -112,6 +115,14 @@ pub struct Judgement {
     pub noise: Vec<NoiseItem>,
     /// The baselines that changed; `None` for a resource that left the state.
     pub baselines: BTreeMap<Address, Option<Baseline>>,
+    /// The families that changed, by their parent's address in the state.
+    pub known_children: BTreeMap<Address, KnownChildren>,
+    /// The additions that a person has accepted, which join the known children.
+    pub accepted_children: KnownChildren,
+    /// The fingerprints of parents that have left the state.
+    pub departed_parents: BTreeSet<String>,
+    pub unmanaged: Vec<UnmanagedChild>,
+    pub unchecked: Vec<UncheckedChildren>,
     /// What resources that differ from the state select on. None if nothing was looked at.
     pub selected_by_hand: Option<Vec<Selector>>,
 }

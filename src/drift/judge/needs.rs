@@ -9,7 +9,7 @@ use super::record::{missing, sort};
 use super::stack_context::{self, StackContext};
 use super::{JudgeInput, Memory, memory};
 use crate::drift::compare::Delta;
-use crate::drift::model::evidence::TrackedFinding;
+use crate::drift::model::evidence::{Evidence, TrackedFinding};
 use crate::drift::model::finding::Kind;
 use crate::drift::model::window::Window;
 use crate::graph::address::Address;
@@ -25,6 +25,12 @@ pub struct Needs {
     pub unexplained: BTreeMap<Address, Window>,
     /// An echo that nothing explains is not an open finding yet.
     pub has_new_echo: bool,
+    /// Resources with a child that nothing accounts for, be it an addition or older. Other stacks may manage it.
+    pub with_strays: BTreeSet<Address>,
+    /// An addition is not an open finding yet.
+    pub has_new_addition: bool,
+    /// A resource with such a child has not had it before, or has never been listed.
+    pub has_new_stray: bool,
     /// Resources whose verdict needs a normal plan, by their addresses in the code.
     pub normal_plan: BTreeSet<Address>,
     /// Resources whose verdict needs the evaluated code, by their addresses in the code. It can spare the normal plan.
@@ -38,7 +44,13 @@ pub fn needs(input: &JudgeInput<'_>, memory: &Memory) -> Needs {
     for stored_at in input.scope {
         let Some(seen) = input.probed.seen.get(stored_at) else { continue };
         let earlier = remembered.get(stored_at).map_or(&[][..], Vec::as_slice);
-        if seen.differs() || !earlier.is_empty() || may_hide_an_echo(input, memory, stored_at, seen) {
+        let has_a_child =
+            input.probed.children.get(stored_at).into_iter().flatten().any(|kind| !kind.found.is_empty());
+        if seen.differs()
+            || !earlier.is_empty()
+            || has_a_child
+            || may_hide_an_echo(input, memory, stored_at, seen)
+        {
             suspects.push((stored_at, seen, earlier));
         }
     }
@@ -90,8 +102,19 @@ impl Needs {
         if verdicts.needs_evaluated_code {
             self.evaluated.insert(case.address.clone());
         }
+        let children = case.judge_children();
+        if !children.unmanaged.is_empty() || !children.evidence.is_empty() {
+            self.with_strays.insert(case.stored_at.clone());
+            self.has_new_stray |= !children.known.is_empty();
+        }
+        let open: BTreeSet<_> =
+            earlier.iter().flat_map(|one| one.additions()).map(|(of, added)| (of, &added.key)).collect();
+        self.has_new_addition |= children.evidence.iter().any(|(kind, Evidence { delta, added, .. })| {
+            kind.is_drift()
+                && added.as_ref().is_some_and(|added| !open.contains(&(delta.path.attribute(), &added.key)))
+        });
         for kind in [Kind::Conflict, Kind::OutOfBand] {
-            let of_kind = verdicts.evidence.iter().filter(|(own, _)| *own == kind);
+            let of_kind = verdicts.evidence.iter().chain(&children.evidence).filter(|(own, _)| *own == kind);
             let mut drift: Vec<_> = of_kind.map(|(_, evidence)| evidence.clone()).collect();
             if drift.is_empty() {
                 continue;

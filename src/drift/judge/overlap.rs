@@ -57,6 +57,7 @@ pub fn yield_to_recorded(
         false
     });
     judgement.baselines.retain(|address, _| !is_overtaken(address));
+    judgement.known_children.retain(|address, _| !is_overtaken(address));
     if !kept.is_empty() {
         judgement.open.extend(kept.into_values().cloned());
         judgement.open.sort_by_cached_key(|tracked| tracked.finding.rank());

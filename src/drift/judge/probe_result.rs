@@ -6,6 +6,7 @@ use chrono::{DateTime, Utc};
 use serde_json::Value;
 
 use crate::drift::compare::Comparer;
+use crate::drift::model::addition::Children;
 use crate::drift::model::values::KeyPaths;
 use crate::drift::plan::configuration::Configuration;
 use crate::drift::plan::{Plan, PlannedAction};
@@ -19,6 +20,8 @@ pub struct ProbeResult {
     /// What the data sources read, where a probe read them; else what the state has.
     pub data: BTreeMap<Address, Value>,
     pub configuration: Configuration,
+    /// By their parent's address in the state, where they were listed.
+    pub children: BTreeMap<Address, Vec<Children>>,
 }
 
 pub struct ProbedResource {

@@ -71,11 +71,12 @@ impl Case<'_> {
                 format!("ignore_changes covers {path}")
             });
         }
+        self.ignoring_rule(delta).or_else(|| self.set_aside(delta))
+    }
+
+    pub fn ignoring_rule(&self, delta: &Delta) -> Option<String> {
         let rating = self.rate_by_author(Some(delta)).unwrap_or_else(|| rate(self.view, delta));
-        if rating.severity.is_some() {
-            return self.set_aside(delta);
-        }
-        Some(match rating.reason {
+        rating.severity.is_none().then(|| match rating.reason {
             Some(reason) => format!("{}: {reason}", rating.rule),
             None => rating.rule,
         })

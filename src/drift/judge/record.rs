@@ -7,7 +7,9 @@ use sha2::{Digest, Sha256};
 use super::case::{Case, Planned};
 use super::memory::object_identity;
 use super::{JudgeInput, Judgement, Memory};
+use crate::drift::additions::has_children;
 use crate::drift::estate::cloud::{Cloud, Location};
+use crate::drift::model::addition::parent_fingerprint;
 use crate::drift::model::closing::ClosedBecause;
 use crate::drift::model::evidence::{Evidence, Grounds, RevertRisk, TrackedFinding};
 use crate::drift::model::finding::{Finding, Kind, ProviderUpgrade, Severity};
@@ -58,6 +60,13 @@ impl<'a> Recorder<'a> {
             let vacated =
                 memory.baselines.keys().filter(|address| !input.state.instances.contains_key(address));
             judgement.baselines = vacated.map(|address| (address.clone(), None)).collect();
+            judgement.departed_parents =
+                memory.known_children.keys().map(|family| family.parent.clone()).collect();
+            for (address, instance) in input.state.managed() {
+                if has_children(&address.resource_type, input.knowledge.rules) {
+                    judgement.departed_parents.remove(&parent_fingerprint(&instance.attributes));
+                }
+            }
         }
         let taken_ids = memory.findings.iter().map(|tracked| tracked.finding.id.clone()).collect();
         Recorder { input, judgement, taken_ids }
@@ -117,8 +126,14 @@ impl<'a> Recorder<'a> {
             reason,
         }));
         let undeployed = case.judge_undeployed(&verdicts.evidence, earlier);
+        let children = case.judge_children();
+        self.judgement.unmanaged.extend(children.unmanaged);
+        self.judgement.unchecked.extend(children.unchecked);
+        if !children.known.is_empty() {
+            self.judgement.known_children.insert(case.stored_at.clone(), children.known);
+        }
         let mut by_kind: BTreeMap<Kind, FindingDraft> = BTreeMap::new();
-        for (kind, evidence) in verdicts.evidence {
+        for (kind, evidence) in verdicts.evidence.into_iter().chain(children.evidence) {
             by_kind.entry(kind).or_insert_with(|| FindingDraft::new(kind)).evidence.push(evidence);
         }
         by_kind.into_values().chain(undeployed).collect()
@@ -276,7 +291,13 @@ fn cloud(case: &Case<'_>, earlier: Option<&TrackedFinding>) -> Option<Cloud> {
 /// Into the order of a finding's changes.
 pub(super) fn sort(evidence: &mut [Evidence]) {
     evidence.sort_by_cached_key(|evidence| {
-        (evidence.delta.place(), evidence.delta.before.is_null(), evidence.delta.subject().to_string())
+        let Evidence { delta, added, .. } = evidence;
+        (
+            delta.place(),
+            delta.before.is_null(),
+            added.as_ref().map(|added| added.key.clone()),
+            delta.subject().to_string(),
+        )
     });
 }
 
@@ -286,6 +307,7 @@ fn mark_selected(case: &Case<'_>, draft: &mut FindingDraft) -> Option<Rating> {
     for evidence in &mut draft.evidence {
         evidence.risk = RevertRisk::Unknown;
         if draft.kind == Kind::OutOfBand
+            && evidence.added.is_none()
             && let Some(rating) =
                 rate_selected(case.view, case.address, &evidence.delta, &case.stack.selectors)
         {
@@ -299,7 +321,7 @@ fn mark_selected(case: &Case<'_>, draft: &mut FindingDraft) -> Option<Rating> {
 /// For low drift, on which nothing selects.
 fn mark_vouched(case: &Case<'_>, draft: &mut FindingDraft) {
     let rules = case.stack.input.knowledge.rules;
-    for Evidence { delta, risk, .. } in &mut draft.evidence {
+    for Evidence { delta, risk, .. } in draft.evidence.iter_mut().filter(|own| own.added.is_none()) {
         if is_rated_by_user(case.view, delta) || rules.has_voucher(case.address, &delta.path, &case.real) {
             *risk = RevertRisk::Vouched;
         }
@@ -356,8 +378,11 @@ fn reason(case: &Case<'_>, draft: &FindingDraft, upgrade: Option<&ProviderUpgrad
 }
 
 fn ignored_by(case: &Case<'_>, draft: &FindingDraft) -> String {
-    let reasons: BTreeSet<String> =
-        draft.evidence.iter().filter_map(|evidence| case.ignored_by(&evidence.delta)).collect();
+    let reason = |evidence: &Evidence| match evidence.added {
+        Some(_) => case.ignoring_rule(&evidence.delta),
+        None => case.ignored_by(&evidence.delta),
+    };
+    let reasons: BTreeSet<String> = draft.evidence.iter().filter_map(reason).collect();
     Vec::from_iter(reasons).join("; ")
 }
 
@@ -416,7 +441,11 @@ fn why_closed(case: &Case<'_>, tracked: &TrackedFinding) -> ClosedBecause {
         Kind::Deleted if case.real.is_null() => ClosedBecause::NoLongerExpected,
         Kind::Deleted => ClosedBecause::ExistsAgain,
         _ if !kind.is_drift() => ClosedBecause::NoLongerApplies,
-        _ if known.is_empty() && (case.is_new_object || case.rewritten().next().is_some()) => {
+        Kind::OutOfBand if case.keeps_a_former_addition() => ClosedBecause::AdditionExplained,
+        _ if known.is_empty()
+            && tracked.additions().next().is_none()
+            && (case.is_new_object || case.rewritten().next().is_some()) =>
+        {
             ClosedBecause::Rewritten
         }
         _ if known.iter().all(is_back) => ClosedBecause::BackAtExpected,

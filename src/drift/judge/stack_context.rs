@@ -5,10 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
+use super::additions::{Claimant, claims};
 use super::knock_on::Causes;
 use super::referrers::Referrers;
 use super::timers::Timers;
 use super::{JudgeInput, Memory, upgrade};
+use crate::drift::additions::Claims;
 use crate::drift::estate::cloud::Location;
 use crate::drift::estate::selectors::{Selector, Selectors, selectors_in, selectors_in_drift};
 use crate::drift::model::path::AttributePath;
@@ -23,6 +25,7 @@ pub(super) struct StackContext<'a> {
     pub managed: Vec<Managed<'a>>,
     /// The same, at the same positions.
     pub siblings: Siblings<'a>,
+    pub claims: Claims<Claimant>,
     /// Their positions by their IDs in the cloud.
     pub by_id: BTreeMap<&'a str, Vec<usize>>,
     pub selectors: Selectors<'a>,
@@ -87,6 +90,7 @@ impl<'a> StackContext<'a> {
                 rules,
                 managed.iter().map(|one| (one.address.resource_type.as_str(), one.values)),
             ),
+            claims: claims(input, &managed),
             managed,
             by_id,
             selectors: Selectors::new(input.knowledge.key, own.chain(others)),

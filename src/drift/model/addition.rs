@@ -1,8 +1,13 @@
 //! What hangs on a managed object and shows in no plan: a user's keys, a zone's records.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+const FINGERPRINT_BYTES: usize = 12;
 
 /// One child of a managed object.
 #[derive(Debug, Clone, PartialEq)]
@@ -34,4 +39,31 @@ pub struct Addition {
     pub resource_type: String,
     /// Its `id` in an `import` block.
     pub import_id: String,
+}
+
+/// One object's children of one kind, wherever a state keeps that object.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Family {
+    pub parent: String,
+    pub kind: String,
+}
+
+/// The fingerprints of the children that are no additions, for each family that has been listed to the end.
+pub type KnownChildren = BTreeMap<Family, BTreeSet<String>>;
+
+impl Family {
+    pub fn of(parent: &Value, kind: &str) -> Family {
+        Family { parent: parent_fingerprint(parent), kind: kind.to_owned() }
+    }
+}
+
+/// An ARN has the account too, which a name lacks.
+pub fn parent_fingerprint(parent: &Value) -> String {
+    let name = ["arn", "id"].iter().filter_map(|name| parent[name].as_str()).find(|text| !text.is_empty());
+    fingerprint(name.unwrap_or_default())
+}
+
+/// It is only shorter than its text, and hides nothing.
+pub fn fingerprint(text: &str) -> String {
+    hex::encode(&Sha256::digest(text)[..FINGERPRINT_BYTES])
 }

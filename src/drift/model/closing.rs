@@ -11,6 +11,7 @@ pub enum ClosedBecause {
     NoLongerApplies,
     Rewritten,
     CodeChanged,
+    AdditionExplained,
     /// Two names have turned out to lead to one state.
     MergedInto {
         id: String,
@@ -48,6 +49,7 @@ impl fmt::Display for ClosedBecause {
             CodeChanged => {
                 out.write_str("the code has changed, and now sets, ignores or disputes the real value")
             }
+            AdditionExplained => out.write_str("what was added is now managed by code or by a controller"),
             MergedInto { id, stack } => write!(out, "it goes on as finding {id} of the stack {stack}"),
             Accepted { actor, reason } => write!(out, "accepted by {actor}{}", given(reason)),
             AcceptedWithoutStack { actor, reason } => {

@@ -73,6 +73,8 @@ pub struct Evidence {
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Added {
+    /// As [`Family::parent`](super::addition::Family::parent).
+    pub parent: String,
     /// As [`Child::key`](super::addition::Child::key).
     pub key: String,
     pub addition: Addition,
@@ -107,16 +109,39 @@ impl TrackedFinding {
         ))
     }
 
-    /// The state has stored all of it.
-    pub fn is_wholly_absorbed(&self) -> bool {
-        self.finding.absorbed
-            && self.grounds.evidence.iter().all(|evidence| evidence.state == StateHolds::Real)
+    /// Why no plan can put it back, if it has an addition.
+    pub fn why_only_by_hand(&self) -> Option<String> {
+        let named = |(_, added): (_, &Added)| {
+            format!("{} {}", added.addition.resource_type, added.addition.import_id)
+        };
+        let added: Vec<String> = self.additions().map(named).collect();
+        let Finding { id, address, .. } = &self.finding;
+        (!added.is_empty()).then(|| {
+            format!(
+                "no plan can remove what was added to {address}, because no state has it; remove {} by hand, or keep it with `driftd adopt {id}` or `driftd accept {id}`",
+                listed(added)
+            )
+        })
+    }
+
+    /// The state has stored all of it that a state can, which an addition is not.
+    pub fn has_nothing_to_store(&self) -> bool {
+        let is_settled = |evidence: &Evidence| evidence.state == StateHolds::Real || evidence.added.is_some();
+        (self.finding.absorbed || self.additions().next().is_some())
+            && self.grounds.evidence.iter().all(is_settled)
+    }
+
+    /// Each with its kind.
+    pub fn additions(&self) -> impl Iterator<Item = (&str, &Added)> {
+        self.grounds.evidence.iter().filter_map(|own| Some((own.delta.path.attribute(), own.added.as_ref()?)))
     }
 }
 
 impl Grounds {
     pub fn has_deltas_of(&self, evidence: &[Evidence]) -> bool {
-        self.evidence.iter().map(|own| &own.delta).eq(evidence.iter().map(|other| &other.delta))
+        let is_same =
+            |(own, other): (&Evidence, &Evidence)| own.delta == other.delta && own.added == other.added;
+        self.evidence.len() == evidence.len() && self.evidence.iter().zip(evidence).all(is_same)
     }
 }
 

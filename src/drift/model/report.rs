@@ -4,6 +4,7 @@ use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::addition::Addition;
 use super::finding::Finding;
 use super::path::AttributePath;
 use crate::graph::address::Address;
@@ -49,6 +50,33 @@ pub struct StackReport {
     /// Those differences, when they were asked for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub noise: Vec<NoiseItem>,
+    /// Children of the scanned resources that no state manages, and that are no drift: they were there when
+    /// driftd first looked, or have been accepted.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unmanaged: Vec<UnmanagedChild>,
+    /// The lists of children that were denied, failed or were cut short. An addition there goes unseen.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unchecked: Vec<UncheckedChildren>,
+    /// How many calls the lists of children took.
+    #[serde(skip)]
+    pub list_calls: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct UnmanagedChild {
+    /// Of its parent.
+    pub address: Address,
+    pub kind: String,
+    #[serde(flatten)]
+    pub addition: Addition,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct UncheckedChildren {
+    /// Of their parent.
+    pub address: Address,
+    pub kind: String,
+    pub reason: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -138,6 +166,9 @@ impl StackReport {
             findings: Vec::new(),
             noise_count: 0,
             noise: Vec::new(),
+            unmanaged: Vec::new(),
+            unchecked: Vec::new(),
+            list_calls: 0,
         }
     }
 

@@ -188,7 +188,9 @@ impl PlannedResource<'_> {
         let suspect = |delta, tracked, is_drift| Suspect { delta, tracked, is_drift };
         let mut suspects = Vec::new();
         for &tracked in known {
-            let deltas = tracked.grounds.evidence.iter().map(|evidence| evidence.opened(unsealer).delta);
+            // No plan takes a child away that no state has.
+            let planned = tracked.grounds.evidence.iter().filter(|evidence| evidence.added.is_none());
+            let deltas = planned.map(|evidence| evidence.opened(unsealer).delta);
             if tracked.finding.kind.is_drift() {
                 suspects.extend(deltas.map(|delta| suspect(delta, Some(tracked), true)));
             } else if tracked.grounds.state_moved {

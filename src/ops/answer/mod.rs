@@ -59,10 +59,10 @@ async fn answer_in<Confirming: Future<Output = bool>>(
     let snapshot = &take_snapshot(stack).await?;
     let goals = std::slice::from_ref(&goal);
     let Proposal { checked, observation, current } = propose(stack, snapshot, answer, goals).await?;
-    // The state has the value already, so there is nothing to apply and no plan to object to.
+    // The state has all that it can hold already, so there is nothing to apply and no plan to object to.
     let absorbed = current
         .into_iter()
-        .find(|now| answer == Answer::Accept && now.is_same_drift(&goal) && now.is_wholly_absorbed());
+        .find(|now| answer == Answer::Accept && now.is_same_drift(&goal) && now.has_nothing_to_store());
     let approved = match (checked, &absorbed) {
         (_, Some(_)) => None,
         (Ok(approved), None) => Some(approved),

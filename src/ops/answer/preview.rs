@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::drift::model::evidence::TrackedFinding;
+use crate::drift::model::evidence::{Added, TrackedFinding};
 use crate::drift::model::finding::{Finding, Kind};
 use crate::drift::plan::{Plan, PlannedAction};
 use crate::drift::revert::approval::Answer;
@@ -27,6 +27,12 @@ pub(super) fn preview(goal: &TrackedFinding, answer: Answer, plan: Option<&Plan>
                 }
                 None => format!("close this finding; the state has {address} as it really is"),
             });
+            for (_, Added { addition, .. }) in goal.additions() {
+                effects.push(format!(
+                    "leave {} {} as it is, and list it as unmanaged",
+                    addition.resource_type, addition.import_id
+                ));
+            }
             for (evidence, change) in goal.grounds.evidence.iter().zip(&finding.changes) {
                 if evidence.code_decides && finding.kind.is_drift() {
                     let place = change.place();

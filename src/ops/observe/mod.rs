@@ -5,6 +5,7 @@
 
 pub mod batches;
 mod births;
+pub mod children;
 pub mod deletions;
 mod evaluated;
 mod local_files;
@@ -29,7 +30,7 @@ use super::snapshot::survey::survey;
 use super::stack::OpenStack;
 use crate::drift::estate::selectors::occurrences::Label;
 use crate::drift::estate::survey::{Neighbours, Survey};
-use crate::drift::judge::{EvaluatedCode, JudgeInput, Judgement, Memory, ProbeResult, judge, needs};
+use crate::drift::judge::{EvaluatedCode, JudgeInput, Judgement, Memory, Needs, ProbeResult, judge, needs};
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::model::window::Window;
 use crate::drift::plan::Plan;
@@ -82,6 +83,7 @@ pub async fn observe(
     if let Some(unseen) = scope.iter().find(|address| !probed.seen.contains_key(address)) {
         return Err(not_in_the_plan(unseen).into());
     }
+    children::note_children(stack, snapshot, &scope, &mut probed).await;
     let (observation, judged) = explain(stack, snapshot, probed, scope, None, began).await?;
     Ok((Observation { unstored, ..observation }, judged))
 }
@@ -142,12 +144,18 @@ pub async fn explain_and_tell(
     if observation.add_evaluated(stack, snapshot, &needed.evaluated).await? {
         needed = ask(&observation, stack);
     }
-    let drifted = needed.drifted.clone();
+    let drifted = &needed.drifted | &needed.with_strays;
     if !drifted.is_empty() && observation.add_neighbours(stack, snapshot, &drifted, Occasion::Rescan).await? {
         needed = ask(&observation, stack);
     }
-    let occasion = if needed.has_new_echo { Occasion::NewEcho } else { Occasion::NewDrift };
-    if needed.has_new_drift && observation.add_neighbours(stack, snapshot, &drifted, occasion).await? {
+    let occasion = match needed {
+        Needs { has_new_addition: true, .. } => Occasion::NewAddition,
+        Needs { has_new_echo: true, .. } => Occasion::NewEcho,
+        _ => Occasion::NewDrift,
+    };
+    if (needed.has_new_drift || needed.has_new_stray)
+        && observation.add_neighbours(stack, snapshot, &drifted, occasion).await?
+    {
         needed = ask(&observation, stack);
     }
     tell(stack, &needed.unexplained);
@@ -169,6 +177,11 @@ impl Observation {
         let memory = store.memory(name).await?;
         let judgement = self.judge_against(stack, snapshot, &memory, store.now().await?);
         Ok(Judged { judgement, recorded: memory.findings, revision })
+    }
+
+    /// A stack whose running deploy may have made what looks like an addition.
+    pub fn deploying_neighbour(&self) -> Option<&str> {
+        self.neighbours.iter().find(|(_, neighbour)| neighbour.is_deploying).map(|(name, _)| name.as_str())
     }
 
     /// Before a revert: reads every other watched state afresh, and searches all for `labels`. False if there is no other.

@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use chrono::{DateTime, Utc};
 use futures_util::future::join_all;
 
 use crate::config::stack::Stack;
@@ -11,6 +12,8 @@ use crate::drift::estate::survey::{Neighbour, Neighbours, Wanted};
 use crate::drift::rules::Rules;
 use crate::drift::view::Knowledge;
 use crate::engine::EngineError;
+use crate::engine::backend::LockStatus;
+use crate::engine::hcl::Sources;
 use crate::engine::root::Root;
 use crate::graph::address::Address;
 use crate::graph::state::State;
@@ -30,6 +33,8 @@ pub(super) enum Occasion {
     NewDrift,
     /// Every configured state is read, before an alarm that one of them may explain.
     NewEcho,
+    /// The states of folders are read too, and the lock of each.
+    NewAddition,
     /// Every state is read, those that have not been listed yet too.
     Revert,
 }
@@ -73,7 +78,7 @@ pub(super) async fn neighbours(
             || match other.schedule {
                 Some(_) => occasion >= Occasion::NewEcho,
                 // Nothing keeps a folder's rows up to date.
-                None => occasion == Occasion::Revert || concerned.contains(&other.name),
+                None => occasion >= Occasion::NewAddition || concerned.contains(&other.name),
             }
     };
     let due: Vec<&Stack> = watched.iter().filter(is_due).collect();
@@ -150,8 +155,10 @@ async fn read_neighbour(
 ) -> Option<Neighbour> {
     let mut knowledge = Knowledge::new(stack.knowledge.rules, stack.knowledge.key);
     let mut root = stack.context.open_root(other, Access::Read, &mut knowledge.secrets).await.ok()?;
+    // Before the state, so that a deploy which ends between the two shows in that.
+    let is_deploying = occasion == Occasion::NewAddition && is_deploying(other, &root, wanted).await;
     let state = match root.read_state().await {
-        Err(EngineError::NoState { .. }) => return Some(Neighbour::default()),
+        Err(EngineError::NoState { .. }) => return Some(Neighbour { is_deploying, ..Neighbour::default() }),
         outcome => outcome.ok()?,
     };
     // Another name of this very state, which has had no scan yet.
@@ -166,5 +173,16 @@ async fn read_neighbour(
     }
     let survey = survey(other, &root, &state, &knowledge).ok()?;
     let occurrences = occurrences_in(&root, &state, &wanted.labels, knowledge.rules).ok()?;
-    Some(Neighbour { occurrences, ..Neighbour::of(state, survey, wanted) })
+    Some(Neighbour { occurrences, is_deploying, ..Neighbour::of(state, survey, wanted) })
+}
+
+/// Whether a deploy of code with any of the wanted types holds the lock. One that may be dead is not waited for.
+async fn is_deploying(stack: &Stack, root: &Root, wanted: &Wanted<'_>) -> bool {
+    let LockStatus::Held(holder) = root.backend.lock().await else { return false };
+    let is_fresh =
+        |since: DateTime<Utc>| (Utc::now() - since).to_std().unwrap_or_default() < stack.stale_lock_after;
+    let has_the_types = |code: Sources| code.words().iter().any(|word| wanted.types.contains(word.as_str()));
+    !holder.is_only_planning()
+        && holder.since.map_or(holder.process.is_some(), is_fresh)
+        && Sources::from_disk(root.path(), root.data_dir(), root.binary.dialect).is_ok_and(has_the_types)
 }

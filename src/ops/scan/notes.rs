@@ -1,11 +1,12 @@
-//! What a scan points out that is neither drift nor a failure: failing `check` blocks, and the user's rules
-//! and holds that match nothing.
+//! What a scan points out that is neither drift nor a failure: failing `check` blocks, the user's rules
+//! and holds that match nothing, and children that are unmanaged or could not be listed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
+use crate::drift::judge::Judgement;
 use crate::drift::plan::checks::CheckResult;
 use crate::drift::rules::reach::Inventory;
 use crate::engine::plan::PlanMode;
@@ -14,6 +15,7 @@ use crate::ops::snapshot::Snapshot;
 use crate::ops::stack::OpenStack;
 use crate::ops::unmatched::unmatched_in_a_scan;
 use crate::store::caches::Cache;
+use crate::text::{count, listed};
 
 /// A scan of some subgraphs evaluates no check, and must not make a failing one look mended.
 const FAILING_CHECKS: Cache<BTreeMap<String, FailingCheck>> = Cache::named("failing checks");
@@ -39,6 +41,31 @@ pub(super) async fn notes(stack: &OpenStack<'_>, snapshot: &Snapshot<'_>) -> Res
     let unmatched = unmatched_in_a_scan(stack.context, &own).await?;
     Ok([checks, first_few(unmatched, "more rules or holds match nothing; `driftd check` lists them")]
         .concat())
+}
+
+pub(super) fn notes_on_children(judgement: &Judgement) -> Vec<String> {
+    let mut by_kind: BTreeMap<&str, (BTreeSet<String>, &str)> = BTreeMap::new();
+    for list in &judgement.unchecked {
+        by_kind
+            .entry(&list.kind)
+            .or_insert((BTreeSet::new(), &list.reason))
+            .0
+            .insert(list.address.to_string());
+    }
+    let unchecked = by_kind.into_iter().map(|(kind, (parents, reason))| {
+        format!("unchecked: {kind} of {}, so an addition there goes unseen: {reason}", listed(parents))
+    });
+    let mut notes = first_few(unchecked.collect(), "more kinds of children are unchecked");
+    if !judgement.unmanaged.is_empty() {
+        let parents: BTreeSet<String> =
+            judgement.unmanaged.iter().map(|child| child.address.to_string()).collect();
+        notes.push(format!(
+            "unmanaged: {} on {}, from before driftd first looked or accepted since; see `driftd unmanaged`",
+            count(judgement.unmanaged.len(), "object"),
+            listed(parents)
+        ));
+    }
+    notes
 }
 
 async fn failing_checks(stack: &OpenStack<'_>) -> Result<Vec<String>, OpError> {

@@ -69,9 +69,9 @@ impl Outcomes {
         self.end_where(Status::Deferred, cause, |name| snapshot.is_disturbed(name, touched));
     }
 
-    pub fn defer_disputed(&mut self, snapshot: &Snapshot<'_>, disputed: &BTreeSet<Address>) {
-        for name in disputed.iter().filter_map(|address| snapshot.partition.subgraph_of.get(address)) {
-            self.end(name, Status::Deferred, "other scans kept seeing these resources otherwise".into());
+    pub fn defer_those_of(&mut self, snapshot: &Snapshot<'_>, resources: &BTreeSet<Address>, cause: &str) {
+        for name in resources.iter().filter_map(|address| snapshot.partition.subgraph_of.get(address)) {
+            self.end(name, Status::Deferred, cause.to_owned());
         }
     }
 

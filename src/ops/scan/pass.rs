@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::ScanRequest;
 use super::choose_reverts::{Chosen, announce_contested, choose_reverts};
-use super::notes::notes;
+use super::notes::{notes, notes_on_children};
 use super::outcomes::Outcomes;
 use super::report::DraftReport;
 use super::revert::revert;
@@ -21,6 +21,7 @@ use crate::ops::deploy_watch::DeployWatch;
 use crate::ops::error::Unscrubbed;
 use crate::ops::ledger::Ledger;
 use crate::ops::ledger::locks::lock_for_reading;
+use crate::ops::observe::children::note_children;
 use crate::ops::observe::probe::probe;
 use crate::ops::observe::{Judged, Observation, explain_and_tell, observe};
 use crate::ops::snapshot::{Snapshot, take_snapshot};
@@ -93,13 +94,13 @@ impl<'a> Pass<'_, 'a> {
         .await
     }
 
-    /// Also gives the resources that are left to judge. None if no subgraph could be probed.
+    /// Also lists their children, and gives the resources that are left to judge. None if no subgraph could be probed.
     async fn probe(
         &mut self,
         snapshot: &Snapshot<'_>,
         watch: &mut DeployWatch,
     ) -> Result<Option<(ProbeResult, BTreeSet<Address>)>, Unscrubbed> {
-        let (probed, failed) = probe(self.stack, snapshot, self.draft.outcomes.undecided()).await?;
+        let (mut probed, failed) = probe(self.stack, snapshot, self.draft.outcomes.undecided()).await?;
         if !failed.is_empty() {
             watch.blame_a_deploy(self.stack, snapshot).await?;
         }
@@ -107,6 +108,7 @@ impl<'a> Pass<'_, 'a> {
             self.draft.fail_subgraphs(&subgraphs, &error);
         }
         let scope = snapshot.members_of(self.draft.outcomes.undecided());
+        self.draft.report.list_calls = note_children(self.stack, snapshot, &scope, &mut probed).await;
         Ok(if scope.is_empty() { None } else { Some((probed, scope)) })
     }
 
@@ -174,6 +176,7 @@ impl<'a> Pass<'_, 'a> {
         let has_drift = judgement.open.iter().any(|tracked| tracked.finding.is_open_drift());
         report.notes.extend(watch.note(stack, has_drift).await?);
         report.notes.extend(notes(stack, snapshot).await?);
+        report.notes.extend(notes_on_children(&judgement));
         report.noise_count = judgement.noise.len();
         announce_contested(stack, chosen.contested, &judgement).await?;
         let conclusion = inquiry.conclude(stack, &judgement.open, &chosen.goals).await?;
@@ -181,6 +184,7 @@ impl<'a> Pass<'_, 'a> {
         if rates_by_author {
             disputed.extend(conclusion.newly_attributed);
         }
+        (report.unmanaged, report.unchecked) = (judgement.unmanaged, judgement.unchecked);
         if self.request.list_noise {
             report.noise = judgement.noise;
         }
@@ -215,7 +219,11 @@ impl<'a> Pass<'_, 'a> {
             disputed = std::mem::take(&mut pending.disputed);
             announce_contested(self.stack, Vec::new(), &pending.commit().await?).await?;
         }
-        self.draft.outcomes.defer_disputed(snapshot, &disputed);
+        self.draft.outcomes.defer_those_of(
+            snapshot,
+            &disputed,
+            "other scans kept seeing these resources otherwise",
+        );
         Ok(())
     }
 }

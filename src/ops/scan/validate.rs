@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::outcomes::Outcomes;
+use crate::drift::additions::claiming_types;
 use crate::drift::judge::ProbeResult;
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::model::finding::Finding;
@@ -39,6 +40,7 @@ pub async fn validate(
     let findings = judged.judgement.open.iter().map(|tracked| &tracked.finding);
     let undeployed = findings.filter(|finding| finding.kind.is_undeployed()).cloned().collect();
     let suspects = newly_drifted(&judged, &observation.scope);
+    let added_to = newly_added_to(&judged);
     let mut judged = Some(judged);
 
     // In this order, a deploy that ends between the lock's check and the state's is caught by the second.
@@ -54,10 +56,27 @@ pub async fn validate(
     if let Disturbance::State(touched) | Disturbance::Rows(touched) = &disturbance
         && !touched.is_empty()
     {
-        outcomes.defer_disturbed(snapshot, touched);
-        observation.scope = &observation.scope & &snapshot.members_of(outcomes.undecided());
+        // A child that the deploy made is in no subgraph yet.
+        let rules = stack.knowledge.rules;
+        let may_have_made_it = |parent: &&Address| {
+            let types = claiming_types(&parent.resource_type, rules);
+            touched.iter().any(|address| types.contains(address.resource_type.as_str()))
+        };
+        outcomes.defer_disturbed(
+            snapshot,
+            &touched.iter().chain(added_to.iter().filter(may_have_made_it)).cloned().collect(),
+        );
         judged = None;
     }
+    if let Some(other) = observation.deploying_neighbour() {
+        outcomes.defer_those_of(
+            snapshot,
+            &added_to,
+            &format!("a deploy of {other} is running, and may have added to these resources"),
+        );
+        judged = None;
+    }
+    observation.scope = &observation.scope & &snapshot.members_of(outcomes.undecided());
     Ok(if observation.scope.is_empty() { None } else { Some(Validated { observation, judged, undeployed }) })
 }
 
@@ -73,6 +92,24 @@ fn newly_drifted(judged: &Judged, scope: &BTreeSet<Address>) -> BTreeSet<Address
         }
     }
     drifted
+}
+
+/// The resources with an addition that no earlier scan has recorded.
+fn newly_added_to(judged: &Judged) -> BTreeSet<Address> {
+    let recorded: BTreeSet<_> = (judged.recorded.iter().flat_map(TrackedFinding::additions))
+        .map(|(kind, added)| (&added.parent, kind, &added.key))
+        .collect();
+    let has_news = |tracked: &&TrackedFinding| {
+        tracked.finding.kind.is_drift()
+            && tracked.additions().any(|(kind, added)| !recorded.contains(&(&added.parent, kind, &added.key)))
+    };
+    judged
+        .judgement
+        .open
+        .iter()
+        .filter(has_news)
+        .map(|tracked| tracked.grounds.state_address.clone())
+        .collect()
 }
 
 async fn wait_and_probe_again(

@@ -91,6 +91,9 @@ impl Check<'_> {
         if let Some(reason) = current.and_then(TrackedFinding::why_contended) {
             return Err(reason);
         }
+        if let Some(reason) = self.goal.why_only_by_hand() {
+            return Err(reason);
+        }
         match action {
             PlannedAction::NoOp => return Err(self.cannot_undo(&self.drift)),
             PlannedAction::Update

@@ -168,6 +168,7 @@ impl RevertPolicy {
         }
         let edited_at = tracked.grounds.edited_at.unwrap_or(around.now);
         let reason = (tracked.why_contended())
+            .or_else(|| tracked.why_only_by_hand())
             .or_else(|| objection_to_author(tracked))
             .or_else(|| self.objection_to_finding(tracked))
             .or_else(|| lacking_voucher(tracked))
