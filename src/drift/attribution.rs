@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::{DateTime, Utc};
 
-use super::audit::{Drift, candidates};
+use super::audit::{Drift, candidates, shows_runs_late};
 use super::judge::Judgement;
 use super::model::attribution::{Attribution, AttributionStatus, ChangedBy, Means, Write};
 use super::model::evidence::TrackedFinding;
@@ -214,6 +214,14 @@ impl TrackedFinding {
         let runs = self.candidates().into_iter().filter(|(window, write)| is_a_run(window, write));
         let is_in_doubt = runs.map(|(window, _)| window.deploy).min()? != Deploy::None;
         self.finding.kind.is_drift().then_some(if is_in_doubt { MAY_BE_CLAIMED } else { CLAIMED })
+    }
+
+    /// Set while a log that answers, and that can show another Terraform run, may still be lagging.
+    pub fn awaits_its_author_until(&self) -> Option<DateTime<Utc>> {
+        let until = self.window()?.settles_at();
+        let is_awaited =
+            self.status() == Some(AttributionStatus::NotFoundYet) && self.finding.last_seen < until;
+        (is_awaited && shows_runs_late(&self.finding.address)).then_some(until)
     }
 
     fn status(&self) -> Option<AttributionStatus> {

@@ -14,7 +14,7 @@ const CODE: &str = r#"
       ingress = []
     }
     resource "aws_sqs_queue" "app" {
-      for_each = toset(["claimed", "edited", "stamped"])
+      for_each = toset(["claimed", "edited", "lagging", "stamped"])
       name     = each.key
       tags     = { Team = "web" }
     }
@@ -102,6 +102,7 @@ fn a_scan_names_the_author_once_and_rules_and_reverts_go_by_it() {
     let run = account.retag("claimed", "other-pipeline", "Terraform/1.9.0 terraform-provider-aws/6.0.0");
     trail.add(account.retag("edited", "developer", "aws-cli/2.17.0"));
     trail.add(account.retag("stamped", "stamp-bot", "Boto3/1.35.0"));
+    account.retag("lagging", "not-in-the-log-yet", "Terraform/1.9.0 terraform-provider-aws/6.0.0");
 
     // The first candidate is in the log before the run that came after it.
     let early = driftd.scan(&[]).exits(2);
@@ -116,8 +117,8 @@ fn a_scan_names_the_author_once_and_rules_and_reverts_go_by_it() {
     assert!(report.action(r#"aws_sqs_queue.app["claimed"]"#, "blocked").contains("two configurations claim"));
     assert_eq!(authors(report.finding(r#"aws_sqs_queue.app["stamped"]"#, "ignored")), ["stamp-bot"]);
     assert_eq!(
-        ["claimed", "edited", "stamped"].map(|queue| account.team_of(queue)),
-        ["other", "web", "other"]
+        ["claimed", "edited", "lagging", "stamped"].map(|queue| account.team_of(queue)),
+        ["other", "web", "other", "other"]
     );
     assert!(std::fs::read_to_string(agents).unwrap().contains("apply driftd-revert"));
     assert_eq!(driftd.files_holding("PARAMETER-CANARY"), Vec::<std::path::PathBuf>::new());

@@ -28,6 +28,8 @@ pub use self::makers::makers;
 use super::estate::cloud::{Cloud, provider_of};
 use super::model::attribution::Write;
 use super::rules::Rules;
+use crate::drift::estate::cloud::provider_of;
+use crate::graph::address::Address;
 use crate::graph::address::Address;
 
 /// What driftd adds to its providers' user agent when it applies.
@@ -75,4 +77,9 @@ pub fn keys_of(address: &Address, attributes: &Value, rules: &Rules) -> BTreeSet
     };
     let rules = rules.audit(address);
     digests(keys_of(&address.resource_type, &Attributes { values: attributes, rules: &rules }))
+}
+
+/// Whether the resource's log lags and names the tool. A cluster tells at once, and Azure's log never does.
+pub fn shows_runs_late(address: &Address) -> bool {
+    [cloudtrail::PROVIDER, google::PROVIDER].contains(&provider_of(address))
 }

@@ -118,7 +118,9 @@ pub fn second_thoughts(current: &TrackedFinding, rules: &Rules, unknown_stacks: 
         let why = current.finding.reason.iter().map(|reason| format!(": {reason}")).collect::<String>();
         return Some(format!("it has turned out not to be of low severity{why}"));
     }
-    if let Some(reason) = objection_to_author(current).or_else(|| lacking_voucher(current)) {
+    if let Some(reason) =
+        objection_to_author(current).or_else(|| lacking_voucher(current)).or_else(|| awaited_author(current))
+    {
         return Some(reason);
     }
     if unknown_stacks.is_empty() {
@@ -137,6 +139,14 @@ pub fn second_thoughts(current: &TrackedFinding, rules: &Rules, unknown_stacks: 
 fn objection_to_author(tracked: &TrackedFinding) -> Option<String> {
     let claim = tracked.other_claim()?;
     Some(format!("{claim}; only a person may revert it: driftd revert {}", tracked.finding.id))
+}
+
+fn awaited_author(tracked: &TrackedFinding) -> Option<String> {
+    let until = tracked.awaits_its_author_until()?;
+    Some(format!(
+        "the audit log does not show yet who made it, which may be another Terraform run; a scan reverts it once the log does, or after {}",
+        until.format("%Y-%m-%d %H:%M:%S UTC")
+    ))
 }
 
 impl RevertPolicy {

@@ -3,6 +3,7 @@ use serde_json::json;
 use super::*;
 use crate::drift::judge::tests::RULES;
 use crate::drift::judge::tests::model::{Estate, LOGS};
+use crate::drift::model::attribution::{Attribution, AttributionStatus};
 
 fn finding_of(estate: &mut Estate) -> TrackedFinding {
     estate.judge().open.remove(0)
@@ -146,4 +147,22 @@ fn a_limit_of_one_revert_is_worded_in_the_singular() {
         (policy.decide(&edited_tag(), &around, 1, 0), policy.decide(&edited_tag(), &around, 0, 1));
     assert!(matches!(contested, Decision::Contested(advice) if advice.contains("after 1 revert,")));
     assert!(matches!(capped, Decision::Postponed(reason) if reason.contains("cap of 1 revert (")));
+}
+
+#[test]
+fn a_revert_waits_for_a_lagging_log_but_not_for_a_broken_one_and_not_for_ever() {
+    let waits = |address: &str, status, minutes| {
+        let mut estate = Estate::default().with(address, json!({ "tags": { "A": "a" } }), json!({}));
+        let mut tracked = finding_of(estate.by_hand(address, json!({ "tags": { "A": "hand" } })));
+        tracked.finding.attribution = Some(Attribution { status, detail: None });
+        tracked.finding.last_seen += TimeDelta::minutes(minutes);
+        second_thoughts(&tracked, &RULES, &[]).is_some_and(|why| why.contains("does not show yet"))
+    };
+    assert!(waits(LOGS, AttributionStatus::NotFoundYet, 29));
+    assert!(!waits(LOGS, AttributionStatus::NotFoundYet, 30));
+    assert!(!waits("azurerm_resource_group.app", AttributionStatus::NotFoundYet, 0));
+    for status in [AttributionStatus::Found, AttributionStatus::NoPermission, AttributionStatus::Unavailable]
+    {
+        assert!(!waits(LOGS, status, 0), "{status}");
+    }
 }
