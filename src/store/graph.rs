@@ -8,6 +8,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::json;
 
 pub use self::keys::KeyedResource;
+use sqlx::AssertSqlSafe;
+
 use super::log::{Entry, EntryKind, listing};
 use super::rows::{Cell, parse};
 use super::{Store, StoreError, Transaction};
@@ -90,30 +92,32 @@ impl Transaction {
     }
 
     pub(crate) async fn store_dependencies(&mut self, graph: &Graph) -> Result<(), StoreError> {
-        let stored: Vec<(String, String)> =
-            sqlx::query_as("SELECT depends_on, resource FROM dependencies WHERE stack = $1")
-                .bind(&self.stack)
-                .fetch_all(&mut *self.sql)
-                .await?;
+        let edges =
+            graph.edges().map(|(resource, depends_on)| (depends_on.to_string(), resource.to_string()));
+        self.store_pairs("dependencies", "depends_on, resource", &edges.collect()).await
+    }
+
+    /// Makes `current` the stack's rows in a table with two more columns, and writes only those that differ.
+    async fn store_pairs(
+        &mut self,
+        table: &'static str,
+        columns: &'static str,
+        current: &BTreeSet<(String, String)>,
+    ) -> Result<(), StoreError> {
+        let query = sqlx::query_as(AssertSqlSafe(format!("SELECT {columns} FROM {table} WHERE stack = $1")));
+        let stored: Vec<(String, String)> = query.bind(&self.stack).fetch_all(&mut *self.sql).await?;
         let stored = BTreeSet::from_iter(stored);
-        let current = graph
-            .edges()
-            .map(|(resource, depends_on)| (depends_on.to_string(), resource.to_string()))
-            .collect();
         let rows = |own: &BTreeSet<(String, String)>, other| {
             own.difference(other)
-                .map(|(depends_on, resource)| [&self.stack, depends_on, resource].map(Cell::text))
+                .map(|(first, second)| [&self.stack, first, second].map(Cell::text))
                 .collect()
         };
-        let (gone, new) = (rows(&stored, &current), rows(&current, &stored));
-        self.execute_for_rows(
-            "DELETE FROM dependencies WHERE (stack, depends_on, resource)
-             IN (SELECT column1, column2, column3 FROM (VALUES {rows}) AS gone)",
-            gone,
-        )
-        .await?;
-        self.execute_for_rows("INSERT INTO dependencies (stack, depends_on, resource) VALUES {rows}", new)
-            .await
+        let (gone, new) = (rows(&stored, current), rows(current, &stored));
+        let delete = format!(
+            "DELETE FROM {table} WHERE (stack, {columns}) IN (SELECT column1, column2, column3 FROM (VALUES {{rows}}) AS gone)"
+        );
+        self.execute_for_rows(&delete, gone).await?;
+        self.execute_for_rows(&format!("INSERT INTO {table} (stack, {columns}) VALUES {{rows}}"), new).await
     }
 
     async fn store_subgraphs(&mut self, partition: &Partition) -> Result<(), StoreError> {

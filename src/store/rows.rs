@@ -27,12 +27,13 @@ impl Cell {
 
 impl Transaction {
     /// Runs `statement` with `{rows}` replaced by a list of placeholders, in as few batches as fit.
+    /// The statement is made of driftd's own words alone.
     ///
     /// To find rows by their keys, select from the list or join it. For a bare `IN (VALUES {rows})`,
     /// SQLite scans the whole table in each batch.
     pub(crate) async fn execute_for_rows<const WIDTH: usize>(
         &mut self,
-        statement: &'static str,
+        statement: &str,
         rows: Vec<[Cell; WIDTH]>,
     ) -> Result<(), StoreError> {
         for batch in rows.chunks(ROWS_PER_STATEMENT) {

@@ -7,7 +7,7 @@ use sqlx::AssertSqlSafe;
 use super::surveys::VALUES_PER_QUERY;
 use crate::drift::estate::cloud::Cloud;
 use crate::graph::address::Address;
-use crate::store::rows::{Cell, optional_text, parse};
+use crate::store::rows::{optional_text, parse};
 use crate::store::{Store, StoreError, Transaction};
 
 /// A resource of some stack, with one of its keys.
@@ -29,27 +29,8 @@ impl Transaction {
         digests: &BTreeSet<(Address, String)>,
         made_for: &str,
     ) -> Result<(), StoreError> {
-        let stored: Vec<(String, String)> =
-            sqlx::query_as("SELECT address, key_digest FROM resource_keys WHERE stack = $1")
-                .bind(&self.stack)
-                .fetch_all(&mut *self.sql)
-                .await?;
-        let stored = BTreeSet::from_iter(stored);
         let current = digests.iter().map(|(address, digest)| (address.to_string(), digest.clone())).collect();
-        let rows = |own: &BTreeSet<(String, String)>, other| {
-            own.difference(other)
-                .map(|(address, digest)| [&self.stack, address, digest].map(Cell::text))
-                .collect()
-        };
-        let (gone, new) = (rows(&stored, &current), rows(&current, &stored));
-        self.execute_for_rows(
-            "DELETE FROM resource_keys WHERE (stack, address, key_digest)
-             IN (SELECT column1, column2, column3 FROM (VALUES {rows}) AS gone)",
-            gone,
-        )
-        .await?;
-        self.execute_for_rows("INSERT INTO resource_keys (stack, address, key_digest) VALUES {rows}", new)
-            .await?;
+        self.store_pairs("resource_keys", "address, key_digest", &current).await?;
         sqlx::query("UPDATE surveys SET keys_made_for = $2 WHERE stack = $1")
             .bind(&self.stack)
             .bind(made_for)
