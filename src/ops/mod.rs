@@ -10,7 +10,6 @@ pub mod attribution;
 mod blocking;
 mod catalog;
 pub mod check;
-#[allow(dead_code, reason = "no scan lists children yet")]
 mod children;
 pub mod context;
 pub mod deliver;

@@ -6,10 +6,9 @@ mod surveys;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::json;
-
-pub use self::keys::KeyedResource;
 use sqlx::AssertSqlSafe;
 
+pub use self::keys::KeyedResource;
 use super::log::{Entry, EntryKind, listing};
 use super::rows::{Cell, parse};
 use super::{Store, StoreError, Transaction};

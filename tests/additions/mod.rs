@@ -1,1 +1,3 @@
 //! What people add to managed objects, which no plan shows.
+
+mod memory;

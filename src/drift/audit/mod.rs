@@ -28,8 +28,6 @@ pub use self::makers::makers;
 use super::estate::cloud::{Cloud, provider_of};
 use super::model::attribution::Write;
 use super::rules::Rules;
-use crate::drift::estate::cloud::provider_of;
-use crate::graph::address::Address;
 use crate::graph::address::Address;
 
 /// What driftd adds to its providers' user agent when it applies.

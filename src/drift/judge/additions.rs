@@ -11,7 +11,7 @@ use super::JudgeInput;
 use super::case::Case;
 use super::real::Verdict;
 use super::stack_context::Managed;
-use crate::drift::additions::Claims;
+use crate::drift::additions::{Claims, is_claimed_by_name};
 use crate::drift::compare::Delta;
 use crate::drift::model::addition::{Child, Children, Family, KnownChildren, fingerprint};
 use crate::drift::model::evidence::{Added, Evidence};
@@ -147,29 +147,21 @@ impl Case<'_> {
     fn claimants(&self, kind: &str, child: &Child) -> Vec<Claimant> {
         let rules = self.stack.input.knowledge.rules;
         let mut claimants = self.stack.claims.on(rules, &self.address.resource_type, &self.real, kind, child);
-        claimants.retain(|claimant| match claimant {
-            Claimant::Deployed(position) => self.is_meant_by(*position),
-            Claimant::Import => true,
-        });
+        // A name repeats from account to account.
+        if is_claimed_by_name(&self.address.resource_type, kind, rules) {
+            claimants.retain(|claimant| match claimant {
+                Claimant::Deployed(position) => {
+                    self.is_beside(*position) == Some(true) || self.is_named_in_full(*position)
+                }
+                Claimant::Import => true,
+            });
+        }
         claimants
     }
 
-    /// A name repeats from account to account. An ARN, or an ID that the cloud chose, does not.
-    fn is_meant_by(&self, position: usize) -> bool {
-        let fields = || self.real.as_object().into_iter().flatten();
-        let is_named_by_its_id = || {
-            fields().any(|(name, value)| {
-                name != "id"
-                    && name != "arn"
-                    && *value == self.real["id"]
-                    && !self.view.schema.is_read_only(&AttributePath::of(name))
-            })
-        };
-        let has_its_arn = || {
-            let mut theirs = self.stack.managed[position].values.as_object().into_iter().flatten();
-            self.real["arn"].is_string() && theirs.any(|(_, value)| *value == self.real["arn"])
-        };
-        self.is_beside(position) == Some(true) || !is_named_by_its_id() || has_its_arn()
+    fn is_named_in_full(&self, position: usize) -> bool {
+        let mut theirs = self.stack.managed[position].values.as_object().into_iter().flatten();
+        self.real["arn"].is_string() && theirs.any(|(_, value)| *value == self.real["arn"])
     }
 }
 

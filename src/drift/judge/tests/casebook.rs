@@ -32,6 +32,7 @@ fn pass(engine: &str, step: &str) -> Pass {
         evaluated: Plan::default(),
         now: DateTime::UNIX_EPOCH,
         births: Births::default(),
+        children: BTreeMap::new(),
         declarations: ignored.map(declare).into(),
     }
 }

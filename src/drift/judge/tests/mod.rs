@@ -1,5 +1,6 @@
 //! The judge on plans that real engines recorded, and on a small model of an engine for the rest.
 
+mod additions;
 mod authors;
 mod casebook;
 mod companions;
@@ -17,6 +18,7 @@ use serde_json::Value;
 
 use super::*;
 use crate::drift::estate::cloud::Providers;
+use crate::drift::model::addition::Children;
 use crate::drift::plan::schema::{Schema, Schemas};
 use crate::drift::secrets::DigestKey;
 use crate::graph::dependencies::Graph;
@@ -48,6 +50,7 @@ pub struct Pass {
     pub evaluated: Plan,
     pub now: DateTime<Utc>,
     pub births: Births,
+    pub children: BTreeMap<Address, Vec<Children>>,
     pub declarations: crate::drift::plan::lifecycle::Declarations,
 }
 
@@ -77,6 +80,7 @@ impl Pass {
         let mut probed = ProbeResult::default();
         assert_eq!(probed.add(self.probe.clone(), &scope), []);
         self.births.note_in(&mut probed, &knowledge);
+        probed.children = self.children.clone();
         let code = CodePlan::new(&self.code, self.declarations.clone(), &self.state, None, &knowledge);
         let input = JudgeInput {
             stack: "prod",
@@ -113,6 +117,8 @@ impl Pass {
                 None => memory.baselines.remove(&address),
             };
         }
+        memory.known_children.retain(|family, _| !judgement.departed_parents.contains(&family.parent));
+        memory.known_children.extend(judgement.known_children.values().flat_map(Clone::clone));
         let baselines: Vec<_> = memory.baselines.values().map(|baseline| &baseline.attributes).collect();
         let stored =
             serde_json::to_string(&(&memory.findings, baselines, &code, &evaluated, &judgement.noise))

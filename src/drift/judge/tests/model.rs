@@ -20,6 +20,7 @@ pub struct Estate {
     pub depends_on: BTreeMap<String, String>,
     /// Attributes whose value the provider takes for the code's, whatever it is.
     pub suppressed: Vec<&'static str>,
+    pub children: BTreeMap<Address, Vec<Children>>,
     pub neighbours: Neighbours,
     pub now: DateTime<Utc>,
     pub rules: Option<Rules>,
@@ -123,6 +124,7 @@ impl Estate {
             evaluated: parse(self.replacing_plan_json()),
             now: self.now,
             births: Births::default(),
+            children: self.children.clone(),
             declarations: self
                 .declarations
                 .iter()

@@ -1,0 +1,107 @@
+//! An addition from the first look to its answer: other stacks, authors, holds, accepts and denied lists.
+
+use serde_json::{Value, json};
+
+use crate::lab::cloudtrail::{CloudTrail, record};
+use crate::lab::{Driftd, Engine, Moto, Process, Report, Root};
+
+const USER: &str = "aws_iam_user.ci";
+const CODE: &str = r#"
+    provider "aws" {}
+    resource "aws_iam_user" "ci" {
+      name = "ci"
+    }
+"#;
+/// Its deploy makes a key at once, and then waits for the file `go`.
+const KEYS: &str = r#"
+    provider "aws" {}
+    resource "aws_iam_access_key" "ci" {
+      user = "ci"
+      provisioner "local-exec" {
+        command = "touch made; until [ -e go ]; do sleep 0.1; done"
+      }
+    }
+"#;
+
+fn add_key(moto: &Moto) -> String {
+    let made = moto.call("iam", "create_access_key", json!({ "UserName": "ci" }));
+    made["AccessKey"]["AccessKeyId"].as_str().unwrap().to_owned()
+}
+
+fn import_ids(list: &Value, at: &str) -> Vec<String> {
+    let items = list.as_array().into_iter().flatten();
+    items.filter_map(|item| Some(item.pointer(at)?.as_str()?.to_owned())).collect()
+}
+
+fn additions(report: &Report) -> Vec<String> {
+    import_ids(&report.finding(USER, "out_of_band")["changes"], "/addition/import_id")
+}
+
+fn unmanaged(report: &Report) -> Vec<String> {
+    import_ids(&report.stack()["unmanaged"], "/import_id")
+}
+
+#[test]
+fn an_addition_has_an_author_outlasts_a_failed_list_and_can_be_accepted_but_not_reverted() {
+    let (moto, trail) = (Moto::start(), CloudTrail::start());
+    let root = Root::new(Engine::Tofu).with_env(moto.env()).with_env(trail.env());
+    root.write("main.tf", CODE).deploy();
+    let old = add_key(&moto);
+    let driftd = Driftd::watching(&root, "");
+    assert_eq!(unmanaged(&driftd.scan(&[]).exits(0)), [old.as_str()]);
+
+    let new = add_key(&moto);
+    trail.add(record("bystander", "iam", "TagUser", json!({ "userName": "ci" })));
+    trail.add(record("intruder", "iam", "CreateAccessKey", json!({ "userName": "ci" })));
+    let report = driftd.scan(&["--revert"]).exits(2);
+    let (finding, id) = (report.finding(USER, "out_of_band"), report.id(USER, "out_of_band"));
+    assert_eq!(additions(&report), [new.as_str()]);
+    assert_eq!(finding["changes"][0]["real"]["id"], new);
+    assert_eq!((&finding["severity"], &finding["exposes"]), (&json!("high"), &json!(true)));
+    assert_eq!(import_ids(&finding["changed_by"], "/who"), ["intruder"]);
+
+    let refusal = driftd.run(&["revert", &id, "--yes"]);
+    assert!(
+        refusal.stderr.contains(&format!("remove aws_iam_access_key {new} by hand")),
+        "{}",
+        refusal.stderr
+    );
+
+    driftd.watch(&root, "[additions]\nenabled = false");
+    assert_eq!(additions(&driftd.scan(&[]).exits(2)), [new.as_str()]);
+
+    driftd.watch(&root, "");
+    let serial = root.state()["serial"].clone();
+    driftd.run(&["accept", &id, "--yes"]).succeeds();
+    assert_eq!(root.state()["serial"], serial);
+    let mut left = unmanaged(&driftd.scan(&[]).exits(0));
+    left.retain(|key| *key != old);
+    assert_eq!(left, [new]);
+    assert_eq!(
+        moto.call("iam", "list_access_keys", json!({ "UserName": "ci" }))["AccessKeyMetadata"]
+            .as_array()
+            .unwrap()
+            .len(),
+        2
+    );
+}
+
+#[test]
+fn a_child_that_another_stack_deploys_is_no_addition_even_before_its_state_has_it() {
+    let moto = Moto::start();
+    let [users, keys] = [(); 2].map(|()| Root::new(Engine::Tofu).with_env(moto.env()));
+    users.write("main.tf", CODE).deploy();
+    keys.write("main.tf", KEYS).init();
+    let driftd = Driftd::watching(&users, &format!("[[stack]]\nname = 'keys'\npath = {:?}", keys.dir()));
+    let scan = || driftd.scan(&["--stack", "prod"]);
+    scan().exits(0);
+
+    let mut deploy = Process::spawn(&mut keys.command(&["apply", "-auto-approve"]));
+    deploy.wait_until("the key", || keys.path().join("made").exists());
+    let during = scan().exits(3);
+    assert!(during.stack()["subgraphs"][0]["detail"].as_str().unwrap().contains("a deploy of keys"));
+
+    keys.write("go", "");
+    deploy.wait().succeeds();
+    assert_eq!(unmanaged(&scan().exits(0)), [""; 0]);
+}
