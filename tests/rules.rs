@@ -160,6 +160,34 @@ fn echoes_of_rules_routes_and_access_compare_every_field_but_the_description() {
 }
 
 #[test]
+fn every_path_and_neighbour_of_an_inventory_entry_exists() {
+    let mut problems = Vec::new();
+    let mut need = |types: &[String], path: &str| {
+        // What follows an attribute may lie in a document, and a list's identity may add the region.
+        let attribute: AttributePattern = path.split(['.', '[']).next().unwrap().parse().unwrap();
+        let mut schemas = types.iter().flat_map(|glob| types_like(glob));
+        if path != "tag_keys" && !schemas.any(|schema| schema.has(&attribute)) {
+            problems.push(format!("none of {types:?} has {path}"));
+        }
+    };
+    let is_of_a_cloud =
+        |file: &RuleFile| file.pack.as_ref().is_some_and(|pack| pack.provider != "kubernetes");
+    for rule in files().into_iter().filter(is_of_a_cloud).flat_map(|file| file.inventory) {
+        let types = rule.types.unwrap();
+        rule.when.iter().chain(rule.unless.iter()).for_each(|(path, _)| need(&types, &path.to_string()));
+        rule.grants.keys().for_each(|attribute| need(&types, attribute));
+        let Some(beside) = rule.beside else { continue };
+        beside.types.chunks(1).for_each(|neighbour| need(neighbour, "*"));
+        beside.when.iter().for_each(|(path, _)| need(&beside.types, &path.to_string()));
+        for (path, templates) in beside.matching.iter().chain(beside.match_if_set.iter()) {
+            need(&types, &path.to_string());
+            templates.iter().flat_map(|template| template.paths()).for_each(|path| need(&beside.types, path));
+        }
+    }
+    assert!(problems.is_empty(), "{}", problems.join("\n"));
+}
+
+#[test]
 fn nothing_functional_is_rated_low_as_far_as_the_schemas_tell() {
     let rules = rules();
     let mut problems = Vec::new();

@@ -1,1 +1,3 @@
 //! Objects that no state manages, and the lists that find them.
+
+mod aws;

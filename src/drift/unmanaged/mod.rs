@@ -13,6 +13,8 @@ mod sighting;
 mod tests;
 mod verdict;
 
+use std::collections::BTreeSet;
+
 use serde_json::{Map, Value};
 
 use self::index::{Key, Label};
@@ -21,6 +23,8 @@ pub use self::managed::Managed;
 use self::neighbours::Neighbours;
 pub use self::sighting::Sighting;
 use self::verdict::Case;
+use super::model::addition::Child;
+use super::model::finding::Severity;
 use super::model::listed::Listed;
 use super::model::unmanaged::Place;
 use super::rules::Rules;
@@ -45,6 +49,8 @@ pub struct HowToList {
     pub is_global: bool,
     /// Within a place, a list must end before one of a higher order begins.
     pub order: u8,
+    /// The types whose objects bear on this one's. Each has a lower order.
+    pub needs: BTreeSet<String>,
     /// Why it is not to be listed.
     pub not_listed: Option<String>,
 }
@@ -69,6 +75,7 @@ pub fn how_to_list(resource_type: &str, rules: &Rules) -> HowToList {
         by_call: listings.iter().any(|listing| listing.call.is_some()),
         is_global: cloud.is_some_and(|cloud| cloud.is_global(resource_type)),
         order: order(resource_type, rules, DEEPEST_ORDER),
+        needs: needs(resource_type, rules),
         not_listed: listings.iter().rev().find_map(|listing| listing.skip.clone()),
     }
 }
@@ -82,13 +89,32 @@ pub fn listed_in(item: &Value, resource_type: &str, listing: &ListingRule) -> Op
     Some(Listed { resource_type: resource_type.to_owned(), identity, name, attributes: Value::Null })
 }
 
-/// One more than that of any type whose listed objects this one's are looked for beside.
-fn order(resource_type: &str, rules: &Rules, most: u8) -> u8 {
+/// The types whose listed objects this one's are looked for beside.
+fn needs(resource_type: &str, rules: &Rules) -> BTreeSet<String> {
     let inventory = rules.inventory(resource_type);
-    let linked = inventory.iter().filter(|placed| most > 0 && !placed.rule.managed);
+    let linked = inventory.iter().filter(|placed| !placed.rule.managed);
     let besides = linked.filter_map(|placed| placed.rule.beside.as_ref()).filter(|beside| !beside.in_state);
-    let earlier = besides.flat_map(|beside| beside.types.iter()).filter(|other| *other != resource_type);
-    earlier.map(|other| order(other, rules, most - 1) + 1).max().unwrap_or(0)
+    besides.flat_map(|beside| beside.types.iter()).filter(|other| *other != resource_type).cloned().collect()
+}
+
+fn order(resource_type: &str, rules: &Rules, most: u8) -> u8 {
+    let earlier = needs(resource_type, rules).into_iter().filter(|_| most > 0);
+    earlier.map(|other| order(&other, rules, most - 1) + 1).max().unwrap_or(0)
+}
+
+/// The severity and the reason that the users' own entries give to a managed object's child, if any do.
+pub fn rated_by_user(
+    child: &Child,
+    account: &str,
+    rules: &Rules,
+) -> Option<(Option<Severity>, Option<String>)> {
+    let object = Object { name: &child.addition.import_id, account, ..Object::of(&child.values) };
+    let placed = rules.inventory(&child.addition.resource_type).into_iter().rfind(|placed| {
+        let rule = placed.rule;
+        let needs_more = rule.beside.is_some() || rule.like.is_some() || rule.unless_exposed;
+        placed.is_users() && !needs_more && rule.describes(&object)
+    })?;
+    Some((placed.rule.severity?.severity(), placed.reason()))
 }
 
 pub fn standing(

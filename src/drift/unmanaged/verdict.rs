@@ -89,11 +89,10 @@ impl Case<'_> {
         if rule.like.is_some() {
             found = Some(rule.likeness(self.object.attributes, &self.all_rules.for_resource(self.address))?);
         }
-        let cited = || Some(format!("by a rule in {}", placed.source())).filter(|_| placed.is_users());
         Some(Verdict {
             severity: rule.severity.and_then(Level::severity),
             exposes: rule.exposes,
-            reason: rule.reason.clone().or(found).or_else(cited),
+            reason: placed.reason().or(found),
         })
     }
 }

@@ -15,8 +15,10 @@ use crate::drift::model::addition::Child;
 use crate::drift::model::finding::{Finding, MASK};
 use crate::drift::model::path::AttributePath;
 use crate::drift::model::unmanaged::{Import, Judged, List, Place, Unmanaged};
+use crate::drift::rules::Rules;
 use crate::drift::rules::rating::rate;
 use crate::drift::secrets::shown;
+use crate::drift::unmanaged::rated_by_user;
 use crate::drift::view::{ResourceView, marks_in_state};
 use crate::graph::address::Address;
 use crate::ops::OpError;
@@ -32,6 +34,7 @@ struct Parent<'a> {
     cloud: Cloud,
     configuration: &'a str,
     stack: &'a str,
+    rules: &'a Rules,
 }
 
 pub(super) async fn children_in(
@@ -68,8 +71,14 @@ pub(super) async fn children_in(
         };
         let view = stack.knowledge.view(&address, &marks_in_state(instance), &[]);
         let cloud = location.cloud.shown(&address, state, rules.cloud(&place.provider), &view);
-        let parent =
-            Parent { address: &address, view, cloud, configuration: &instance.provider, stack: &config.name };
+        let parent = Parent {
+            address: &address,
+            view,
+            cloud,
+            configuration: &instance.provider,
+            stack: &config.name,
+            rules,
+        };
         for children in kinds {
             let rule =
                 rules.children(&address.resource_type).into_iter().find(|rule| rule.kind == children.kind);
@@ -136,6 +145,8 @@ impl Parent<'_> {
             (None, None) if rating.severity.is_none() => (None, Some(format!("ignored by {}", rating.rule))),
             (None, None) => (rating.severity, rating.reason),
         };
+        let by_user = rated_by_user(child, self.cloud.account.as_deref().unwrap_or_default(), self.rules);
+        let (severity, why) = by_user.filter(|_| severity.is_some()).unwrap_or((severity, why));
         let whose = format!("among the {} of {}", kind.replace('_', " "), self.address);
         let name = masked(&child.addition.import_id);
         let import_id = (name == child.addition.import_id).then(|| name.clone());

@@ -1,12 +1,13 @@
 //! The lists of one place. Each object is judged as it comes, and only that verdict is kept.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, PoisonError};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::inquiry::subject_of;
 use super::notes::Notes;
+use super::owners::{add_owners, list_by_call};
 use super::spool::{Spool, SpoolWriter};
 use super::watched::Visit;
 use crate::drift::model::listed::Listed;
@@ -25,6 +26,8 @@ const MOST_SUBJECTS: usize = 100;
 pub(super) struct Wanted {
     pub list: List,
     how: HowToList,
+    /// It is listed only for what it tells of another type.
+    is_aid: bool,
 }
 
 pub(super) struct Lister<'a> {
@@ -41,6 +44,8 @@ pub(super) struct Outcome {
     /// The objects that may be new.
     pub subjects: Vec<Subject>,
     pub is_all_denied: bool,
+    /// Why services did not say which objects they made.
+    pub refusals: Vec<String>,
 }
 
 /// The types that need no input, and belong to this place: to a region, or to the account as a whole.
@@ -59,17 +64,44 @@ pub(super) fn listable(session: &Session, place: &Place, rules: &Rules, notes: &
                 how.input["region"] = region.as_str().into();
             }
             let list = List { place: place.clone(), resource_type: of_type.name.clone(), children_of: None };
-            wanted.push(Wanted { list, how });
+            wanted.push(Wanted { list, how, is_aid: false });
         }
     }
     wanted
 }
 
+/// Keeps the lists that are taken, and those without which their objects would be misjudged.
+pub(super) fn narrow(wanted: &mut Vec<Wanted>, takes: impl Fn(&List) -> bool) {
+    wanted.sort_by_key(|wanted| std::cmp::Reverse(wanted.how.order));
+    let mut needed = BTreeSet::new();
+    wanted.retain_mut(|wanted| {
+        wanted.is_aid = !takes(&wanted.list);
+        let is_kept = !wanted.is_aid || needed.contains(&wanted.list.resource_type);
+        needed.extend(wanted.how.needs.iter().filter(|_| is_kept).cloned());
+        is_kept
+    });
+}
+
 impl Lister<'_> {
-    pub async fn list(&self, mut wanted: Vec<Wanted>, managed: &mut Managed) -> Result<Outcome, OpError> {
+    pub async fn list(
+        &self,
+        place: &Place,
+        mut wanted: Vec<Wanted>,
+        managed: &mut Managed,
+    ) -> Result<Outcome, OpError> {
         let mut outcome = Outcome { is_all_denied: !wanted.is_empty(), ..Outcome::default() };
         wanted.sort_by_key(|wanted| wanted.how.order);
+        // A global object can be of a stack in this region, even if nothing is wanted here.
+        let creators = self.visit.stack.context.config.rules.creators(&place.provider);
+        let (broad, narrow): (Vec<_>, Vec<_>) = creators.into_iter().partition(|it| it.kind.is_some());
+        let mut refusals = add_owners(self.session, place, &broad, managed).await;
         for stage in wanted.chunk_by(|one, other| one.how.order == other.how.order) {
+            // As late as can be, since autoscaling launches instances all the time.
+            let mut due = narrow.clone();
+            due.retain(|creator| {
+                stage.iter().any(|wanted| creator.types.contains(&wanted.list.resource_type))
+            });
+            refusals.extend(add_owners(self.session, place, &due, managed).await);
             let managed = &*managed;
             let mut lists =
                 stream::iter(stage).map(|wanted| self.list_one(wanted, managed)).buffer_unordered(AT_ONCE);
@@ -79,6 +111,7 @@ impl Lister<'_> {
                 outcome.is_all_denied &= one.is_all_denied;
             }
         }
+        outcome.refusals = refusals.iter().map(|refusal| self.visit.stack.safe_text(refusal)).collect();
         Ok(outcome)
     }
 
@@ -121,19 +154,52 @@ impl Lister<'_> {
                 first_seen: began_at,
             })));
         };
-        let error = self.stream(wanted, &mut take).await.err();
+        let error = match managed.unchecked(&list.resource_type, &list.place) {
+            Some(why) => Some(ListError::Failed(why.to_owned())),
+            None => self.stream(wanted, &mut take).await.err(),
+        };
+        if wanted.is_aid {
+            return Ok(Outcome { is_all_denied: true, ..Outcome::default() });
+        }
         let mut spool = writer.finish(error.as_ref().map(|error| stack.safe_text(error)))?;
         spool.has_news = !subjects.is_empty();
         let is_all_denied = matches!(error, Some(ListError::Denied(_)));
-        Ok(Outcome { spools: [(list.clone(), spool)].into(), subjects, is_all_denied })
+        Ok(Outcome { spools: [(list.clone(), spool)].into(), subjects, is_all_denied, refusals: Vec::new() })
     }
 
     async fn stream(
         &self,
-        Wanted { list, how }: &Wanted,
+        Wanted { list, how, .. }: &Wanted,
         each: &mut (dyn FnMut(Listed) + Send),
     ) -> Result<(), ListError> {
-        let mut listing = self.session.list(&list.resource_type, &how.input, how.with_objects).await?;
+        if how.by_call {
+            let rules = &self.visit.stack.context.config.rules;
+            return list_by_call(self.session, &list.resource_type, &list.place, rules, each).await;
+        }
+        let mut has_begun = false;
+        let mut noting = |listed| {
+            has_begun = true;
+            each(listed);
+        };
+        match self.ask_provider(list, how, how.with_objects, &mut noting).await {
+            Err(
+                ListError::Denied(_)
+                | ListError::Failed(_)
+                | ListError::Unsupported(_)
+                | ListError::CutShort(_),
+            ) if how.can_do_without_objects && !has_begun => self.ask_provider(list, how, false, each).await,
+            result => result,
+        }
+    }
+
+    async fn ask_provider(
+        &self,
+        list: &List,
+        how: &HowToList,
+        with_objects: bool,
+        each: &mut (dyn FnMut(Listed) + Send),
+    ) -> Result<(), ListError> {
+        let mut listing = self.session.list(&list.resource_type, &how.input, with_objects).await?;
         while let Some(listed) = listing.next().await {
             each(listed?);
         }

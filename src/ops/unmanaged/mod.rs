@@ -10,6 +10,7 @@ mod estate;
 mod inquiry;
 mod lists;
 mod notes;
+mod owners;
 mod round;
 mod spool;
 mod watched;

@@ -19,6 +19,8 @@ pub(super) struct Notes {
     failed: BTreeSet<Account>,
     /// The types that a rule leaves out, each with its reason.
     left_out: BTreeMap<String, String>,
+    /// Of the services that were asked which objects they made.
+    pub refusals: BTreeSet<String>,
 }
 
 impl Notes {
@@ -120,6 +122,11 @@ impl Notes {
         let mut sentences = vec!["Objects of a type that the provider cannot list are unseen.".to_owned()];
         if !unlisted.is_empty() {
             sentences.push(format!("The states have these types, which have no list: {}.", joined(unlisted)));
+        }
+        for refusal in &self.refusals {
+            sentences.push(format!(
+                "A service did not say which objects it made, so they count as unmanaged ({refusal})."
+            ));
         }
         for account in &self.too_old {
             sentences

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::accounts::{Account, Reach, account_of, enabled_regions, own_region};
 use super::children::children_in;
 use super::estate::{Estate, Known};
-use super::lists::{Lister, Outcome, listable};
+use super::lists::{Lister, Outcome, listable, narrow};
 use super::spool::Spool;
 use super::watched::{Visit, Watched};
 use super::{Search, check_stop};
@@ -164,12 +164,13 @@ impl<'r, 'a> Round<'r, 'a> {
             let Some(visit) = &self.visit else { continue };
             let Search { context, scope, seen, notes, inquiry } = &mut *self.search;
             let mut wanted = listable(&session, place, &context.config.rules, notes);
-            wanted.retain(|it| {
-                scope.takes(&it.list.resource_type) && self.only.is_none_or(|only| only.contains(&it.list))
+            narrow(&mut wanted, |list| {
+                scope.takes(&list.resource_type) && self.only.is_none_or(|only| only.contains(list))
             });
             let lister = Lister { visit, session: &session, configuration: &way.reach.configuration, seen };
-            let Outcome { spools, subjects, is_all_denied } =
-                lister.list(wanted, &mut self.known.managed).await?;
+            let Outcome { spools, subjects, is_all_denied, refusals } =
+                lister.list(place, wanted, &mut self.known.managed).await?;
+            notes.refusals.extend(refusals);
             inquiry.prepare(visit, subjects);
             self.spools.extend(spools);
             attempts += 1;

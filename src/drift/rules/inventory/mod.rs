@@ -177,13 +177,14 @@ impl PlacedRule<'_> {
         self.origin.layer == Layer::User
     }
 
-    pub fn source(&self) -> &str {
-        &self.origin.source
+    pub fn reason(&self) -> Option<String> {
+        let cited = || self.is_users().then(|| format!("by a rule in {}", self.origin.source));
+        self.rule.reason.clone().or_else(cited)
     }
 
     /// Tells it from every other entry.
     pub fn id(&self) -> (&str, usize) {
-        (self.source(), self.position)
+        (&self.origin.source, self.position)
     }
 }
 

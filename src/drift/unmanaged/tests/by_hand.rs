@@ -1,6 +1,7 @@
 //! On objects that moto cannot make, written after the providers' schemas.
 
 use super::*;
+use crate::drift::model::addition::Addition;
 use crate::drift::rules::RuleFile;
 
 fn policy(statement: Value) -> Value {
@@ -317,4 +318,16 @@ fn one_revision_stands_for_its_family_even_if_it_is_listed_again() {
     assert_eq!(Run::new().says(&objects), "low hidden low hidden");
     let run = Run::new().managing("aws_ecs_task_definition", json!({ "family": "app", "revision": 2 }));
     assert_eq!(run.says(&objects), "hidden managed hidden managed");
+}
+
+#[test]
+fn users_rules_reach_the_children_of_managed_objects_and_built_in_ones_do_not() {
+    let run = Run::with_rules("[[inventory]]\ntype = 'aws_iam_*'\nname = 'ci/*'\nseverity = 'ignore'");
+    let rated = |import_id: &str| {
+        let addition =
+            Addition { resource_type: "aws_iam_user_policy_attachment".into(), import_id: import_id.into() };
+        let child = Child { key: import_id.into(), values: Value::Null, addition, made_by: None };
+        rated_by_user(&child, ACCOUNT, &run.rules).map(|(severity, _)| severity)
+    };
+    assert_eq!([rated("ci/arn"), rated("bob/arn")], [Some(None), None]);
 }
