@@ -1,4 +1,4 @@
-//! An addition from the first look to its answer: other stacks, authors, holds, accepts and denied lists.
+//! An addition from the first look to its answer: other stacks, authors, holds and accepts.
 
 use serde_json::{Value, json};
 
@@ -42,7 +42,7 @@ fn unmanaged(report: &Report) -> Vec<String> {
 }
 
 #[test]
-fn an_addition_has_an_author_outlasts_a_failed_list_and_can_be_accepted_but_not_reverted() {
+fn an_addition_has_an_author_stays_open_unlisted_and_can_be_accepted_but_not_reverted() {
     let (moto, trail) = (Moto::start(), CloudTrail::start());
     let root = Root::new(Engine::Tofu).with_env(moto.env()).with_env(trail.env());
     root.write("main.tf", CODE).deploy();

@@ -13,12 +13,12 @@ use super::real::Verdict;
 use super::stack_context::Managed;
 use crate::drift::additions::{Claims, is_claimed_by_name};
 use crate::drift::compare::Delta;
-use crate::drift::model::addition::{Child, Children, Family, KnownChildren, fingerprint};
+use crate::drift::model::addition::{Addition, Child, Children, Family, KnownChildren, fingerprint};
 use crate::drift::model::evidence::{Added, Evidence};
-use crate::drift::model::finding::Kind;
+use crate::drift::model::finding::{Kind, MASK};
 use crate::drift::model::path::AttributePath;
 use crate::drift::model::report::{UncheckedChildren, UnmanagedChild};
-use crate::drift::secrets::Unsealer;
+use crate::drift::secrets::{Unsealer, shown};
 
 /// What may manage a child.
 #[derive(Clone, Copy)]
@@ -92,11 +92,11 @@ impl Case<'_> {
     /// Whether a remembered addition is still there, and yet no addition any more.
     pub fn keeps_a_former_addition(&self) -> bool {
         let listed = self.children.iter().flat_map(|children| {
-            children.found.iter().map(|child| (children.kind.as_str(), child.key.as_str()))
+            children.found.iter().map(|child| (children.kind.as_str(), fingerprint(&child.key)))
         });
-        let listed: BTreeSet<(&str, &str)> = listed.collect();
+        let listed: BTreeSet<(&str, String)> = listed.collect();
         self.remembered_additions.iter().any(|(_, Evidence { delta, added, .. })| {
-            added.as_ref().is_some_and(|added| listed.contains(&(delta.path.attribute(), &added.key)))
+            added.as_ref().is_some_and(|added| listed.contains(&(delta.path.attribute(), added.key.clone())))
         })
     }
 
@@ -111,7 +111,7 @@ impl Case<'_> {
         let mut settled = BTreeSet::new();
         for child in &children.found {
             let mark = fingerprint(&child.key);
-            let is_old = known.is_none_or(|known| known.contains(&mark)) && !open.contains_key(&*child.key);
+            let is_old = known.is_none_or(|known| known.contains(&mark)) && !open.contains_key(&*mark);
             let claimants = self.claimants(&children.kind, child);
             let is_deployed = claimants.iter().any(|claimant| matches!(claimant, Claimant::Deployed(_)));
             // An import can still be dropped from the code, so it settles nothing.
@@ -125,10 +125,10 @@ impl Case<'_> {
                 verdicts.unmanaged.push(UnmanagedChild {
                     address: self.address.clone(),
                     kind: children.kind.clone(),
-                    addition: child.addition.clone(),
+                    addition: self.masked(&children.kind, &child.addition),
                 });
             } else {
-                verdicts.evidence.push(self.verdict_on(evidence_of(&family, child)));
+                verdicts.evidence.push(self.verdict_on(self.evidence_of(&family, child)));
             }
         }
         if known != Some(&settled) {
@@ -163,17 +163,23 @@ impl Case<'_> {
         let mut theirs = self.stack.managed[position].values.as_object().into_iter().flatten();
         self.real["arn"].is_string() && theirs.any(|(_, value)| *value == self.real["arn"])
     }
-}
 
-fn evidence_of(family: &Family, child: &Child) -> Evidence {
-    let delta = Delta {
-        path: AttributePath::of(&family.kind),
-        inside: AttributePath::default(),
-        element: true,
-        before: Value::Null,
-        after: child.values.clone(),
-    };
-    let added =
-        Added { parent: family.parent.clone(), key: child.key.clone(), addition: child.addition.clone() };
-    Evidence { added: Some(added), ..Evidence::new(delta, Value::Null) }
+    fn evidence_of(&self, family: &Family, child: &Child) -> Evidence {
+        let delta = Delta {
+            path: AttributePath::of(&family.kind),
+            inside: AttributePath::default(),
+            element: true,
+            before: Value::Null,
+            after: child.values.clone(),
+        };
+        let addition = self.masked(&family.kind, &child.addition);
+        let added = Added { parent: family.parent.clone(), key: fingerprint(&child.key), addition };
+        Evidence { added: Some(added), ..Evidence::new(delta, Value::Null) }
+    }
+
+    /// An import ID is made of names, and a name can be a secret.
+    fn masked(&self, kind: &str, addition: &Addition) -> Addition {
+        let masked = shown(&self.view.seal(&AttributePath::of(kind), &addition.import_id.as_str().into()));
+        Addition { import_id: masked.as_str().unwrap_or(MASK).to_owned(), ..addition.clone() }
+    }
 }

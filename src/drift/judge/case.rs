@@ -92,8 +92,10 @@ impl Case<'_> {
             marked.include(&movement.sensitive);
             sides.push(&movement.after);
         }
-        let view = knowledge.view(address, &marked, &sides);
         let children = probed.children.get(stored_at).map_or(&[][..], Vec::as_slice);
+        let kinds = earlier.iter().flat_map(|tracked| tracked.additions()).map(|(kind, _)| kind);
+        let kinds = kinds.chain(children.iter().map(|children| children.kind.as_str()));
+        let view = knowledge.view(address, &marked, &sides).with_children(kinds);
         let listed = children.iter().flat_map(|children| &children.found).map(|child| &child.values);
         let unsealer =
             std::cell::LazyCell::new(|| Unsealer::new(knowledge.key, sides.iter().copied().chain(listed)));

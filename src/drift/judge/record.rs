@@ -295,7 +295,7 @@ pub(super) fn sort(evidence: &mut [Evidence]) {
         (
             delta.place(),
             delta.before.is_null(),
-            added.as_ref().map(|added| added.key.clone()),
+            added.as_ref().map(|added| (added.addition.import_id.clone(), added.key.clone())),
             delta.subject().to_string(),
         )
     });

@@ -75,8 +75,9 @@ pub struct Evidence {
 pub struct Added {
     /// As [`Family::parent`](super::addition::Family::parent).
     pub parent: String,
-    /// As [`Child::key`](super::addition::Child::key).
+    /// The fingerprint of [`Child::key`](super::addition::Child::key).
     pub key: String,
+    /// Masked.
     pub addition: Addition,
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::approval::Answer;
 use crate::drift::judge::Judgement;
-use crate::drift::model::addition::{Family, fingerprint};
+use crate::drift::model::addition::Family;
 use crate::drift::model::closing::ClosedBecause;
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::model::finding::{Action, ActionStatus, Finding};
@@ -28,7 +28,7 @@ pub fn outcome_of(
         if judgement.open[position].is_same_drift(goal) && judgement.open[position].has_nothing_to_store() {
             for (kind, added) in goal.additions() {
                 let family = Family { parent: added.parent.clone(), kind: kind.to_owned() };
-                judgement.accepted_children.entry(family).or_default().insert(fingerprint(&added.key));
+                judgement.accepted_children.entry(family).or_default().insert(added.key.clone());
             }
             let finding = Finding { action: Action::default(), ..judgement.open.remove(position).finding };
             judgement.closed.push((finding.clone(), acceptance.clone()));

@@ -76,6 +76,8 @@ pub struct ResourceView<'a> {
     once_secret: KeyPaths,
     /// Keys that only name the Kubernetes object under them, as `secret/v1/default/app` does.
     object_keys: BTreeSet<String>,
+    /// The paths under which children show. One such as `access_keys` names no secret.
+    child_kinds: BTreeSet<String>,
 }
 
 impl<'a> Knowledge<'a> {
@@ -116,6 +118,7 @@ impl<'a> Knowledge<'a> {
             sensitive: marked.clone(),
             paired: KeyPaths::default(),
             object_keys: BTreeSet::new(),
+            child_kinds: BTreeSet::new(),
             arguments: HashSet::new(),
             argument_paths: BTreeSet::new(),
             once_secret: self.record.paths_of(address).cloned().unwrap_or_default(),
@@ -141,6 +144,10 @@ pub fn marks_in_state(instance: &Instance) -> KeyPaths {
 }
 
 impl ResourceView<'_> {
+    pub fn with_children<'k>(self, kinds: impl Iterator<Item = &'k str>) -> Self {
+        ResourceView { child_kinds: kinds.map(str::to_owned).collect(), ..self }
+    }
+
     /// The engine, the schema or the key's own name says that this is a secret.
     pub fn is_sensitive(&self, path: &AttributePath) -> bool {
         self.is_secret_itself(path) || self.paired.covers(path)
@@ -165,7 +172,8 @@ impl ResourceView<'_> {
     }
 
     fn is_named_secret(&self, path: &AttributePath) -> bool {
-        let keys = path.0.iter().rev().filter_map(|step| match step {
+        let is_of_a_child = self.child_kinds.contains(path.attribute());
+        let keys = path.0.iter().skip(is_of_a_child.into()).rev().filter_map(|step| match step {
             Step::Key(key) => Some(key.as_str()),
             Step::Index(_) => None,
         });

@@ -60,10 +60,16 @@ impl Estate {
         self
     }
 
-    /// Scans, and gives the keys of the additions that are drift.
+    /// Scans, and gives the policies of the additions that are drift.
     fn added(&mut self) -> Vec<String> {
         let drift = self.judge().open.into_iter().filter(|open| open.finding.kind.is_drift());
-        drift.flat_map(|open| Vec::from_iter(open.additions().map(|(_, added)| added.key.clone()))).collect()
+        drift
+            .flat_map(|open| {
+                Vec::from_iter(
+                    open.additions().map(|(_, added)| added.addition.import_id.replacen("ci/", "", 1)),
+                )
+            })
+            .collect()
     }
 
     fn why_closed(&mut self) -> Vec<ClosedBecause> {
@@ -197,4 +203,19 @@ fn accepting_takes_the_additions_that_the_person_saw_and_no_later_one() {
     };
     assert_eq!(accept(estate.judge()), (0, 1));
     assert_eq!(accept(estate.attach(&[BILLING, ADMIN]).judge()), (1, 0));
+}
+
+#[test]
+fn a_secret_in_a_childs_name_is_masked_and_a_kind_is_no_secrets_name() {
+    let secret = "CANARY-that-is-long-enough";
+    let mut estate = user(&[]).with("aws_db_instance.it", json!({ "password": secret }), json!({}));
+    let judgement = estate.attach(&[&format!("{BILLING}-{secret}")]).judge();
+    assert!(!json!(judgement.open[0].finding.changes[0]).to_string().contains(secret));
+
+    let mut estate = user(&[]);
+    estate.attach(&[]).list().kind = "access_keys".into();
+    estate.scan();
+    estate.attach(&[BILLING]).list().kind = "access_keys".into();
+    assert_eq!(estate.judge().open[0].finding.changes[0].real["policy_arn"], BILLING);
+    assert_eq!(estate.denied().added(), [BILLING]);
 }
