@@ -12,6 +12,7 @@ pub mod slack;
 
 mod azurite;
 mod driftd;
+mod gate;
 mod http_state;
 mod mirror;
 mod moto;
@@ -29,6 +30,7 @@ pub use azurite::Azurite;
 pub use cloudtrail::CloudTrail;
 pub use cluster::Cluster;
 pub use driftd::{Daemon, Driftd};
+pub use gate::Gate;
 pub use http_state::HttpState;
 pub use mail::Mail;
 pub use mirror::{cli_configuration, provider_mirror};

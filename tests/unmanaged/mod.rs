@@ -1,3 +1,4 @@
 //! Objects that no state manages, and the lists that find them.
 
 mod aws;
+mod sessions;

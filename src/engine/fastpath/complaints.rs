@@ -92,12 +92,23 @@ impl Heard {
 
 fn complaint_in(line: &[u8]) -> Option<(String, String)> {
     let entry: Value = serde_json::from_slice(line).ok()?;
-    if entry["@level"] != "error" || entry["tf_rpc"] != "ListResource" {
-        return None;
-    }
-    let words = ["@message", "error", "err", "diags"].map(|key| entry[key].as_str());
-    let words: Vec<&str> = words.into_iter().flatten().collect();
-    Some((entry["tf_list_resource_type"].as_str()?.to_owned(), words.join(": ")))
+    let resource_type =
+        entry["tf_list_resource_type"].as_str().filter(|_| entry["tf_rpc"] == "ListResource")?;
+    let words = match entry["@level"].as_str()? {
+        "error" => {
+            let words = ["@message", "error", "err", "diags"].map(|key| entry[key].as_str());
+            words.into_iter().flatten().collect::<Vec<_>>().join(": ")
+        }
+        // This list takes a bucket that refuses it for one that has just been deleted.
+        "warn" if resource_type == "aws_s3_bucket" => {
+            format!(
+                "the bucket {} keeps it out, or was just deleted",
+                entry["tf_aws.resource_attribute.bucket"].as_str()?
+            )
+        }
+        _ => return None,
+    };
+    Some((resource_type.to_owned(), words))
 }
 
 #[cfg(test)]

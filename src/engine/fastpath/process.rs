@@ -135,9 +135,9 @@ impl Launch {
         command.current_dir(&self.working_dir).env_clear().envs(self.environment.iter());
         command.env("TF_PLUGIN_MAGIC_COOKIE", MAGIC_COOKIE).env("PLUGIN_PROTOCOL_VERSIONS", "6,5");
         command.env_remove("PLUGIN_CLIENT_CERT").env_remove("PLUGIN_MULTIPLEX_GRPC");
-        // Providers format trace logs unless told not to, and only their errors are read.
+        // Providers format trace logs unless told not to, and only their complaints are read.
         let name = self.package.address.rsplit('/').next().unwrap_or_default().replace('-', "_");
-        command.env("TF_LOG_SDK", "off").env(format!("TF_LOG_PROVIDER_{}", name.to_uppercase()), "error");
+        command.env("TF_LOG_SDK", "off").env(format!("TF_LOG_PROVIDER_{}", name.to_uppercase()), "warn");
         command.stdin(Stdio::null()).stdout(Stdio::piped()).kill_on_drop(true);
         command
     }

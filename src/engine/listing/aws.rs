@@ -23,6 +23,15 @@ pub struct Adjusted {
     pub with_account: Option<Recipe>,
 }
 
+/// Where the services go that a configuration does not name.
+#[derive(Debug, PartialEq)]
+enum Others {
+    Real,
+    Emulated,
+    /// To AWS, while those that it names are at an emulator.
+    Astray,
+}
+
 pub fn adjust(configuration: &mut Configuration) -> Result<Adjusted, ListError> {
     if !configuration.recipe.provider().ends_with("/aws") {
         return Ok(Adjusted::default());
@@ -47,18 +56,13 @@ pub fn adjust(configuration: &mut Configuration) -> Result<Adjusted, ListError> 
 
 /// Keeps a provider that is pointed at an emulator from asking AWS about the services that it does not name.
 fn fence(configuration: &mut Configuration) -> Result<bool, ListError> {
-    let aws = Aws::new(configuration.settings())?;
-    let region = aws.region().unwrap_or("us-east-1");
-    let others_stay_away = aws.endpoint("other", region).is_ok_and(|url| !Aws::is_real(url.as_str()));
-    if !aws.is_emulated(region) {
-        return Ok(false);
-    }
-    if !configuration.recipe.has_version(READS_ENDPOINT) {
+    let others = others(&Aws::new(configuration.settings())?);
+    if others != Others::Real && !configuration.recipe.has_version(READS_ENDPOINT) {
         return Err(ListError::Unsupported(format!(
             "the provider has endpoints of its own, and only versions {READS_ENDPOINT} can be kept to them"
         )));
     }
-    if others_stay_away {
+    if others != Others::Astray {
         return Ok(false);
     }
     let mut environment = configuration.recipe.environment().clone();
@@ -66,6 +70,15 @@ fn fence(configuration: &mut Configuration) -> Result<bool, ListError> {
     environment.insert("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS".into(), "false".into());
     configuration.recipe = configuration.recipe.clone().in_environment(environment);
     Ok(true)
+}
+
+fn others(aws: &Aws) -> Others {
+    let region = aws.region().unwrap_or("us-east-1");
+    match aws.endpoint("other", region) {
+        Ok(url) if !Aws::is_real(url.as_str()) => Others::Emulated,
+        _ if aws.is_emulated(region) => Others::Astray,
+        _ => Others::Real,
+    }
 }
 
 /// The largest `limit` that a list takes. S3's pass it on as the size of their one page.
@@ -76,12 +89,40 @@ pub fn largest_limit(resource_type: &str) -> Option<i64> {
     }
 }
 
-/// Fails for the lists that ask for the account's own objects, and find none if its ID is empty.
+/// Fails for a list that asks for the account's own objects, and finds none if its ID is empty.
 pub fn check_without_account(resource_type: &str) -> Result<(), ListError> {
-    if ["aws_vpc", "aws_subnet", "aws_route_table", "aws_internet_gateway"].contains(&resource_type) {
+    if resource_type == "aws_vpc" {
         return Err(ListError::Unsupported(format!(
             "{resource_type} is listed by the account's ID, which the provider skips and STS did not give"
         )));
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::engine::backend::settings::Settings;
+
+    #[test]
+    fn a_provider_with_some_services_at_an_emulator_is_kept_from_aws() {
+        let (local, private) = ("http://127.0.0.1:1", "https://vpce-1.s3.us-east-1.vpce.amazonaws.com");
+        let aws = |s3: Option<&str>, variables: &[(&str, &str)]| {
+            let arguments = json!({ "region": "us-east-1", "endpoints": [{ "s3": s3, "sqs": null }] });
+            let variables = [variables, &[("HOME", "/nonexistent")]].concat();
+            Aws::new(Settings::of("provider", arguments, "default", &variables).into()).unwrap()
+        };
+        let ignored = ("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS", "true");
+        assert_eq!(others(&aws(None, &[])), Others::Real);
+        assert_eq!(others(&aws(Some(private), &[])), Others::Real);
+        assert_eq!(others(&aws(Some(local), &[])), Others::Astray);
+        assert_eq!(others(&aws(None, &[("AWS_ENDPOINT_URL_SNS", local)])), Others::Astray);
+        assert_eq!(others(&aws(Some(local), &[(ENDPOINT, local)])), Others::Emulated);
+        assert_eq!(others(&aws(Some(local), &[(ENDPOINT, local), ignored])), Others::Astray);
+
+        let fenced = aws(Some(local), &[(ENDPOINT, NO_ENDPOINT)]);
+        assert!(fenced.endpoint("s3", "us-east-1").is_ok() && fenced.endpoint("iam", "us-east-1").is_err());
+    }
 }
