@@ -23,7 +23,7 @@ def machine() -> str:
 def main() -> None:
     files = sorted(Path(__file__).parent.glob(f"{PREFIX}*.py"))
     parts = {file.stem.removeprefix(PREFIX): importlib.import_module(file.stem) for file in files}
-    listing = (f"  {name:8} {(part.__doc__ or '').splitlines()[0]}" for name, part in parts.items())
+    listing = (f"  {name:9} {(part.__doc__ or '').splitlines()[0]}" for name, part in parts.items())
     parser = argparse.ArgumentParser(
         prog="scripts/benchmark",
         description=__doc__,

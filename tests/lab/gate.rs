@@ -49,9 +49,9 @@ impl Gate {
         self.rules.lock().unwrap().push(Rule { words: words.to_owned(), trouble, times });
     }
 
-    /// Ends all trouble, and says how much of it was not met.
-    pub fn heal(&self) -> usize {
-        self.rules.lock().unwrap().drain(..).map(|rule| rule.times).sum()
+    /// How much of the trouble no call has met yet.
+    pub fn unmet(&self) -> usize {
+        self.rules.lock().unwrap().iter().map(|rule| rule.times).sum()
     }
 }
 

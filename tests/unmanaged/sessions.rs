@@ -1,6 +1,7 @@
 //! Sessions with a stack's own provider: whose account they ask, and what they make of trouble.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use driftd::engine::fastpath::{ProviderPool, Settings};
 use driftd::engine::files::scratch::Scratch;
@@ -70,7 +71,7 @@ impl Opened {
             engine: Some(engine.path().display().to_string()),
             preferred: None,
             workspace: None,
-            timeout: std::time::Duration::from_secs(600),
+            timeout: Duration::from_secs(600),
             inherited: inherited.collect(),
             inputs: Inputs::default(),
             own_data: home.path().to_owned(),
@@ -177,7 +178,7 @@ async fn each_configuration_asks_its_own_account_and_a_probe_saves_the_engine_ru
         gate.make(Trouble::Fail, "ListUsers", 6);
         let home = stack.session_of("aws_iam_user.home").await.unwrap();
         assert!(matches!(list(&home, "aws_iam_user", json!({}), "name").await.1, Some(ListError::Failed(_))));
-        assert_eq!(gate.heal(), 1);
+        assert_eq!(gate.unmet(), 1);
 
         // This one skips its account's ID, without which the list is empty.
         let europe = stack.session_of("module.europe.aws_vpc.main").await.unwrap();
@@ -232,13 +233,14 @@ async fn a_list_that_may_lack_something_says_why() {
     gate.make(Trouble::Deny, "GetUser", 1);
     assert!(matches!(session.import("aws_iam_user", ImportBy::Id("a")).await, Err(ListError::Denied(_))));
 
-    // The provider skips this bucket, and says so only in its log.
-    for (trouble, times, why) in
-        [(Trouble::Deny, 1, "the bucket shut keeps it out"), (Trouble::Fail, 2, "500")]
-    {
-        gate.make(trouble, "HEAD /shut", times);
-        let (found, error) = list(&session, "aws_s3_bucket", json!({}), "bucket").await;
-        assert_eq!(found, ["open"]);
+    // The provider skips a bucket, and says so only in its log.
+    for (resource_type, call, why) in [
+        ("aws_s3_bucket", "HEAD /shut", "the bucket shut does not answer"),
+        ("aws_s3_bucket_versioning", "GET /shut?versioning", "denied: "),
+    ] {
+        gate.make(Trouble::Deny, call, 1);
+        let (found, error) = list(&session, resource_type, json!({}), "bucket").await;
+        assert_eq!(found[0], "open");
         assert!(matches!(&error, Some(ListError::CutShort(words)) if words.contains(why)), "{error:?}");
     }
     assert_eq!(whole(&session, "aws_s3_bucket", json!({}), "bucket").await, ["open", "shut"]);
@@ -248,20 +250,25 @@ async fn a_list_that_may_lack_something_says_why() {
         let calls = session.calls();
         gate.make(Trouble::Throttle, words, 2);
         assert_eq!(users().await, (["a", "b", "c"].map(String::from).into(), None), "{words}");
-        assert_eq!((gate.heal(), session.calls() - calls), (0, 2), "{words}");
+        assert_eq!((gate.unmet(), session.calls() - calls), (0, 2), "{words}");
     }
 
-    let crashed = stack.configured();
-    crashed.iter().for_each(|pid| kill(Pid::from_raw(*pid as i32), Signal::SIGKILL).unwrap());
-    wait_until("the provider to end", || stack.configured().is_empty());
-    assert_eq!(users().await.0.len(), 3);
-
-    gate.make(Trouble::Hang, "ListUsers", 1);
-    let stop = async {
-        tokio::time::sleep(std::time::Duration::from_millis(300)).await;
-        stack.stop.cancel();
+    // The provider is killed under a list, which a new one then gives whole.
+    let meanwhile = async |act: &dyn Fn()| {
+        gate.make(Trouble::Hang, "UserName=b", 1);
+        let acting = async {
+            while gate.unmet() > 0 {
+                tokio::time::sleep(Duration::from_millis(20)).await;
+            }
+            act();
+        };
+        tokio::join!(users(), acting).0
     };
-    assert_eq!(tokio::join!(users(), stop).0.1, Some(ListError::Stopped));
+    let crash = || {
+        stack.configured().iter().for_each(|pid| kill(Pid::from_raw(*pid as i32), Signal::SIGKILL).unwrap())
+    };
+    assert_eq!(meanwhile(&crash).await, (["a", "b", "c"].map(String::from).into(), None));
+    assert_eq!(meanwhile(&|| stack.stop.cancel()).await.1, Some(ListError::Stopped));
     stack.pool.shut_down().await;
 }
 
@@ -310,34 +317,4 @@ async fn a_provider_that_the_user_overrides_is_not_asked() {
         let error = Opened::new(&estate).await.value_beside("restapi_object.web").await.unwrap_err();
         assert!(matches!(&error, ListError::Unsupported(words) if words.contains(cause)), "{error}");
     }
-}
-
-// SURVEY
-#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
-async fn survey() {
-    let moto = Moto::start();
-    let gate = Gate::before(&moto);
-    let estate = behind(&gate, &moto, Engine::Tofu);
-    estate.write("main.tf", &std::fs::read_to_string(std::env::var("SURVEY").unwrap()).unwrap()).deploy();
-    let mut stack = Opened::new(&estate).await;
-    let session = stack.session_of("aws_vpc.main").await.unwrap();
-    for t in session.list_types().iter().filter(|t| t.required.is_empty()) {
-        let start = std::time::Instant::now();
-        let mut l = match session.list(&t.name, &json!({}), true).await {
-            Ok(l) => l,
-            Err(e) => {
-                println!("{} NOT {e}", t.name);
-                continue;
-            }
-        };
-        let (mut n, mut end) = (0, String::new());
-        while let Some(i) = l.next().await {
-            match i {
-                Ok(_) => n += 1,
-                Err(e) => end = e.to_string(),
-            }
-        }
-        println!("{} {n} {:.1}s {}", t.name, start.elapsed().as_secs_f32(), end.replace('\n', " "));
-    }
-    stack.pool.shut_down().await;
 }

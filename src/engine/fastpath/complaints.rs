@@ -99,10 +99,10 @@ fn complaint_in(line: &[u8]) -> Option<(String, String)> {
             let words = ["@message", "error", "err", "diags"].map(|key| entry[key].as_str());
             words.into_iter().flatten().collect::<Vec<_>>().join(": ")
         }
-        // This list takes a bucket that refuses it for one that has just been deleted.
+        // This list takes a bucket that it cannot find the region of for one that has just been deleted.
         "warn" if resource_type == "aws_s3_bucket" => {
             format!(
-                "the bucket {} keeps it out, or was just deleted",
+                "the bucket {} does not answer, or was just deleted",
                 entry["tf_aws.resource_attribute.bucket"].as_str()?
             )
         }

@@ -140,18 +140,29 @@ impl Direct {
     async fn send(self: &Arc<Self>, method: &str, body: Bytes) -> Result<Answer, CallError> {
         let process = self.lease.process().await?;
         let mut answer = Answer { direct: self.clone(), messages: None, has_ended: false };
-        answer.messages = Some(process.stream(&process.protocol.path(method), body).await?);
+        answer.messages =
+            Some(self.unless_lost(process.stream(&process.protocol.path(method), body).await).await?);
         Ok(answer)
+    }
+
+    /// Waits for a broken process to end, so that the next call gets a new one.
+    async fn unless_lost<T>(&self, outcome: Result<T, h2::Error>) -> Result<T, CallError> {
+        let cause = match outcome {
+            Ok(value) => return Ok(value),
+            Err(cause) => cause,
+        };
+        self.lease.process().await?.end().await;
+        Err(CallError::Lost(format!("the provider {}", lost(cause))))
     }
 }
 
 impl Answer {
     pub async fn next(&mut self) -> Result<Option<Bytes>, CallError> {
         let Some(messages) = self.messages.as_mut().filter(|_| !self.has_ended) else { return Ok(None) };
-        if let Some(message) = messages.next().await? {
+        if let Some(message) = self.direct.unless_lost(messages.next().await).await? {
             return Ok(Some(message));
         }
-        let refusal = messages.refusal().await?;
+        let refusal = self.direct.unless_lost(messages.refusal().await).await?;
         self.has_ended = true;
         refusal.map_or(Ok(None), |words| Err(CallError::Refused(words)))
     }
@@ -176,12 +187,6 @@ impl Drop for Answer {
         if !self.has_ended {
             self.direct.retire();
         }
-    }
-}
-
-impl From<h2::Error> for CallError {
-    fn from(cause: h2::Error) -> CallError {
-        CallError::Lost(format!("the provider {}", lost(cause)))
     }
 }
 

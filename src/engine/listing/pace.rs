@@ -1,7 +1,7 @@
 //! How often one provider's cloud is asked by the whole process, and how long an answer may take.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -28,16 +28,25 @@ pub struct Pace {
     next_call: Arc<Mutex<Instant>>,
     stop: CancellationToken,
     calls: AtomicU64,
-    defeats: AtomicU32,
-    last_defeat: Mutex<Option<ListError>>,
+    defeats: Mutex<Option<Defeats>>,
+}
+
+/// Since the last answer.
+struct Defeats {
+    count: u32,
+    last: ListError,
+    at: Instant,
 }
 
 /// The waits that one call has left.
-pub struct BackOff(std::array::IntoIter<u64, 3>);
+pub struct BackOff {
+    waits: std::array::IntoIter<u64, 3>,
+    began: Instant,
+}
 
 impl Default for BackOff {
     fn default() -> BackOff {
-        BackOff(BACK_OFF.into_iter())
+        BackOff { waits: BACK_OFF.into_iter(), began: Instant::now() }
     }
 }
 
@@ -46,7 +55,7 @@ impl Pace {
     pub fn new(quota: &str, stop: CancellationToken) -> Pace {
         let now = || Arc::new(Mutex::new(Instant::now()));
         let next_call = locked(&NEXT_CALLS).entry(quota.to_owned()).or_insert_with(now).clone();
-        Pace { next_call, stop, calls: 0.into(), defeats: 0.into(), last_defeat: Mutex::default() }
+        Pace { next_call, stop, calls: 0.into(), defeats: Mutex::default() }
     }
 
     pub fn calls(&self) -> u64 {
@@ -69,10 +78,9 @@ impl Pace {
 
     /// Waits until a call may start, and counts it.
     pub async fn turn(&self) -> Result<(), ListError> {
-        if self.defeats.load(Ordering::Relaxed) >= MOST_DEFEATS
-            && let Some(error) = locked(&self.last_defeat).clone()
+        if let Some(defeats) = locked(&self.defeats).as_ref().filter(|defeats| defeats.count >= MOST_DEFEATS)
         {
-            return Err(error);
+            return Err(defeats.last.clone());
         }
         let turn = {
             let mut next_call = locked(&self.next_call);
@@ -86,17 +94,18 @@ impl Pace {
     }
 
     pub async fn in_time<T>(&self, work: impl Future<Output = Result<T, ListError>>) -> Result<T, ListError> {
-        let is_doubted = matches!(*locked(&self.last_defeat), Some(ListError::Failed(_)));
+        let is_doubted = matches!(*locked(&self.defeats), Some(Defeats { last: ListError::Failed(_), .. }));
+        let began = Instant::now();
         let patience = if is_doubted { SHORT_PATIENCE } else { PATIENCE };
         match self.stop.run_until_cancelled(timeout(patience, work)).await {
             None => Err(ListError::Stopped),
             Some(Err(_)) => {
-                Err(self.defeat(ListError::Failed(format!("no answer within {} s", patience.as_secs()))))
+                Err(self
+                    .defeat(began, ListError::Failed(format!("no answer within {} s", patience.as_secs()))))
             }
             Some(Ok(outcome)) => {
                 if !matches!(outcome, Err(ListError::Throttled(_))) {
-                    self.defeats.store(0, Ordering::Relaxed);
-                    *locked(&self.last_defeat) = None;
+                    *locked(&self.defeats) = None;
                 }
                 outcome
             }
@@ -108,15 +117,20 @@ impl Pace {
         if !matches!(error, ListError::Throttled(_)) {
             return Err(error);
         }
-        let Some(seconds) = back_off.0.next() else { return Err(self.defeat(error)) };
+        let Some(seconds) = back_off.waits.next() else { return Err(self.defeat(back_off.began, error)) };
         let mut next_call = locked(&self.next_call);
         *next_call = (Instant::now() + Duration::from_secs(seconds)).max(*next_call);
         Ok(())
     }
 
-    fn defeat(&self, error: ListError) -> ListError {
-        self.defeats.fetch_add(1, Ordering::Relaxed);
-        locked(&self.last_defeat).insert(error).clone()
+    /// Calls that ran side by side count once: they may all have been to one service.
+    fn defeat(&self, began: Instant, error: ListError) -> ListError {
+        let mut defeats = locked(&self.defeats);
+        if defeats.as_ref().is_none_or(|earlier| earlier.at <= began) {
+            let count = defeats.as_ref().map_or(0, |earlier| earlier.count) + 1;
+            *defeats = Some(Defeats { count, last: error.clone(), at: Instant::now() });
+        }
+        error
     }
 }
 
@@ -162,6 +176,13 @@ mod tests {
             assert!(outcome.unwrap_err().to_string().starts_with("no answer within"));
         }
         assert_eq!((start.elapsed().as_secs(), pace.calls()), (260, 8));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn many_calls_to_one_silent_service_do_not_end_the_session() {
+        let pace = Pace::new("one silent", CancellationToken::new());
+        join_all((0..16).map(|_| pace.call(pending::<Result<(), ListError>>))).await;
+        assert_eq!(pace.call(|| async { Ok(()) }).await, Ok(()));
     }
 
     #[tokio::test(start_paused = true)]

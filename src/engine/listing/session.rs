@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use prost::Message;
 use serde_json::{Map, Value};
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
@@ -34,6 +34,7 @@ struct Shared {
     recipe: Recipe,
     /// Replaced if it crashes, so that one type's trouble is not every type's.
     process: Mutex<Arc<Direct>>,
+    after_crash: Arc<Mutex<()>>,
     schema: Schema,
     settings: Arc<Settings>,
     aws: OnceLock<Result<Aws, ListError>>,
@@ -62,6 +63,7 @@ impl Session {
         Ok(Session(Arc::new(Shared {
             recipe,
             process,
+            after_crash: Arc::default(),
             schema,
             settings,
             aws,
@@ -177,6 +179,10 @@ impl Session {
 
     pub(super) fn pace(&self) -> &Pace {
         &self.0.pace
+    }
+
+    pub(super) async fn turn_after_crash(&self) -> OwnedMutexGuard<()> {
+        self.0.after_crash.clone().lock_owned().await
     }
 
     pub(super) async fn process(&self) -> Result<Arc<Direct>, ListError> {

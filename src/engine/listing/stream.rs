@@ -1,10 +1,13 @@
 //! One list, object by object. The provider waits while nobody reads.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
+use bytes::Bytes;
 use prost::Message;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
+use tokio::sync::OwnedMutexGuard;
 
 use super::messages::{ListEvent, ListRequest, check, decode};
 use super::pace::BackOff;
@@ -12,7 +15,7 @@ use super::schema::{Kind, Schema};
 use super::shape::Shape;
 use super::{ListError, Session, aws};
 use crate::drift::model::listed::Listed;
-use crate::engine::fastpath::direct::{Answer, Read};
+use crate::engine::fastpath::direct::{Answer, CallError, Direct, Read};
 
 /// Ends a list whose pages go round in a circle.
 const MOST_OBJECTS: i64 = 1_000_000;
@@ -27,6 +30,8 @@ pub struct Listing {
     back_off: BackOff,
     /// A list that was throttled starts again from its beginning, and must not give these twice.
     given: HashSet<[u8; 16]>,
+    /// The provider has crashed under it once.
+    is_suspect: bool,
     has_ended: bool,
 }
 
@@ -37,6 +42,7 @@ struct Attempt {
     objects: i64,
     /// Why an object was left out.
     skipped: Option<String>,
+    _turn: Option<OwnedMutexGuard<()>>,
 }
 
 impl Listing {
@@ -66,6 +72,7 @@ impl Listing {
             attempt: None,
             back_off: BackOff::default(),
             given: HashSet::new(),
+            is_suspect: false,
             has_ended: false,
         })
     }
@@ -103,17 +110,32 @@ impl Listing {
         }
     }
 
-    async fn next_event(&mut self) -> Result<Option<ListEvent>, ListError> {
-        let attempt = match &mut self.attempt {
-            Some(attempt) => attempt,
-            none => {
-                let process = self.session.process().await?;
-                let complaints = process.complaints(&self.request.type_name).await?;
-                let answer = process.ask(Read::List, &self.request.encode_to_vec()).await?;
-                none.insert(Attempt { answer, complaints, objects: 0, skipped: None })
+    /// A crash ends every list of the process. Each is tried once more, in turns, so that only its cause fails.
+    async fn next_message(&mut self) -> Result<(Option<Bytes>, Attempt), ListError> {
+        loop {
+            let begun = match self.attempt.take() {
+                Some(attempt) => Ok(attempt),
+                None => {
+                    let turn =
+                        if self.is_suspect { Some(self.session.turn_after_crash().await) } else { None };
+                    Attempt::begin(&self.session.process().await?, &self.request, turn).await
+                }
+            };
+            let next = async {
+                let mut attempt = begun?;
+                Ok((attempt.answer.next().await?, attempt))
+            };
+            match next.await {
+                Err(CallError::Lost(_)) if !self.is_suspect => self.is_suspect = true,
+                outcome => return Ok(outcome?),
             }
-        };
-        let Some(message) = attempt.answer.next().await? else {
+        }
+    }
+
+    async fn next_event(&mut self) -> Result<Option<ListEvent>, ListError> {
+        let (message, attempt) = self.next_message().await?;
+        let attempt = self.attempt.insert(attempt);
+        let Some(message) = message else {
             return attempt.check_whole(&self.request).await.map(|()| None);
         };
         let event: ListEvent = decode(message)?;
@@ -153,6 +175,16 @@ impl Listing {
 }
 
 impl Attempt {
+    async fn begin(
+        process: &Arc<Direct>,
+        request: &ListRequest,
+        turn: Option<OwnedMutexGuard<()>>,
+    ) -> Result<Attempt, CallError> {
+        let complaints = process.complaints(&request.type_name).await?;
+        let answer = process.ask(Read::List, &request.encode_to_vec()).await?;
+        Ok(Attempt { answer, complaints, objects: 0, skipped: None, _turn: turn })
+    }
+
     async fn check_whole(&mut self, request: &ListRequest) -> Result<(), ListError> {
         let logged = self.answer.complaints(&request.type_name, self.complaints).await?;
         // What was deleted while the list ran is rightly left out.

@@ -7,7 +7,6 @@ use crate::graph::state::State;
 impl OpenStack<'_> {
     /// `provider` is a configuration as the state's instances name it. Each session holds a provider process,
     /// so keep one for as long as it is needed, and no longer.
-    #[allow(dead_code)]
     pub async fn session(&mut self, state: &State, provider: &str) -> Result<Session, ListError> {
         let (context, name) = (self.context, &self.config.name);
         let configuration =
