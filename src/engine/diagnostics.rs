@@ -145,6 +145,15 @@ impl Diagnostic {
         self.address.parse().ok()
     }
 
+    /// The file that it points at, relative to the root, and the line there.
+    pub fn place(&self) -> Option<(&str, u64)> {
+        self.range.as_ref().map(|range| (range.filename.as_str(), range.start.line))
+    }
+
+    pub fn text(&self) -> String {
+        format!("{}: {}", self.summary, self.detail)
+    }
+
     pub fn is_about_a_provider(&self) -> bool {
         self.address.contains("provider[")
     }

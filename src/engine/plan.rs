@@ -8,6 +8,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use serde_json::Value;
 use serde_json::value::RawValue;
 use tempfile::TempPath;
 
@@ -252,14 +253,28 @@ impl Root {
 
     /// The providers' schemas of these resource types. A type that no provider has gets [`Schema::Any`].
     pub async fn schemas(&mut self, resource_types: &BTreeSet<String>) -> Result<Schemas, EngineError> {
+        let read = |block: &Value| if block.is_null() { Schema::Any } else { Schema::of_block(block) };
+        self.schemas_as(resource_types, read).await
+    }
+
+    /// What `read` makes of each type's `block` in `providers schema -json`, which is null if no provider has it.
+    pub async fn schemas_as<T>(
+        &mut self,
+        resource_types: &BTreeSet<String>,
+        read: fn(&Value) -> T,
+    ) -> Result<BTreeMap<String, T>, EngineError> {
         let printed =
             self.read_by_fast_path(arguments(["providers", "schema", "-json"]), resource_types).await?;
-        read_schemas(&printed.stdout, resource_types)
+        read_schemas(&printed.stdout, resource_types, read)
             .map_err(|error| EngineError::Output { command: "providers schema", cause: error.to_string() })
     }
 }
 
-fn read_schemas(text: &str, resource_types: &BTreeSet<String>) -> Result<Schemas, serde_json::Error> {
+fn read_schemas<T>(
+    text: &str,
+    resource_types: &BTreeSet<String>,
+    read: fn(&Value) -> T,
+) -> Result<BTreeMap<String, T>, serde_json::Error> {
     #[derive(serde::Deserialize)]
     struct Printed<'a> {
         #[serde(default, borrow)]
@@ -273,8 +288,8 @@ fn read_schemas(text: &str, resource_types: &BTreeSet<String>) -> Result<Schemas
     let schemas: Printed<'_> = serde_json::from_str(text)?;
     let schema = |name: &String| {
         let raw = schemas.provider_schemas.values().find_map(|provider| provider.resource_schemas.get(name));
-        let schema: Option<serde_json::Value> = raw.map(|raw| serde_json::from_str(raw.get())).transpose()?;
-        Ok((name.clone(), schema.map(|schema| Schema::of_block(&schema["block"])).unwrap_or_default()))
+        let schema: Option<Value> = raw.map(|raw| serde_json::from_str(raw.get())).transpose()?;
+        Ok((name.clone(), read(&schema.unwrap_or_default()["block"])))
     };
     resource_types.iter().map(schema).collect()
 }

@@ -226,7 +226,10 @@ async fn carry_through(context: Context, shared: Shared, permissions: Permission
         was_confirmed.load(Ordering::Relaxed)
     };
     let outcome = match verb {
-        Verb::Adopt => adopt::patch(&context, &finding.id).await.map(|patch| Some((finding, Some(patch)))),
+        Verb::Adopt => {
+            let request = adopt::Request { ids: vec![finding.id.clone()], ..Default::default() };
+            adopt::patch(&context, &request).await.map(|patch| Some((finding, Some(patch))))
+        }
         Verb::Revert | Verb::Accept => {
             let how = if verb == Verb::Accept { Answer::Accept } else { Answer::Revert(permissions) };
             let answered = answer(&context, &finding.id, how, reason, confirm).await;

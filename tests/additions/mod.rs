@@ -1,3 +1,4 @@
 //! What people add to managed objects, which no plan shows.
 
+mod adopt;
 mod memory;

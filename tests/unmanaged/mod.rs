@@ -1,4 +1,5 @@
 //! Objects that no state manages, and the lists that find them.
 
+mod adopt;
 mod aws;
 mod sessions;

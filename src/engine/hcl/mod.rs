@@ -12,6 +12,7 @@ mod derivations;
 mod early;
 mod edits;
 mod evaluation;
+pub mod import;
 mod literal;
 mod module;
 mod moving;

@@ -67,11 +67,13 @@ impl LinkTree {
         Ok(folder)
     }
 
-    /// Puts `text` in the place of the link to `file`.
+    /// Puts `text` in the place of the link to `file`, if there is one.
     pub fn write(&self, file: &Path, text: &str) -> io::Result<()> {
         let (folder, name) = file.parent().zip(file.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
         let mirrored = self.open(folder)?.join(name);
-        fs::remove_file(&mirrored)?;
+        if mirrored.symlink_metadata().is_ok() {
+            fs::remove_file(&mirrored)?;
+        }
         fs::write(mirrored, text)
     }
 }

@@ -1,80 +1,93 @@
-//! Adopting drift: writing the real value into the code, and proving that with a plan.
+//! Adopting: writing real values into the code, importing what was made by hand, and proving both with a plan.
 
+mod goals;
+mod imports;
+mod objects;
 mod sharing;
+mod values;
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::json;
 
+use self::goals::Goals;
+use self::imports::Imports;
 use self::sharing::refuse_shared;
-use crate::drift::compare::Delta;
-use crate::drift::judge::ProbeResult;
-use crate::drift::model::evidence::{Evidence, TrackedFinding};
-use crate::drift::model::finding::{Finding, Kind};
-use crate::drift::secrets::holds_seal;
-use crate::drift::view::ResourceView;
+use crate::drift::model::evidence::TrackedFinding;
 use crate::engine::EngineError;
-use crate::engine::hcl::{self, Edit, FileEdit};
-use crate::engine::plan::{Partial, PlanMode};
+use crate::engine::files::atomic::{Readers, replace};
+use crate::engine::hcl::{self, FileEdit};
 use crate::graph::address::Address;
 use crate::ops::OpError;
 use crate::ops::context::Context;
 use crate::ops::deploy_watch::DeployWatch;
 use crate::ops::error::Unscrubbed;
 use crate::ops::ledger::Ledger;
-use crate::ops::observe::{Judged, Observation, explain, observe};
 use crate::ops::snapshot::{Snapshot, take_snapshot};
 use crate::ops::stack::OpenStack;
 use crate::ops::stack::opening::HOMES;
 use crate::store::log::{Entry, EntryKind};
 
-/// The diff that would adopt a finding, for `git apply` at the top of the repository. Nothing is written.
-pub async fn patch(context: &Context, id: &str) -> Result<String, OpError> {
+#[derive(Default)]
+pub struct Request {
+    /// Of findings and of unmanaged objects, or the starts of them.
+    pub ids: Vec<String>,
+    /// Where unmanaged objects go, in place of the stack that listed them.
+    pub stack: Option<String>,
+    /// The types or import IDs of the additions to take. If there are any, all else in the findings stays open.
+    pub only: Vec<String>,
+    pub reason: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Adopted {
+    pub files: Vec<PathBuf>,
+    pub imports: Vec<Address>,
+    /// What was left as it is, and why.
+    pub warnings: Vec<String>,
+}
+
+/// All that one request would write.
+#[derive(Default)]
+struct Adoption<'a> {
+    files: Vec<FileEdit>,
+    /// The findings whose values the files take in.
+    edited: Vec<&'a TrackedFinding>,
+    imports: Imports,
+    warnings: Vec<String>,
+}
+
+/// The diff that would adopt these, for `git apply` at the top of the repository. Nothing is written.
+pub async fn patch(context: &Context, request: &Request) -> Result<String, OpError> {
     let mut text = String::new();
     let keep = |patch| {
         text = patch;
         std::future::ready(false)
     };
-    edit(context, id, None, true, keep).await?;
+    edit(context, request, true, keep).await?;
     Ok(text)
 }
 
-/// Writes the change if `confirm` agrees to its diff, and gives the files; None if it declined.
+/// Writes the change if `confirm` agrees to its diff. None if it declined.
 pub async fn adopt<Confirming: Future<Output = bool>>(
     context: &Context,
-    id: &str,
-    reason: Option<String>,
+    request: &Request,
     confirm: impl FnOnce(String) -> Confirming,
-) -> Result<Option<Vec<PathBuf>>, OpError> {
-    edit(context, id, reason, false, confirm).await
+) -> Result<Option<Adopted>, OpError> {
+    edit(context, request, false, confirm).await
 }
 
 async fn edit<Confirming: Future<Output = bool>>(
     context: &Context,
-    id: &str,
-    reason: Option<String>,
+    request: &Request,
     only_a_patch: bool,
     confirm: impl FnOnce(String) -> Confirming,
-) -> Result<Option<Vec<PathBuf>>, OpError> {
-    let goal = context.open_finding(id).await?;
-    let Finding { id, kind, address, stack, .. } = &goal.finding;
-    match kind {
-        Kind::OutOfBand | Kind::Conflict => {}
-        Kind::Deleted => {
-            return Err(OpError::Refused(format!(
-                "{address} is gone; to adopt that, remove its block from the code"
-            )));
-        }
-        _ => {
-            return Err(OpError::BadInput(format!(
-                "finding {id} is {kind}, not drift, so there is nothing to adopt"
-            )));
-        }
-    }
-    let stack = context.stack_named(stack).await?;
+) -> Result<Option<Adopted>, OpError> {
+    let goals = Goals::of(context, request).await?;
+    let stack = context.stack_named(&goals.stack).await?;
     let mut stack = OpenStack::open(context, &stack).await?;
     if let Some(why) = why_not_editable(&stack, only_a_patch) {
         return Err(OpError::Refused(why.into()));
@@ -83,23 +96,17 @@ async fn edit<Confirming: Future<Output = bool>>(
         let stack = &mut stack;
         let mut watch = DeployWatch::check_backend_lock(stack).await?;
         let snapshot = take_snapshot(stack).await?;
-        let files = edits_for(stack, &snapshot, &goal).await?;
-        refuse_shared(stack, &snapshot, &files).await?;
-        let (secrets, rules) = (&stack.knowledge.secrets, stack.knowledge.rules.for_resource(address));
-        let secret_lines = |code: &str| secrets.lines_in(code, |name| rules.names_a_secret(name));
-        let patch = hcl::patch(&files, repository_of(stack.root.path()), secret_lines);
-        if only_a_patch && let Some((file, line)) = patch.masked {
-            return Err(OpError::Refused(format!(
-                "{}:{line}: this line also holds a secret, which a patch would show; change it by hand",
-                file.display()
-            ))
-            .into());
-        }
-        if !confirm(patch.text).await {
+        let adoption = Adoption::of(stack, &snapshot, &goals).await?;
+        if !confirm(adoption.diff(stack, only_a_patch)?).await {
             return Ok(None);
         }
-        write_and_prove(stack, &snapshot, &mut watch, &goal, &files, reason).await?;
-        Ok::<_, Unscrubbed>(Some(files.into_iter().map(|edit| edit.file).collect()))
+        adoption.write_and_prove(stack, &snapshot, &mut watch, request.reason.as_deref()).await?;
+        let Adoption { files, imports, warnings, .. } = adoption;
+        Ok::<_, Unscrubbed>(Some(Adopted {
+            files: files.into_iter().map(|edit| edit.file).collect(),
+            imports: imports.addresses.into_iter().map(|(_, address)| address).collect(),
+            warnings,
+        }))
     }
     .await;
     outcome.map_err(|error| stack.scrub(error))
@@ -116,165 +123,154 @@ fn why_not_editable(stack: &OpenStack<'_>, only_a_patch: bool) -> Option<&'stati
     }
 }
 
-async fn edits_for(
-    stack: &mut OpenStack<'_>,
-    snapshot: &Snapshot<'_>,
-    goal: &TrackedFinding,
-) -> Result<Vec<FileEdit>, Unscrubbed> {
-    let (address, stored_at) = (&goal.finding.address, &goal.grounds.state_address);
-    let (observation, judged) = observe(stack, snapshot, [stored_at].into_iter()).await?;
-    let current = judged.judgement.open.iter().find(|now| now.is_same_drift(goal));
-    let (Some(current), Some(seen)) = (current, observation.probed.seen.get(stored_at)) else {
-        return Err(OpError::Refused(format!(
-            "{address} has changed since it was last scanned; scan it again first"
-        ))
-        .into());
-    };
-
-    let view = stack.knowledge.view(address, &seen.sensitive, &[seen.state(), &seen.real]);
-    let edits = edits_of(&current.grounds.evidence, address, &seen.real, &view)?;
-    match hcl::adopt(stack.root.path(), stack.root.data_dir(), stack.root.binary.dialect, address, &edits) {
-        Ok(files) if files.is_empty() => Err(OpError::Refused(format!(
-            "the code of {address} has nothing that could be changed to match; use `driftd accept`"
-        ))
-        .into()),
-        Ok(files) => Ok(files),
-        Err(obstacle) => Err(OpError::Refused(stack.safe_text(&obstacle)).into()),
+impl<'a> Adoption<'a> {
+    async fn of(
+        stack: &mut OpenStack<'_>,
+        snapshot: &Snapshot<'_>,
+        goals: &'a Goals,
+    ) -> Result<Adoption<'a>, Unscrubbed> {
+        let mut imports = Imports::proved(stack, snapshot, goals).await?;
+        let mut adoption =
+            Adoption { warnings: std::mem::take(&mut imports.warnings), ..Adoption::default() };
+        for goal in goals.findings.iter().filter(|goal| values::moved(goal).next().is_some()) {
+            match adoption.take_values(stack, snapshot, goal).await {
+                // Otherwise a value that comes from a variable would keep an addition out of the code for good.
+                Err(Unscrubbed::Safe(OpError::Refused(why))) if imports.is_for(&goal.finding.id) => {
+                    adoption
+                        .warnings
+                        .push(format!("the other changes to {} stay open: {why}", goal.finding.address));
+                }
+                outcome => outcome?,
+            }
+        }
+        if let Some(added) = &imports.file {
+            match adoption.files.iter_mut().find(|edit| edit.file == added.file) {
+                Some(edit) => edit.after += added.after.strip_prefix(&added.before).unwrap_or_default(),
+                None => adoption.files.push(added.clone()),
+            }
+        }
+        if adoption.files.is_empty() {
+            return Err(
+                OpError::Refused(format!("nothing was changed: {}", adoption.warnings.join("; "))).into()
+            );
+        }
+        Ok(Adoption { imports, ..adoption })
     }
-}
 
-async fn write_and_prove(
-    stack: &mut OpenStack<'_>,
-    snapshot: &Snapshot<'_>,
-    watch: &mut DeployWatch,
-    goal: &TrackedFinding,
-    files: &[FileEdit],
-    reason: Option<String>,
-) -> Result<(), Unscrubbed> {
-    if let Some(edit) =
-        files.iter().find(|edit| fs::read(&edit.file).ok().as_deref() != Some(edit.before.as_bytes()))
-    {
-        return Err(OpError::Busy(format!("{} has changed meanwhile; try again", edit.file.display())).into());
-    }
-    let written = files.iter().try_for_each(|edit| replace(&edit.file, &edit.after));
-    let proof = match written {
-        Ok(()) => prove(stack, snapshot, watch, goal).await,
-        Err(error) => Err(error.into()),
-    };
-    let observation = match proof.map_err(|error| stack.scrub(error)) {
-        Ok(observation) => observation,
-        Err(error) => {
-            files.iter().try_for_each(|edit| replace(&edit.file, &edit.before))?;
+    async fn take_values(
+        &mut self,
+        stack: &mut OpenStack<'_>,
+        snapshot: &Snapshot<'_>,
+        goal: &'a TrackedFinding,
+    ) -> Result<(), Unscrubbed> {
+        let files = values::edits_for(stack, snapshot, goal).await?;
+        if let Some(edit) = files.iter().find(|edit| self.files.iter().any(|other| other.file == edit.file)) {
+            let file = edit.file.display();
             return Err(OpError::Refused(format!(
-                "a plan did not prove the edit, so the code is as it was: {error}"
+                "two findings would edit {file}; adopt one after the other"
             ))
             .into());
         }
-    };
-    let mut pending = Ledger::of(stack, snapshot, watch).begin(&observation, None).await?;
-    let paths: Vec<_> = files.iter().map(|edit| edit.file.display().to_string()).collect();
-    let detail = json!({ "address": goal.finding.address, "files": paths, "reason": reason });
-    pending
-        .log(&Entry {
-            kind: EntryKind::Adopt,
-            actor: &stack.context.actor,
-            subject: &goal.finding.id,
-            detail,
-        })
-        .await?;
-    pending.commit().await?;
-    Ok(())
-}
-
-/// The edit is right if a whole normal plan of the resource works, and the finding no longer holds.
-async fn prove(
-    stack: &mut OpenStack<'_>,
-    snapshot: &Snapshot<'_>,
-    watch: &mut DeployWatch,
-    goal: &TrackedFinding,
-) -> Result<Observation, Unscrubbed> {
-    stack.progress("proving the edit with a plan");
-    let began = stack.context.store.revision(&snapshot.primary.name).await?;
-    let plan = stack
-        .plan_targets(PlanMode::Normal, &[goal.finding.address.to_string()], Partial::Refuse)
-        .await?
-        .into_plan();
-    let (mut probed, scope) = (ProbeResult::default(), BTreeSet::from([goal.grounds.state_address.clone()]));
-    probed.add(plan.clone(), &scope);
-    let (observation, Judged { judgement, .. }) =
-        explain(stack, snapshot, probed, scope, Some(plan), began).await?;
-    watch.confirm_undisturbed(stack, snapshot).await?;
-    let still_holds = |open: &&TrackedFinding| {
-        let overlaps = |own: &Evidence| {
-            goal.grounds.evidence.iter().any(|adopted| adopted.delta.path.overlaps(&own.delta.path))
-        };
-        let is_harmless = matches!(open.finding.kind, Kind::StateStale | Kind::Ignored);
-        open.finding.address == goal.finding.address
-            && !is_harmless
-            && open.grounds.evidence.iter().any(overlaps)
-    };
-    match (judgement.open.iter().find(still_holds), &observation.code.problem) {
-        (_, Some(problem)) => Err(OpError::Failed(problem.to_string()).into()),
-        (Some(open), _) => {
-            Err(OpError::Refused(format!("it would leave a finding of the kind {}", open.finding.kind))
-                .into())
-        }
-        (None, None) => Ok(observation),
+        refuse_shared(stack, snapshot, &files, "make the value a variable, and set it for this stack alone")
+            .await?;
+        self.files.extend(files);
+        self.edited.push(goal);
+        Ok(())
     }
-}
 
-/// The edits that would make the code say what is `real`, wherever the evidence shows that it moved.
-fn edits_of(
-    evidence: &[Evidence],
-    address: &Address,
-    real: &Value,
-    view: &ResourceView<'_>,
-) -> Result<Vec<Edit>, OpError> {
-    let is_all_mentioned = evidence.iter().all(|evidence| evidence.mentioned);
-    let mut edits = Vec::new();
-    for Delta { path, inside, element, before, after } in
-        evidence.iter().map(|evidence| evidence.delta.clone())
-    {
-        let whole = path.find(real).filter(|_| !inside.is_empty()).map(|document| view.seal(&path, document));
-        if view.is_companion(&path) {
-            continue;
-        } else if [&before, &after, &json!(path)].into_iter().chain(&whole).any(holds_seal) {
+    /// Git passes over the warnings, which stand before the first file.
+    fn diff(&self, stack: &OpenStack<'_>, only_a_patch: bool) -> Result<String, OpError> {
+        let (secrets, all_rules) = (&stack.knowledge.secrets, stack.knowledge.rules);
+        let rules: Vec<_> =
+            self.edited.iter().map(|goal| all_rules.for_resource(&goal.finding.address)).collect();
+        let names_a_secret = |name: &str| match rules.as_slice() {
+            [] => all_rules.names_a_secret(name),
+            rules => rules.iter().any(|rules| rules.names_a_secret(name)),
+        };
+        // The new blocks were written from sealed values. A line of theirs can only be like a secret by chance.
+        let added = self.imports.file.as_ref().and_then(|edit| edit.after.strip_prefix(&edit.before));
+        let secret_lines = |code: &str| -> BTreeSet<usize> {
+            secrets.lines_in(added.and_then(|added| code.strip_suffix(added)).unwrap_or(code), names_a_secret)
+        };
+        let patch = hcl::patch(&self.files, repository_of(stack.root.path()), secret_lines);
+        if only_a_patch && let Some((file, line)) = patch.masked {
             return Err(OpError::Refused(format!(
-                "the change to {address} holds a secret, which driftd never writes; change the code by hand"
-            )));
-        } else if view.schema.is_read_only(&path) {
-            return Err(OpError::Refused(format!(
-                "no code can set {path} of {address}; use `driftd accept` instead"
+                "{}:{line}: this line also holds a secret, which a patch would show; change it by hand",
+                file.display()
             )));
         }
-        let edit = match (element && inside.is_empty(), after.is_null()) {
-            (true, true) => Edit::RemoveElement { path, element: before },
-            (true, false) if !is_all_mentioned && view.rules.is_echo(path.attribute()) => {
-                return Err(OpError::Refused(format!(
-                    "the code leaves {path} of {address} to separate resources, which an inline value would \
-                     fight with; add one and import it"
-                )));
+        Ok(self.warnings.iter().map(|warning| format!("# {warning}\n")).chain([patch.text]).collect())
+    }
+
+    /// The imports are proved already. Edited values are proved where they stand.
+    async fn write_and_prove(
+        &self,
+        stack: &mut OpenStack<'_>,
+        snapshot: &Snapshot<'_>,
+        watch: &mut DeployWatch,
+        reason: Option<&str>,
+    ) -> Result<(), Unscrubbed> {
+        let is_as_it_was = |edit: &FileEdit| match edit.is_new {
+            true => edit.file.symlink_metadata().is_err(),
+            false => fs::read(&edit.file).is_ok_and(|bytes| bytes == edit.before.as_bytes()),
+        };
+        if let Some(edit) = self.files.iter().find(|edit| !is_as_it_was(edit)) {
+            return Err(
+                OpError::Busy(format!("{} has changed meanwhile; try again", edit.file.display())).into()
+            );
+        }
+        let mut observations = Vec::new();
+        let proof = async {
+            self.files.iter().try_for_each(write)?;
+            for goal in &self.edited {
+                observations.push(values::prove(stack, snapshot, watch, goal).await?);
             }
-            (true, false) => Edit::AddElement { path, element: after },
-            // A document is written whole.
-            (false, _) => Edit::Set { path, value: whole.or(Some(after)).filter(|value| !value.is_null()) },
+            Ok::<_, Unscrubbed>(())
         };
-        if !edits.contains(&edit) {
-            edits.push(edit);
+        if let Err(error) = proof.await {
+            self.files.iter().filter(|edit| !is_as_it_was(edit)).try_for_each(restore)?;
+            return Err(OpError::Refused(format!(
+                "a plan did not prove the edit, so the code is as it was: {}",
+                stack.scrub(error)
+            ))
+            .into());
         }
+
+        let context = stack.context;
+        let paths: Vec<_> = self.files.iter().map(|edit| edit.file.display().to_string()).collect();
+        let entry = |subject, address: &Address| Entry {
+            kind: EntryKind::Adopt,
+            actor: &context.actor,
+            subject,
+            detail: json!({ "address": address, "files": paths, "reason": reason }),
+        };
+        for (goal, observation) in self.edited.iter().zip(&observations) {
+            let mut pending = Ledger::of(stack, snapshot, watch).begin(observation, None).await?;
+            pending.log(&entry(&goal.finding.id, &goal.finding.address)).await?;
+            pending.commit().await?;
+        }
+        if !self.imports.addresses.is_empty() {
+            let mut transaction = context.store.begin(&snapshot.primary.name).await?;
+            for (finding, address) in &self.imports.addresses {
+                transaction.log(&entry(finding.as_deref().unwrap_or_default(), address)).await?;
+            }
+            transaction.commit().await?;
+        }
+        Ok(())
     }
-    Ok(edits)
 }
 
-/// All of the new text or none of it, with the file's permissions kept.
-fn replace(path: &Path, text: &str) -> Result<(), EngineError> {
-    let write = || {
-        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-        file.write_all(text.as_bytes())?;
-        file.as_file().set_permissions(fs::metadata(path)?.permissions())?;
-        file.persist(path).map(drop).map_err(|failure| failure.error)
+fn write(edit: &FileEdit) -> Result<(), EngineError> {
+    let readers = if edit.is_new { Readers::ByUmask } else { Readers::AsBefore };
+    replace(&edit.file, edit.after.as_bytes(), readers).map_err(EngineError::io("write", &edit.file))
+}
+
+fn restore(edit: &FileEdit) -> Result<(), EngineError> {
+    let restored = match edit.is_new {
+        true => fs::remove_file(&edit.file),
+        false => replace(&edit.file, edit.before.as_bytes(), Readers::AsBefore),
     };
-    write().map_err(EngineError::io("write", path))
+    restored.map_err(EngineError::io("restore", &edit.file))
 }
 
 fn repository_of(folder: &Path) -> &Path {

@@ -49,6 +49,8 @@ pub struct FileEdit {
     pub file: PathBuf,
     pub before: String,
     pub after: String,
+    /// There is no such file yet.
+    pub is_new: bool,
 }
 
 /// No variant quotes a value, which may be a secret.
@@ -115,7 +117,7 @@ pub fn adopt(
     for (before, after) in original.documents.iter().zip(module.documents) {
         if before.text != after.text {
             let file = before.path.canonicalize().map_err(HclError::reading(&before.path))?;
-            files.push(FileEdit { file, before: before.text.clone(), after: after.text });
+            files.push(FileEdit { file, before: before.text.clone(), after: after.text, is_new: false });
         }
     }
     Ok(files)

@@ -16,6 +16,12 @@ impl Sources {
         let paths: BTreeSet<&PathBuf> = documents.map(|document| &document.path).collect();
         paths.into_iter().filter_map(|path| path.canonicalize().ok()).collect()
     }
+
+    /// The folders in which a new file would become a part of the code, with symbolic links resolved.
+    pub fn folders(&self) -> BTreeSet<PathBuf> {
+        let documents = self.modules.values().filter_map(|module| module.documents.first());
+        documents.filter_map(|document| document.path.parent()?.canonicalize().ok()).collect()
+    }
 }
 
 /// The module that declares `address`, if its block may be edited.

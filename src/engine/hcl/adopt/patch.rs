@@ -41,7 +41,8 @@ pub fn patch(
         let file =
             edit.file.strip_prefix(&resolved).or(edit.file.strip_prefix(relative_to)).unwrap_or(&edit.file);
         // No `diff --git` line: with one, git run in a subfolder skips the file without a word.
-        patch.text += &format!("--- {}\n+++ {}\n", file_name("a", file), file_name("b", file));
+        let old_name = if edit.is_new { "/dev/null".to_owned() } else { file_name("a", file) };
+        patch.text += &format!("--- {old_name}\n+++ {}\n", file_name("b", file));
         // Git ends lines at `\n` alone, whereas the crate's own splitting ends them at a lone `\r` too.
         let [before, after] = [&edit.before, &edit.after]
             .map(|text| Side { lines: text.split_inclusive('\n').collect(), secret: secret_lines(text) });

@@ -32,6 +32,7 @@ pub(super) async fn refuse_shared(
     stack: &mut OpenStack<'_>,
     snapshot: &Snapshot<'_>,
     files: &[FileEdit],
+    advice: &str,
 ) -> Result<(), Unscrubbed> {
     let top = repository_of(stack.root.path()).to_owned();
     let top = stack.context.checkout(stack.config).await?.map_or(top, |checkout| checkout.folder);
@@ -81,7 +82,7 @@ pub(super) async fn refuse_shared(
     let edited =
         files.iter().map(|edit| edit.file.strip_prefix(&top).unwrap_or(&edit.file).display().to_string());
     Err(OpError::Refused(format!(
-        "an edit to {} would also change {}; make the value a variable, and set it for this stack alone",
+        "an edit to {} would also change {}; {advice}",
         listed(edited.collect::<Vec<_>>().iter()),
         listed(names.iter())
     ))
@@ -153,6 +154,15 @@ async fn other_workspaces(stack: &mut OpenStack<'_>) -> Result<Vec<String>, Unsc
 impl User {
     /// In another clone, a file is the same one if it has the same place and the same text.
     fn has(&self, edit: &FileEdit, own: &BTreeSet<PathBuf>, top: &Path) -> bool {
+        if edit.is_new {
+            let folder = edit.file.parent().unwrap_or(top);
+            let twin = self
+                .copy
+                .as_ref()
+                .and_then(|copy| copy.join(folder.strip_prefix(top).ok()?).canonicalize().ok());
+            return own.contains(folder)
+                || twin.is_some_and(|twin| own.contains(&twin) && shares_a_file(folder, &twin));
+        }
         let twin = || {
             let twin = self.copy.as_ref()?.join(edit.file.strip_prefix(top).ok()?).canonicalize().ok()?;
             (own.contains(&twin) && fs::read(&twin).ok()? == edit.before.as_bytes()).then_some(())
@@ -161,7 +171,16 @@ impl User {
     }
 }
 
-/// The configuration files of a root or a Terragrunt unit. Code that cannot be read cannot be deployed either.
+/// Whether two folders have a file of code with the same name and text.
+fn shares_a_file(folder: &Path, twin: &Path) -> bool {
+    let own = files_of(folder).into_iter().filter(|file| file.parent() == Some(folder) && file.is_file());
+    let is_in_twin =
+        |file: PathBuf| fs::read(twin.join(file.file_name().unwrap_or_default())).ok() == fs::read(file).ok();
+    own.into_iter().any(is_in_twin)
+}
+
+/// The configuration files of a root or a Terragrunt unit, and their folders. Code that cannot be read cannot be
+/// deployed either.
 fn files_of(folder: &Path) -> BTreeSet<PathBuf> {
     let mut folders = vec![folder.to_owned()];
     if let Some(source) = hcl::unit_source(folder) {
@@ -179,5 +198,5 @@ fn files_of(folder: &Path) -> BTreeSet<PathBuf> {
         [Dialect::OpenTofu, Dialect::Terraform]
             .map(|dialect| Sources::from_disk(folder, &folder.join(".terraform"), dialect))
     });
-    readings.flatten().flat_map(|sources| sources.files()).collect()
+    readings.flatten().flat_map(|sources| sources.files().into_iter().chain(sources.folders())).collect()
 }
