@@ -64,6 +64,10 @@ class Cloud:
                 return bytes(response.read())
         name, describe, count = lists[action]
         first = int(call.get("NextToken", 0))
+        # The provider reads each group again, by its ID.
+        if one := call.get("GroupId.1"):
+            first = int(one.removeprefix("sg-"), 16)
+            count = first + 1
         items = "".join(
             f"<item>{describe(number)}</item>" for number in range(first, min(first + PAGE, count))
         )

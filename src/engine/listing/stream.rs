@@ -82,6 +82,8 @@ impl Listing {
         if self.has_ended {
             return None;
         }
+        // A list that always has an object ready would keep the lists beside it from running until they time out.
+        tokio::task::yield_now().await;
         let item = self.next_object().await.transpose();
         if !matches!(item, Some(Ok(_))) {
             (self.has_ended, self.attempt) = (true, None);
