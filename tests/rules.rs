@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use driftd::drift::model::finding::Severity;
 use driftd::drift::model::path::AttributePath;
+use driftd::drift::rules::child::{ChildRule, Source, Template};
 use driftd::drift::rules::{AttributePattern, BUILT_IN, Comparison, EchoRule, List, RuleFile, Rules};
 use driftd::graph::address::Address;
 use driftd::graph::pattern::AddressPattern;
@@ -92,6 +93,52 @@ fn every_field_of_a_mirror_set_or_echo_exists() {
                 echo.attribute
                     .iter()
                     .for_each(|attribute| need(&echo.parent, &format!("{attribute}.{field}")));
+            }
+        }
+    }
+    assert!(problems.is_empty(), "{}", problems.join("\n"));
+}
+
+#[test]
+fn every_field_that_a_kind_of_child_reads_exists() {
+    let mut problems = Vec::new();
+    for kind in files().iter().flat_map(|file| &file.child) {
+        let mut need = |of_type: &str, path: &str| {
+            // What follows the name of a map of tags is a key.
+            let path = if path.starts_with("tags_all.") { "tags_all" } else { path };
+            if !TYPES.get(of_type).is_some_and(|schema| schema.0.contains_key(&path.parse().unwrap())) {
+                problems.push(format!("{} of {}: {of_type} has no {path}", kind.kind, kind.parent[0]));
+            }
+        };
+        let makers = kind
+            .made
+            .iter()
+            .flat_map(|made| made.when.templates().chain(made.same.keys()).chain(made.same.values()));
+        let of_items = kind.values.values().chain([&kind.key, &kind.import_id]).chain(makers);
+        let inputs = kind.way.iter().flat_map(|way| match &way.ask {
+            Source::List { input, .. } | Source::Data { input, .. } => Vec::from_iter(input.values()),
+            Source::Import { id, .. } => vec![id],
+            Source::Call(call) => call.input.values().chain(&call.path).collect(),
+        });
+        let is_renamed =
+            |path: &str| kind.way.iter().flat_map(|way| &way.fields).any(|fields| fields.contains_key(path));
+        for path in of_items.chain(inputs).flat_map(Template::paths) {
+            match path.strip_prefix("parent.") {
+                Some(path) => kind.parent.iter().for_each(|parent| need(parent, path)),
+                None if is_renamed(path) => {}
+                None => need(&kind.resource_type, path),
+            }
+        }
+        for claim in &kind.claim {
+            for path in claim.same.keys().chain(claim.when.templates()).flat_map(Template::paths) {
+                claim.resource_types.iter().for_each(|claiming| need(claiming, path));
+            }
+            for path in claim.same.values().chain(claim.only.templates()).flat_map(Template::paths) {
+                match path.strip_prefix("parent.") {
+                    Some(path) => kind.parent.iter().for_each(|parent| need(parent, path)),
+                    None if path == "key" => {}
+                    None => need(&kind.parent[0], &format!("{}.{path}", kind.kind)),
+                }
             }
         }
     }
@@ -315,6 +362,15 @@ impl Schema {
         self.0.get(&attribute).is_some_and(|field| field.kind == "dynamic")
     }
 
+    /// Rules rate a child as an element of its kind, which must therefore be no attribute's name.
+    fn add_children(&mut self, children: &ChildRule) {
+        let base = AttributePath::of(&children.kind);
+        for path in children.values.keys().map(|name| base.key(name)).chain([base.clone()]) {
+            let earlier = self.0.insert(path, Field { kind: "child".to_owned(), required: false });
+            assert!(earlier.is_none(), "{:?} already has {base}", children.parent);
+        }
+    }
+
     fn add_block(&mut self, base: &AttributePath, block: &Block) {
         let block_field = || Field { kind: "block".to_owned(), required: false };
         for (name, attribute) in &block.attributes {
@@ -384,5 +440,11 @@ static TYPES: LazyLock<BTreeMap<String, Schema>> = LazyLock::new(|| {
         schema.add_block(&AttributePath::default(), &resource.block);
         (name, schema)
     };
-    resources.map(flatten).collect()
+    let mut types: BTreeMap<String, Schema> = resources.map(flatten).collect();
+    for kind in files().iter().flat_map(|file| &file.child) {
+        for parent in kind.parent.iter() {
+            types.get_mut(parent).unwrap_or_else(|| panic!("no type {parent}")).add_children(kind);
+        }
+    }
+    types
 });

@@ -15,6 +15,7 @@ const RULE_TABLES: &[&str] = &[
     "[pack]",
     "[[owner]]",
     "[[noise]]",
+    "[[child]]",
     "[[secret]]",
     "[[mirror]]",
     "[[recomputed]]",
