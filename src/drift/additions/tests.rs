@@ -275,6 +275,8 @@ fn grants_that_services_make_are_told_from_a_persons() {
         (&format!("arn:aws:iam::222222222222:{scaling}"), "", "", false),
         ("arn:aws:iam::222222222222:role/x", ec2, lambda, false),
         ("arn:aws:iam::222222222222:role/x.amazonaws.com", "", "", false),
+        ("arn:aws:iam::222222222222:role/aws:ec2-infrastructure/x", ec2, "aws:ebs:id", false),
+        ("arn:aws:iam::111111111111:user/x:role/aws-service-role/eve", ec2, lambda, false),
         ("arn:aws:iam::111111111111:user/eve", ec2, lambda, false),
         ("arn:aws:iam::111111111111:role/app", "", "team", false),
     ];
