@@ -28,12 +28,17 @@ fn a_patch_is_proved_and_writes_nothing_and_its_import_closes_the_addition() {
     tag("platform");
     let id = driftd.scan(&[]).exits(2).id(USER, "out_of_band");
 
-    root.write("broken.tf", "output \"unfinished\" { value = var.undeclared }\n");
+    // Moto takes any status, and the provider only two.
+    let set_status = |status: &str| {
+        let arguments = json!({ "UserName": "ci", "AccessKeyId": key["AccessKeyId"], "Status": status });
+        moto.call("iam", "update_access_key", arguments)
+    };
+    set_status("Odd");
     let files = root.files();
-    driftd.run(&["adopt", &id, "--yes"]).exits(1).says("the code is as it was").says("broken.tf:1");
+    driftd.run(&["adopt", &id, "--yes"]).exits(1).says("the code is as it was").says("for its status");
     assert!(root.files() == files);
 
-    let files = root.remove("broken.tf").files();
+    set_status("Active");
     let patch = driftd.run(&["adopt", &id, "--patch"]).succeeds().says("the variable `team`").stdout;
     driftd.run(&["adopt", &id, "--yes", "--only", "aws_iam_user_policy"]).exits(1).says("no addition here");
     assert!(root.files() == files);
