@@ -56,7 +56,10 @@ impl Sighting {
 
         let import_id = kind.import_id(&listed.identity, &case.object);
         let id = text_of(&case.object.attributes["id"]).or_else(|| import_id.clone());
-        let name = [Some(&listed.name), id.as_ref()].into_iter().flatten().find(|name| !name.is_empty());
+        // A queue is listed under its URL.
+        let given = Some(&listed.name).filter(|name| !name.is_empty() && !name.contains("://"));
+        let own = text_of(&case.object.attributes["name"]);
+        let name = given.or(own.as_ref()).or(id.as_ref());
         let name = line(name.unwrap_or(&listed.resource_type));
         let mut attributes = case.object.attributes.clone();
         attributes["id"] = id.into();

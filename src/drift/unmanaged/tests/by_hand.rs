@@ -331,3 +331,24 @@ fn users_rules_reach_the_children_of_managed_objects_and_built_in_ones_do_not() 
     };
     assert_eq!([rated("ci/arn"), rated("bob/arn")], [Some(None), None]);
 }
+
+#[test]
+fn the_cloud_control_provider_manages_objects_too() {
+    let arn = "arn:aws:sqs:us-east-1:123456789012:jobs";
+    let queue =
+        object("aws_sqs_queue", "url", json!({ "url": "https://sqs/1/jobs", "name": "jobs", "arn": arn }));
+    assert_eq!(Run::new().sighting(queue.clone()).name, "jobs");
+    assert_eq!(Run::new().managing("awscc_sqs_queue", json!({ "arn": arn })).says(&[queue]), "managed");
+}
+
+#[test]
+fn thousands_of_attachments_of_one_policy_are_told_apart() {
+    let pair =
+        |role: usize| json!({ "role": format!("r{role}"), "policy_arn": "arn:aws:iam::aws:policy/Read" });
+    let instance = |role: usize| json!({ "index_key": role, "attributes": pair(role) });
+    let instances = Vec::from_iter((0..4000).step_by(2).map(instance));
+    let resource = json!({ "mode": "managed", "type": "aws_iam_role_policy_attachment", "name": "it", "instances": instances });
+    let run = Run::new().watching(&json!({ "version": 4, "resources": [resource] }).to_string());
+    let listed = |role| object("aws_iam_role_policy_attachment", "role policy_arn", pair(role));
+    assert_eq!(run.says(&Vec::from_iter((3000..4000).map(listed))), ["managed hidden"; 500].join(" "));
+}
