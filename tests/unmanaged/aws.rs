@@ -99,6 +99,8 @@ fn an_untouched_account_lists_nothing_and_then_each_hand_made_object_once() {
     let account = Account::deployed(Engine::Tofu);
     let untouched = account.unmanaged(&[], 0);
     assert_eq!(lines(&untouched["unmanaged"]), [""; 0]);
+    assert!(!untouched.to_string().contains("did not say"), "{}", untouched["unchecked"]);
+    assert_eq!(hidden_because(&untouched, "a volume of an instance"), ["ebs_volume _ hidden"]);
 
     account.add_by_hand();
     assert_each_is_listed_once(&account.unmanaged(&[], 2));

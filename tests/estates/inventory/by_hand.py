@@ -107,7 +107,9 @@ def by_services(vpc: str, subnet: str) -> None:
             "Properties": {"GroupName": "formed-group", "GroupDescription": "formed", "VpcId": vpc},
         },
     }
-    boto3.client("cloudformation").create_stack(StackName="formed", TemplateBody=json.dumps({"Resources": resources}))
+    boto3.client("cloudformation").create_stack(
+        StackName="formed", TemplateBody=json.dumps({"Resources": resources})
+    )
     boto3.client("autoscaling").create_auto_scaling_group(
         AutoScalingGroupName="workers",
         LaunchTemplate={"LaunchTemplateName": "workers", "Version": "$Latest"},

@@ -352,3 +352,12 @@ fn thousands_of_attachments_of_one_policy_are_told_apart() {
     let listed = |role| object("aws_iam_role_policy_attachment", "role policy_arn", pair(role));
     assert_eq!(run.says(&Vec::from_iter((3000..4000).map(listed))), ["managed hidden"; 500].join(" "));
 }
+
+#[test]
+fn a_bucket_that_every_region_lists_counts_once() {
+    let bucket =
+        |name, region| object("aws_s3_bucket", "bucket region", json!({ "bucket": name, "region": region }));
+    let run = Run::new().managing("aws_s3_bucket", json!({ "bucket": "coded", "region": "eu-west-1" }));
+    let objects = [bucket("coded", "us-east-1"), bucket("hand", "us-east-1"), bucket("hand", "eu-west-1")];
+    assert_eq!(run.says(&objects), "hidden medium hidden");
+}
