@@ -42,7 +42,9 @@ def add_children() -> None:
     iam = aws("iam")
     admin = iam.create_policy(PolicyName="FullAccess", PolicyDocument=policy(Action="*", Resource="*"))
     iam.attach_user_policy(UserName="ci", PolicyArn=admin["Policy"]["Arn"])
-    own_folder = policy(Action=["s3:GetObject", "s3:PutObject"], Resource="arn:aws:s3:::home/${aws:username}/*")
+    own_folder = policy(
+        Action=["s3:GetObject", "s3:PutObject"], Resource="arn:aws:s3:::home/${aws:username}/*"
+    )
     iam.put_user_policy(UserName="ci", PolicyName="debug", PolicyDocument=own_folder)
     iam.create_access_key(UserName="ci")
     iam.tag_user(UserName="ci", Tags=[{"Key": "Team", "Value": "platform"}])
@@ -78,7 +80,9 @@ def add_objects() -> None:
         SubnetId=subnet["SubnetId"],
         SecurityGroupIds=[group["GroupId"]],
         UserData=f"#!/bin/sh\nlog-in {SECRET}\n",
-        TagSpecifications=[{"ResourceType": "instance", "Tags": [LAB, {"Key": "Name", "Value": "Jump host"}]}],
+        TagSpecifications=[
+            {"ResourceType": "instance", "Tags": [LAB, {"Key": "Name", "Value": "Jump host"}]}
+        ],
     )
     aws("s3").create_bucket(Bucket="2024-exports")
     aws("iam").create_role(

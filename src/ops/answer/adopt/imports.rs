@@ -20,7 +20,7 @@ use crate::ops::snapshot::Snapshot;
 use crate::ops::stack::OpenStack;
 use crate::text::{listed, shorten};
 
-/// Most objects need two or three. Each plan shows one more level of nested blocks.
+/// Most objects need two to five. Each plan shows one more level of nested blocks.
 const MOST_PLANS: usize = 16;
 const LONGEST_WARNING: usize = 400;
 
