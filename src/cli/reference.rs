@@ -9,9 +9,10 @@ use schemars::generate::SchemaSettings;
 
 use super::arguments::Arguments;
 use super::setup::Setup;
+use super::unmanaged::UnmanagedReport;
 use crate::drift::model::report::{OpenFindings, Report};
 
-/// Print the JSON Schema of what `scan` or `findings` prints
+/// Print the JSON Schema of what `scan`, `findings` or `unmanaged` prints
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -30,6 +31,8 @@ enum Document {
     Report,
     /// What `findings` prints
     Findings,
+    /// What `unmanaged` prints
+    Unmanaged,
 }
 
 /// Print a shell's completion script
@@ -64,6 +67,7 @@ impl Schema {
         let schema = match self.document {
             Document::Report => generator.into_root_schema_for::<Report>(),
             Document::Findings => generator.into_root_schema_for::<OpenFindings>(),
+            Document::Unmanaged => generator.into_root_schema_for::<UnmanagedReport<'_>>(),
         };
         setup.print_text(&(serde_json::to_string_pretty(&schema)? + "\n"))?;
         Ok(0)

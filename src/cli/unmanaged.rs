@@ -5,6 +5,7 @@ mod text;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::ERROR;
@@ -57,16 +58,30 @@ enum Source<'a> {
     Daemon(&'a Remote),
 }
 
+/// The objects that no watched state manages, and how much was checked.
+// It only describes what `Unmanaged::print` writes in parts.
+#[derive(Serialize, JsonSchema)]
+pub(super) struct UnmanagedReport<'a> {
+    /// The new ones first, and then the worst.
+    unmanaged: Vec<Object>,
+    /// Only with `--show-hidden`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hidden: Option<Vec<Object>>,
+    #[serde(flatten)]
+    summary: Summary<'a>,
+}
+
 /// What follows the objects.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Summary<'a> {
     coverage: &'a [AccountCoverage],
+    /// The lists that failed or were cut short.
     unchecked: Vec<Unchecked<'a>>,
     #[serde(flatten)]
     run: &'a UnmanagedRun,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Unchecked<'a> {
     provider: &'a str,
     account: &'a str,

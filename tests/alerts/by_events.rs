@@ -16,7 +16,7 @@ const ROUTING_KEY: &str = "0123456789abcdef0123456789abcdef";
 
 /// Serves until the test's runtime ends.
 #[derive(Clone)]
-struct Receiver {
+pub struct Receiver {
     url: String,
     taken: Arc<Mutex<Vec<(HeaderMap, String)>>>,
 }
@@ -38,13 +38,13 @@ impl Receiver {
         receiver
     }
 
-    fn bodies(&self) -> Vec<Value> {
+    pub fn bodies(&self) -> Vec<Value> {
         self.taken.lock().unwrap().iter().map(|(_, body)| serde_json::from_str(body).unwrap()).collect()
     }
 }
 
 /// Refuses what the Events API refuses.
-async fn pagerduty() -> (Receiver, String) {
+pub async fn pagerduty() -> (Receiver, String) {
     let receiver = Receiver::start("/v2/enqueue", |body| {
         let event: Value = serde_json::from_str(body).unwrap();
         let fits =
@@ -67,7 +67,7 @@ async fn pagerduty() -> (Receiver, String) {
     (receiver, settings)
 }
 
-async fn webhook() -> (Receiver, String) {
+pub async fn webhook() -> (Receiver, String) {
     let receiver = Receiver::start("/hook", |_| StatusCode::NO_CONTENT).await;
     let settings = format!("kind = 'webhook'\nwebhook_url = '{}/hook'\nsecret = 'shared'", receiver.url);
     (receiver, settings)

@@ -1,7 +1,7 @@
 //! What driftd publishes and what `deploy/` ships, each read by the real program that it is meant for.
 
 mod host;
-mod readers;
+pub mod readers;
 mod web;
 
 mod kubernetes;

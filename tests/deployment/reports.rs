@@ -11,7 +11,7 @@ use crate::lab::{Driftd, Fault, files_under, project_path};
 
 #[test]
 fn the_published_schemas_are_those_of_the_types() {
-    for name in ["report", "findings"] {
+    for name in ["report", "findings", "unmanaged"] {
         let file = format!("schema/{name}.schema.json");
         let printed = Driftd::new().run(&["schema", name]).succeeds().stdout;
         let published = read_to_string(project_path(&file)).unwrap();

@@ -2,4 +2,6 @@
 
 mod adopt;
 mod aws;
+mod kubernetes;
+mod outputs;
 mod sessions;

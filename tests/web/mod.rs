@@ -1,6 +1,6 @@
 //! The pages, the API and `--server`, against a running daemon with a real engine.
 
-mod chromium;
+pub mod chromium;
 pub mod served;
 
 mod access;

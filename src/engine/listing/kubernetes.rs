@@ -9,7 +9,6 @@ use serde_json::Value;
 
 use super::{ListError, Session};
 use crate::drift::model::listed::Listed;
-use crate::drift::model::unmanaged::Place;
 use crate::drift::unmanaged::kubernetes::ObjectKind;
 use crate::engine::backend::settings::Settings;
 use crate::engine::cloud::kubernetes::{self, Kubernetes};
@@ -20,7 +19,6 @@ const PAGE: &str = "100";
 pub struct Cluster {
     session: Session,
     access: Kubernetes,
-    place: Place,
 }
 
 #[derive(Deserialize)]
@@ -37,20 +35,16 @@ struct PageMetadata {
 
 impl Cluster {
     /// For a session of the Kubernetes provider or of Helm's.
-    pub async fn open(session: &Session) -> Result<Cluster, ListError> {
-        let access = Kubernetes::new(of_cluster(session.settings()))?;
-        let place = Place { provider: "kubernetes".to_owned(), account: String::new(), region: None };
-        let mut cluster = Cluster { session: session.clone(), access, place };
-        // That namespace lasts as long as the cluster does, and is the same by whatever address it is reached.
-        let (api, path) = (cluster.sign_in().await?, ["api", "v1", "namespaces", "kube-system"]);
-        let namespace: Value = cluster.get(&api, &path, &[], "`get` on the namespace kube-system").await?;
-        let uid = namespace["metadata"]["uid"].as_str().filter(|uid| !uid.is_empty());
-        cluster.place.account = uid.ok_or_else(unreadable)?.to_owned();
-        Ok(cluster)
+    pub fn new(session: &Session) -> Result<Cluster, ListError> {
+        Ok(Cluster { session: session.clone(), access: Kubernetes::new(of_cluster(session.settings()))? })
     }
 
-    pub fn place(&self) -> &Place {
-        &self.place
+    /// That of the namespace `kube-system`, which lasts as long as the cluster and is the same by any address.
+    pub async fn uid(&self) -> Result<String, ListError> {
+        let (api, path) = (self.sign_in().await?, ["api", "v1", "namespaces", "kube-system"]);
+        let namespace: Value = self.get(&api, &path, &[], "`get` on the namespace kube-system").await?;
+        let uid = namespace["metadata"]["uid"].as_str().filter(|uid| !uid.is_empty());
+        uid.map(str::to_owned).ok_or_else(unreadable)
     }
 
     /// In all namespaces.

@@ -5,11 +5,12 @@ use std::fmt;
 
 use serde_json::{Value, json};
 
+use super::kubernetes;
 use crate::config::unmanaged::{Region, Scope};
 use crate::drift::estate::cloud::{Cloud, Location, provider_of};
 use crate::drift::model::unmanaged::{List, Place};
 use crate::drift::rules::Rules;
-use crate::engine::listing::{ListError, Session};
+use crate::engine::listing::{Cluster, ListError, Session};
 use crate::graph::address::Address;
 use crate::graph::state::{Instance, State};
 
@@ -77,7 +78,7 @@ pub(super) fn reaches_in(
 ) -> Vec<Reach> {
     let mut members: BTreeMap<(&str, &str), (String, Vec<&Cloud>)> = BTreeMap::new();
     for (address, instance) in &state.instances {
-        let provider = provider_of(address);
+        let provider = kubernetes::listed_through(provider_of(address));
         let is_wanted = address.is_managed() || scope.providers.contains(&name_of(instance));
         if is_wanted && rules.cloud(provider).is_some() && scope.may_take_from(provider) {
             let entry = members.entry((provider, &instance.provider));
@@ -120,6 +121,9 @@ fn named<'a>(texts: impl IntoIterator<Item = &'a str>) -> BTreeSet<String> {
 }
 
 pub(super) async fn account_of(session: &Session, provider: &str) -> Result<String, ListError> {
+    if provider == kubernetes::PROVIDER {
+        return Cluster::new(session)?.uid().await;
+    }
     let unknown = || ListError::Unsupported(format!("the provider {provider} does not tell its account"));
     let (_, source, attribute) = WHO_AM_I.iter().find(|(name, ..)| *name == provider).ok_or_else(unknown)?;
     let answer = session.read_data(source, &json!({})).await?;

@@ -6,6 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::inquiry::subject_of;
+use super::kubernetes;
 use super::notes::Notes;
 use super::owners::{add_owners, list_by_call};
 use super::spool::{Spool, SpoolWriter};
@@ -13,6 +14,7 @@ use super::watched::Visit;
 use crate::drift::model::listed::Listed;
 use crate::drift::model::unmanaged::{Import, Judged, List, Place, Unmanaged};
 use crate::drift::rules::Rules;
+use crate::drift::unmanaged::kubernetes::ObjectKind;
 use crate::drift::unmanaged::{HowToList, Managed, Seen, Sighting, Standing, how_to_list, standing};
 use crate::engine::audit::Subject;
 use crate::engine::listing::{ListError, Session};
@@ -51,7 +53,7 @@ pub(super) struct Outcome {
 /// The types that need no input, and belong to this place: to a region, or to the account as a whole.
 pub(super) fn listable(session: &Session, place: &Place, rules: &Rules, notes: &mut Notes) -> Vec<Wanted> {
     let mut wanted = Vec::new();
-    for of_type in session.list_types() {
+    for of_type in kubernetes::list_types(session, &place.provider) {
         let mut how = how_to_list(&of_type.name, rules);
         if let Some(why) = how.not_listed.take() {
             notes.leave_out(&of_type.name, why);
@@ -131,6 +133,9 @@ impl Lister<'_> {
             else {
                 return writer.push(&Judged::Managed { id });
             };
+            let is_asked = context.config.audit.enabled && sighting.severity.is_some();
+            let (changed_by, attribution) =
+                if is_asked { kubernetes::authorship(&listed) } else { Default::default() };
             let may_be_new =
                 sighting.severity.is_some() && settled.as_ref().is_some_and(|ids| !ids.contains(&id));
             if may_be_new && subjects.len() < MOST_SUBJECTS {
@@ -149,8 +154,8 @@ impl Lister<'_> {
                 new: false,
                 import: Import { provider: self.configuration.to_owned(), id: import_id, identity },
                 stack: stack.config.name.clone(),
-                changed_by: Vec::new(),
-                attribution: None,
+                changed_by,
+                attribution,
                 first_seen: began_at,
             })));
         };
@@ -172,6 +177,9 @@ impl Lister<'_> {
         Wanted { list, how, .. }: &Wanted,
         each: &mut (dyn FnMut(Listed) + Send),
     ) -> Result<(), ListError> {
+        if let Some(kind) = ObjectKind::of(&list.resource_type) {
+            return kubernetes::list(self.session, kind, each).await;
+        }
         if how.by_call {
             let rules = &self.visit.stack.context.config.rules;
             return list_by_call(self.session, &list.resource_type, &list.place, rules, each).await;

@@ -8,6 +8,7 @@ mod accounts;
 mod children;
 mod estate;
 mod inquiry;
+mod kubernetes;
 mod lists;
 mod notes;
 mod owners;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::accounts::Account;
 use super::estate::Estate;
+use super::kubernetes::home_of;
 use super::spool::Spool;
 use super::watched::Role;
 use crate::config::unmanaged::Scope;
@@ -108,6 +109,7 @@ impl Notes {
         for name in in_states.filter(|name| scope.takes(name) && !self.left_out.contains_key(*name)) {
             let provider = name.split('_').next().unwrap_or_default();
             match rules.cloud(provider) {
+                None if providers.contains(home_of(provider)) => {}
                 None => _ = other_providers.insert(provider),
                 Some(cloud)
                     if providers.contains(provider)

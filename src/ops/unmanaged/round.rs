@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::accounts::{Account, Reach, account_of, enabled_regions, own_region};
 use super::children::children_in;
 use super::estate::{Estate, Known};
+use super::kubernetes::{is_second_choice, list_types};
 use super::lists::{Lister, Outcome, listable, narrow};
 use super::spool::Spool;
 use super::watched::{Visit, Watched};
@@ -156,7 +157,11 @@ impl<'r, 'a> Round<'r, 'a> {
         let mut ways = ways.to_vec();
         ways.sort_by_key(|way| {
             let is_there = place.region.as_ref().is_none_or(|region| way.reach.regions.contains(region));
-            (!is_there, self.session.as_ref().is_none_or(|(open, _)| open != way))
+            (
+                !is_there,
+                is_second_choice(&way.reach.name),
+                self.session.as_ref().is_none_or(|(open, _)| open != way),
+            )
         });
         let mut attempts = 0;
         for way in ways {
@@ -231,7 +236,7 @@ impl<'r, 'a> Round<'r, 'a> {
         stack.progress(&format!("starting the provider {}", way.reach.name));
         let session = stack.session(state, &way.reach.configuration).await;
         let session = session.map_err(|error| Closed::Failed(stack.safe_text(&error)))?;
-        if session.list_types().is_empty() {
+        if list_types(&session, &account.provider).is_empty() {
             return Err(Closed::TooOld);
         }
         // Credentials come from outside the code, so they may not be those that the stack was deployed with.

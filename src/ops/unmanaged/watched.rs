@@ -6,6 +6,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::accounts::{Account, Reach, account_of, reaches_in};
+use super::kubernetes::home_of;
 use crate::config::stack::Stack;
 use crate::config::unmanaged::Scope;
 use crate::drift::estate::cloud::Location;
@@ -82,7 +83,7 @@ impl Watched {
 
     pub fn may_be_in(&self, account: &Account) -> bool {
         let is_it = |(provider, id): &(String, Option<String>)| {
-            *provider == account.provider && id.as_ref().is_none_or(|id| *id == account.id)
+            home_of(provider) == account.provider && id.as_ref().is_none_or(|id| *id == account.id)
         };
         self.whereabouts.as_ref().is_none_or(|whereabouts| whereabouts.iter().any(is_it))
     }

@@ -67,12 +67,14 @@ fn a_manifest_or_a_release_manages_only_its_own_objects() {
     let hook = |labels: Value| json!({ "annotations": { "helm.sh/hook": "pre-install" }, "labels": labels });
     let resources = [
         by_kubectl("web", json!("shop")),
+        ("kubernetes_default_service_account_v1", json!({ "id": "shop/default" })),
         by_kubectl("bare", Value::Null),
         ("helm_release", json!({ "name": "cart", "namespace": "shop", "create_namespace": false })),
     ];
     assert_standings(
         &resources,
         vec![
+            ("managed", object("ServiceAccount shop/default", "", json!({}))),
             ("managed", object("Deployment shop/web", "HashiCorp", json!({}))),
             ("medium", object("Deployment other/web", "kubectl-create", json!({}))),
             ("medium", object("StatefulSet shop/web", "kubectl-create", json!({}))),
