@@ -7,6 +7,7 @@ import json
 import sys
 import zipfile
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import boto3
@@ -37,6 +38,11 @@ def prepare() -> None:
     with zipfile.ZipFile("function.zip", "w") as archive:
         archive.writestr("index.py", "def handle(event, context): pass")
     aws("iam").create_group(GroupName="outside")
+    subnets = [subnet["SubnetId"] for subnet in aws("ec2").describe_subnets()["Subnets"][:2]]
+    arn = aws("elbv2").create_load_balancer(Name="web", Subnets=subnets)["LoadBalancers"][0][
+        "LoadBalancerArn"
+    ]
+    Path("balancer.auto.tfvars.json").write_text(json.dumps({"balancer": {"arn": arn, "subnets": subnets}}))
 
 
 def use() -> None:
