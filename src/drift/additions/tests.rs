@@ -99,14 +99,12 @@ fn a_membership_shows_on_the_group_if_that_is_managed_and_otherwise_on_the_user(
 
 #[test]
 fn a_record_is_the_same_by_every_way_and_in_every_spelling() {
-    let listed = json!({ "name": "*.example.com", "type": "TXT", "set_identifier": "Blue", "ttl": 60,
-                         "records": ["b", "a"], "alias": [] });
     let read = json!({ "resource_record_sets": [{ "name": "\\052.example.com.", "type": "TXT", "ttl": 60,
         "set_identifier": "Blue", "resource_records": [{ "value": "\"a\"" }, { "value": "\"b\"" }] }] });
     let called = json!({ "Name": "\\052.example.com.", "Type": "TXT", "SetIdentifier": "Blue", "TTL": "60",
         "ResourceRecords": { "ResourceRecord": [{ "Value": "\"a\"" }, { "Value": "\"b\"" }] } });
-    let child = zone().one(0, listed);
-    assert_eq!([&child, &child], [&zone().one(1, read), &zone().one(2, called)]);
+    let child = zone().one(0, read);
+    assert_eq!(child, zone().one(1, called));
     assert_eq!(child.addition.import_id, "Z1_*.example.com_TXT_Blue");
 
     let record = |zone: &str, name: &str, fqdn: &str, set: &str| json!({ "zone_id": zone, "name": name, "fqdn": fqdn, "type": "TXT", "set_identifier": set });
@@ -122,7 +120,7 @@ fn a_record_is_the_same_by_every_way_and_in_every_spelling() {
             ("aws_route53_records_exclusive", json!({ "zone_id": "Z1" }), true),
         ],
     );
-    let apex = zone().one(0, json!({ "name": "example.com", "type": "TXT" }));
+    let apex = zone().one(1, json!({ "Name": "example.com.", "Type": "TXT" }));
     assert!(zone().is_claimed(&apex, "aws_route53_record", &record("Z1", "", "example.com", "")));
 }
 
@@ -133,11 +131,11 @@ fn additions_among(lines: &[&str]) -> Vec<String> {
             line.replace('@', "example.com").replace("OWNED", "heritage=external-dns,external-dns/owner=k");
         let [name, record_type, value] = line.split(' ').collect::<Vec<_>>().try_into().unwrap();
         match value {
-            "ALIAS" => json!({ "name": name, "type": record_type, "alias": [{ "name": "lb.example" }] }),
-            _ => json!({ "name": name, "type": record_type, "records": [value] }),
+            "ALIAS" => json!({ "Name": name, "Type": record_type, "AliasTarget": { "DNSName": "lb.example" } }),
+            _ => json!({ "Name": name, "Type": record_type, "ResourceRecords": { "ResourceRecord": { "Value": value } } }),
         }
     });
-    let children = zone().read(0, records.collect());
+    let children = zone().read(1, records.collect());
     let added = children.iter().filter(|child| child.made_by.is_none());
     added.map(|child| child.key.replace("example.com", "@")).collect()
 }

@@ -61,7 +61,7 @@ def add() -> None:
     add_to_identities()
     add_to_the_load_balancer()
     add_record("www", "A", "203.0.113.66")
-    add_record("*.any", "TXT", '"by hand"')
+    add_record(r"\052.any", "TXT", '"by hand"')
     add_record("api", "A", "203.0.113.66", SetIdentifier="green", Weight=9)
     aws("lambda").add_permission(
         FunctionName="api", StatementId="anybody", Action="lambda:InvokeFunction", Principal="*"
