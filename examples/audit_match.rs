@@ -24,7 +24,9 @@ fn main() -> anyhow::Result<()> {
         keyed.push((address, keys_of(&address.parse()?, attributes, &rules)));
     }
     for record in &input.records {
-        let events = events_in(record);
+        // The later events of one record are for parents, whose own attributes it left alone.
+        let mut events = events_in(record);
+        events.truncate(1);
         let named = keyed.iter().filter(|(_, keys)| events.iter().any(|event| !event.keys.is_disjoint(keys)));
         let named: Vec<_> = named.map(|(address, _)| address).collect();
         println!("{}", json!(events.first().map(|event| json!({"by": event.write.by, "named": named}))));

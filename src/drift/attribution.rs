@@ -7,7 +7,7 @@ use chrono::{DateTime, Utc};
 
 use super::audit::{Drift, candidates, shows_runs_late};
 use super::judge::Judgement;
-use super::model::attribution::{Attribution, AttributionStatus, ChangedBy, Means, Write};
+use super::model::attribution::{Attribution, AttributionStatus, ChangedBy, Effect, Means, Write};
 use super::model::evidence::TrackedFinding;
 use super::model::path::AttributePath;
 use super::model::window::{Deploy, Window};
@@ -112,6 +112,14 @@ impl TrackedFinding {
         let mut all = std::mem::take(&mut self.grounds.writes);
         all.extend(writes.iter().cloned());
         all.retain(|write| self.windows().any(|(window, _)| window.contains(write.by.at)));
+        // A controller may add records all day, and those calls did not make this one.
+        let added: BTreeSet<&String> = self.additions().map(|(_, added)| &added.key).collect();
+        all.retain(|write| match &write.effect {
+            Effect::Added { children, .. } => {
+                children.is_empty() || children.iter().any(|child| added.contains(child))
+            }
+            _ => true,
+        });
         all.sort_by(|one, other| one.id.cmp(&other.id));
         all.dedup_by(|one, other| one.id == other.id);
         keep_latest(&mut all, MOST_WRITES, |write| &write.by);

@@ -52,7 +52,11 @@ fn an_addition_has_an_author_stays_open_unlisted_and_can_be_accepted_but_not_rev
 
     let new = add_key(&moto);
     trail.add(record("bystander", "iam", "TagUser", json!({ "userName": "ci" })));
-    trail.add(record("intruder", "iam", "CreateAccessKey", json!({ "userName": "ci" })));
+    for (who, key) in [("intruder", &new), ("maker-of-the-old-key", &old)] {
+        let mut call = record(who, "iam", "CreateAccessKey", json!({ "userName": "ci" }));
+        call["responseElements"] = json!({ "accessKey": { "userName": "ci", "accessKeyId": key } });
+        trail.add(call);
+    }
     let report = driftd.scan(&["--revert"]).exits(2);
     let (finding, id) = (report.finding(USER, "out_of_band"), report.id(USER, "out_of_band"));
     assert_eq!(additions(&report), [new.as_str()]);

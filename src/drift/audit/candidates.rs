@@ -149,7 +149,11 @@ fn fit(drift: &Drift<'_>, rules: &AuditRules<'_>, path: &AttributePath, write: &
     let (provider, resource_type) = (provider_of(drift.address), &drift.address.resource_type);
     let certainly = |fits| if fits { Fit::Yes } else { Fit::No };
     let is_tag = is_tag(provider, path) || resource_type.ends_with("_tag");
+    let is_child = cloudtrail::is_added_by_a_known_call(path.attribute())
+        && BUILT_IN.children(resource_type).iter().any(|rule| rule.kind == path.attribute());
     let (name, topic) = match (&write.effect, provider) {
+        (Effect::Added { kind, .. }, _) => return certainly(is_child && kind == path.attribute()),
+        _ if is_child => return Fit::No,
         (Effect::Deleted, _) => return Fit::No,
         _ if path.is_empty() => return Fit::Yes,
         (Effect::Created, _) => return Fit::Yes,

@@ -31,9 +31,9 @@ fn collect(document: &Value, depth: usize, events: &mut Vec<AuditEvent>) {
     } else if let Some(json) = document.as_str() {
         collect(&serde_json::from_str(json).unwrap_or_default(), depth + 1, events);
     } else if has("eventSource") && has("eventName") {
-        events.extend(cloudtrail::event(document, &Value::Null));
+        events.extend(cloudtrail::events(document, &Value::Null).unwrap_or_default());
     } else if let Some(record) = document.get("detail") {
-        events.extend(cloudtrail::event(record, document));
+        events.extend(cloudtrail::events(record, document).unwrap_or_default());
     } else if has("protoPayload") {
         events.extend(google::event(document));
     } else if has("objectRef") {

@@ -76,6 +76,11 @@ pub enum Effect {
     Tagged,
     /// It last wrote these fields, by the cloud's own names for them.
     Fields(Vec<AttributePath>),
+    /// It gave the object children of this kind. `children` are their fingerprints, where the log tells.
+    Added {
+        kind: String,
+        children: Vec<String>,
+    },
     Changed,
 }
 

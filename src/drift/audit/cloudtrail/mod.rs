@@ -1,5 +1,6 @@
 //! AWS CloudTrail. Few records list what they changed, so that is read from the call's name and parameters.
 
+mod additions;
 mod call;
 mod identity;
 mod mentions;
@@ -9,6 +10,7 @@ mod terms;
 
 use serde_json::Value;
 
+pub use self::additions::is_added_by_a_known_call;
 pub use self::call::Call;
 use self::mentions::Mentions;
 use self::subjects::Subjects;
@@ -38,8 +40,8 @@ const GLOBAL: &[&str] = &[
     "waf",
 ];
 
-/// `envelope` is EventBridge's, or null.
-pub fn event(record: &Value, envelope: &Value) -> Option<AuditEvent> {
+/// One for what the call changed, and then one for each parent that it gave a child. `envelope` is EventBridge's, or null.
+pub fn events(record: &Value, envelope: &Value) -> Option<Vec<AuditEvent>> {
     let action = text(record, "/eventName")?;
     let service = match text(record, "/eventSource")?.split('.').next()? {
         "monitoring" => "cloudwatch",
@@ -51,17 +53,25 @@ pub fn event(record: &Value, envelope: &Value) -> Option<AuditEvent> {
     }
     let at = time(text(record, "/eventTime").or(text(envelope, "/time"))?)?;
     let mentions = Mentions::of(service, record);
-    let subjects = Subjects::of(service, &call, &mentions);
-    let account = subjects.account().or(text(record, "/recipientAccountId")).or(text(envelope, "/account"));
     let region = text(record, "/awsRegion").or(text(envelope, "/region"));
     let id = text(record, "/eventID").map_or_else(|| digest(&record.to_string()), str::to_owned);
-    Some(AuditEvent {
-        provider: PROVIDER.to_owned(),
-        account: account.or(text(record, "/userIdentity/accountId")).map(str::to_owned),
-        region: region.filter(|_| !GLOBAL.contains(&service)).map(str::to_owned),
-        keys: digests(subjects.keys(service, &call, &mentions)),
-        write: identity::caller(record).wrote(&id, action, at, subjects.effect),
-    })
+    let event = |(position, subjects): (usize, Subjects)| {
+        let account =
+            subjects.account().or(text(record, "/recipientAccountId")).or(text(envelope, "/account"));
+        // One object can have several of these writes.
+        let id = if position == 0 { id.clone() } else { digest(&format!("{id} {position}")) };
+        AuditEvent {
+            provider: PROVIDER.to_owned(),
+            account: account.or(text(record, "/userIdentity/accountId")).map(str::to_owned),
+            region: region.filter(|_| !GLOBAL.contains(&service)).map(str::to_owned),
+            keys: digests(subjects.keys(service, &call, &mentions)),
+            write: identity::caller(record).wrote(&id, action, at, subjects.effect),
+        }
+    };
+    let parents = additions::parents(service, &call, record, &mentions);
+    Some(
+        [Subjects::of(service, &call, &mentions)].into_iter().chain(parents).enumerate().map(event).collect(),
+    )
 }
 
 fn is_successful_write(record: &Value) -> bool {

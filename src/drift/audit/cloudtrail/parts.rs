@@ -47,15 +47,7 @@ pub fn parts_named(service: &str, call: &Call, mentions: &Mentions<'_>) -> (Vec<
                 scalar(&parameters["ruleNumber"]).map(|number| ("entry", format!("{number} {direction}"))),
             );
         }
-        "route53" => {
-            for change in items(&parameters["changeBatch"]["changes"]) {
-                let field = |name: &str| scalar(&change["resourceRecordSet"][name]).unwrap_or_default();
-                let name = field("name").replace("\\052", "*");
-                let record =
-                    format!("{} {} {}", name.trim_end_matches('.'), field("type"), field("setIdentifier"));
-                parts.push(("record", record));
-            }
-        }
+        "route53" => parts.extend(records_in(parameters).map(|record| ("record", record.join(" ")))),
         "events" | "elasticloadbalancing" => {
             let targets = items(&parameters["targets"]).iter().map(|target| &target["id"]);
             parts.extend(
@@ -65,6 +57,15 @@ pub fn parts_named(service: &str, call: &Call, mentions: &Mentions<'_>) -> (Vec<
         _ => {}
     }
     (parts.iter().take(MOST).map(|(kind, value)| term(service, kind, value)).collect(), alone)
+}
+
+/// The name, type and set identifier of each DNS record that a call changes.
+pub fn records_in(parameters: &Value) -> impl Iterator<Item = [String; 3]> {
+    items(&parameters["changeBatch"]["changes"]).iter().take(MOST).map(|change| {
+        let field = |name: &str| scalar(&change["resourceRecordSet"][name]).unwrap_or_default();
+        let name = field("name").replace("\\052", "*");
+        [name.trim_end_matches('.').to_owned(), field("type"), field("setIdentifier")]
+    })
 }
 
 /// A security group's rules, each as its direction, its first port and one source.

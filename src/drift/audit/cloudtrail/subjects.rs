@@ -20,7 +20,7 @@ const DEFAULT_SCOPES: &[(&str, &str)] = &[("events", "eventbus"), ("ecs", "clust
 const MOST_PAIRED: usize = 25;
 
 pub struct Subjects {
-    named: Vec<Mention>,
+    pub named: Vec<Mention>,
     pub effect: Effect,
 }
 

@@ -1,3 +1,4 @@
+mod additions;
 mod aws;
 mod choosing;
 mod others;
