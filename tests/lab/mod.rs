@@ -41,7 +41,7 @@ pub use report::Report;
 pub use rest::{Fault, RestCloud};
 pub use root::{Root, files_under};
 pub use slack::Slack;
-pub use stand_in::{Trouble, make_certificate};
+pub use stand_in::{Server, Trouble, make_certificate};
 pub use tools::{Engine, clean_command, project_path, tool, tool_from, write_script};
 pub use vault::Vault;
 pub use wrapper::{Moment, Wrapper};

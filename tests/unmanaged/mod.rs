@@ -4,4 +4,5 @@ mod adopt;
 mod aws;
 mod kubernetes;
 mod outputs;
+mod runs;
 mod sessions;
