@@ -196,7 +196,8 @@ impl<'r, 'a> Round<'r, 'a> {
         let kinds = watched.types.iter().flat_map(|parent| rules.children(parent));
         let mut spools = BTreeMap::new();
         let began_at = context.store.now().await?;
-        if kinds.into_iter().any(|kind| scope.takes(&kind.resource_type)) {
+        if context.config.additions.enabled && kinds.into_iter().any(|kind| scope.takes(&kind.resource_type))
+        {
             match open(&mut self.visit, watched, context).await {
                 Ok(visit) => spools = children_in(visit, &self.known.claims, accounts, scope).await?,
                 Err(error) => {

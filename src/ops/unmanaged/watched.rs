@@ -133,6 +133,9 @@ impl Watched {
                 Some(Reading { state: visit.state, locations: visit.locations, other_workspaces: Vec::new() })
             }
             Err(OpError::Busy(why)) => {
+                // Until its first deploy has stored something, nothing tells where that one is going.
+                let is_cloud = |(provider, _): &(String, _)| context.config.rules.cloud(provider).is_some();
+                self.whereabouts.take_if(|whereabouts| !whereabouts.iter().any(is_cloud));
                 self.obstacle = Some(format!("in the stack {}, {why}", config.name));
                 None
             }
