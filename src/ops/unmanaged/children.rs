@@ -135,10 +135,11 @@ impl Parent<'_> {
     /// It is rated as a scan would rate it if it were new.
     fn describe(&self, id: String, kind: &str, child: &Child, finding: Option<&str>) -> Unmanaged {
         let path = AttributePath::of(kind);
-        let masked =
-            |text: &str| shown(&self.view.seal(&path, &text.into())).as_str().unwrap_or(MASK).to_owned();
+        let masked = |text: &str| {
+            shown(&self.view.seal(&AttributePath::of("id"), &text.into())).as_str().unwrap_or(MASK).to_owned()
+        };
         let (inside, before, after) = (AttributePath::default(), Value::Null, child.values.clone());
-        let rating = rate(&self.view, &Delta { path: path.clone(), inside, element: true, before, after });
+        let rating = rate(&self.view, &Delta { path, inside, element: true, before, after });
         let (severity, why) = match (finding, &child.made_by) {
             (Some(finding), _) => (None, Some(format!("the finding {finding} has it"))),
             (None, Some(maker)) => (None, Some(format!("{maker} made it"))),
@@ -157,7 +158,7 @@ impl Parent<'_> {
             name: shorten(&name, LONGEST_TEXT),
             severity,
             exposes: severity.is_some() && rating.exposes,
-            reason: Some(why.map_or_else(|| whose.clone(), |why| format!("{why}; {whose}"))),
+            reason: Some(why.map_or_else(|| whose.clone(), |why| format!("{whose}: {why}"))),
             hidden: severity.is_none(),
             new: false,
             import: Import { provider: self.configuration.to_owned(), id: import_id, identity: Map::new() },
