@@ -50,6 +50,11 @@ fn names(report: &Value) -> Vec<String> {
     names
 }
 
+/// A log group is `low` by itself, which no channel takes unasked.
+fn channel(slack: &Slack) -> String {
+    format!("{}[[inventory]]\ntype = {GROUPS:?}\nseverity = \"medium\"\n", slack_channel(slack))
+}
+
 fn stack(name: &str, root: &Root) -> String {
     format!("[[stack]]\nname = {name:?}\npath = {:?}\nschedule = \"0 0 1 1 *\"\n", root.dir())
 }
@@ -68,7 +73,7 @@ fn after_the_baseline_only_a_new_object_alerts_and_what_cannot_be_read_closes_no
     let (key, secret) = (key["AccessKeyId"].as_str().unwrap(), key["SecretAccessKey"].as_str().unwrap());
     let driftd = Driftd::beside(&app).with_env(trail.env());
     let types = format!("[unmanaged]\ntypes = [{GROUPS:?}, \"aws_iam_user\", \"aws_iam_access_key\"]\n");
-    driftd.configure(&[stack("app", &app), stack("data", &data), slack_channel(&slack), types].concat());
+    driftd.configure(&[stack("app", &app), stack("data", &data), channel(&slack), types].concat());
 
     let baseline = driftd.run(&JSON).exits(2).never_says(secret).json();
     assert_eq!(names(&baseline), [key, "old"]);
@@ -93,6 +98,13 @@ fn after_the_baseline_only_a_new_object_alerts_and_what_cannot_be_read_closes_no
     let unread = driftd.run(&JSON).exits(1).says("the stack data could not be read").json();
     assert!(names(&unread).is_empty());
     data.write("terraform.tfstate", &state);
+
+    let role = json!({ "RoleArn": "arn:aws:iam::222222222222:role/other", "RoleSessionName": "other" });
+    let keys = &moto.call("sts", "assume_role", role)["Credentials"];
+    let variables = [("AWS_ACCESS_KEY_ID", "AccessKeyId"), ("AWS_SECRET_ACCESS_KEY", "SecretAccessKey")];
+    let variables = variables.map(|(name, field)| (name, keys[field].as_str().unwrap()));
+    let astray = run(driftd.command(&JSON).args(["--stack", "app"]).envs(variables)).exits(1);
+    assert_eq!(astray.says("credentials are for the account 222222222222").json()["coverage"], json!([]));
 
     let denial = r#"{"__type": "AccessDeniedException", "message": "not authorized to perform it"}"#;
     let refusing =
@@ -171,7 +183,7 @@ fn the_daemon_looks_once_it_has_a_schedule_and_tells_of_a_search_that_fails() {
             "{}{}[database]\nurl = {url:?}\ndigest_key = \"0123456789abcdef\"\n[daemon]\nalert_after_failures = 1\n\
              [server]\nlisten = \"127.0.0.1:{port}\"\n[unmanaged]\ntypes = {GROUPS:?}\n{more}",
             stack("app", &root),
-            slack_channel(&slack)
+            channel(&slack)
         ));
     };
     let ask = || driftd.run(&[&JSON[..], &["--server", &format!("http://127.0.0.1:{port}")]].concat());

@@ -40,6 +40,7 @@ pub(super) struct Reach {
     pub account: Result<String, String>,
     /// Those of its resources.
     pub regions: BTreeSet<String>,
+    pub types: BTreeSet<String>,
 }
 
 impl Account {
@@ -100,6 +101,9 @@ pub(super) fn reaches_in(
             name,
             account: account.ok_or_else(|| "the state does not say".to_owned()),
             regions: named(regions),
+            types: (state.managed().filter(|(_, instance)| instance.provider == configuration))
+                .map(|(address, _)| address.resource_type.clone())
+                .collect(),
         }
     };
     members.into_iter().map(reach).collect()

@@ -8,7 +8,7 @@ use super::kubernetes::home_of;
 use super::spool::Spool;
 use super::watched::Role;
 use crate::config::unmanaged::Scope;
-use crate::drift::model::unmanaged::List;
+use crate::drift::model::unmanaged::{List, Place};
 
 #[derive(Default)]
 pub(super) struct Notes {
@@ -103,7 +103,8 @@ impl Notes {
     pub fn unseen(&self, estate: &Estate<'_>, scope: &Scope, spools: &BTreeMap<List, Spool>) -> Vec<String> {
         let rules = &estate.context.config.rules;
         let tried: BTreeSet<&String> = spools.keys().map(|list| &list.resource_type).collect();
-        let providers: BTreeSet<&str> = spools.keys().map(|list| list.place.provider.as_str()).collect();
+        let own_lists = || spools.keys().filter(|list| list.children_of.is_none());
+        let providers: BTreeSet<&str> = own_lists().map(|list| list.place.provider.as_str()).collect();
         let (mut unlisted, mut other_providers) = (BTreeSet::new(), BTreeSet::new());
         let in_states = estate.watched.iter().flat_map(|watched| &watched.types);
         for name in in_states.filter(|name| scope.takes(name) && !self.left_out.contains_key(*name)) {
@@ -129,6 +130,13 @@ impl Notes {
             sentences.push(format!(
                 "A service did not say which objects it made, so they count as unmanaged ({refusal})."
             ));
+        }
+        let mut regions: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
+        for Place { account, region, .. } in own_lists().map(|list| &list.place) {
+            regions.entry(account).or_default().extend(region.as_deref());
+        }
+        for (account, regions) in regions.into_iter().filter(|(_, regions)| !regions.is_empty()) {
+            sentences.push(format!("In {account}, only these regions were listed: {}.", joined(regions)));
         }
         for account in &self.too_old {
             sentences

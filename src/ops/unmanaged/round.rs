@@ -30,6 +30,8 @@ pub(super) struct Round<'r, 'a> {
     session: Option<(Way<'r>, Session)>,
     /// The ways into the account at hand that have failed.
     closed: Vec<(Way<'r>, Closed)>,
+    /// Those whose credentials were not found to be another account's.
+    trusted: Vec<Way<'r>>,
     spools: BTreeMap<List, Spool>,
 }
 
@@ -44,6 +46,12 @@ enum Closed {
     /// The provider has no lists.
     TooOld,
     Failed(String),
+}
+
+impl Way<'_> {
+    fn failure(&self, why: &str) -> String {
+        format!("with the provider {} of the stack {}: {why}", self.reach.name, self.watched.stack.name)
+    }
 }
 
 impl PartialEq for Way<'_> {
@@ -67,6 +75,7 @@ impl<'r, 'a> Round<'r, 'a> {
             visit: None,
             session: None,
             closed: Vec::new(),
+            trusted: Vec::new(),
             spools: BTreeMap::new(),
         }
     }
@@ -106,9 +115,7 @@ impl<'r, 'a> Round<'r, 'a> {
         let closed = std::mem::take(&mut self.closed);
         if !is_whole {
             let failure = closed.iter().find_map(|(way, closed)| match closed {
-                Closed::Failed(why) => {
-                    Some(format!("with {} of the stack {}: {why}", way.reach.name, way.watched.stack.name))
-                }
+                Closed::Failed(why) => Some(way.failure(why)),
                 Closed::TooOld => None,
             });
             self.search.notes.could_not_list(account, failure);
@@ -192,12 +199,25 @@ impl<'r, 'a> Round<'r, 'a> {
         earlier.retain(|list| {
             scope.takes(&list.resource_type) && accounts.iter().any(|account| account.has(list))
         });
-        let rules = &context.config.rules;
-        let kinds = watched.types.iter().flat_map(|parent| rules.children(parent));
         let mut spools = BTreeMap::new();
         let began_at = context.store.now().await?;
-        if context.config.additions.enabled && kinds.into_iter().any(|kind| scope.takes(&kind.resource_type))
-        {
+        let has_children = |parent: &String| {
+            context.config.rules.children(parent).iter().any(|kind| scope.takes(&kind.resource_type))
+        };
+        let mut with_parents =
+            watched.reaches.iter().filter(|reach| reach.types.iter().any(has_children)).peekable();
+        if context.config.additions.enabled && with_parents.peek().is_some() {
+            for way in with_parents.map(|reach| Way { watched, reach }) {
+                let Some(account) = way.reach.reached().filter(|account| accounts.contains(account)) else {
+                    continue;
+                };
+                if !self.trusted.contains(&way)
+                    && let Err(why) = Box::pin(self.open_session(way, &account)).await
+                {
+                    self.search.notes.could_not_list(&account, Some(way.failure(&why)));
+                    return Ok(());
+                }
+            }
             match open(&mut self.visit, watched, context).await {
                 Ok(visit) => spools = children_in(visit, &self.known.claims, accounts, scope).await?,
                 Err(error) => {
@@ -222,31 +242,29 @@ impl<'r, 'a> Round<'r, 'a> {
         if let Some((_, session)) = self.session.take().filter(|(open, _)| *open == way) {
             return Some(self.session.insert((way, session)).1.clone());
         }
-        match Box::pin(self.open_session(way, account)).await {
-            Ok(session) => Some(self.session.insert((way, session)).1.clone()),
-            Err(closed) => {
-                self.closed.push((way, closed));
-                None
-            }
-        }
+        let closed = match Box::pin(self.open_session(way, account)).await {
+            Ok(session) if list_types(&session, &account.provider).is_empty() => Closed::TooOld,
+            Ok(session) => return Some(self.session.insert((way, session)).1.clone()),
+            Err(why) => Closed::Failed(why),
+        };
+        self.closed.push((way, closed));
+        None
     }
 
-    async fn open_session(&mut self, way: Way<'r>, account: &Account) -> Result<Session, Closed> {
+    async fn open_session(&mut self, way: Way<'r>, account: &Account) -> Result<Session, String> {
         let visit = open(&mut self.visit, way.watched, self.search.context).await;
-        let Visit { stack, state, .. } = visit.map_err(|error| Closed::Failed(error.to_string()))?;
+        let Visit { stack, state, .. } = visit.map_err(|error| error.to_string())?;
         stack.progress(&format!("starting the provider {}", way.reach.name));
         let session = stack.session(state, &way.reach.configuration).await;
-        let session = session.map_err(|error| Closed::Failed(stack.safe_text(&error)))?;
-        if list_types(&session, &account.provider).is_empty() {
-            return Err(Closed::TooOld);
-        }
+        let session = session.map_err(|error| stack.safe_text(&error))?;
         // Credentials come from outside the code, so they may not be those that the stack was deployed with.
-        match account_of(&session, &account.provider).await {
-            Ok(id) if id != account.id => {
-                Err(Closed::Failed(format!("its credentials are for the account {id}")))
-            }
-            _ => Ok(session),
+        if let Ok(id) = account_of(&session, &account.provider).await
+            && id != account.id
+        {
+            return Err(format!("its credentials are for the account {id}"));
         }
+        self.trusted.push(way);
+        Ok(session)
     }
 
     fn safe_text(&self, error: &ListError) -> String {
