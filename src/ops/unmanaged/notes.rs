@@ -84,18 +84,20 @@ impl Notes {
             }
         }
         for account in accounts.iter().filter(|it| !self.failed.contains(it) && !self.too_old.contains(it)) {
-            let mut own = spools.iter().filter(|(list, _)| account.has(list)).map(|(_, spool)| spool);
+            // A few managed objects' children say little of an account.
+            let is_own = |list: &List| account.has(list) && list.children_of.is_none();
+            let mut own = spools.iter().filter(|(list, _)| is_own(list)).map(|(_, spool)| spool);
             if !own.clone().any(Spool::is_complete)
                 && let Some(why) = own.find_map(|spool| spool.unchecked.as_ref())
             {
-                problems.insert(format!("no type could be listed in {account}: {why}"));
+                problems.insert(format!("every list of {account} failed: {why}"));
             }
         }
         let counts = |list: &List| list.children_of.is_none() || self.too_old.is_empty();
         if problems.is_empty() && !spools.iter().any(|(list, spool)| counts(list) && spool.is_complete()) {
-            problems.insert(
-                "nothing could be checked: no provider of these stacks lists any of the types".to_owned(),
-            );
+            let why = spools.values().find_map(|spool| spool.unchecked.as_deref());
+            let why = why.unwrap_or("no provider of these stacks lists any of the types");
+            problems.insert(format!("nothing could be checked: {why}"));
         }
         Vec::from_iter(problems)
     }
