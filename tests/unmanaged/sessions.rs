@@ -235,13 +235,13 @@ async fn a_list_that_may_lack_something_says_why() {
 
     // The provider skips a bucket, and says so only in its log.
     for (resource_type, call, why) in [
-        ("aws_s3_bucket", "HEAD /shut", "the bucket shut does not answer"),
+        ("aws_s3_bucket", "HEAD /shut", "to see the bucket shut"),
         ("aws_s3_bucket_versioning", "GET /shut?versioning", "denied: "),
     ] {
         gate.make(Trouble::Deny, call, 1);
         let (found, error) = list(&session, resource_type, json!({}), "bucket").await;
         assert_eq!(found[0], "open");
-        assert!(matches!(&error, Some(ListError::CutShort(words)) if words.contains(why)), "{error:?}");
+        assert!(matches!(&error, Some(ListError::LeftOut(words)) if words.contains(why)), "{error:?}");
     }
     assert_eq!(whole(&session, "aws_s3_bucket", json!({}), "bucket").await, ["open", "shut"]);
 

@@ -102,7 +102,7 @@ fn complaint_in(line: &[u8]) -> Option<(String, String)> {
         // This list takes a bucket that it cannot find the region of for one that has just been deleted.
         "warn" if resource_type == "aws_s3_bucket" => {
             format!(
-                "the bucket {} does not answer, or was just deleted",
+                "not authorized to see the bucket {}, or it was just deleted",
                 entry["tf_aws.resource_attribute.bucket"].as_str()?
             )
         }

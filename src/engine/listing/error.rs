@@ -25,6 +25,9 @@ pub enum ListError {
     /// What came before it is true, and there may be more.
     #[error("cut short: {0}")]
     CutShort(String),
+    /// The list reached its end, without the objects that may not be read.
+    #[error("cut short: the provider left out what it could not read: {0}")]
+    LeftOut(String),
     #[error("{0}")]
     Failed(String),
     #[error("driftd was asked to stop")]

@@ -190,8 +190,12 @@ impl Attempt {
     async fn check_whole(&mut self, request: &ListRequest) -> Result<(), ListError> {
         let logged = self.answer.complaints(&request.type_name, self.complaints).await?;
         // What was deleted while the list ran is rightly left out.
-        let mut reasons = self.skipped.take().into_iter().chain(logged).map(ListError::of);
-        match reasons.find(|reason| !reason.is_missing()) {
+        let reasons = self.skipped.take().into_iter().chain(logged).map(ListError::of);
+        let reasons = reasons.filter(|reason| !reason.is_missing());
+        match reasons.min_by_key(|reason| matches!(reason, ListError::Denied(_))) {
+            Some(denied @ ListError::Denied(_)) if self.objects != request.limit => {
+                Err(ListError::LeftOut(denied.to_string()))
+            }
             Some(throttled @ ListError::Throttled(_)) => Err(throttled),
             Some(reason) => {
                 Err(ListError::CutShort(format!("the provider left out what it could not read: {reason}")))

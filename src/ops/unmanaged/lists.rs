@@ -167,6 +167,8 @@ impl Lister<'_> {
             return Ok(Outcome { is_all_denied: true, ..Outcome::default() });
         }
         let mut spool = writer.finish(error.as_ref().map(|error| stack.safe_text(error)))?;
+        // With nothing readable, it is the role that lacks a permission, and granting that must bring no storm.
+        spool.is_baseline_enough = spool.has_objects && matches!(error, Some(ListError::LeftOut(_)));
         spool.has_news = !subjects.is_empty();
         let is_all_denied = matches!(error, Some(ListError::Denied(_)));
         Ok(Outcome { spools: [(list.clone(), spool)].into(), subjects, is_all_denied, refusals: Vec::new() })
@@ -194,7 +196,8 @@ impl Lister<'_> {
                 ListError::Denied(_)
                 | ListError::Failed(_)
                 | ListError::Unsupported(_)
-                | ListError::CutShort(_),
+                | ListError::CutShort(_)
+                | ListError::LeftOut(_),
             ) if how.can_do_without_objects && !has_begun => self.ask_provider(list, how, false, each).await,
             result => result,
         }

@@ -138,6 +138,9 @@ async fn record(context: &Context, spools: &BTreeMap<List, Spool>) -> Result<Vec
             }
             recording.add(batch).await?;
         }
+        if spool.is_baseline_enough {
+            recording.take_as_baseline().await?;
+        }
         coverage.push(recording.finish(spool.unchecked.as_deref()).await?);
     }
     Ok(coverage)

@@ -17,6 +17,9 @@ pub(super) struct Spool {
     pub began_at: DateTime<Utc>,
     /// Why there may be more.
     pub unchecked: Option<String>,
+    /// It lacks only objects that deny being read, as it will each time, so it can be a baseline all the same.
+    pub is_baseline_enough: bool,
+    pub has_objects: bool,
     /// Some object is unmanaged, and not hidden.
     pub has_unmanaged: bool,
     /// One of those may be new.
@@ -40,6 +43,7 @@ impl SpoolWriter {
     }
 
     pub fn push(&mut self, judged: &Judged) {
+        self.spool.has_objects = true;
         self.spool.has_unmanaged |= judged.object().is_some_and(|object| !object.hidden);
         let write = |out: &mut BufWriter<File>| {
             serde_json::to_writer(&mut *out, judged)?;
@@ -58,7 +62,16 @@ impl SpoolWriter {
 
 impl Spool {
     pub fn empty(began_at: DateTime<Utc>, unchecked: Option<String>) -> Spool {
-        Spool { began_at, unchecked, has_unmanaged: false, has_news: false, file: None, only: None }
+        Spool {
+            began_at,
+            unchecked,
+            is_baseline_enough: false,
+            has_objects: false,
+            has_unmanaged: false,
+            has_news: false,
+            file: None,
+            only: None,
+        }
     }
 
     pub fn is_complete(&self) -> bool {
@@ -75,8 +88,9 @@ impl Spool {
         for batch in self.batches()? {
             ids.extend(batch?.iter().map(|judged| judged.id().to_owned()));
         }
+        let is_baseline_enough = [&self, &second].iter().all(|it| it.is_complete() || it.is_baseline_enough);
         let unchecked = self.unchecked.or(second.unchecked);
-        Ok(Spool { began_at: self.began_at, unchecked, only: Some(ids), ..second })
+        Ok(Spool { began_at: self.began_at, unchecked, is_baseline_enough, only: Some(ids), ..second })
     }
 
     pub fn batches(&self) -> Result<impl Iterator<Item = Result<Vec<Judged>, OpError>>, OpError> {

@@ -140,6 +140,14 @@ impl Recording<'_> {
         transaction.commit().await
     }
 
+    /// For a list that is unchecked, and yet as whole as it gets.
+    pub async fn take_as_baseline(&self) -> Result<(), StoreError> {
+        let Some((mut transaction, _)) = self.begin().await? else { return Ok(()) };
+        let update = sqlx::query("UPDATE unmanaged_lists SET complete_at = $2 WHERE list = $1");
+        update.bind(&self.key).bind(self.began_at.timestamp_millis()).execute(&mut *transaction.sql).await?;
+        transaction.commit().await
+    }
+
     /// Unless the list is `unchecked`, removes the objects that it lacked, and makes it the baseline.
     pub async fn finish(self, unchecked: Option<&str>) -> Result<Coverage, StoreError> {
         let began_at = self.began_at.timestamp_millis();

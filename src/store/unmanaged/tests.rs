@@ -55,6 +55,15 @@ async fn a_list_has_a_baseline_once_it_is_complete_and_loses_objects_only_when_i
 }
 
 #[tokio::test]
+async fn a_list_that_always_lacks_an_object_can_be_a_baseline_and_still_loses_none() {
+    let ((_folder, store), list) = (store().await, list_in("eu"));
+    record(&store, &list, day(1), "a", Some("one is denied")).await;
+    store.recording(&list, day(1)).take_as_baseline().await.unwrap();
+    record(&store, &list, day(2), "b", Some("one is denied")).await;
+    assert_eq!(listed(&store).await, "b* a");
+}
+
+#[tokio::test]
 async fn a_listing_that_a_later_one_has_overtaken_changes_nothing() {
     let ((_folder, store), list) = (store().await, list_in("eu"));
     record(&store, &list, day(2), "b", None).await;

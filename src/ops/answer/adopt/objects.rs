@@ -27,6 +27,9 @@ const WITH_IDENTITY: (u32, u32) = (1, 12);
 /// The data source that tells the AWS provider's region. Before version 6, it does so as its `name`.
 const OWN_REGION: &str = "aws_region";
 
+/// Of a Kubernetes cron job.
+const PARALLELISM: &str = "/spec/0/job_template/0/spec/0/parallelism";
+
 /// An object that is asked for, before it is read.
 pub(super) struct Wanted {
     /// The one that it is an addition on, if any.
@@ -242,6 +245,10 @@ fn refuse_unfit(stack: &OpenStack<'_>, one: &Wanted, key: &ImportKey, values: &V
     if let Some((own, wanted)) = account.zip(one.account.as_ref()).filter(|(own, wanted)| own != *wanted) {
         Err(OpError::Refused(format!(
             "{one} is in the account {wanted}, but this stack's provider reaches {own}"
+        )))
+    } else if values.pointer(PARALLELISM).is_some_and(|pods| *pods == 0) {
+        Err(OpError::Refused(format!(
+            "the provider reads the unset parallelism of {one} as 0, and with that in the code its next update would stop its jobs; set parallelism on the object first"
         )))
     } else if matches!(key, ImportKey::Identity(_)) && !engine.is_at_least(major, minor) {
         Err(OpError::Refused(format!(
