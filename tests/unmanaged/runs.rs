@@ -209,3 +209,29 @@ fn the_daemon_looks_once_it_has_a_schedule_and_tells_of_a_search_that_fails() {
     assert_eq!(names(&ask().exits(1).json()), ["fresh*", "old"]);
     daemon.stop().succeeds();
 }
+
+#[test]
+fn another_stacks_secret_is_neither_shown_nor_adopted_and_no_object_gets_two_owners() {
+    const SECRET: &str = "Kept-By-The-Other-Stack-41";
+    let moto = Moto::start();
+    let parameter = format!(
+        "resource \"aws_ssm_parameter\" \"it\" {{\n name = \"it\"\n type = \"SecureString\"\n value = \"{SECRET}\"\n}}\n"
+    );
+    let (app, data) =
+        (deployed(&moto, Engine::Tofu, &group("app")), deployed(&moto, Engine::Tofu, &parameter));
+    make_group(&moto, &format!("named-{SECRET}"));
+    moto.call("logs", "create_log_group", json!({ "logGroupName": "tagged", "tags": { "Note": SECRET } }));
+    let driftd = Driftd::beside(&app);
+    driftd.configure(&[stack("app", &app), stack("data", &data)].concat());
+
+    let found = driftd.run(&[&JSON[..], &["--stack", "app", "--type", GROUPS]].concat()).exits(2);
+    let found = found.never_says(SECRET).json();
+    let tagged = found["unmanaged"].as_array().unwrap().iter().find(|object| object["name"] == "tagged");
+    let id = tagged.unwrap()["id"].as_str().unwrap();
+    driftd.run(&["adopt", "--yes", id]).succeeds().never_says(SECRET);
+    assert!(!app.read("adopted.tf").contains(SECRET) && driftd.files_holding(SECRET).is_empty());
+
+    app.apply();
+    driftd.run(&["adopt", "--yes", id, "--stack", "data"]).exits(1).says("in the stack app already manages");
+    assert!(!data.path().join("adopted.tf").exists());
+}

@@ -175,6 +175,13 @@ impl Unmanaged {
             (self.changed_by, self.attribution) = (object.changed_by, object.attribution);
         }
     }
+
+    pub fn keep_exposure_of(&mut self, earlier: &Unmanaged) {
+        if earlier.exposes && !self.exposes {
+            (self.severity, self.exposes, self.hidden) = (earlier.severity, true, earlier.hidden);
+            self.reason.clone_from(&earlier.reason);
+        }
+    }
 }
 
 fn json_of(parts: &[&str]) -> String {

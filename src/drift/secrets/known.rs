@@ -46,6 +46,13 @@ impl Secrets {
         }
     }
 
+    /// Takes in another stack's.
+    pub fn include(&mut self, other: &Secrets) {
+        self.known.extend(other.known.difference(&other.presumed).cloned());
+        self.presumed.retain(|text| !other.known.contains(text) || other.presumed.contains(text));
+        self.fragments.take();
+    }
+
     pub fn presume(&mut self, value: &Value) {
         let mut texts = BTreeSet::new();
         collect_texts(value, &mut texts);

@@ -84,8 +84,10 @@ impl Managed {
         place: &Place,
     ) -> bool {
         let choice = |name: &str, value: &Value| Vec::from_iter(kind.key(name, value));
-        let by_identity: Vec<_> =
-            kind.telling(identity).iter().map(|(name, value)| choice(name, value)).collect();
+        let within =
+            kind.listings.iter().flat_map(|listing| &listing.within).map(|name| (name, &attributes[name]));
+        let telling = kind.telling(identity).into_iter().chain(within.filter(|(_, value)| !value.is_null()));
+        let by_identity: Vec<_> = telling.map(|(name, value)| choice(name, value)).collect();
         let by_unique = kind.unique_attributes().flat_map(|name| choice(name, &attributes[name])).collect();
         let mut ways = vec![by_identity, vec![by_unique]];
         // A setting of a whole account or region has no identity but its place.

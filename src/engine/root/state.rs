@@ -22,7 +22,7 @@ use crate::graph::state::{State, StateError};
 const TORN_READ_RETRIES: usize = 3;
 
 /// Tells whether a state is still the same, byte for byte. It is not keyed, so it must not be stored.
-#[derive(Default, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 pub struct TextDigest([u8; 32]);
 
 impl TextDigest {

@@ -3,6 +3,7 @@
 mod goals;
 mod imports;
 mod objects;
+mod other_states;
 mod sharing;
 mod values;
 

@@ -12,6 +12,7 @@ use super::watched::{Reading, Role, Watched, Whereabouts};
 use crate::config::stack::Stack;
 use crate::config::unmanaged::Scope;
 use crate::drift::additions::Claims;
+use crate::drift::secrets::Secrets;
 use crate::drift::unmanaged::Managed;
 use crate::ops::OpError;
 use crate::ops::blocking::compute;
@@ -32,12 +33,14 @@ pub(super) struct Known {
     pub managed: Managed,
     /// Each with its account, where that is known.
     pub claims: Claims<Option<String>>,
+    /// Of every state, since an object that one stack lists can hold another's.
+    pub secrets: Secrets,
 }
 
 impl<'a> Estate<'a> {
     pub async fn read(context: &'a Context, covered: &[Stack], scope: &Scope) -> Result<Estate<'a>, OpError> {
         let claims = Claims::of(&context.config.rules, std::iter::empty());
-        let known = Known { managed: Managed::default(), claims };
+        let known = Known { managed: Managed::default(), claims, secrets: Secrets::default() };
         let mut estate = Estate { context, watched: Vec::new(), known };
 
         let mut stacks = Vec::from_iter(covered.iter().map(|stack| (stack.clone(), Role::Covered)));
@@ -154,7 +157,8 @@ impl<'a> Estate<'a> {
 }
 
 impl Known {
-    fn add(&mut self, context: &Context, Reading { state, locations, .. }: &Reading) {
+    fn add(&mut self, context: &Context, Reading { state, locations, secrets, .. }: &Reading) {
+        self.secrets.include(secrets);
         let rules = &context.config.rules;
         let resources = state.managed().map(|(address, instance)| {
             let account = locations.get(address).and_then(|location| location.cloud.account.clone());

@@ -48,6 +48,8 @@ pub(super) struct Outcome {
     pub is_all_denied: bool,
     /// Why services did not say which objects they made.
     pub refusals: Vec<String>,
+    /// The types that could not be listed to the end. For a whole place, those of them that a verdict needed.
+    pub failed: BTreeSet<String>,
 }
 
 /// The types that need no input, and belong to this place: to a region, or to the account as a whole.
@@ -110,9 +112,18 @@ impl Lister<'_> {
             while let Some(one) = lists.try_next().await? {
                 outcome.spools.extend(one.spools);
                 outcome.subjects.extend(one.subjects);
+                outcome.failed.extend(one.failed);
                 outcome.is_all_denied &= one.is_all_denied;
             }
         }
+        let mut missed = BTreeSet::new();
+        for Wanted { list, how, .. } in &wanted {
+            if let Some(spool) = outcome.spools.get_mut(list).filter(|spool| spool.has_objects) {
+                spool.may_underrate = !how.needs.is_disjoint(&outcome.failed);
+                missed.extend(&how.needs & &outcome.failed);
+            }
+        }
+        outcome.failed = missed;
         outcome.refusals = refusals.iter().map(|refusal| self.visit.stack.safe_text(refusal)).collect();
         Ok(outcome)
     }
@@ -163,15 +174,23 @@ impl Lister<'_> {
             Some(why) => Some(ListError::Failed(why.to_owned())),
             None => self.stream(wanted, &mut take).await.err(),
         };
+        let has_failed = error.as_ref().is_some_and(|error| !matches!(error, ListError::Unsupported(_)));
+        let failed = BTreeSet::from_iter(has_failed.then(|| list.resource_type.clone()));
         if wanted.is_aid {
-            return Ok(Outcome { is_all_denied: true, ..Outcome::default() });
+            return Ok(Outcome { is_all_denied: true, failed, ..Outcome::default() });
         }
         let mut spool = writer.finish(error.as_ref().map(|error| stack.safe_text(error)))?;
         // With nothing readable, it is the role that lacks a permission, and granting that must bring no storm.
         spool.is_baseline_enough = spool.has_objects && matches!(error, Some(ListError::LeftOut(_)));
         spool.has_news = !subjects.is_empty();
         let is_all_denied = matches!(error, Some(ListError::Denied(_)));
-        Ok(Outcome { spools: [(list.clone(), spool)].into(), subjects, is_all_denied, refusals: Vec::new() })
+        Ok(Outcome {
+            spools: [(list.clone(), spool)].into(),
+            subjects,
+            is_all_denied,
+            refusals: Vec::new(),
+            failed,
+        })
     }
 
     async fn stream(

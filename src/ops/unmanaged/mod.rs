@@ -118,7 +118,7 @@ async fn record(context: &Context, spools: &BTreeMap<List, Spool>) -> Result<Vec
     for (list, spool) in of_children.into_iter().chain(own) {
         let children = import_ids.entry(kind_of(list)).or_default();
         let is_twofold = list.children_of.is_some() && listed_whole.contains(&kind_of(list));
-        let recording = context.store.recording(list, spool.began_at);
+        let recording = context.store.recording(list, spool.began_at).keeping_exposure(spool.may_underrate);
         for batch in spool.batches()? {
             check_stop(context)?;
             let mut batch = batch?;

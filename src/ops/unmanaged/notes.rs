@@ -9,6 +9,7 @@ use super::spool::Spool;
 use super::watched::Role;
 use crate::config::unmanaged::Scope;
 use crate::drift::model::unmanaged::{List, Place};
+use crate::text::listed;
 
 #[derive(Default)]
 pub(super) struct Notes {
@@ -22,6 +23,10 @@ pub(super) struct Notes {
     left_out: BTreeMap<String, String>,
     /// Of the services that were asked which objects they made.
     pub refusals: BTreeSet<String>,
+    /// The types whose verdicts go by a list that failed.
+    pub underrated: BTreeSet<String>,
+    /// The types of those lists.
+    pub missed: BTreeSet<String>,
 }
 
 impl Notes {
@@ -127,6 +132,13 @@ impl Notes {
         let mut sentences = vec!["Objects of a type that the provider cannot list are unseen.".to_owned()];
         if !unlisted.is_empty() {
             sentences.push(format!("The states have these types, which have no list: {}.", joined(unlisted)));
+        }
+        if !self.underrated.is_empty() {
+            sentences.push(format!(
+                "Objects of {} may be rated too low, or hidden, because these could not be listed: {}.",
+                listed(&self.underrated),
+                listed(&self.missed)
+            ));
         }
         for refusal in &self.refusals {
             sentences.push(format!(

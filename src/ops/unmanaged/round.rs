@@ -12,6 +12,7 @@ use super::watched::{Visit, Watched};
 use super::{Search, check_stop};
 use crate::config::unmanaged::Region;
 use crate::drift::model::unmanaged::{List, Place};
+use crate::drift::secrets::Secrets;
 use crate::engine::listing::{ListError, Session};
 use crate::ops::OpError;
 use crate::ops::context::Context;
@@ -180,9 +181,16 @@ impl<'r, 'a> Round<'r, 'a> {
                 scope.takes(&list.resource_type) && self.only.is_none_or(|only| only.contains(list))
             });
             let lister = Lister { visit, session: &session, configuration: &way.reach.configuration, seen };
-            let Outcome { spools, subjects, is_all_denied, refusals } =
+            let Outcome { spools, subjects, is_all_denied, refusals, failed } =
                 lister.list(place, wanted, &mut self.known.managed).await?;
             notes.refusals.extend(refusals);
+            notes.underrated.extend(
+                spools
+                    .iter()
+                    .filter(|(_, spool)| spool.may_underrate)
+                    .map(|(list, _)| list.resource_type.clone()),
+            );
+            notes.missed.extend(failed);
             inquiry.prepare(visit, subjects);
             self.spools.extend(spools);
             attempts += 1;
@@ -218,7 +226,7 @@ impl<'r, 'a> Round<'r, 'a> {
                     return Ok(());
                 }
             }
-            match open(&mut self.visit, watched, context).await {
+            match open(&mut self.visit, watched, context, &self.known.secrets).await {
                 Ok(visit) => spools = children_in(visit, &self.known.claims, accounts, scope).await?,
                 Err(error) => {
                     self.search.notes.fail(format!("the stack {name} could not be read: {error}"));
@@ -252,7 +260,7 @@ impl<'r, 'a> Round<'r, 'a> {
     }
 
     async fn open_session(&mut self, way: Way<'r>, account: &Account) -> Result<Session, String> {
-        let visit = open(&mut self.visit, way.watched, self.search.context).await;
+        let visit = open(&mut self.visit, way.watched, self.search.context, &self.known.secrets).await;
         let Visit { stack, state, .. } = visit.map_err(|error| error.to_string())?;
         stack.progress(&format!("starting the provider {}", way.reach.name));
         let session = stack.session(state, &way.reach.configuration).await;
@@ -276,10 +284,15 @@ async fn open<'s, 'r>(
     slot: &'s mut Option<Visit<'r>>,
     watched: &'r Watched,
     context: &'r Context,
+    secrets: &Secrets,
 ) -> Result<&'s mut Visit<'r>, OpError> {
     let kept = slot.take().filter(|visit| visit.stack.config.name == watched.stack.name);
     Ok(slot.insert(match kept {
         Some(visit) => visit,
-        None => watched.revisit(context).await?,
+        None => {
+            let mut visit = watched.revisit(context).await?;
+            visit.stack.knowledge.secrets.include(secrets);
+            visit
+        }
     }))
 }

@@ -20,6 +20,8 @@ pub(super) struct Spool {
     /// It lacks only objects that deny being read, as it will each time, so it can be a baseline all the same.
     pub is_baseline_enough: bool,
     pub has_objects: bool,
+    /// A list failed that could have shown one of its objects to be exposed.
+    pub may_underrate: bool,
     /// Some object is unmanaged, and not hidden.
     pub has_unmanaged: bool,
     /// One of those may be new.
@@ -67,6 +69,7 @@ impl Spool {
             unchecked,
             is_baseline_enough: false,
             has_objects: false,
+            may_underrate: false,
             has_unmanaged: false,
             has_news: false,
             file: None,

@@ -10,6 +10,7 @@ use super::kubernetes::home_of;
 use crate::config::stack::Stack;
 use crate::config::unmanaged::Scope;
 use crate::drift::estate::cloud::Location;
+use crate::drift::secrets::Secrets;
 use crate::engine::EngineError;
 use crate::engine::root::TextDigest;
 use crate::graph::address::Address;
@@ -72,7 +73,14 @@ pub(super) struct Visit<'a> {
 pub(super) struct Reading {
     pub state: State,
     pub locations: BTreeMap<Address, Location>,
+    pub secrets: Secrets,
     pub other_workspaces: Vec<Stack>,
+}
+
+impl Reading {
+    fn of(Visit { stack, state, locations, .. }: Visit<'_>, other_workspaces: Vec<Stack>) -> Reading {
+        Reading { state, locations, secrets: stack.knowledge.secrets.clone(), other_workspaces }
+    }
 }
 
 impl Watched {
@@ -130,7 +138,7 @@ impl Watched {
             Ok(visit) => {
                 let mut visit = visit.filter(|visit| self.digest.as_ref() != Some(&visit.digest))?;
                 self.place(&mut visit);
-                Some(Reading { state: visit.state, locations: visit.locations, other_workspaces: Vec::new() })
+                Some(Reading::of(visit, Vec::new()))
             }
             Err(OpError::Busy(why)) => {
                 // Until its first deploy has stored something, nothing tells where that one is going.
@@ -156,6 +164,7 @@ impl Watched {
             return Ok(Some(Reading {
                 state: State::default(),
                 locations: BTreeMap::new(),
+                secrets: Secrets::default(),
                 other_workspaces,
             }));
         };
@@ -174,8 +183,8 @@ impl Watched {
             reach.account = asked.map_err(|error| stack.safe_text(&error));
         }
         self.place(&mut visit);
-        self.digest = Some(visit.digest);
-        Ok(Some(Reading { state: visit.state, locations: visit.locations, other_workspaces }))
+        self.digest = Some(visit.digest.clone());
+        Ok(Some(Reading::of(visit, other_workspaces)))
     }
 
     /// None if it has no state, and needs none.

@@ -20,12 +20,13 @@ pub struct Recording<'a> {
     list: &'a List,
     key: String,
     began_at: DateTime<Utc>,
+    keeps_exposure: bool,
 }
 
 impl Store {
     /// `began_at` is just before the cloud was asked.
     pub fn recording<'a>(&'a self, list: &'a List, began_at: DateTime<Utc>) -> Recording<'a> {
-        Recording { store: self, list, key: list.key(), began_at }
+        Recording { store: self, list, key: list.key(), began_at, keeps_exposure: false }
     }
 
     /// The objects that the list is known to have, less those that await their author. None if it has no baseline yet.
@@ -93,6 +94,11 @@ impl Store {
 }
 
 impl Recording<'_> {
+    /// For a listing that could not tell whether an object is still exposed.
+    pub fn keeping_exposure(self, keeps_exposure: bool) -> Self {
+        Recording { keeps_exposure, ..self }
+    }
+
     /// At most [`BATCH`] at a time.
     pub async fn add(&self, batch: Vec<Judged>) -> Result<(), StoreError> {
         let Some((mut transaction, complete_at)) = self.begin().await? else { return Ok(()) };
@@ -105,7 +111,13 @@ impl Recording<'_> {
         let mut rows = Vec::new();
         for (id, mut judged) in batch {
             if let Judged::Unmanaged(object) = &mut judged {
-                object.remember(earlier.remove(&id), has_baseline);
+                let earlier = earlier.remove(&id);
+                if let Some(known) =
+                    earlier.as_ref().and_then(|it| it.object.as_ref()).filter(|_| self.keeps_exposure)
+                {
+                    object.keep_exposure_of(known);
+                }
+                object.remember(earlier, has_baseline);
             }
             let object = judged.object();
             let standing = match &judged {

@@ -64,6 +64,18 @@ async fn a_list_that_always_lacks_an_object_can_be_a_baseline_and_still_loses_no
 }
 
 #[tokio::test]
+async fn an_object_stays_exposed_until_a_listing_can_tell_that_it_is_not() {
+    let ((_folder, store), list) = (store().await, list_in("eu"));
+    let steps = [(true, false, "a"), (false, true, "a"), (false, false, "")];
+    for (number, (exposes, is_in_doubt, expected)) in (1..).zip(steps) {
+        let object = Unmanaged { exposes, hidden: !exposes, ..object_called("a") };
+        let recording = store.recording(&list, day(number)).keeping_exposure(is_in_doubt);
+        recording.add(vec![Judged::Unmanaged(Box::new(object))]).await.unwrap();
+        assert_eq!(listed(&store).await, expected, "on day {number}");
+    }
+}
+
+#[tokio::test]
 async fn a_listing_that_a_later_one_has_overtaken_changes_nothing() {
     let ((_folder, store), list) = (store().await, list_in("eu"));
     record(&store, &list, day(2), "b", None).await;

@@ -127,6 +127,9 @@ pub struct ListingRule {
     /// The parts of an identity that only repeat the account and the region.
     #[serde(default)]
     pub place: Vec<String>,
+    /// Attributes that the identity lacks, and without which two objects could share it.
+    #[serde(default)]
+    pub within: Vec<String>,
     /// Attributes of which each tells an object from all others of its type.
     #[serde(default)]
     pub unique: Vec<String>,

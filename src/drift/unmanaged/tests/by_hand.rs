@@ -361,3 +361,16 @@ fn a_bucket_that_every_region_lists_counts_once() {
     let objects = [bucket("coded", "us-east-1"), bucket("hand", "us-east-1"), bucket("hand", "eu-west-1")];
     assert_eq!(run.says(&objects), "hidden medium hidden");
 }
+
+#[test]
+fn a_rule_on_one_bus_does_not_manage_its_namesake_on_another() {
+    const RULE: &str = "aws_cloudwatch_event_rule";
+    let on = |bus: &str| json!({ "name": "same", "event_bus_name": bus });
+    let is_managed = |bus| {
+        matches!(
+            Run::new().managing(RULE, on(bus)).judge(&[object(RULE, "name", on("default"))])[0],
+            Standing::Managed
+        )
+    };
+    assert_eq!((is_managed("default"), is_managed("orders")), (true, false));
+}

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::goals::Goals;
 use super::objects;
+use super::other_states::OtherStates;
 use super::sharing::refuse_shared;
 use crate::drift::model::finding::UNKNOWN;
 use crate::drift::plan::{Diff, Plan, PlannedAction, ResourceChange};
@@ -53,10 +54,18 @@ impl Imports {
             let why = object.reason.as_deref().unwrap_or_default();
             imports.warn(format!("{} is hidden, so see that nothing else manages it: {why}", object.name));
         }
+        let others = OtherStates::read(stack, snapshot, &wanted).await?;
+        for name in &others.unread {
+            imports.warn(format!(
+                "the stack {name} cannot be read, so see that it does not manage these objects"
+            ));
+        }
         let mut drafts = Vec::new();
         for (object, one) in objects::read(stack, state, &wanted).await?.into_iter().zip(wanted) {
             if let Some(address) = objects::manager(&object, state) {
                 imports.warn(format!("{address} already manages {one}"));
+            } else if let Some(manager) = others.manager(&object) {
+                return Err(OpError::Refused(format!("{manager} already manages {one}")).into());
             } else if let Some(address) = code.importer(&object, &drafts) {
                 imports.warn(format!("the code already imports {one}, as {address}"));
             } else {

@@ -34,7 +34,7 @@ const PARALLELISM: &str = "/spec/0/job_template/0/spec/0/parallelism";
 pub(super) struct Wanted {
     /// The one that it is an addition on, if any.
     pub finding: Option<String>,
-    resource_type: String,
+    pub resource_type: String,
     /// For people.
     name: String,
     id: Option<String>,

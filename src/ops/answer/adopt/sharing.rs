@@ -91,7 +91,10 @@ pub(super) async fn refuse_shared(
 
 /// Those that are configured, and those that were scanned by their folder. A scan of this very folder
 /// stands for this state or for another workspace's, which the backend lists.
-async fn other_stacks(stack: &OpenStack<'_>, snapshot: &Snapshot<'_>) -> Result<Vec<Stack>, Unscrubbed> {
+pub(super) async fn other_stacks(
+    stack: &OpenStack<'_>,
+    snapshot: &Snapshot<'_>,
+) -> Result<Vec<Stack>, Unscrubbed> {
     let mut stacks = stack.context.listed_stacks();
     let by_folder = stack.context.stacks_scanned_by_folder().await?;
     // Beside a stack with `git`, such a folder is most likely someone's checkout of that same stack.
