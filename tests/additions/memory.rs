@@ -109,3 +109,28 @@ fn a_child_that_another_stack_deploys_is_no_addition_even_before_its_state_has_i
     deploy.wait().succeeds();
     assert_eq!(unmanaged(&scan().exits(0)), [""; 0]);
 }
+
+#[test]
+fn a_folder_whose_state_names_no_account_or_cannot_be_read_still_manages_its_children() {
+    let moto = Moto::with_managed_policies();
+    let [users, policies] = [(); 2].map(|()| Root::new(Engine::Tofu).with_env(moto.env()));
+    users.write("main.tf", CODE).deploy();
+    let driftd = Driftd::beside(&users);
+    driftd.scan(&[users.dir()]).exits(0);
+
+    let attachment = r#"
+        provider "aws" {}
+        resource "aws_iam_user_policy_attachment" "ci" {
+          user       = "ci"
+          policy_arn = "arn:aws:iam::aws:policy/ReadOnlyAccess"
+        }
+    "#;
+    policies.write("main.tf", attachment).deploy();
+    driftd.scan(&[policies.dir()]).exits(0);
+    driftd.scan(&[users.dir()]).exits(0);
+
+    policies.write("key.tf", "resource \"aws_iam_access_key\" \"ci\" { user = \"ci\" }").apply();
+    driftd.scan(&[policies.dir()]).exits(0);
+    policies.write("terraform.tfstate", "{ \"version\": 4, ");
+    driftd.scan(&[users.dir()]).exits(0);
+}

@@ -86,6 +86,13 @@ impl CodePlan {
                 pending.trace_since(earlier.pending.get(address));
             }
             let movement = &mut pending.change.movement;
+            // What `adopt` kept out of the code may be a secret that no rule knows.
+            let ignored = declarations.get(&address.block()).filter(|_| change.importing);
+            for path in ignored.iter().flat_map(|declaration| &declaration.ignore_changes) {
+                for side in [&mut movement.before, &mut movement.after] {
+                    side.get_mut(path.attribute()).map(Value::take);
+                }
+            }
             let view = knowledge.view(address, &movement.sensitive, &[&movement.before, &movement.after]);
             view.seal_diff(movement);
             pending.driven = pending.driven.iter().map(|path| view.seal_path(path)).collect();

@@ -57,9 +57,12 @@ impl Family {
     }
 }
 
-/// An ARN has the account too, which a name lacks.
+/// An ARN has the account too, which a name lacks. A unique ID also outlasts a new name or path.
 pub fn parent_fingerprint(parent: &Value) -> String {
-    let name = ["arn", "id"].iter().filter_map(|name| parent[name].as_str()).find(|text| !text.is_empty());
+    let name = ["unique_id", "arn", "id"]
+        .iter()
+        .filter_map(|name| parent[name].as_str())
+        .find(|text| !text.is_empty());
     fingerprint(name.unwrap_or_default())
 }
 

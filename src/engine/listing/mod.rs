@@ -7,6 +7,7 @@
 //! - Every call is paced, has a time limit, and ends at shutdown.
 //! - A list that may lack something ends with an error.
 
+mod account;
 mod aws;
 mod calls;
 mod configuration;

@@ -7,8 +7,9 @@ use chrono::{DateTime, Utc};
 use futures_util::future::join_all;
 
 use crate::config::stack::Stack;
+use crate::drift::estate::cloud::{Cloud, Location, provider_of};
 use crate::drift::estate::selectors::occurrences::{Label, occurrences};
-use crate::drift::estate::survey::{Neighbour, Neighbours, Wanted};
+use crate::drift::estate::survey::{Neighbour, Neighbours, Survey, Wanted};
 use crate::drift::rules::Rules;
 use crate::drift::view::Knowledge;
 use crate::engine::EngineError;
@@ -18,6 +19,7 @@ use crate::engine::root::Root;
 use crate::graph::address::Address;
 use crate::graph::state::State;
 use crate::ops::blocking::compute;
+use crate::ops::context::Context;
 use crate::ops::error::Unscrubbed;
 use crate::ops::snapshot::Snapshot;
 use crate::ops::snapshot::survey::survey;
@@ -93,6 +95,7 @@ pub(super) async fn neighbours(
                 *known = Neighbour { selected_by_hand: std::mem::take(&mut known.selected_by_hand), ..now }
             }
             (None, true) => unknown.push(other.name.clone()),
+            (None, false) if occasion == Occasion::NewAddition => {}
             (None, false) => {
                 known.resources.clear();
                 unknown.extend((occasion == Occasion::Revert).then(|| other.name.clone()));
@@ -171,7 +174,10 @@ async fn read_neighbour(
         root.refresh_modules(&state).await.ok()?;
         root.install_modules().await.ok()?;
     }
-    let survey = survey(other, &root, &state, &knowledge).ok()?;
+    let mut survey = survey(other, &root, &state, &knowledge).ok()?;
+    if occasion == Occasion::NewAddition {
+        Box::pin(ask_for_accounts(stack.context, other, &state, &mut survey, wanted)).await;
+    }
     let occurrences = occurrences_in(&root, &state, &wanted.labels, knowledge.rules).ok()?;
     Some(Neighbour { occurrences, is_deploying, ..Neighbour::of(state, survey, wanted) })
 }
@@ -185,4 +191,30 @@ async fn is_deploying(stack: &Stack, root: &Root, wanted: &Wanted<'_>) -> bool {
     !holder.is_only_planning()
         && holder.since.map_or(holder.process.is_some(), is_fresh)
         && Sources::from_disk(root.path(), root.data_dir(), root.binary.dialect).is_ok_and(has_the_types)
+}
+
+/// A state of attachments alone does not say whose account they are in, and then its providers are asked.
+async fn ask_for_accounts(
+    context: &Context,
+    stack: &Stack,
+    state: &State,
+    survey: &mut Survey,
+    wanted: &Wanted<'_>,
+) {
+    let mut unplaced: BTreeMap<(&str, &str), Vec<&mut Cloud>> = BTreeMap::new();
+    for (address, Location { cloud, .. }) in &mut survey.locations {
+        let is_wanted = cloud.account.is_none() && wanted.types.contains(address.resource_type.as_str());
+        if let Some((address, instance)) = state.instances.get_key_value(address).filter(|_| is_wanted) {
+            unplaced.entry((provider_of(address), &instance.provider)).or_default().push(cloud);
+        }
+    }
+    if unplaced.is_empty() {
+        return;
+    }
+    let Ok(mut stack) = OpenStack::open(context, stack).await else { return };
+    for ((provider, configuration), clouds) in unplaced {
+        let Ok(session) = stack.session(state, configuration).await else { continue };
+        let account = session.account(provider).await.ok();
+        clouds.into_iter().for_each(|cloud| cloud.account.clone_from(&account));
+    }
 }

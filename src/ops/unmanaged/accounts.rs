@@ -14,13 +14,6 @@ use crate::engine::listing::{Cluster, ListError, Session};
 use crate::graph::address::Address;
 use crate::graph::state::{Instance, State};
 
-/// For each provider, the data source and the attribute that name the account which it is signed in to.
-const WHO_AM_I: [(&str, &str, &str); 3] = [
-    ("aws", "aws_caller_identity", "account_id"),
-    ("azurerm", "azurerm_client_config", "subscription_id"),
-    ("google", "google_client_config", "project"),
-];
-
 /// An AWS account, an Azure subscription, a Google project or a Kubernetes cluster.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Account {
@@ -128,10 +121,7 @@ pub(super) async fn account_of(session: &Session, provider: &str) -> Result<Stri
     if provider == kubernetes::PROVIDER {
         return Cluster::new(session)?.uid().await;
     }
-    let unknown = || ListError::Unsupported(format!("the provider {provider} does not tell its account"));
-    let (_, source, attribute) = WHO_AM_I.iter().find(|(name, ..)| *name == provider).ok_or_else(unknown)?;
-    let answer = session.read_data(source, &json!({})).await?;
-    answer[attribute].as_str().filter(|id| !id.is_empty()).map(str::to_lowercase).ok_or_else(unknown)
+    session.account(provider).await
 }
 
 /// The one that the provider is configured with.

@@ -4,6 +4,7 @@ use super::model::Estate;
 use super::*;
 use crate::drift::model::addition::{Addition, Child};
 use crate::drift::model::finding::{Kind, Severity};
+use crate::drift::plan::lifecycle::Declaration;
 use crate::drift::revert::approval::Answer;
 use crate::drift::revert::outcome::outcome_of;
 
@@ -146,7 +147,10 @@ fn an_import_block_explains_an_addition_only_while_the_code_has_it() {
     let mut estate = user(&[]);
     estate.attach(&[ADMIN]).scan();
     let mut pass = estate.pass();
-    let values = json!({ "user": "ci", "policy_arn": ADMIN });
+    let values = json!({ "user": "ci", "policy_arn": ADMIN, "withheld": "CANARY" });
+    let declaration =
+        Declaration { ignore_changes: vec!["withheld".parse().unwrap()], ..Declaration::default() };
+    pass.declarations.insert("aws_iam_user_policy_attachment.it".parse().unwrap(), declaration);
     let change =
         json!({ "actions": ["no-op"], "before": values, "after": values, "importing": { "id": "it" } });
     let plan = json!({ "format_version": "1.2", "resource_changes": [{ "address": "aws_iam_user_policy_attachment.it", "change": change }] });
@@ -218,4 +222,12 @@ fn a_secret_in_a_childs_name_is_masked_and_a_kind_is_no_secrets_name() {
     estate.attach(&[BILLING]).list().kind = "access_keys".into();
     assert_eq!(estate.judge().open[0].finding.changes[0].real["policy_arn"], BILLING);
     assert_eq!(estate.denied().added(), [BILLING]);
+}
+
+#[test]
+fn a_user_that_a_deploy_moved_to_another_path_is_not_looked_at_anew() {
+    let mut estate = user_in("111111111111", USER, "ci");
+    estate.by_hand(USER, json!({ "unique_id": "AIDA1" })).absorb().attach(&[]).scan();
+    estate.by_hand(USER, json!({ "arn": "arn:aws:iam::111111111111:user/staff/ci" })).absorb();
+    assert_eq!(estate.attach(&[ADMIN]).added(), [ADMIN]);
 }
