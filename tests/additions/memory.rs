@@ -127,7 +127,9 @@ fn a_folder_whose_state_names_no_account_or_cannot_be_read_still_manages_its_chi
     "#;
     policies.write("main.tf", attachment).deploy();
     driftd.scan(&[policies.dir()]).exits(0);
-    driftd.scan(&[users.dir()]).exits(0);
+    for _ in 0..2 {
+        assert_eq!(unmanaged(&driftd.scan(&[users.dir()]).exits(0)), [""; 0]);
+    }
 
     policies.write("key.tf", "resource \"aws_iam_access_key\" \"ci\" { user = \"ci\" }").apply();
     driftd.scan(&[policies.dir()]).exits(0);

@@ -112,7 +112,8 @@ impl Case<'_> {
         for child in &children.found {
             let mark = fingerprint(&child.key);
             let is_old = known.is_none_or(|known| known.contains(&mark)) && !open.contains_key(&*mark);
-            let claimants = self.claimants(&children.kind, child);
+            // A child that is no news is not worth doubting a stack whose account is unknown.
+            let claimants = self.claimants(&children.kind, child, is_old);
             let is_deployed = claimants.iter().any(|claimant| matches!(claimant, Claimant::Deployed(_)));
             // An import can still be dropped from the code, so it settles nothing.
             if is_old || is_deployed || child.made_by.is_some() {
@@ -144,14 +145,14 @@ impl Case<'_> {
         )
     }
 
-    fn claimants(&self, kind: &str, child: &Child) -> Vec<Claimant> {
+    fn claimants(&self, kind: &str, child: &Child, if_unknown: bool) -> Vec<Claimant> {
         let rules = self.stack.input.knowledge.rules;
         let mut claimants = self.stack.claims.on(rules, &self.address.resource_type, &self.real, kind, child);
         // A name repeats from account to account.
         if is_claimed_by_name(&self.address.resource_type, kind, rules) {
             claimants.retain(|claimant| match claimant {
                 Claimant::Deployed(position) => {
-                    self.is_beside(*position) == Some(true) || self.is_named_in_full(*position)
+                    self.is_beside(*position).unwrap_or(if_unknown) || self.is_named_in_full(*position)
                 }
                 Claimant::Import => true,
             });
