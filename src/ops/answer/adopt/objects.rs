@@ -10,7 +10,7 @@ use crate::drift::estate::cloud::Location;
 use crate::drift::model::finding::MASK;
 use crate::drift::model::path::AttributePath;
 use crate::drift::model::unmanaged::Unmanaged;
-use crate::drift::model::values::{KeyPaths, is_empty};
+use crate::drift::model::values::{KeyPaths, is_empty, leaves};
 use crate::drift::plan::schema::Schema;
 use crate::drift::secrets::holds_seal;
 use crate::engine::hcl::import::{Arguments, ImportKey, Object};
@@ -27,6 +27,7 @@ const WITH_IDENTITY: (u32, u32) = (1, 12);
 /// The data source that tells the AWS provider's region. Before version 6, it does so as its `name`.
 const OWN_REGION: &str = "aws_region";
 
+const SHORTEST_WITHHELD: usize = 12;
 /// Of a Kubernetes cron job.
 const PARALLELISM: &str = "/spec/0/job_template/0/spec/0/parallelism";
 
@@ -166,6 +167,11 @@ pub(super) async fn read(
     };
     let all = found.iter().enumerate().map(|(position, (_, values, _))| (address(position), values.clone()));
     stack.knowledge.learn_baselines(&all.collect());
+    for (position, (_, values, _)) in found.iter().enumerate() {
+        let view = stack.knowledge.view(&address(position), &KeyPaths::default(), &[values]);
+        let withheld = withheld(values, &view.seal(&Default::default(), values));
+        stack.knowledge.secrets.add(&withheld);
+    }
     let objects =
         found.into_iter().zip(wanted).enumerate().map(|(position, ((key, values, is_elsewhere), one))| {
             let view = stack.knowledge.view(&address(position), &KeyPaths::default(), &[&values]);
@@ -200,6 +206,19 @@ pub(super) async fn read(
             }
         });
     Ok(objects.collect())
+}
+
+/// The texts that are sealed where they stand, and must not be written where they are repeated either. Short
+/// ones are mostly words, and what names the object or its neighbours is no secret.
+fn withheld(values: &Value, sealed: &Value) -> Value {
+    let leaves = leaves(&AttributePath::default(), values);
+    let texts = || leaves.iter().filter_map(|(path, leaf)| Some((path, leaf.as_str()?)));
+    let is_a_name = |text: &str| {
+        let arns = texts().map(|(_, other)| other).filter(|other| other.starts_with("arn:"));
+        arns.chain(values["id"].as_str()).any(|name| name.contains(text))
+    };
+    let sealed = texts().filter(|(path, _)| path.find(sealed).is_some_and(holds_seal));
+    sealed.map(|(_, text)| text).filter(|text| text.len() >= SHORTEST_WITHHELD && !is_a_name(text)).collect()
 }
 
 /// By an ID wherever one leads to the object, since every engine takes that.
@@ -269,4 +288,34 @@ pub(super) fn manager<'a>(object: &Object, state: &'a State) -> Option<&'a Addre
         is_same("id") && ((is_told("arn") && is_same("arn")) || (is_told("id") && is_near))
     });
     found.map(|(address, _)| address)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::drift::judge::tests::{KEY, RULES};
+    use crate::drift::view::Knowledge;
+
+    #[test]
+    fn a_withheld_value_is_sealed_where_it_is_repeated_unless_it_is_a_word_or_a_name() {
+        let variables =
+            json!({ "UPSTREAM": "Zq81-hd72-Kp03", "STAGE": "production", "APP": "payments-service" });
+        let values = json!({
+            "id": "worker", "role": "arn:aws:iam::111111111111:role/payments-service", "tags": { "Stage": "production" },
+            "description": "calls with Zq81-hd72-Kp03", "environment": [{ "variables": variables }],
+        });
+        let seal = |knowledge: &Knowledge<'_>| {
+            let view =
+                knowledge.view(&"aws_lambda_function.it".parse().unwrap(), &KeyPaths::default(), &[&values]);
+            view.seal(&Default::default(), &values)
+        };
+        let mut knowledge = Knowledge::new(&RULES, &KEY);
+        let before = seal(&knowledge);
+        knowledge.secrets.add(&withheld(&values, &before));
+        let after = seal(&knowledge);
+        assert!(!holds_seal(&before["description"]) && holds_seal(&after["description"]));
+        assert_eq!((&after["role"], &after["tags"]), (&values["role"], &values["tags"]));
+    }
 }
