@@ -7,6 +7,7 @@ mod lab;
 
 mod additions;
 mod alerts;
+mod answers;
 mod audit;
 mod backends;
 mod deployment;

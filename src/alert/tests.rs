@@ -97,6 +97,8 @@ fn drift(id: &str, severity: Severity) -> Finding {
         reason: None,
         upgrade: None,
         next_deploy: None,
+        rejection: None,
+        pull_request: None,
         action: Action::default(),
         first_seen: DateTime::default(),
         last_seen: DateTime::default(),

@@ -156,9 +156,9 @@ impl Remote {
     ) -> anyhow::Result<Option<Finding>> {
         let request = match answer {
             Answer::Accept => self.proposing(id, Verb::Accept).json(&AcceptOrder { reason }),
-            Answer::Revert(Permissions { recreate, replace, overwrite_secrets }) => self
+            Answer::Revert(Permissions { recreate, replace, overwrite_secrets, remove }) => self
                 .proposing(id, Verb::Revert)
-                .json(&RevertOrder { reason, recreate, replace, overwrite_secrets }),
+                .json(&RevertOrder { reason, recreate, replace, overwrite_secrets, remove }),
         };
         let Proposal { id, finding, effects, warnings, .. } = self.follow(request, Stage::Ready).await?;
         if !confirm(Preview { finding, effects, warnings }).await {

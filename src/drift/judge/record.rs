@@ -196,6 +196,8 @@ impl<'a> Recorder<'a> {
             reason,
             upgrade,
             next_deploy,
+            rejection: None,
+            pull_request: None,
             action: same_drift.map(|same| same.finding.action.clone()).unwrap_or_default(),
             first_seen: earlier.map_or(now, |earlier| earlier.finding.first_seen),
             last_seen: now,

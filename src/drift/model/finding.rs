@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::addition::Addition;
+use super::answers::{PullRequestLink, Rejection};
 use super::attribution::{Attribution, ChangedBy};
 use super::path::AttributePath;
 use crate::drift::estate::cloud::Cloud;
@@ -54,6 +55,12 @@ pub struct Finding {
     /// Set when the next deploy would replace this resource or another because of it.
     pub next_deploy: Option<String>,
     pub action: Action,
+    /// Left out unless a person has said that a deploy may undo these values.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rejection: Option<Rejection>,
+    /// Left out unless a pull request would adopt it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pull_request: Option<PullRequestLink>,
     pub first_seen: DateTime<Utc>,
     pub last_seen: DateTime<Utc>,
 }

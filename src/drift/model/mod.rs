@@ -2,6 +2,7 @@
 
 pub mod absorption;
 pub mod addition;
+pub mod answers;
 pub mod attribution;
 pub mod closing;
 pub mod coverage;

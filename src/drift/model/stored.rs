@@ -9,6 +9,7 @@ use serde_json::value::Serializer as ToJson;
 use serde_json::{Error, Map, Value, json};
 
 use super::absorption::StateHolds;
+use super::answers::{PullRequestLink, Rejection};
 use super::attribution::{Attribution, ChangedBy};
 use super::evidence::{Grounds, RevertRisk};
 use super::finding::{Action, ActionStatus, Change, Finding, Kind, ProviderUpgrade, Severity};
@@ -80,6 +81,10 @@ struct FindingJson {
     next_deploy: Option<String>,
     #[serde(with = "ActionJson")]
     action: Action,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    rejection: Option<Rejection>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pull_request: Option<PullRequestLink>,
     first_seen: DateTime<Utc>,
     last_seen: DateTime<Utc>,
 }

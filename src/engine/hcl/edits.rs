@@ -22,8 +22,8 @@ pub struct CopyEdits {
     pub respelling: Respelling,
     /// The copy is wanted for being in another folder, whether or not a file changes.
     pub is_for_its_folder: bool,
-    /// The name and the whole text of a file of the root module, which may be new.
-    pub root_file: Option<(String, String)>,
+    /// The whole text of some files, which may be new, by their paths. No other edit reaches these.
+    pub files: BTreeMap<PathBuf, String>,
 }
 
 #[derive(Default)]

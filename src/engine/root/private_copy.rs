@@ -52,7 +52,7 @@ impl Root {
         let tree = LinkTree::mirroring(folder, &folder.join(LOCK_FILE), scratch).map_err(failed())?;
         let sources = Sources::from_disk(folder, &self.data_dir, self.binary.dialect)?;
         let mut files = sources.edited(edits, &tree.top().display().to_string());
-        files.extend(edits.root_file.iter().map(|(name, text)| (folder.join(name), text.clone())));
+        files.extend(edits.files.iter().map(|(file, text)| (folder.join(file), text.clone())));
         let differs =
             if edits.is_for_its_folder { sources.ask_for_their_folder() } else { !files.is_empty() };
         if !differs {

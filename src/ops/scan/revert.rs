@@ -22,7 +22,7 @@ use crate::ops::stack::OpenStack;
 use crate::store::leases::Lease;
 
 const IN_PLACE: Answer =
-    Answer::Revert(Permissions { recreate: false, replace: false, overwrite_secrets: false });
+    Answer::Revert(Permissions { recreate: false, replace: false, overwrite_secrets: false, remove: false });
 
 /// Findings that are not reverted, each with the reason.
 type Blocked = Vec<(TrackedFinding, String)>;

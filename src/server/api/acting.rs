@@ -36,6 +36,9 @@ pub struct RevertOrder {
     /// Allow an update that may write the code's secrets over ones that were rotated since.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub overwrite_secrets: bool,
+    /// Also delete what was added by hand.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub remove: bool,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -100,8 +103,9 @@ pub(super) async fn release(call: Call<ReleaseOrder>) -> Result<Json<Released>, 
 }
 
 pub(super) async fn revert(call: Call<Nothing, RevertOrder>) -> Result<Proposal, Problem> {
-    let RevertOrder { ref reason, recreate, replace, overwrite_secrets } = call.body;
-    propose(&call, Verb::Revert, Permissions { recreate, replace, overwrite_secrets }, reason.clone()).await
+    let RevertOrder { ref reason, recreate, replace, overwrite_secrets, remove } = call.body;
+    propose(&call, Verb::Revert, Permissions { recreate, replace, overwrite_secrets, remove }, reason.clone())
+        .await
 }
 
 pub(super) async fn accept(call: Call<Nothing, AcceptOrder>) -> Result<Proposal, Problem> {

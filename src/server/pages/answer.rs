@@ -35,6 +35,8 @@ struct AnswerForm {
     replace: bool,
     #[serde(default)]
     overwrite_secrets: bool,
+    #[serde(default)]
+    remove: bool,
 }
 
 #[derive(Template)]
@@ -61,12 +63,18 @@ pub async fn plan(
     Path(finding): Path<String>,
     body: Body,
 ) -> Result<Redirect, Problem> {
-    let AnswerForm { answer, reason, recreate, replace, overwrite_secrets } =
+    let AnswerForm { answer, reason, recreate, replace, overwrite_secrets, remove } =
         submitted(&visitor, Need::Operate, body).await?;
     let context = app.context_of(&visitor.caller);
     let id = app
         .proposals
-        .start(&context, &finding, answer, Permissions { recreate, replace, overwrite_secrets }, reason)
+        .start(
+            &context,
+            &finding,
+            answer,
+            Permissions { recreate, replace, overwrite_secrets, remove },
+            reason,
+        )
         .await?;
     Ok(Redirect::to(&format!("/proposals/{id}")))
 }

@@ -49,6 +49,9 @@ pub struct Permissions {
     /// The update may write the code's secrets over ones that were rotated since.
     #[serde(default)]
     pub overwrite_secrets: bool,
+    /// What was added by hand may be deleted.
+    #[serde(default)]
+    pub remove: bool,
 }
 
 pub struct Request<'a> {

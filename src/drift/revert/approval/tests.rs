@@ -6,7 +6,7 @@ use crate::drift::judge::tests::model::{Estate, LOGS};
 use crate::drift::judge::tests::{Pass, RULES};
 
 const REVERT: Answer =
-    Answer::Revert(Permissions { recreate: false, replace: false, overwrite_secrets: false });
+    Answer::Revert(Permissions { recreate: false, replace: false, overwrite_secrets: false, remove: false });
 const OTHER: &str = "aws_vpc.main";
 
 /// Log groups' tag `A` was edited by hand; `Env` comes from the provider's default tags.
@@ -183,8 +183,9 @@ fn an_output_may_follow_the_approved_value_and_nothing_else() {
 
 #[test]
 fn replacing_and_recreating_each_need_their_own_permission() {
-    let allowing =
-        |recreate, replace| Answer::Revert(Permissions { recreate, replace, overwrite_secrets: true });
+    let allowing = |recreate, replace| {
+        Answer::Revert(Permissions { recreate, replace, overwrite_secrets: true, remove: false })
+    };
     let mut replaced = Trial::new();
     replaced.own_change()["actions"] = json!(["delete", "create"]);
     replaced.own_change()["replace_paths"] = json!([["tags", "A"]]);
@@ -202,8 +203,12 @@ fn replacing_and_recreating_each_need_their_own_permission() {
 
 #[test]
 fn an_update_that_may_resend_a_secret_needs_a_voucher_or_its_own_permission() {
-    const OVERWRITE: Answer =
-        Answer::Revert(Permissions { recreate: false, replace: false, overwrite_secrets: true });
+    const OVERWRITE: Answer = Answer::Revert(Permissions {
+        recreate: false,
+        replace: false,
+        overwrite_secrets: true,
+        remove: false,
+    });
     let edited = |address: &str, edit: Value| {
         let code = json!({ "description": "a", "tags": { "A": "a" }, "bindpass": "CANARY-old" });
         let mut estate = Estate::default().with(address, code, json!({}));
@@ -247,7 +252,7 @@ proptest! {
     ) {
         let mut trial = Trial::new();
         tampers.iter().for_each(|(which, word)| TAMPERS[*which].1(&mut trial, word));
-        let answer = Answer::Revert(Permissions { recreate, replace, overwrite_secrets: true });
+        let answer = Answer::Revert(Permissions { recreate, replace, overwrite_secrets: true, remove: false });
         prop_assert_ne!(trial.objections(answer), "");
     }
 }

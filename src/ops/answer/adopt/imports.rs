@@ -194,8 +194,8 @@ async fn plan_with(
     text: &str,
     targets: &[String],
 ) -> Result<Plan, EngineError> {
-    let root_file = Some((code.file_name().to_owned(), text.to_owned()));
-    let edits = CopyEdits { root_file, ..CopyEdits::default() };
+    let files = [(code.file_name().into(), text.to_owned())].into();
+    let edits = CopyEdits { files, ..CopyEdits::default() };
     let copy = stack.root.private_copy(&edits)?;
     let types = state.instances.keys().map(|address| address.resource_type.clone()).collect();
     let original = copy.as_ref().map(|copy| stack.root.enter(copy));

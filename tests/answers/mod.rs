@@ -1,0 +1,1 @@
+//! Adopting, pull requests, reverting, removing and rejecting, on code as teams write it.
