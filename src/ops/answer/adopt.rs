@@ -61,15 +61,53 @@ struct Adoption<'a> {
     warnings: Vec<String>,
 }
 
+/// An adoption that is ready to be written by someone else.
+pub struct Proved {
+    pub stack: String,
+    /// The top of the user's checkout, or of driftd's clone.
+    pub repository: PathBuf,
+    /// The clone's.
+    pub commit: Option<String>,
+    pub files: Vec<FileEdit>,
+    /// For `git apply` at the top of the repository.
+    pub patch: String,
+    pub findings: Vec<TrackedFinding>,
+    pub imports: Vec<Address>,
+    /// Sentences on what was planned, and what it showed.
+    pub proof: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+/// Nothing is written.
+pub async fn proved(context: &Context, request: &Request) -> Result<Proved, OpError> {
+    let goals = Goals::of(context, request).await?;
+    let config = context.stack_named(&goals.stack).await?;
+    let mut stack = OpenStack::open(context, &config).await?;
+    if let Some(why) = why_not_editable(&stack, true) {
+        return Err(OpError::Refused(why.into()));
+    }
+    let outcome = async {
+        let snapshot = take_snapshot(&mut stack).await?;
+        let adoption = Adoption::of(&mut stack, &snapshot, &goals).await?;
+        Ok::<_, Unscrubbed>(Proved {
+            stack: goals.stack.clone(),
+            repository: repository_of(stack.root.path()).to_owned(),
+            commit: config.pin().map(|pin| pin.commit.clone()),
+            patch: adoption.diff(&stack, true)?,
+            files: adoption.files,
+            findings: goals.findings.clone(),
+            imports: adoption.imports.addresses.into_iter().map(|(_, address)| address).collect(),
+            proof: Vec::new(),
+            warnings: adoption.warnings,
+        })
+    }
+    .await;
+    outcome.map_err(|error| stack.scrub(error))
+}
+
 /// The diff that would adopt these, for `git apply` at the top of the repository. Nothing is written.
 pub async fn patch(context: &Context, request: &Request) -> Result<String, OpError> {
-    let mut text = String::new();
-    let keep = |patch| {
-        text = patch;
-        std::future::ready(false)
-    };
-    edit(context, request, true, keep).await?;
-    Ok(text)
+    Ok(proved(context, request).await?.patch)
 }
 
 /// Writes the change if `confirm` agrees to its diff. None if it declined.
@@ -78,19 +116,10 @@ pub async fn adopt<Confirming: Future<Output = bool>>(
     request: &Request,
     confirm: impl FnOnce(String) -> Confirming,
 ) -> Result<Option<Adopted>, OpError> {
-    edit(context, request, false, confirm).await
-}
-
-async fn edit<Confirming: Future<Output = bool>>(
-    context: &Context,
-    request: &Request,
-    only_a_patch: bool,
-    confirm: impl FnOnce(String) -> Confirming,
-) -> Result<Option<Adopted>, OpError> {
     let goals = Goals::of(context, request).await?;
     let stack = context.stack_named(&goals.stack).await?;
     let mut stack = OpenStack::open(context, &stack).await?;
-    if let Some(why) = why_not_editable(&stack, only_a_patch) {
+    if let Some(why) = why_not_editable(&stack, false) {
         return Err(OpError::Refused(why.into()));
     }
     let outcome = async {
@@ -98,7 +127,7 @@ async fn edit<Confirming: Future<Output = bool>>(
         let mut watch = DeployWatch::check_backend_lock(stack).await?;
         let snapshot = take_snapshot(stack).await?;
         let adoption = Adoption::of(stack, &snapshot, &goals).await?;
-        if !confirm(adoption.diff(stack, only_a_patch)?).await {
+        if !confirm(adoption.diff(stack, false)?).await {
             return Ok(None);
         }
         adoption.write_and_prove(stack, &snapshot, &mut watch, request.reason.as_deref()).await?;
