@@ -2,6 +2,7 @@
 //! change do, and only literals that feed this one instance are touched.
 
 mod batch;
+mod candidates;
 mod elements;
 mod layout;
 mod ownership;
@@ -21,6 +22,7 @@ use super::syntax::{Document, Node};
 use super::{Dialect, HclError, Sources};
 use crate::drift::model::path::AttributePath;
 use crate::graph::address::Address;
+pub use candidates::{Candidate, Code, Wish, candidates};
 use ownership::bodies_of;
 pub use patch::patch;
 
