@@ -18,6 +18,7 @@ const LAYERS: &[&[&str]] = &[
     &["engine", "store", "notify"],
     &["hosted/store", "ops/error", "ops/blocking", "ops/intent"],
     &["ops/context"],
+    &["ops/offers"],
     &["ops/rescued", "ops/report_folder", "ops/retention", "ops/deliver", "ops/hold"],
     &["ops/resealing", "hosted/client", "hosted/service"],
     &["ops/stack"],

@@ -65,6 +65,9 @@ pub struct Item {
     pub notes: Vec<String>,
     pub commands: Vec<String>,
     pub link: Option<String>,
+    /// The address of the open pull request that would adopt it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pull_request: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unmanaged: Option<Objects>,
 }
@@ -241,7 +244,8 @@ impl Item {
     pub fn links(&self) -> Vec<(&str, &'static str)> {
         let own = self.link.as_deref().map(|url| (url, "Open in driftd"));
         let console = self.cloud.as_ref().and_then(Cloud::link).map(|url| (url, "Open in the console"));
-        own.into_iter().chain(console).collect()
+        let pull_request = self.pull_request.as_deref().map(|url| (url, "Open the pull request"));
+        own.into_iter().chain(pull_request).chain(console).collect()
     }
 
     /// Takes who made it from a later item of the same incident.

@@ -34,7 +34,7 @@ pub struct ScanEvents<'a> {
     pub stack: &'a str,
     pub labels: &'a BTreeMap<String, String>,
     pub now: DateTime<Utc>,
-    /// All open findings of the stack, of every kind. One that is missing here counts as closed.
+    /// All open findings of the stack, of every kind, with their answers. One that is missing here counts as closed.
     pub open: &'a [Finding],
     /// The findings closed just now, each with why.
     pub closed: &'a [(Finding, ClosedBecause)],
@@ -45,9 +45,7 @@ pub struct ScanEvents<'a> {
     pub managed_resources: usize,
     /// A doubt about the whole scan, such as that a deploy may be running.
     pub caveat: Option<&'a str>,
-    /// Appended to each command that an alert suggests, already quoted for a shell.
-    pub command_flags: &'a str,
-    /// Findings link to `{base_url}/findings/{id}`.
+    /// Findings link to `{base_url}/findings/{id}`, and commands name it as their `--server`.
     pub base_url: Option<&'a str>,
 }
 

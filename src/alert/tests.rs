@@ -9,6 +9,7 @@ use chrono::TimeDelta;
 use serde_json::json;
 
 use super::*;
+use crate::drift::model::answers::{Flag, Offer, PullRequestLink, Rejection, Verb};
 use crate::drift::model::finding::Severity::{High, Low, Medium};
 use crate::drift::model::finding::{Action, ActionStatus, Change, Kind, ProviderUpgrade};
 
@@ -49,7 +50,6 @@ impl Watch {
             awaiting_revert: &self.awaiting_revert,
             managed_resources: 10,
             caveat: None,
-            command_flags: "--config /etc/driftd.toml",
             base_url: Some("https://driftd.example.com/"),
         };
         let alerts = after_scan(&self.route, &events, &mut self.record);
@@ -99,6 +99,11 @@ fn drift(id: &str, severity: Severity) -> Finding {
         next_deploy: None,
         rejection: None,
         pull_request: None,
+        answers: vec![
+            Offer::plain(Verb::Revert),
+            Offer::plain(Verb::Accept),
+            Offer { answer: Verb::Adopt, flags: vec![Flag::Patch] },
+        ],
         action: Action::default(),
         first_seen: DateTime::default(),
         last_seen: DateTime::default(),
@@ -132,6 +137,26 @@ fn deletions(count: usize) -> Vec<Finding> {
 }
 
 #[test]
+fn an_alert_shows_a_rejection_and_links_a_pull_request() {
+    let rejection = Rejection { by: "ann".into(), at: DateTime::default(), reason: Some("not bob".into()) };
+    let link = |url: &str| Some(PullRequestLink { url: url.into(), number: 7 });
+    let finding = Finding {
+        rejection: Some(rejection),
+        pull_request: link("https://git.example.com/7"),
+        ..drift("a", High)
+    };
+    let item = |finding: &Finding, values| {
+        Watch::new(|route| route.values = values).alerts(&[finding], &[]).remove(0).items.remove(0)
+    };
+    assert!(
+        item(&finding, true).notes[0].starts_with("It was rejected by ann at 1970-01-01 00:00 UTC: not bob")
+    );
+    assert!(!item(&finding, false).notes[0].contains("bob"));
+    assert_eq!(item(&finding, false).links()[1], ("https://git.example.com/7", "Open the pull request"));
+    assert_eq!(item(&Finding { pull_request: link("javascript:alert"), ..finding }, true).links().len(), 1);
+}
+
+#[test]
 fn an_alert_says_what_changed_where_and_how_to_answer() {
     let mut finding = after(ActionStatus::Blocked, &drift("a", High));
     finding.address = r#"aws_instance.web["it's"]"#.parse().unwrap();
@@ -146,10 +171,10 @@ fn an_alert_says_what_changed_where_and_how_to_answer() {
     assert_eq!(
         item.commands,
         [
-            "driftd revert a --config /etc/driftd.toml",
-            "driftd accept a --config /etc/driftd.toml",
-            "driftd adopt a --config /etc/driftd.toml",
-            r#"driftd hold "aws_instance.web[\"it's\"]" --for 4h --reason TEXT --stack prod --config /etc/driftd.toml"#,
+            "driftd revert a --server https://driftd.example.com",
+            "driftd accept a --server https://driftd.example.com",
+            "driftd adopt a --patch --server https://driftd.example.com",
+            r#"driftd hold "aws_instance.web[\"it's\"]" --for 4h --reason TEXT --stack prod --server https://driftd.example.com"#,
         ]
     );
     assert_eq!(item.link.as_deref(), Some("https://driftd.example.com/findings/a"));

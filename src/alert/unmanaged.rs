@@ -26,9 +26,7 @@ pub struct UnmanagedEvents<'a> {
     pub open: &'a [Unmanaged],
     /// By stack.
     pub labels: &'a BTreeMap<String, BTreeMap<String, String>>,
-    /// Appended to each command that an alert suggests, already quoted for a shell.
-    pub command_flags: &'a str,
-    /// Objects link to `{base_url}/unmanaged?q={id}`.
+    /// Objects link to `{base_url}/unmanaged?q={id}`, and commands name it as their `--server`.
     pub base_url: Option<&'a str>,
 }
 

@@ -10,6 +10,7 @@ use sha2::{Digest, Sha256};
 use super::opening::opened_to_the_world;
 use super::{ChangeLine, Event, Item, Notice, Route, ScanEvents, Scope};
 use crate::drift::estate::cloud::Cloud;
+use crate::drift::model::answers;
 use crate::drift::model::attribution::{Attribution, ChangedBy};
 use crate::drift::model::description::Description;
 use crate::drift::model::finding::{ActionStatus, Change, Finding, Kind, ProviderUpgrade, Severity};
@@ -48,10 +49,17 @@ impl Wording<'_> {
         let absorbed = finding
             .absorbed
             .then(|| "The state has stored this change, so plans no longer list it as drift.".to_owned());
-        let notes = [self.revert_outcome(finding), finding.next_deploy.clone(), reason, absorbed];
+        let notes = [
+            self.rejection(finding),
+            self.revert_outcome(finding),
+            finding.next_deploy.clone(),
+            reason,
+            absorbed,
+        ];
         item.notes.extend(notes.iter().flatten().map(|note| line(note)));
         if finding.kind.is_drift() {
             item.commands = self.answers(finding);
+            item.pull_request = finding.pull_request.as_ref().and_then(|it| it.link()).map(str::to_owned);
         }
         item
     }
@@ -191,27 +199,28 @@ impl Wording<'_> {
     }
 
     fn answers(&self, finding: &Finding) -> Vec<String> {
-        let mut hold = format!("hold {} --for 4h --reason TEXT", quoted(&finding.address.to_string()));
-        if !self.events.command_flags.split([' ', '=']).any(|flag| flag == "--stack") {
-            hold = format!("{hold} --stack {}", quoted(self.events.stack));
-        }
-        let answers = ["revert", "accept", "adopt"].map(|verb| format!("{verb} {}", quoted(&finding.id)));
-        // A revert removes no addition.
-        answers
-            .iter()
-            .skip(finding.is_only_additions().into())
-            .chain([&hold])
-            .map(|arguments| self.command(arguments))
-            .collect()
+        let address = finding.address.to_string();
+        let hold =
+            format!("hold {} --for 4h --reason TEXT --stack {}", quoted(&address), quoted(self.events.stack));
+        let hold = (!self.events.silenced.contains(&finding.id)).then_some(hold);
+        let answers = finding.answers.iter().map(|offer| offer.arguments(&quoted(&finding.id)));
+        answers.chain(hold).map(|arguments| self.command(&arguments)).collect()
+    }
+
+    fn rejection(&self, finding: &Finding) -> Option<String> {
+        let mut rejection = finding.rejection.clone()?;
+        // The reason may quote values.
+        rejection.reason.take_if(|_| !self.route.values);
+        Some(format!("It was {rejection}. It stays open until a deploy has undone it."))
     }
 
     fn command(&self, arguments: &str) -> String {
-        command(arguments, self.events.command_flags)
+        command(arguments, self.events.base_url)
     }
 }
 
-pub(super) fn command(arguments: &str, flags: &str) -> String {
-    shorten(format!("driftd {arguments} {}", flags.trim()).trim_end(), 2 * LONGEST_LINE)
+pub(super) fn command(arguments: &str, base_url: Option<&str>) -> String {
+    shorten(&answers::command(arguments, &answers::server_flag(base_url)), 2 * LONGEST_LINE)
 }
 
 /// The cause is a cloud's error text, which may quote values.
@@ -305,6 +314,7 @@ pub(super) fn bare_item(incident: String, stack: Option<String>, summary: &str) 
         notes: Vec::new(),
         commands: Vec::new(),
         link: None,
+        pull_request: None,
         unmanaged: None,
     }
 }

@@ -48,7 +48,7 @@ pub struct Common {
     /// Only this stack
     #[arg(long, global = true, value_name = "NAME")]
     pub stack: Option<String>,
-    /// Ask the daemon there: for findings, unmanaged, status, hold, mute, gate, revert, accept and adopt --patch
+    /// Ask the daemon there: for findings, unmanaged, status, hold, mute, gate, revert, reject, accept, and adopt --patch or --pr; plan and apply ask its gate
     #[arg(long, global = true, value_name = "URL", env = "DRIFTD_SERVER", hide_env_values = true)]
     pub server: Option<String>,
     /// A file with the token for --server [default: $DRIFTD_TOKEN]
@@ -83,6 +83,7 @@ pub enum Command {
     Findings(findings::Findings),
     Unmanaged(unmanaged::Unmanaged),
     Revert(answers::Revert),
+    Reject(answers::Reject),
     Accept(answers::Accept),
     Adopt(answers::Adopt),
     Hold(hold::Hold),
@@ -105,7 +106,9 @@ impl Command {
     }
 
     pub fn works_remotely(&self) -> bool {
-        use Command::{Accept, Adopt, Findings, Gate, Hold, Mute, Revert, Status, Unmanaged};
+        use Command::{
+            Accept, Adopt, Apply, Findings, Gate, Hold, Mute, Plan, Reject, Revert, Status, Unmanaged,
+        };
         matches!(
             self,
             Findings(_)
@@ -115,8 +118,11 @@ impl Command {
                 | Mute(_)
                 | Gate(_)
                 | Revert(_)
+                | Reject(_)
                 | Accept(_)
                 | Adopt(_)
+                | Plan(_)
+                | Apply(_)
         )
     }
 }

@@ -3,17 +3,21 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, bail};
-use serde::Serialize;
+use secrecy::ExposeSecret;
+use serde::{Serialize, Serializer};
+use serde_json::json;
 
 use super::arguments::Format;
 use super::setup::Setup;
 use crate::config::spelling::Span;
 use crate::config::stack::Stack;
+use crate::drift::revert::gate::Verdict;
 use crate::graph::locks::{Access, WHOLE_GRAPH};
 use crate::hosted::deploy::{DeployRequest, Deployment, Summary};
 use crate::hosted::model::protocol::listed_rows;
 use crate::ops::OpError;
 use crate::ops::context::Context;
+use crate::ops::gate::against_stack;
 use crate::text::{count, listed};
 
 /// Nothing was changed, and later it may work.
@@ -57,6 +61,9 @@ pub struct Apply {
 struct Outcome<'a> {
     status: &'a str,
     reason: Option<String>,
+    /// Left out unless the plan would undo a change that was made by hand.
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "without_values")]
+    gate: Option<Verdict>,
     #[serde(flatten)]
     summary: serde_json::Value,
 }
@@ -67,13 +74,17 @@ impl Plan {
         let stack = self.stack(&context, setup).await?;
         let deployment = Deployment::plan(&context, &stack, &self.request(setup, false)).await?;
         let status = if deployment.summary.locks.is_empty() { "unchanged" } else { "planned" };
-        let outcome = Outcome { status, reason: None, summary: serde_json::to_value(&deployment.summary)? };
-        setup.print(&outcome, || describe(&deployment))?;
+        let gate = verdict_on(&deployment, &context, &stack, setup).await;
+        let (summary, text) =
+            (serde_json::to_value(&deployment.summary)?, describe(&deployment, gate.as_ref()));
+        setup.print(&Outcome { status, reason: None, gate, summary }, || text)?;
         Ok(0)
     }
 
     async fn stack(&self, context: &Context, setup: &Setup) -> anyhow::Result<Stack> {
-        let name = setup.options.stack.as_deref();
+        // With no stacks of its own, `--stack` is the daemon's name for this folder.
+        let is_the_daemons = setup.options.server.is_some() && context.config.stacks.is_empty();
+        let name = setup.options.stack.as_deref().filter(|_| !is_the_daemons);
         // A configuration may be there only for its `[[hosted_state]]`.
         let here = (name.is_none() && context.config.stacks.is_empty()).then_some(Path::new("."));
         let mut stacks = context.stacks_meant(self.dir.as_deref().or(here), name).await?;
@@ -104,9 +115,13 @@ impl Apply {
         let context = setup.context().await?;
         let stack = self.plan.stack(&context, setup).await?;
         let deployment = Deployment::plan(&context, &stack, &self.plan.request(setup, true)).await?;
-        let (summary, text) = (serde_json::to_value(&deployment.summary)?, describe(&deployment));
+        let gate = verdict_on(&deployment, &context, &stack, setup).await;
+        let (summary, text) =
+            (serde_json::to_value(&deployment.summary)?, describe(&deployment, gate.as_ref()));
         if deployment.summary.locks.is_empty() {
-            return setup.print(&Outcome { status: "unchanged", reason: None, summary }, || text).map(|()| 0);
+            return setup
+                .print(&Outcome { status: "unchanged", reason: None, gate, summary }, || text)
+                .map(|()| 0);
         }
         if !setup.confirm(self.plan.yes, text).await {
             bail!("nothing was applied");
@@ -119,7 +134,7 @@ impl Apply {
         let text = reason
             .as_ref()
             .map_or("Applied.\n".to_owned(), |reason| format!("Nothing was applied: {reason}\n"));
-        setup.print(&Outcome { status, reason, summary }, || text).map(|()| code)
+        setup.print(&Outcome { status, reason, gate, summary }, || text).map(|()| code)
     }
 
     /// A pipeline's habits: these two mean what driftd's own options do.
@@ -138,7 +153,33 @@ impl Apply {
     }
 }
 
-fn describe(deployment: &Deployment<'_>) -> String {
+/// What `driftd gate` would say of the plan, if it undoes anything that is protected or rejected. It stops no deploy.
+async fn verdict_on(
+    deployment: &Deployment<'_>,
+    context: &Context,
+    stack: &Stack,
+    setup: &Setup,
+) -> Option<Verdict> {
+    let saved = deployment.engines_plan()?;
+    let gate = async {
+        match setup.remote()? {
+            Some(remote) => remote.gate(saved.json.expose_secret().to_owned()).await,
+            None => Ok(against_stack(context, &saved.plan, &stack.name).await?),
+        }
+    }
+    .await;
+    let gate =
+        gate.inspect_err(|error| tracing::warn!("the gate could not judge this plan: {error:#}")).ok()?;
+    (!gate.blocking.is_empty() || !gate.rejected.is_empty())
+        .then(|| gate.into_verdict(&setup.command_flags()))
+}
+
+fn without_values<S: Serializer>(verdict: &Option<Verdict>, serializer: S) -> Result<S::Ok, S::Error> {
+    let brief = |Verdict { passed, resources, message, .. }: &Verdict| json!({ "passed": passed, "resources": resources, "message": message });
+    verdict.as_ref().map(brief).serialize(serializer)
+}
+
+fn describe(deployment: &Deployment<'_>, verdict: Option<&Verdict>) -> String {
     let Summary { state, version, resources, refreshed, outputs, locks, warnings, .. } = &deployment.summary;
     let plan = match deployment.text.as_str() {
         "" => {
@@ -165,5 +206,7 @@ fn describe(deployment: &Deployment<'_>) -> String {
         ));
     }
     lines.extend(warnings.iter().map(|warning| format!("Warning: {warning}.")));
+    lines
+        .extend(verdict.map(|verdict| format!("\nThe gate says: {}", super::gate::text(verdict).trim_end())));
     lines.join("\n") + "\n"
 }

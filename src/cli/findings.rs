@@ -56,6 +56,7 @@ impl Findings {
         let found = context.store.search_findings(&search, None, u32::MAX as usize).await?;
         let mut findings: Vec<Finding> = found.into_iter().map(|(finding, _)| finding).collect();
         findings.sort_by_cached_key(Finding::rank);
+        context.offer_answers(&mut findings).await?;
         Ok(findings)
     }
 }

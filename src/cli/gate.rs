@@ -2,13 +2,11 @@
 
 use std::path::PathBuf;
 
-use serde_json::json;
-
 use super::arguments::Format;
 use super::setup::Setup;
 use super::summary::{self, heading};
 use crate::drift::model::finding::{Change, Kind};
-use crate::drift::revert::gate::{self, Undoing};
+use crate::drift::revert::gate::{self, Undoing, Verdict};
 use crate::ops::context::DATABASE_FILE;
 use crate::ops::gate::{against_stack, read_plan, read_plan_text, without_database};
 use crate::render::markdown::{code, how_many_fit};
@@ -16,9 +14,8 @@ use crate::render::outline::LONGEST_LINE;
 use crate::text::{count, shorten};
 
 const BLOCKED: u8 = 2;
-/// In bytes. Two of them fit in a GitHub comment.
-const ROOM_FOR_A_TABLE: usize = 30_000;
-const ADVICE: &str = "Keep a change with `driftd adopt`, or let the deploy undo it with `driftd accept`.";
+/// In bytes. Three of them fit in a GitHub comment, with the message.
+const ROOM_FOR_A_TABLE: usize = 17_000;
 
 /// Check whether a deploy would undo a hand-made fix; exits 2 if it would
 #[derive(clap::Args)]
@@ -38,11 +35,10 @@ impl Gate {
             Some(remote) => remote.gate(read_plan_text(&self.plan)?).await?,
             None => self.judge_here(setup).await?,
         };
-        let passed = verdict.blocking.is_empty();
-        let result = json!({ "passed": passed, "blocking": verdict.blocking, "warnings": verdict.warnings });
+        let verdict = verdict.into_verdict(&setup.command_flags());
         let render = if setup.options.format == Format::Markdown { markdown } else { text };
-        setup.print(&result, || render(&verdict))?;
-        Ok(if passed { 0 } else { BLOCKED })
+        setup.print(&verdict, || render(&verdict))?;
+        Ok(if verdict.passed { 0 } else { BLOCKED })
     }
 
     async fn judge_here(&self, setup: &Setup) -> anyhow::Result<gate::Gate> {
@@ -64,17 +60,14 @@ impl Gate {
     }
 }
 
-fn headline(verdict: &gate::Gate) -> String {
-    match verdict.blocking.len() {
-        0 => "This plan undoes no hand-made change of medium severity or above.".to_owned(),
-        undone => format!("This plan would undo {}. {ADVICE}", count(undone, "hand-made change")),
-    }
-}
-
-fn sections(verdict: &gate::Gate) -> impl Iterator<Item = (&str, &[Undoing])> {
-    [("Would be undone", &verdict.blocking[..]), ("Warnings", &verdict.warnings[..])]
-        .into_iter()
-        .filter(|(_, all)| !all.is_empty())
+fn sections(Verdict { gate, .. }: &Verdict) -> impl Iterator<Item = (&str, &[Undoing])> {
+    [
+        ("Would be undone", &gate.blocking[..]),
+        ("Rejected", &gate.rejected[..]),
+        ("Warnings", &gate.warnings[..]),
+    ]
+    .into_iter()
+    .filter(|(_, all)| !all.is_empty())
 }
 
 /// What the deploy would do, from real to the plan's value.
@@ -84,29 +77,39 @@ fn effect(undoing: &Undoing) -> String {
     shorten(&undoing.change.as_ref().map(planned).unwrap_or_default(), LONGEST_LINE)
 }
 
-fn text(verdict: &gate::Gate) -> String {
-    let entry = |undoing: &Undoing| {
-        let title = format!("{}  {}", undoing.address, undoing.finding.as_deref().unwrap_or_default());
-        let note = shorten(undoing.note.as_deref().unwrap_or_default(), LONGEST_LINE);
+pub fn text(verdict: &Verdict) -> String {
+    let entry = |alike: &[Undoing]| {
+        let (address, id) = (&alike[0].address, alike[0].finding.as_deref().unwrap_or_default());
+        let exposes = if alike.iter().any(|undoing| undoing.exposes) { " · exposes" } else { "" };
+        let mut notes: Vec<&str> = alike.iter().filter_map(|undoing| undoing.note.as_deref()).collect();
+        notes.dedup();
+        let notes = notes.into_iter().map(|note| shorten(note, LONGEST_LINE));
         let details: Vec<String> =
-            [effect(undoing), note].into_iter().filter(|line| !line.is_empty()).collect();
-        summary::entry(undoing.severity, &title, &details)
+            alike.iter().map(effect).chain(notes).filter(|line| !line.is_empty()).collect();
+        let severity = alike.iter().filter_map(|undoing| undoing.severity).max();
+        summary::entry(severity, &format!("{address}  {id}{exposes}"), &details)
     };
-    sections(verdict).fold(headline(verdict) + "\n", |text, (title, all)| {
-        text + &heading(title) + &all.iter().map(entry).collect::<String>()
+    let is_alike =
+        |one: &Undoing, other: &Undoing| one.address == other.address && one.finding == other.finding;
+    sections(verdict).fold(summary::list(verdict.message.iter().cloned(), ""), |text, (title, all)| {
+        text + &heading(title) + &all.chunk_by(is_alike).map(entry).collect::<String>()
     })
 }
 
-fn markdown(verdict: &gate::Gate) -> String {
+fn markdown(verdict: &Verdict) -> String {
     let row = |undoing: &Undoing| {
         let severity = undoing.severity.map(|severity| severity.to_string()).unwrap_or_default();
+        let exposes = if undoing.exposes { ", exposes" } else { "" };
         let texts = [
             Some(undoing.address.to_string()),
             Some(effect(undoing)),
             undoing.note.clone(),
             undoing.finding.clone(),
         ];
-        format!("| {severity} | {} |\n", texts.map(|text| code_cell(&text.unwrap_or_default())).join(" | "))
+        format!(
+            "| {severity}{exposes} | {} |\n",
+            texts.map(|text| code_cell(&text.unwrap_or_default())).join(" | ")
+        )
     };
     let table = |(title, all): (&str, &[Undoing])| {
         let mut rows: Vec<String> = all.iter().map(row).collect();
@@ -121,7 +124,11 @@ fn markdown(verdict: &gate::Gate) -> String {
             "| Severity | Resource | The deploy would change | Note | Finding |\n|---|---|---|---|---|";
         format!("\n**{title}**\n\n{head}\n{}", rows.concat())
     };
-    format!("### driftd gate\n\n{}\n{}", headline(verdict), sections(verdict).map(table).collect::<String>())
+    format!(
+        "### driftd gate\n\n{}\n{}",
+        verdict.message.join("\n\n"),
+        sections(verdict).map(table).collect::<String>()
+    )
 }
 
 /// Text as a code span in a Markdown table, where nothing in it can become markup, a link or a mention.
@@ -131,16 +138,19 @@ fn code_cell(text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     #[test]
     fn the_markdown_of_a_huge_plan_fits_in_a_comment_and_counts_the_rest() {
         let undoing = |index| json!({ "address": format!("aws_instance.web[{index}]"), "severity": "high" });
         let all: Vec<_> = (0..5000).map(undoing).collect();
-        let text = markdown(&serde_json::from_value(json!({ "blocking": all, "warnings": all })).unwrap());
+        let gate = json!({ "blocking": all, "warnings": all, "rejected": all });
+        let text = markdown(&serde_json::from_value::<gate::Gate>(gate).unwrap().into_verdict(""));
         let left_out =
-            format!("Left out for length: {} changes", 5000 - text.matches("| high |").count() / 2);
-        assert!(text.len() < 65_536 && text.matches(&left_out).count() == 2, "{text}");
+            format!("Left out for length: {} changes", 5000 - text.matches("| high |").count() / 3);
+        assert!(text.len() < 65_536 && text.matches(&left_out).count() == 3, "{text}");
     }
 
     #[test]

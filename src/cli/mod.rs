@@ -80,6 +80,7 @@ async fn dispatch(command: Command, setup: &Setup) -> anyhow::Result<u8> {
         Command::Findings(command) => command.run(setup).await,
         Command::Unmanaged(command) => command.run(setup).await,
         Command::Revert(command) => command.run(setup).await,
+        Command::Reject(command) => command.run(setup).await,
         Command::Accept(command) => command.run(setup).await,
         Command::Adopt(command) => command.run(setup).await,
         Command::Hold(command) => command.run(setup).await,

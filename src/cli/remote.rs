@@ -7,26 +7,27 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
 use reqwest::{Client, Method, RequestBuilder, StatusCode};
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 use url::{Host, Url};
 
 use super::arguments::Common;
+use crate::drift::model::answers::Verb;
 use crate::drift::model::finding::Finding;
 use crate::drift::model::hold::Hold;
 use crate::drift::revert::approval::{Answer, Permissions};
 use crate::drift::revert::gate::Gate;
 use crate::engine::read_text;
-use crate::ops::answer::Preview;
+use crate::ops::answer::{Preview, adopt};
 use crate::ops::views::browse::{FindingsPage, FindingsQuery, LONGEST_PAGE};
 use crate::ops::views::status::WatchStatus;
 use crate::ops::views::unmanaged::{EstateCoverage, UnmanagedPage, UnmanagedQuery};
 use crate::server::api::PREFIX;
-use crate::server::api::acting::{AcceptOrder, Held, RevertOrder};
+use crate::server::api::acting::{AcceptOrder, AdoptOrder, Held, RevertOrder, Withdrawn};
 use crate::server::api::reading::Holds;
 use crate::server::commands::{HoldOrder, ReleaseOrder};
 use crate::server::problem::Failure;
-use crate::server::proposals::{Proposal, Stage, Verb};
+use crate::server::proposals::{Proposal, Stage};
 use crate::text::{network_cause, shorten};
 
 const TOKEN_VARIABLE: &str = "DRIFTD_TOKEN";
@@ -149,19 +150,59 @@ impl Remote {
     /// As [`crate::ops::answer::answer`].
     pub async fn answer<Confirming: Future<Output = bool>>(
         &self,
-        id: &str,
+        ids: &[String],
         answer: Answer,
         reason: Option<String>,
         confirm: impl FnOnce(Preview) -> Confirming,
-    ) -> anyhow::Result<Option<Finding>> {
+    ) -> anyhow::Result<Option<Vec<Finding>>> {
+        let (id, also) = first_and_rest(ids)?;
         let request = match answer {
-            Answer::Accept => self.proposing(id, Verb::Accept).json(&AcceptOrder { reason }),
+            Answer::Accept => self.proposing(id, Verb::Accept).json(&AcceptOrder { also, reason }),
             Answer::Revert(Permissions { recreate, replace, overwrite_secrets, remove }) => self
                 .proposing(id, Verb::Revert)
-                .json(&RevertOrder { reason, recreate, replace, overwrite_secrets, remove }),
+                .json(&RevertOrder { also, reason, recreate, replace, overwrite_secrets, remove }),
         };
-        let Proposal { id, finding, effects, warnings, .. } = self.follow(request, Stage::Ready).await?;
-        if !confirm(Preview { finding, effects, warnings }).await {
+        Ok(self.in_two_steps(request, |ready| confirm(preview_of(ready))).await?.map(findings_of))
+    }
+
+    /// As [`crate::ops::answer::reject::reject`].
+    pub async fn reject<Confirming: Future<Output = bool>>(
+        &self,
+        ids: &[String],
+        reason: Option<String>,
+        confirm: impl FnOnce(Preview) -> Confirming,
+    ) -> anyhow::Result<Option<Vec<Finding>>> {
+        let (id, also) = first_and_rest(ids)?;
+        let request = self.about_finding(id, "reject").json(&AcceptOrder { also, reason });
+        Ok(self.in_two_steps(request, |ready| confirm(preview_of(ready))).await?.map(findings_of))
+    }
+
+    pub async fn withdraw(&self, ids: &[String], reason: Option<String>) -> anyhow::Result<Vec<Finding>> {
+        let (id, also) = first_and_rest(ids)?;
+        let request = self.about_finding(id, "withdraw").json(&AcceptOrder { also, reason });
+        Ok(self.send::<Withdrawn>(request).await?.findings)
+    }
+
+    /// As [`adopt::patch`].
+    pub async fn patch(&self, request: &adopt::Request) -> anyhow::Result<String> {
+        self.follow(self.adopting(request)?, Stage::Done).await?.patch.context("the daemon sent no patch")
+    }
+
+    fn adopting(&self, request: &adopt::Request) -> anyhow::Result<RequestBuilder> {
+        let (id, also) = first_and_rest(&request.ids)?;
+        let (only, stack, reason) = (request.only.clone(), request.stack.clone(), request.reason.clone());
+        Ok(self.proposing(id, Verb::Adopt).json(&AdoptOrder { also, only, stack, reason }))
+    }
+
+    /// Gives the proposal once it is done, or None if `confirm` declined it.
+    async fn in_two_steps<Confirming: Future<Output = bool>>(
+        &self,
+        request: RequestBuilder,
+        confirm: impl FnOnce(Proposal) -> Confirming,
+    ) -> anyhow::Result<Option<Proposal>> {
+        let ready = self.follow(request, Stage::Ready).await?;
+        let id = ready.id.clone();
+        if !confirm(ready).await {
             // If this is lost, the plan is dropped after a while all the same.
             _ = self.request(Method::DELETE, &format!("/proposals/{id}")).send().await;
             return Ok(None);
@@ -175,18 +216,17 @@ impl Remote {
                 Err(error
                     .context("the daemon may be applying the plan all the same; its activity page will say"))
             }
-            applied => Ok(Some(applied?.finding)),
+            applied => applied.map(Some),
         }
-    }
-
-    pub async fn patch(&self, id: &str) -> anyhow::Result<String> {
-        let request = self.proposing(id, Verb::Adopt).json(&json!({}));
-        self.follow(request, Stage::Done).await?.patch.context("the daemon sent no patch")
     }
 
     fn proposing(&self, id: &str, verb: Verb) -> RequestBuilder {
         tracing::info!(target: "progress", "the daemon is planning");
-        self.request(Method::POST, &format!("/findings/{}/{verb}", utf8_percent_encode(id, NON_ALPHANUMERIC)))
+        self.about_finding(id, &verb.to_string())
+    }
+
+    fn about_finding(&self, id: &str, step: &str) -> RequestBuilder {
+        self.request(Method::POST, &format!("/findings/{}/{step}", utf8_percent_encode(id, NON_ALPHANUMERIC)))
     }
 
     /// The daemon holds each request for a while, so this does not spin.
@@ -233,4 +273,19 @@ impl Remote {
             _ => bail!(shorten(&error.message, 4000)),
         }
     }
+}
+
+fn first_and_rest(ids: &[String]) -> anyhow::Result<(&str, Vec<String>)> {
+    let (first, rest) = ids.split_first().context("name a finding")?;
+    Ok((first, rest.to_vec()))
+}
+
+fn preview_of(proposal: Proposal) -> Preview {
+    let (effects, warnings) = (proposal.effects.clone(), proposal.warnings.clone());
+    Preview { findings: findings_of(proposal), effects, warnings }
+}
+
+/// A daemon of an earlier release sends only `finding`.
+fn findings_of(proposal: Proposal) -> Vec<Finding> {
+    if proposal.findings.is_empty() { Vec::from_iter(proposal.finding) } else { proposal.findings }
 }

@@ -61,7 +61,7 @@ impl Scan {
         let printed = setup.print(&report, || match setup.options.format {
             Format::Markdown => markdown::of_report(&report),
             _ if report.stacks.is_empty() => "Nothing is due.\n".to_owned(),
-            _ => summary::of_report(&report, &context.command_flags),
+            _ => summary::of_report(&report, &setup.command_flags()),
         });
         for stack in &report.stacks {
             overview::remember(&context, stack).await;

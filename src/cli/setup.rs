@@ -15,6 +15,7 @@ use super::arguments::{Common, Format};
 use super::remote::Remote;
 use crate::config::stack::engine_in;
 use crate::config::{Config, Source};
+use crate::drift::model::answers::server_flag;
 use crate::engine::fastpath::ProviderPool;
 use crate::engine::read_text;
 use crate::notify::Channel;
@@ -101,13 +102,20 @@ impl Setup {
         self.store.get_or_init(|| context.store.clone());
         context.no_fast_path = self.options.no_fast_path;
         context.engine = self.options.engine.as_ref().map(|engine| engine_in(engine.trim(), Path::new("")));
-        let data_dir = self.options.data_dir.as_ref().map(|_| &context.data_dir);
-        let given = [("--config", context.config.file.as_ref()), ("--data-dir", data_dir)];
-        let flags = given
-            .into_iter()
-            .filter_map(|(flag, path)| Some(format!("{flag} {}", shlex::try_quote(path?.to_str()?).ok()?)));
-        context.command_flags = flags.collect::<Vec<_>>().join(" ");
         Ok(context)
+    }
+
+    /// What a command that is printed in this shell needs, to reach the same findings from any folder.
+    pub fn command_flags(&self) -> String {
+        if let Some(server) = &self.options.server {
+            return server_flag(Some(server.trim()));
+        }
+        let flag = |(flag, path): (&str, &Option<PathBuf>)| {
+            let path = std::path::absolute(path.as_ref()?).ok()?;
+            Some(format!("{flag} {}", shlex::try_quote(path.to_str()?).ok()?))
+        };
+        let given = [("--config", &self.options.config), ("--data-dir", &self.options.data_dir)];
+        given.into_iter().filter_map(flag).collect::<Vec<_>>().join(" ")
     }
 
     /// `--stack`, for a list that is otherwise of all stacks. A mistyped name must not read as an empty list.

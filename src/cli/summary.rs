@@ -2,6 +2,7 @@
 
 use console::{Style, style};
 
+use crate::drift::model::answers::command;
 use crate::drift::model::finding::{Finding, Severity};
 use crate::drift::model::report::{Report, StackReport, Status};
 use crate::render::outline;
@@ -12,11 +13,12 @@ const LONGEST_ROW: usize = 4000;
 
 pub fn of_report(report: &Report, command_flags: &str) -> String {
     let mut text = report.stacks.iter().map(of_stack).collect::<Vec<_>>().join("\n");
-    if let Some(first) =
-        report.stacks.iter().flat_map(|stack| &stack.findings).find(|finding| finding.is_open_drift())
-    {
-        let command = format!("driftd revert|accept|adopt {} {command_flags}", first.id);
-        text += &format!("\nTo answer a finding: {}\n", style(command.trim_end()).bold());
+    let mut findings = report.stacks.iter().flat_map(|stack| &stack.findings);
+    if let Some(first) = findings.find(|finding| finding.is_open_drift()) {
+        text += "\nTo answer a finding, such as the first:\n";
+        for offer in &first.answers {
+            text += &format!("  {}\n", style(command(&offer.arguments(&first.id), command_flags)).bold());
+        }
     }
     text
 }
@@ -57,6 +59,7 @@ pub fn of_finding(finding: &Finding) -> String {
     let title = format!("{}  {}", style(&finding.address).bold(), style(tags).dim());
     let mut lines = [outline::details(finding), outline::provenance(finding)].concat();
     lines.extend(outline::console_link(finding).map(str::to_owned));
+    lines.extend(outline::answers(finding));
     entry(finding.severity, &title, &lines)
 }
 

@@ -9,6 +9,7 @@ use std::path::Path;
 use std::time::Duration;
 use std::{fs, io};
 
+use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -36,6 +37,8 @@ pub struct DeployPlan {
     pub plan: Plan,
     /// Each output whose value is known, as the state would have it.
     pub known_outputs: BTreeMap<String, String>,
+    /// What `show -json` printed, secrets included.
+    pub json: SecretString,
     file: TempPath,
 }
 
@@ -124,6 +127,7 @@ impl Root {
         Ok(DeployPlan {
             plan: Plan::parse(&shown.stdout)?,
             known_outputs: known_outputs(&shown.stdout),
+            json: shown.stdout.into(),
             file,
         })
     }

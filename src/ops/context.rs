@@ -48,8 +48,6 @@ pub struct Context {
     pub actor: String,
     /// `--engine`, which overrides every stack's own.
     pub engine: Option<String>,
-    /// What a person must add to a command that an alert suggests.
-    pub command_flags: String,
     /// Notified when an alert has been queued.
     pub alerts_queued: Arc<Notify>,
     /// Notified when a scan has been queued.
@@ -77,7 +75,6 @@ impl Context {
             data_dir,
             actor: local_user(),
             engine: None,
-            command_flags: String::new(),
             alerts_queued: Arc::default(),
             scans_queued: Arc::default(),
         };

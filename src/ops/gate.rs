@@ -10,6 +10,7 @@ use super::stack::schemas::SCHEMAS;
 use crate::drift::judge::Memory;
 use crate::drift::plan::Plan;
 use crate::drift::revert::gate::{Gate, gate};
+use crate::drift::revert::offers::Situation;
 use crate::drift::rules::Rules;
 use crate::drift::secrets::DigestKey;
 use crate::drift::view::Knowledge;
@@ -48,7 +49,7 @@ pub fn without_database(plan: &Plan, rules: &Rules, stack: Option<&str>) -> Gate
     let key = DigestKey::new(&uuid::Uuid::new_v4().to_string());
     let mut knowledge = Knowledge::new(rules, &key).in_stack(stack);
     knowledge.learn_plan(plan);
-    gate(plan, &Memory::default(), &[], &knowledge)
+    gate(plan, &Memory::default(), &Situation::plain(rules), &knowledge)
 }
 
 pub async fn against_stack(context: &Context, plan: &Plan, stack: &str) -> Result<Gate, OpError> {
@@ -56,5 +57,6 @@ pub async fn against_stack(context: &Context, plan: &Plan, stack: &str) -> Resul
     let mut knowledge = context.knowledge_of(stack).await?;
     knowledge.schemas = context.store.cached(stack, SCHEMAS).await?.unwrap_or_default().1;
     knowledge.learn_plan(plan);
-    Ok(gate(plan, &context.store.memory(stack).await?, &context.store.holds(Some(stack)).await?, &knowledge))
+    let (memory, holds) = (context.store.memory(stack).await?, context.store.holds(Some(stack)).await?);
+    Ok(gate(plan, &memory, &context.situation(stack, &holds), &knowledge))
 }

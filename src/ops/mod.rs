@@ -23,6 +23,7 @@ pub mod init;
 mod intent;
 mod ledger;
 mod observe;
+mod offers;
 pub mod report_folder;
 pub(crate) mod rescued;
 mod resealing;

@@ -37,8 +37,7 @@ pub async fn keep(context: &Context, scanned: &StackReport) -> Result<(), OpErro
     let folder = folder_of(context, &scanned.name);
     let (at, report) = (scanned.scanned_at, Report::new(vec![scanned.clone()]));
     // The report of a scan that lost the database is still worth keeping.
-    let open =
-        context.store.open_findings(Some(&scanned.name)).await.map(|findings| OpenFindings { findings });
+    let open = context.findings_with_answers(&scanned.name).await.map(|findings| OpenFindings { findings });
     let write = move || {
         let failed = |cause| {
             let folder = folder.display();

@@ -154,14 +154,13 @@ impl Context {
     }
 
     pub(super) fn how_to_store(&self, id: i64, origin: &Origin) -> [String; 4] {
-        let command = format!("driftd state rescued {id} {}", self.command_flags);
-        let command = command.trim_end();
+        let command = format!("driftd state rescued {id}");
         [
             "the engine could not store the state after its apply, and nothing more is applied until it is."
                 .into(),
             origin.advice.clone(),
             format!(
-                "That file is on {}. Anywhere else, `{command} > rescued.tfstate` gives it.",
+                "That file is on {}. Anywhere else that reaches this database, `{command} > rescued.tfstate` gives it.",
                 origin.host
             ),
             format!("Once it is stored, `{command} --discard` drops driftd's copies."),

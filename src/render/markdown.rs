@@ -7,6 +7,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::outline::{self, LONGEST_LINE, Section};
+use crate::drift::model::answers::PullRequestLink;
 use crate::drift::model::finding::{Finding, Kind};
 use crate::drift::model::report::{Report, StackReport};
 use crate::text::{count, shorten};
@@ -119,8 +120,11 @@ fn entry(finding: &Finding) -> String {
         None => format!("{address} · {kind}"),
     };
     let link = outline::console_link(finding).map(|url| format!(" · [console]({url})")).unwrap_or_default();
-    let lines = [outline::details(finding), outline::provenance(finding)].concat();
-    format!("- {line}{link}\n{}", block(&lines, "  "))
+    let pull_request = finding.pull_request.as_ref().and_then(PullRequestLink::link);
+    let pull_request = pull_request.map(|url| format!(" · [pull request]({url})")).unwrap_or_default();
+    let mut lines = [outline::details(finding), outline::provenance(finding)].concat();
+    lines.extend(outline::answers(finding));
+    format!("- {line}{link}{pull_request}\n{}", block(&lines, "  "))
 }
 
 pub fn code(text: &str) -> String {

@@ -7,7 +7,7 @@ use crate::drift::model::description::Description;
 use crate::drift::model::finding::{ActionStatus, Finding, Kind};
 use crate::drift::model::provenance;
 use crate::drift::model::report::{StackReport, Status, in_subgraph};
-use crate::text::{count, shorten};
+use crate::text::{count, listed, shorten};
 
 const CHANGES_SHOWN: usize = 8;
 /// The changed lines of long text that a finding's changes share.
@@ -104,6 +104,10 @@ pub fn details(finding: &Finding) -> Vec<String> {
         ActionStatus::None | ActionStatus::Reverted => reason.clone(),
         status => format!("revert {status}: {reason}"),
     }));
+    if finding.is_open_drift() {
+        lines.extend(finding.rejection.iter().map(ToString::to_string));
+        lines.extend(finding.pull_request.iter().map(ToString::to_string));
+    }
     lines.iter().filter(|line| !line.is_empty()).map(|line| shorten(line, LONGEST_LINE)).collect()
 }
 
@@ -114,6 +118,12 @@ pub fn provenance(finding: &Finding) -> Vec<String> {
         .into_iter()
         .chain(provenance::changed_by(&finding.changed_by, finding.attribution.as_ref()))
         .collect()
+}
+
+/// Such as `Answers: revert --remove, accept`, for drift.
+pub fn answers(finding: &Finding) -> Option<String> {
+    (finding.kind.is_drift() && !finding.answers.is_empty())
+        .then(|| format!("Answers: {}", listed(&finding.answers)))
 }
 
 pub fn console_link(finding: &Finding) -> Option<&str> {

@@ -8,10 +8,13 @@ use serde::{Deserialize, Serialize};
 
 use super::App;
 use super::input::{check_text, checked_reason};
+use super::orders::{Aim, Order};
 use super::problem::Problem;
 use crate::config::spelling::Span;
+use crate::drift::model::finding::Finding;
 use crate::drift::model::hold::Hold;
 use crate::graph::pattern::AddressPattern;
+use crate::ops::answer::reject;
 use crate::ops::context::Context;
 use crate::ops::due::request_scan;
 use crate::ops::scan::Selection;
@@ -108,6 +111,15 @@ pub async fn release(context: &Context, order: &ReleaseOrder) -> Result<(), Prob
         return Err(Problem::new(StatusCode::NOT_FOUND, format!("{} is not held", order.address)));
     }
     Ok(())
+}
+
+pub async fn withdraw(
+    context: &Context,
+    ids: Vec<String>,
+    reason: Option<String>,
+) -> Result<Vec<Finding>, Problem> {
+    let (Order { ids, reason, .. }, _) = Order { aim: Aim::Reject, ids, reason }.checked(context).await?;
+    Ok(reject::withdraw(context, &ids, reason).await?)
 }
 
 pub async fn one_stack(context: &Context, name: Option<String>) -> Result<String, Problem> {

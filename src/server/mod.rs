@@ -9,6 +9,7 @@ mod health;
 mod input;
 mod listen;
 mod login;
+mod orders;
 mod pages;
 pub mod problem;
 pub mod proposals;

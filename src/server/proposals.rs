@@ -15,14 +15,12 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 use tokio_util::task::TaskTracker;
 
-use super::input::checked_reason;
+use super::orders::{Done, Order, Shown};
 use super::problem::Problem;
+use crate::drift::model::answers::Verb;
 use crate::drift::model::finding::Finding;
-use crate::drift::revert::approval::{Answer, Permissions};
 use crate::ops::OpError;
-use crate::ops::answer::{Preview, adopt, answer};
 use crate::ops::context::Context;
-use crate::ops::views::browse;
 
 const WAITS_FOR: Duration = Duration::from_secs(10 * 60);
 const REMEMBERED_FOR: Duration = Duration::from_secs(60 * 60);
@@ -37,8 +35,11 @@ pub struct Proposal {
     pub actor: String,
     pub reason: Option<String>,
     pub status: Stage,
-    /// As it was asked about; once applied, as it then stood.
-    pub finding: Finding,
+    /// The first of `findings`. Null where only unmanaged objects are adopted.
+    pub finding: Option<Finding>,
+    /// As they were asked about; once applied, as they then stood.
+    #[serde(default)]
+    pub findings: Vec<Finding>,
     /// What the checked plan would do.
     pub effects: Vec<String>,
     pub warnings: Vec<String>,
@@ -46,14 +47,6 @@ pub struct Proposal {
     pub patch: Option<String>,
     /// Why it was refused, went stale or failed.
     pub error: Option<String>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Verb {
-    Revert,
-    Accept,
-    Adopt,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -81,7 +74,13 @@ pub struct Proposals {
 
 type Shared = Arc<watch::Sender<Proposal>>;
 
-crate::display_as_serialized!(Verb, Stage);
+crate::display_as_serialized!(Stage);
+
+impl Proposal {
+    fn set_findings(&mut self, findings: Vec<Finding>) {
+        (self.finding, self.findings) = (findings.first().cloned(), findings);
+    }
+}
 
 impl Stage {
     pub fn is_working(self) -> bool {
@@ -95,17 +94,10 @@ impl Stage {
 
 impl Proposals {
     /// Starts planning, in the name of the context's actor, and gives the proposal's ID. It takes the
-    /// place of any that the actor has waiting for the same finding.
-    pub async fn start(
-        &self,
-        context: &Context,
-        finding: &str,
-        verb: Verb,
-        permissions: Permissions,
-        reason: Option<String>,
-    ) -> Result<String, Problem> {
-        let (id, reason) = (uuid::Uuid::new_v4().simple().to_string(), checked_reason(reason)?);
-        let finding = browse::open_finding(context, finding).await?.finding;
+    /// place of any that the actor has waiting for one of the same findings.
+    pub async fn start(&self, context: &Context, order: Order) -> Result<String, Problem> {
+        let id = uuid::Uuid::new_v4().simple().to_string();
+        let (order, findings) = order.checked(context).await?;
         if context.runner.stop.is_cancelled() {
             return Err(Problem::new(
                 StatusCode::SERVICE_UNAVAILABLE,
@@ -113,7 +105,9 @@ impl Proposals {
             ));
         }
         let mut known = self.known();
-        let is_own = |earlier: &Proposal| earlier.actor == context.actor && earlier.finding.id == finding.id;
+        let is_own = |earlier: &Proposal| {
+            earlier.actor == context.actor && earlier.findings.iter().any(|own| order.ids.contains(&own.id))
+        };
         let mut replaces_one = false;
         for (_, earlier) in known.values() {
             replaces_one |=
@@ -129,18 +123,19 @@ impl Proposals {
         }
         let shared = Arc::new(watch::Sender::new(Proposal {
             id: id.clone(),
-            answer: verb,
+            answer: order.aim.verb(),
             actor: context.actor.clone(),
-            reason,
+            reason: order.reason.clone(),
             status: Stage::Planning,
-            finding,
+            finding: findings.first().cloned(),
+            findings,
             effects: Vec::new(),
             warnings: Vec::new(),
             patch: None,
             error: None,
         }));
         known.insert(id.clone(), (Instant::now(), shared.clone()));
-        self.tasks.spawn(carry_through(context.clone(), shared, permissions));
+        self.tasks.spawn(carry_through(context.clone(), shared, order));
         Ok(id)
     }
 
@@ -218,28 +213,21 @@ impl Proposals {
     }
 }
 
-async fn carry_through(context: Context, shared: Shared, permissions: Permissions) {
-    let Proposal { answer: verb, finding, reason, .. } = shared.borrow().clone();
+async fn carry_through(context: Context, shared: Shared, order: Order) {
     let was_confirmed = AtomicBool::new(false);
-    let confirm = |preview| async {
-        was_confirmed.store(await_decision(&context, &shared, preview).await, Ordering::Relaxed);
+    let confirm = |shown| async {
+        was_confirmed.store(await_decision(&context, &shared, shown).await, Ordering::Relaxed);
         was_confirmed.load(Ordering::Relaxed)
     };
-    let outcome = match verb {
-        Verb::Adopt => {
-            let request = adopt::Request { ids: vec![finding.id.clone()], ..Default::default() };
-            adopt::patch(&context, &request).await.map(|patch| Some((finding, Some(patch))))
-        }
-        Verb::Revert | Verb::Accept => {
-            let how = if verb == Verb::Accept { Answer::Accept } else { Answer::Revert(permissions) };
-            let answered = answer(&context, &finding.id, how, reason, confirm).await;
-            answered.map(|finding| finding.map(|finding| (finding, None)))
-        }
-    };
+    let outcome = order.carry_out(&context, confirm).await;
     shared.send_modify(|proposal| match outcome {
         _ if proposal.status == Stage::Discarded => {}
-        Ok(Some((finding, patch))) => {
-            (proposal.status, proposal.finding, proposal.patch) = (Stage::Done, finding, patch)
+        Ok(Some(done)) => {
+            proposal.status = Stage::Done;
+            match done {
+                Done::Answered(findings) => proposal.set_findings(findings),
+                Done::Patch(patch) => proposal.patch = Some(patch),
+            }
         }
         Ok(None) => {
             proposal.status = Stage::Stale;
@@ -257,10 +245,12 @@ async fn carry_through(context: Context, shared: Shared, permissions: Permission
     });
 }
 
-async fn await_decision(context: &Context, shared: &Shared, preview: Preview) -> bool {
-    shared.send_modify(|proposal| {
-        (proposal.finding, proposal.effects, proposal.warnings) =
-            (preview.finding, preview.effects, preview.warnings);
+async fn await_decision(context: &Context, shared: &Shared, shown: Shown) -> bool {
+    shared.send_modify(|proposal| match shown {
+        Shown::Plan(preview) => {
+            proposal.set_findings(preview.findings);
+            (proposal.effects, proposal.warnings) = (preview.effects, preview.warnings);
+        }
     });
     advance(shared, |now| now.status == Stage::Planning, Stage::Ready);
     let mut proposal = shared.subscribe();

@@ -15,6 +15,8 @@ use crate::drift::model::finding::Finding;
 use crate::drift::model::stored;
 use crate::graph::address::Address;
 
+const IDS_PER_QUERY: usize = 500;
+
 impl Transaction {
     pub async fn open_findings(&mut self) -> Result<Vec<TrackedFinding>, StoreError> {
         open_findings(&mut self.sql, &self.stack).await
@@ -145,6 +147,21 @@ impl Store {
             rows.iter().map(|row| stored::from_text(row)).collect::<Result<_, _>>()?;
         findings.sort_by_cached_key(Finding::rank);
         Ok(findings)
+    }
+
+    /// Those of the findings with these IDs that are open.
+    pub async fn open_among(&self, ids: &[String]) -> Result<Vec<TrackedFinding>, StoreError> {
+        let mut found = Vec::new();
+        for batch in ids.chunks(IDS_PER_QUERY) {
+            let list = Vec::from_iter((1..=batch.len()).map(|position| format!("${position}"))).join(", ");
+            let query = format!("SELECT finding, evidence, closed_at FROM findings WHERE id IN ({list})");
+            let query = batch.iter().fold(sqlx::query_as(AssertSqlSafe(query)), |query, id| query.bind(id));
+            let rows: Vec<(String, String, i64)> = query.fetch_all(&self.pool).await?;
+            for (finding, grounds, _) in rows.into_iter().filter(|(_, _, closed_at)| *closed_at == 0) {
+                found.push(tracked((finding, grounds))?);
+            }
+        }
+        Ok(found)
     }
 
     /// The findings whose ID starts with `prefix`, each with the reason if it has been closed.

@@ -28,6 +28,8 @@ pub enum EntryKind {
     AcceptIntent,
     AcceptOutcome,
     Adopt,
+    Reject,
+    RejectWithdrawn,
     Hold,
     Release,
     /// A new version of a hosted state.

@@ -15,7 +15,8 @@ const STATEMENTS: [&str; 6] = [
      WHERE stack IN (SELECT name FROM stacks) AND at < $1 AND at < (SELECT CAST(value AS BIGINT) FROM settings WHERE name = 'horizon')
          AND subject NOT IN (SELECT id FROM findings WHERE closed_at = 0)
          AND kind IN ('snapshot', 'drift_opened', 'drift_attributed', 'drift_closed', 'revert_intent',
-                      'revert_outcome', 'accept_intent', 'accept_outcome', 'adopt', 'hold', 'release')",
+                      'revert_outcome', 'accept_intent', 'accept_outcome', 'adopt', 'reject', 'reject_withdrawn',
+                      'hold', 'release')",
     "DELETE FROM findings WHERE closed_at <> 0 AND closed_at < $1",
     "DELETE FROM holds WHERE expires_at < $1",
     "DELETE FROM scan_requests WHERE requested_at < $1",

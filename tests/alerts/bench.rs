@@ -91,7 +91,6 @@ impl Bench {
             awaiting_revert: &BTreeSet::new(),
             managed_resources: 10_000,
             caveat: Some("A deploy may be running."),
-            command_flags: "",
             base_url: Some("https://driftd.example.com"),
         };
         let mut transaction = self.store.begin("prod").await.unwrap();
@@ -143,6 +142,7 @@ pub fn drift(id: &str, key: &str, real: &str) -> Finding {
         "id": id, "stack": "prod", "address": format!("aws_instance.web[{}]", json!(key)), "subgraph": "main",
         "kind": "out_of_band", "severity": "high", "absorbed": false, "action": {"status": "none"},
         "changes": [{"path": "tags.Owner", "state": "alice", "real": real, "code": "alice"}],
+        "answers": [{"answer": "revert", "flags": []}, {"answer": "accept", "flags": []}],
         "first_seen": Utc::now(), "last_seen": Utc::now(),
     }))
     .unwrap()

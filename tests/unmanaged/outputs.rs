@@ -51,7 +51,6 @@ async fn tell(bench: &Bench, run: i64, objects: &[Judged]) {
         now: Utc::now(),
         open: &[],
         labels: &BTreeMap::new(),
-        command_flags: "",
         base_url: Some("https://driftd.example.com"),
     };
     bench.store.queue_alerts_on_new_objects(&bench.routes(), &events).await.unwrap();

@@ -9,7 +9,6 @@ impl Watch {
             now: self.now,
             open,
             labels: &BTreeMap::from([("prod".into(), BTreeMap::from([("team".into(), "net".into())]))]),
-            command_flags: "--config /etc/driftd.toml",
             base_url: Some("https://driftd.example.com/"),
         };
         let alerts = after_listing(&self.route, &events, &mut self.record);
@@ -72,7 +71,7 @@ fn an_alert_names_the_object_its_maker_its_console_and_the_command() {
         "[high] aws_s3_bucket \"name-a\" is new and exposed, and no code manages it: a (123456789012, us-east-1), \
          by oncall@example.com, from the console, 10 minutes ago"
     );
-    assert_eq!(alert.items[0].commands, ["driftd adopt a --config /etc/driftd.toml"]);
+    assert_eq!(alert.items[0].commands, ["driftd adopt a --patch --server https://driftd.example.com"]);
     let links: Vec<&str> = alert.items[0].links().into_iter().map(|(url, _)| url).collect();
     assert_eq!(links, ["https://driftd.example.com/unmanaged?q=a", "https://console.aws.amazon.com/s3"]);
     assert_eq!(Scope::of(&alert, &alert.items[0]), Scope::unmanaged());

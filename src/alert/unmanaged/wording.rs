@@ -28,6 +28,8 @@ impl Wording<'_> {
             name: name.map(|name| shorten(name, LONGEST_NAME)),
         };
         let exposure = if object.exposes { " and exposed" } else { "" };
+        // A daemon edits no code.
+        let patch = if self.events.base_url.is_some() { " --patch" } else { "" };
         let summary = format!("{} is new{exposure}, and no code manages it", label(&objects));
         Item {
             severity: Some(severity(object)),
@@ -36,7 +38,7 @@ impl Wording<'_> {
             changed_by: wording::candidates(&object.changed_by),
             attribution: wording::attribution(self.route, object.attribution.as_ref()),
             notes: Vec::from_iter(object.reason.as_deref().filter(|_| self.route.values).map(line)),
-            commands: vec![self.command(&format!("adopt {}", quoted(&object.id)))],
+            commands: vec![self.command(&format!("adopt {}{patch}", quoted(&object.id)))],
             link: self.link(&format!("?q={}", object.id)),
             unmanaged: Some(objects),
             ..bare_item(object.id.clone(), Some(object.stack.clone()), &summary)
@@ -75,7 +77,7 @@ impl Wording<'_> {
     }
 
     fn command(&self, arguments: &str) -> String {
-        wording::command(arguments, self.events.command_flags)
+        wording::command(arguments, self.events.base_url)
     }
 
     fn link(&self, rest: &str) -> Option<String> {

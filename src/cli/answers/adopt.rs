@@ -37,10 +37,9 @@ impl Adopt {
         let Adopt { ids, yes, reason, only, .. } = self;
         let request = Request { ids, stack: setup.options.stack.clone(), only, reason };
         if self.patch {
-            let patch = match (setup.remote()?, request.ids.as_slice()) {
-                (Some(remote), [id]) if request.only.is_empty() => remote.patch(id).await?,
-                (Some(_), _) => anyhow::bail!("a daemon makes the patch of one whole finding at a time"),
-                (None, _) => patch(&setup.context().await?, &request).await?,
+            let patch = match setup.remote()? {
+                Some(remote) => remote.patch(&request).await?,
+                None => patch(&setup.context().await?, &request).await?,
             };
             return setup.print(&json!({ "patch": patch }), || patch.clone()).map(|()| 0);
         }

@@ -1,6 +1,7 @@
 //! The answers to a finding, and `driftd accept` among them.
 
 mod adopt;
+mod reject;
 mod revert;
 
 use anyhow::Context as _;
@@ -8,6 +9,7 @@ use console::style;
 use serde_json::json;
 
 pub use self::adopt::Adopt;
+pub use self::reject::Reject;
 pub use self::revert::Revert;
 use super::setup::{Setup, announce};
 use super::summary;
@@ -57,15 +59,16 @@ impl Target {
             setup.confirm(self.yes, text)
         };
         let finding = match setup.remote()? {
-            Some(remote) => remote.answer(&self.id, how, self.reason, confirm).await?,
+            Some(remote) => remote.answer(std::slice::from_ref(&self.id), how, self.reason, confirm).await?,
             None => {
                 let context = setup.context().await?;
-                let outcome = answer(&context, &self.id, how, self.reason, confirm).await;
+                let outcome =
+                    answer(&context, std::slice::from_ref(&self.id), how, self.reason, confirm).await;
                 announce(&context).await;
                 outcome?
             }
         };
-        let finding = finding.context(DECLINED)?;
+        let finding = finding.and_then(|mut all| all.pop()).context(DECLINED)?;
         setup.print(&json!({ "finding": finding, "warnings": warnings }), || {
             format!("{done} {}.\n", finding.address)
         })?;
@@ -81,7 +84,7 @@ fn describe(preview: &Preview) -> String {
         .map(|warning| format!("{} {warning}\n", style("warning:").for_stderr().yellow().bold()));
     format!(
         "{}driftd will\n{}",
-        summary::of_finding(&preview.finding),
+        preview.findings.iter().map(summary::of_finding).collect::<String>(),
         effects.chain(warnings).collect::<String>()
     )
 }

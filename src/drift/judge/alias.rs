@@ -8,6 +8,7 @@ use crate::drift::compare::Delta;
 use crate::drift::model::closing::ClosedBecause;
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::model::finding::Kind;
+use crate::drift::revert::rejection::standing_rejection;
 use crate::graph::address::Address;
 
 /// For a scan that reached a configured stack's state by another name, and so perhaps with other code. It may
@@ -87,6 +88,8 @@ pub fn merge(own: &[TrackedFinding], other: &[TrackedFinding]) -> Judgement {
         }
         finding.first_seen = finding.first_seen.min(tracked.finding.first_seen);
         let because = ClosedBecause::MergedInto { id: finding.id.clone(), stack: finding.stack.clone() };
+        merged.open[place].finding.rejection =
+            standing_rejection(&merged.open[place], &[&own[place], tracked]);
         merged.closed.push((tracked.finding.clone(), because));
     }
     merged

@@ -64,6 +64,7 @@ pub(super) struct Planned {
     pub action: PlannedAction,
     pub after: Value,
     pub deltas: Vec<Delta>,
+    pub replace_paths: Vec<AttributePath>,
 }
 
 impl Case<'_> {
@@ -233,7 +234,12 @@ impl Case<'_> {
                 || forces_it
                 || (self.mentions(delta.path.attribute()) && !is_read_only)
         });
-        Planned { action: movement.action.clone(), after, deltas }
+        Planned {
+            action: movement.action.clone(),
+            after,
+            deltas,
+            replace_paths: movement.replace_paths.clone(),
+        }
     }
 }
 

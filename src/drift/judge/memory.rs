@@ -17,7 +17,7 @@ use crate::drift::secrets::DigestKey;
 use crate::graph::address::Address;
 
 /// What tells one object from another at the same address, and finds it again at a new one.
-pub(super) fn object_identity(key: &DigestKey, address: &Address, attributes: &Value) -> Option<String> {
+pub fn object_identity(key: &DigestKey, address: &Address, attributes: &Value) -> Option<String> {
     let id = attributes.get("id").filter(|id| !is_empty(id))?;
     Some(key.digest(&format!("{} {id}", address.resource_type)))
 }

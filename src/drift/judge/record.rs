@@ -16,6 +16,7 @@ use crate::drift::model::finding::{Finding, Kind, ProviderUpgrade, Severity};
 use crate::drift::model::path::AttributePath;
 use crate::drift::model::report::NoiseItem;
 use crate::drift::plan::PlannedAction;
+use crate::drift::revert::rejection::standing_rejection;
 use crate::drift::rules::Rating;
 use crate::drift::rules::rating::{built_in, is_rated_by_user, rate_all, rate_selected, worst};
 use crate::drift::secrets::shown_path;
@@ -76,7 +77,7 @@ impl<'a> Recorder<'a> {
         let mut drafts =
             if case.real.is_null() { missing(case, earlier) } else { self.existing(case, earlier) };
         case.blame_timer(&mut drafts, earlier);
-        let mut earlier = earlier.to_vec();
+        let (all_earlier, mut earlier) = (earlier, earlier.to_vec());
         // What cannot be looked at stays as it is.
         let is_in_code = !case.code_is_known() || case.pending.is_some();
         let is_unverifiable = |tracked: &mut &TrackedFinding| match tracked.finding.kind {
@@ -90,7 +91,8 @@ impl<'a> Recorder<'a> {
 
         for draft in drafts {
             let position = earlier.iter().position(|tracked| tracked.finding.kind == draft.kind);
-            let tracked = self.track(case, draft, position.map(|position| earlier.remove(position)));
+            let mut tracked = self.track(case, draft, position.map(|position| earlier.remove(position)));
+            tracked.finding.rejection = standing_rejection(&tracked, all_earlier);
             self.judgement.open.push(tracked);
         }
         let closed = earlier.iter().map(|tracked| (tracked.finding.clone(), why_closed(case, tracked)));
@@ -151,6 +153,7 @@ impl<'a> Recorder<'a> {
             draft.evidence.iter_mut().for_each(|own| own.window = case.window(Some(&own.delta)));
         }
         let selected = mark_selected(case, &mut draft);
+        case.note_prospects(draft.kind, &mut draft.evidence);
         let rating = worst(rating(case, &draft).into_iter().chain(selected.clone()));
         let exposes = rating.as_ref().is_some_and(|rating| rating.exposes);
         let severity = rating.as_ref().and_then(|rating| rating.severity);
@@ -201,6 +204,7 @@ impl<'a> Recorder<'a> {
             action: same_drift.map(|same| same.finding.action.clone()).unwrap_or_default(),
             first_seen: earlier.map_or(now, |earlier| earlier.finding.first_seen),
             last_seen: now,
+            answers: Vec::new(),
         };
         let object = object_identity(knowledge.key, case.address, &case.state);
         let is_deletion = case.real.is_null() && matches!(draft.kind, Kind::Deleted | Kind::Ignored);

@@ -69,6 +69,21 @@ pub struct Evidence {
     /// Set for a child that was added by hand, which only a list shows.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub added: Option<Added>,
+    #[serde(default, skip_serializing_if = "Prospects::is_usual")]
+    pub prospects: Prospects,
+}
+
+/// What the judge saw that bears on the answers to a difference. Every scan works it out anew.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Prospects {
+    /// It moves with the object's content, as a version does, and needs no answer of its own.
+    pub is_companion: bool,
+    /// driftd would not write it into code: it is read-only, a secret, or left to separate resources.
+    pub is_unwritable: bool,
+    pub forces_replacement: bool,
+    /// The gate lets a deploy undo it.
+    pub is_minor: bool,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -138,6 +153,12 @@ impl TrackedFinding {
     }
 }
 
+impl Prospects {
+    fn is_usual(&self) -> bool {
+        *self == Prospects::default()
+    }
+}
+
 impl Grounds {
     pub fn has_deltas_of(&self, evidence: &[Evidence]) -> bool {
         let is_same =
@@ -157,6 +178,7 @@ impl Evidence {
             risk: RevertRisk::Unknown,
             window: None,
             added: None,
+            prospects: Prospects::default(),
         }
     }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::addition::Addition;
-use super::answers::{PullRequestLink, Rejection};
+use super::answers::{Offer, PullRequestLink, Rejection};
 use super::attribution::{Attribution, ChangedBy};
 use super::path::AttributePath;
 use crate::drift::estate::cloud::Cloud;
@@ -61,6 +61,9 @@ pub struct Finding {
     /// Left out unless a pull request would adopt it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pull_request: Option<PullRequestLink>,
+    /// The answers that can work for it now. Open drift has at least one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub answers: Vec<Offer>,
     pub first_seen: DateTime<Utc>,
     pub last_seen: DateTime<Utc>,
 }

@@ -9,7 +9,7 @@ use serde_json::value::Serializer as ToJson;
 use serde_json::{Error, Map, Value, json};
 
 use super::absorption::StateHolds;
-use super::answers::{PullRequestLink, Rejection};
+use super::answers::{Offer, PullRequestLink, Rejection};
 use super::attribution::{Attribution, ChangedBy};
 use super::evidence::{Grounds, RevertRisk};
 use super::finding::{Action, ActionStatus, Change, Finding, Kind, ProviderUpgrade, Severity};
@@ -85,6 +85,9 @@ struct FindingJson {
     rejection: Option<Rejection>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pull_request: Option<PullRequestLink>,
+    /// They turn on holds and on the configuration, so they are worked out for each reader.
+    #[serde(skip)]
+    answers: Vec<Offer>,
     first_seen: DateTime<Utc>,
     last_seen: DateTime<Utc>,
 }

@@ -2,5 +2,7 @@
 
 pub mod approval;
 pub mod gate;
+pub mod offers;
 pub mod outcome;
 pub mod policy;
+pub mod rejection;

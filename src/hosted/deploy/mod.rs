@@ -130,6 +130,11 @@ impl<'a> Deployment<'a> {
         Ok(deployment)
     }
 
+    /// None if the engine has nothing to do.
+    pub fn engines_plan(&self) -> Option<&DeployPlan> {
+        self.saved.as_ref()
+    }
+
     /// Fails with [`OpError::Busy`], having changed nothing, if the plan is stale or its locks cannot be had.
     pub async fn apply(self, patience: Duration) -> Result<(), OpError> {
         let Deployment { stack, state, run, saved, summary, apply_options, ending, .. } = self;

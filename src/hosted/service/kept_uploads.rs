@@ -119,12 +119,10 @@ impl Host {
         reason: String,
     ) -> Result<Upload, OpError> {
         let id = self.store_kept(transaction, upload, run, base, &reason).await?;
-        let command = format!("driftd state recover {} {id} {}", self.name, self.context.command_flags);
         let detail = format!(
             "an upload by {} was not stored as the state: {reason}. It may follow real changes, so it is kept; \
-             merge it with `{}`",
-            self.context.actor,
-            command.trim_end()
+             merge it with `driftd state recover {} {id}`, on the server's database",
+            self.context.actor, self.name
         );
         self.alert(Trouble::KeptUpload(id), "A state upload could not be merged", detail.clone()).await;
         Ok(Upload::Kept(detail))

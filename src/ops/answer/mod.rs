@@ -3,6 +3,7 @@
 pub mod adopt;
 mod orphan;
 mod preview;
+pub mod reject;
 
 pub use self::preview::Preview;
 use self::preview::preview;
@@ -25,15 +26,16 @@ use crate::drift::revert::approval::Answer;
 /// finding as it then stands, or None if `confirm` declined.
 pub async fn answer<Confirming: Future<Output = bool>>(
     context: &Context,
-    id: &str,
+    ids: &[String],
     answer: Answer,
     reason: Option<String>,
     confirm: impl FnOnce(Preview) -> Confirming,
-) -> Result<Option<Finding>, OpError> {
+) -> Result<Option<Vec<Finding>>, OpError> {
+    let [id] = ids else { return Err(OpError::BadInput("name one finding at a time".into())) };
     let goal = context.open_finding(id).await?;
     let stack = match context.stack_named(&goal.finding.stack).await {
         Err(OpError::NotFound(_)) if answer == Answer::Accept && context.config.file.is_some() => {
-            return orphan::accept(context, goal.finding, reason, confirm).await;
+            return Ok(orphan::accept(context, goal.finding, reason, confirm).await?.map(|one| vec![one]));
         }
         outcome => outcome?,
     };
@@ -44,7 +46,8 @@ pub async fn answer<Confirming: Future<Output = bool>>(
         )));
     }
     let mut stack = OpenStack::open(context, &stack).await?;
-    answer_in(&mut stack, goal, answer, reason, confirm).await.map_err(|error| stack.scrub(error))
+    let answered = answer_in(&mut stack, goal, answer, reason, confirm).await;
+    Ok(answered.map_err(|error| stack.scrub(error))?.map(|one| vec![one]))
 }
 
 async fn answer_in<Confirming: Future<Output = bool>>(

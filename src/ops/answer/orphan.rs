@@ -16,7 +16,7 @@ pub(super) async fn accept<Confirming: Future<Output = bool>>(
 ) -> Result<Option<Finding>, OpError> {
     let (actor, stack) = (&context.actor, &finding.stack);
     let preview = Preview {
-        finding: finding.clone(),
+        findings: vec![finding.clone()],
         effects: vec!["close this finding, and change nothing else".to_owned()],
         warnings: vec![format!("this configuration has no stack {stack}, so nothing was looked at")],
     };

@@ -10,7 +10,7 @@ use crate::drift::revert::approval::Answer;
 /// What an answer would do, to be shown before it is done.
 #[derive(Debug, Clone, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Preview {
-    pub finding: Finding,
+    pub findings: Vec<Finding>,
     pub effects: Vec<String>,
     pub warnings: Vec<String>,
 }
@@ -60,5 +60,5 @@ pub(super) fn preview(goal: &TrackedFinding, answer: Answer, plan: Option<&Plan>
             }
         }
     }
-    Preview { finding, effects, warnings }
+    Preview { findings: vec![finding], effects, warnings }
 }

@@ -36,7 +36,7 @@ pub async fn findings_as_seen_by(
     undeployed: Option<Vec<Finding>>,
 ) -> Result<Vec<Finding>, OpError> {
     let store = &context.store;
-    let mut findings = store.open_findings(Some(name)).await?;
+    let mut findings = context.findings_with_answers(name).await?;
     if let Some(undeployed) = undeployed {
         findings.retain(|finding| !finding.kind.is_undeployed());
         findings.extend(undeployed);

@@ -116,18 +116,19 @@ impl<'a> Amendment<'a> {
         let Amendment { context, stack, mut transaction, recorded, now } = self;
         transaction.store_judgement(judgement, &recorded, &context.actor).await?;
         let entry = context.config.stacks.iter().find(|entry| entry.may_hold(stack));
+        let holds = transaction.holds().await?;
+        let situation = context.situation(stack, &holds);
         let events = ScanEvents {
             stack,
             labels: &entry.map(|entry| entry.labels.clone()).unwrap_or_default(),
             now,
-            open: &Vec::from_iter(judgement.open.iter().map(|tracked| tracked.finding.clone())),
+            open: &Vec::from_iter(judgement.open.iter().map(|tracked| tracked.offered(&situation))),
             closed: &judgement.closed,
             silenced,
             awaiting_revert: passed_over,
             managed_resources,
             caveat: None,
-            command_flags: &context.command_flags,
-            base_url: context.config.server.as_ref().and_then(|server| server.url.as_deref()),
+            base_url: context.public_url(),
         };
         Ok(commit_with_alerts(context, transaction, &events).await?)
     }

@@ -3,6 +3,7 @@
 pub mod alias;
 pub mod between_scans;
 pub mod locks;
+pub mod rejections;
 
 use std::collections::BTreeSet;
 
@@ -182,8 +183,10 @@ impl PendingCommit<'_> {
         if snapshot.primary.has_the_say && !stack.config.is_configured() {
             transaction.request_scan(&Vec::from_iter(subgraphs_with_news(&judgement, &recorded))).await?;
         }
-        let silenced = judgement.held_by(&transaction.holds().await?);
-        let open: Vec<Finding> = judgement.open.iter().map(|tracked| tracked.finding.clone()).collect();
+        let holds = transaction.holds().await?;
+        let (silenced, situation) =
+            (judgement.held_by(&holds), context.situation(&snapshot.primary.name, &holds));
+        let open: Vec<Finding> = judgement.open.iter().map(|tracked| tracked.offered(&situation)).collect();
         // Each configured stack has routes of its own. A folder speaks for the state's primary name.
         let (name, labels) = match stack.config.is_configured() {
             true => (&stack.config.name, &stack.config.labels),
@@ -200,8 +203,7 @@ impl PendingCommit<'_> {
             awaiting_revert: &self.awaiting_revert,
             managed_resources: snapshot.partition.subgraph_of.len(),
             caveat: caveat.as_deref(),
-            command_flags: &context.command_flags,
-            base_url: context.config.server.as_ref().and_then(|server| server.url.as_deref()),
+            base_url: context.public_url(),
         };
         commit_with_alerts(context, transaction, &events).await?;
         Ok(judgement)

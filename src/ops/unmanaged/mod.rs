@@ -156,13 +156,8 @@ fn stacks_labels(context: &Context, stacks: &[Stack]) -> Labels {
 
 async fn queue_alerts(context: &Context, labels: &Labels) -> Result<(), OpError> {
     let Context { store, config, .. } = context;
-    let events = UnmanagedEvents {
-        now: store.now().await?,
-        open: &[],
-        labels,
-        command_flags: &context.command_flags,
-        base_url: config.server.as_ref().and_then(|server| server.url.as_deref()),
-    };
+    let events =
+        UnmanagedEvents { now: store.now().await?, open: &[], labels, base_url: context.public_url() };
     store.queue_alerts_on_new_objects(&config.routes, &events).await?;
     context.alerts_queued.notify_one();
     Ok(())

@@ -90,6 +90,7 @@ pub struct ActivityQuery {
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Topic {
+    /// Drift that was reverted, or rejected so that a deploy may undo it.
     Reverts,
     /// Drift that was accepted into the state, or adopted into the code.
     Accepts,
@@ -127,7 +128,9 @@ pub async fn findings(context: &Context, query: &FindingsQuery) -> Result<Findin
     let is_all = query.after.is_none() && found.len() <= limit;
     let total = if is_all { found.len() as u64 } else { context.store.count_findings(&search).await? };
     let next = cut(&mut found, limit).map(|(_, place)| bookmark(place)).transpose()?;
-    Ok(FindingsPage { findings: found.into_iter().map(|(finding, _)| finding).collect(), total, next })
+    let mut findings: Vec<Finding> = found.into_iter().map(|(finding, _)| finding).collect();
+    context.offer_answers(&mut findings).await?;
+    Ok(FindingsPage { findings, total, next })
 }
 
 /// By its whole ID, or while it is open by the start of it.
@@ -139,13 +142,19 @@ pub async fn finding(context: &Context, id: &str) -> Result<FindingDetail, OpErr
     };
     let Finding { stack, id, .. } = &tracked.finding;
     let affected = store.affected(stack, &tracked.grounds.state_address).await?;
+    let mut holds = store.holds(Some(stack)).await?;
+    holds.retain(|hold| hold.covers(&tracked));
+    let finding = match closed {
+        None => tracked.offered(&context.situation(stack, &holds)),
+        Some(_) => tracked.finding.clone(),
+    };
     Ok(FindingDetail {
+        finding,
         closed,
-        holds: store.holds(Some(stack)).await?.into_iter().filter(|hold| hold.covers(&tracked)).collect(),
+        holds,
         blast_radius: affected.len(),
         affected: affected.into_iter().take(AFFECTED_SHOWN).map(|(address, _)| address).collect(),
         history: store.history(stack, Some(id), HISTORY_SHOWN).await?,
-        finding: tracked.finding,
     })
 }
 
@@ -182,7 +191,12 @@ impl Group {
 impl Topic {
     fn kinds(self) -> &'static [EntryKind] {
         match self {
-            Topic::Reverts => &[EntryKind::RevertIntent, EntryKind::RevertOutcome],
+            Topic::Reverts => &[
+                EntryKind::RevertIntent,
+                EntryKind::RevertOutcome,
+                EntryKind::Reject,
+                EntryKind::RejectWithdrawn,
+            ],
             Topic::Accepts => &[EntryKind::AcceptIntent, EntryKind::AcceptOutcome, EntryKind::Adopt],
             Topic::Holds => &[EntryKind::Hold, EntryKind::Release],
             Topic::Deploys => &[

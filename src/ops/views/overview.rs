@@ -179,7 +179,7 @@ pub async fn report(context: &Context, watched: &[Stack], name: &str) -> Result<
         engine,
         notes,
         noise_count,
-        findings: context.store.open_findings(Some(name)).await?,
+        findings: context.findings_with_answers(name).await?,
         ..StackReport::begun(name, status.last_scan_at.unwrap_or_default())
     };
     for SubgraphStatus { name, status, resources, mut detail, .. } in status.subgraphs {

@@ -11,15 +11,17 @@ use serde_json::value::RawValue;
 
 use super::catalog::{Call, Nothing, Payload, Reply};
 use super::reading::OfStack;
+use crate::drift::model::finding::Finding;
 use crate::drift::model::hold::Hold;
 use crate::drift::revert::approval::Permissions;
-use crate::drift::revert::gate::Gate;
+use crate::drift::revert::gate::Verdict;
 use crate::graph::pattern::AddressPattern;
 use crate::ops::gate::{against_stack, parse_plan};
 use crate::server::commands::{self, HoldOrder, QueuedScan, ReleaseOrder, ScanOrder, one_stack};
 use crate::server::input::LONGEST_PLAN;
+use crate::server::orders::{Adoption, Aim, Order};
 use crate::server::problem::Problem;
-use crate::server::proposals::{Proposal, Stage, Verb};
+use crate::server::proposals::{Proposal, Stage};
 
 /// Under the 30 seconds after which many proxies give up.
 const PATIENCE: Duration = Duration::from_secs(25);
@@ -27,6 +29,9 @@ const PATIENCE: Duration = Duration::from_secs(25);
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct RevertOrder {
+    /// More findings of the same stack, to be answered with this one.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub also: Vec<String>,
     /// Why, for the log.
     pub reason: Option<String>,
     /// Allow creating a deleted object again.
@@ -41,11 +46,37 @@ pub struct RevertOrder {
     pub remove: bool,
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+/// Of an accept, or of a rejection.
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
 pub struct AcceptOrder {
+    /// More findings of the same stack, to be answered with this one.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub also: Vec<String>,
     /// Why, for the log.
     pub reason: Option<String>,
+}
+
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct AdoptOrder {
+    /// More findings or unmanaged objects, to be adopted with this one.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub also: Vec<String>,
+    /// Only the additions of these types or with these import IDs.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub only: Vec<String>,
+    /// Where unmanaged objects go, in place of the stack that listed them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stack: Option<String>,
+    /// Why, for the log and the pull request.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Withdrawn {
+    pub findings: Vec<Finding>,
 }
 
 /// For a sender that cannot write a body.
@@ -66,13 +97,6 @@ pub(super) struct Released {
     released: AddressPattern,
 }
 
-#[derive(Serialize, JsonSchema)]
-pub(super) struct GateVerdict {
-    passed: bool,
-    #[serde(flatten)]
-    gate: Gate,
-}
-
 #[derive(Deserialize)]
 #[serde(transparent)]
 pub(super) struct PlanJson(Box<RawValue>);
@@ -84,13 +108,13 @@ pub(super) async fn scan(call: Call<ScanQuery, ScanOrder>) -> Result<QueuedScan,
     commands::scan(&call.app, call.subject, order).await
 }
 
-pub(super) async fn gate(call: Call<OfStack, PlanJson>) -> Result<Json<GateVerdict>, Problem> {
+pub(super) async fn gate(call: Call<OfStack, PlanJson>) -> Result<Json<Verdict>, Problem> {
     let stack = one_stack(&call.context, call.query.stack).await?;
     let PlanJson(text) = call.body;
     let parsed = tokio::task::spawn_blocking(move || parse_plan(text.get())).await;
     let plan = parsed.map_err(Problem::internal)?.map_err(Problem::bad)?;
     let gate = against_stack(&call.context, &plan, &stack).await?;
-    Ok(Json(GateVerdict { passed: gate.blocking.is_empty(), gate }))
+    Ok(Json(gate.into_verdict(&call.context.server_flag())))
 }
 
 pub(super) async fn hold(call: Call<Nothing, HoldOrder>) -> Result<Json<Held>, Problem> {
@@ -103,17 +127,28 @@ pub(super) async fn release(call: Call<ReleaseOrder>) -> Result<Json<Released>, 
 }
 
 pub(super) async fn revert(call: Call<Nothing, RevertOrder>) -> Result<Proposal, Problem> {
-    let RevertOrder { ref reason, recreate, replace, overwrite_secrets, remove } = call.body;
-    propose(&call, Verb::Revert, Permissions { recreate, replace, overwrite_secrets, remove }, reason.clone())
+    let RevertOrder { ref also, ref reason, recreate, replace, overwrite_secrets, remove } = call.body;
+    propose(&call, Aim::Revert(Permissions { recreate, replace, overwrite_secrets, remove }), also, reason)
         .await
 }
 
-pub(super) async fn accept(call: Call<Nothing, AcceptOrder>) -> Result<Proposal, Problem> {
-    propose(&call, Verb::Accept, Permissions::default(), call.body.reason.clone()).await
+pub(super) async fn reject(call: Call<Nothing, AcceptOrder>) -> Result<Proposal, Problem> {
+    propose(&call, Aim::Reject, &call.body.also, &call.body.reason).await
 }
 
-pub(super) async fn adopt(call: Call) -> Result<Proposal, Problem> {
-    propose(&call, Verb::Adopt, Permissions::default(), None).await
+pub(super) async fn withdraw(call: Call<Nothing, AcceptOrder>) -> Result<Json<Withdrawn>, Problem> {
+    let ids = [vec![call.subject], call.body.also].concat();
+    Ok(Json(Withdrawn { findings: commands::withdraw(&call.context, ids, call.body.reason).await? }))
+}
+
+pub(super) async fn accept(call: Call<Nothing, AcceptOrder>) -> Result<Proposal, Problem> {
+    propose(&call, Aim::Accept, &call.body.also, &call.body.reason).await
+}
+
+pub(super) async fn adopt(call: Call<Nothing, AdoptOrder>) -> Result<Proposal, Problem> {
+    let AdoptOrder { also, only, stack, reason } = &call.body;
+    let adoption = Adoption { stack: stack.clone(), only: only.clone() };
+    propose(&call, Aim::Adopt(adoption), also, reason).await
 }
 
 pub(super) async fn proposal(call: Call) -> Result<Proposal, Problem> {
@@ -132,12 +167,12 @@ pub(super) async fn discard(call: Call) -> Result<Json<Proposal>, Problem> {
 
 async fn propose<Body>(
     call: &Call<Nothing, Body>,
-    verb: Verb,
-    permissions: Permissions,
-    reason: Option<String>,
+    aim: Aim,
+    also: &[String],
+    reason: &Option<String>,
 ) -> Result<Proposal, Problem> {
-    let proposals = &call.app.proposals;
-    let id = proposals.start(&call.context, &call.subject, verb, permissions, reason).await?;
+    let (proposals, ids) = (&call.app.proposals, [std::slice::from_ref(&call.subject), also].concat());
+    let id = proposals.start(&call.context, Order { aim, ids, reason: reason.clone() }).await?;
     unless_it_failed(proposals.get(&id, &call.context.actor, PATIENCE).await?)
 }
 
@@ -154,6 +189,7 @@ fn unless_it_failed(proposal: Proposal) -> Result<Proposal, Problem> {
 
 impl Payload for RevertOrder {}
 impl Payload for AcceptOrder {}
+impl Payload for AdoptOrder {}
 impl Payload for ScanOrder {}
 impl Payload for HoldOrder {}
 

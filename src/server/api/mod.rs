@@ -67,6 +67,19 @@ pub(super) fn routes() -> Router<App> {
             acting::revert,
         )
         .add(
+            post(
+                "planReject",
+                "/findings/{id}/reject",
+                Operate,
+                "Propose to let a deploy undo it, and reject nothing yet",
+            ),
+            acting::reject,
+        )
+        .add(
+            post("withdrawRejection", "/findings/{id}/withdraw", Operate, "Take a rejection back"),
+            acting::withdraw,
+        )
+        .add(
             post("planAccept", "/findings/{id}/accept", Operate, "Plan an accept, and apply nothing yet"),
             acting::accept,
         )
@@ -75,7 +88,7 @@ pub(super) fn routes() -> Router<App> {
                 "makeAdoptionPatch",
                 "/findings/{id}/adopt",
                 Operate,
-                "Make the patch that adopts it; no file is written",
+                "Make the patch that adopts it, or propose a pull request; nothing is written yet",
             ),
             acting::adopt,
         )

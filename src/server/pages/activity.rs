@@ -54,7 +54,7 @@ pub async fn show(
     let found = activity(&app.context(), &query).await?;
     let from = |after| link("/activity", &ActivityQuery { after, ..query.clone() });
     let topics = [
-        (Topic::Reverts, "Reverts"),
+        (Topic::Reverts, "Reverts and rejections"),
         (Topic::Accepts, "Accepts and adoptions"),
         (Topic::Holds, "Holds"),
         (Topic::Deploys, "Deploys"),
@@ -105,6 +105,8 @@ impl Step {
             EntryKind::AcceptIntent => (Badge::new(Tone::Muted, "Accept began"), text("reason")),
             EntryKind::AcceptOutcome => (outcome("Accept"), text("reason")),
             EntryKind::Adopt => (Badge::new(Tone::Clean, "Adopted"), text("reason")),
+            EntryKind::Reject => (Badge::new(Tone::Medium, "Rejected"), text("reason")),
+            EntryKind::RejectWithdrawn => (Badge::new(Tone::Muted, "Rejection withdrawn"), text("reason")),
             EntryKind::Hold => {
                 let until = text("until").chars().take(16).collect::<String>().replace('T', " ");
                 (Badge::new(Tone::Code, "Held"), format!("{} (until {until} UTC)", text("reason")))

@@ -16,18 +16,24 @@ use super::links::{finding_link, stack_link};
 use super::parts::{Badge, Tone};
 use super::words::{capitalized, line};
 use super::{FormKey, NoFields, Page, Refresh, render, submitted};
+use crate::drift::model::answers::Verb;
+use crate::drift::model::finding::Finding;
 use crate::drift::revert::approval::Permissions;
 use crate::server::App;
 use crate::server::guard::{Need, Visitor};
+use crate::server::orders::{Adoption, Aim, Order};
 use crate::server::problem::Problem;
-use crate::server::proposals::{Proposal, Stage, Verb};
+use crate::server::proposals::{Proposal, Stage};
+use crate::text::shorten;
 
 /// Spares a reload where the wait is short.
 const PATIENCE: Duration = Duration::from_millis(700);
+/// Room for all of what is about to be deleted.
+const LONGEST_EFFECT: usize = 4000;
 
 #[derive(Deserialize)]
 struct AnswerForm {
-    answer: Verb,
+    answer: Button,
     reason: Option<String>,
     #[serde(default)]
     recreate: bool,
@@ -39,22 +45,41 @@ struct AnswerForm {
     remove: bool,
 }
 
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Button {
+    Revert,
+    Reject,
+    Accept,
+    Adopt,
+}
+
 #[derive(Template)]
 #[template(path = "answer.html")]
 struct AnswerPage<'a> {
     proposal: &'a Proposal,
     title: String,
-    finding_link: String,
-    stack_link: String,
+    subjects: Vec<Subject>,
+    /// The stack of the findings, with its link.
+    stack: Option<(&'a str, String)>,
+    back_link: String,
     headline: Badge,
     explanation: String,
     is_ready: bool,
+    /// What the button says that takes the second step.
+    second_step: &'static str,
+    pull_request: Option<String>,
     effects: Vec<String>,
     warnings: Vec<String>,
-    changes: Changes,
     /// Each line with its class.
     patch: Vec<(&'static str, String)>,
     key: FormKey,
+}
+
+struct Subject {
+    address: String,
+    link: String,
+    changes: Changes,
 }
 
 pub async fn plan(
@@ -65,17 +90,14 @@ pub async fn plan(
 ) -> Result<Redirect, Problem> {
     let AnswerForm { answer, reason, recreate, replace, overwrite_secrets, remove } =
         submitted(&visitor, Need::Operate, body).await?;
-    let context = app.context_of(&visitor.caller);
-    let id = app
-        .proposals
-        .start(
-            &context,
-            &finding,
-            answer,
-            Permissions { recreate, replace, overwrite_secrets, remove },
-            reason,
-        )
-        .await?;
+    let aim = match answer {
+        Button::Revert => Aim::Revert(Permissions { recreate, replace, overwrite_secrets, remove }),
+        Button::Reject => Aim::Reject,
+        Button::Accept => Aim::Accept,
+        Button::Adopt => Aim::Adopt(Adoption::default()),
+    };
+    let order = Order { aim, ids: vec![finding], reason };
+    let id = app.proposals.start(&app.context_of(&visitor.caller), order).await?;
     Ok(Redirect::to(&format!("/proposals/{id}")))
 }
 
@@ -96,17 +118,28 @@ pub async fn show(
         };
         (class, line(&text.replace('\t', "    ")))
     });
+    let subject = |finding: &Finding| Subject {
+        address: line(&finding.address),
+        link: finding_link(&finding.id),
+        changes: Changes::of(finding),
+    };
     let page = AnswerPage {
         proposal: &proposal,
         title: capitalized(&proposal.answer.to_string()),
-        finding_link: finding_link(&proposal.finding.id),
-        stack_link: stack_link(&proposal.finding.stack),
+        subjects: proposal.findings.iter().map(subject).collect(),
+        stack: proposal.finding.as_ref().map(|first| (first.stack.as_str(), stack_link(&first.stack))),
+        back_link: back_link(&proposal),
         headline: Badge::new(tone, headline),
         explanation: proposal.error.as_deref().map_or(explanation.to_owned(), capitalized),
         is_ready: proposal.status == Stage::Ready,
-        effects: proposal.effects.iter().map(line).collect(),
+        second_step: match proposal.answer {
+            Verb::Reject => "Reject these values",
+            Verb::Adopt => "Open the pull request",
+            Verb::Revert | Verb::Accept => "Apply this plan",
+        },
+        pull_request: None,
+        effects: proposal.effects.iter().map(|effect| shorten(effect, LONGEST_EFFECT)).collect(),
         warnings: proposal.warnings.iter().map(|warning| capitalized(&line(warning))).collect(),
-        changes: Changes::of(&proposal.finding),
         patch: patch.collect(),
         key: visitor.form_key(),
     };
@@ -145,7 +178,11 @@ pub async fn discard(
     let NoFields {} = submitted(&visitor, Need::Operate, body).await?;
     app.proposals.discard(&id, &visitor.caller.name)?;
     let proposal = app.proposals.get(&id, &visitor.caller.name, Duration::ZERO).await?;
-    Ok(Redirect::to(&finding_link(&proposal.finding.id)))
+    Ok(Redirect::to(&back_link(&proposal)))
+}
+
+fn back_link(proposal: &Proposal) -> String {
+    proposal.finding.as_ref().map_or("/unmanaged".to_owned(), |first| finding_link(&first.id))
 }
 
 /// A tone, a headline, and an explanation where the proposal has no error to give.
@@ -154,6 +191,16 @@ fn progress_words(proposal: &Proposal) -> (Tone, &'static str, &'static str) {
         (Stage::Planning, _) => {
             (Tone::Muted, "Planning", "The engine is reading the cloud. Nothing is being changed.")
         }
+        (Stage::Ready, Verb::Reject) => (
+            Tone::Code,
+            "Is this change wrong?",
+            "Nothing has been rejected yet. The rejection is of the values below, and lapses if real moves again.",
+        ),
+        (Stage::Ready, Verb::Adopt) => (
+            Tone::Code,
+            "A plan proved this change",
+            "Nothing has been pushed yet. It waits for ten minutes.",
+        ),
         (Stage::Ready, _) => (
             Tone::Code,
             "The plan passed its checks",
@@ -168,6 +215,11 @@ fn progress_words(proposal: &Proposal) -> (Tone, &'static str, &'static str) {
         (Stage::Done, Verb::Accept) => {
             (Tone::Clean, "Accepted", "The state has it as it really is. The finding is closed.")
         }
+        (Stage::Done, Verb::Reject) => (
+            Tone::Clean,
+            "Rejected",
+            "The gate lets a deploy undo it. The finding stays open until real is back.",
+        ),
         (Stage::Done, Verb::Adopt) => (
             Tone::Clean,
             "The patch is ready",

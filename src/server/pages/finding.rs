@@ -15,7 +15,8 @@ use super::parts::{Badge, Moment};
 use super::provenance::Provenance;
 use super::stack::HoldList;
 use super::words::{counted, kind_words, line};
-use super::{FormKey, Page, Refresh, render, submitted};
+use super::{FormKey, NoFields, Page, Refresh, render, submitted};
+use crate::drift::model::answers::{Flag, PullRequestLink, Verb, command};
 use crate::drift::model::description::Description;
 use crate::drift::model::finding::{Action, ActionStatus, Change, Finding, Kind, MASK, UNKNOWN};
 use crate::ops::views::browse::{self, FindingDetail};
@@ -28,7 +29,7 @@ use crate::text::Sign;
 const CHANGES_SHOWN: usize = 200;
 const LINES_SHOWN: usize = 200;
 const ADDITIONS: (&str, &str) =
-    ("Added outside the code", "No plan shows these, and neither a deploy nor a revert removes them.");
+    ("Added outside the code", "No plan shows these, and no deploy removes them.");
 
 #[derive(Template)]
 #[template(path = "finding.html")]
@@ -53,7 +54,12 @@ struct FindingPage<'a> {
     unlisted: usize,
     holds: HoldList,
     history: Timeline,
-    is_answerable: bool,
+    /// Who rejected it, when, and why.
+    rejection: Option<(String, Moment, String)>,
+    /// Set while one is open, with its address if that can be linked.
+    pull_request: Option<Option<&'a str>>,
+    /// The answers, for a visitor who may not give them here.
+    commands: String,
     key: Option<FormKey>,
 }
 
@@ -110,7 +116,7 @@ pub async fn show(
         ActionStatus::None => Some("Not reverted"),
         ActionStatus::Reverted => None,
     };
-    let is_open = closed.is_none();
+    let (is_open, flags) = (closed.is_none(), app.context().server_flag());
     let page = FindingPage {
         finding: &finding,
         link: finding_link(&finding.id),
@@ -120,7 +126,13 @@ pub async fn show(
         badge: Badge::of_finding(&finding),
         kind: if finding.is_only_additions() { ADDITIONS } else { kind_words(finding.kind) },
         obstacle: obstacle.zip(finding.action.reason.clone()).filter(|_| closed.is_none()),
-        is_answerable: closed.is_none() && (finding.kind.is_drift() || finding.kind == Kind::StateStale),
+        rejection: (finding.rejection.as_ref().filter(|_| is_open))
+            .map(|it| (line(&it.by), Moment::past(it.at), it.reason.iter().map(line).collect())),
+        pull_request: finding.pull_request.as_ref().filter(|_| is_open).map(PullRequestLink::link),
+        commands: Vec::from_iter(
+            finding.answers.iter().map(|it| command(&it.arguments(&finding.id), &flags)),
+        )
+        .join("\n"),
         closed: closed.map(|closure| (Moment::past(closure.at), line(&closure.because))),
         remarks: remarks.iter().flatten().map(line).collect(),
         changes: Changes::of(&finding),
@@ -151,9 +163,28 @@ pub async fn hold(
     Ok(Redirect::to(&finding_link(&finding.id)))
 }
 
+pub async fn withdraw(
+    State(app): State<App>,
+    Extension(visitor): Extension<Visitor>,
+    Path(id): Path<String>,
+    body: Body,
+) -> Result<Redirect, Problem> {
+    let NoFields {} = submitted(&visitor, Need::Operate, body).await?;
+    commands::withdraw(&app.context_of(&visitor.caller), vec![id.clone()], None).await?;
+    Ok(Redirect::to(&finding_link(&id)))
+}
+
 impl FindingPage<'_> {
     fn is_deleted(&self) -> bool {
         self.finding.kind == Kind::Deleted
+    }
+
+    fn offers(&self, answer: Verb) -> bool {
+        self.finding.answers.iter().any(|offer| offer.answer == answer)
+    }
+
+    fn needs(&self, flag: Flag) -> bool {
+        self.finding.answers.iter().any(|offer| offer.flags.contains(&flag))
     }
 }
 

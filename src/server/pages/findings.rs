@@ -102,8 +102,10 @@ impl FindingList {
                 what: shorten(what.as_deref().unwrap_or(kind_words(finding.kind).0), 200),
                 stack: finding.stack.clone(),
                 action: match finding.action.status {
-                    ActionStatus::Blocked => Some(Badge::new(Tone::Muted, "Revert blocked")),
+                    _ if finding.pull_request.is_some() => Some(Badge::new(Tone::Clean, "Pull request")),
                     ActionStatus::Failed => Some(Badge::new(Tone::Blind, "Answer failed")),
+                    _ if finding.rejection.is_some() => Some(Badge::new(Tone::Medium, "Rejected")),
+                    ActionStatus::Blocked => Some(Badge::new(Tone::Muted, "Revert blocked")),
                     ActionStatus::None | ActionStatus::Reverted => None,
                 },
                 since: Moment::past(finding.first_seen),

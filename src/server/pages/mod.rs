@@ -74,6 +74,7 @@ pub fn routes() -> Router<App> {
         .route("/findings/{id}", get(finding::show))
         .route("/findings/{id}/answer", post(answer::plan))
         .route("/findings/{id}/hold", post(finding::hold))
+        .route("/findings/{id}/withdraw", post(finding::withdraw))
         .route("/proposals/{id}", get(answer::show))
         .route("/proposals/{id}/patch", get(answer::patch))
         .route("/proposals/{id}/apply", post(answer::apply))

@@ -34,6 +34,8 @@ struct UnmanagedPage {
     severities: Vec<Choice>,
     total: String,
     rows: Vec<Row>,
+    /// What ends the command that adopts an object.
+    flags: String,
     first: Option<String>,
     next: Option<String>,
     coverage: CoverageTables,
@@ -80,6 +82,10 @@ pub async fn show(
         ),
         total: counted(found.total, "object"),
         rows: found.unmanaged.iter().map(Row::of).collect(),
+        flags: context
+            .public_url()
+            .map(|_| format!(" --patch {}", context.server_flag()))
+            .unwrap_or_default(),
         first: query.after.is_some().then(|| from(None)),
         next: found.next.map(|next| from(Some(next))),
         coverage: CoverageTables::of(&coverage),

@@ -1,0 +1,78 @@
+use serde_json::{Value, json};
+
+use super::resource::FROM_ELSEWHERE;
+use super::*;
+use crate::drift::judge::tests::model::{Estate, LOGS, ingress};
+use crate::drift::judge::tests::{KEY, RULES, recorded};
+
+fn of_plan(plan: &Plan, memory: &Memory) -> Gate {
+    let mut knowledge = Knowledge::new(&RULES, &KEY);
+    knowledge.learn_plan(plan);
+    gate(plan, memory, &Situation::plain(&RULES), &knowledge)
+}
+
+#[test]
+fn the_plan_alone_shows_what_the_casebooks_deploy_would_undo() {
+    for engine in ["tofu", "terraform"] {
+        let gate = of_plan(&Plan::parse(&recorded(engine, "explain")).unwrap(), &Memory::default());
+        let mut names: Vec<&str> =
+            gate.blocking.iter().map(|undoing| undoing.address.name.as_str()).collect();
+        names.dedup();
+        assert_eq!(
+            names,
+            ["ign_all", "pend_same_key", "plain", "secret_tag", "secret_env", "inline", "secret"]
+        );
+        assert!(!serde_json::to_string(&gate).unwrap().contains("CANARY"));
+    }
+}
+
+#[test]
+fn a_due_timer_a_generated_file_and_a_controllers_mark_stop_no_deploy() {
+    let rules = "[[local]]\nresource = 'acme_file.*'\npath = 'name'\n[[owner]]\nattribute = 'marks.restarted'\nby = 'x'";
+    let rules = Estate::default().ruled_by(rules).rules.unwrap();
+    let is_stopped = |address: &str, stored: Value, real: Value, planned: Value| {
+        let actions = |from: &Value, to: &Value| match (from, to) {
+            (Value::Null, _) => ["create"],
+            (_, Value::Null) => ["delete"],
+            _ => ["update"],
+        };
+        let entry = |from, to| json!([{ "address": address, "change": { "actions": actions(from, to), "before": from, "after": to } }]);
+        let plan = json!({ "format_version": "1.2", "timestamp": "2026-01-01T00:00:00Z",
+            "resource_drift": entry(&stored, &real), "resource_changes": entry(&real, &planned) });
+        let plan = Plan::parse(&plan.to_string()).unwrap();
+        !gate(&plan, &Memory::default(), &Situation::plain(&RULES), &Knowledge::new(&rules, &KEY))
+            .blocking
+            .is_empty()
+    };
+    let is_missed = |address, object: Value| is_stopped(address, object.clone(), Value::Null, object);
+    assert!(!is_missed("acme_key.a", json!({ "rotation_rfc3339": "2025-01-01T00:00:00Z" })));
+    assert!(is_missed("acme_key.a", json!({ "rotation_rfc3339": "2027-01-01T00:00:00Z" })));
+    assert!(!is_missed("acme_file.a", json!({ "name": "./app.conf" })));
+    assert!(is_missed("acme_file.a", json!({ "name": "/etc/app.conf" })));
+    let marks = |value: Value| json!({ "marks": { "restarted": value } });
+    assert!(!is_stopped("acme_app.a", marks(Value::Null), marks(json!("b")), marks(Value::Null)));
+    assert!(is_stopped("acme_app.a", marks(json!("a")), marks(json!("b")), marks(json!("a"))));
+}
+
+#[test]
+fn a_replacement_that_drops_a_rule_added_by_hand_is_stopped() {
+    let group = "aws_security_group.web";
+    let mut estate = Estate::default().with(group, json!({}), json!({ "ingress": [] }));
+    estate.by_hand(group, json!({ "ingress": [ingress(22, &["10.0.0.0/8"])] })).scan();
+    let mut plan = estate.plan_json(&estate.real);
+    plan["resource_changes"][0]["change"]["actions"] = json!(["delete", "create"]);
+    plan["resource_changes"][0]["change"]["after_unknown"] = json!({ "ingress": true });
+    assert_eq!(of_plan(&Plan::parse(&plan.to_string()).unwrap(), &estate.memory).blocking.len(), 1);
+}
+
+#[test]
+fn a_change_that_reached_the_state_from_elsewhere_is_a_warning_scanned_since_or_not() {
+    let mut estate = Estate::of_logs();
+    estate.scan();
+    estate.by_hand(LOGS, json!({ "retention_in_days": 1 })).absorb();
+    for _ in 0..2 {
+        let gate = of_plan(&estate.pass().normal, &estate.memory);
+        assert_eq!((gate.blocking.len(), gate.warnings[0].note.as_deref()), (0, Some(FROM_ELSEWHERE)));
+        estate.scan();
+    }
+}
