@@ -6,3 +6,4 @@ pub mod offers;
 pub mod outcome;
 pub mod policy;
 pub mod rejection;
+pub mod removal;

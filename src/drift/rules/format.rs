@@ -18,6 +18,7 @@ use super::movement::{Direction, Values};
 use super::narrowing::StackPattern;
 use super::ownership::{FollowsRule, LocalRule, OwnerRule, RevealingRule, TimerRule};
 use super::pattern::AttributePattern;
+use super::removal::RemovalRule;
 use crate::drift::model::attribution::Means;
 use crate::drift::model::finding::Severity;
 use crate::drift::model::path::AttributePath;
@@ -36,6 +37,7 @@ pub struct RuleFile {
     pub set: Vec<SetRule>,
     pub echo: Vec<EchoRule>,
     pub child: Vec<ChildRule>,
+    pub removal: Vec<RemovalRule>,
     pub voucher: Vec<VoucherRule>,
     pub selector: Vec<SelectorRule>,
     pub own_tags: Vec<OwnTagsRule>,

@@ -106,7 +106,17 @@ impl Tables {
                 ..Entry::new("child", scoped, &[&scoped.entry.kind], &effect)
             }
         });
-        let echoes = echoes.chain(children);
+        let removals = self.removals.iter().map(|scoped| {
+            let effect = match &scoped.entry.resource_type {
+                Some(of_type) => format!("what is added by hand is deleted as {of_type}"),
+                None => "what is added by hand is deleted by a command".to_owned(),
+            };
+            Entry {
+                resource: scoped.entry.parent.iter().map(|parent| format!("{parent}.*")).collect(),
+                ..Entry::new("removal", scoped, &scoped.entry.attribute, &effect)
+            }
+        });
+        let echoes = echoes.chain(children).chain(removals);
         let entries = rules.chain(noise).chain(secrets).chain(mirrors).chain(recomputed).chain(sets);
         let entries = entries.chain(self.entries_on_inventory());
         entries.chain(echoes).chain(self.entries_on_owning()).chain(self.entries_on_writing()).collect()

@@ -9,6 +9,7 @@ use super::format::{
 };
 use super::inventory::{CreatorRule, InventoryRule, ListingRule};
 use super::ownership::OwnershipTables;
+use super::removal::RemovalRule;
 use super::scope::{Origin, Scoped, Table};
 use super::secret::Secret;
 use super::{Mirror, Noise, RulesError, validation};
@@ -25,6 +26,7 @@ pub struct Tables {
     pub sets: Table<SetRule>,
     pub echoes: Vec<Scoped<EchoRule>>,
     pub children: Vec<Scoped<ChildRule>>,
+    pub removals: Vec<Scoped<RemovalRule>>,
     pub vouchers: Table<VoucherRule>,
     pub selectors: Table<SelectorRule>,
     pub own_tags: Table<OwnTagsRule>,
@@ -64,6 +66,7 @@ impl Tables {
             self.sets.push(Scoped::new(origin, rule.resource.take(), rule));
         }
         self.children.extend(file.child.into_iter().map(|child| Scoped::new(origin, None, child)));
+        self.removals.extend(file.removal.into_iter().map(|rule| Scoped::new(origin, None, rule)));
         for rule in file.voucher {
             self.vouchers.push(Scoped::new(origin, Some(rule.resource.clone()), rule));
         }

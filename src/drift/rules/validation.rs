@@ -16,6 +16,7 @@ pub(super) fn check_file(source: &str, file: &RuleFile) -> Result<(), RulesError
     check(source, "set", &file.set, |set| top_level_problem(&set.attribute))?;
     check(source, "cloud", &file.cloud, super::CloudRule::problem)?;
     check(source, "child", &file.child, super::child::ChildRule::problem)?;
+    check(source, "removal", &file.removal, super::RemovalRule::problem)?;
     check(source, "echo", &file.echo, echo_problem)?;
     check(source, "audited", &file.audited, super::AuditRule::problem)?;
     check(source, "selector", &file.selector, selector_problem)

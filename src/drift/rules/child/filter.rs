@@ -13,6 +13,8 @@ pub enum Filter {
     Lower,
     /// What follows the last `/`.
     Last,
+    /// What stands before the last `/`, if there is one.
+    Folder,
     /// A DNS name in lower case, without escapes or the final dot.
     Dns,
     /// A Lambda function's name, from its name or ARN.
@@ -51,6 +53,7 @@ impl Filter {
         match self {
             Filter::Lower => each(&|text| Some(text.to_lowercase())),
             Filter::Last => each(&|text| text.rsplit('/').next().map(str::to_owned)),
+            Filter::Folder => each(&|text| text.rsplit_once('/').map(|(folder, _)| folder.to_owned())),
             Filter::Dns => each(&|text| Some(dns_name(text))),
             Filter::Function => each(&|text| function_parts(text).next().map(str::to_owned)),
             Filter::Qualifier => each(&|text| function_parts(text).nth(1).map(str::to_owned)),
@@ -125,6 +128,8 @@ mod tests {
             (Filter::Dns, r"\052.Example.COM.", Some("*.example.com")),
             (Filter::Dns, r"a\100b\056c\0é.example.com", Some(r"a@b\056c\0é.example.com")),
             (Filter::Last, "/hostedzone/Z1", Some("Z1")),
+            (Filter::Folder, "aws.partner/a/nightly", Some("aws.partner/a")),
+            (Filter::Folder, "nightly", None),
             (
                 Filter::Function,
                 "arn:aws:lambda:eu-west-1:111111111111:function:function:live",

@@ -32,6 +32,13 @@ impl<'a> Scope<'a> {
     pub fn under(parent: &'a Value) -> Scope<'a> {
         Scope { own: &Value::Null, parent }
     }
+
+    pub fn at(self, path: &str) -> Vec<Value> {
+        match path.strip_prefix("parent.") {
+            Some(path) => found_at(self.parent, path),
+            None => found_at(self.own, path),
+        }
+    }
 }
 
 impl Template {
@@ -90,10 +97,7 @@ impl Part {
             Part::Text(text) => return vec![text.as_str().into()],
             Part::Values { paths, filters } => (paths, filters),
         };
-        let found = paths.iter().flat_map(|path| match path.strip_prefix("parent.") {
-            Some(path) => found_at(scope.parent, path),
-            None => found_at(scope.own, path),
-        });
+        let found = paths.iter().flat_map(|path| scope.at(path));
         filters.iter().fold(found.collect(), |values, filter| filter.apply(values, scope.parent))
     }
 }
