@@ -15,6 +15,8 @@ pub enum Trouble<'a> {
     /// The run with this ID has not uploaded its state.
     UnstoredRun(&'a str),
     KeptUpload(i64),
+    /// The forge refuses driftd, or none is configured.
+    PullRequests,
 }
 
 impl Trouble<'_> {
@@ -31,6 +33,7 @@ impl Trouble<'_> {
             Trouble::ApplyCutShort => format!("{owner}/apply cut short"),
             Trouble::UnstoredRun(id) => format!("{owner}/unstored {id}"),
             Trouble::KeptUpload(id) => format!("{owner}/upload {id}"),
+            Trouble::PullRequests => format!("{owner}/pull requests"),
         }
     }
 }

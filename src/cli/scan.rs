@@ -8,9 +8,10 @@ use super::arguments::Format;
 use super::setup::{Setup, deliver_alerts};
 use super::{ERROR, summary};
 use crate::config::stack::Stack;
-use crate::drift::model::report::Report;
+use crate::drift::model::report::{Report, StackReport};
 use crate::ops::context::Context;
 use crate::ops::due::scan_due;
+use crate::ops::pull_requests::look_after;
 use crate::ops::scan::{ScanRequest, Selection, scan};
 use crate::ops::self_check::{self, Lateness};
 use crate::ops::views::overview;
@@ -105,7 +106,7 @@ impl Scan {
             if self.subgraph.is_empty() { Selection::All } else { Selection::Named(self.subgraph.clone()) };
         let request =
             ScanRequest { selection, revert: self.revert, list_noise: self.show_noise, pursuits: None };
-        Ok(Report::new(if self.due {
+        let mut reports: Vec<StackReport> = if self.due {
             scan_due(context, stacks, &request).await?
         } else {
             let scans = stream::iter(stacks).map(|stack| scan(context, stack, &request));
@@ -114,7 +115,13 @@ impl Scan {
                 .filter_map(std::future::ready)
                 .collect()
                 .await
-        }))
+        };
+        for report in &mut reports {
+            if let Some(stack) = stacks.iter().find(|stack| stack.name == report.name) {
+                look_after(context, stack, report, self.revert).await;
+            }
+        }
+        Ok(Report::new(reports))
     }
 }
 

@@ -8,6 +8,7 @@ pub mod channel;
 pub mod daemon;
 pub mod events;
 pub mod fast_path;
+pub mod forge;
 pub mod hosted;
 pub mod reports;
 mod revert;
@@ -33,6 +34,7 @@ use self::channel::ChannelFile;
 use self::daemon::DaemonSettings;
 use self::events::{EventQueue, EventsFile};
 use self::fast_path::FastPath;
+use self::forge::{Forge, ForgeFile, PullRequestSettings};
 use self::hosted::HostedState;
 use self::reports::ReportSettings;
 use self::revert::RevertFile;
@@ -66,6 +68,8 @@ pub struct Config {
     pub reports: Option<ReportSettings>,
     pub unmanaged: UnmanagedSettings,
     pub revert: RevertPolicy,
+    pub forges: Vec<Forge>,
+    pub pull_requests: PullRequestSettings,
     pub channels: Vec<ChannelFile>,
     pub routes: Vec<Route>,
     pub event_queues: Vec<EventQueue>,
@@ -101,6 +105,8 @@ struct ConfigFile {
     disabled_packs: Vec<Spanned<String>>,
     unmanaged: UnmanagedSettings,
     revert: RevertFile,
+    forge: Vec<Spanned<ForgeFile>>,
+    pull_requests: PullRequestSettings,
     channel: Vec<Spanned<ChannelFile>>,
     events: Vec<Spanned<EventsFile>>,
     server: Option<Spanned<ServerFile>>,
@@ -158,6 +164,8 @@ impl Config {
             audit: file.audit,
             unmanaged: file.unmanaged.or_in_zone(file.defaults.timezone),
             revert: file.revert.into_policy(),
+            forges: Forge::validate_all(file.forge, source)?,
+            pull_requests: file.pull_requests,
             routes: file.channel.iter().map(route).collect::<Result<_, _>>()?,
             channels: file.channel.into_iter().map(Spanned::into_inner).collect(),
             event_queues: EventQueue::validate_all(file.events, source)?,
@@ -177,6 +185,7 @@ impl Config {
         let secrets = single
             .chain(self.tokens.iter().map(|token| &token.secret))
             .chain(self.stacks.iter().flat_map(Stack::secrets))
+            .chain(self.forges.iter().map(Forge::secret))
             .chain(self.channels.iter().flat_map(ChannelFile::secrets))
             .chain(self.event_queues.iter().flat_map(EventQueue::secrets))
             .chain(self.hosted_states.iter().flat_map(HostedState::secrets));

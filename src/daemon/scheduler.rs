@@ -18,6 +18,7 @@ use crate::monitor::Monitor;
 use crate::ops::OpError;
 use crate::ops::context::Context;
 use crate::ops::due::{self, DueScan, ScanClaim};
+use crate::ops::pull_requests::look_after;
 use crate::ops::scan::ScanRequest;
 use crate::ops::self_check::{Lateness, review_stack};
 use crate::schedule::queue::{self, Room};
@@ -161,7 +162,7 @@ impl Scheduler {
 async fn scan(monitor: Monitor, context: Context, stack: Stack, due: Box<DueScan>) -> ScanEnd {
     let started = Instant::now();
     let request = ScanRequest { pursuits: Some(monitor.pursuits.clone()), ..ScanRequest::default() };
-    let Some(report) = due.run(&context, &stack, &request).await else {
+    let Some(mut report) = due.run(&context, &stack, &request).await else {
         return ScanEnd::Unrecorded;
     };
     let began = Some(report.scanned_at);
@@ -172,7 +173,9 @@ async fn scan(monitor: Monitor, context: Context, stack: Stack, due: Box<DueScan
         tracing::warn!(stack = stack.name, "scan not recorded, and still due: {cause}");
         return ScanEnd::Unrecorded;
     }
-    reports::publish(&monitor, &report, started.elapsed()).await;
+    let took = started.elapsed();
+    look_after(&context, &stack, &mut report, false).await;
+    reports::publish(&monitor, &report, took).await;
     if let Err(error) = review_stack(&context, &stack, Lateness::Excused).await {
         tracing::warn!(stack = stack.name, "cannot bring driftd's own notices up to date: {error}");
     }

@@ -8,6 +8,7 @@ pub mod deploy;
 pub mod diagnostics;
 pub mod fastpath;
 pub mod files;
+pub mod forge;
 pub mod hcl;
 pub mod listing;
 pub mod names;

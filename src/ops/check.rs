@@ -4,6 +4,7 @@ use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 use serde::Serialize;
 
+use super::OpError;
 use super::context::Context;
 use super::error::Unscrubbed;
 use super::events::QueueReader;
@@ -110,6 +111,14 @@ async fn check_stack(context: &Context, stack: &Stack) -> (Vec<Trial>, Option<In
         Err(error) => Err(error),
     };
     found.extend(outcome.as_ref().err().map(|error| (Outcome::Failed, error.to_string())));
+    if context.config.pull_requests.auto || context.config.has_forge(&stack.name) {
+        found.push(match context.try_forge(stack).await {
+            Ok(proved) => (Outcome::Ok, proved),
+            // Not every stack need be on a forge.
+            Err(OpError::BadConfig(why)) => (Outcome::Warning, why),
+            Err(error) => (Outcome::Failed, error.to_string()),
+        });
+    }
     let trials = found.into_iter().map(|(status, detail)| Trial::new(&subject, status, detail)).collect();
     (trials, outcome.ok().filter(|inventory| !inventory.addresses.is_empty()))
 }

@@ -27,7 +27,7 @@ impl Context {
             rules: &self.config.rules,
             holds,
             takes_a_patch: self.config.server.is_some() || entry.is_some_and(|entry| entry.git.is_some()),
-            has_forge: false,
+            has_forge: self.config.has_forge(stack),
         }
     }
 

@@ -135,7 +135,7 @@ pub fn code(text: &str) -> String {
 }
 
 /// Each of `lines` is one line.
-fn block(lines: &[String], indent: &str) -> String {
+pub(super) fn block(lines: &[String], indent: &str) -> String {
     let Some(longest) = lines.iter().map(|line| longest_run_of_ticks(line)).max() else {
         return String::new();
     };

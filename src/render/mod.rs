@@ -2,3 +2,4 @@
 
 pub mod markdown;
 pub mod outline;
+pub mod pull_request;

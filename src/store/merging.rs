@@ -19,6 +19,8 @@ const STATE: &[&str] = &[
     "DELETE FROM probes WHERE stack = $2 AND stack <> $1",
     "DELETE FROM holds WHERE stack = $2 AND stack <> $1",
     "UPDATE intents SET stack = $1 WHERE stack = $2",
+    "INSERT INTO pull_requests SELECT $1, name, record FROM pull_requests WHERE stack = $2 ON CONFLICT DO NOTHING",
+    "DELETE FROM pull_requests WHERE stack = $2 AND stack <> $1",
     "INSERT INTO caches SELECT $1, name, value FROM caches WHERE stack = $2 ON CONFLICT DO NOTHING",
     "INSERT INTO provider_versions SELECT $1, provider, serial, with_state, in_use FROM provider_versions
      WHERE stack = $2 AND NOT EXISTS (SELECT 1 FROM provider_versions WHERE stack = $1)",

@@ -21,6 +21,7 @@ pub mod notices;
 mod opening;
 pub mod outbox;
 mod outline;
+mod pull_requests;
 pub mod rescued;
 pub mod resealing;
 mod retention;

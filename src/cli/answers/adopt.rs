@@ -6,12 +6,14 @@ use serde_json::json;
 use super::DECLINED;
 use crate::cli::setup::{Setup, announce};
 use crate::ops::answer::adopt::{Request, adopt, patch};
+use crate::ops::pull_requests;
 
 /// Write the real value into the code, or import what was made by hand, and prove it with a plan
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   driftd adopt 3fa2c1                       # shows the edit, and asks
+  driftd adopt 3fa2c1 --pr                  # opens a pull request
   driftd adopt 9b41e0 c07d52 --stack shop   # imports two unmanaged objects there
   driftd adopt 3fa2c1 --patch --server https://driftd.example.com | git apply")]
 pub struct Adopt {
@@ -30,12 +32,18 @@ pub struct Adopt {
     /// Print a diff for `git apply`, and write nothing
     #[arg(long)]
     patch: bool,
+    /// Push a branch and open a pull request, and leave the files here as they are
+    #[arg(long, conflicts_with = "patch")]
+    pr: bool,
 }
 
 impl Adopt {
     pub async fn run(self, setup: &Setup) -> anyhow::Result<u8> {
         let Adopt { ids, yes, reason, only, .. } = self;
         let request = Request { ids, stack: setup.options.stack.clone(), only, reason };
+        if self.pr {
+            return open_pull_request(setup, &request, yes).await;
+        }
         if self.patch {
             let patch = match setup.remote()? {
                 Some(remote) => remote.patch(&request).await?,
@@ -62,4 +70,17 @@ impl Adopt {
         })?;
         Ok(0)
     }
+}
+
+async fn open_pull_request(setup: &Setup, request: &Request, yes: bool) -> anyhow::Result<u8> {
+    setup.require_consent(yes)?;
+    let confirm = |diff| setup.confirm(yes, diff);
+    anyhow::ensure!(setup.options.server.is_none(), "open the pull request without --server");
+    let opened = pull_requests::open(&setup.context().await?, request, confirm).await?;
+    let opened = opened.context(DECLINED)?;
+    setup.print(&opened, || {
+        let warnings = opened.warnings.iter().map(|warning| format!("warning: {warning}\n"));
+        format!("The pull request is open: {}\n", opened.url) + &warnings.collect::<String>()
+    })?;
+    Ok(0)
 }

@@ -200,7 +200,7 @@ impl<'a> Recorder<'a> {
             upgrade,
             next_deploy,
             rejection: None,
-            pull_request: None,
+            pull_request: earlier.and_then(|earlier| earlier.finding.pull_request.clone()),
             action: same_drift.map(|same| same.finding.action.clone()).unwrap_or_default(),
             first_seen: earlier.map_or(now, |earlier| earlier.finding.first_seen),
             last_seen: now,

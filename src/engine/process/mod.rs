@@ -77,6 +77,11 @@ impl Runner {
         Runner { is_attended: true, ..self.clone() }
     }
 
+    /// For a small program, which need not wait until an engine has ended.
+    pub fn beside_the_engines(&self) -> Runner {
+        Runner { slots: Arc::new(Semaphore::new(1)), is_attended: false, ..self.clone() }
+    }
+
     /// As [`Runner::run`], but an exit code that is not among `success` is the engine's [`Failure`].
     pub async fn run_expecting(
         &self,

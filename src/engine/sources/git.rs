@@ -225,8 +225,10 @@ pub(in crate::engine) fn git_in(inherited: &Environment) -> Result<(PathBuf, Env
     // With nobody to answer, a question from ssh must fail and not wait.
     environment.entry("SSH_ASKPASS".into()).or_insert("false".into());
     environment.entry("SSH_ASKPASS_REQUIRE".into()).or_insert("force".into());
-    let program = binary::find_program(&["git"], &environment)
-        .ok_or(EngineError::NoProgram { name: "git".into(), needed_for: "a stack with `git`" })?;
+    let program = binary::find_program(&["git"], &environment).ok_or(EngineError::NoProgram {
+        name: "git".into(),
+        needed_for: "a stack with `git`, or a pull request,",
+    })?;
     Ok((program, environment))
 }
 
@@ -246,7 +248,7 @@ fn repository_name(url: &str) -> &str {
 }
 
 /// What `reference` means among the lines of `ls-remote --symref`, in git's own order of preference.
-fn full_name_in<'a>(listed: &'a str, reference: &str) -> Option<&'a str> {
+pub(in crate::engine) fn full_name_in<'a>(listed: &'a str, reference: &str) -> Option<&'a str> {
     ["", "refs/", "refs/tags/", "refs/heads/"].iter().find_map(|prefix| {
         let mut lines = listed.lines().filter_map(|line| line.split_once('\t'));
         let (target, name) = lines.find(|(_, name)| name.strip_prefix(prefix) == Some(reference))?;

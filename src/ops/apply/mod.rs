@@ -150,9 +150,20 @@ impl<'a> Apply<'_, 'a> {
         }
         pending.fence(self.lease).await?;
         self.refuse_if_held(&pending.holds().await?)?;
+        self.refuse_if_being_adopted(&pending.judgement.open)?;
         log_intent(&mut pending, self.lease.token, &self.intent).await?;
         pending.commit().await?;
         Ok(())
+    }
+
+    /// A pull request can have been opened since the goals were chosen.
+    fn refuse_if_being_adopted(&self, open: &[TrackedFinding]) -> Result<(), OpError> {
+        let is_goal =
+            |now: &&TrackedFinding| self.intent.goals.iter().any(|goal| goal.finding.id == now.finding.id);
+        match open.iter().filter(is_goal).find_map(|now| now.finding.why_kept_for_pull_request()) {
+            Some(why) if self.intent.answer != Answer::Accept => Err(OpError::Refused(why)),
+            _ => Ok(()),
+        }
     }
 
     fn refuse_if_held(&self, holds: &[Hold]) -> Result<(), OpError> {

@@ -2,6 +2,7 @@
 
 pub mod alias;
 pub mod between_scans;
+pub mod links;
 pub mod locks;
 pub mod rejections;
 
@@ -23,6 +24,7 @@ use crate::drift::judge::overlap::{Probed, yield_to_recorded};
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::model::finding::Finding;
 use crate::drift::model::hold::Hold;
+use crate::drift::pull_request::link;
 use crate::graph::address::Address;
 use crate::store::leases::Lease;
 use crate::store::log::Entry;
@@ -86,6 +88,7 @@ impl<'a> Ledger<'a> {
             let now = store.now().await?;
             let mut transaction = store.begin(name).await?;
             if transaction.revision().await? == revision {
+                link(&mut judgement.open, &transaction.pull_requests().await?);
                 let awaiting_revert = BTreeSet::new();
                 let mut pending = PendingCommit {
                     judgement,

@@ -166,6 +166,9 @@ impl RevertPolicy {
         if let Some(reason) = around.holds.iter().find(|hold| hold.covers(tracked)).map(Hold::to_string) {
             return Decision::Blocked(reason);
         }
+        if let Some(reason) = finding.why_kept_for_pull_request() {
+            return Decision::Blocked(reason);
+        }
         if recent_reverts >= self.give_up_after {
             let paths: Vec<String> =
                 finding.changes.iter().map(|change| ignore_entry(&change.path)).collect();
