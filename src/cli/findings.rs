@@ -19,6 +19,12 @@ Examples:
   driftd findings --search sg-0a1b --who oncall@example.com
   driftd findings --server https://driftd.example.com --stack prod --format json")]
 pub struct Findings {
+    #[command(flatten)]
+    filter: Filter,
+}
+
+#[derive(clap::Args)]
+pub struct Filter {
     /// Only those with this text in their address, stack, cloud ID, ARN, account or region
     #[arg(long, value_name = "TEXT")]
     search: Option<String>,
@@ -29,8 +35,8 @@ pub struct Findings {
 
 impl Findings {
     pub async fn run(self, setup: &Setup) -> anyhow::Result<u8> {
-        let is_filtered = self.search.is_some() || self.who.is_some();
-        let open = OpenFindings { findings: self.open(setup).await? };
+        let is_filtered = self.filter.is_set();
+        let open = OpenFindings { findings: self.filter.open(setup).await? };
         setup.print(&open, || match setup.options.format {
             _ if is_filtered && open.findings.is_empty() => "No open finding matches.\n".to_owned(),
             Format::Markdown => markdown::of_findings(&open.findings),
@@ -38,9 +44,20 @@ impl Findings {
         })?;
         Ok(0)
     }
+}
 
-    /// The worst first.
-    async fn open(self, setup: &Setup) -> anyhow::Result<Vec<Finding>> {
+impl Filter {
+    fn is_set(&self) -> bool {
+        self.search.is_some() || self.who.is_some()
+    }
+
+    /// Whether a part of it is given without any text, and so matches everything.
+    pub fn has_a_blank(&self) -> bool {
+        self.search.iter().chain(&self.who).any(|text| text.trim().is_empty())
+    }
+
+    /// The open findings that match, the worst first.
+    pub async fn open(self, setup: &Setup) -> anyhow::Result<Vec<Finding>> {
         if let Some(remote) = setup.remote()? {
             return remote
                 .findings(FindingsQuery { q: self.search, who: self.who, ..Default::default() })

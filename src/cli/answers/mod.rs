@@ -21,9 +21,7 @@ use crate::text::shorten;
 const DECLINED: &str = "nothing was changed";
 
 #[derive(clap::Args)]
-struct Target {
-    /// The finding's ID, or enough of its start
-    id: String,
+struct Consent {
     /// Go ahead without asking
     #[arg(long, short)]
     yes: bool,
@@ -39,18 +37,21 @@ Examples:
   driftd accept 3fa2c1 --reason 'resized on purpose'
   driftd accept 3fa2c1 --yes --config driftd.toml")]
 pub struct Accept {
+    /// The ID of a finding, or enough of its start
+    #[arg(required = true, value_name = "ID")]
+    ids: Vec<String>,
     #[command(flatten)]
-    target: Target,
+    consent: Consent,
 }
 
 impl Accept {
     pub async fn run(self, setup: &Setup) -> anyhow::Result<u8> {
-        self.target.answer(setup, Answer::Accept, "Accepted").await
+        self.consent.answer(setup, &self.ids, Answer::Accept, "Accepted").await
     }
 }
 
-impl Target {
-    async fn answer(self, setup: &Setup, how: Answer, done: &str) -> anyhow::Result<u8> {
+impl Consent {
+    async fn answer(self, setup: &Setup, ids: &[String], how: Answer, done: &str) -> anyhow::Result<u8> {
         setup.require_consent(self.yes)?;
         let mut warnings = Vec::new();
         let confirm = |preview: Preview| {
@@ -58,20 +59,20 @@ impl Target {
             warnings = preview.warnings;
             setup.confirm(self.yes, text)
         };
-        let finding = match setup.remote()? {
-            Some(remote) => remote.answer(std::slice::from_ref(&self.id), how, self.reason, confirm).await?,
+        let findings = match setup.remote()? {
+            Some(remote) => remote.answer(ids, how, self.reason, confirm).await?,
             None => {
                 let context = setup.context().await?;
-                let outcome =
-                    answer(&context, std::slice::from_ref(&self.id), how, self.reason, confirm).await;
+                let outcome = answer(&context, ids, how, self.reason, confirm).await;
                 announce(&context).await;
                 outcome?
             }
         };
-        let finding = finding.and_then(|mut all| all.pop()).context(DECLINED)?;
-        setup.print(&json!({ "finding": finding, "warnings": warnings }), || {
-            format!("{done} {}.\n", finding.address)
-        })?;
+        let findings = findings.context(DECLINED)?;
+        setup.print(
+            &json!({ "finding": findings.first(), "findings": findings, "warnings": warnings }),
+            || summary::list(findings.iter().map(|finding| format!("{done} {}.", finding.address)), ""),
+        )?;
         Ok(0)
     }
 }

@@ -1,7 +1,11 @@
 //! `driftd revert`.
 
-use super::Target;
+use anyhow::ensure;
+
+use super::Consent;
+use crate::cli::findings::Filter;
 use crate::cli::setup::Setup;
+use crate::drift::model::finding::Finding;
 use crate::drift::revert::approval::{Answer, Permissions};
 
 /// Put real back to what was deployed, with a plan that changes nothing else
@@ -10,10 +14,21 @@ use crate::drift::revert::approval::{Answer, Permissions};
 Examples:
   driftd revert 3fa2c1                        # shows the plan, and asks
   driftd revert 3fa2c1 --yes --reason INC-12  # in a script
-  driftd revert 3fa2c1 --recreate             # an object that was deleted")]
+  driftd revert 3fa2c1 --recreate             # an object that was deleted
+  driftd revert 3fa2c1 9b41e0                 # both in one plan
+  driftd revert --stack prod --who intern     # all that `driftd findings` lists for this filter")]
+#[command(group = clap::ArgGroup::new("which").args(["ids", "all", "search", "who"]).required(true).multiple(true))]
 pub struct Revert {
+    /// The ID of a finding, or enough of its start
+    #[arg(value_name = "ID", conflicts_with_all = ["all", "search", "who"])]
+    ids: Vec<String>,
+    /// All open drift of the stack
+    #[arg(long)]
+    all: bool,
     #[command(flatten)]
-    target: Target,
+    filter: Filter,
+    #[command(flatten)]
+    consent: Consent,
     /// Allow creating a deleted object again
     #[arg(long)]
     recreate: bool,
@@ -30,8 +45,15 @@ pub struct Revert {
 
 impl Revert {
     pub async fn run(self, setup: &Setup) -> anyhow::Result<u8> {
-        let Revert { target, recreate, replace, overwrite_secrets, remove } = self;
+        let Revert { mut ids, all, filter, consent, recreate, replace, overwrite_secrets, remove } = self;
+        if ids.is_empty() {
+            // A script's unset variable must not stand for everything.
+            ensure!(all || !filter.has_a_blank(), "a filter is empty; to revert all open drift, pass --all");
+            let matching = filter.open(setup).await?.into_iter().filter(Finding::is_open_drift);
+            ids.extend(matching.map(|finding| finding.id));
+            ensure!(!ids.is_empty(), "no open drift matches, so nothing was changed");
+        }
         let permissions = Permissions { recreate, replace, overwrite_secrets, remove };
-        target.answer(setup, Answer::Revert(permissions), "Reverted").await
+        consent.answer(setup, &ids, Answer::Revert(permissions), "Reverted").await
     }
 }

@@ -250,7 +250,7 @@ impl Planned {
 
     /// The object stays or is rebuilt, so the plan says what the code wants of each attribute.
     pub fn keeps_object(&self) -> bool {
-        matches!(self.action, PlannedAction::NoOp | PlannedAction::Update | PlannedAction::Replace { .. })
+        matches!(self.action, PlannedAction::NoOp | PlannedAction::Update) || self.action.is_replace()
     }
 }
 

@@ -421,6 +421,9 @@ fn next_deploy(case: &Case<'_>, draft: &FindingDraft) -> Option<String> {
             notes.push("is stopped by prevent_destroy".to_owned());
         }
     }
+    if plan.is_some_and(|plan| plan.action == PlannedAction::ForgetAndCreate) {
+        notes.push("would replace it, leaving the old object unmanaged".to_owned());
+    }
     let fires = |attribute: &&AttributePath| {
         let is_rebuilt = plan.is_none_or(|plan| plan.action.is_replace());
         let changes_it =

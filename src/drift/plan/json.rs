@@ -11,7 +11,7 @@ use super::{Diff, Object, Plan, PlannedAction, ResourceChange};
 use crate::drift::model::finding::UNKNOWN;
 use crate::drift::model::path::AttributePath;
 use crate::drift::model::values::{KeyPaths, is_unset};
-use crate::graph::address::Address;
+use crate::graph::address::{Address, Mode};
 
 /// Parts of a plan that are known to do nothing when it is applied.
 const INERT_PARTS: [&str; 6] =
@@ -65,6 +65,10 @@ impl Plan {
                 plan.deposed.push(entry.address);
                 continue;
             }
+            // OpenTofu 1.11 lists these. Every plan and apply opens them, and no state has them.
+            if entry.address.mode == Mode::Ephemeral && entry.change.actions == ["open"] {
+                continue;
+            }
             let (address, mut change) = entry.read(&mut plan.unrecognised);
             if !needs_values(&change) {
                 (change.movement.before, change.movement.after) = Default::default();
@@ -103,6 +107,7 @@ impl PlannedAction {
             ["forget"] => PlannedAction::Forget,
             ["delete", "create"] => PlannedAction::Replace { create_first: false },
             ["create", "delete"] => PlannedAction::Replace { create_first: true },
+            ["forget", "create"] | ["create", "forget"] => PlannedAction::ForgetAndCreate,
             _ => PlannedAction::Other(actions.join(" and ")),
         }
     }

@@ -76,6 +76,8 @@ pub enum PlannedAction {
     Replace {
         create_first: bool,
     },
+    /// A replacement that leaves the old object in the cloud.
+    ForgetAndCreate,
     Other(String),
 }
 
@@ -117,12 +119,12 @@ impl PlannedAction {
             PlannedAction::Update => "update",
             PlannedAction::Delete => "destroy",
             PlannedAction::Forget => "forget",
-            PlannedAction::Replace { .. } => "replace",
+            PlannedAction::Replace { .. } | PlannedAction::ForgetAndCreate => "replace",
             PlannedAction::Other(words) => words,
         }
     }
 
     pub fn is_replace(&self) -> bool {
-        matches!(self, PlannedAction::Replace { .. })
+        matches!(self, PlannedAction::Replace { .. } | PlannedAction::ForgetAndCreate)
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod approval;
 pub mod gate;
+pub mod obstacles;
 pub mod offers;
 pub mod outcome;
 pub mod policy;

@@ -1,14 +1,17 @@
-//! A person's answer to a finding: put real back, take it as right, or with `adopt`, write it into the code.
+//! A person's answer to findings: put real back, take it as right, or with `adopt`, write it into the code.
 
 pub mod adopt;
 mod orphan;
 mod preview;
 pub mod reject;
 
+use std::collections::BTreeSet;
+
 pub use self::preview::Preview;
 use self::preview::preview;
 use super::OpError;
-use super::apply::proposal::{Proposal, propose, reasons};
+use super::apply::culprits::{as_objection, find_culprits};
+use super::apply::proposal::{Proposal, propose};
 use super::apply::{Apply, intend};
 use super::context::Context;
 use super::deploy_watch::DeployWatch;
@@ -19,11 +22,14 @@ use super::ledger::locks::lock_for_writing;
 use super::snapshot::take_snapshot;
 use super::stack::OpenStack;
 use crate::drift::model::evidence::TrackedFinding;
-use crate::drift::model::finding::{ActionStatus, Finding, Kind};
+use crate::drift::model::finding::{ActionStatus, Finding};
 use crate::drift::revert::approval::Answer;
+use crate::drift::revert::obstacles::{Blocked, known_obstacle, refusal};
+use crate::graph::targets::MOST_BYTES;
+use crate::text::listed;
 
-/// Plans the answer, checks the plan, and applies that very plan if `confirm` agrees. Gives the
-/// finding as it then stands, or None if `confirm` declined.
+/// Makes one plan for all the findings, checks it, and applies that very plan if `confirm` agrees. If any of them
+/// is in the way, nothing is applied. Gives them as they then stand, or None if `confirm` declined.
 pub async fn answer<Confirming: Future<Output = bool>>(
     context: &Context,
     ids: &[String],
@@ -31,57 +37,89 @@ pub async fn answer<Confirming: Future<Output = bool>>(
     reason: Option<String>,
     confirm: impl FnOnce(Preview) -> Confirming,
 ) -> Result<Option<Vec<Finding>>, OpError> {
-    let [id] = ids else { return Err(OpError::BadInput("name one finding at a time".into())) };
-    let goal = context.open_finding(id).await?;
-    let stack = match context.stack_named(&goal.finding.stack).await {
+    let (name, goals) = goals(context, ids).await?;
+    let stack = match context.stack_named(&name).await {
         Err(OpError::NotFound(_)) if answer == Answer::Accept && context.config.file.is_some() => {
-            return Ok(orphan::accept(context, goal.finding, reason, confirm).await?.map(|one| vec![one]));
+            let findings = goals.into_iter().map(|goal| goal.finding).collect();
+            return orphan::accept(context, &name, findings, reason, confirm).await;
         }
         outcome => outcome?,
     };
-    let Finding { id, kind, .. } = &goal.finding;
-    if !(kind.is_drift() || (*kind == Kind::StateStale && answer == Answer::Accept)) {
-        return Err(OpError::BadInput(format!(
-            "finding {id} is {kind}, not drift, so there is nothing to answer"
-        )));
+    let holds = context.store.holds(Some(&name)).await?;
+    let in_the_way = |goal: &TrackedFinding| Some((goal.clone(), known_obstacle(goal, answer, &holds)?));
+    let blocked: Blocked = goals.iter().filter_map(in_the_way).collect();
+    if !blocked.is_empty() {
+        return Err(OpError::Refused(refusal(&blocked, goals.len())));
+    }
+    if goals.iter().map(|goal| goal.finding.address.to_string().len()).sum::<usize>() > MOST_BYTES {
+        return Err(OpError::BadInput(
+            "one plan cannot name so many resources; answer fewer at a time".into(),
+        ));
     }
     let mut stack = OpenStack::open(context, &stack).await?;
-    let answered = answer_in(&mut stack, goal, answer, reason, confirm).await;
-    Ok(answered.map_err(|error| stack.scrub(error))?.map(|one| vec![one]))
+    answer_in(&mut stack, &goals, answer, reason, confirm).await.map_err(|error| stack.scrub(error))
+}
+
+/// The findings, each once, and the one stack that they are of.
+async fn goals(context: &Context, ids: &[String]) -> Result<(String, Vec<TrackedFinding>), OpError> {
+    let (mut goals, mut taken) = (Vec::new(), BTreeSet::new());
+    for id in ids {
+        let goal = context.open_finding(id).await?;
+        if taken.insert(goal.finding.id.clone()) {
+            goals.push(goal);
+        }
+    }
+    let stacks = BTreeSet::from_iter(goals.iter().map(|goal| goal.finding.stack.clone()));
+    match stacks.first() {
+        None => Err(OpError::BadInput("name at least one finding".into())),
+        Some(stack) if stacks.len() == 1 => Ok((stack.clone(), goals)),
+        Some(_) => Err(OpError::BadInput(format!(
+            "these are of {}; name those of one stack at a time",
+            listed(stacks)
+        ))),
+    }
 }
 
 async fn answer_in<Confirming: Future<Output = bool>>(
     stack: &mut OpenStack<'_>,
-    goal: TrackedFinding,
+    goals: &[TrackedFinding],
     answer: Answer,
     reason: Option<String>,
     confirm: impl FnOnce(Preview) -> Confirming,
-) -> Result<Option<Finding>, Unscrubbed> {
+) -> Result<Option<Vec<Finding>>, Unscrubbed> {
     let watch = &mut DeployWatch::check_backend_lock(stack).await?;
     watch.refuse_stale_lock()?;
     let snapshot = &take_snapshot(stack).await?;
-    let goals = std::slice::from_ref(&goal);
-    let Proposal { checked, observation, current } = propose(stack, snapshot, answer, goals).await?;
+    let Proposal { checked, observation, current } = match propose(stack, snapshot, answer, goals).await {
+        Err(error) if goals.len() > 1 => {
+            let objections = [as_objection(stack, error)?];
+            let blocked = find_culprits(stack, snapshot, answer, goals, &objections).await?;
+            return Err(OpError::Failed(refusal(&blocked, goals.len())).into());
+        }
+        outcome => outcome?,
+    };
+    let as_now = |goal: &TrackedFinding| current.iter().find(|now| now.is_same_drift(goal));
     // The state has all that it can hold already, so there is nothing to apply and no plan to object to.
-    let absorbed = current
-        .into_iter()
-        .find(|now| answer == Answer::Accept && now.is_same_drift(&goal) && now.has_nothing_to_store());
-    let approved = match (checked, &absorbed) {
-        (_, Some(_)) => None,
-        (Ok(approved), None) => Some(approved),
-        (Err(objections), None) => {
+    let is_stored = answer == Answer::Accept
+        && goals.iter().all(|goal| as_now(goal).is_some_and(TrackedFinding::has_nothing_to_store));
+    let approved = match checked {
+        _ if is_stored => None,
+        Ok(approved) => Some(approved),
+        Err(objections) => {
+            let blocked = find_culprits(stack, snapshot, answer, goals, &objections).await?;
             // What the refused plan saw is newer than the last scan, so it is recorded all the same.
             watch.confirm_undisturbed(stack, snapshot).await?;
             let mut pending = Ledger::of(stack, snapshot, watch).begin(&observation, None).await?;
-            if answer != Answer::Accept {
-                pending.judgement.mark(&goal, ActionStatus::Blocked, reasons(&objections));
+            for (goal, reason) in blocked.iter().filter(|_| answer != Answer::Accept) {
+                pending.judgement.mark(goal, ActionStatus::Blocked, reason.clone());
             }
             pending.commit().await?;
-            return Err(OpError::Refused(format!("blocked: {}", reasons(&objections))).into());
+            return Err(OpError::Refused(refusal(&blocked, goals.len())).into());
         }
     };
     let plan = approved.as_ref().map(|approved| approved.plan().as_ref());
-    let mut preview = preview(absorbed.as_ref().unwrap_or(&goal), answer, plan);
+    let shown = goals.iter().map(|goal| as_now(goal).filter(|_| is_stored).unwrap_or(goal));
+    let mut preview = preview(shown, answer, plan);
     preview.warnings.extend(watch.caveat());
     if !confirm(preview).await {
         return Ok(None);
@@ -98,18 +136,33 @@ async fn answer_in<Confirming: Future<Output = bool>>(
     }
     .await;
     lease.release().await;
-    Ok(Some(unless_unsuccessful(outcomes?.pop())?))
+    Ok(Some(unless_unsuccessful(outcomes?)?))
 }
 
-fn unless_unsuccessful(outcome: Option<Finding>) -> Result<Finding, OpError> {
-    let Some(finding) = outcome else {
-        return Err(OpError::Busy("another driftd recorded the outcome; see `driftd state log`".into()));
+fn unless_unsuccessful(outcomes: Vec<Finding>) -> Result<Vec<Finding>, OpError> {
+    let with = |status| outcomes.iter().filter(move |finding| finding.action.status == status);
+    let unsuccessful: Vec<&Finding> = with(ActionStatus::Failed).chain(with(ActionStatus::Blocked)).collect();
+    let why = |Finding { action, .. }: &Finding| {
+        format!("{}: {}", action.status, action.reason.as_deref().unwrap_or_default())
     };
-    let words =
-        format!("{}: {}", finding.action.status, finding.action.reason.as_deref().unwrap_or_default());
-    match finding.action.status {
-        ActionStatus::Failed => Err(OpError::Failed(words)),
-        ActionStatus::Blocked => Err(OpError::Refused(words)),
-        _ => Ok(finding),
-    }
+    let words = match (outcomes.len(), unsuccessful.as_slice()) {
+        (0, _) => {
+            return Err(OpError::Busy("another driftd recorded the outcome; see `driftd state log`".into()));
+        }
+        (_, []) => return Ok(outcomes),
+        (1, [only]) => why(only),
+        (all, some) => {
+            let lines = some.iter().map(|own| format!("\n  {} {}: {}", own.id, own.address, why(own)));
+            format!(
+                "{} of the {all} findings are answered, but not:{}",
+                all - some.len(),
+                lines.collect::<String>()
+            )
+        }
+    };
+    Err(if with(ActionStatus::Failed).next().is_some() {
+        OpError::Failed(words)
+    } else {
+        OpError::Refused(words)
+    })
 }

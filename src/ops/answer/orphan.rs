@@ -7,23 +7,26 @@ use crate::ops::OpError;
 use crate::ops::context::Context;
 use crate::ops::ledger::between_scans::close_finding;
 
-/// Gives the finding, or None if `confirm` declined.
+/// Gives the findings, or None if `confirm` declined.
 pub(super) async fn accept<Confirming: Future<Output = bool>>(
     context: &Context,
-    finding: Finding,
+    stack: &str,
+    findings: Vec<Finding>,
     reason: Option<String>,
     confirm: impl FnOnce(Preview) -> Confirming,
-) -> Result<Option<Finding>, OpError> {
-    let (actor, stack) = (&context.actor, &finding.stack);
+) -> Result<Option<Vec<Finding>>, OpError> {
+    let these = if findings.len() == 1 { "this finding" } else { "these findings" };
     let preview = Preview {
-        findings: vec![finding.clone()],
-        effects: vec!["close this finding, and change nothing else".to_owned()],
+        findings: findings.clone(),
+        effects: vec![format!("close {these}, and change nothing else")],
         warnings: vec![format!("this configuration has no stack {stack}, so nothing was looked at")],
     };
     if !confirm(preview).await {
         return Ok(None);
     }
-    let because = ClosedBecause::AcceptedWithoutStack { actor: actor.clone(), reason };
-    close_finding(context, stack, &finding.id, &because).await?;
-    Ok(Some(finding))
+    let because = ClosedBecause::AcceptedWithoutStack { actor: context.actor.clone(), reason };
+    for finding in &findings {
+        close_finding(context, stack, &finding.id, &because).await?;
+    }
+    Ok(Some(findings))
 }

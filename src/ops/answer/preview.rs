@@ -15,7 +15,21 @@ pub struct Preview {
     pub warnings: Vec<String>,
 }
 
-pub(super) fn preview(goal: &TrackedFinding, answer: Answer, plan: Option<&Plan>) -> Preview {
+pub(super) fn preview<'a>(
+    goals: impl Iterator<Item = &'a TrackedFinding>,
+    answer: Answer,
+    plan: Option<&Plan>,
+) -> Preview {
+    let mut all = Preview { findings: Vec::new(), effects: Vec::new(), warnings: Vec::new() };
+    for Preview { findings, effects, warnings } in goals.map(|goal| preview_one(goal, answer, plan)) {
+        all.findings.extend(findings);
+        all.effects.extend(effects);
+        all.warnings.extend(warnings);
+    }
+    all
+}
+
+fn preview_one(goal: &TrackedFinding, answer: Answer, plan: Option<&Plan>) -> Preview {
     let finding = goal.finding.clone();
     let address = &finding.address;
     let (mut effects, mut warnings) = (Vec::new(), Vec::new());
@@ -37,14 +51,14 @@ pub(super) fn preview(goal: &TrackedFinding, answer: Answer, plan: Option<&Plan>
                 if evidence.code_decides && finding.kind.is_drift() {
                     let place = change.place();
                     warnings.push(format!(
-                        "the code says otherwise at {place}, so the next deploy will undo this; `driftd adopt` changes the code"
+                        "the code says otherwise at {place} of {address}, so the next deploy will undo this; `driftd adopt` changes the code"
                     ));
                 }
             }
             if finding.kind == Kind::Deleted {
-                warnings.push(
-                    "the next deploy will create it again, unless it is removed from the code".to_owned(),
-                );
+                warnings.push(format!(
+                    "the next deploy will create {address} again, unless it is removed from the code"
+                ));
             }
         }
         Answer::Revert(allowed) => {
@@ -56,7 +70,7 @@ pub(super) fn preview(goal: &TrackedFinding, answer: Answer, plan: Option<&Plan>
             effects.push(format!("{} {address}, and {besides}", action.verb()));
             effects.extend(finding.changes.iter().map(|change| change.undone().describe(Kind::OutOfBand)));
             if *action != PlannedAction::Update {
-                warnings.push("the new object will have none of the old one's data".to_owned());
+                warnings.push(format!("the new {address} will have none of the old one's data"));
             }
         }
     }

@@ -1,7 +1,5 @@
 //! Rejecting drift: a person's word that real is wrong, and that a deploy may undo it. No engine runs.
 
-use std::collections::BTreeSet;
-
 use serde_json::json;
 
 use crate::drift::model::answers::Rejection;
@@ -13,9 +11,8 @@ use crate::ops::OpError;
 use crate::ops::context::Context;
 use crate::ops::ledger::rejections::Rejections;
 use crate::store::log::{Entry, EntryKind};
-use crate::text::listed;
 
-use super::Preview;
+use super::{Preview, goals};
 
 /// Rejects the values that `confirm` is shown, or none of them. Gives the findings as they then stand, or None if
 /// `confirm` declined.
@@ -78,25 +75,6 @@ pub async fn withdraw(
     rejections.commit().await?;
     context.offer_answers(&mut withdrawn).await?;
     Ok(withdrawn)
-}
-
-/// The findings, each once, and the one stack that they are of.
-async fn goals(context: &Context, ids: &[String]) -> Result<(String, Vec<TrackedFinding>), OpError> {
-    let (mut goals, mut taken) = (Vec::new(), BTreeSet::new());
-    for id in ids {
-        let goal = context.open_finding(id).await?;
-        if taken.insert(goal.finding.id.clone()) {
-            goals.push(goal);
-        }
-    }
-    let stacks = BTreeSet::from_iter(goals.iter().map(|goal| goal.finding.stack.clone()));
-    match stacks.first() {
-        Some(stack) if stacks.len() == 1 => Ok((stack.clone(), goals)),
-        _ => Err(OpError::BadInput(format!(
-            "these are of {}; name those of one stack at a time",
-            listed(stacks)
-        ))),
-    }
 }
 
 fn preview(goals: &[TrackedFinding]) -> Preview {

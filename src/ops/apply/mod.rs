@@ -3,6 +3,7 @@
 //! A lease can run out while an apply is under way. The apply then goes on, since stopping it is the
 //! greater harm; the backend's own lock still keeps others out, and the next scan records the outcome.
 
+pub mod culprits;
 mod outcome;
 pub mod proposal;
 pub mod recovery;

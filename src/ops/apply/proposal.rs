@@ -95,15 +95,12 @@ fn check<P: AsRef<Plan>>(plan: P, request: &Request<'_>) -> Result<Approved<P>, 
             moved.push(Objection { resource: Some(address.clone()), reason });
         }
     }
-    if moved.is_empty() { approve(plan, request) } else { Err(moved) }
-}
-
-/// The first few reasons, as one.
-pub fn reasons<'a>(objections: impl IntoIterator<Item = &'a Objection>) -> String {
-    objections
-        .into_iter()
-        .take(3)
-        .map(|objection| objection.reason.as_str())
-        .collect::<Vec<_>>()
-        .join(". Also, ")
+    match approve(plan, request) {
+        outcome if moved.is_empty() => outcome,
+        outcome => {
+            let mut others = outcome.err().unwrap_or_default();
+            others.retain(|other| moved.iter().all(|own| own.resource != other.resource));
+            Err([moved, others].concat())
+        }
+    }
 }

@@ -3,13 +3,12 @@
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::model::finding::{ActionStatus, Finding};
 use crate::drift::revert::approval::{Answer, Objection, Permissions};
+use crate::drift::revert::obstacles::Blocked;
 use crate::drift::revert::policy::{is_eligible, objection_to_labels, second_thoughts};
 use crate::drift::rules::Rules;
-use crate::engine::EngineError;
-use crate::graph::address::Address;
-use crate::graph::dependencies::Graph;
 use crate::ops::OpError;
-use crate::ops::apply::proposal::{Proposal, propose, reasons};
+use crate::ops::apply::culprits::{as_objection, find_culprits};
+use crate::ops::apply::proposal::{Proposal, propose};
 use crate::ops::apply::{Apply, intend};
 use crate::ops::deploy_watch::DeployWatch;
 use crate::ops::error::Unscrubbed;
@@ -23,9 +22,6 @@ use crate::store::leases::Lease;
 
 const IN_PLACE: Answer =
     Answer::Revert(Permissions { recreate: false, replace: false, overwrite_secrets: false, remove: false });
-
-/// Findings that are not reverted, each with the reason.
-type Blocked = Vec<(TrackedFinding, String)>;
 
 /// Gives the findings that were reverted. The others stay open, each with its reason.
 pub async fn revert<'a>(
@@ -98,81 +94,11 @@ async fn revert_the_safe_ones<'a>(
                 }
             }
         };
-        let culprits = find_culprits(stack, snapshot, &goals, &objections).await?;
+        let culprits = find_culprits(stack, snapshot, IN_PLACE, &goals, &objections).await?;
         goals.retain(|goal| culprits.iter().all(|(culprit, _)| culprit.finding.id != goal.finding.id));
         blocked.extend(culprits);
     }
     Ok(Vec::new())
-}
-
-/// At least one of the goals.
-async fn find_culprits(
-    stack: &mut OpenStack<'_>,
-    snapshot: &Snapshot<'_>,
-    goals: &[TrackedFinding],
-    objections: &[Objection],
-) -> Result<Blocked, Unscrubbed> {
-    let mut culprits = Blocked::new();
-    if goals.len() > 1 {
-        for goal in goals {
-            let own =
-                caused_by(&goal.grounds.state_address, &goal.finding.address, objections, &snapshot.graph);
-            if !own.is_empty() {
-                culprits.push((goal.clone(), reasons(own)));
-            }
-        }
-        if culprits.is_empty() {
-            culprits = try_one_by_one(stack, snapshot, goals).await?;
-        }
-    }
-    if culprits.is_empty() {
-        culprits = goals.iter().map(|goal| (goal.clone(), reasons(objections))).collect();
-    }
-    Ok(culprits)
-}
-
-/// The objections that a goal must have caused: those about it, and about what it depends on.
-fn caused_by<'o>(
-    stored_at: &Address,
-    address: &Address,
-    objections: &'o [Objection],
-    graph: &Graph,
-) -> Vec<&'o Objection> {
-    let needed = graph.with_dependencies([stored_at]);
-    let is_own = |resource: &Address| resource == address || needed.contains(resource);
-    objections.iter().filter(|objection| objection.resource.as_ref().is_some_and(is_own)).collect()
-}
-
-/// For objections that name no culprit, such as an output. Each goal is planned with the goals
-/// that it depends on, whose reverts its plan takes in anyway.
-async fn try_one_by_one(
-    stack: &mut OpenStack<'_>,
-    snapshot: &Snapshot<'_>,
-    goals: &[TrackedFinding],
-) -> Result<Blocked, Unscrubbed> {
-    let mut culprits = Blocked::new();
-    for goal in goals {
-        let needed = snapshot.graph.with_dependencies([&goal.grounds.state_address]);
-        let together: Vec<TrackedFinding> =
-            goals.iter().filter(|other| needed.contains(&other.grounds.state_address)).cloned().collect();
-        let objections = match propose(stack, snapshot, IN_PLACE, &together).await {
-            Ok(Proposal { checked: Ok(_), .. }) => continue,
-            Ok(Proposal { checked: Err(objections), .. }) => objections,
-            Err(error) => vec![as_objection(stack, error)?],
-        };
-        culprits.push((goal.clone(), reasons(&objections)));
-    }
-    Ok(culprits)
-}
-
-/// A plan that fails may do so on account of one goal only.
-fn as_objection(stack: &OpenStack<'_>, error: Unscrubbed) -> Result<Objection, Unscrubbed> {
-    match error {
-        Unscrubbed::Engine(EngineError::Failed(failure)) => {
-            Ok(Objection { resource: None, reason: stack.safe_text(&failure) })
-        }
-        other => Err(other),
-    }
 }
 
 /// The goals that the plan's own refresh no longer leaves to be reverted unattended.
@@ -208,31 +134,4 @@ async fn record_doubts(
 
 fn is_among(tracked: &TrackedFinding, goals: &[TrackedFinding]) -> bool {
     goals.iter().any(|goal| goal.finding.id == tracked.finding.id)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_goal_is_blamed_for_objections_to_itself_and_to_what_it_depends_on() {
-        let graph = Snapshot::of_lines(&["t.base", "t.goal: t.base", "t.user: t.goal", "t.other"]).graph;
-        let (stored_at, moved_to) = ("t.goal".parse().unwrap(), "t.renamed".parse().unwrap());
-        for (about, is_blamed) in [
-            (Some("t.goal"), true),
-            (Some("t.renamed"), true),
-            (Some("t.base"), true),
-            (Some("t.user"), false),
-            (Some("t.other"), false),
-            (None, false),
-        ] {
-            let objections =
-                [Objection { resource: about.map(|about| about.parse().unwrap()), reason: "no".into() }];
-            assert_eq!(
-                caused_by(&stored_at, &moved_to, &objections, &graph).len(),
-                usize::from(is_blamed),
-                "{about:?}"
-            );
-        }
-    }
 }
