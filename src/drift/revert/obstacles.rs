@@ -1,9 +1,11 @@
 //! What stands in the way of answering findings: what is known before any plan, and whose fault a refused plan is.
 
 use super::approval::{Answer, Objection};
+use super::removal::why_not_removed;
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::model::finding::Kind;
 use crate::drift::model::hold::Hold;
+use crate::drift::rules::Rules;
 use crate::graph::dependencies::Graph;
 use crate::text::{count, shorten};
 
@@ -15,7 +17,12 @@ const MOST_REASONS: usize = 3;
 pub type Blocked = Vec<(TrackedFinding, String)>;
 
 /// Why no plan need be made, going by the last scan and the holds of the finding's state.
-pub fn known_obstacle(goal: &TrackedFinding, answer: Answer, holds: &[Hold]) -> Option<String> {
+pub fn known_obstacle(
+    goal: &TrackedFinding,
+    answer: Answer,
+    holds: &[Hold],
+    rules: &Rules,
+) -> Option<String> {
     let (address, kind) = (&goal.finding.address, goal.finding.kind);
     if !(kind.is_drift() || (kind == Kind::StateStale && answer == Answer::Accept)) {
         return Some(format!("this finding is {kind}, not drift, so there is nothing to answer"));
@@ -24,18 +31,15 @@ pub fn known_obstacle(goal: &TrackedFinding, answer: Answer, holds: &[Hold]) -> 
     if let Some(hold) = holds.iter().find(|hold| hold.covers(goal)) {
         return Some(format!("{} is {hold}; release it with `driftd hold --release`", hold.address));
     }
-    if let Some(link) = &goal.finding.pull_request {
-        let url = &link.url;
-        return Some(format!(
-            "the pull request {url} adopts it; to revert it after all, close that and scan again"
-        ));
+    if let Some(reason) = goal.finding.why_kept_for_pull_request() {
+        return Some(reason);
     }
     if kind == Kind::Deleted && !permissions.recreate {
         return Some(format!(
             "this would create {address} again, without its data; pass --recreate to allow that"
         ));
     }
-    goal.why_contended().or_else(|| goal.why_only_by_hand().filter(|_| !permissions.remove))
+    goal.why_contended().or_else(|| why_not_removed(goal, rules, permissions.remove))
 }
 
 /// The goals that must have caused some objection to their plan, and whether any objection is left over.
@@ -90,6 +94,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::drift::judge::tests::RULES;
     use crate::drift::judge::tests::model::Estate;
     use crate::drift::model::answers::PullRequestLink;
     use crate::drift::revert::approval::Permissions;
@@ -136,11 +141,11 @@ mod tests {
             actor: "oncall".into(),
             expires_at: Default::default(),
         };
-        assert_eq!(known_obstacle(&goal, revert, &[hold("t.base")]), None);
-        assert!(known_obstacle(&goal, revert, &[hold("t.goal")]).unwrap().contains("an incident"));
+        assert_eq!(known_obstacle(&goal, revert, &[hold("t.base")], &RULES), None);
+        assert!(known_obstacle(&goal, revert, &[hold("t.goal")], &RULES).unwrap().contains("an incident"));
         goal.finding.pull_request = Some(PullRequestLink { url: "https://forge.test/7".into(), number: 7 });
-        assert!(known_obstacle(&goal, revert, &[]).unwrap().contains("https://forge.test/7"));
-        assert_eq!(known_obstacle(&goal, Answer::Accept, &[hold("t.goal")]), None);
+        assert!(known_obstacle(&goal, revert, &[], &RULES).unwrap().contains("https://forge.test/7"));
+        assert_eq!(known_obstacle(&goal, Answer::Accept, &[hold("t.goal")], &RULES), None);
     }
 
     #[test]

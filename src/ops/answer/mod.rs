@@ -46,7 +46,9 @@ pub async fn answer<Confirming: Future<Output = bool>>(
         outcome => outcome?,
     };
     let holds = context.store.holds(Some(&name)).await?;
-    let in_the_way = |goal: &TrackedFinding| Some((goal.clone(), known_obstacle(goal, answer, &holds)?));
+    let in_the_way = |goal: &TrackedFinding| {
+        Some((goal.clone(), known_obstacle(goal, answer, &holds, &context.config.rules)?))
+    };
     let blocked: Blocked = goals.iter().filter_map(in_the_way).collect();
     if !blocked.is_empty() {
         return Err(OpError::Refused(refusal(&blocked, goals.len())));

@@ -6,9 +6,10 @@ use super::secret_arguments::secret_arguments;
 use super::{Answer, Effects, Permissions, Request};
 use crate::drift::compare::{Comparer, Delta};
 use crate::drift::model::evidence::TrackedFinding;
-use crate::drift::model::finding::{Kind, UNKNOWN};
+use crate::drift::model::finding::{Change, Kind, UNKNOWN};
 use crate::drift::model::path::{AttributePath, Step};
 use crate::drift::plan::{Diff, Plan, PlannedAction};
+use crate::drift::revert::removal::{removals, why_not_removed};
 use crate::drift::secrets::{Unsealer, shown_path};
 use crate::drift::view::ResourceView;
 use crate::text::listed;
@@ -31,10 +32,27 @@ pub(super) fn check_goal(
     let sides = [stored, &movement.before, &movement.after];
     let view = request.knowledge.view(address, &movement.sensitive, &sides);
     let unsealer = Unsealer::new(view.key, sides);
-    let drift: Vec<Delta> =
-        goal.grounds.evidence.iter().map(|evidence| evidence.opened(&unsealer).delta).collect();
-    let check =
-        Check { goal, plan, request, view: &view, comparer: Comparer::new(&view), movement, stored, drift };
+    let removed: Vec<usize> = match request.answer {
+        Answer::Revert(Permissions { remove: true, .. }) => {
+            removals(goal, request.knowledge.rules).into_iter().flat_map(|removal| removal.evidence).collect()
+        }
+        _ => Vec::new(),
+    };
+    let all = goal.grounds.evidence.iter().zip(&goal.finding.changes).enumerate();
+    let (drift, changes) = (all.filter(|(at, _)| !removed.contains(at)))
+        .map(|(_, (evidence, change))| (evidence.opened(&unsealer).delta, change))
+        .unzip();
+    let check = Check {
+        goal,
+        plan,
+        request,
+        view: &view,
+        comparer: Comparer::new(&view),
+        movement,
+        stored,
+        drift,
+        changes,
+    };
     match request.answer {
         Answer::Accept => check.accept(effects),
         Answer::Revert(permissions) if goal.finding.kind == Kind::Deleted => {
@@ -54,6 +72,8 @@ struct Check<'a> {
     stored: &'a Value,
     /// The approved paths, from expected to real.
     drift: Vec<Delta>,
+    /// The same, as people see them.
+    changes: Vec<&'a Change>,
 }
 
 impl Check<'_> {
@@ -91,10 +111,15 @@ impl Check<'_> {
         if let Some(reason) = current.and_then(TrackedFinding::why_contended) {
             return Err(reason);
         }
-        if let Some(reason) = self.goal.why_only_by_hand() {
+        if let Some(reason) = why_not_removed(self.goal, self.request.knowledge.rules, permissions.remove) {
             return Err(reason);
         }
         match action {
+            // All of it was added by hand, and is left to its removal.
+            PlannedAction::NoOp if self.drift.is_empty() && permissions.remove => return Ok(()),
+            _ if self.drift.is_empty() => {
+                return Err(format!("the plan would also {} {address}; deploy that first", action.verb()));
+            }
             PlannedAction::NoOp => return Err(self.cannot_undo(&self.drift)),
             PlannedAction::Update
                 if self.movement.sensitivity_changes && self.is_open(|kind| kind.is_undeployed()) =>
@@ -266,8 +291,7 @@ impl Check<'_> {
     }
 
     fn cannot_undo(&self, left: &[Delta]) -> String {
-        let changes =
-            self.goal.finding.changes.iter().zip(&self.drift).filter(|(_, delta)| left.contains(delta));
+        let changes = self.changes.iter().zip(&self.drift).filter(|(_, delta)| left.contains(delta));
         let described: Vec<String> = changes.map(|(change, _)| change.describe(Kind::OutOfBand)).collect();
         format!(
             "no plan can undo this, because the code does not set it or ignores it; put it back or remove it by hand on {}: {}",
