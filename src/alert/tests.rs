@@ -104,6 +104,7 @@ fn drift(id: &str, severity: Severity) -> Finding {
             Offer::plain(Verb::Accept),
             Offer { answer: Verb::Adopt, flags: vec![Flag::Patch] },
         ],
+        cloud_commands: Vec::new(),
         action: Action::default(),
         first_seen: DateTime::default(),
         last_seen: DateTime::default(),
@@ -134,6 +135,18 @@ fn moved_again(finding: &Finding) -> Finding {
 
 fn deletions(count: usize) -> Vec<Finding> {
     (0..count).map(|number| of_kind(&format!("d{number}"), Kind::Deleted)).collect()
+}
+
+#[test]
+fn the_clouds_own_command_goes_only_to_a_channel_that_takes_values() {
+    let by_hand = "aws ec2 disable-vgw-route-propagation --gateway-id=vgw-1";
+    let finding = Finding { cloud_commands: vec![by_hand.into()], ..drift("a", High) };
+    for values in [true, false] {
+        let item =
+            Watch::new(|route| route.values = values).alerts(&[&finding], &[]).remove(0).items.remove(0);
+        assert_eq!(item.commands.iter().any(|command| command == by_hand), values);
+        assert!(item.notes[0].starts_with("driftd cannot delete what was added"));
+    }
 }
 
 #[test]

@@ -49,12 +49,17 @@ impl Wording<'_> {
         let absorbed = finding
             .absorbed
             .then(|| "The state has stored this change, so plans no longer list it as drift.".to_owned());
+        let by_hand = (!finding.cloud_commands.is_empty()).then(|| {
+            let place = if self.route.values { "below" } else { "with the finding" };
+            format!("driftd cannot delete what was added. The cloud's own commands for that are {place}.")
+        });
         let notes = [
             self.rejection(finding),
             self.revert_outcome(finding),
             finding.next_deploy.clone(),
             reason,
             absorbed,
+            by_hand,
         ];
         item.notes.extend(notes.iter().flatten().map(|note| line(note)));
         if finding.kind.is_drift() {
@@ -204,7 +209,9 @@ impl Wording<'_> {
             format!("hold {} --for 4h --reason TEXT --stack {}", quoted(&address), quoted(self.events.stack));
         let hold = (!self.events.silenced.contains(&finding.id)).then_some(hold);
         let answers = finding.answers.iter().map(|offer| offer.arguments(&quoted(&finding.id)));
-        answers.chain(hold).map(|arguments| self.command(&arguments)).collect()
+        // These quote values.
+        let by_hand = finding.cloud_commands.iter().filter(|_| self.route.values).cloned();
+        answers.chain(hold).map(|arguments| self.command(&arguments)).chain(by_hand).collect()
     }
 
     fn rejection(&self, finding: &Finding) -> Option<String> {

@@ -7,7 +7,7 @@ use super::context::Context;
 use crate::drift::model::answers::server_flag;
 use crate::drift::model::finding::{Finding, Kind};
 use crate::drift::model::hold::Hold;
-use crate::drift::revert::offers::{Situation, offers};
+use crate::drift::revert::offers::Situation;
 
 impl Context {
     /// Where people reach the daemon.
@@ -51,11 +51,14 @@ impl Context {
         for hold in self.store.holds(None).await? {
             holds.entry(hold.stack.clone()).or_default().push(hold);
         }
+        let mut situations = BTreeMap::new();
         for tracked in self.store.open_among(&Vec::from_iter(wanted.keys().cloned())).await? {
             let Finding { id, stack, .. } = &tracked.finding;
-            let situation = self.situation(stack, holds.get(stack).map_or(&[], Vec::as_slice));
+            let situation = (situations.entry(stack.clone()))
+                .or_insert_with(|| self.situation(stack, holds.get(stack).map_or(&[], Vec::as_slice)));
             if let Some(finding) = wanted.get_mut(id) {
-                finding.answers = offers(&tracked, &situation);
+                let Finding { answers, cloud_commands, .. } = tracked.offered(situation);
+                (finding.answers, finding.cloud_commands) = (answers, cloud_commands);
             }
         }
         Ok(())

@@ -120,10 +120,13 @@ pub fn provenance(finding: &Finding) -> Vec<String> {
         .collect()
 }
 
-/// Such as `Answers: revert --remove, accept`, for drift.
-pub fn answers(finding: &Finding) -> Option<String> {
-    (finding.kind.is_drift() && !finding.answers.is_empty())
-        .then(|| format!("Answers: {}", listed(&finding.answers)))
+/// For drift: a line such as `Answers: revert --remove, accept`, and the cloud's own commands.
+pub fn answers(finding: &Finding) -> Vec<String> {
+    if !finding.kind.is_drift() || finding.answers.is_empty() {
+        return Vec::new();
+    }
+    let by_hand = finding.cloud_commands.iter().map(|command| format!("To delete it yourself: {command}"));
+    [format!("Answers: {}", listed(&finding.answers))].into_iter().chain(by_hand).collect()
 }
 
 pub fn console_link(finding: &Finding) -> Option<&str> {

@@ -205,6 +205,7 @@ impl<'a> Recorder<'a> {
             first_seen: earlier.map_or(now, |earlier| earlier.finding.first_seen),
             last_seen: now,
             answers: Vec::new(),
+            cloud_commands: Vec::new(),
         };
         let object = object_identity(knowledge.key, case.address, &case.state);
         let is_deletion = case.real.is_null() && matches!(draft.kind, Kind::Deleted | Kind::Ignored);

@@ -6,6 +6,7 @@ use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::finding::Finding;
 use crate::drift::estate::cloud::is_plain_url;
 
 const LONGEST_URL: usize = 700;
@@ -57,6 +58,17 @@ pub struct PullRequestLink {
 }
 
 crate::display_as_serialized!(Verb, Flag);
+
+impl Finding {
+    pub fn is_offered(&self, answer: Verb) -> bool {
+        self.answers.iter().any(|offer| offer.answer == answer)
+    }
+
+    /// Whether one of its answers has this flag.
+    pub fn takes(&self, flag: Flag) -> bool {
+        self.answers.iter().any(|offer| offer.flags.contains(&flag))
+    }
+}
 
 impl Offer {
     pub fn plain(answer: Verb) -> Offer {

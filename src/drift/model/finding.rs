@@ -64,6 +64,9 @@ pub struct Finding {
     /// The answers that can work for it now. Open drift has at least one.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub answers: Vec<Offer>,
+    /// The cloud's own commands that delete what was added, where driftd cannot. Each is quoted for a POSIX shell.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cloud_commands: Vec<String>,
     pub first_seen: DateTime<Utc>,
     pub last_seen: DateTime<Utc>,
 }

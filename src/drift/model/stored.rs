@@ -88,6 +88,8 @@ struct FindingJson {
     /// They turn on holds and on the configuration, so they are worked out for each reader.
     #[serde(skip)]
     answers: Vec<Offer>,
+    #[serde(skip)]
+    cloud_commands: Vec<String>,
     first_seen: DateTime<Utc>,
     last_seen: DateTime<Utc>,
 }

@@ -49,3 +49,58 @@ fn leaves_the_same(one: &Evidence, other: &Evidence) -> bool {
         && (!seen.element || seen.before == now.before)
         && one.added == other.added
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::drift::judge::tests::model::{Estate, LOGS, ingress};
+
+    fn rejected() -> Estate {
+        let mut estate = Estate::of_logs();
+        estate.by_hand(LOGS, json!({ "retention_in_days": 1, "tags": { "A": "b" } })).reject();
+        estate
+    }
+
+    fn stands(estate: &mut Estate) -> bool {
+        let open = estate.judge().open;
+        let drift = Vec::from_iter(open.iter().filter(|tracked| tracked.finding.kind.is_drift()));
+        assert!(!drift.is_empty());
+        drift.iter().all(|tracked| tracked.finding.rejection.is_some())
+    }
+
+    #[test]
+    fn it_stands_while_real_has_no_other_values() {
+        assert!(stands(&mut rejected()));
+        assert!(stands(rejected().absorb()));
+        assert!(stands(rejected().by_hand(LOGS, json!({ "tags": { "A": "a" } }))));
+        assert!(stands(rejected().in_code(LOGS, json!({ "retention_in_days": 30 }))));
+    }
+
+    #[test]
+    fn it_lapses_for_good_when_real_moves_again() {
+        assert!(!stands(rejected().by_hand(LOGS, json!({ "tags": { "A": "b", "B": "b" } }))));
+        let mut estate = rejected();
+        assert!(!stands(estate.by_hand(LOGS, json!({ "retention_in_days": 3 }))));
+        assert!(!stands(estate.by_hand(LOGS, json!({ "retention_in_days": 1 }))));
+    }
+
+    #[test]
+    fn the_same_change_after_a_deploy_is_not_rejected() {
+        let mut estate = rejected();
+        assert_eq!(estate.deploy().scan(), [""; 0]);
+        assert!(!stands(estate.by_hand(LOGS, json!({ "retention_in_days": 1 }))));
+    }
+
+    #[test]
+    fn it_does_not_cover_another_rule_that_is_added_or_taken_away() {
+        let (group, [web, mail, ssh]) =
+            ("aws_security_group.web", [443, 25, 22].map(|it| ingress(it, &["::/0"])));
+        for later in [json!([]), json!([web, ssh])] {
+            let mut estate = Estate::default().with(group, json!({ "ingress": [web, mail] }), json!({}));
+            estate.by_hand(group, json!({ "ingress": [web] })).reject();
+            assert!(stands(&mut estate));
+            assert!(!stands(estate.by_hand(group, json!({ "ingress": later }))));
+        }
+    }
+}

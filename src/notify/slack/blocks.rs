@@ -7,6 +7,7 @@ use crate::alert::{Alert, Item};
 
 const LONGEST_HEADER: usize = 150;
 const LONGEST_TEXT: usize = 3_000;
+const ROOM_FOR_COMMANDS: usize = 1_500;
 /// Slack allows 50 blocks. A header, a caveat, the headings and the overflow line take one each.
 const MOST_DETAIL_BLOCKS: usize = 46;
 /// In bytes of JSON. Slack limits a message's total size too, without saying to what.
@@ -74,7 +75,7 @@ fn item_blocks(alert: &Alert, item: &Item) -> Vec<Value> {
 
     let mut footer = Vec::new();
     if !item.commands.is_empty() {
-        footer.push(plain(&item.commands.join("\n"), 1_500));
+        footer.push(plain(&whole_lines(&item.commands, ROOM_FOR_COMMANDS), ROOM_FOR_COMMANDS));
     }
     for (url, label) in item.links() {
         let text = format!("<{}|{label}>", escape(&url.replace('|', "%7C"), 1_000));
@@ -84,6 +85,19 @@ fn item_blocks(alert: &Alert, item: &Item) -> Vec<Value> {
         blocks.push(context(footer));
     }
     blocks
+}
+
+/// As many as fit, since a command that was cut may do something else. An ellipsis stands for the rest.
+fn whole_lines(lines: &[String], room: usize) -> String {
+    let mut text = String::new();
+    for line in lines {
+        let longer = format!("{text}{line}\n");
+        if escape(&longer, usize::MAX).encode_utf16().count() + 1 >= room {
+            return text + "…";
+        }
+        text = longer;
+    }
+    text.trim_end().to_owned()
 }
 
 fn bullets(lines: impl Iterator<Item = impl std::fmt::Display>) -> String {

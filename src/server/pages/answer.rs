@@ -21,6 +21,7 @@ use crate::drift::model::finding::Finding;
 use crate::drift::revert::approval::Permissions;
 use crate::server::App;
 use crate::server::guard::{Need, Visitor};
+use crate::server::input::fields;
 use crate::server::orders::{Adoption, Aim, Order};
 use crate::server::problem::Problem;
 use crate::server::proposals::{Proposal, Stage};
@@ -49,6 +50,8 @@ struct AnswerForm {
 #[serde(rename_all = "snake_case")]
 enum Button {
     Revert,
+    /// A revert that also deletes what was added.
+    Remove,
     Reject,
     Accept,
     Adopt,
@@ -88,15 +91,39 @@ pub async fn plan(
     Path(finding): Path<String>,
     body: Body,
 ) -> Result<Redirect, Problem> {
-    let AnswerForm { answer, reason, recreate, replace, overwrite_secrets, remove } =
-        submitted(&visitor, Need::Operate, body).await?;
+    start(&app, &visitor, vec![finding], submitted(&visitor, Need::Operate, body).await?).await
+}
+
+/// For the findings that were ticked in a list.
+pub async fn plan_several(
+    State(app): State<App>,
+    Extension(visitor): Extension<Visitor>,
+    body: Body,
+) -> Result<Redirect, Problem> {
+    let pairs: Vec<(String, String)> = submitted(&visitor, Need::Operate, body).await?;
+    let (ids, rest): (Vec<_>, Vec<_>) = pairs.into_iter().partition(|(name, _)| name == "id");
+    if ids.is_empty() {
+        return Err(Problem::bad("tick the findings that you want to answer"));
+    }
+    let form = fields(serde_urlencoded::to_string(rest).map_err(Problem::internal)?.as_bytes())?;
+    start(&app, &visitor, ids.into_iter().map(|(_, id)| id).collect(), form).await
+}
+
+async fn start(
+    app: &App,
+    visitor: &Visitor,
+    ids: Vec<String>,
+    form: AnswerForm,
+) -> Result<Redirect, Problem> {
+    let AnswerForm { answer, reason, recreate, replace, overwrite_secrets, remove } = form;
     let aim = match answer {
         Button::Revert => Aim::Revert(Permissions { recreate, replace, overwrite_secrets, remove }),
+        Button::Remove => Aim::Revert(Permissions { recreate, replace, overwrite_secrets, remove: true }),
         Button::Reject => Aim::Reject,
         Button::Accept => Aim::Accept,
         Button::Adopt => Aim::Adopt(Adoption::default()),
     };
-    let order = Order { aim, ids: vec![finding], reason };
+    let order = Order { aim, ids, reason };
     let id = app.proposals.start(&app.context_of(&visitor.caller), order).await?;
     Ok(Redirect::to(&format!("/proposals/{id}")))
 }
@@ -182,7 +209,11 @@ pub async fn discard(
 }
 
 fn back_link(proposal: &Proposal) -> String {
-    proposal.finding.as_ref().map_or("/unmanaged".to_owned(), |first| finding_link(&first.id))
+    match proposal.findings.as_slice() {
+        [] => "/unmanaged".to_owned(),
+        [only] => finding_link(&only.id),
+        [first, ..] => stack_link(&first.stack),
+    }
 }
 
 /// A tone, a headline, and an explanation where the proposal has no error to give.

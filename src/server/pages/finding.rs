@@ -178,14 +178,6 @@ impl FindingPage<'_> {
     fn is_deleted(&self) -> bool {
         self.finding.kind == Kind::Deleted
     }
-
-    fn offers(&self, answer: Verb) -> bool {
-        self.finding.answers.iter().any(|offer| offer.answer == answer)
-    }
-
-    fn needs(&self, flag: Flag) -> bool {
-        self.finding.answers.iter().any(|offer| offer.flags.contains(&flag))
-    }
 }
 
 impl Changes {

@@ -8,12 +8,13 @@ use axum::extract::State;
 use super::links::{finding_link, link};
 use super::parts::{Badge, Choice, Moment, Tone};
 use super::words::{counted, kind_words, line};
-use super::{Page, Refresh, render};
+use super::{FormKey, Page, Refresh, render};
+use crate::drift::model::answers::{Flag, Verb};
 use crate::drift::model::finding::{ActionStatus, Finding, Kind, Severity};
 use crate::drift::model::provenance;
 use crate::ops::views::browse::{FindingsQuery, Group, findings};
 use crate::server::App;
-use crate::server::guard::Visitor;
+use crate::server::guard::{Need, Visitor};
 use crate::server::input::Query;
 use crate::text::shorten;
 
@@ -26,6 +27,10 @@ struct FindingsPage {
     groups: Vec<Choice>,
     total: String,
     list: FindingList,
+    /// Those on this page that have an answer.
+    answerable: Vec<Finding>,
+    /// Set if the visitor may answer several of them at once.
+    key: Option<FormKey>,
     first: Option<String>,
     next: Option<String>,
 }
@@ -37,6 +42,8 @@ pub struct FindingList {
 }
 
 pub struct FindingRow {
+    /// Its ID, where it can be ticked.
+    pick: Option<String>,
     link: String,
     address: String,
     badge: Badge,
@@ -58,6 +65,13 @@ pub async fn show(
 ) -> Page {
     let found = findings(&app.context(), &query).await?;
     let from = |after| link("/findings", &FindingsQuery { after, ..query.clone() });
+    let mut list = FindingList::of(&found.findings);
+    let is_answerable = |finding: &Finding| !finding.answers.is_empty();
+    let are_several = found.findings.iter().filter(|finding| is_answerable(finding)).count() > 1;
+    let key = visitor.key_for(Need::Operate).filter(|_| are_several);
+    for (row, finding) in list.rows.iter_mut().zip(&found.findings) {
+        row.pick = (key.is_some() && is_answerable(finding)).then(|| finding.id.clone());
+    }
     let page = FindingsPage {
         is_filtered: from(None).contains('?'),
         severities: Choice::among(
@@ -73,12 +87,24 @@ pub async fn show(
             query.group,
         ),
         total: counted(found.total, "open finding"),
-        list: FindingList::of(&found.findings),
+        list,
+        answerable: found.findings.into_iter().filter(is_answerable).collect(),
+        key,
         first: query.after.is_some().then(|| from(None)),
         next: found.next.map(|next| from(Some(next))),
         query,
     };
     render("Findings", "/findings", Refresh::Live, Some(&visitor), &page)
+}
+
+impl FindingsPage {
+    fn any_is_offered(&self, answer: Verb) -> bool {
+        self.answerable.iter().any(|finding| finding.is_offered(answer))
+    }
+
+    fn any_takes(&self, flag: Flag) -> bool {
+        self.answerable.iter().any(|finding| finding.takes(flag))
+    }
 }
 
 impl FindingList {
@@ -94,6 +120,7 @@ impl FindingList {
             let place = finding.cloud.as_ref().and_then(provenance::short_place);
             let people = provenance::people(&finding.changed_by).map(|people| format!("by {people}"));
             FindingRow {
+                pick: None,
                 provenance: Vec::from_iter(place.into_iter().chain(people)).join(" · "),
                 link: finding_link(&finding.id),
                 address: line(&finding.address),

@@ -75,6 +75,7 @@ pub fn routes() -> Router<App> {
         .route("/findings/{id}/answer", post(answer::plan))
         .route("/findings/{id}/hold", post(finding::hold))
         .route("/findings/{id}/withdraw", post(finding::withdraw))
+        .route("/answers", post(answer::plan_several))
         .route("/proposals/{id}", get(answer::show))
         .route("/proposals/{id}/patch", get(answer::patch))
         .route("/proposals/{id}/apply", post(answer::apply))

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::*;
 use crate::drift::estate::survey::{Neighbour, Wanted};
+use crate::drift::model::answers::Rejection;
 use crate::drift::plan::lifecycle::Declaration;
 use crate::drift::rules::RuleFile;
 
@@ -101,6 +102,15 @@ impl Estate {
 
     pub fn judge(&mut self) -> Judgement {
         self.pass().judge(self.rules.as_ref().unwrap_or(&RULES), &self.neighbours, &mut self.memory)
+    }
+
+    /// Scans, and rejects all that is then open.
+    pub fn reject(&mut self) -> &mut Estate {
+        self.judge();
+        for tracked in &mut self.memory.findings {
+            tracked.finding.rejection = Some(Rejection { by: "ann".into(), at: self.now, reason: None });
+        }
+        self
     }
 
     pub fn scan(&mut self) -> Vec<String> {

@@ -76,3 +76,94 @@ fn a_change_that_reached_the_state_from_elsewhere_is_a_warning_scanned_since_or_
         estate.scan();
     }
 }
+
+const QUEUE: &str = "aws_sqs_queue.orders";
+const BLOCK: &str = "aws_s3_bucket_public_access_block.site";
+
+fn verdict(estate: &Estate) -> Verdict {
+    of_plan(&estate.pass().normal, &estate.memory).into_verdict("--server URL")
+}
+
+fn public_bucket() -> Estate {
+    let settings =
+        |on| json!({ "block_public_acls": on, "block_public_policy": on, "ignore_public_acls": on });
+    let mut estate = Estate::default().with(BLOCK, settings(true), json!({})).with(
+        QUEUE,
+        json!({ "visibility_timeout_seconds": 30 }),
+        json!({}),
+    );
+    estate.by_hand(BLOCK, settings(false)).scan();
+    estate
+}
+
+#[test]
+fn the_message_counts_resources_and_leads_with_reject_only_for_what_exposes() {
+    let mut estate = public_bucket();
+    let (exposing, stopped) = (estate.memory.findings[0].finding.id.clone(), verdict(&estate));
+    assert_eq!((stopped.passed, stopped.resources, stopped.gate.blocking.len()), (false, 1, 3));
+    assert_eq!(stopped.message[0], "This plan would undo changes made by hand to 1 resource.");
+    let lead = format!("run `driftd reject {exposing} --server URL`.");
+    assert!(stopped.message[1].ends_with(&lead), "{:?}", stopped.message);
+
+    // The command that can be pasted must not take a hotfix along.
+    estate.by_hand(QUEUE, json!({ "visibility_timeout_seconds": 90 })).scan();
+    let both = verdict(&estate);
+    assert!(both.resources == 2 && both.message[1].ends_with(&lead), "{:?}", both.message);
+
+    estate.by_hand(BLOCK, estate.code[BLOCK].clone()).scan();
+    assert!(verdict(&estate).message[1].starts_with("To keep a change, run `driftd adopt "));
+}
+
+#[test]
+fn a_rejection_lets_only_its_own_values_go_scanned_since_or_not() {
+    let mut estate = public_bucket();
+    let passed = verdict(estate.reject());
+    assert_eq!((passed.passed, passed.gate.rejected.len()), (true, 3));
+    assert!(verdict(estate.absorb()).passed);
+    assert_eq!(verdict(estate.by_hand(QUEUE, json!({ "visibility_timeout_seconds": 90 }))).resources, 1);
+
+    for is_absorbed in [false, true] {
+        let mut estate = Estate::of_logs();
+        estate.by_hand(LOGS, json!({ "retention_in_days": 1 })).reject();
+        estate.by_hand(LOGS, json!({ "retention_in_days": 3 }));
+        if is_absorbed {
+            estate.absorb();
+        }
+        let Verdict { passed, gate, message, .. } = verdict(&estate);
+        assert!(!passed && message.concat().contains("Scan first"), "{message:?}");
+        assert_eq!(gate.blocking[0].note.as_deref(), Some("real has moved since ann rejected it"));
+        estate.scan();
+        assert_eq!(verdict(&estate).gate.blocking[0].answers[0], Offer::plain(Verb::Reject));
+    }
+}
+
+#[test]
+fn a_rejected_deletion_lets_the_deploy_create_the_object() {
+    let mut estate = Estate::of_logs().with(QUEUE, json!({}), json!({}));
+    estate.real.remove(LOGS);
+    estate.scan();
+    assert!(!verdict(&estate).passed);
+    assert!(verdict(estate.reject()).passed);
+    estate.absorb().scan();
+    assert!(verdict(&estate).passed);
+}
+
+#[test]
+fn a_pull_request_protects_drift_of_any_severity_and_a_hold_outranks_a_rejection() {
+    let mut estate = Estate::of_logs();
+    estate.by_hand(LOGS, json!({ "tags": { "A": "b" } })).scan();
+    assert!(verdict(&estate).passed);
+    let link = PullRequestLink { url: "https://git.example.com/pulls/7".into(), number: 7 };
+    estate.reject().memory.findings[0].finding.pull_request = Some(link.clone());
+    let Verdict { passed, message, .. } = verdict(&estate);
+    assert!(!passed && message.len() == 2 && message[1].ends_with(&link.url), "{message:?}");
+
+    let mut estate = public_bucket();
+    estate.reject();
+    let (stack, reason, actor) = ("prod".into(), "incident".into(), "bob".into());
+    let holds = [Hold { stack, address: BLOCK.parse().unwrap(), reason, actor, expires_at: estate.now }];
+    let situation = Situation { holds: &holds, ..Situation::plain(&RULES) };
+    let held = gate(&estate.pass().normal, &estate.memory, &situation, &Knowledge::new(&RULES, &KEY));
+    assert_eq!((held.blocking.len(), held.rejected.len()), (3, 0));
+    assert!(!held.into_verdict("").message.concat().contains("driftd reject"));
+}

@@ -6,12 +6,17 @@
 mod tests;
 
 use super::rejection::why_not_rejectable;
+use super::removal::{Removal, removals};
 use crate::drift::model::answers::{Flag, Offer, Verb};
 use crate::drift::model::evidence::{Evidence, TrackedFinding};
 use crate::drift::model::finding::{Finding, Kind};
 use crate::drift::model::hold::Hold;
 use crate::drift::revert::gate::PROTECTED;
 use crate::drift::rules::Rules;
+use crate::text::shorten;
+
+const MOST_CLOUD_COMMANDS: usize = 20;
+const LONGEST_CLOUD_COMMAND: usize = 1000;
 
 /// What bears on the answers to every finding of one stack.
 #[derive(Clone, Copy)]
@@ -33,7 +38,8 @@ impl<'a> Situation<'a> {
 impl TrackedFinding {
     /// The finding as people are shown it, with its answers.
     pub fn offered(&self, situation: &Situation<'_>) -> Finding {
-        Finding { answers: offers(self, situation), ..self.finding.clone() }
+        let (answers, cloud_commands) = (offers(self, situation), cloud_commands(self, situation));
+        Finding { answers, cloud_commands, ..self.finding.clone() }
     }
 }
 
@@ -57,18 +63,48 @@ pub fn offers(tracked: &TrackedFinding, situation: &Situation<'_>) -> Vec<Offer>
 }
 
 fn revert(tracked: &TrackedFinding, situation: &Situation<'_>) -> Option<Offer> {
-    let is_held = situation.holds.iter().any(|hold| hold.covers(tracked));
-    if is_held || tracked.finding.pull_request.is_some() || tracked.why_contended().is_some() {
+    if is_to_stay(tracked, situation) {
         return None;
     }
     if tracked.finding.kind == Kind::Deleted {
         return Some(Offer { answer: Verb::Revert, flags: vec![Flag::Recreate] });
     }
-    if tracked.why_only_by_hand().is_some() || !causes(tracked).any(|evidence| evidence.code_decides) {
+    let added = removals(tracked, situation.rules);
+    let is_removed = |position| added.iter().any(|removal| removal.evidence.contains(&position));
+    let for_a_plan: Vec<&Evidence> = (tracked.grounds.evidence.iter().enumerate())
+        .filter(|(position, evidence)| !is_removed(*position) && !evidence.prospects.is_companion)
+        .map(|(_, evidence)| evidence)
+        .collect();
+    // What the code does not decide may still go with what it does, which only a plan can tell.
+    let can_be_planned = match for_a_plan.as_slice() {
+        [] => !added.is_empty(),
+        rest => rest.iter().any(|evidence| evidence.code_decides),
+    };
+    if !can_be_planned || added.iter().any(|removal| removal.import.is_none()) {
         return None;
     }
-    let replace = causes(tracked).any(|evidence| evidence.prospects.forces_replacement);
-    Some(Offer { answer: Verb::Revert, flags: Vec::from_iter(replace.then_some(Flag::Replace)) })
+    let remove = (!added.is_empty()).then_some(Flag::Remove);
+    let replace = for_a_plan.iter().any(|it| it.prospects.forces_replacement).then_some(Flag::Replace);
+    Some(Offer { answer: Verb::Revert, flags: remove.into_iter().chain(replace).collect() })
+}
+
+/// A command that was cut or respelled could delete something else, so each is given whole or not at all.
+fn cloud_commands(tracked: &TrackedFinding, situation: &Situation<'_>) -> Vec<String> {
+    if !tracked.finding.is_open_drift() || is_to_stay(tracked, situation) {
+        return Vec::new();
+    }
+    let by_hand = |removal: Removal<'_>| removal.command.filter(|_| removal.import.is_none());
+    (removals(tracked, situation.rules).into_iter().filter_map(by_hand))
+        .filter(|command| shorten(command, LONGEST_CLOUD_COMMAND) == *command)
+        .take(MOST_CLOUD_COMMANDS)
+        .collect()
+}
+
+/// A person or another resource wants real as it is.
+fn is_to_stay(tracked: &TrackedFinding, situation: &Situation<'_>) -> bool {
+    situation.holds.iter().any(|hold| hold.covers(tracked))
+        || tracked.finding.pull_request.is_some()
+        || tracked.why_contended().is_some()
 }
 
 /// By a deploy of the code that was last scanned.
