@@ -19,6 +19,7 @@ use crate::drift::revert::approval::{Answer, Permissions};
 use crate::drift::revert::gate::Gate;
 use crate::engine::read_text;
 use crate::ops::answer::{Preview, adopt};
+use crate::ops::pull_requests::Opened;
 use crate::ops::views::browse::{FindingsPage, FindingsQuery, LONGEST_PAGE};
 use crate::ops::views::status::WatchStatus;
 use crate::ops::views::unmanaged::{EstateCoverage, UnmanagedPage, UnmanagedQuery};
@@ -185,13 +186,27 @@ impl Remote {
 
     /// As [`adopt::patch`].
     pub async fn patch(&self, request: &adopt::Request) -> anyhow::Result<String> {
-        self.follow(self.adopting(request)?, Stage::Done).await?.patch.context("the daemon sent no patch")
+        self.follow(self.adopting(request, false)?, Stage::Done)
+            .await?
+            .patch
+            .context("the daemon sent no patch")
     }
 
-    fn adopting(&self, request: &adopt::Request) -> anyhow::Result<RequestBuilder> {
+    /// As [`crate::ops::pull_requests::open`].
+    pub async fn pull_request<Confirming: Future<Output = bool>>(
+        &self,
+        request: &adopt::Request,
+        confirm: impl FnOnce(String) -> Confirming,
+    ) -> anyhow::Result<Option<Opened>> {
+        let confirm = |ready: Proposal| confirm(ready.patch.unwrap_or_default());
+        let done = self.in_two_steps(self.adopting(request, true)?, confirm).await?;
+        done.map(|done| done.pull_request.context("the daemon named no pull request")).transpose()
+    }
+
+    fn adopting(&self, request: &adopt::Request, pull_request: bool) -> anyhow::Result<RequestBuilder> {
         let (id, also) = first_and_rest(&request.ids)?;
         let (only, stack, reason) = (request.only.clone(), request.stack.clone(), request.reason.clone());
-        Ok(self.proposing(id, Verb::Adopt).json(&AdoptOrder { also, only, stack, reason }))
+        Ok(self.proposing(id, Verb::Adopt).json(&AdoptOrder { also, only, stack, reason, pull_request }))
     }
 
     /// Gives the proposal once it is done, or None if `confirm` declined it.

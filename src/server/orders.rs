@@ -9,6 +9,7 @@ use crate::ops::OpError;
 use crate::ops::answer::reject::reject;
 use crate::ops::answer::{Preview, adopt, answer};
 use crate::ops::context::Context;
+use crate::ops::pull_requests::{self, Opened};
 use crate::ops::views::browse;
 
 const MOST_IDS: usize = 1000;
@@ -32,16 +33,20 @@ pub enum Aim {
 pub struct Adoption {
     pub stack: Option<String>,
     pub only: Vec<String>,
+    /// Otherwise it only makes a patch.
+    pub pull_request: bool,
 }
 
 /// What a person sees before the second step.
 pub enum Shown {
     Plan(Preview),
+    Diff(String),
 }
 
 pub enum Done {
     Answered(Vec<Finding>),
     Patch(String),
+    PullRequest(Opened),
 }
 
 impl Aim {
@@ -95,9 +100,14 @@ impl Order {
             Aim::Revert(permissions) => Some(Answer::Revert(permissions)),
             Aim::Accept => Some(Answer::Accept),
             Aim::Reject => None,
-            Aim::Adopt(Adoption { stack, only }) => {
+            Aim::Adopt(Adoption { stack, only, pull_request }) => {
                 let request = adopt::Request { ids, stack, only, reason };
-                return Ok(Some(Done::Patch(adopt::patch(context, &request).await?)));
+                if !pull_request {
+                    return Ok(Some(Done::Patch(adopt::patch(context, &request).await?)));
+                }
+                let opened =
+                    pull_requests::open(context, &request, |diff| confirm(Shown::Diff(diff))).await?;
+                return Ok(opened.map(Done::PullRequest));
             }
         };
         let confirm = |preview| confirm(Shown::Plan(preview));

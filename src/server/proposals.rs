@@ -21,6 +21,7 @@ use crate::drift::model::answers::Verb;
 use crate::drift::model::finding::Finding;
 use crate::ops::OpError;
 use crate::ops::context::Context;
+use crate::ops::pull_requests::Opened;
 
 const WAITS_FOR: Duration = Duration::from_secs(10 * 60);
 const REMEMBERED_FOR: Duration = Duration::from_secs(60 * 60);
@@ -45,6 +46,9 @@ pub struct Proposal {
     pub warnings: Vec<String>,
     /// Of `adopt`: a diff for `git apply`.
     pub patch: Option<String>,
+    /// Of `adopt` with `pull_request`, once it is applied.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pull_request: Option<Opened>,
     /// Why it was refused, went stale or failed.
     pub error: Option<String>,
 }
@@ -132,6 +136,7 @@ impl Proposals {
             effects: Vec::new(),
             warnings: Vec::new(),
             patch: None,
+            pull_request: None,
             error: None,
         }));
         known.insert(id.clone(), (Instant::now(), shared.clone()));
@@ -227,6 +232,10 @@ async fn carry_through(context: Context, shared: Shared, order: Order) {
             match done {
                 Done::Answered(findings) => proposal.set_findings(findings),
                 Done::Patch(patch) => proposal.patch = Some(patch),
+                Done::PullRequest(opened) => {
+                    proposal.warnings.clone_from(&opened.warnings);
+                    proposal.pull_request = Some(opened);
+                }
             }
         }
         Ok(None) => {
@@ -250,6 +259,11 @@ async fn await_decision(context: &Context, shared: &Shared, shown: Shown) -> boo
         Shown::Plan(preview) => {
             proposal.set_findings(preview.findings);
             (proposal.effects, proposal.warnings) = (preview.effects, preview.warnings);
+        }
+        Shown::Diff(diff) => {
+            proposal.effects =
+                vec!["push a branch with this change, and open a pull request for it".to_owned()];
+            proposal.patch = Some(diff);
         }
     });
     advance(shared, |now| now.status == Stage::Planning, Stage::Ready);

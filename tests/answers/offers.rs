@@ -19,7 +19,9 @@ fn every_output_offers_the_same_answers_and_none_names_a_path_of_the_daemon() {
     let alert = wait_for("the alert", || slack_texts(&slack).pop());
     let (recorded, listed) = (site.findings(), site.run(&["findings"]).stdout);
 
-    for (address, offers) in [(TAG, ["revert", "accept", "adopt --patch"]), (VAULT, ["revert", "reject", "accept"])] {
+    for (address, offers) in
+        [(TAG, ["revert", "accept", "adopt --patch"]), (VAULT, ["revert", "reject", "accept"])]
+    {
         let id = served.id_of(address);
         let answers = offers.map(|offer| {
             let mut words = offer.split(' ');
@@ -34,11 +36,16 @@ fn every_output_offers_the_same_answers_and_none_names_a_path_of_the_daemon() {
             for verb in ["revert", "reject", "accept", "adopt"] {
                 let flags = offers.iter().find_map(|offer| offer.strip_prefix(verb));
                 match flags {
-                    Some(flags) => assert_mentions(text, &format!("driftd {verb} {id}{flags} --server {}", served.url)),
+                    Some(flags) => {
+                        assert_mentions(text, &format!("driftd {verb} {id}{flags} --server {}", served.url))
+                    }
                     None => assert!(!text.contains(&format!("driftd {verb} {id}")), "{text}"),
                 }
             }
-            assert!(!text.contains(site.home().to_str().unwrap()) && !text.contains(site.root.dir()), "{text}");
+            assert!(
+                !text.contains(site.home().to_str().unwrap()) && !text.contains(site.root.dir()),
+                "{text}"
+            );
         }
     }
     site.run(&["adopt", &served.id_of(VAULT), "--patch"]).exits(1).says("secret");
@@ -66,7 +73,10 @@ fn a_person_ticks_findings_rejects_them_withdraws_one_and_reverts_both_in_one_pl
         ids.iter().for_each(|id| browser.click(&format!(".pick[value='{id}']")));
         browser.click(&format!("#several button[value={answer}]"));
         let effects = browser.text("#ready .effects");
-        assert!(effects.contains(PORT) && effects.contains(".size") && !effects.contains(".other"), "{effects}");
+        assert!(
+            effects.contains(PORT) && effects.contains(".size") && !effects.contains(".other"),
+            "{effects}"
+        );
         site.assert_nothing_written();
         browser.click("#apply");
         browser.text("#done")
@@ -77,7 +87,8 @@ fn a_person_ticks_findings_rejects_them_withdraws_one_and_reverts_both_in_one_pl
     assert_mentions(&browser.text("#rejection"), "Rejected by oncall");
     browser.click("#rejection button");
     browser.text("main:not(:has(#rejection)) button[value=reject]");
-    let is_rejected = |id: &String| served.get(&format!("/findings/{id}"))["finding"]["rejection"].is_object();
+    let is_rejected =
+        |id: &String| served.get(&format!("/findings/{id}"))["finding"]["rejection"].is_object();
     assert_eq!(ids.each_ref().map(is_rejected), [false, true]);
 
     assert_mentions(&answer_both("revert"), "Reverted");

@@ -95,7 +95,8 @@ fn a_rejection_outlasts_a_scan_but_not_another_change_a_hold_or_its_withdrawal()
 fn an_operator_rejects_through_the_daemon_and_only_the_values_that_were_shown() {
     let site = Site::drifted(&["port"]);
     let served = Served::site(&site, "");
-    let client = |token| Driftd::new().with_env([("DRIFTD_SERVER", served.url.as_str()), ("DRIFTD_TOKEN", token)]);
+    let client =
+        |token| Driftd::new().with_env([("DRIFTD_SERVER", served.url.as_str()), ("DRIFTD_TOKEN", token)]);
     let (operator, pipeline, id) = (client(OPERATOR), client(PIPELINE), served.id_of(PORT));
 
     let shown = served.api("POST", &format!("/findings/{id}/reject"), "").is(200).says(BY_HAND).json();
@@ -110,7 +111,10 @@ fn an_operator_rejects_through_the_daemon_and_only_the_values_that_were_shown() 
     pipeline.run(&["reject", &id]).exits(1).says("role operate");
     operator.run(&["reject", &id, "--reason", "ticket 12"]).succeeds().says("a hotfix");
     gate(&pipeline, &site.root).exits(0).says("rejected by oncall");
-    served.with_token(VIEWER, "GET", &format!("/findings/{id}"), "").says("Rejected by oncall").says("ticket 12");
+    served
+        .with_token(VIEWER, "GET", &format!("/findings/{id}"), "")
+        .says("Rejected by oncall")
+        .says("ticket 12");
     site.assert_nothing_written();
 
     operator.run(&["reject", &id, "--withdraw"]).succeeds();

@@ -155,21 +155,14 @@ fn what_is_below_high_waits_for_the_digest() {
 }
 
 #[test]
-fn a_finding_of_additions_alone_offers_no_revert() {
+fn a_finding_of_additions_alone_is_told_as_such() {
     let mut finding = drift("ci", High);
     let key = json!({
         "path": "access_keys", "element": true, "state": null, "real": { "id": "key-1" }, "code": null,
         "addition": { "type": "aws_iam_access_key", "import_id": "key-1" },
     });
-    finding.changes.push(serde_json::from_value(key).unwrap());
-    let told = |finding: &Finding| Watch::new(|route| route.values = false).alerts(&[finding], &[]).remove(0);
-    let verbs = |alert: &Alert| -> Vec<String> {
-        alert.items[0].commands.iter().map(|command| command.split(' ').nth(1).unwrap().to_owned()).collect()
-    };
-    assert_eq!(verbs(&told(&finding)), ["revert", "accept", "adopt", "hold"]);
-    finding.changes.remove(0);
-    let alert = told(&finding);
-    assert_eq!(verbs(&alert), ["accept", "adopt", "hold"]);
+    finding.changes = vec![serde_json::from_value(key).unwrap()];
+    let alert = Watch::new(|route| route.values = false).alerts(&[&finding], &[]).remove(0);
     assert_eq!(alert.title(), "prod: [high] aws_instance.ci has 1 addition that no code manages");
     assert_eq!(alert.items[0].changes[0].text, "access_keys: an unmanaged aws_iam_access_key was added");
 }

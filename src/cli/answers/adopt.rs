@@ -53,7 +53,7 @@ impl Adopt {
         }
         anyhow::ensure!(
             setup.options.server.is_none(),
-            "a daemon does not edit its code; pass --patch for a diff to apply"
+            "a daemon does not edit its code; pass --patch for a diff to apply, or --pr"
         );
         setup.require_consent(yes)?;
         let context = setup.context().await?;
@@ -75,8 +75,10 @@ impl Adopt {
 async fn open_pull_request(setup: &Setup, request: &Request, yes: bool) -> anyhow::Result<u8> {
     setup.require_consent(yes)?;
     let confirm = |diff| setup.confirm(yes, diff);
-    anyhow::ensure!(setup.options.server.is_none(), "open the pull request without --server");
-    let opened = pull_requests::open(&setup.context().await?, request, confirm).await?;
+    let opened = match setup.remote()? {
+        Some(remote) => remote.pull_request(request, confirm).await?,
+        None => pull_requests::open(&setup.context().await?, request, confirm).await?,
+    };
     let opened = opened.context(DECLINED)?;
     setup.print(&opened, || {
         let warnings = opened.warnings.iter().map(|warning| format!("warning: {warning}\n"));

@@ -137,3 +137,15 @@ fn escape(text: &str, longest: usize) -> String {
     }
     escaped
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_command_that_does_not_fit_is_left_out_and_never_cut() {
+        let commands = ["one --flag", "two <a>"].map(str::to_owned);
+        assert_eq!(whole_lines(&commands, 100), "one --flag\ntwo <a>");
+        assert_eq!(plain(&whole_lines(&commands, 22), 22)["text"], "one --flag\n…");
+    }
+}

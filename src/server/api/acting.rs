@@ -72,6 +72,9 @@ pub struct AdoptOrder {
     /// Why, for the log and the pull request.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// Let the proposal wait with its patch. Applying it then opens a pull request.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub pull_request: bool,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -146,8 +149,8 @@ pub(super) async fn accept(call: Call<Nothing, AcceptOrder>) -> Result<Proposal,
 }
 
 pub(super) async fn adopt(call: Call<Nothing, AdoptOrder>) -> Result<Proposal, Problem> {
-    let AdoptOrder { also, only, stack, reason } = &call.body;
-    let adoption = Adoption { stack: stack.clone(), only: only.clone() };
+    let AdoptOrder { also, only, stack, reason, pull_request } = &call.body;
+    let adoption = Adoption { stack: stack.clone(), only: only.clone(), pull_request: *pull_request };
     propose(&call, Aim::Adopt(adoption), also, reason).await
 }
 

@@ -16,7 +16,7 @@ use super::links::{finding_link, stack_link};
 use super::parts::{Badge, Tone};
 use super::words::{capitalized, line};
 use super::{FormKey, NoFields, Page, Refresh, render, submitted};
-use crate::drift::model::answers::Verb;
+use crate::drift::model::answers::{PullRequestLink, Verb};
 use crate::drift::model::finding::Finding;
 use crate::drift::revert::approval::Permissions;
 use crate::server::App;
@@ -55,6 +55,7 @@ enum Button {
     Reject,
     Accept,
     Adopt,
+    PullRequest,
 }
 
 #[derive(Template)]
@@ -122,6 +123,7 @@ async fn start(
         Button::Reject => Aim::Reject,
         Button::Accept => Aim::Accept,
         Button::Adopt => Aim::Adopt(Adoption::default()),
+        Button::PullRequest => Aim::Adopt(Adoption { pull_request: true, ..Adoption::default() }),
     };
     let order = Order { aim, ids, reason };
     let id = app.proposals.start(&app.context_of(&visitor.caller), order).await?;
@@ -150,6 +152,8 @@ pub async fn show(
         link: finding_link(&finding.id),
         changes: Changes::of(finding),
     };
+    let opened =
+        proposal.pull_request.as_ref().map(|it| PullRequestLink { url: it.url.clone(), number: it.number });
     let page = AnswerPage {
         proposal: &proposal,
         title: capitalized(&proposal.answer.to_string()),
@@ -164,7 +168,7 @@ pub async fn show(
             Verb::Adopt => "Open the pull request",
             Verb::Revert | Verb::Accept => "Apply this plan",
         },
-        pull_request: None,
+        pull_request: opened.as_ref().and_then(PullRequestLink::link).map(str::to_owned),
         effects: proposal.effects.iter().map(|effect| shorten(effect, LONGEST_EFFECT)).collect(),
         warnings: proposal.warnings.iter().map(|warning| capitalized(&line(warning))).collect(),
         patch: patch.collect(),
@@ -250,6 +254,11 @@ fn progress_words(proposal: &Proposal) -> (Tone, &'static str, &'static str) {
             Tone::Clean,
             "Rejected",
             "The gate lets a deploy undo it. The finding stays open until real is back.",
+        ),
+        (Stage::Done, Verb::Adopt) if proposal.pull_request.is_some() => (
+            Tone::Clean,
+            "The pull request is open",
+            "Nothing reverts the change meanwhile. The finding closes once the code has the real value.",
         ),
         (Stage::Done, Verb::Adopt) => (
             Tone::Clean,
