@@ -5,6 +5,8 @@
 #[cfg(test)]
 mod tests;
 
+use super::approval::{Answer, Permissions};
+use super::obstacles::known_obstacle;
 use super::rejection::why_not_rejectable;
 use super::removal::{Removal, removals};
 use crate::drift::model::answers::{Flag, Offer, Verb};
@@ -63,34 +65,32 @@ pub fn offers(tracked: &TrackedFinding, situation: &Situation<'_>) -> Vec<Offer>
 }
 
 fn revert(tracked: &TrackedFinding, situation: &Situation<'_>) -> Option<Offer> {
-    if is_to_stay(tracked, situation) {
-        return None;
-    }
-    if tracked.finding.kind == Kind::Deleted {
-        return Some(Offer { answer: Verb::Revert, flags: vec![Flag::Recreate] });
-    }
     let added = removals(tracked, situation.rules);
     let is_removed = |position| added.iter().any(|removal| removal.evidence.contains(&position));
     let for_a_plan: Vec<&Evidence> = (tracked.grounds.evidence.iter().enumerate())
         .filter(|(position, evidence)| !is_removed(*position) && !evidence.prospects.is_companion)
         .map(|(_, evidence)| evidence)
         .collect();
+    let (remove, recreate) = (!added.is_empty(), tracked.finding.kind == Kind::Deleted);
+    let replace = for_a_plan.iter().any(|evidence| evidence.prospects.forces_replacement);
     // What the code does not decide may still go with what it does, which only a plan can tell.
-    let can_be_planned = match for_a_plan.as_slice() {
-        [] => !added.is_empty(),
-        rest => rest.iter().any(|evidence| evidence.code_decides),
-    };
-    if !can_be_planned || added.iter().any(|removal| removal.import.is_none()) {
+    let can_be_undone = recreate
+        || (remove && for_a_plan.is_empty())
+        || for_a_plan.iter().any(|evidence| evidence.code_decides);
+    let answer = Answer::Revert(Permissions { remove, recreate, replace, overwrite_secrets: false });
+    if !can_be_undone || known_obstacle(tracked, answer, situation.holds, situation.rules).is_some() {
         return None;
     }
-    let remove = (!added.is_empty()).then_some(Flag::Remove);
-    let replace = for_a_plan.iter().any(|it| it.prospects.forces_replacement).then_some(Flag::Replace);
-    Some(Offer { answer: Verb::Revert, flags: remove.into_iter().chain(replace).collect() })
+    let flags = [(remove, Flag::Remove), (recreate, Flag::Recreate), (replace, Flag::Replace)];
+    let flags = flags.into_iter().filter_map(|(is_needed, flag)| is_needed.then_some(flag)).collect();
+    Some(Offer { answer: Verb::Revert, flags })
 }
 
 /// A command that was cut or respelled could delete something else, so each is given whole or not at all.
 fn cloud_commands(tracked: &TrackedFinding, situation: &Situation<'_>) -> Vec<String> {
-    if !tracked.finding.is_open_drift() || is_to_stay(tracked, situation) {
+    let is_to_stay =
+        tracked.finding.pull_request.is_some() || situation.holds.iter().any(|hold| hold.covers(tracked));
+    if !tracked.finding.is_open_drift() || is_to_stay || tracked.why_contended().is_some() {
         return Vec::new();
     }
     let by_hand = |removal: Removal<'_>| removal.command.filter(|_| removal.import.is_none());
@@ -98,13 +98,6 @@ fn cloud_commands(tracked: &TrackedFinding, situation: &Situation<'_>) -> Vec<St
         .filter(|command| shorten(command, LONGEST_CLOUD_COMMAND) == *command)
         .take(MOST_CLOUD_COMMANDS)
         .collect()
-}
-
-/// A person or another resource wants real as it is.
-fn is_to_stay(tracked: &TrackedFinding, situation: &Situation<'_>) -> bool {
-    situation.holds.iter().any(|hold| hold.covers(tracked))
-        || tracked.finding.pull_request.is_some()
-        || tracked.why_contended().is_some()
 }
 
 /// By a deploy of the code that was last scanned.
