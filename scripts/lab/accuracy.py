@@ -1,7 +1,8 @@
 """Plays the labelled estates with real engines, and scores driftd beside the two usual ways of finding drift.
 
-Prints each case that driftd gets wrong, then a Markdown table of counts of resources. Exits 1 if it raises
-a false alarm, misses or loses drift, or has fewer than 95% of the severities right.
+Prints each case that driftd gets wrong, then Markdown tables: counts of resources, and the share of the
+findings that adopt and revert each resolve. Exits 1 if it raises a false alarm, misses or loses drift, has
+fewer than 95% of the severities right, or resolves fewer than 80% of the findings by either answer.
 DRIFTD names a program that is already built.
 """
 
@@ -10,12 +11,13 @@ import json
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import accuracy_servers
 import casebook
+from accuracy_answers import Answered, answer_all, print_shares, print_unresolved, resolved_share
 from accuracy_score import (
     DRIFT_KINDS,
     SEVERITIES,
@@ -40,6 +42,7 @@ SERVERS = {
 }
 WITHOUT_PACKS = ["vault", "postgresql"]
 RIGHT_SEVERITIES = 0.95
+RESOLVED = 0.8
 CHANGES_NOTHING = {"noop", "read", "move", "import"}
 # Creating AWS resources is mostly waiting. PostgreSQL, though, refuses concurrent grants.
 PARALLELISM = {"aws": 60, "postgresql": 1}
@@ -51,6 +54,7 @@ class Run:
     estate: str
     driftd: str
     packs_off: bool
+    answers: bool
     keep: Path | None
 
 
@@ -140,19 +144,24 @@ def scan(lab: Lab, run: Run, stage: str) -> Any:
     return stack
 
 
-def score_methods(run: Run) -> dict[str, Score]:
+def score_methods(run: Run) -> tuple[dict[str, Score], list[Answered]]:
     labels = labels_of(run.estate)
     scores: dict[str, Score] = defaultdict(Score)
     with open_lab(run.engine, SERVERS[run.estate]) as lab:
         for stage in casebook.play(lab) if run.estate == "casebook" else play(lab, run.estate, labels):
-            answers = {
+            stack = scan(lab, run, stage)
+            methods = {
                 "Trust `resource_drift`": plan_alarms(lab.plan("-refresh-only").get("resource_drift", [])),
                 "Trust a normal plan": normal_plan_alarms(lab),
-                "driftd": driftd_alarms(scan(lab, run, stage)),
+                "driftd": driftd_alarms(stack),
             }
-            for method, alarms in answers.items():
+            for method, alarms in methods.items():
                 scores[method].add(score_stage(stage, labels, alarms))
-    return scores
+        answered = answer_all(lab, run.driftd, lab.folder / "data", stack) if run.answers else []
+    if run.keep and answered:
+        kept = json.dumps([asdict(finding) for finding in answered], indent=1)
+        (run.keep / f"{run.engine}-{run.estate}-answers.json").write_text(kept)
+    return scores, answered
 
 
 def print_mistakes(run: Run, score: Score) -> None:
@@ -193,8 +202,12 @@ def parse_arguments() -> argparse.Namespace:
         help=f"disable each estate's rule pack, and fail only if everyday use raises something high; "
         f"for {' and '.join(WITHOUT_PACKS)}",
     )
-    parser.add_argument("--keep", type=Path, metavar="DIR", help="keep each stage's JSON report here")
+    parser.add_argument("--no-answers", action="store_true", help="only scan: neither adopt nor revert")
+    parser.add_argument(
+        "--keep", type=Path, metavar="DIR", help="keep each stage's JSON report here, and each refusal"
+    )
     arguments = parser.parse_args()
+    arguments.answers = not (arguments.no_answers or arguments.packs_off)
     estates = WITHOUT_PACKS if arguments.packs_off else list(SERVERS)
     if unknown := [name for name in arguments.names if name not in [*ENGINES, *estates]]:
         parser.error(f"{unknown[0]} is not one of {', '.join([*ENGINES, *estates])}")
@@ -211,13 +224,17 @@ def main() -> None:
     cases = {estate: len(labels_of(estate)) for estate in arguments.estates}
 
     rows: dict[tuple[str, str, str], Score] = {}
+    shares: dict[tuple[str, str], list[Answered]] = {}
     failed = []
     for engine in arguments.engines:
         totals: dict[str, Score] = defaultdict(Score)
+        findings: list[Answered] = []
         for estate, count in cases.items():
-            run = Run(engine, estate, driftd, arguments.packs_off, arguments.keep)
-            scores = score_methods(run)
+            run = Run(engine, estate, driftd, arguments.packs_off, arguments.answers, arguments.keep)
+            scores, shares[engine, estate] = score_methods(run)
+            findings += shares[engine, estate]
             print_mistakes(run, scores["driftd"])
+            print_unresolved(engine, estate, shares[engine, estate])
             for method, score in scores.items():
                 rows[engine, f"{estate}, {count} cases", method] = score
                 totals[method].add(score)
@@ -225,10 +242,14 @@ def main() -> None:
             rows |= {
                 (engine, f"all {sum(cases.values())}", method): score for method, score in totals.items()
             }
-        if not passes(totals["driftd"], arguments.packs_off):
+            shares[engine, "all"] = findings
+        too_few_answers = arguments.answers and resolved_share(findings) < RESOLVED
+        if too_few_answers or not passes(totals["driftd"], arguments.packs_off):
             failed.append(engine)
 
     print_table(rows)
+    if arguments.answers:
+        print_shares(shares)
     if failed:
         sys.exit(f"driftd falls short with {' and '.join(failed)}")
 

@@ -87,11 +87,14 @@ class Lab:
     def copy(self, estate: str) -> None:
         shutil.copytree(ESTATES / estate, self.root, dirs_exist_ok=True)
 
-    def run(self, *command: str, exits: tuple[int, ...] = (0,)) -> str:
-        """Runs a command in the root module, and returns its stdout."""
-        done = subprocess.run(
+    def attempt(self, *command: str) -> subprocess.CompletedProcess[str]:
+        return subprocess.run(
             command, cwd=self.root, env=self.env, capture_output=True, text=True, check=False
         )
+
+    def run(self, *command: str, exits: tuple[int, ...] = (0,)) -> str:
+        """Runs a command in the root module, and returns its stdout."""
+        done = self.attempt(*command)
         if done.returncode not in exits:
             sys.exit(f"`{' '.join(command)}` exited {done.returncode}:\n{done.stdout}{done.stderr}")
         return done.stdout
