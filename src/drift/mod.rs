@@ -10,6 +10,7 @@ pub mod estate;
 pub mod judge;
 pub mod model;
 pub mod plan;
+pub mod proof;
 pub mod pull_request;
 pub mod revert;
 pub mod rules;

@@ -19,6 +19,7 @@ use crate::engine::EngineError;
 use crate::engine::files::scratch::Scratch;
 use crate::engine::hcl::{self, Dialect, GivenVariables, RootRun};
 use crate::engine::process::options::{Named, inherited_options, path_option};
+use crate::engine::terragrunt::unit::Unit;
 
 /// In each list, a later item wins over an earlier one.
 #[derive(Clone, Default)]
@@ -26,6 +27,10 @@ pub struct Inputs {
     pub variables: Vec<Given>,
     pub backend: Vec<Given>,
     pub parallelism: Option<NonZeroU16>,
+    /// The Terragrunt unit that gave them.
+    pub unit: Option<Unit>,
+    /// For a var file as it was given, an edited copy to read in its place.
+    pub stand_ins: BTreeMap<PathBuf, PathBuf>,
 }
 
 #[derive(Clone)]
@@ -97,7 +102,9 @@ pub(super) fn digest_of(all: &[Given], root: &Path) -> String {
 impl RootSettings {
     pub(super) fn variables(&self) -> Vec<Given> {
         let inherited = inherited_options(&self.inherited, "plan", &["var", "var-file"]);
-        inherited.into_iter().map(Given::from_option).chain(self.inputs.variables.clone()).collect()
+        let all = inherited.into_iter().map(Given::from_option).chain(self.inputs.variables.clone());
+        let stand_in = |given: &Given| self.inputs.stand_ins.get(given.file()?).cloned().map(Given::File);
+        all.map(|given| stand_in(&given).unwrap_or(given)).collect()
     }
 
     pub(super) fn backend_settings(&self) -> Vec<Given> {

@@ -13,6 +13,7 @@ mod private_copy;
 mod providers;
 mod secrets;
 mod state;
+mod trial;
 mod workspaces;
 
 use std::ffi::{OsStr, OsString};
@@ -27,6 +28,7 @@ pub use self::inputs::{Given, Inputs};
 use self::link_tree::LinkTree;
 pub use self::private_copy::PrivateCopy;
 pub use self::state::TextDigest;
+pub use self::trial::{Reach, Trial};
 use super::EngineError;
 use super::backend::{Backend, check_profile};
 use super::binary::{Binary, dialect_of};

@@ -16,7 +16,7 @@ use crate::engine::hcl::{CopyEdits, Sources, join_lexically};
 use crate::engine::names::{DATA_FOLDER, LOCK_FILE, MODULE_RECORD, TF_DATA_DIR};
 
 pub struct PrivateCopy {
-    tree: LinkTree,
+    pub(super) tree: LinkTree,
     data_dir: PathBuf,
 }
 
@@ -58,15 +58,23 @@ impl Root {
         if !differs {
             return Ok(None);
         }
+        files.iter().try_for_each(|(file, text)| tree.write(file, text)).map_err(failed())?;
+        self.with_data_dir(tree, folder).map(Some).map_err(failed())
+    }
+
+    /// Of the root's own folder, with the lock file that is in use.
+    pub(super) fn plain_copy(&self) -> Result<PrivateCopy, EngineError> {
+        let scratch = &self.runner.scratch;
+        LinkTree::mirroring(self.path(), &self.working_folder().join(LOCK_FILE), scratch)
+            .and_then(|tree| self.with_data_dir(tree, self.path()))
+            .map_err(EngineError::io("write to", scratch.path()))
+    }
+
+    fn with_data_dir(&self, tree: LinkTree, folder: &Path) -> io::Result<PrivateCopy> {
         let data_dir = join_lexically(&self.data_dir, Path::new(""));
-        let fill = || {
-            files.iter().try_for_each(|(file, text)| tree.write(file, text))?;
-            tree.open(&folder.join(DATA_FOLDER))?;
-            lead_modules_into(&tree, &data_dir.join(MODULE_RECORD))?;
-            tree.open(&data_dir)
-        };
-        let data_dir = fill().map_err(failed())?;
-        Ok(Some(PrivateCopy { tree, data_dir }))
+        tree.open(&folder.join(DATA_FOLDER))?;
+        lead_modules_into(&tree, &data_dir.join(MODULE_RECORD))?;
+        Ok(PrivateCopy { data_dir: tree.open(&data_dir)?, tree })
     }
 
     /// Until [`Root::leave`], the engine runs in the copy, and is given no `init`.

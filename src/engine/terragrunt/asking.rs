@@ -5,6 +5,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use serde::de::DeserializeOwned;
+
 use super::rendered::{Rendered, unit_that_reads};
 use super::stand_in::{Call, Exchange};
 use crate::engine::EngineError;
@@ -81,13 +83,13 @@ impl Terragrunt<'_> {
         let code = unit_that_reads(mocked.iter().map(|(_, dependency)| *dependency), &self.unit);
         fs::write(reader.path().join("terragrunt.hcl"), code)
             .map_err(EngineError::io("write to", reader.path()))?;
-        let real = self.render_in(reader.path()).await?.inputs;
+        let real = self.render_in::<Rendered>(reader.path()).await?.inputs;
         let in_use =
             mocked.iter().enumerate().filter(|(index, (_, one))| one.uses_a_mock(&real[index.to_string()]));
         Ok(in_use.map(|(_, (name, _))| (*name).clone()).collect())
     }
 
-    async fn render_in(&self, folder: &Path) -> Result<Rendered, EngineError> {
+    pub async fn render_in<T: DeserializeOwned>(&self, folder: &Path) -> Result<T, EngineError> {
         let exchange = self.exchange()?;
         let invocation = self.invocation(&exchange, folder, "render", arguments(["--json"]));
         let printed = succeeded(&invocation, self.runner.run(&invocation).await?)?;

@@ -12,6 +12,7 @@ mod asking;
 mod rendered;
 pub(super) mod source;
 pub mod stand_in;
+pub mod unit;
 
 use std::fs::{self, File};
 use std::io;
@@ -21,6 +22,7 @@ use std::sync::Arc;
 
 use self::asking::Terragrunt;
 use self::stand_in::Call;
+use self::unit::Unit;
 use super::binary::{Binary, find_program};
 use super::files::leftovers::Leftovers;
 use super::files::lock::if_free;
@@ -94,6 +96,14 @@ pub async fn unwrap_unit(
         settings.own_folders.push(copy);
     }
     settings.holds.push(Arc::new(hold));
+    settings.inputs.unit = Some(Unit {
+        folder: terragrunt.unit.clone(),
+        program: terragrunt.program.clone(),
+        engine: terragrunt.engine.clone(),
+        environment: terragrunt.environment.clone(),
+        timeout: terragrunt.timeout,
+        has_null_inputs: call.null_inputs.is_some(),
+    });
     let mut settings = as_called(settings, call, &runner.scratch)?;
     let mut units_own = settings.inherited.clone();
     units_own.retain(|name, value| terragrunt.environment.get(name) != Some(value));

@@ -1,9 +1,14 @@
-//! Adopting: writing real values into the code, importing what was made by hand, and proving both with a plan.
+//! Adopting: writing real values into the code, and importing what was made by hand. Plans of a private copy prove
+//! all of it before any file of the user's is written.
 
+mod bench;
 mod goals;
 mod imports;
 mod objects;
 mod other_states;
+mod others;
+mod refusals;
+mod search;
 mod sharing;
 mod values;
 
@@ -14,10 +19,12 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde_json::json;
 
-use self::goals::Goals;
+use self::goals::{Goals, moved};
 use self::imports::Imports;
-use self::sharing::refuse_shared;
+use self::refusals::Refusals;
+use self::search::{Edits, proved_edits};
 use crate::drift::model::evidence::TrackedFinding;
+use crate::drift::model::finding::{Finding, Kind};
 use crate::engine::EngineError;
 use crate::engine::files::atomic::{Readers, replace};
 use crate::engine::hcl::{self, FileEdit};
@@ -26,11 +33,10 @@ use crate::ops::OpError;
 use crate::ops::context::Context;
 use crate::ops::deploy_watch::DeployWatch;
 use crate::ops::error::Unscrubbed;
-use crate::ops::ledger::Ledger;
 use crate::ops::snapshot::{Snapshot, take_snapshot};
 use crate::ops::stack::OpenStack;
-use crate::ops::stack::opening::HOMES;
 use crate::store::log::{Entry, EntryKind};
+use crate::text::listed;
 
 #[derive(Default)]
 pub struct Request {
@@ -47,16 +53,18 @@ pub struct Request {
 pub struct Adopted {
     pub files: Vec<PathBuf>,
     pub imports: Vec<Address>,
+    /// Sentences on what was planned, and what it showed.
+    pub proof: Vec<String>,
     /// What was left as it is, and why.
     pub warnings: Vec<String>,
 }
 
 /// All that one request would write.
-#[derive(Default)]
 struct Adoption<'a> {
-    files: Vec<FileEdit>,
-    /// The findings whose values the files take in.
-    edited: Vec<&'a TrackedFinding>,
+    /// The top of the repository, or where there is none, the stack's folder.
+    top: PathBuf,
+    /// With the file of the imports.
+    edits: Edits<'a>,
     imports: Imports,
     warnings: Vec<String>,
 }
@@ -68,6 +76,7 @@ pub struct Proved {
     pub repository: PathBuf,
     /// The clone's.
     pub commit: Option<String>,
+    /// All lie in the repository.
     pub files: Vec<FileEdit>,
     /// For `git apply` at the top of the repository.
     pub patch: String,
@@ -83,21 +92,26 @@ pub async fn proved(context: &Context, request: &Request) -> Result<Proved, OpEr
     let goals = Goals::of(context, request).await?;
     let config = context.stack_named(&goals.stack).await?;
     let mut stack = OpenStack::open(context, &config).await?;
-    if let Some(why) = why_not_editable(&stack, true) {
-        return Err(OpError::Refused(why.into()));
-    }
     let outcome = async {
-        let snapshot = take_snapshot(&mut stack).await?;
-        let adoption = Adoption::of(&mut stack, &snapshot, &goals).await?;
+        let (_, adoption) = Box::pin(Adoption::of(&mut stack, &goals)).await?;
+        let mut files = adoption.edits.files.iter();
+        if let Some(edit) = files.find(|edit| !edit.file.starts_with(&adoption.top)) {
+            return Err(OpError::Refused(format!(
+                "{} lies outside {}, so no patch can hold the edit; leave out --patch and --pr, or change it by hand",
+                edit.file.display(),
+                adoption.top.display()
+            ))
+            .into());
+        }
         Ok::<_, Unscrubbed>(Proved {
             stack: goals.stack.clone(),
-            repository: repository_of(stack.root.path()).to_owned(),
             commit: config.pin().map(|pin| pin.commit.clone()),
             patch: adoption.diff(&stack, true)?,
-            files: adoption.files,
+            proof: adoption.proof(&stack),
+            repository: adoption.top,
+            files: adoption.edits.files,
             findings: goals.findings.clone(),
             imports: adoption.imports.addresses.into_iter().map(|(_, address)| address).collect(),
-            proof: Vec::new(),
             warnings: adoption.warnings,
         })
     }
@@ -118,101 +132,94 @@ pub async fn adopt<Confirming: Future<Output = bool>>(
 ) -> Result<Option<Adopted>, OpError> {
     let goals = Goals::of(context, request).await?;
     let stack = context.stack_named(&goals.stack).await?;
-    let mut stack = OpenStack::open(context, &stack).await?;
-    if let Some(why) = why_not_editable(&stack, false) {
-        return Err(OpError::Refused(why.into()));
+    if stack.git.is_some() {
+        return Err(OpError::Refused(
+            "this stack's code is driftd's own clone; use --pr, or use --patch and `git apply` that in your checkout"
+                .into(),
+        ));
     }
+    let mut stack = OpenStack::open(context, &stack).await?;
     let outcome = async {
-        let stack = &mut stack;
-        let mut watch = DeployWatch::check_backend_lock(stack).await?;
-        let snapshot = take_snapshot(stack).await?;
-        let adoption = Adoption::of(stack, &snapshot, &goals).await?;
-        if !confirm(adoption.diff(stack, false)?).await {
+        let (snapshot, adoption) = Box::pin(Adoption::of(&mut stack, &goals)).await?;
+        if !confirm(adoption.diff(&stack, false)?).await {
             return Ok(None);
         }
-        adoption.write_and_prove(stack, &snapshot, &mut watch, request.reason.as_deref()).await?;
-        let Adoption { files, imports, warnings, .. } = adoption;
+        write_all(&adoption.edits.files)?;
+        adoption.record(context, &snapshot, request.reason.as_deref()).await?;
         Ok::<_, Unscrubbed>(Some(Adopted {
-            files: files.into_iter().map(|edit| edit.file).collect(),
-            imports: imports.addresses.into_iter().map(|(_, address)| address).collect(),
-            warnings,
+            proof: adoption.proof(&stack),
+            files: adoption.edits.files.into_iter().map(|edit| edit.file).collect(),
+            imports: adoption.imports.addresses.into_iter().map(|(_, address)| address).collect(),
+            warnings: adoption.warnings,
         }))
     }
     .await;
     outcome.map_err(|error| stack.scrub(error))
 }
 
-/// Why the code that the engine reads is not the user's own, if it is not.
-fn why_not_editable(stack: &OpenStack<'_>, only_a_patch: bool) -> Option<&'static str> {
-    if stack.root.path().starts_with(stack.context.data_dir.join(HOMES)) {
-        Some("a Terragrunt unit runs in a copy of its module; change its inputs or its module by hand")
-    } else if stack.config.git.is_some() && !only_a_patch {
-        Some("this stack's code is driftd's own clone; use --patch, and `git apply` that in your checkout")
-    } else {
-        None
-    }
-}
-
 impl<'a> Adoption<'a> {
-    async fn of(
-        stack: &mut OpenStack<'_>,
-        snapshot: &Snapshot<'_>,
+    /// Fails unless every goal is proved.
+    async fn of<'c>(
+        stack: &mut OpenStack<'c>,
         goals: &'a Goals,
-    ) -> Result<Adoption<'a>, Unscrubbed> {
-        let mut imports = Imports::proved(stack, snapshot, goals).await?;
-        let mut adoption =
-            Adoption { warnings: std::mem::take(&mut imports.warnings), ..Adoption::default() };
-        for goal in goals.findings.iter().filter(|goal| values::moved(goal).next().is_some()) {
-            match adoption.take_values(stack, snapshot, goal).await {
-                // Otherwise a value that comes from a variable would keep an addition out of the code for good.
-                Err(Unscrubbed::Safe(OpError::Refused(why))) if imports.is_for(&goal.finding.id) => {
-                    adoption
-                        .warnings
-                        .push(format!("the other changes to {} stay open: {why}", goal.finding.address));
-                }
-                outcome => outcome?,
+    ) -> Result<(Snapshot<'c>, Adoption<'a>), Unscrubbed> {
+        let mut watch = DeployWatch::check_backend_lock(stack).await?;
+        let snapshot = take_snapshot(stack).await?;
+        let top = match stack.context.checkout(stack.config).await? {
+            Some(checkout) => checkout.folder.canonicalize().unwrap_or(checkout.folder),
+            None => repository_of(stack.root.unit_folder().unwrap_or(stack.root.path())).to_owned(),
+        };
+        let users = sharing::users(stack, &snapshot, &top).await?;
+
+        let (mut refusals, mut edited) = (Refusals::default(), Vec::new());
+        for goal in &goals.findings {
+            let Finding { id, kind, .. } = &goal.finding;
+            if !kind.is_drift() {
+                let why = format!("finding {id} is {kind}, not drift, so there is nothing to adopt");
+                refusals.add_error(id, OpError::BadInput(why));
+            } else if *kind == Kind::Deleted || !moved(goal, stack.knowledge.rules).is_empty() {
+                edited.push(goal);
             }
         }
-        if let Some(added) = &imports.file {
-            match adoption.files.iter_mut().find(|edit| edit.file == added.file) {
-                Some(edit) => edit.after += added.after.strip_prefix(&added.before).unwrap_or_default(),
-                None => adoption.files.push(added.clone()),
+        let mut imports = Imports::proved(stack, &snapshot, (&top, &users), goals, &mut refusals).await?;
+        edited.retain(|goal| !refusals.has(&goal.finding.id));
+        let files = Vec::from_iter(imports.file.clone());
+        let edits =
+            proved_edits(stack, &snapshot, (&top, &users), edited.clone(), files, &mut refusals).await;
+        // Plans from either side of a deploy prove nothing.
+        watch.confirm_undisturbed(stack, &snapshot).await?;
+        let mut edits = edits?;
+
+        let mut warnings = std::mem::take(&mut imports.warnings);
+        // Otherwise a value that cannot be adopted would keep an addition out of the code for good.
+        for Finding { id, address, .. } in edited.iter().map(|goal| &goal.finding) {
+            if imports.is_for(id)
+                && let Some(why) = refusals.take(id)
+            {
+                warnings.push(format!("the other changes to {address} stay open: {why}"));
             }
         }
-        if adoption.files.is_empty() {
-            return Err(
-                OpError::Refused(format!("nothing was changed: {}", adoption.warnings.join("; "))).into()
-            );
+        refusals.into_result(goals)?;
+        edits.files.retain(|edit| edit.before != edit.after);
+        if edits.files.is_empty() {
+            return Err(OpError::Refused(format!("nothing was changed: {}", warnings.join("; "))).into());
         }
-        Ok(Adoption { imports, ..adoption })
+        Ok((snapshot, Adoption { top, edits, imports, warnings }))
     }
 
-    async fn take_values(
-        &mut self,
-        stack: &mut OpenStack<'_>,
-        snapshot: &Snapshot<'_>,
-        goal: &'a TrackedFinding,
-    ) -> Result<(), Unscrubbed> {
-        let files = values::edits_for(stack, snapshot, goal).await?;
-        if let Some(edit) = files.iter().find(|edit| self.files.iter().any(|other| other.file == edit.file)) {
-            let file = edit.file.display();
-            return Err(OpError::Refused(format!(
-                "two findings would edit {file}; adopt one after the other"
-            ))
-            .into());
-        }
-        refuse_shared(stack, snapshot, &files, "make the value a variable, and set it for this stack alone")
-            .await?;
-        self.files.extend(files);
-        self.edited.push(goal);
-        Ok(())
+    fn proof(&self, stack: &OpenStack<'_>) -> Vec<String> {
+        let imported = listed(self.imports.addresses.iter().map(|(_, address)| address));
+        let imports = (!imported.is_empty())
+            .then(|| format!("A plan imports {imported}, and changes nothing that is imported."));
+        let scrubber = stack.knowledge.secrets.scrubber();
+        imports.iter().chain(&self.edits.proof).map(|sentence| scrubber.scrub(sentence)).collect()
     }
 
     /// Git passes over the warnings, which stand before the first file.
     fn diff(&self, stack: &OpenStack<'_>, only_a_patch: bool) -> Result<String, OpError> {
         let (secrets, all_rules) = (&stack.knowledge.secrets, stack.knowledge.rules);
         let rules: Vec<_> =
-            self.edited.iter().map(|goal| all_rules.for_resource(&goal.finding.address)).collect();
+            self.edits.findings.iter().map(|goal| all_rules.for_resource(&goal.finding.address)).collect();
         let names_a_secret = |name: &str| match rules.as_slice() {
             [] => all_rules.names_a_secret(name),
             rules => rules.iter().any(|rules| rules.names_a_secret(name)),
@@ -222,7 +229,7 @@ impl<'a> Adoption<'a> {
         let secret_lines = |code: &str| -> BTreeSet<usize> {
             secrets.lines_in(added.and_then(|added| code.strip_suffix(added)).unwrap_or(code), names_a_secret)
         };
-        let patch = hcl::patch(&self.files, repository_of(stack.root.path()), secret_lines);
+        let patch = hcl::patch(&self.edits.files, &self.top, secret_lines);
         if only_a_patch && let Some((file, line)) = patch.masked {
             return Err(OpError::Refused(format!(
                 "{}:{line}: this line also holds a secret, which a patch would show; change it by hand",
@@ -232,62 +239,48 @@ impl<'a> Adoption<'a> {
         Ok(self.warnings.iter().map(|warning| format!("# {warning}\n")).chain([patch.text]).collect())
     }
 
-    /// The imports are proved already. Edited values are proved where they stand.
-    async fn write_and_prove(
+    /// Logs the adoption, and asks for the scan that will close the findings.
+    async fn record(
         &self,
-        stack: &mut OpenStack<'_>,
+        context: &Context,
         snapshot: &Snapshot<'_>,
-        watch: &mut DeployWatch,
         reason: Option<&str>,
-    ) -> Result<(), Unscrubbed> {
-        let is_as_it_was = |edit: &FileEdit| match edit.is_new {
-            true => edit.file.symlink_metadata().is_err(),
-            false => fs::read(&edit.file).is_ok_and(|bytes| bytes == edit.before.as_bytes()),
-        };
-        if let Some(edit) = self.files.iter().find(|edit| !is_as_it_was(edit)) {
-            return Err(
-                OpError::Busy(format!("{} has changed meanwhile; try again", edit.file.display())).into()
-            );
+    ) -> Result<(), OpError> {
+        let paths: Vec<_> = self.edits.files.iter().map(|edit| edit.file.display().to_string()).collect();
+        let findings = || self.edits.findings.iter().map(|goal| &goal.finding);
+        let edited = findings().map(|finding| (finding.id.as_str(), &finding.address));
+        let imported =
+            self.imports.addresses.iter().map(|(id, address)| (id.as_deref().unwrap_or_default(), address));
+        let subjects: Vec<_> = edited.chain(imported).collect();
+        let subgraphs: BTreeSet<_> = findings().map(|finding| finding.subgraph.clone()).collect();
+        let mut transaction = context.store.begin(&snapshot.primary.name).await?;
+        for (subject, address) in subjects {
+            let detail = json!({ "address": address, "files": paths, "reason": reason });
+            transaction
+                .log(&Entry { kind: EntryKind::Adopt, actor: &context.actor, subject, detail })
+                .await?;
         }
-        let mut observations = Vec::new();
-        let proof = async {
-            self.files.iter().try_for_each(write)?;
-            for goal in &self.edited {
-                observations.push(values::prove(stack, snapshot, watch, goal).await?);
-            }
-            Ok::<_, Unscrubbed>(())
-        };
-        if let Err(error) = proof.await {
-            self.files.iter().filter(|edit| !is_as_it_was(edit)).try_for_each(restore)?;
-            return Err(OpError::Refused(format!(
-                "a plan did not prove the edit, so the code is as it was: {}",
-                stack.scrub(error)
-            ))
-            .into());
-        }
-
-        let context = stack.context;
-        let paths: Vec<_> = self.files.iter().map(|edit| edit.file.display().to_string()).collect();
-        let entry = |subject, address: &Address| Entry {
-            kind: EntryKind::Adopt,
-            actor: &context.actor,
-            subject,
-            detail: json!({ "address": address, "files": paths, "reason": reason }),
-        };
-        for (goal, observation) in self.edited.iter().zip(&observations) {
-            let mut pending = Ledger::of(stack, snapshot, watch).begin(observation, None).await?;
-            pending.log(&entry(&goal.finding.id, &goal.finding.address)).await?;
-            pending.commit().await?;
-        }
-        if !self.imports.addresses.is_empty() {
-            let mut transaction = context.store.begin(&snapshot.primary.name).await?;
-            for (finding, address) in &self.imports.addresses {
-                transaction.log(&entry(finding.as_deref().unwrap_or_default(), address)).await?;
-            }
-            transaction.commit().await?;
-        }
-        Ok(())
+        transaction.request_scan(&Vec::from_iter(subgraphs)).await?;
+        Ok(transaction.commit().await?)
     }
+}
+
+/// All or none, and none if one is no longer the text that was proved.
+fn write_all(files: &[FileEdit]) -> Result<(), Unscrubbed> {
+    let is_as_it_was = |edit: &FileEdit| match edit.is_new {
+        true => edit.file.symlink_metadata().is_err(),
+        false => fs::read(&edit.file).is_ok_and(|bytes| bytes == edit.before.as_bytes()),
+    };
+    if let Some(edit) = files.iter().find(|edit| !is_as_it_was(edit)) {
+        return Err(OpError::Busy(format!("{} has changed meanwhile; try again", edit.file.display())).into());
+    }
+    for (position, edit) in files.iter().enumerate() {
+        if let Err(error) = write(edit) {
+            files[..position].iter().try_for_each(restore)?;
+            return Err(error.into());
+        }
+    }
+    Ok(())
 }
 
 fn write(edit: &FileEdit) -> Result<(), EngineError> {

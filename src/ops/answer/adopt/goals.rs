@@ -3,9 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::Request;
+use crate::drift::model::addition::Addition;
 use crate::drift::model::evidence::{Evidence, TrackedFinding};
-use crate::drift::model::finding::{Finding, Kind};
 use crate::drift::model::unmanaged::Unmanaged;
+use crate::drift::revert::removal::removals;
+use crate::drift::rules::Rules;
 use crate::ops::OpError;
 use crate::ops::context::Context;
 use crate::text::listed;
@@ -24,7 +26,7 @@ impl Goals {
         for id in &request.ids {
             goals.add(context, &id.trim().to_lowercase()).await?;
         }
-        goals.keep_only(&request.only)?;
+        goals.keep_only(&request.only, &context.config.rules)?;
         let of_objects = goals.objects.iter().map(|object| request.stack.as_ref().unwrap_or(&object.stack));
         let stacks: BTreeSet<_> =
             goals.findings.iter().map(|goal| &goal.finding.stack).chain(of_objects).collect();
@@ -41,26 +43,26 @@ impl Goals {
         Ok(Goals { stack, ..goals })
     }
 
-    fn keep_only(&mut self, names: &[String]) -> Result<(), OpError> {
-        let is_named = |evidence: &Evidence, name: &String| {
-            evidence
-                .added
-                .as_ref()
-                .is_some_and(|it| [&it.addition.resource_type, &it.addition.import_id].contains(&name))
+    fn keep_only(&mut self, names: &[String], rules: &Rules) -> Result<(), OpError> {
+        let is_named = |addition: &Addition, name: &String| {
+            [&addition.resource_type, &addition.import_id].contains(&name)
         };
-        for name in names {
-            if !self.findings.iter().flat_map(|goal| &goal.grounds.evidence).any(|it| is_named(it, name)) {
-                let added =
-                    self.findings.iter().flat_map(|goal| &goal.grounds.evidence).flat_map(|it| &it.added);
-                return Err(OpError::BadInput(format!(
-                    "no addition here has the type or the import ID {name:?}; they have [{}]",
-                    listed(added.map(|added| format!("{:?}", added.addition.import_id)))
-                )));
-            }
+        let all: Vec<_> = self.findings.iter().flat_map(|goal| additions(goal, rules)).collect();
+        if let Some(name) =
+            names.iter().find(|name| !all.iter().any(|(addition, _)| is_named(addition, name)))
+        {
+            return Err(OpError::BadInput(format!(
+                "no addition here has the type or the import ID {name:?}; they have [{}]",
+                listed(all.iter().map(|(addition, _)| format!("{:?}", addition.import_id)))
+            )));
         }
         for goal in self.findings.iter_mut().filter(|_| !names.is_empty()) {
-            goal.grounds.evidence.retain(|evidence| names.iter().any(|name| is_named(evidence, name)));
+            let mut own = additions(goal, rules);
+            own.retain(|(addition, _)| names.iter().any(|name| is_named(addition, name)));
+            let kept = own.into_iter().flat_map(|(_, positions)| positions);
+            goal.grounds.evidence = kept.map(|position| goal.grounds.evidence[position].clone()).collect();
         }
+        self.findings.retain(|goal| names.is_empty() || !goal.grounds.evidence.is_empty());
         Ok(())
     }
 
@@ -75,7 +77,6 @@ impl Goals {
         };
         match (goal, objects.len()) {
             (Some(goal), count) if count == 0 || goal.finding.id == id => {
-                refuse_all_but_drift(&goal.finding)?;
                 self.findings.retain(|other| other.finding.id != goal.finding.id);
                 self.findings.push(goal);
             }
@@ -90,14 +91,22 @@ impl Goals {
     }
 }
 
-fn refuse_all_but_drift(Finding { id, kind, address, .. }: &Finding) -> Result<(), OpError> {
-    match kind {
-        Kind::OutOfBand | Kind::Conflict => Ok(()),
-        Kind::Deleted => {
-            Err(OpError::Refused(format!("{address} is gone; to adopt that, remove its block from the code")))
-        }
-        _ => {
-            Err(OpError::BadInput(format!("finding {id} is {kind}, not drift, so there is nothing to adopt")))
-        }
-    }
+/// What is adopted by an import, each with the positions of its evidence: the children that a list showed, and the
+/// elements that the code leaves to separate resources.
+pub(super) fn additions(goal: &TrackedFinding, rules: &Rules) -> Vec<(Addition, Vec<usize>)> {
+    let evidence = &goal.grounds.evidence;
+    let children = (evidence.iter().enumerate())
+        .filter_map(|(position, own)| Some((own.added.as_ref()?.addition.clone(), vec![position])));
+    let elements = (removals(goal, rules).into_iter())
+        .filter(|removal| removal.evidence.iter().all(|position| evidence[*position].added.is_none()))
+        .filter_map(|removal| Some((removal.import?, removal.evidence)));
+    children.chain(elements).collect()
+}
+
+/// The rest of the evidence, which is adopted by an edit.
+pub(super) fn moved<'g>(goal: &'g TrackedFinding, rules: &Rules) -> Vec<&'g Evidence> {
+    let imported: Vec<usize> =
+        additions(goal, rules).into_iter().flat_map(|(_, positions)| positions).collect();
+    let evidence = goal.grounds.evidence.iter().enumerate();
+    evidence.filter(|(position, _)| !imported.contains(position)).map(|(_, evidence)| evidence).collect()
 }

@@ -1,11 +1,13 @@
 //! Drafting `import` blocks and their resources, until a plan in a private copy imports them and changes nothing.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 use super::goals::Goals;
 use super::objects;
 use super::other_states::OtherStates;
-use super::sharing::refuse_shared;
+use super::refusals::Refusals;
+use super::sharing::User;
 use crate::drift::model::finding::UNKNOWN;
 use crate::drift::plan::{Diff, Plan, PlannedAction, ResourceChange};
 use crate::engine::EngineError;
@@ -34,21 +36,25 @@ pub(super) struct Imports {
 }
 
 impl Imports {
-    /// No file of the user's is touched.
+    /// No file of the user's is touched. What cannot be imported is left out, and ends in `refusals`.
     pub async fn proved(
         stack: &mut OpenStack<'_>,
         snapshot: &Snapshot<'_>,
+        (top, users): (&Path, &[User]),
         goals: &Goals,
+        refusals: &mut Refusals,
     ) -> Result<Imports, Unscrubbed> {
         let (state, mut imports) = (&snapshot.state, Imports::default());
-        let wanted = objects::wanted(goals, snapshot)?;
+        let mut wanted = objects::wanted(goals, snapshot, stack.knowledge.rules, refusals);
         if wanted.is_empty() {
             return Ok(imports);
         }
         let code = RootCode::read(stack.root.path(), stack.root.data_dir(), stack.root.binary.dialect)
             .map_err(EngineError::from)?;
-        let (file, _) = code.with(&[]).map_err(refused)?;
-        refuse_shared(stack, snapshot, &[file], "each would import the object, so add it by hand").await?;
+        if let Some(why) = why_no_import(stack, &code, top, users) {
+            wanted.iter().for_each(|one| refusals.add(&one.asked_as, &why));
+            return Ok(imports);
+        }
 
         for object in goals.objects.iter().filter(|object| object.hidden) {
             let why = object.reason.as_deref().unwrap_or_default();
@@ -60,24 +66,44 @@ impl Imports {
                 "the stack {name} cannot be read, so see that it does not manage these objects"
             ));
         }
-        let mut drafts = Vec::new();
-        for (object, one) in objects::read(stack, state, &wanted).await?.into_iter().zip(wanted) {
-            if let Some(address) = objects::manager(&object, state) {
+        let (mut drafts, mut owners) = (Vec::new(), Vec::new());
+        for (object, one) in objects::read(stack, state, &mut wanted, refusals).await?.into_iter().zip(wanted)
+        {
+            if refusals.has(&one.asked_as) {
+                continue;
+            } else if let Some(address) = objects::manager(&object, state) {
                 imports.warn(format!("{address} already manages {one}"));
             } else if let Some(manager) = others.manager(&object) {
-                return Err(OpError::Refused(format!("{manager} already manages {one}")).into());
+                refusals.add(&one.asked_as, format!("{manager} already manages {one}"));
             } else if let Some(address) = code.importer(&object, &drafts) {
                 imports.warn(format!("the code already imports {one}, as {address}"));
             } else {
-                let draft = code.draft(object, state, &drafts);
-                let draft = draft.map_err(|why| OpError::Refused(format!("cannot adopt {one}: {why}")))?;
-                imports.addresses.push((one.finding, draft.address.clone()));
-                drafts.push(draft);
+                match code.draft(object, state, &drafts) {
+                    Ok(draft) => {
+                        drafts.push(draft);
+                        owners.push(one);
+                    }
+                    Err(why) => refusals.add(&one.asked_as, format!("cannot adopt {one}: {why}")),
+                }
             }
         }
-        if !drafts.is_empty() {
-            imports.file = Some(settle(stack, state, &code, &mut drafts).await?);
+        while !drafts.is_empty() {
+            match settle(stack, state, &code, &mut drafts).await? {
+                Ok(file) => {
+                    imports.file = Some(file);
+                    break;
+                }
+                // The rest is tried again, since one draft's errors can hide another's.
+                Err(obstacles) => {
+                    for (position, obstacle) in obstacles.into_iter().rev() {
+                        refusals.add_error(&owners.remove(position).asked_as, unproved(&obstacle));
+                        drafts.remove(position);
+                    }
+                }
+            }
         }
+        imports.addresses =
+            owners.into_iter().zip(drafts).map(|(one, draft)| (one.finding, draft.address)).collect();
         Ok(imports)
     }
 
@@ -91,41 +117,65 @@ impl Imports {
     }
 }
 
+fn why_no_import(stack: &OpenStack<'_>, code: &RootCode, top: &Path, users: &[User]) -> Option<String> {
+    if stack.root.unit_folder().is_some_and(|unit| unit != stack.root.path()) {
+        return Some("a Terragrunt unit runs in a copy of its module; import the object by hand".to_owned());
+    }
+    let file = match code.with(&[]) {
+        Ok((file, _)) => file,
+        Err(why) => return Some(why.to_string()),
+    };
+    let names: Vec<_> =
+        users.iter().filter(|user| user.share(&file, top).is_some()).map(|user| &user.name).collect();
+    (!names.is_empty()).then(|| {
+        format!(
+            "an edit to {} would also change {}; each would import the object, so add it by hand",
+            code.file_name(),
+            listed(names)
+        )
+    })
+}
+
+/// By the position of a draft. There is at least one.
+type Obstacles = BTreeMap<usize, String>;
+
 /// Only the drafts and what they refer to are planned. Nothing else can depend on a resource that is new.
 async fn settle(
     stack: &mut OpenStack<'_>,
     state: &State,
     code: &RootCode,
     drafts: &mut [Draft],
-) -> Result<FileEdit, Unscrubbed> {
+) -> Result<Result<FileEdit, Obstacles>, Unscrubbed> {
     let targets: Vec<String> = drafts.iter().map(|draft| draft.address.to_string()).collect();
-    let mut obstacle = String::new();
+    let mut obstacles = Obstacles::new();
     for _ in 0..MOST_PLANS {
         stack.progress("proving the import with a plan");
         let (file, starts) = code.with(drafts).map_err(refused)?;
+        obstacles.clear();
         let has_changed = match plan_with(stack, state, code, &file.after, &targets).await {
             Err(EngineError::Failed(failure)) => {
-                obstacle = stack.safe_text(&failure);
-                heed(drafts, &failure, code.file_name(), &starts)
+                let (has_changed, blamed) = heed(drafts, &failure, code.file_name(), &starts);
+                obstacles.extend(blamed.into_iter().map(|position| (position, stack.safe_text(&failure))));
+                has_changed
             }
             Err(other) => return Err(other.into()),
             Ok(mut plan) => {
-                let (mut unsettled, mut has_changed) = (Vec::new(), false);
-                for draft in drafts.iter_mut() {
-                    match plan.changes.remove(&draft.address).filter(|change| change.importing) {
-                        Some(change) if change.movement.action == PlannedAction::NoOp => {}
+                let mut has_changed = false;
+                for (position, draft) in drafts.iter_mut().enumerate() {
+                    let effect = match plan.changes.remove(&draft.address).filter(|change| change.importing) {
+                        Some(change) if change.movement.action == PlannedAction::NoOp => continue,
                         Some(change) => {
-                            unsettled.push(describe(&draft.address, &change.movement));
                             has_changed |= draft.approach(&change.movement) || draft.drop_references();
+                            describe(&draft.address, &change.movement)
                         }
-                        None => unsettled.push(format!("not import {}", draft.address)),
-                    }
+                        None => format!("not import {}", draft.address),
+                    };
+                    obstacles.insert(position, format!("a deploy would {effect}"));
                 }
-                if unsettled.is_empty() {
+                if obstacles.is_empty() {
                     confirm_the_rest(stack, state, code, &file.before, plan).await?;
-                    return Ok(file);
+                    return Ok(Ok(file));
                 }
-                obstacle = format!("a deploy would {}", listed(unsettled));
                 has_changed
             }
         };
@@ -133,11 +183,11 @@ async fn settle(
             break;
         }
     }
-    Err(unproved(&obstacle).into())
+    Ok(Err(obstacles))
 }
 
-/// False if no draft can do anything about the errors.
-fn heed(drafts: &mut [Draft], failure: &Failure, file_name: &str, starts: &[usize]) -> bool {
+/// Whether any draft can do something about the errors, and the positions of those that they may be about.
+fn heed(drafts: &mut [Draft], failure: &Failure, file_name: &str, starts: &[usize]) -> (bool, Vec<usize>) {
     let mut complaints: BTreeMap<Option<usize>, Vec<Complaint>> = BTreeMap::new();
     for error in &failure.errors {
         let line = error.place().filter(|(file, _)| *file == file_name).map(|(_, line)| line as usize);
@@ -156,7 +206,8 @@ fn heed(drafts: &mut [Draft], failure: &Failure, file_name: &str, starts: &[usiz
     if !has_changed && complaints.contains_key(&None) {
         drafts.iter_mut().for_each(|draft| has_changed |= draft.drop_references());
     }
-    has_changed
+    let blamed: Vec<usize> = complaints.into_keys().flatten().collect();
+    (has_changed, if blamed.is_empty() { (0..drafts.len()).collect() } else { blamed })
 }
 
 /// Whatever else `plan` would do, the code must ask for without the drafts too.

@@ -5,13 +5,15 @@ use std::fmt;
 
 use serde_json::{Map, Value};
 
-use super::goals::Goals;
+use super::goals::{Goals, additions};
+use super::refusals::Refusals;
 use crate::drift::estate::cloud::Location;
 use crate::drift::model::finding::MASK;
 use crate::drift::model::path::AttributePath;
 use crate::drift::model::unmanaged::Unmanaged;
 use crate::drift::model::values::{KeyPaths, is_empty, leaves};
 use crate::drift::plan::schema::Schema;
+use crate::drift::rules::Rules;
 use crate::drift::secrets::holds_seal;
 use crate::engine::hcl::import::{Arguments, ImportKey, Object};
 use crate::engine::listing::{ImportBy, ListError, Session};
@@ -33,6 +35,8 @@ const PARALLELISM: &str = "/spec/0/job_template/0/spec/0/parallelism";
 
 /// An object that is asked for, before it is read.
 pub(super) struct Wanted {
+    /// The ID that asked for it.
+    pub asked_as: String,
     /// The one that it is an addition on, if any.
     pub finding: Option<String>,
     pub resource_type: String,
@@ -52,21 +56,27 @@ impl fmt::Display for Wanted {
     }
 }
 
-pub(super) fn wanted(goals: &Goals, snapshot: &Snapshot<'_>) -> Result<Vec<Wanted>, OpError> {
+pub(super) fn wanted(
+    goals: &Goals,
+    snapshot: &Snapshot<'_>,
+    rules: &Rules,
+    refusals: &mut Refusals,
+) -> Vec<Wanted> {
     let mut all = Vec::new();
     for goal in &goals.findings {
-        let parent = &goal.grounds.state_address;
-        for added in goal.grounds.evidence.iter().filter_map(|evidence| evidence.added.as_ref()) {
-            let instance = snapshot.state.instances.get(parent).ok_or_else(|| {
-                OpError::Refused(format!(
-                    "{parent} has changed since it was last scanned; scan it again first"
-                ))
-            })?;
+        let (id, parent) = (&goal.finding.id, &goal.grounds.state_address);
+        for (addition, _) in additions(goal, rules) {
+            let Some(instance) = snapshot.state.instances.get(parent) else {
+                refusals
+                    .add(id, format!("{parent} has changed since it was last scanned; scan it again first"));
+                continue;
+            };
             all.push(Wanted {
-                finding: Some(goal.finding.id.clone()),
-                resource_type: added.addition.resource_type.clone(),
-                name: added.addition.import_id.clone(),
-                id: Some(added.addition.import_id.clone()),
+                asked_as: id.clone(),
+                finding: Some(id.clone()),
+                resource_type: addition.resource_type,
+                name: addition.import_id.clone(),
+                id: Some(addition.import_id),
                 identity: Map::new(),
                 provider: instance.provider.clone(),
                 account: None,
@@ -76,19 +86,24 @@ pub(super) fn wanted(goals: &Goals, snapshot: &Snapshot<'_>) -> Result<Vec<Wante
         }
     }
     for object in &goals.objects {
-        all.push(Wanted {
-            finding: None,
-            resource_type: object.resource_type.clone(),
-            name: object.name.clone(),
-            id: object.import.id.clone(),
-            identity: object.import.identity.clone(),
-            provider: provider_for(object, &goals.stack, snapshot)?,
-            account: object.cloud.account.clone(),
-            region: object.cloud.region.clone(),
-            parent: None,
-        });
+        match provider_for(object, &goals.stack, snapshot) {
+            Ok(provider) => all.push(Wanted {
+                asked_as: object.id.clone(),
+                finding: None,
+                resource_type: object.resource_type.clone(),
+                name: object.name.clone(),
+                id: object.import.id.clone(),
+                identity: object.import.identity.clone(),
+                provider,
+                account: object.cloud.account.clone(),
+                region: object.cloud.region.clone(),
+                parent: None,
+            }),
+            Err(error) => refusals.add_error(&object.id, error),
+        }
     }
-    Ok(all)
+    all.retain(|one| !refusals.has(&one.asked_as));
+    all
 }
 
 /// Names repeat from account to account, so any other provider than the one that listed the object must be
@@ -114,11 +129,12 @@ fn provider_for(object: &Unmanaged, stack: &str, snapshot: &Snapshot<'_>) -> Res
     })
 }
 
-/// In their order. Their secrets are sealed, and the stack knows them from now on.
+/// Those that can be read, and only those stay in `wanted`. Their secrets are sealed, and the stack knows them from now on.
 pub(super) async fn read(
     stack: &mut OpenStack<'_>,
     state: &State,
-    wanted: &[Wanted],
+    wanted: &mut Vec<Wanted>,
+    refusals: &mut Refusals,
 ) -> Result<Vec<Object>, Unscrubbed> {
     stack.progress("reading what is to be imported");
     let types: BTreeSet<String> = wanted.iter().map(|one| one.resource_type.clone()).collect();
@@ -129,35 +145,16 @@ pub(super) async fn read(
         arguments.insert(name, settable);
     }
     let (mut sessions, mut found) = (BTreeMap::new(), Vec::new());
-    for one in wanted {
-        let names = Value::from_iter(
-            one.id.iter().map(|id| id.as_str().into()).chain(one.identity.values().cloned()),
-        );
-        let is_known = |id: &String| stack.knowledge.secrets.is_copy(&id.as_str().into());
-        if names.to_string().contains(MASK) || holds_seal(&names) || one.id.as_ref().is_some_and(is_known) {
-            let what = &one.resource_type;
-            let why =
-                format!("the ID of this {what} holds a secret, which driftd never writes; import it by hand");
-            return Err(OpError::Refused(why).into());
+    for one in std::mem::take(wanted) {
+        match read_one(stack, state, &one, &mut sessions).await {
+            Ok(read) => {
+                found.push(read);
+                wanted.push(one);
+            }
+            Err(error) => refusals.add_error(&one.asked_as, error),
         }
-        let failed = |stack: &OpenStack<'_>, error: ListError| {
-            OpError::Failed(format!("cannot read {one}: {}", stack.safe_text(&error)))
-        };
-        let session: Session = match sessions.remove(&one.provider) {
-            Some(session) => session,
-            None => stack.session(state, &one.provider).await.map_err(|error| failed(stack, error))?,
-        };
-        let imported = import(&session, one).await.map_err(|error| failed(stack, error))?;
-        let (key, values) = imported.ok_or_else(|| {
-            OpError::Refused(format!(
-                "{one} no longer exists, or its provider does not find it; scan again first"
-            ))
-        })?;
-        refuse_unfit(stack, one, &key, &values)?;
-        let is_elsewhere = is_elsewhere(&session, &values).await.map_err(|error| failed(stack, error))?;
-        sessions.insert(&one.provider, session);
-        found.push((key, values, is_elsewhere));
     }
+    let wanted = wanted.as_slice();
 
     // One object can repeat the secret of another, so all are learnt before any is sealed.
     let address = |position: usize| Address {
@@ -206,6 +203,45 @@ pub(super) async fn read(
             }
         });
     Ok(objects.collect())
+}
+
+/// With whether it is in another region than its provider. `sessions` are by provider.
+async fn read_one(
+    stack: &mut OpenStack<'_>,
+    state: &State,
+    one: &Wanted,
+    sessions: &mut BTreeMap<String, Session>,
+) -> Result<(ImportKey, Value, bool), OpError> {
+    let names =
+        Value::from_iter(one.id.iter().map(|id| id.as_str().into()).chain(one.identity.values().cloned()));
+    let is_known = |id: &String| stack.knowledge.secrets.is_copy(&id.as_str().into());
+    if names.to_string().contains(MASK) || holds_seal(&names) || one.id.as_ref().is_some_and(is_known) {
+        return Err(secret_id(one));
+    }
+    let failed = |stack: &OpenStack<'_>, error: ListError| {
+        OpError::Failed(format!("cannot read {one}: {}", stack.safe_text(&error)))
+    };
+    let session = match sessions.remove(&one.provider) {
+        Some(session) => session,
+        None => stack.session(state, &one.provider).await.map_err(|error| failed(stack, error))?,
+    };
+    let session = &*sessions.entry(one.provider.clone()).or_insert(session);
+    let imported = import(session, one).await.map_err(|error| failed(stack, error))?;
+    let (key, values) = imported.ok_or_else(|| {
+        OpError::Refused(format!(
+            "{one} no longer exists, or its provider does not find it; scan again first"
+        ))
+    })?;
+    refuse_unfit(stack, one, &key, &values)?;
+    let is_elsewhere = is_elsewhere(session, &values).await.map_err(|error| failed(stack, error))?;
+    Ok((key, values, is_elsewhere))
+}
+
+fn secret_id(one: &Wanted) -> OpError {
+    OpError::Refused(format!(
+        "the ID of this {} holds a secret, which driftd never writes; import it by hand",
+        one.resource_type
+    ))
 }
 
 /// The texts that are sealed where they stand, and must not be written where they are repeated either. Short

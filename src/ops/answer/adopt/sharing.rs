@@ -1,8 +1,9 @@
-//! Who else uses a file: other workspaces, other stacks, and other roots of the repository.
+//! Who else may use a file: other workspaces, other stacks, and other roots of the repository.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
+use std::sync::OnceLock;
 
 use secrecy::ExposeSecret;
 
@@ -10,83 +11,65 @@ use super::repository_of;
 use crate::config::stack::{Discovery, Stack};
 use crate::engine::EngineError;
 use crate::engine::hcl::{self, Dialect, FileEdit, Sources};
-use crate::ops::OpError;
+use crate::engine::names::DEFAULT_WORKSPACE;
 use crate::ops::blocking::compute;
 use crate::ops::catalog::listing::discover;
 use crate::ops::error::Unscrubbed;
 use crate::ops::snapshot::Snapshot;
 use crate::ops::stack::OpenStack;
-use crate::text::listed;
-
-const DEFAULT_WORKSPACE: &str = "default";
 
 /// Another root module, or the same one with another state.
-struct User {
-    name: String,
+pub(super) struct User {
+    /// For people.
+    pub name: String,
+    /// How to plan it, or why driftd cannot.
+    pub stack: Result<Stack, String>,
     folder: PathBuf,
     /// The top of the clone that it lies in, if that may be another copy of this repository.
     copy: Option<PathBuf>,
+    var_files: Vec<PathBuf>,
+    files: OnceLock<BTreeSet<PathBuf>>,
 }
 
-pub(super) async fn refuse_shared(
+/// `top` is that of the stack's repository.
+pub(super) async fn users(
     stack: &mut OpenStack<'_>,
     snapshot: &Snapshot<'_>,
-    files: &[FileEdit],
-    advice: &str,
-) -> Result<(), Unscrubbed> {
-    let top = repository_of(stack.root.path()).to_owned();
-    let top = stack.context.checkout(stack.config).await?.map_or(top, |checkout| checkout.folder);
-    let top = top.canonicalize().unwrap_or(top);
+    top: &Path,
+) -> Result<Vec<User>, Unscrubbed> {
     let stacks = other_stacks(stack, snapshot).await?;
     let mut users = Vec::new();
     for other in &stacks {
-        users.extend(as_user(stack, other, &top).await);
+        users.extend(as_user(stack, other).await);
     }
+    let own = stack.root.unit_folder().unwrap_or(stack.root.path()).to_owned();
     let watched: BTreeSet<PathBuf> =
         users.iter().filter_map(|user| user.folder.canonicalize().ok()).collect();
-    for root in roots_near(stack, &top).await? {
-        if root != stack.root.path() && !watched.contains(&root) {
-            let name = format!("the root {}", root.strip_prefix(&top).unwrap_or(&root).display());
-            users.push(User { name, folder: root, copy: None });
+    for root in roots_near(stack, top).await? {
+        if root != own && !watched.contains(&root) {
+            let name = format!("the root {}", root.strip_prefix(top).unwrap_or(&root).display());
+            users.push(User::at(name, root, Err("no stack watches it".to_owned())));
         }
     }
-    let mut names = compute(|| {
-        let mut read = BTreeMap::new();
-        users.retain(|user| {
-            let own = read.entry(user.folder.clone()).or_insert_with(|| files_of(&user.folder));
-            files.iter().any(|edit| user.has(edit, own, &top))
-        });
-        users.into_iter().map(|user| user.name).collect::<Vec<_>>()
-    });
-    let is_named = |workspace: &String| {
-        let of_entry = stacks
-            .iter()
-            .filter(|other| other.entry == stack.config.entry && other.path == stack.config.path);
-        of_entry.filter_map(|other| other.workspace.as_ref()).any(|own| own == workspace)
-    };
+
+    let of_entry =
+        stacks.iter().filter(|other| other.entry == stack.config.entry && other.path == stack.config.path);
+    let named: Vec<&String> = of_entry.filter_map(|other| other.workspace.as_ref()).collect();
     match other_workspaces(stack).await {
-        Ok(others) => names
-            .extend(others.iter().filter(|name| !is_named(name)).map(|name| format!("the workspace {name}"))),
-        Err(error) if names.is_empty() => {
-            return Err(OpError::Refused(format!(
-                "cannot tell whether other workspaces use this code, so change it by hand: {}",
-                stack.scrub(error)
-            ))
-            .into());
+        Ok(workspaces) => {
+            for workspace in workspaces.into_iter().filter(|workspace| !named.contains(&workspace)) {
+                let (name, label) =
+                    (format!("{}@{workspace}", stack.config.name), format!("the workspace {workspace}"));
+                let other = Stack { name, workspace: Some(workspace), ..stack.config.clone() };
+                users.push(User::at(label, own.clone(), Ok(other)));
+            }
         }
-        Err(_) => {}
+        Err(error) => {
+            let why = format!("they cannot be listed: {}", stack.scrub(error));
+            users.push(User::at("any other workspaces".to_owned(), own, Err(why)));
+        }
     }
-    if names.is_empty() {
-        return Ok(());
-    }
-    let edited =
-        files.iter().map(|edit| edit.file.strip_prefix(&top).unwrap_or(&edit.file).display().to_string());
-    Err(OpError::Refused(format!(
-        "an edit to {} would also change {}; {advice}",
-        listed(edited.collect::<Vec<_>>().iter()),
-        listed(names.iter())
-    ))
-    .into())
+    Ok(users)
 }
 
 /// Those that are configured, and those that were scanned by their folder. A scan of this very folder
@@ -107,21 +90,28 @@ pub(super) async fn other_stacks(
 }
 
 /// None for a stack of another repository that was never fetched.
-async fn as_user(stack: &OpenStack<'_>, other: &Stack, top: &Path) -> Option<User> {
-    let url = |other: &Stack| {
-        let url = other.git.as_ref()?.url.read(&stack.context.config.base).ok()?;
-        Some(url.expose_secret().trim_end_matches('/').trim_end_matches(".git").to_owned())
+async fn as_user(stack: &OpenStack<'_>, other: &Stack) -> Option<User> {
+    let source = |other: &Stack| {
+        let git = other.git.as_ref()?;
+        Some((
+            git.url.read(&stack.context.config.base).ok()?.expose_secret().to_owned(),
+            git.reference.clone(),
+        ))
     };
+    let (mut other, is_same_source) = (other.clone(), source(other) == source(stack.config));
+    if let Some(git) = other.git.as_mut().filter(|_| is_same_source) {
+        git.pin = stack.config.pin().cloned();
+    }
     let (folder, copy) = match (&other.git, &stack.config.git) {
         (None, None) => (other.path.clone(), None),
         (None, Some(_)) => (other.path.clone(), Some(repository_of(&other.path).to_owned())),
-        (Some(_), Some(_)) if url(other) == url(stack.config) => (top.join(&other.path), None),
         (Some(_), _) => {
-            let clone = stack.context.checkout(other).await.ok()??.folder;
+            let clone = stack.context.checkout(&other).await.ok()??.folder;
             (clone.join(&other.path), Some(clone))
         }
     };
-    Some(User { name: format!("the stack {}", other.name), folder, copy })
+    let var_files = other.var_files.iter().filter_map(|file| folder.join(file).canonicalize().ok()).collect();
+    Some(User { copy, var_files, ..User::at(format!("the stack {}", other.name), folder, Ok(other)) })
 }
 
 /// The roots of the repository, watched or not, and those that a search for stacks would find today.
@@ -155,22 +145,48 @@ async fn other_workspaces(stack: &mut OpenStack<'_>) -> Result<Vec<String>, Unsc
 }
 
 impl User {
-    /// In another clone, a file is the same one if it has the same place and the same text.
-    fn has(&self, edit: &FileEdit, own: &BTreeSet<PathBuf>, top: &Path) -> bool {
+    fn at(name: String, folder: PathBuf, stack: Result<Stack, String>) -> User {
+        let folder = folder.canonicalize().unwrap_or(folder);
+        User { name, stack, folder, copy: None, var_files: Vec::new(), files: OnceLock::new() }
+    }
+
+    /// The edit as it reaches this user, if it does. In another clone, a file is the same one if it has the same
+    /// place and the same text.
+    pub fn share(&self, edit: &FileEdit, top: &Path) -> Option<FileEdit> {
+        let twin_of =
+            |path: &Path| self.copy.as_ref()?.join(path.strip_prefix(top).ok()?).canonicalize().ok();
         if edit.is_new {
-            let folder = edit.file.parent().unwrap_or(top);
-            let twin = self
-                .copy
-                .as_ref()
-                .and_then(|copy| copy.join(folder.strip_prefix(top).ok()?).canonicalize().ok());
-            return own.contains(folder)
-                || twin.is_some_and(|twin| own.contains(&twin) && shares_a_file(folder, &twin));
+            let folder = edit.file.parent()?;
+            let is_twin = |twin: PathBuf| self.reads(&twin) && shares_a_file(folder, &twin);
+            return (self.reads(folder) || twin_of(folder).is_some_and(is_twin)).then(|| edit.clone());
         }
-        let twin = || {
-            let twin = self.copy.as_ref()?.join(edit.file.strip_prefix(top).ok()?).canonicalize().ok()?;
-            (own.contains(&twin) && fs::read(&twin).ok()? == edit.before.as_bytes()).then_some(())
+        let twin =
+            twin_of(&edit.file).filter(|twin| fs::read(twin).is_ok_and(|it| it == edit.before.as_bytes()));
+        let file = [edit.file.clone()].into_iter().chain(twin).find(|file| self.reads(file))?;
+        Some(FileEdit { file, ..edit.clone() })
+    }
+
+    fn reads(&self, path: &Path) -> bool {
+        let files = self.files.get_or_init(|| compute(|| files_of(&self.folder)));
+        files.contains(path) || self.var_files.iter().any(|file| file == path) || self.unit_may_read(path)
+    }
+
+    /// A unit finds files in the folders above it, and names the others.
+    fn unit_may_read(&self, file: &Path) -> bool {
+        let Some(unit) =
+            hcl::UNIT_FILES.iter().find_map(|name| fs::read_to_string(self.folder.join(name)).ok())
+        else {
+            return false;
         };
-        own.contains(&edit.file) || twin().is_some()
+        let is_data = file.is_file() && file.extension().is_none_or(|kind| kind != "tf" && kind != "tofu");
+        let (Some(folder), Some(name)) = (file.parent().filter(|_| is_data), file.file_name()) else {
+            return false;
+        };
+        let name = match hcl::UNIT_FILES.iter().any(|own| name == *own) {
+            true => Path::new(folder.file_name().unwrap_or_default()).join(name),
+            false => name.into(),
+        };
+        self.folder.starts_with(folder) || unit.contains(&*name.to_string_lossy())
     }
 }
 
@@ -182,8 +198,8 @@ fn shares_a_file(folder: &Path, twin: &Path) -> bool {
     own.into_iter().any(is_in_twin)
 }
 
-/// The configuration files of a root or a Terragrunt unit, and their folders. Code that cannot be read cannot be
-/// deployed either.
+/// The configuration files of a root or a Terragrunt unit, their folders, and the var files that the engine reads
+/// unasked. Code that cannot be read cannot be deployed either.
 fn files_of(folder: &Path) -> BTreeSet<PathBuf> {
     let mut folders = vec![folder.to_owned()];
     if let Some(source) = hcl::unit_source(folder) {
@@ -201,5 +217,12 @@ fn files_of(folder: &Path) -> BTreeSet<PathBuf> {
         [Dialect::OpenTofu, Dialect::Terraform]
             .map(|dialect| Sources::from_disk(folder, &folder.join(".terraform"), dialect))
     });
-    readings.flatten().flat_map(|sources| sources.files().into_iter().chain(sources.folders())).collect()
+    let code = readings.flatten().flat_map(|sources| sources.files().into_iter().chain(sources.folders()));
+    let is_read_unasked = |entry: &fs::DirEntry| {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        let name = name.strip_suffix(".json").unwrap_or(&name);
+        name == "terraform.tfvars" || name.ends_with(".auto.tfvars")
+    };
+    let entries = folders.iter().flat_map(fs::read_dir).flatten().flatten();
+    code.chain(entries.filter(is_read_unasked).filter_map(|entry| entry.path().canonicalize().ok())).collect()
 }
