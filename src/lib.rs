@@ -1,6 +1,8 @@
 //! driftd is a program, not a library. These modules are public only for its own tests and
 //! benchmarks: they are unstable, and may change in any release.
 
+// Checking that a future is `Send` follows every call in it, down into the AWS SDK.
+#![recursion_limit = "256"]
 #![doc(hidden)]
 
 pub mod alert;

@@ -8,10 +8,10 @@ use crate::lab::{Driftd, Engine, clean_command, run};
 const USER: &str = "aws_iam_user.ci";
 const CODE: &str = r#"
     provider "aws" {}
-    variable "team" { default = "shop" }
+    variable "team" { default = "SHOP" }
     resource "aws_iam_user" "ci" {
       name = "ci"
-      tags = { Team = var.team }
+      tags = { Team = lower(join("", split("-", var.team))) }
     }
 "#;
 
@@ -39,7 +39,11 @@ fn a_patch_is_proved_and_writes_nothing_and_its_import_closes_the_addition() {
     assert!(root.files() == files);
 
     set_status("Active");
-    let patch = driftd.run(&["adopt", &id, "--patch"]).succeeds().says("the variable `team`").stdout;
+    let patch = driftd
+        .run(&["adopt", &id, "--patch"])
+        .succeeds()
+        .says("the other changes to aws_iam_user.ci stay open")
+        .stdout;
     driftd.run(&["adopt", &id, "--yes", "--only", "aws_iam_user_policy"]).exits(1).says("no addition here");
     assert!(root.files() == files);
     let git = |arguments: &[&str]| run(clean_command("git").current_dir(root.path()).args(arguments));

@@ -2,3 +2,4 @@
 
 mod offers;
 mod rejecting;
+mod adopting;

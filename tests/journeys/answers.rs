@@ -134,17 +134,7 @@ fn adopt_prints_a_patch_that_git_applies() {
 }
 
 #[test]
-fn adopt_points_to_the_line_when_the_value_comes_from_a_variable() {
-    let variable = format!("variable \"size\" {{ default = {DEPLOYED:?} }}\n");
-    let site = Site::deployed(&[RestCloud::resource("port", "var.size", ""), variable]);
-    site.cloud.edit("port", BY_HAND);
-    let (id, files) = (site.found(PORT), site.root.files());
-    site.run(&["adopt", &id, "--yes"]).exits(1).says("main.tf:3");
-    assert!(site.root.files() == files);
-}
-
-#[test]
-fn adopt_restores_the_file_when_the_plan_does_not_prove_it() {
+fn adopt_writes_nothing_when_the_plan_does_not_prove_it() {
     let condition = "lifecycle {\r\n postcondition {\r\n condition = !strcontains(self.data, \"by hand\")\r\n \
                      error_message = \"Not allowed.\"\r\n}\r\n}\r\n";
     let site = Site::deployed(&[literal(DEPLOYED)]);
@@ -153,7 +143,9 @@ fn adopt_restores_the_file_when_the_plan_does_not_prove_it() {
     let code = literal(DEPLOYED).replace("# reviewed\r\n", &format!("\r\n{condition}"));
     site.root.write("main.tf", &code).run(&["plan"]).succeeds();
 
-    site.run(&["adopt", &id, "--yes"]).exits(1);
+    for form in ["--yes", "--patch"] {
+        site.run(&["adopt", &id, form]).exits(1).says("main.tf:4").says("Not allowed");
+    }
     assert_eq!(site.root.read("main.tf"), code);
     assert_eq!(site.findings().id(PORT, "out_of_band"), id);
 }

@@ -1,6 +1,6 @@
 //! Where stacks come from and what they are given, with real engines, git and Terragrunt.
 
-mod estate;
+pub mod estate;
 
 mod deployers_folder;
 mod discovery;

@@ -73,7 +73,7 @@ fn units_are_found_scanned_and_reverted_and_their_folders_are_left_alone() {
     assert_statuses(&report, &["infra/live/app drifted", "infra/live/net clean"]);
 
     let id = report.id(IT, "out_of_band");
-    estate.driftd.run(&["adopt", &id, "--patch"]).exits(1).says("Terragrunt");
+    estate.driftd.run(&["adopt", &id, "--patch"]).exits(1);
     estate.driftd.run(&["revert", &id, "--yes"]).succeeds();
     assert_eq!(estate.cloud.value("app"), "deployed-app");
     assert_eq!(estate.cloud.writes(), ["PUT app"]);

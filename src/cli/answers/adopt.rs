@@ -62,11 +62,11 @@ impl Adopt {
         setup.print(&json!(adopted), || {
             let imports =
                 adopted.imports.iter().map(|address| format!("The next deploy will import {address}.\n"));
-            let files = (adopted.files.iter()).map(|file| {
-                format!("Changed {}; a plan agrees. Review it, and commit it.\n", file.display())
-            });
+            let proof = adopted.proof.iter().map(|sentence| format!("{sentence}\n"));
+            let files = (adopted.files.iter())
+                .map(|file| format!("Changed {}. Review it, and commit it.\n", file.display()));
             let warnings = adopted.warnings.iter().map(|warning| format!("warning: {warning}\n"));
-            imports.chain(files).chain(warnings).collect()
+            proof.chain(imports).chain(files).chain(warnings).collect()
         })?;
         Ok(0)
     }

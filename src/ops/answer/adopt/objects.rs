@@ -14,7 +14,7 @@ use crate::drift::model::unmanaged::Unmanaged;
 use crate::drift::model::values::{KeyPaths, is_empty, leaves};
 use crate::drift::plan::schema::Schema;
 use crate::drift::rules::Rules;
-use crate::drift::secrets::holds_seal;
+use crate::drift::secrets::{holds_seal, is_word};
 use crate::engine::hcl::import::{Arguments, ImportKey, Object};
 use crate::engine::listing::{ImportBy, ListError, Session};
 use crate::graph::address::Address;
@@ -29,7 +29,6 @@ const WITH_IDENTITY: (u32, u32) = (1, 12);
 /// The data source that tells the AWS provider's region. Before version 6, it does so as its `name`.
 const OWN_REGION: &str = "aws_region";
 
-const SHORTEST_WITHHELD: usize = 12;
 /// Of a Kubernetes cron job.
 const PARALLELISM: &str = "/spec/0/job_template/0/spec/0/parallelism";
 
@@ -154,7 +153,6 @@ pub(super) async fn read(
             Err(error) => refusals.add_error(&one.asked_as, error),
         }
     }
-    let wanted = wanted.as_slice();
 
     // One object can repeat the secret of another, so all are learnt before any is sealed.
     let address = |position: usize| Address {
@@ -164,15 +162,22 @@ pub(super) async fn read(
     };
     let all = found.iter().enumerate().map(|(position, (_, values, _))| (address(position), values.clone()));
     stack.knowledge.learn_baselines(&all.collect());
-    for (position, (_, values, _)) in found.iter().enumerate() {
+    let mut first_sealed = Vec::new();
+    for (position, ((_, values, _), one)) in found.iter().zip(wanted.iter()).enumerate() {
+        let id = one.id.as_deref().unwrap_or_default();
+        if stack.knowledge.secrets.copies_in(id).into_iter().any(|copy| !is_word(&id[copy])) {
+            refusals.add_error(&one.asked_as, secret_id(one));
+        }
         let view = stack.knowledge.view(&address(position), &KeyPaths::default(), &[values]);
-        let withheld = withheld(values, &view.seal(&Default::default(), values));
-        stack.knowledge.secrets.add(&withheld);
+        first_sealed.push(view.seal(&Default::default(), values));
     }
-    let objects =
-        found.into_iter().zip(wanted).enumerate().map(|(position, ((key, values, is_elsewhere), one))| {
+    for ((_, values, _), sealed) in found.iter().zip(&first_sealed) {
+        stack.knowledge.secrets.add(&withheld(values, sealed));
+    }
+    let objects = found.into_iter().zip(wanted.iter()).enumerate().map(
+        |(position, ((key, values, is_elsewhere), one))| {
             let view = stack.knowledge.view(&address(position), &KeyPaths::default(), &[&values]);
-            let mut sealed = view.seal(&Default::default(), &values);
+            let mut sealed = with_names(view.seal(&Default::default(), &values), &first_sealed[position]);
             // What the `import` block must show is not hidden beside it.
             for (name, value) in values.as_object().into_iter().flatten() {
                 if one.id.as_ref().is_some_and(|id| value == id) && !view.hides(&AttributePath::of(name)) {
@@ -201,7 +206,8 @@ pub(super) async fn read(
                 is_elsewhere,
                 parent: one.parent.clone(),
             }
-        });
+        },
+    );
     Ok(objects.collect())
 }
 
@@ -244,17 +250,32 @@ fn secret_id(one: &Wanted) -> OpError {
     ))
 }
 
-/// The texts that are sealed where they stand, and must not be written where they are repeated either. Short
-/// ones are mostly words, and what names the object or its neighbours is no secret.
+/// The texts that are sealed where they stand, and must not be written where they are repeated either. A plain
+/// word is no secret, and neither is the whole name of the object or of one that it refers to.
 fn withheld(values: &Value, sealed: &Value) -> Value {
     let leaves = leaves(&AttributePath::default(), values);
     let texts = || leaves.iter().filter_map(|(path, leaf)| Some((path, leaf.as_str()?)));
-    let is_a_name = |text: &str| {
-        let arns = texts().map(|(_, other)| other).filter(|other| other.starts_with("arn:"));
-        arns.chain(values["id"].as_str()).any(|name| name.contains(text))
-    };
-    let sealed = texts().filter(|(path, _)| path.find(sealed).is_some_and(holds_seal));
-    sealed.map(|(_, text)| text).filter(|text| text.len() >= SHORTEST_WITHHELD && !is_a_name(text)).collect()
+    let is_sealed = |path: &AttributePath| path.find(sealed).is_some_and(holds_seal);
+    let parts = |name: &str| format!(":{}:", name.replace('/', ":"));
+    let names = texts().filter(|(path, text)| is_name(path.attribute(), text) && !is_sealed(path));
+    let names: Vec<String> = names.map(|(_, name)| parts(name)).collect();
+    let is_plain =
+        |text: &str| is_word(&text.to_lowercase()) || names.iter().any(|name| name.contains(&parts(text)));
+    texts().filter(|(path, text)| is_sealed(path) && !is_plain(text)).map(|(_, text)| text).collect()
+}
+
+/// `sealed`, with the ID and the ARNs as they were before any repetition was withheld. No import works without them.
+fn with_names(mut sealed: Value, earlier: &Value) -> Value {
+    for (attribute, value) in earlier.as_object().into_iter().flatten() {
+        if value.as_str().is_some_and(|text| is_name(attribute, text)) {
+            sealed[attribute] = value.clone();
+        }
+    }
+    sealed
+}
+
+fn is_name(attribute: &str, text: &str) -> bool {
+    attribute == "id" || text.starts_with("arn:")
 }
 
 /// By an ID wherever one leads to the object, since every engine takes that.
@@ -335,23 +356,31 @@ mod tests {
     use crate::drift::view::Knowledge;
 
     #[test]
-    fn a_withheld_value_is_sealed_where_it_is_repeated_unless_it_is_a_word_or_a_name() {
-        let variables =
-            json!({ "UPSTREAM": "Zq81-hd72-Kp03", "STAGE": "production", "APP": "payments-service" });
-        let values = json!({
-            "id": "worker", "role": "arn:aws:iam::111111111111:role/payments-service", "tags": { "Stage": "production" },
-            "description": "calls with Zq81-hd72-Kp03", "environment": [{ "variables": variables }],
-        });
-        let seal = |knowledge: &Knowledge<'_>| {
-            let view =
-                knowledge.view(&"aws_lambda_function.it".parse().unwrap(), &KeyPaths::default(), &[&values]);
-            view.seal(&Default::default(), &values)
-        };
-        let mut knowledge = Knowledge::new(&RULES, &KEY);
-        let before = seal(&knowledge);
-        knowledge.secrets.add(&withheld(&values, &before));
-        let after = seal(&knowledge);
-        assert!(!holds_seal(&before["description"]) && holds_seal(&after["description"]));
-        assert_eq!((&after["role"], &after["tags"]), (&values["role"], &values["tags"]));
+    fn a_withheld_value_is_sealed_where_it_is_repeated_unless_it_is_a_word_or_a_whole_name() {
+        for (variable, is_withheld) in [
+            ("Zq81-hd72-Kp03", true),
+            ("Zq81hd", true),
+            ("k7-eu-blue", true),
+            ("production", false),
+            ("Production", false),
+            ("payments-k7-eu-blue", false),
+            ("111111111111", false),
+        ] {
+            let values = json!({
+                "id": "worker", "role": "arn:aws:iam::111111111111:role/payments-k7-eu-blue",
+                "description": format!("calls with {variable}"), "environment": [{ "variables": { "A": variable } }],
+            });
+            let seal = |knowledge: &Knowledge<'_>| {
+                let address = "aws_lambda_function.it".parse().unwrap();
+                knowledge.view(&address, &KeyPaths::default(), &[&values]).seal(&Default::default(), &values)
+            };
+            let mut knowledge = Knowledge::new(&RULES, &KEY);
+            let before = seal(&knowledge);
+            knowledge.secrets.add(&withheld(&values, &before));
+            let after = with_names(seal(&knowledge), &before);
+            assert!(!holds_seal(&before["description"]));
+            assert_eq!(holds_seal(&after["description"]), is_withheld, "{variable}");
+            assert_eq!(after["role"], values["role"]);
+        }
     }
 }
