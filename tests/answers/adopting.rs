@@ -3,8 +3,7 @@
 use serde_json::json;
 
 use crate::journeys::aws;
-use crate::lab::wrapper::Moment;
-use crate::lab::{Driftd, Engine, Root, Wrapper, clean_command, run, tool_from};
+use crate::lab::{Driftd, Engine, Moment, Root, Wrapper, clean_command, run, tool_from};
 use crate::sources::estate::{Estate, git};
 
 const FILE: &str = "local_file.it";

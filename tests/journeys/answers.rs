@@ -1,7 +1,7 @@
 //! What a person can do about a finding: revert it, accept it, or adopt it into the code.
 
 use crate::lab::site::*;
-use crate::lab::{RestCloud, clean_command, run};
+use crate::lab::{clean_command, run};
 
 /// `port` with its document as a literal, in a file with comments and CRLF line ends.
 fn literal(value: &str) -> String {
