@@ -1,5 +1,5 @@
 //! Adopting, pull requests, reverting, removing and rejecting, on code as teams write it.
 
+mod adopting;
 mod offers;
 mod rejecting;
-mod adopting;

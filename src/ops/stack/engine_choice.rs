@@ -1,9 +1,12 @@
 //! Unless a stack names its engine, it gets the one that wrote its state. A remote state can be read only
 //! with an engine, so the first guess may be wrong; the correction is remembered, since it costs an `init`.
 
+use super::OpenStack;
 use crate::config::stack::Stack;
 use crate::engine::EngineError;
 use crate::engine::hcl::Dialect;
+use crate::engine::root::TextDigest;
+use crate::graph::state::State;
 use crate::ops::OpError;
 use crate::ops::context::Context;
 use crate::ops::error::Unscrubbed;
@@ -37,5 +40,16 @@ impl Context {
             self.remember_engine(stack, None).await?;
         }
         Ok(outcome?)
+    }
+}
+
+impl OpenStack<'_> {
+    /// For a stack that is looked at and not scanned. From now on it has the state's engine, and knows its secrets.
+    pub(in crate::ops) async fn read_state(&mut self) -> Result<(State, TextDigest), Unscrubbed> {
+        let read = self.root.read_state_with(|text| Ok((State::parse(text)?, TextDigest::of(text)))).await;
+        let (state, digest) = self.context.doubting_the_engine(self.config, read).await?;
+        self.knowledge.learn_state(&state);
+        self.follow_the_states_engine(&state).await?;
+        Ok((state, digest))
     }
 }

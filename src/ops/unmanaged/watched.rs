@@ -192,14 +192,10 @@ impl Watched {
         let may_lack_state = matches!(self.role, Role::Workspace | Role::Folder);
         stack.progress("reading the state");
         let read = async {
-            let read =
-                stack.root.read_state_with(|text| Ok((State::parse(text)?, TextDigest::of(text)))).await;
-            if may_lack_state && matches!(read, Err(EngineError::NoState { .. })) {
-                return Ok(None);
-            }
-            let (state, digest) = stack.context.doubting_the_engine(stack.config, read).await?;
-            stack.follow_the_states_engine(&state).await?;
-            stack.knowledge.learn_state(&state);
+            let (state, digest) = match stack.read_state().await {
+                Err(Unscrubbed::Engine(EngineError::NoState { .. })) if may_lack_state => return Ok(None),
+                read => read?,
+            };
             let locations = survey(stack.config, &stack.root, &state, &stack.knowledge)?.locations;
             Ok::<_, Unscrubbed>(Some((state, locations, digest)))
         };

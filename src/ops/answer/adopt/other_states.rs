@@ -3,14 +3,12 @@
 use super::objects::{Wanted, manager};
 use super::sharing::other_stacks;
 use crate::drift::model::values::is_empty;
-use crate::drift::view::Knowledge;
 use crate::engine::EngineError;
 use crate::engine::hcl::import::Object;
 use crate::graph::state::State;
 use crate::ops::error::Unscrubbed;
 use crate::ops::snapshot::Snapshot;
 use crate::ops::stack::OpenStack;
-use crate::ops::stack::opening::Access;
 
 #[derive(Default)]
 pub(super) struct OtherStates {
@@ -27,26 +25,24 @@ impl OtherStates {
         wanted: &[Wanted],
     ) -> Result<OtherStates, Unscrubbed> {
         let mut others = OtherStates::default();
-        for other in other_stacks(stack, snapshot).await? {
-            let mut knowledge = Knowledge::new(stack.knowledge.rules, stack.knowledge.key);
-            let read =
-                match Box::pin(stack.context.open_root(&other, Access::Read, &mut knowledge.secrets)).await {
-                    Ok(mut root) => match root.read_state().await {
-                        Err(EngineError::NoState { .. }) => continue,
-                        outcome => outcome.ok(),
-                    },
-                    Err(_) => None,
-                };
-            let Some(mut state) = read else {
-                others.unread.push(other.name);
+        for config in other_stacks(stack, snapshot).await? {
+            let Ok(mut other) = Box::pin(OpenStack::open(stack.context, &config)).await else {
+                others.unread.push(config.name.clone());
                 continue;
             };
-            knowledge.learn_state(&state);
-            stack.knowledge.secrets.include(&knowledge.secrets);
+            let mut state = match other.read_state().await {
+                Ok((state, _)) => state,
+                Err(Unscrubbed::Engine(EngineError::NoState { .. })) => continue,
+                Err(_) => {
+                    others.unread.push(config.name.clone());
+                    continue;
+                }
+            };
+            stack.knowledge.secrets.include(&other.knowledge.secrets);
             state
                 .instances
                 .retain(|address, _| wanted.iter().any(|one| one.resource_type == address.resource_type));
-            others.states.push((other.name, state));
+            others.states.push((config.name.clone(), state));
         }
         Ok(others)
     }

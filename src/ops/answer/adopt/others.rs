@@ -88,13 +88,7 @@ impl<'u> Others<'u> {
 impl<'u> Other<'u> {
     async fn open(context: &'u Context, config: &'u Stack) -> Result<Other<'u>, OpError> {
         let mut stack = OpenStack::open(context, config).await?;
-        let read = async {
-            let state = stack.root.read_state().await?;
-            stack.knowledge.learn_state(&state);
-            stack.follow_the_states_engine(&state).await?;
-            Ok::<_, Unscrubbed>(state)
-        };
-        let state = read.await.map_err(|error| stack.scrub(error))?;
+        let (state, _) = stack.read_state().await.map_err(|error| stack.scrub(error))?;
         Ok(Other { stack, state, bench: None, harmless: Vec::new() })
     }
 
