@@ -223,9 +223,14 @@ impl Root {
     /// The stack's `timeout` limits only an apply that nobody is watching. A person's can create a database,
     /// which takes longer than any scan, and is left tainted if it is interrupted.
     pub async fn apply(&self, approved: &Approved<SavedPlan>, is_automatic: bool) -> Result<(), EngineError> {
+        self.apply_file(approved.plan(), is_automatic).await
+    }
+
+    /// Only for a plan that has passed one of the two checks.
+    pub(super) async fn apply_file(&self, saved: &SavedPlan, is_automatic: bool) -> Result<(), EngineError> {
         self.fast_path.forget_answers();
         let options = arguments(["apply", "-input=false", "-json", "-lock=true", "-lock-timeout=0s"]);
-        let words = [options, vec![approved.plan().file.as_os_str().into()]].concat();
+        let words = [options, vec![saved.file.as_os_str().into()]].concat();
         // By this, an audit log tells driftd's writes from a deploy's.
         let mut environment = self.environment.clone();
         let agent = environment.entry("TF_APPEND_USER_AGENT".into()).or_default();

@@ -1,5 +1,6 @@
 //! What an apply set out to do. It is stored first, so that a crash cannot hide it.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use chrono::{DateTime, Utc};
@@ -27,6 +28,12 @@ pub struct Intent {
     pub code: PathBuf,
     /// The engine reported success, so it has released the backend's lock; only the check is missing.
     pub is_applied: bool,
+    /// What is deleted, for people, by the ID of its finding.
+    #[serde(default)]
+    pub removals: BTreeMap<String, Vec<String>>,
+    /// No plan of the stack's own is applied, so its state is neither locked nor written.
+    #[serde(default)]
+    pub is_only_removal: bool,
 }
 
 impl Intent {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
+use prost::Message;
 
 use super::ListError;
 use super::shape::Shape;
@@ -41,6 +42,12 @@ pub enum Kind {
     DataSource,
     List,
     Identity,
+}
+
+#[derive(Message)]
+struct Versioned {
+    #[prost(int64, tag = "1")]
+    version: i64,
 }
 
 pub struct Schema {
@@ -90,6 +97,12 @@ impl Schema {
             _ => self.block(block_of(schema)),
         };
         shape.ok_or_else(ListError::unreadable)
+    }
+
+    /// What a state has as the `schema_version` of a resource of this type.
+    pub fn version(&self, resource_type: &str) -> Option<i64> {
+        let schema = self.types.get(&(Kind::Resource, resource_type.to_owned()))?;
+        Some(Versioned::decode(schema.clone()).ok()?.version)
     }
 
     /// Of the `provider` block.

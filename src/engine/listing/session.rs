@@ -85,6 +85,15 @@ impl Session {
         self.0.schema.has(Kind::DataSource, name)
     }
 
+    /// Such as `registry.terraform.io/hashicorp/aws`.
+    pub(in crate::engine) fn provider(&self) -> &str {
+        self.0.recipe.provider()
+    }
+
+    pub(in crate::engine) fn schema_version(&self, resource_type: &str) -> Option<i64> {
+        self.0.schema.version(resource_type)
+    }
+
     /// The evaluated configuration, for calls of driftd's own.
     pub fn settings(&self) -> Arc<Settings> {
         self.0.settings.clone()

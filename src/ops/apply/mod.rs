@@ -7,11 +7,15 @@ pub mod culprits;
 mod outcome;
 pub mod proposal;
 pub mod recovery;
+pub mod removal;
 mod rescue;
+
+use std::collections::BTreeMap;
 
 use secrecy::SecretString;
 
 use self::outcome::{leave_unverified, log_intent, record_outcome, withdraw};
+use self::removal::Removals;
 use self::rescue::{rescue_errored_state, rescue_to_deal_with};
 use super::OpError;
 use super::deploy_watch::DeployWatch;
@@ -49,6 +53,8 @@ enum Attempt {
     /// Nothing was changed; with the reason.
     NotBegun(String),
     Applied,
+    /// The stack's own plan is applied, if there is one, and not all was removed; with the reason.
+    NotAllRemoved(String),
     /// Something may have been changed.
     Failed {
         cause: String,
@@ -73,6 +79,8 @@ pub async fn intend(
         code: stack.root.path().to_owned(),
         serial: snapshot.state.serial,
         is_applied: false,
+        removals: BTreeMap::new(),
+        is_only_removal: false,
     })
 }
 
@@ -81,14 +89,42 @@ impl<'a> Apply<'_, 'a> {
     /// An error means that nothing was applied, unless it is the database's.
     pub async fn carry_out(mut self, approved: Approved<SavedPlan>) -> Result<Vec<Finding>, Unscrubbed> {
         self.record_intent().await?;
-        let (trouble, printed_state) = match self.run_the_engine(approved).await {
+        let attempt = self.run_the_engine(approved).await;
+        self.follow_through(attempt).await
+    }
+
+    /// As [`Apply::carry_out`], with deletions after the plan. Nothing is deleted unless the plan went well.
+    pub async fn carry_out_with(
+        mut self,
+        approved: Option<Approved<SavedPlan>>,
+        removals: Removals<'a>,
+    ) -> Result<Vec<Finding>, Unscrubbed> {
+        if self.intent.is_automatic {
+            return Err(OpError::Refused("only a person can have something deleted".to_owned()).into());
+        }
+        (self.intent.removals, self.intent.is_only_removal) = (removals.names(), approved.is_none());
+        self.record_intent().await?;
+        let mut attempt = match approved {
+            Some(approved) => self.run_the_engine(approved).await,
+            None => Attempt::Applied,
+        };
+        if matches!(attempt, Attempt::Applied) {
+            attempt = self.remove(removals).await;
+        }
+        self.follow_through(attempt).await
+    }
+
+    /// Finds out what came of the attempt, and records that.
+    async fn follow_through(mut self, attempt: Attempt) -> Result<Vec<Finding>, Unscrubbed> {
+        self.intent.is_applied = matches!(attempt, Attempt::Applied | Attempt::NotAllRemoved(_));
+        let (trouble, printed_state) = match attempt {
             Attempt::NotBegun(why) => {
                 return Ok(withdraw(self.ledger(), self.lease.token, &self.intent, &why).await?);
             }
             Attempt::Applied => (None, None),
+            Attempt::NotAllRemoved(cause) => (Some(cause), None),
             Attempt::Failed { cause, printed_state } => (Some(cause), printed_state),
         };
-        self.intent.is_applied = trouble.is_none();
         let trouble = rescue_errored_state(self.stack, &self.intent, printed_state).await.or(trouble);
 
         // An apply is always followed through, even by a driftd that is stopping.
@@ -206,6 +242,31 @@ impl<'a> Apply<'_, 'a> {
             }
             Err(error) => Attempt::Failed { cause: stack.safe_text(&error), printed_state: None },
         }
+    }
+
+    /// Plans the deletions anew, which reads real again, and applies those very plans.
+    async fn remove(&mut self, mut removals: Removals<'a>) -> Attempt {
+        let checked = async {
+            let plans = removals.check_again(self.stack, self.snapshot).await?;
+            let holds = self.ledger().amend().await?.holds().await?;
+            self.refuse_if_held(&holds)?;
+            Ok::<_, Unscrubbed>(plans)
+        };
+        let plans = match checked.await.map_err(|error| self.stack.safe_text(&self.stack.scrub(error))) {
+            Ok(plans) => plans,
+            Err(why) if self.intent.is_only_removal => return Attempt::NotBegun(why),
+            Err(why) => return Attempt::NotAllRemoved(format!("nothing was deleted: {why}")),
+        };
+        self.stack.progress("deleting what was added");
+        for (root, approved) in plans {
+            if let Err(error) = root.apply(&approved).await {
+                return Attempt::NotAllRemoved(format!(
+                    "a deletion failed: {}",
+                    self.stack.safe_text(&error)
+                ));
+            }
+        }
+        Attempt::Applied
     }
 
     /// Reads real and the holds again first, so that no time passes between that and the apply.

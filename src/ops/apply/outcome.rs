@@ -20,12 +20,15 @@ pub async fn log_intent(
 ) -> Result<(), StoreError> {
     pending.open_intent(token, intent).await?;
     for TrackedFinding { finding, .. } in &intent.goals {
-        let detail = json!({
+        let mut detail = json!({
             "address": finding.address,
             "changes": finding.changes,
             "reason": intent.reason,
             "automatic": intent.is_automatic,
         });
+        if let Some(names) = intent.removals.get(&finding.id) {
+            detail["removes"] = json!(names);
+        }
         pending
             .log(&Entry { kind: intent.entry_before(), actor: &intent.actor, subject: &finding.id, detail })
             .await?;

@@ -32,7 +32,9 @@ impl Interrupted {
         stack.context.send_rescued_states().await?;
         let applies: Vec<(i64, Intent)> =
             store.abandoned_intents(&store.primary_name(&stack.config.name).await?).await?;
-        for (token, intent) in applies.iter().filter(|(_, intent)| !intent.is_applied) {
+        for (token, intent) in
+            applies.iter().filter(|(_, intent)| !(intent.is_applied || intent.is_only_removal))
+        {
             rescue_errored_state(stack, intent, None).await;
             notes.extend(name_lock_left(stack, *token, intent).await?);
         }

@@ -13,6 +13,7 @@ use super::stack::OpenStack;
 use crate::drift::additions::Claims;
 use crate::drift::model::addition::Children;
 use crate::drift::rules::child::ChildRule;
+use crate::engine::listing::Session;
 use crate::graph::address::Address;
 use crate::graph::state::State;
 
@@ -31,6 +32,24 @@ struct Wanted<'a> {
     address: &'a Address,
     parent: &'a Value,
     rule: &'a ChildRule,
+}
+
+/// The children of an object that no state has. `address` gives its type.
+pub async fn children_of_object(
+    stack: &OpenStack<'_>,
+    session: &Session,
+    address: &Address,
+    parent: &Value,
+) -> Vec<Children> {
+    let rules = &stack.context.config.rules;
+    let lister = Lister::new(session.clone(), rules, Claims::of(rules, std::iter::empty()));
+    let mut all = Vec::new();
+    for rule in rules.children(&address.resource_type) {
+        let Outcome { found, error, .. } = lister.list(&Wanted { address, parent, rule }).await;
+        let unchecked = error.map(|error| stack.safe_text(&error));
+        all.push(Children { kind: rule.kind.clone(), found, unchecked });
+    }
+    all
 }
 
 /// `parents` are addresses in the state, with their real objects.

@@ -22,7 +22,7 @@ pub struct Watched {
     pub address: Address,
     pub values: Value,
     pub location: Option<Location>,
-    /// Only an `import` block has it so far.
+    /// Only undeployed code has it so far.
     pub is_pending: bool,
 }
 
@@ -37,11 +37,11 @@ pub(super) fn why_kept(
     watched.iter().find_map(|other| {
         let may_manage = types.contains(other.address.resource_type.as_str());
         let verb = match may_manage && manages(other, object, target, rules) {
-            true if other.is_pending => "is about to import",
+            true if other.is_pending => "has undeployed code for",
             true => "manages",
             false
                 if (may_manage && is_claimed(other, object, target, rules))
-                    || refers(other, object, target) =>
+                    || refers(&other.values, object, target) =>
             {
                 "depends on"
             }
@@ -59,6 +59,16 @@ impl<'r> Target<'r> {
         let claiming = self.rule.claim.iter().flat_map(|claim| claim.resource_types.iter());
         let own = claiming.chain(&self.rule.resource_type).map(String::as_str);
         own.chain(rules.sibling_types(parent_type)).chain(claiming_types(parent_type, rules)).collect()
+    }
+
+    /// Whether the check could find anything against deleting `object` in a resource of this type with these values.
+    pub fn may_concern<'t>(
+        &'t self,
+        object: &'t Value,
+        rules: &'r Rules,
+    ) -> impl Fn(&str, &Value) -> bool + 't {
+        let types = self.managing_types(rules);
+        move |of_type, values| types.contains(of_type) || refers(values, object, self)
     }
 
     pub(super) fn is_echo_of(
@@ -121,15 +131,13 @@ fn is_claimed(other: &Watched, object: &Value, target: &Target<'_>, rules: &Rule
     target.can_be_claimed_by(other, rules) && target.rule.claim.iter().any(holds)
 }
 
-/// Whether it names the object by an ARN of the object's own, as a rule does its listener.
-fn refers(other: &Watched, object: &Value, target: &Target<'_>) -> bool {
+/// Whether the values name the object by an ARN of the object's own, as a rule does its listener.
+fn refers(values: &Value, object: &Value, target: &Target<'_>) -> bool {
     let Some(arn) = object["arn"].as_str().filter(|arn| !arn.is_empty() && target.parent["arn"] != *arn)
     else {
         return false;
     };
     let goes_on = |letter: char| letter.is_alphanumeric() || "-_".contains(letter);
     let names_it = |text: &str| text.split(arn).skip(1).any(|rest| !rest.starts_with(goes_on));
-    leaves(&AttributePath::default(), &other.values)
-        .iter()
-        .any(|(_, leaf)| leaf.as_str().is_some_and(names_it))
+    leaves(&AttributePath::default(), values).iter().any(|(_, leaf)| leaf.as_str().is_some_and(names_it))
 }

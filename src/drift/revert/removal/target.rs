@@ -8,7 +8,8 @@ use crate::drift::estate::cloud::Location;
 use crate::drift::model::addition::{Child, Children, fingerprint};
 use crate::drift::model::evidence::{Added, TrackedFinding};
 use crate::drift::model::path::AttributePath;
-use crate::drift::model::values::{KeyPaths, document, leaves};
+use crate::drift::model::values::{KeyPaths, document, is_empty, leaves};
+use crate::drift::revert::approval::Objection;
 use crate::drift::rules::RemovalRule;
 use crate::drift::rules::child::Scope;
 use crate::drift::secrets::Unsealer;
@@ -30,12 +31,16 @@ pub struct Target<'r> {
     pub removal: Removal<'r>,
     /// The ID of its finding.
     pub finding: String,
+    /// The address of its finding.
+    pub resource: Address,
     /// Its address in the scratch state.
     pub address: Address,
     pub import_id: String,
     /// In the stack's state.
     pub parent_address: Address,
     pub parent: Value,
+    /// Its own children, which would go with it. They are listed once it is imported.
+    pub dependants: Vec<Children>,
     pub(super) location: Option<Location>,
     pub(super) rule: &'r RemovalRule,
     pub(super) attribute: String,
@@ -89,14 +94,16 @@ impl<'r> Target<'r> {
                     "{name} holds more than was added, and all of it would go; take out by hand what was added"
                 ));
             }
-            None if rule.whole => Subject::Whole,
             None if has_a_former_self(&deltas[0], rule, sight, &view) => {
                 return Err(format!("{name} was there before, and was edited; put it back by hand"));
             }
+            None if rule.whole => Subject::Whole,
             None => Subject::Element(deltas[0].after.clone()),
         };
         Ok(Target {
             finding: goal.finding.id.clone(),
+            resource: address.clone(),
+            dependants: Vec::new(),
             address: Address {
                 resource_type: import.resource_type.clone(),
                 name: format!("added_{number}"),
@@ -123,6 +130,15 @@ impl<'r> Target<'r> {
         {
             self.import_id = format!("{}@{own}", self.import_id);
         }
+    }
+
+    /// Ends with the way to delete it all the same.
+    pub fn obstacle(&self, why: &str) -> Objection {
+        self.objection(format!("{}. {}", why.trim_end_matches('.'), self.removal.way_by_hand()))
+    }
+
+    pub fn objection(&self, reason: String) -> Objection {
+        Objection { resource: Some(self.resource.clone()), reason }
     }
 
     /// What the rule's templates read.
@@ -157,8 +173,13 @@ fn is_all_there_is(deltas: &[Delta], rule: &RemovalRule, real: &Value) -> bool {
     came == rule.attribute.iter().map(|attribute| size(&real[attribute])).sum::<usize>()
 }
 
-/// An edit to an element reads as one that went and one that came. Both have the same import ID.
+/// An edit to an element reads as one that came, and one that went, which is in no finding. Both have the same
+/// import ID.
 fn has_a_former_self(delta: &Delta, rule: &RemovalRule, sight: Sight<'_>, view: &ResourceView<'_>) -> bool {
+    if rule.whole {
+        let moves = Comparer::new(view).compare(sight.stored, sight.real).deltas;
+        return moves.iter().any(|own| rule.covers(own.path.attribute()) && !is_empty(&own.before));
+    }
     let attribute = delta.path.attribute();
     let import_of =
         |element: &Value| addition_by(rule, Scope { own: &as_added(attribute, element), parent: sight.real });

@@ -64,15 +64,22 @@ impl Case {
             children: &self.children,
             location: Some(&location),
         };
-        Target::find(&self.goal, self.removal(), 0, sight, &Knowledge::new(&RULES, &KEY))
+        let mut target = Target::find(&self.goal, self.removal(), 0, sight, &Knowledge::new(&RULES, &KEY))?;
+        let none = |kind: &String| Children { kind: kind.clone(), found: Vec::new(), unchecked: None };
+        let kinds = RULES.children(&target.address.resource_type);
+        target.dependants = kinds.into_iter().map(|rule| none(&rule.kind)).collect();
+        Ok(target)
     }
 
     /// The objections to deleting `imported`.
     fn check(&self, imported: &Value, watched: &[Watched]) -> String {
-        let target = self.target().unwrap();
-        let checked = approve_removal(deleting(&target, imported), &[target], watched, None, &RULES);
-        checked.err().unwrap_or_default().concat()
+        objections(self.target().unwrap(), imported, watched)
     }
+}
+
+fn objections(target: Target<'_>, imported: &Value, watched: &[Watched]) -> String {
+    let checked = approve_removal(deleting(&target, imported), &[target], watched, None, &RULES);
+    checked.err().unwrap_or_default().into_iter().map(|objection| objection.reason).collect()
 }
 
 fn in_account(account: Option<&str>) -> Location {
@@ -142,6 +149,8 @@ fn an_added_rule_is_named_with_its_import_id_and_its_command() {
         refusal.ends_with(&format!("`driftd revert {} --remove` would delete {name}", case.goal.finding.id))
     );
     assert_eq!(why_not_removed(&case.goal, &RULES, true), None);
+    assert!(is_only_added(&case.goal, &RULES));
+    assert!(!is_only_added(&role(json!({ "managed_policy_arns": [ADMIN], "name": "other" })).goal, &RULES));
 
     let mut target = case.target().unwrap();
     target.reach_from(Some("eu-west-1"));
@@ -192,7 +201,7 @@ fn what_a_watched_stack_manages_in_any_spelling_stays() {
     for (other, expected) in [
         (watched("aws_security_group_rule", rule(5432, &["192.0.2.0/24", "0.0.0.0/0"])), "manages"),
         (modern(5432, "sgr-2"), "in the stack other manages"),
-        (Watched { is_pending: true, ..modern(5432, "sgr-1") }, "is about to import"),
+        (Watched { is_pending: true, ..modern(5432, "sgr-1") }, "has undeployed code for"),
         // It was edited by hand, and its own stack has not seen that yet.
         (modern(443, "sgr-1"), "depends on"),
         (
@@ -247,6 +256,24 @@ fn nothing_is_deleted_that_a_managed_resource_hangs_on() {
 }
 
 #[test]
+fn a_deletion_that_cascades_or_may_is_refused_with_the_command() {
+    let listener =
+        json!({ "arn": "arn:listener/a", "load_balancer_arn": "arn:lb", "port": 80, "protocol": "HTTP" });
+    let balancer = json!({ "id": "arn:lb", "arn": "arn:lb" });
+    let case = Case::with_child("aws_lb.web", balancer, "listeners", listener.clone());
+    let found = child_of(RULES.children("aws_lb_listener")[0], &listener, &json!({ "arn": "arn:rule/1" }));
+    let rules = |found, unchecked| vec![Children { kind: "rules".into(), found, unchecked }];
+    for (dependants, expected) in [
+        (rules(Vec::from_iter(found), None), "would also delete its rules: arn:rule/1"),
+        (rules(Vec::new(), Some("denied".into())), "cannot be listed: denied"),
+        (Vec::new(), "were not listed"),
+    ] {
+        let said = objections(Target { dependants, ..case.target().unwrap() }, &listener, &[]);
+        assert!(said.contains(expected) && said.contains("`aws elbv2 delete-listener "), "{said}");
+    }
+}
+
+#[test]
 fn a_policy_goes_only_if_all_of_it_was_added() {
     let two = policy(&["A", "B"]);
     let case = bucket("", &two);
@@ -254,6 +281,7 @@ fn a_policy_goes_only_if_all_of_it_was_added() {
     assert_eq!(case.check(&json!({ "bucket": "site", "policy": two }), &[]), "");
     assert_ne!(case.check(&json!({ "bucket": "site", "policy": policy(&["A", "B", "C"]) }), &[]), "");
     assert!(bucket(&policy(&["A"]), &two).target().err().unwrap().contains("holds more than was added"));
+    assert!(bucket(&policy(&["A"]), &policy(&["B"])).target().err().unwrap().contains("was edited"));
 }
 
 #[test]
@@ -344,7 +372,7 @@ proptest! {
     fn only_the_shown_deletion_of_what_nothing_manages_is_approved(
         faults in proptest::collection::vec((0..13u8, 1..5000u16), 0..3),
         managed in proptest::collection::vec(
-            (5431..5434u16, proptest::sample::subsequence(vec!["0.0.0.0/0", "10.0.0.0/8", "192.0.2.0/24"], 1..3)),
+            (5431..5434u16, proptest::sample::subsequence(vec!["0.0.0.0/0", "10.0.0.0/8", "192.0.2.0/24"], 1..3), any::<bool>()),
             0..3,
         ),
     ) {
@@ -352,9 +380,16 @@ proptest! {
         let shown = deleting(&target, &rule(5432, &["0.0.0.0/0"]));
         let mut plan = shown.clone();
         faults.iter().for_each(|(way, port)| spoil(&mut plan, &target, *way, *port));
-        let others = managed.iter().map(|(port, sources)| watched("aws_security_group_rule", rule(*port, sources)));
-        let is_managed = managed.iter().any(|(port, sources)| *port == 5432 && sources.contains(&"0.0.0.0/0"));
-        let checked = approve_removal(plan, &[target], &Vec::from_iter(others), Some(&shown), &RULES);
-        prop_assert_eq!(checked.is_ok(), faults.is_empty() && !is_managed);
+        let others = managed.iter().map(|(port, sources, is_pending)| {
+            Watched { is_pending: *is_pending, ..watched("aws_security_group_rule", rule(*port, sources)) }
+        });
+        let is_managed = managed.iter().any(|(port, sources, _)| *port == 5432 && sources.contains(&"0.0.0.0/0"));
+        let (targets, others) = ([target], Vec::from_iter(others));
+        let is_approved = |shown| approve_removal(plan.clone(), &targets, &others, shown, &RULES).is_ok();
+        prop_assert_eq!(is_approved(Some(&shown)), faults.is_empty() && !is_managed);
+        // Before anything is shown, only a description may be other than the finding says.
+        if faults.iter().all(|(way, _)| *way != 6) {
+            prop_assert_eq!(is_approved(None), faults.is_empty() && !is_managed);
+        }
     }
 }
