@@ -146,6 +146,42 @@ fn every_field_that_a_kind_of_child_reads_exists() {
 }
 
 #[test]
+fn every_field_that_a_removal_reads_exists() {
+    let mut problems = Vec::new();
+    for rule in files().iter().flat_map(|file| &file.removal) {
+        let mut need = |of_type: &str, path: &str| {
+            if !TYPES.get(of_type).is_some_and(|schema| schema.0.contains_key(&path.parse().unwrap())) {
+                problems
+                    .push(format!("{} of {}: {of_type} has no {path}", rule.attribute[0], rule.parent[0]));
+            }
+        };
+        let words = rule.command.iter().flat_map(|command| command.words.iter().chain(&command.options));
+        let of_added =
+            rule.same.values().chain(&rule.import_id).chain(words.flat_map(|word| word.templates()));
+        for path in of_added.flat_map(Template::paths) {
+            for parent in rule.parent.iter() {
+                match path.strip_prefix("parent.") {
+                    Some(path) => need(parent, path),
+                    // The last is a field of a policy's statement.
+                    None if ["attribute", "item", "Sid"].contains(&path) => need(parent, &rule.attribute[0]),
+                    None => need(parent, &format!("{}.{path}", rule.attribute[0])),
+                }
+            }
+        }
+        let of_imported = rule.same.keys().chain(rule.claim.iter().flat_map(|claim| claim.same.values()));
+        for path in of_imported.flat_map(Template::paths) {
+            need(rule.resource_type.as_ref().unwrap(), path);
+        }
+        for claim in &rule.claim {
+            for path in claim.same.keys().flat_map(Template::paths) {
+                claim.resource_types.iter().for_each(|claiming| need(claiming, path));
+            }
+        }
+    }
+    assert!(problems.is_empty(), "{}", problems.join("\n"));
+}
+
+#[test]
 fn every_type_of_a_link_exists_and_has_the_attributes_that_the_link_needs() {
     let mut problems = Vec::new();
     for link in files().iter().flat_map(|file| &file.cloud).flat_map(|cloud| &cloud.links) {

@@ -6,6 +6,7 @@ use driftd::drift::rules::BUILT_IN;
 use serde_json::{Value, json};
 
 use crate::journeys::aws::Estate;
+use crate::lab::site::drifted;
 use crate::lab::{Driftd, Engine, Report, cli_configuration};
 
 const SECRET: &str = "hunter2-in-the-cloud";
@@ -51,6 +52,8 @@ fn opentofu_finds_each_kind_and_calls_of_driftds_own_find_the_same() {
     assert_eq!(additions(&by_calls), additions(&by_provider));
 
     assert_each_imports(&estate, &by_calls);
+    estate.root.remove("imports.tf").remove("generated.tf");
+    assert_each_is_removed(&driftd, &by_calls);
 }
 
 #[test]
@@ -58,8 +61,9 @@ fn terraform_finds_each_kind_with_a_provider_that_has_no_lists() {
     let mut estate = Estate::written(Engine::Terraform, &["children"]);
     let old_provider = cli_configuration("old-aws");
     estate.root = estate.root.with_env([("TF_CLI_CONFIG_FILE", old_provider.to_str().unwrap())]);
-    finds_each_kind_and_nothing_else(&estate);
+    let (driftd, report) = finds_each_kind_and_nothing_else(&estate);
     assert!(estate.root.read(".terraform.lock.hcl").contains("\"5."));
+    assert_each_is_removed(&driftd, &report);
 }
 
 fn finds_each_kind_and_nothing_else(estate: &Estate) -> (Driftd, Report) {
@@ -91,6 +95,17 @@ fn finds_each_kind_and_nothing_else(estate: &Estate) -> (Driftd, Report) {
     assert!(!report.output.to_string().contains(SECRET));
     assert!(driftd.files_holding(SECRET).is_empty());
     (driftd, report)
+}
+
+/// A managed child that went too would show as deleted.
+fn assert_each_is_removed(driftd: &Driftd, report: &Report) {
+    let ids = BTreeSet::from(ADDED.map(|(parent, ..)| report.id(parent, "out_of_band")));
+    let command = ["revert", "--remove", "--yes"].into_iter().chain(ids.iter().map(String::as_str));
+    driftd.run(&Vec::from_iter(command)).succeeds().never_says(SECRET);
+    let after = driftd.scan(&[]).exits(2);
+    assert_all_accounted_for(&after);
+    assert_eq!(drifted(&after), SHOWN_BY_PLANS);
+    assert!(driftd.files_holding(SECRET).is_empty());
 }
 
 /// Every list was whole, and no child passed merely for having been there at the first look.

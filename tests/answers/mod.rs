@@ -3,3 +3,4 @@
 mod adopting;
 mod offers;
 mod rejecting;
+mod removal;
