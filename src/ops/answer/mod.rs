@@ -2,16 +2,15 @@
 
 pub mod adopt;
 mod orphan;
+mod plans;
 mod preview;
 pub mod reject;
 
 use std::collections::BTreeSet;
 
+use self::plans::Plans;
 pub use self::preview::Preview;
-use self::preview::preview;
 use super::OpError;
-use super::apply::culprits::{as_objection, find_culprits};
-use super::apply::proposal::{Proposal, propose};
 use super::apply::{Apply, intend};
 use super::context::Context;
 use super::deploy_watch::DeployWatch;
@@ -92,36 +91,18 @@ async fn answer_in<Confirming: Future<Output = bool>>(
     let watch = &mut DeployWatch::check_backend_lock(stack).await?;
     watch.refuse_stale_lock()?;
     let snapshot = &take_snapshot(stack).await?;
-    let Proposal { checked, observation, current } = match propose(stack, snapshot, answer, goals).await {
-        Err(error) if goals.len() > 1 => {
-            let objections = [as_objection(stack, error)?];
-            let blocked = find_culprits(stack, snapshot, answer, goals, &objections).await?;
-            return Err(OpError::Failed(refusal(&blocked, goals.len())).into());
+    let Plans { approved, removals, blocked, observation, mut preview } =
+        Plans::of(stack, snapshot, answer, goals).await?;
+    if !blocked.is_empty() {
+        // What the refused plan saw is newer than the last scan, so it is recorded all the same.
+        watch.confirm_undisturbed(stack, snapshot).await?;
+        let mut pending = Ledger::of(stack, snapshot, watch).begin(&observation, None).await?;
+        for (goal, reason) in blocked.iter().filter(|_| answer != Answer::Accept) {
+            pending.judgement.mark(goal, ActionStatus::Blocked, reason.clone());
         }
-        outcome => outcome?,
-    };
-    let as_now = |goal: &TrackedFinding| current.iter().find(|now| now.is_same_drift(goal));
-    // The state has all that it can hold already, so there is nothing to apply and no plan to object to.
-    let is_stored = answer == Answer::Accept
-        && goals.iter().all(|goal| as_now(goal).is_some_and(TrackedFinding::has_nothing_to_store));
-    let approved = match checked {
-        _ if is_stored => None,
-        Ok(approved) => Some(approved),
-        Err(objections) => {
-            let blocked = find_culprits(stack, snapshot, answer, goals, &objections).await?;
-            // What the refused plan saw is newer than the last scan, so it is recorded all the same.
-            watch.confirm_undisturbed(stack, snapshot).await?;
-            let mut pending = Ledger::of(stack, snapshot, watch).begin(&observation, None).await?;
-            for (goal, reason) in blocked.iter().filter(|_| answer != Answer::Accept) {
-                pending.judgement.mark(goal, ActionStatus::Blocked, reason.clone());
-            }
-            pending.commit().await?;
-            return Err(OpError::Refused(refusal(&blocked, goals.len())).into());
-        }
-    };
-    let plan = approved.as_ref().map(|approved| approved.plan().as_ref());
-    let shown = goals.iter().map(|goal| as_now(goal).filter(|_| is_stored).unwrap_or(goal));
-    let mut preview = preview(shown, answer, plan);
+        pending.commit().await?;
+        return Err(OpError::Refused(refusal(&blocked, goals.len())).into());
+    }
     preview.warnings.extend(watch.caveat());
     if !confirm(preview).await {
         return Ok(None);
@@ -131,9 +112,10 @@ async fn answer_in<Confirming: Future<Output = bool>>(
     let outcomes = async {
         let intent = Intent { reason, ..intend(stack, snapshot, answer, goals.to_vec()).await? };
         let apply = Apply { stack, snapshot, watch, lease: &lease, observation: &observation, intent };
-        match approved {
-            Some(approved) => apply.carry_out(approved).await,
-            None => apply.close_without_apply().await,
+        match (approved, removals) {
+            (approved, Some(removals)) => Box::pin(apply.carry_out_with(approved, removals)).await,
+            (Some(approved), None) => apply.carry_out(approved).await,
+            (None, None) => apply.close_without_apply().await,
         }
     }
     .await;

@@ -248,8 +248,9 @@ impl<'a> Apply<'_, 'a> {
     async fn remove(&mut self, mut removals: Removals<'a>) -> Attempt {
         let checked = async {
             let plans = removals.check_again(self.stack, self.snapshot).await?;
-            let holds = self.ledger().amend().await?.holds().await?;
-            self.refuse_if_held(&holds)?;
+            let mut pending = self.ledger().amend().await?;
+            self.refuse_if_held(&pending.holds().await?)?;
+            self.refuse_if_being_adopted(&pending.judgement.open)?;
             Ok::<_, Unscrubbed>(plans)
         };
         let plans = match checked.await.map_err(|error| self.stack.safe_text(&self.stack.scrub(error))) {

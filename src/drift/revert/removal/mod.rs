@@ -9,6 +9,8 @@ mod target;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 pub use self::check::{ApprovedRemoval, approve_removal};
@@ -83,8 +85,18 @@ pub fn removals<'r>(goal: &TrackedFinding, rules: &'r Rules) -> Vec<Removal<'r>>
 
 /// Whether a finding has nothing but what was added, so that the stack's own plan has no part in its revert.
 pub fn is_only_added(goal: &TrackedFinding, rules: &Rules) -> bool {
-    let covered: usize = removals(goal, rules).iter().map(|removal| removal.evidence.len()).sum();
-    covered > 0 && covered == goal.grounds.evidence.len()
+    !goal.grounds.evidence.is_empty() && without_additions(goal, rules).grounds.evidence.is_empty()
+}
+
+/// The part of a finding that is left to the stack's own plan.
+pub fn without_additions(goal: &TrackedFinding, rules: &Rules) -> TrackedFinding {
+    let mut rest = goal.clone();
+    let added = BTreeSet::from_iter(removals(goal, rules).into_iter().flat_map(|removal| removal.evidence));
+    for position in added.into_iter().rev().filter(|position| *position < goal.finding.changes.len()) {
+        rest.finding.changes.remove(position);
+        rest.grounds.evidence.remove(position);
+    }
+    rest
 }
 
 /// Why a revert cannot deal with what was added to this finding's object, if it cannot. `may_remove` is `--remove`.

@@ -9,11 +9,11 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use self::watched::WatchedStacks;
-use super::proposal::reasons;
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::model::finding::Kind;
 use crate::drift::plan::Plan;
 use crate::drift::revert::approval::Objection;
+use crate::drift::revert::obstacles::{Blocked, reasons};
 use crate::drift::revert::removal::{ApprovedRemoval, Removal, Sight, Target, approve_removal, removals};
 use crate::drift::view::Knowledge;
 use crate::engine::EngineError;
@@ -32,7 +32,7 @@ use crate::text::count;
 
 /// The deletions for some findings, with what a fresh look saw of their resources.
 pub struct RemovalProposal<'a> {
-    pub checked: Result<Removals<'a>, Vec<Objection>>,
+    pub checked: Result<Removals<'a>, Blocked>,
     pub observation: Observation,
 }
 
@@ -74,6 +74,7 @@ pub async fn propose_removals<'a>(
     let (observation, judged) = observe(stack, snapshot, parents.iter()).await?;
 
     let (mut by_provider, mut objections) = (BTreeMap::<String, Vec<Target<'a>>>::new(), Vec::new());
+    let goals = Vec::from_iter(wanted.iter().map(|(goal, _)| *goal));
     for (goal, own) in wanted {
         let object = |reason| Objection { resource: Some(goal.finding.address.clone()), reason };
         match look_at(goal, snapshot, &observation, &judged.judgement.open) {
@@ -107,7 +108,14 @@ pub async fn propose_removals<'a>(
             );
         }
     }
-    let checked = if objections.is_empty() { Ok(removals) } else { Err(objections) };
+    let blame = |goal: &TrackedFinding| {
+        let is_about_it =
+            |it: &&Objection| it.resource.as_ref().is_none_or(|own| *own == goal.finding.address);
+        let own = Vec::from_iter(objections.iter().filter(is_about_it));
+        (!own.is_empty()).then(|| (goal.clone(), reasons(own)))
+    };
+    let checked =
+        if objections.is_empty() { Ok(removals) } else { Err(goals.into_iter().filter_map(blame).collect()) };
     Ok(Some(RemovalProposal { checked, observation }))
 }
 
