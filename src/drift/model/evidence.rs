@@ -134,7 +134,7 @@ impl TrackedFinding {
         let Finding { id, address, .. } = &self.finding;
         (!added.is_empty()).then(|| {
             format!(
-                "no plan can remove what was added to {address}, because no state has it; remove {} by hand, or keep it with `driftd adopt {id}` or `driftd accept {id}`",
+                "no plan can remove what was added to {address}, because no state has it; delete {} with `driftd revert {id} --remove`, or keep it with `driftd adopt {id}` or `driftd accept {id}`",
                 listed(added)
             )
         })
