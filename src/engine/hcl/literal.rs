@@ -77,7 +77,7 @@ fn without_templates(mut text: &str) -> Option<String> {
     Some(plain + text)
 }
 
-fn heredoc_content(text: &str) -> Option<String> {
+pub fn heredoc_content(text: &str) -> Option<String> {
     let content = &text[text.find('\n')? + 1..=text.rfind('\n')?];
     if !text.starts_with("<<-") {
         return Some(content.to_owned());

@@ -93,6 +93,27 @@ impl Sources {
         Ok(Sources { modules })
     }
 
+    /// Every module's files, with symbolic links resolved.
+    pub fn files(&self) -> BTreeSet<PathBuf> {
+        let documents = self.modules.values().flat_map(|module| &module.documents);
+        let paths: BTreeSet<&PathBuf> = documents.map(|document| &document.path).collect();
+        paths.into_iter().filter_map(|path| path.canonicalize().ok()).collect()
+    }
+
+    /// The folders in which a new file would become a part of the code, with symbolic links resolved.
+    pub fn folders(&self) -> BTreeSet<PathBuf> {
+        let documents = self.modules.values().filter_map(|module| module.documents.first());
+        documents.filter_map(|document| document.path.parent()?.canonicalize().ok()).collect()
+    }
+
+    /// Whether the module, or one that calls it, has a source that is not a local path.
+    pub(super) fn is_downloaded(&self, path: &ModulePath) -> bool {
+        path.0.iter().enumerate().any(|(depth, step)| {
+            let calls = self.modules.get(&ModulePath(path.0[..depth].into())).map(|caller| caller.calls());
+            calls.and_then(|mut calls| calls.remove(&step.name)?.local_source).is_none()
+        })
+    }
+
     pub fn declarations(&self) -> Declarations {
         self.modules.iter().flat_map(|(path, module)| declarations_in(module, path)).collect()
     }

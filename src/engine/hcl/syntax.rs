@@ -61,6 +61,18 @@ impl Document {
     pub fn body(&self) -> Node<'_> {
         Node { document: self, first: 0, end: self.tokens.len() }
     }
+
+    /// The node that gave this [`Node::tokens`].
+    pub fn node(&self, tokens: &Range<usize>) -> Node<'_> {
+        Node { document: self, first: tokens.start, end: tokens.end }
+    }
+
+    /// In a JSON file of variables, `${` is plain text.
+    pub fn has_templates(&self) -> bool {
+        let name = self.path.to_string_lossy();
+        self.syntax == Syntax::Native
+            || [".tf.json", ".tofu.json", ".hcl.json"].iter().any(|end| name.ends_with(end))
+    }
 }
 
 impl<'a> Node<'a> {
@@ -70,6 +82,10 @@ impl<'a> Node<'a> {
             [only] => only.start..only.end,
             [first, .., last] => first.start..last.end,
         }
+    }
+
+    pub fn tokens(self) -> Range<usize> {
+        self.first..self.end
     }
 
     pub fn text(self) -> &'a str {

@@ -79,7 +79,7 @@ pub(super) fn final_values(module: &Module, run: &RootRun<'_>) -> BTreeMap<Strin
 }
 
 /// The files that the engine reads unasked, in its order.
-fn automatic_files(dir: &Path) -> Vec<PathBuf> {
+pub(super) fn automatic_files(dir: &Path) -> Vec<PathBuf> {
     let ranked = std::fs::read_dir(dir).into_iter().flatten().flatten().filter_map(|entry| {
         let name = entry.file_name().to_string_lossy().into_owned();
         let native = name.strip_suffix(".json").unwrap_or(&name);

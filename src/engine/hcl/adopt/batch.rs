@@ -9,7 +9,7 @@ use crate::drift::model::path::AttributePath;
 use crate::engine::hcl::syntax::Node;
 
 /// A set, and one element of it.
-type Element = (AttributePath, Value);
+pub type Element = (AttributePath, Value);
 
 /// `bodies` are the resource's, before any edit.
 pub fn prepare(edits: &[Edit], bodies: &[Node<'_>]) -> Vec<Edit> {
@@ -45,7 +45,7 @@ pub fn prepare(edits: &[Edit], bodies: &[Node<'_>]) -> Vec<Edit> {
 }
 
 /// Puts rules that differ only in their source back together, which is how the provider reads them.
-fn rejoined(elements: &[Element]) -> Vec<Element> {
+pub fn rejoined(elements: &[Element]) -> Vec<Element> {
     let mut joined: Vec<Element> = Vec::new();
     for element in elements {
         let Some((_, rule)) = joined.iter_mut().find(|earlier| is_same_rule(earlier, element)) else {
@@ -62,7 +62,7 @@ fn rejoined(elements: &[Element]) -> Vec<Element> {
     joined
 }
 
-fn is_same_rule((path, one): &Element, (other_path, other): &Element) -> bool {
+pub fn is_same_rule((path, one): &Element, (other_path, other): &Element) -> bool {
     path == other_path && without_sources(one).is_some_and(|rest| Some(rest) == without_sources(other))
 }
 
@@ -74,7 +74,7 @@ fn place_of((set, element): &Element, bodies: &[Node<'_>]) -> Option<AttributePa
 }
 
 /// The position of the added object most like `old`, if at least as many of its fields stay as change.
-fn successor((set, old): &Element, added: &[Element]) -> Option<usize> {
+pub fn successor((set, old): &Element, added: &[Element]) -> Option<usize> {
     let fields = old.as_object()?;
     let candidates = added.iter().enumerate().filter(|(_, (path, new))| path == set && new.is_object());
     let alike = candidates.filter_map(|(position, (_, new))| {
@@ -86,7 +86,7 @@ fn successor((set, old): &Element, added: &[Element]) -> Option<usize> {
     alike.min().map(|(_, position)| position)
 }
 
-fn changed_fields<'a>(old: &'a Value, new: &'a Value) -> impl Iterator<Item = &'a String> {
+pub fn changed_fields<'a>(old: &'a Value, new: &'a Value) -> impl Iterator<Item = &'a String> {
     let names = |value: &'a Value| value.as_object().into_iter().flat_map(|fields| fields.keys());
     let all = names(old).chain(names(new).filter(|name| old.get(name).is_none()));
     all.filter(|name| old.get(name) != new.get(name))

@@ -5,9 +5,14 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::{Edit, FileEdit, NotAdoptable, adopt};
+use super::alignment::realigned;
+use super::program::Program;
+use super::search::{Search, Version};
+use super::{Edit, FileEdit, NotAdoptable};
 use crate::engine::hcl::Dialect;
 use crate::graph::address::Address;
+
+const MOST_CANDIDATES: usize = 4;
 
 /// One stack's code, and where its variables get their values.
 pub struct Code<'a> {
@@ -44,10 +49,37 @@ pub struct Candidate {
     pub places: Vec<(PathBuf, usize)>,
 }
 
-/// Each candidate covers the whole wish. Writes nothing.
+/// There is at least one, and each covers the whole wish. One that seems to change other objects too comes
+/// last, for the proof to name them. Writes nothing.
 pub fn candidates(code: &Code<'_>, address: &Address, wish: &Wish) -> Result<Vec<Candidate>, NotAdoptable> {
-    let Wish::Values { edits, .. } = wish else { return Ok(Vec::new()) };
-    let files = adopt(code.root, code.data_dir, code.dialect, address, edits)?;
-    let places = files.iter().map(|edit| (edit.file.clone(), 1)).collect();
-    Ok(vec![Candidate { files: [code.edited, &files].concat(), places }])
+    let start = Program::read(code)?;
+    if !address.is_managed() {
+        return Err(NotAdoptable::NotDeclared(address.to_string()));
+    }
+    let search = Search::new(&start, address);
+    let versions = match wish {
+        Wish::Values { edits, deployed } => search.for_values(edits, deployed)?,
+        Wish::Gone => search.for_removal()?,
+    };
+    let narrow = versions.iter().filter(|version| !version.rank.changes_more).count();
+    let kept = versions.into_iter().take(MOST_CANDIDATES.min(narrow + 1));
+    Ok(kept.map(|version| candidate(code, &start, version)).collect())
+}
+
+fn candidate(code: &Code<'_>, start: &Program, version: Version) -> Candidate {
+    let mut files = code.edited.to_vec();
+    for (file, before, after) in version.program.edits_since(start) {
+        let is_json = file.extension().is_some_and(|end| end == "json");
+        let after = if is_json { after.to_owned() } else { realigned(before, after.to_owned()) };
+        match files.iter_mut().find(|edit| edit.file == file) {
+            Some(earlier) => earlier.after = after,
+            None => files.push(FileEdit {
+                file: file.to_owned(),
+                before: before.to_owned(),
+                after,
+                is_new: false,
+            }),
+        }
+    }
+    Candidate { files, places: version.places }
 }

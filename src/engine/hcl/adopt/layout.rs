@@ -35,15 +35,31 @@ pub fn add_element(list: Node<'_>, element: &Value) -> Vec<Splice> {
 pub fn add_member(object: Node<'_>, key: &str, value: &Value) -> Vec<Splice> {
     let last = object.members().last();
     append(object, last.map(|last| last.whole), object.is_json(), |style| {
-        member(object, last, style, key, value)
+        member(object, last, style, key, &style.value(value))
     })
 }
 
 /// Goes after the arguments that open the body.
 pub fn add_argument(body: Node<'_>, name: &str, value: &Value) -> Vec<Splice> {
+    if body.is_json() {
+        add_member(body, name, value)
+    } else {
+        add_expression(body, name, |style| style.value(value))
+    }
+}
+
+/// Adds an argument to a block or a whole file in the native syntax.
+pub fn add_expression(body: Node<'_>, name: &str, expression: impl Fn(&Style) -> String) -> Vec<Splice> {
+    if body.inside('{').is_none() {
+        let (text, style) = (&body.document.text, style_at(body));
+        let gap = if line_start(text, text.len()) == text.len() { "" } else { style.line_end };
+        return vec![insert(text.len(), format!("{gap}{name} = {}{}", expression(&style), style.line_end))];
+    }
     let opening = body.entries().into_iter().map_while(Node::as_member);
     let last = opening.filter(|argument| argument.key.text() != "depends_on").last();
-    add_to_body(body, last.map(|last| last.whole), false, |style| member(body, last, style, name, value))
+    add_to_body(body, last.map(|last| last.whole), false, |style| {
+        member(body, last, style, name, &expression(style))
+    })
 }
 
 /// Goes after the blocks of its type, or else before `lifecycle` and the like.
@@ -70,7 +86,7 @@ pub fn remove(container: Node<'_>, entry: Node<'_>) -> Vec<Splice> {
     let removed = match line_end_after(entry, end).filter(|_| text[line_start..span.start].trim().is_empty())
     {
         Some(line_end) => with_spare_blank_line(text, line_start..next_line(text, line_end)),
-        None if text[outer.start + 1..outer.end - 1].trim() == &text[span.start..end] => {
+        None if text.get(outer.start + 1..outer.end - 1).map(str::trim) == Some(&text[span.start..end]) => {
             outer.start + 1..outer.end - 1
         }
         None if comma.is_some() && line_end_after(entry, end).is_none() => {
@@ -138,8 +154,7 @@ fn add_to_body(
 }
 
 /// `key = value`, quoted, signed and aligned like `last`.
-fn member(container: Node<'_>, last: Option<Member<'_>>, style: &Style, key: &str, value: &Value) -> String {
-    let value = style.value(value);
+fn member(container: Node<'_>, last: Option<Member<'_>>, style: &Style, key: &str, value: &str) -> String {
     let Some(last) = last else { return format!("{}{}{value}", style.key(key), style.sign()) };
 
     let is_quoted_by_choice = last.key.string().is_some_and(|name| style.key(&name) == name);
@@ -172,18 +187,19 @@ fn around_sign(member: Member<'_>) -> &str {
     &member.key.document.text[member.key.span().end..member.value.span().start]
 }
 
-fn insert(at: usize, text: String) -> Splice {
+pub fn insert(at: usize, text: String) -> Splice {
     (at..at, text)
 }
 
 /// The style of the line on which `node` starts.
-fn style_at(node: Node<'_>) -> Style {
+pub fn style_at(node: Node<'_>) -> Style {
     let text = &node.document.text;
     let start = line_start(text, node.span().start);
     let indent = leading_blanks(&text[start..]).to_owned();
     let line_end = text[start..].find('\n').map(|length| start + length + 1).unwrap_or(start);
     Style {
         is_json: node.is_json(),
+        has_templates: node.document.has_templates(),
         is_inline: false,
         line_end: if text[..line_end].ends_with("\r\n") { "\r\n" } else { "\n" },
         unit: if indent.contains('\t') { "\t" } else { "  " }.to_owned(),
@@ -213,7 +229,11 @@ fn comma_after(container: Node<'_>, entry: Node<'_>) -> Option<Range<usize>> {
 }
 
 fn line_start(text: &str, at: usize) -> usize {
-    text[..at].rfind('\n').map_or(0, |newline| newline + 1)
+    text[..at].rfind('\n').map_or(first_line_start(text).min(at), |newline| newline + 1)
+}
+
+fn first_line_start(text: &str) -> usize {
+    text.len() - text.trim_start_matches('\u{feff}').len()
 }
 
 fn next_line(text: &str, at: usize) -> usize {
@@ -225,6 +245,7 @@ fn line_end_after(node: Node<'_>, mut at: usize) -> Option<usize> {
     let bytes = node.document.text.as_bytes();
     loop {
         at += match &bytes[at..] {
+            [] => return Some(at),
             [b'\n', ..] => return Some(at - usize::from(bytes[..at].ends_with(b"\r"))),
             [b' ' | b'\t' | b'\r', ..] => 1,
             comment @ ([b'#', ..] | [b'/', b'/' | b'*', ..]) => comment_length(comment)?,
@@ -235,8 +256,11 @@ fn line_end_after(node: Node<'_>, mut at: usize) -> Option<usize> {
 
 /// Widens whole `lines` by a blank line that would be left doubled, or next to a bracket.
 fn with_spare_blank_line(text: &str, lines: Range<usize>) -> Range<usize> {
-    let above = line_start(text, lines.start.saturating_sub(1))..lines.start;
     let below = lines.end..next_line(text, lines.end);
+    if lines.start == first_line_start(text) {
+        return if text[below.clone()].trim().is_empty() { lines.start..below.end } else { lines };
+    }
+    let above = line_start(text, lines.start - 1)..lines.start;
     match (text[above.clone()].trim(), text[below.clone()].trim()) {
         ("", "" | "}" | "]") => above.start..lines.end,
         (line, "") if line.ends_with(['{', '[']) => lines.start..below.end,

@@ -1,14 +1,23 @@
-//! Writes real values into a resource's block, as new text for the caller to save. Only the bytes that must
-//! change do, and only literals that feed this one instance are touched.
+//! Finds the edits that would make the code say what is real, as new text for the caller to prove and save.
+//!
+//! `in_place` edits the literals in the resource's own block. For the rest, `goals` says which small change is
+//! next, `follow` finds the ways to make it, and `search` evaluates each and ranks them by their `reach`.
 
+mod alignment;
 mod batch;
 mod candidates;
+mod change;
 mod elements;
+mod follow;
+mod goals;
+mod in_place;
 mod layout;
-mod ownership;
 mod patch;
+mod program;
+mod reach;
 mod render;
 mod rewrite;
+mod search;
 
 #[cfg(test)]
 mod tests;
@@ -17,13 +26,11 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::module::Module;
-use super::syntax::{Document, Node};
-use super::{Dialect, HclError, Sources};
+use super::syntax::Node;
+use super::{Dialect, HclError};
 use crate::drift::model::path::AttributePath;
 use crate::graph::address::Address;
 pub use candidates::{Candidate, Code, Wish, candidates};
-use ownership::bodies_of;
 pub use patch::patch;
 
 /// Indexes in a path count blocks and elements as written, before any of the edits.
@@ -68,26 +75,34 @@ pub enum NotAdoptable {
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Obstacle {
-    #[error("the value comes from the variable `{0}`; change it where that variable is set")]
-    Variable(String),
-    #[error("the value comes from `local.{0}`; change it there")]
-    Local(String),
+    #[error("the variable `{0}` is given by `-var`, not in a file; change it there")]
+    FixedVariable(String),
+    #[error("the variable `{0}` is given by `TF_VAR_{0}`, not in a file; change it there")]
+    EnvironmentVariable(String),
+    #[error("the value comes from `{0}`; change that, or change this by hand")]
+    OtherObject(String),
+    #[error("the value comes from the key or index that names the object; change it by hand")]
+    InstanceKey,
     #[error("the value comes from a call to `{0}`; change it by hand")]
     Function(String),
     #[error("the value is a template; change it by hand")]
     Template,
     #[error("the value comes from an expression; change it by hand")]
     Expression,
-    #[error("a dynamic block generates these blocks; change what it iterates over")]
+    #[error("only a plan can tell which blocks this dynamic block generates; change it by hand")]
     DynamicBlock,
-    #[error("with `{0}`, an edit would reach every instance; change it by hand")]
-    Repeated(&'static str),
-    #[error("this module is downloaded, so `init` would undo an edit; change its inputs or its source")]
+    #[error(
+        "this module is downloaded, and none of its inputs changes this; change the module at its source"
+    )]
     DownloadedModule,
-    #[error("this file is outside the root, so other roots may use it; change it by hand")]
-    OutsideRoot,
-    #[error("more than one module call uses this file, so an edit would reach them all; change it by hand")]
-    SharedModule,
+    #[error(
+        "this is Terragrunt's copy of a module, and no input changes this; change the module at its source"
+    )]
+    UnitModule,
+    #[error("no edit of what feeds this would give the real value; change it by hand")]
+    NoEffect,
+    #[error("the value passes through too many expressions to follow; change it by hand")]
+    TooInvolved,
     #[error("removing this block would bring back the ones that it overrides; change it by hand")]
     LastOverride,
     #[error("no element written here matches the one to remove; change it by hand")]
@@ -100,29 +115,28 @@ pub enum Obstacle {
     NotReadBack,
 }
 
-/// The files that `edits` to `address` would change: none if the code already says all of it. Writes nothing.
+/// The files of the best candidate for a root that has no variables from outside. Writes nothing.
 pub fn adopt(
     root: &Path,
-    engine_data_dir: &Path,
+    data_dir: &Path,
     dialect: Dialect,
     address: &Address,
     edits: &[Edit],
 ) -> Result<Vec<FileEdit>, NotAdoptable> {
-    let sources = Sources::from_disk(root, engine_data_dir, dialect)?;
-    let original = ownership::module_of(&sources, root, address)?;
-    let mut module = original.clone();
-    for edit in batch::prepare(edits, &bodies_of(original, address)) {
-        apply(&mut module, address, edit)?;
-    }
-
-    let mut files = Vec::new();
-    for (before, after) in original.documents.iter().zip(module.documents) {
-        if before.text != after.text {
-            let file = before.path.canonicalize().map_err(HclError::reading(&before.path))?;
-            files.push(FileEdit { file, before: before.text.clone(), after: after.text, is_new: false });
-        }
-    }
-    Ok(files)
+    let none = std::collections::BTreeSet::new();
+    let code = Code {
+        root,
+        data_dir,
+        dialect,
+        workspace: "default",
+        var_files: &[],
+        fixed_variables: &none,
+        environment_variables: &none,
+        unit: None,
+        edited: &[],
+    };
+    let wish = Wish::Values { edits: edits.to_vec(), deployed: Value::Null };
+    Ok(candidates(&code, address, &wish)?.swap_remove(0).files)
 }
 
 impl Edit {
@@ -141,30 +155,4 @@ impl Obstacle {
     fn at(self, node: Node<'_>) -> NotAdoptable {
         NotAdoptable::Refused { file: node.document.path.clone(), line: node.line(), obstacle: self }
     }
-}
-
-/// Carries out one edit in small moves, scanning the file again after each.
-fn apply(module: &mut Module, address: &Address, edit: Edit) -> Result<(), NotAdoptable> {
-    let mut pending = vec![edit];
-    while let Some(edit) = pending.pop() {
-        let (body, step) = rewrite::next_move(&bodies_of(module, address), &edit)?;
-        pending.extend(step.then.into_iter().rev());
-        if step.splices.is_empty() {
-            continue;
-        }
-        let not_read_back = Obstacle::NotReadBack.at(body);
-        let text = layout::spliced(&body.document.text, step.splices);
-        let edited = Document::new(body.document.path.clone(), text.into_bytes());
-        let is_intact = edited.is_intact;
-        if let Some(document) = module.documents.iter_mut().find(|document| document.path == edited.path) {
-            *document = edited;
-        }
-        let bodies = bodies_of(module, address);
-        let is_settled =
-            || rewrite::next_move(&bodies, &edit).is_ok_and(|(_, again)| again.splices.is_empty());
-        if !is_intact || (matches!(edit, Edit::Set { value: Some(_), .. }) && !is_settled()) {
-            return Err(not_read_back);
-        }
-    }
-    Ok(())
 }

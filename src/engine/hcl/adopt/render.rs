@@ -12,6 +12,7 @@ use crate::graph::quoted::{split_identifier, write_quoted};
 #[derive(Clone)]
 pub struct Style {
     pub is_json: bool,
+    pub has_templates: bool,
     /// Everything goes on the current line.
     pub is_inline: bool,
     pub line_end: &'static str,
@@ -79,7 +80,8 @@ impl Style {
 
     pub fn string(&self, text: &str) -> String {
         if self.is_json {
-            return Value::String(escape_templates(text)).to_string();
+            let text = if self.has_templates { escape_templates(text) } else { text.to_owned() };
+            return Value::String(text).to_string();
         }
         let mut quoted = String::new();
         // Writing to a string cannot fail.

@@ -275,8 +275,6 @@ fn not_literal(node: Node<'_>) -> NotAdoptable {
     let pieces: Vec<_> =
         node.without_parentheses().pieces().map(|piece| (piece.kind(), piece.text())).collect();
     let obstacle = match pieces[..] {
-        [(_, "var"), (_, "."), (_, name)] => Obstacle::Variable(name.to_owned()),
-        [(_, "local"), (_, "."), (_, name)] => Obstacle::Local(name.to_owned()),
         [(Some(Kind::Word), name), (_, arguments)] if arguments.starts_with('(') => {
             Obstacle::Function(name.to_owned())
         }

@@ -7,6 +7,7 @@ mod tests;
 
 use serde_json::{Value, json};
 
+pub use self::functions::applied;
 use super::early::Scope;
 use super::syntax::{Document, Node};
 use super::tokens::Kind;
@@ -22,14 +23,14 @@ const UNKNOWN: &str = "\0unknown";
 
 /// Why an expression has no value here.
 #[derive(Debug, Clone, Copy, PartialEq)]
-enum Gap {
+pub enum Gap {
     /// It takes the engine to tell.
     Unknown,
     /// It names a member that is not there, which `try` and `lookup` pass over.
     Missing,
 }
 
-type Evaluated = Result<Value, Gap>;
+pub type Evaluated = Result<Value, Gap>;
 
 impl Scope<'_> {
     /// None if it takes the engine to tell.
@@ -205,7 +206,7 @@ impl Evaluation<'_> {
 }
 
 /// The two results of a conditional, from what follows its `?`.
-fn branches<'p, 'a>(pieces: &'p [Node<'a>]) -> Option<(&'p [Node<'a>], &'p [Node<'a>])> {
+pub fn branches<'p, 'a>(pieces: &'p [Node<'a>]) -> Option<(&'p [Node<'a>], &'p [Node<'a>])> {
     let mut open = 0;
     for (at, piece) in pieces.iter().enumerate() {
         match piece.text() {
@@ -241,7 +242,7 @@ fn select(mut value: Value, keys: &[String]) -> Evaluated {
 }
 
 /// As the engine converts it to a string.
-fn text_of(value: &Value) -> Result<String, Gap> {
+pub fn text_of(value: &Value) -> Result<String, Gap> {
     match value {
         Value::String(text) => Ok(text.clone()),
         Value::Bool(_) | Value::Number(_) => Ok(value.to_string()),
@@ -249,6 +250,6 @@ fn text_of(value: &Value) -> Result<String, Gap> {
     }
 }
 
-fn bounded(text: String) -> Result<String, Gap> {
+pub fn bounded(text: String) -> Result<String, Gap> {
     if text.len() <= LONGEST_TEXT { Ok(text) } else { Err(Gap::Unknown) }
 }

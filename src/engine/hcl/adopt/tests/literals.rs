@@ -1,35 +1,21 @@
+//! Edits to what is written out in a resource's own block.
+
 use proptest::prelude::*;
-use serde_json::json;
 
 use super::*;
-use crate::engine::hcl::tests::{folder, fragments};
-
-fn set(path: &str, value: Value) -> Edit {
-    Edit::Set { path: path.parse().unwrap(), value: Some(value) }
-}
-
-fn unset(path: &str) -> Edit {
-    Edit::Set { path: path.parse().unwrap(), value: None }
-}
-
-fn add(path: &str, element: Value) -> Edit {
-    Edit::AddElement { path: path.parse().unwrap(), element }
-}
-
-fn remove(path: &str, element: Value) -> Edit {
-    Edit::RemoveElement { path: path.parse().unwrap(), element }
-}
+use crate::engine::hcl::syntax::Document;
+use crate::engine::hcl::tests::fragments;
 
 /// The changed files as `(name, text)`, or the refusal as `(name, line, obstacle)`.
 type Outcome = Result<Vec<(String, String)>, (String, usize, Obstacle)>;
 
 /// The root is `r/`.
 fn adopt_in(files: &[(&str, &str)], address: &str, edits: &[Edit]) -> Outcome {
-    let dir = folder(files);
-    let root = dir.path().join("r");
     let name = |file: &Path| file.file_name().unwrap().to_str().unwrap().to_owned();
-    match adopt(&root, &root.join(".terraform"), Dialect::OpenTofu, &address.parse().unwrap(), edits) {
-        Ok(files) => Ok(files.into_iter().map(|edit| (name(&edit.file), edit.after)).collect()),
+    match candidates_in(folder(files).path(), &Stack::default(), address, &values(edits, Value::Null)) {
+        Ok(mut all) => {
+            Ok(all.swap_remove(0).files.into_iter().map(|edit| (name(&edit.file), edit.after)).collect())
+        }
         Err(NotAdoptable::Refused { file, line, obstacle }) => Err((name(&file), line, obstacle)),
         Err(other) => panic!("{other}"),
     }
@@ -177,7 +163,7 @@ fn a_set_element_that_changed_is_edited_where_it_stands() {
     check(&noted(22, r#""a", "b""#), &moved, &noted(23, r#""a", "b""#));
 
     let edits = [remove("b", json!({"x": 1, "on": true})), add("b", json!({"x": 1, "on": false}))];
-    check("  b {\n    x = 1\n  }", &edits, "  b {\n    x = 1\n    on = false\n  }");
+    check("  b {\n    x = 1\n  }", &edits, "  b {\n    x  = 1\n    on = false\n  }");
     check(
         "  b {\n    x = 1\n  }",
         &edits[1..],
@@ -216,64 +202,7 @@ fn the_file_that_wins_is_edited_and_what_it_hides_stays_hidden() {
     assert_eq!(after(remove("c", json!({}))), Err(("a_override.tf".into(), 3, Obstacle::LastOverride)));
 }
 
-#[test]
-fn what_is_not_a_literal_of_this_instance_is_refused_with_its_line() {
-    let one = || json!(1);
-    for (body, edit, line, obstacle) in [
-        ("a = var.size", set("a", one()), 2, Obstacle::Variable("size".into())),
-        ("a = {\nk = local.k\n}", unset("a"), 3, Obstacle::Local("k".into())),
-        ("a = merge(x, { k = 0 })", set("a.k", one()), 2, Obstacle::Function("merge".into())),
-        ("a = \"x-${y}\"", set("a", one()), 2, Obstacle::Template),
-        ("a = <<E\n%{ if y }z%{ endif }\nE", set("a", one()), 2, Obstacle::Template),
-        ("a = 1 + 1", set("a", one()), 2, Obstacle::Expression),
-        ("a = [for x in y : 1]", add("a", one()), 2, Obstacle::Expression),
-        ("a = { for k, v in y : k => v }", set("a.k", one()), 2, Obstacle::Expression),
-        ("a = {\n(x.y) = 0\n}", set("a.k", one()), 3, Obstacle::Expression),
-        ("a {}\ndynamic \"a\" {}", set("a[0].k", one()), 3, Obstacle::DynamicBlock),
-        ("a = 0\ncount = 1", set("a", one()), 3, Obstacle::Repeated("count")),
-        ("for_each = x", set("a", one()), 2, Obstacle::Repeated("for_each")),
-        ("a = [2]", remove("a", one()), 2, Obstacle::NoSuchElement),
-        ("a {\nk = var.k\n}", remove("a", json!({"k": 1})), 3, Obstacle::Variable("k".into())),
-        ("a = \"{}\"", set("a.k", one()), 2, Obstacle::DifferentShape),
-        ("a = []", set("a[1]", one()), 2, Obstacle::DifferentShape),
-        ("a = [", set("a", one()), 1, Obstacle::DamagedFile),
-    ] {
-        let refusal = adopt_in(&[("r/main.tf", &resource(body))], "t.n", &[edit]);
-        assert_eq!(refusal, Err(("main.tf".into(), line, obstacle)), "{body}");
-    }
-}
-
-#[test]
-fn only_a_module_of_this_root_that_is_called_once_is_edited() {
-    let call = |name, source, more| format!("module \"{name}\" {{\nsource = \"{source}\"\n{more}\n}}\n");
-    let child = resource("a = 0");
-    let after = |main: &str| {
-        let files = [("r/main.tf", main), ("r/m/in.tf", &child), ("m/out.tf", &child)];
-        adopt_in(&files, "module.m.t.n", &[set("a", json!(1))])
-    };
-    assert_eq!(after(&call("m", "./m", "")), Ok(vec![("in.tf".into(), resource("a = 1"))]));
-    for (main, file, line, obstacle) in [
-        (call("m", "../m", ""), "out.tf", 1, Obstacle::OutsideRoot),
-        (call("m", "a/b/c", ""), "main.tf", 2, Obstacle::DownloadedModule),
-        (call("m", "./m", "count = 1"), "main.tf", 3, Obstacle::Repeated("count")),
-        (call("m", "./m", "") + &call("twin", "./m/", ""), "in.tf", 1, Obstacle::SharedModule),
-    ] {
-        assert_eq!(after(&main), Err((file.into(), line, obstacle)));
-    }
-}
-
-#[test]
-fn a_file_linked_from_outside_the_root_is_not_edited() {
-    let dir = folder(&[("common.tf", &resource("a = 0")), ("r/main.tf", "")]);
-    let root = dir.path().join("r");
-    std::os::unix::fs::symlink("../common.tf", root.join("linked.tf")).unwrap();
-    let refusal =
-        |address: &str| adopt(&root, &root, Dialect::Terraform, &address.parse().unwrap(), &[]).unwrap_err();
-    assert!(refusal("t.n").to_string().contains("linked.tf:1: this file is outside the root"));
-    assert!(matches!(refusal("t.other"), NotAdoptable::NotDeclared(_)));
-}
-
-fn values() -> impl Strategy<Value = Value> {
+fn any_value() -> impl Strategy<Value = Value> {
     let text = || "[ab$%{\"\\\\\n é]{0,4}";
     let leaf =
         prop_oneof![(-2..3).prop_map(Value::from), text().prop_map(|text| json!(text)), Just(json!(true))];
@@ -290,7 +219,7 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), cases: 300, ..Default::default() })]
 
     #[test]
-    fn any_value_can_follow_any_other_and_reads_back(history in proptest::collection::vec(values(), 1..5)) {
+    fn any_value_can_follow_any_other_and_reads_back(history in proptest::collection::vec(any_value(), 1..5)) {
         let mut native = resource("  a = null");
         let mut json = "{\"resource\": {\"t\": {\"n\": {\n  \"a\": null\n}}}}".to_owned();
         for value in history {

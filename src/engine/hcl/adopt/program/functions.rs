@@ -1,0 +1,116 @@
+//! The functions that modules commonly pass their inputs through.
+
+use serde_json::{Value, json};
+
+use super::tree::{Expr, Form};
+use super::values::{
+    Evaluated, Gap, decoded, document, encoded, entries, is_hole, is_plain, is_unknown, number, number_of,
+    part_at, step_for, text_of,
+};
+use super::{SPLAT, Scope};
+use crate::drift::model::path::Step;
+use crate::engine::hcl::evaluation::applied;
+
+impl Scope {
+    pub(super) fn called(&self, name: &str, arguments: &[Expr]) -> Evaluated {
+        let mut lazily = arguments.iter().map(|argument| self.value(argument));
+        match (name, arguments) {
+            ("try", _) => lazily.find(|value| *value != Err(Gap::Missing)).unwrap_or(Err(Gap::Missing)),
+            ("can", [only]) => match self.value(only) {
+                Err(Gap::Unknown) => Err(Gap::Unknown),
+                outcome => Ok(outcome.is_ok().into()),
+            },
+            ("coalesce" | "coalescelist", _) => {
+                let is_empty = |value: &Value| {
+                    value.is_null() || value == "" || (name != "coalesce" && *value == json!([]))
+                };
+                lazily.find(|value| !value.as_ref().is_ok_and(is_empty)).unwrap_or(Err(Gap::Missing))
+            }
+            ("lookup", [map, key, default @ ..]) => {
+                match (part_at(&self.value(map)?, &[step_for(&self.value(key)?)?]), default) {
+                    (Err(Gap::Missing), [default]) => self.value(default),
+                    (found, _) => found.cloned(),
+                }
+            }
+            _ => of_values(name, &self.arguments(arguments)?),
+        }
+    }
+
+    fn arguments(&self, arguments: &[Expr]) -> Result<Vec<Value>, Gap> {
+        let mut values = Vec::new();
+        for argument in arguments {
+            match &argument.form {
+                Form::Spread(list) => {
+                    values.extend(entries(self.value(list)?)?.into_iter().map(|(.., it)| it))
+                }
+                _ => values.push(self.value(argument)?),
+            }
+        }
+        if values.iter().any(is_unknown) { Err(Gap::Unknown) } else { Ok(values) }
+    }
+}
+
+fn of_values(name: &str, values: &[Value]) -> Evaluated {
+    let keyed = |map: &Value| entries(map.clone()).map(Vec::into_iter);
+    match (name, values) {
+        ("jsonencode" | "yamlencode", [value]) if value.is_object() || value.is_array() => {
+            Ok(encoded(value.clone()))
+        }
+        ("jsondecode" | "yamldecode", [text]) => {
+            document(text).cloned().or(decoded(text)).ok_or(Gap::Unknown)
+        }
+        (SPLAT, [Value::Null]) => Ok(json!([])),
+        (SPLAT, [value]) => Ok(if value.is_array() { value.clone() } else { json!([value]) }),
+        ("tostring" | "tonumber" | "tobool", [Value::Null]) => Ok(Value::Null),
+        ("tostring", [value]) if !is_hole(value) => text_of(value).map(Value::from).or(Err(Gap::Missing)),
+        ("tonumber" | "tobool", [value]) => text_of(value)?.parse().or(Err(Gap::Missing)),
+        ("length" | "keys" | "values" | "lower" | "upper", [Value::Null]) | ("split", [_, Value::Null]) => {
+            Err(Gap::Missing)
+        }
+        ("keys", [map]) => Ok(keyed(map)?.map(|(_, key, _)| key).collect()),
+        ("values", [map]) => Ok(keyed(map)?.map(|(.., value)| value).collect()),
+        ("one", [Value::Array(elements)]) => Ok(elements.first().cloned().unwrap_or_default()),
+        ("element", [list @ Value::Array(elements), index]) => {
+            let index = (number_of(index)? as usize).checked_rem(elements.len()).ok_or(Gap::Missing)?;
+            part_at(list, &[Step::Index(index)]).cloned()
+        }
+        ("contains", [list @ Value::Array(elements), value]) if is_plain(list) => {
+            Ok(elements.contains(value).into())
+        }
+        ("anytrue" | "alltrue", [list @ Value::Array(elements)]) if is_plain(list) => {
+            let held = elements.iter().filter(|it| **it == true).count();
+            Ok((if name == "anytrue" { held > 0 } else { held == elements.len() }).into())
+        }
+        ("max" | "min", [_, ..]) => {
+            let numbers = values.iter().map(number_of).collect::<Result<Vec<_>, _>>()?;
+            number(numbers.into_iter().reduce(if name == "max" { f64::max } else { f64::min }).unwrap_or(0.0))
+        }
+        ("flatten", [list @ Value::Array(_)]) => Ok(flattened(list).into()),
+        ("compact", [Value::Array(elements)]) => {
+            Ok(elements.iter().filter(|it| !it.is_null() && *it != "").cloned().collect())
+        }
+        ("distinct" | "toset" | "sort" | "setunion", _) if values.iter().all(Value::is_array) => {
+            let mut kept = Vec::new();
+            for element in values.iter().filter_map(Value::as_array).flatten() {
+                if name == "sort" || !is_plain(element) || !kept.contains(element) {
+                    kept.push(element.clone());
+                }
+            }
+            if name != "distinct" {
+                kept.sort_by(|one, other| one.as_str().cmp(&other.as_str()));
+            }
+            Ok(kept.into())
+        }
+        ("zipmap", [Value::Array(keys), Value::Array(members)]) => {
+            keys.iter().zip(members).map(|(key, member)| Ok((text_of(key)?, member.clone()))).collect()
+        }
+        _ => applied(name, values),
+    }
+}
+
+/// An unknown element is taken for one element, which it mostly is.
+fn flattened(value: &Value) -> Vec<Value> {
+    value
+        .as_array()
+        .map_or_else(|| vec![value.clone()], |elements| elements.iter().flat_map(flattened).collect())
+}
