@@ -6,7 +6,7 @@ use super::{Follower, Ways, joined};
 use crate::drift::model::path::Step;
 use crate::engine::hcl::adopt::Obstacle;
 use crate::engine::hcl::adopt::change::{Action, Change};
-use crate::engine::hcl::adopt::program::tree::{Expr, Form};
+use crate::engine::hcl::adopt::program::tree::Expr;
 use crate::engine::hcl::adopt::program::values::{
     Gap, decoded, entries, index_of, number_of, parts, step_for, text_of,
 };
@@ -105,11 +105,7 @@ fn inverse<'e>(
             Some(text) if !text.is_null() => (inner, Change::set(decoded(text)?)),
             _ => (inner, change.clone()),
         },
-        ("jsondecode" | "yamldecode", [inner])
-            if !matches!(inner.form, Form::Literal(_)) && wanted.is_none() =>
-        {
-            (inner, change.clone())
-        }
+        ("jsondecode" | "yamldecode", [inner]) if wanted.is_none() => (inner, change.clone()),
         (SPLAT, [inner]) if !scope.value(inner).is_ok_and(|value| value.is_array()) => match &change.action {
             Action::Add(element) if change.path.is_empty() => (inner, Change::set(element.clone())),
             _ => (inner, change.at(change.path.get(1..)?)),
@@ -138,7 +134,8 @@ fn inverse<'e>(
         }
         ("split", [separator, text]) => {
             let pieces = change.onto(&scope.value(call).unwrap_or_default())?;
-            let pieces = parts(&pieces).map(text_of).collect::<Result<Vec<_>, _>>().ok()?;
+            let pieces =
+                parts(&pieces).filter(|it| *it != "").map(text_of).collect::<Result<Vec<_>, _>>().ok()?;
             (text, Change::set(pieces.join(&scope.text(separator).ok()?).into()))
         }
         _ => return None,

@@ -8,6 +8,7 @@ use super::{Follower, Way, Ways, joined};
 use crate::drift::model::path::Step;
 use crate::engine::hcl::adopt::Obstacle;
 use crate::engine::hcl::adopt::change::{Action, Change};
+use crate::engine::hcl::adopt::elements::is_padding;
 use crate::engine::hcl::adopt::layout::{self, Splice};
 use crate::engine::hcl::adopt::program::tree::{Expr, Form, Item, Place};
 use crate::engine::hcl::adopt::program::values::{index_of, is_plain, key_of};
@@ -110,7 +111,8 @@ impl Follower {
     }
 
     fn whole(&mut self, collection: &Expr, scope: &Scope, change: &Change, value: &Value) -> Ways {
-        let in_parts = (!collection.is_literal()).then(|| self.in_parts(collection, scope, change));
+        let in_parts = (!collection.is_literal() && !is_padding("", value))
+            .then(|| self.in_parts(collection, scope, change));
         in_parts
             .flatten()
             .unwrap_or_else(|| self.write_value(&collection.place, Some(value.clone()), layout::replace))

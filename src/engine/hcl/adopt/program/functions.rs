@@ -56,6 +56,7 @@ fn of_values(name: &str, values: &[Value]) -> Evaluated {
         ("jsonencode" | "yamlencode", [value]) if value.is_object() || value.is_array() => {
             Ok(encoded(value.clone()))
         }
+        ("jsondecode" | "yamldecode", [other]) if !other.is_string() && !is_hole(other) => Err(Gap::Missing),
         ("jsondecode" | "yamldecode", [text]) => {
             document(text).cloned().or(decoded(text)).ok_or(Gap::Unknown)
         }

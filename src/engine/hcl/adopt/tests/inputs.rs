@@ -17,7 +17,7 @@ fn one_day() -> Wish {
 
 #[test]
 fn an_input_is_changed_or_added_in_the_call() {
-    for arguments in ["  days   = «30→1» # why\n", "\n«→days = 1\n»"] {
+    for arguments in ["  days   = «30→1» # why\n", "«→  days   = 1\n»"] {
         let code = format!("\nmodule \"m\" {{\n  source = \"./logs\"\n{arguments}}}\n{LOGS}");
         check(&code, "module.m.t.n[0]", &one_day());
     }
@@ -141,7 +141,7 @@ fn the_file_of_variables_that_wins_is_edited() {
 fn a_default_is_changed_unless_the_stack_has_a_file_of_its_own() {
     check(&ROOT.replace('7', "«7→1»"), "t.n", &one_day());
     let stack = Stack { var_files: &["prod.tfvars"], ..Stack::default() };
-    for file in ["env«→ » = \"prod\"\n«→days = 1\n»", "\n# Nothing yet.«→\ndays = 1\n»", "«→days = 1\n»"]
+    for file in ["env«→ » = \"prod\"\n«→days = 1\n»", "\n# Nothing yet.«→\ndays = 1\n»", "\n«→days = 1\n»"]
     {
         check_with(&stack, &format!("{ROOT}== ./r/prod.tfvars\n{file}"), "t.n", &one_day());
     }
