@@ -5,7 +5,7 @@ use std::fs;
 
 use crate::lab::{Engine, Root, clean_command, run};
 use driftd::drift::model::path::AttributePath;
-use driftd::engine::hcl::{Dialect, Edit, Sources, adopt, patch};
+use driftd::engine::hcl::{Code, Dialect, Edit, Sources, Wish, candidates, patch};
 use serde_json::{Value, json};
 
 fn dialect(engine: Engine) -> Dialect {
@@ -172,9 +172,19 @@ fn patches_apply_with_git_and_the_engines_read_the_adopted_values() {
             root.write(file, text);
             let address = format!("terraform_data.{name}").parse().unwrap();
             let data_dir = root.path().join(".terraform");
-            edits.extend(
-                adopt(root.path(), &data_dir, dialect(engine), &address, &[set("input", &value)]).unwrap(),
-            );
+            let code = Code {
+                root: root.path(),
+                data_dir: &data_dir,
+                dialect: dialect(engine),
+                workspace: "default",
+                var_files: &[],
+                fixed_variables: &BTreeSet::new(),
+                environment_variables: &BTreeSet::new(),
+                unit: None,
+                edited: &[],
+            };
+            let wish = Wish::Values { edits: vec![set("input", &value)], deployed: Value::Null };
+            edits.extend(candidates(&code, &address, &wish).unwrap().swap_remove(0).files);
             assert_eq!(&root.read(file), text);
         }
         root.write("adopt.patch", &patch(&edits, root.path(), |_| Default::default()).text);

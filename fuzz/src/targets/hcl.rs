@@ -1,9 +1,10 @@
 //! The HCL scanner, through all that reads or edits a root.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use driftd::engine::hcl::{self, Dialect, Edit, Sources};
+use driftd::engine::hcl::{self, Code, Dialect, Edit, Sources, Wish};
 use serde_json::json;
 
 /// In the scratch folder that scripts/fuzz gives.
@@ -37,7 +38,21 @@ pub fn sources(input: &[u8]) {
         3 => Edit::AddElement { path: path("rule"), element: json!({ "days": 2 }) },
         _ => Edit::RemoveElement { path: path("ports"), element: json!(22) },
     };
-    if let Ok(files) = hcl::adopt(&root, &data, dialect, &address, &[edit]) {
-        assert_eq!(hcl::patch(&files, &root, |_| Default::default()).text.is_empty(), files.is_empty());
+    let code = Code {
+        root: &root,
+        data_dir: &data,
+        dialect,
+        workspace: "default",
+        var_files: &[],
+        fixed_variables: &BTreeSet::new(),
+        environment_variables: &BTreeSet::new(),
+        unit: None,
+        edited: &[],
+    };
+    for wish in [Wish::Values { edits: vec![edit], deployed: json!(null) }, Wish::Gone] {
+        for candidate in hcl::candidates(&code, &address, &wish).unwrap_or_default() {
+            let files = candidate.files;
+            assert_eq!(hcl::patch(&files, &root, |_| Default::default()).text.is_empty(), files.is_empty());
+        }
     }
 }

@@ -32,7 +32,7 @@ mod tests;
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub use adopt::{Candidate, Code, Edit, FileEdit, NotAdoptable, Obstacle, Wish, adopt, candidates, patch};
+pub use adopt::{Candidate, Code, Edit, FileEdit, NotAdoptable, Obstacle, Wish, candidates, patch};
 pub use backend::declared_backend;
 pub use configurations::{Configuration, Configurations};
 pub use early::{GivenVariables, RootRun};

@@ -22,14 +22,13 @@ mod search;
 #[cfg(test)]
 mod tests;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde_json::Value;
 
+use super::HclError;
 use super::syntax::Node;
-use super::{Dialect, HclError};
 use crate::drift::model::path::AttributePath;
-use crate::graph::address::Address;
 pub use candidates::{Candidate, Code, Wish, candidates};
 pub use patch::patch;
 
@@ -113,30 +112,6 @@ pub enum Obstacle {
     DamagedFile,
     #[error("the edited file would not read back as intended; change it by hand")]
     NotReadBack,
-}
-
-/// The files of the best candidate for a root that has no variables from outside. Writes nothing.
-pub fn adopt(
-    root: &Path,
-    data_dir: &Path,
-    dialect: Dialect,
-    address: &Address,
-    edits: &[Edit],
-) -> Result<Vec<FileEdit>, NotAdoptable> {
-    let none = std::collections::BTreeSet::new();
-    let code = Code {
-        root,
-        data_dir,
-        dialect,
-        workspace: "default",
-        var_files: &[],
-        fixed_variables: &none,
-        environment_variables: &none,
-        unit: None,
-        edited: &[],
-    };
-    let wish = Wish::Values { edits: edits.to_vec(), deployed: Value::Null };
-    Ok(candidates(&code, address, &wish)?.swap_remove(0).files)
 }
 
 impl Edit {
