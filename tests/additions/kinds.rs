@@ -53,7 +53,7 @@ fn opentofu_finds_each_kind_and_calls_of_driftds_own_find_the_same() {
 
     assert_each_imports(&estate, &by_calls);
     estate.root.remove("imports.tf").remove("generated.tf");
-    assert_each_is_removed(&driftd, &by_calls);
+    assert_each_is_removed(&estate, &driftd, &by_calls);
 }
 
 #[test]
@@ -63,7 +63,7 @@ fn terraform_finds_each_kind_with_a_provider_that_has_no_lists() {
     estate.root = estate.root.with_env([("TF_CLI_CONFIG_FILE", old_provider.to_str().unwrap())]);
     let (driftd, report) = finds_each_kind_and_nothing_else(&estate);
     assert!(estate.root.read(".terraform.lock.hcl").contains("\"5."));
-    assert_each_is_removed(&driftd, &report);
+    assert_each_is_removed(&estate, &driftd, &report);
 }
 
 fn finds_each_kind_and_nothing_else(estate: &Estate) -> (Driftd, Report) {
@@ -98,7 +98,15 @@ fn finds_each_kind_and_nothing_else(estate: &Estate) -> (Driftd, Report) {
 }
 
 /// A managed child that went too would show as deleted.
-fn assert_each_is_removed(driftd: &Driftd, report: &Report) {
+fn assert_each_is_removed(estate: &Estate, driftd: &Driftd, report: &Report) {
+    // Moto says that an alias has its function's permissions, so this one goes by hand.
+    let refusal = driftd.run(&["revert", "--remove", "--yes", &report.id(API, "out_of_band")]).exits(1);
+    refusal
+        .says("would also delete its permissions")
+        .says("`aws lambda delete-alias --function-name=api --name=test");
+    estate.moto.call("lambda", "delete_alias", json!({ "FunctionName": "api", "Name": "test" }));
+    driftd.scan(&[]).exits(2);
+
     let ids = BTreeSet::from(ADDED.map(|(parent, ..)| report.id(parent, "out_of_band")));
     let command = ["revert", "--remove", "--yes"].into_iter().chain(ids.iter().map(String::as_str));
     driftd.run(&Vec::from_iter(command)).succeeds().never_says(SECRET);

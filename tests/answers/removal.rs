@@ -76,7 +76,13 @@ fn what_another_stack_has_or_that_moved_stays_and_a_crash_is_cleared_up() {
     other.write("main.tf", NEIGHBOUR).deploy();
     let engine = Wrapper::around(Engine::Terraform);
     let driftd = Driftd::beside(root).with_engine(engine.path());
-    driftd.watch(root, &format!("[[stack]]\nname = \"other\"\npath = {:?}", other.dir()));
+    driftd.watch(
+        root,
+        &format!(
+            "revert_env = {{ AWS_RETRY_MODE = \"standard\" }}\n[[stack]]\nname = \"other\"\npath = {:?}",
+            other.dir()
+        ),
+    );
     let scan = || driftd.scan(&["--stack", "prod"]);
     scan().finds_nothing();
     let put = |action: &str| {

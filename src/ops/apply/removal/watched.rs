@@ -130,17 +130,18 @@ impl WatchedStacks {
     ) -> Result<(), Unscrubbed> {
         // Before the state, so that a deploy which ends between the two shows in that.
         let is_deploying = is_deploying(stack).await?;
-        let state = match stack.root.read_state().await {
-            Err(EngineError::NoState { .. }) if name.is_some() => None,
-            outcome => Some(outcome?),
+        let state = match name {
+            None => Some(stack.root.read_state().await?),
+            Some(_) => match Box::pin(stack.read_state()).await {
+                Err(Unscrubbed::Engine(EngineError::NoState { .. })) => None,
+                outcome => Some(outcome?.0),
+            },
         };
         if let Some(state) = state.as_ref().filter(|_| name.is_some()) {
             // Another name of the same state, which has had no scan yet.
             if stack.context.identity_of(stack.config, &stack.root, state) == question.own_identity {
                 return Ok(());
             }
-            stack.knowledge.learn_state(state);
-            Box::pin(stack.follow_the_states_engine(state)).await?;
             Box::pin(stack.refresh_code(state)).await?;
             stack.root.install_modules().await?;
         }
