@@ -9,7 +9,7 @@ use crate::graph::quoted::read_quoted;
 /// Anything nested deeper counts as an expression, which bounds the recursion here.
 const DEPTH_LIMIT: usize = 64;
 
-impl Node<'_> {
+impl<'a> Node<'a> {
     /// The text of a label or a key: a bare word, a number, or a string without templates.
     pub fn name(self) -> Option<String> {
         match self.kind() {
@@ -28,6 +28,15 @@ impl Node<'_> {
             Kind::Heredoc => without_templates(&heredoc_content(text)?),
             _ => None,
         }
+    }
+
+    /// The lines of a heredoc and where in the file they start, if they are a JSON object or list.
+    pub fn json_content(self) -> Option<(usize, &'a str)> {
+        let text = Some(self.text()).filter(|_| self.kind() == Some(Kind::Heredoc))?;
+        let lines = text.find('\n')? + 1..text.rfind('\n')?;
+        let content = text.get(lines.clone())?;
+        let value: Value = serde_json::from_str(content).ok()?;
+        (value.is_object() || value.is_array()).then(|| (self.span().start + lines.start, content))
     }
 
     /// The value, if it is literal throughout.

@@ -4,9 +4,9 @@ use serde_json::Value;
 
 use super::Edit;
 use super::batch::{Element, changed_fields, is_same_rule, rejoined, successor};
-use super::change::{Action, Change, could_give, differences};
+use super::change::{Action, Change, could_give, differences, likeness};
 use super::elements::{sources, without_sources};
-use super::program::values::{Gap, document, is_plain, is_unknown, or_hole, part_at, parts, unknown};
+use super::program::values::{Gap, is_plain, is_unknown, is_verbatim, or_hole, part_at, parts, unknown};
 use crate::drift::model::path::{AttributePath, Step};
 
 #[derive(Clone)]
@@ -16,6 +16,8 @@ pub enum Goal {
     Add(Element),
     /// With the elements that were deployed beside it.
     Remove(Element, Vec<Value>),
+    /// Puts another scalar in the place of the one to remove.
+    Replace(Element, Vec<Value>, Value),
     /// Takes out a list's element by its position.
     Drop(AttributePath),
 }
@@ -50,15 +52,20 @@ pub fn goals(edits: &[Edit], deployed: &Value, fields: &Value) -> Vec<Goal> {
     };
 
     // A changed element arrives as one gone and one new. Editing it in place keeps its key and its comments.
-    let mut added = rejoined(&added);
+    let (mut added, mut replaced) = (rejoined(&added), Vec::new());
     for old in rejoined(&removed) {
         let set_now = value_at(fields, &old.0.0);
         let whole = parts(&set_now).enumerate().map(|(at, it)| (vec![Step::Index(at)], it.clone())).collect();
-        let (Some(place), Some(next)) = (place_among(whole, &old.1, &beside(&old)), successor(&old, &added))
-        else {
-            continue;
+        let next = if old.1.is_object() {
+            successor(&old, &added)
+        } else {
+            added.iter().position(|(set, _)| *set == old.0)
         };
+        let (Some(place), Some(next)) = (place_among(whole, &old.1, &beside(&old)), next) else { continue };
         let (place, (_, new)) = (old.0.join(&place), added.remove(next));
+        if !old.1.is_object() {
+            replaced.push(Goal::Replace(old.clone(), beside(&old), new.clone()));
+        }
         values.extend(
             changed_fields(&old.1, &new).map(|name| set(&place.key(name), old.1.get(name), new.get(name))),
         );
@@ -67,6 +74,7 @@ pub fn goals(edits: &[Edit], deployed: &Value, fields: &Value) -> Vec<Goal> {
 
     drops.sort_by(|one, other| other.cmp(one));
     let mut goals = vec![Goal::Values(values)];
+    goals.extend(replaced);
     goals.extend(drops.into_iter().map(Goal::Drop));
     goals.extend(removed.into_iter().map(|element| Goal::Remove(element.clone(), beside(&element))));
     goals.extend(added.into_iter().map(Goal::Add));
@@ -87,6 +95,17 @@ impl Goal {
             Goal::Drop(path) => in_code(Change::removal(&path.0)),
             Goal::Add((set, element)) if has(&value_at(fields, &set.0), element, true) => Next::Done,
             Goal::Add((set, element)) => in_code(Change::add(element.clone()).at(&set.0)),
+            Goal::Replace((set, old), others, new) => {
+                let now = value_at(fields, &set.0);
+                match place_among(elements_of(&now), old, others) {
+                    _ if has(&now, new, true) && !has(&now, old, true) => Next::Done,
+                    Some(place) => in_code(Change {
+                        deployed: old.clone(),
+                        ..Change::set(new.clone()).at(&set.join(&place).0)
+                    }),
+                    None => Next::NoSuchElement(set.clone()),
+                }
+            }
             Goal::Remove((set, element), others) => {
                 let now = value_at(fields, &set.0);
                 let elements = elements_of(&now);
@@ -107,15 +126,16 @@ impl Goal {
         };
         match self {
             Goal::Values(_) => {
-                let is_hidden = |fields| is_unknown(&value_at(fields, &change.path));
-                (before != after || !is_hidden(after))
-                    .then(|| before != after)
-                    .filter(|moved| !moved || !is_hidden(after))
+                let is_hidden = is_unknown(&value_at(after, &change.path));
+                (!is_hidden).then(|| before != after)
             }
             Goal::Add((set, element)) => Some(
                 count(after, &set.0)? > count(before, &set.0)?
                     && has(&value_at(after, &set.0), element, false),
             ),
+            Goal::Replace((set, _), _, new) => {
+                Some(before != after && has(&value_at(after, &set.0), new, false))
+            }
             Goal::Remove((set, _), _) => Some(count(after, &set.0)? + 1 == count(before, &set.0)?),
             Goal::Drop(path) => {
                 let list = path.0.split_last().map_or(&[][..], |(_, list)| list);
@@ -132,11 +152,13 @@ impl Goal {
 fn changes_for(value: &Change, fields: &Value) -> Vec<Change> {
     let (path, Action::Set(real)) = (path_in(fields, &value.path), &value.action) else { return Vec::new() };
     let code = value_at(fields, &path);
-    // Text that is no document can only take the place of the whole of one.
-    if is_unknown(&code) || (document(&code).is_some() && real.is_null()) {
+    let changes = differences(&code, &value.deployed, real);
+    // Where the cloud keeps a document's layout, the code has to have that layout too.
+    let keeps_layout = is_verbatim(&code) && real.as_str().is_some_and(|text| text.contains('\n'));
+    if is_unknown(&code) || (keeps_layout && !changes.is_empty()) {
         return vec![value.at(&path)];
     }
-    differences(&code, &value.deployed, real).iter().map(|change| change.under(&path)).collect()
+    changes.iter().map(|change| change.under(&path)).collect()
 }
 
 /// Null where the code has nothing.
@@ -216,7 +238,5 @@ fn place_among(elements: Vec<(Vec<Step>, Value)>, element: &Value, others: &[Val
         |own: &Value| split(own).iter().all(|(_, part)| !others.iter().any(|it| could_give(part, it)));
     only(&|own| is_plain(own) && could_give(own, element))
         .or_else(|| only(&|own| could_give(own, element)))
-        .or_else(|| {
-            only(&|own| is_unclaimed(own) && own.is_object() && super::change::likeness(own, element) >= 4)
-        })
+        .or_else(|| only(&|own| is_unclaimed(own) && own.is_object() && likeness(own, element) >= 4))
 }

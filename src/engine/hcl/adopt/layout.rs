@@ -72,6 +72,23 @@ pub fn add_block(body: Node<'_>, kind: &str, fields: &Map<String, Value>) -> Vec
     add_to_body(body, anchor.or(entries.last().copied()), true, |style| style.block(kind, fields))
 }
 
+/// Declares a variable after the block `last`, and like it on one line or on several.
+pub fn add_variable(last: Node<'_>, name: &str, default: &Value) -> Vec<Splice> {
+    let style = Style { is_inline: true, ..style_at(last) };
+    let (opening, default) =
+        (format!("{}variable {} {{", style.new_line(), style.string(name)), style.value(default));
+    let block = match last.text().contains('\n') {
+        true => format!(
+            "{}{opening}{}default = {default}{}}}",
+            style.line_end,
+            style.deeper().new_line(),
+            style.new_line()
+        ),
+        false => format!("{opening} default = {default} }}"),
+    };
+    vec![insert(line_end_after(last, last.span().end).unwrap_or(last.span().end), block)]
+}
+
 /// Takes `entry` out of the body, object or list `container`, with its comma and the comment that ends its line.
 pub fn remove(container: Node<'_>, entry: Node<'_>) -> Vec<Splice> {
     let text = &container.document.text;

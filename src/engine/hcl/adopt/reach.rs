@@ -1,6 +1,6 @@
 //! How many other objects an edit changes, as far as the code alone tells.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::rc::Rc;
 
@@ -60,11 +60,12 @@ impl Comparison<'_> {
     fn instances(&self, blocks: &Both<Instance>, block: &Block, path: &ModulePath) -> usize {
         let all = blocks.each_ref().map(|it| it.as_ref().map(|(block, scope)| scope.instances(&block.body)));
         let broke = matches!(all, [Some(Ok(_)), Some(Err(Gap::Missing))]);
-        let all = all.map(|instances| instances.and_then(Result::ok).unwrap_or_default());
-        let keys: BTreeSet<&Option<InstanceKey>> = all.iter().flatten().map(|(key, _)| key).collect();
+        let all =
+            all.map(|instances| BTreeMap::from_iter(instances.and_then(Result::ok).unwrap_or_default()));
+        let keys: BTreeSet<&Option<InstanceKey>> = all.iter().flat_map(BTreeMap::keys).collect();
         let changed = keys.into_iter().map(|key| {
             let both = [0, 1].map(|side| {
-                let (_, scope) = all[side].iter().find(|(own, _)| own == key)?;
+                let scope = all[side].get(key)?;
                 Some((Rc::clone(&blocks[side].as_ref()?.0), scope.clone()))
             });
             let [before, after] =

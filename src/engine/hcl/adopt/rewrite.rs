@@ -7,6 +7,7 @@ use serde_json::{Map, Value};
 
 use super::elements::{self, Found, is_padding, same_value, value_of};
 use super::layout::{self, Splice};
+use super::program::values::decoded;
 use super::render::as_blocks;
 use super::{Edit, NotAdoptable, Obstacle};
 use crate::drift::model::path::Step;
@@ -189,6 +190,13 @@ fn past_the_end(
 }
 
 fn assign(node: Node<'_>, value: &Value) -> Decision {
+    // JSON that the cloud gives back in one line is edited member by member, which keeps its layout.
+    if node.json_content().is_some()
+        && decoded(value).is_some()
+        && value.as_str().is_some_and(|it| !it.contains('\n'))
+    {
+        return Err(Obstacle::Expression.at(node));
+    }
     Ok(if same_value(&literal(node)?, value) {
         Move::default()
     } else {

@@ -37,7 +37,7 @@ pub struct Rank {
     pub changes_more: bool,
     /// Evaluation could not confirm an edit.
     is_a_guess: bool,
-    others: usize,
+    others_gone: usize,
     /// Other roots may call the module too.
     edits_a_module: bool,
     /// Which of the ways was taken at each change.
@@ -120,8 +120,11 @@ impl<'a> Search<'a> {
             return Ok(vec![self.unedited()]);
         };
         let mut follower = Follower::default();
+        // An entry that makes nothing else goes as a whole, rather than stay switched off.
+        let mut blocks: Vec<_> = route.iter().rev().collect();
+        blocks.sort_by_key(|(block, _)| block.body.value("for_each").is_none());
         let ways: Vec<_> =
-            route.iter().rev().flat_map(|(block, scope)| follower.without_instance(block, scope)).collect();
+            blocks.into_iter().flat_map(|(block, scope)| follower.without_instance(block, scope)).collect();
         self.obstacle = follower.obstacle;
         let mut done = Vec::new();
         for (choice, way) in ways.into_iter().enumerate() {
@@ -131,7 +134,8 @@ impl<'a> Search<'a> {
                 Presence::Assumed(_) => version.rank.is_a_guess = true,
                 Presence::Certain(_) | Presence::Broken => continue,
             }
-            self.rate(&mut version);
+            version.rank.others_gone = others_changed(self.start, &version.program, self.address);
+            version.rank.changes_more = version.rank.others_gone > 0;
             done.push(version);
         }
         let (block, _) = route.last().ok_or_else(|| self.not_declared())?;
@@ -245,9 +249,7 @@ impl<'a> Search<'a> {
             .flat_map(|it| it.keys());
         let unwished: BTreeSet<_> = names.filter(|name| !self.wished.contains(name.as_str())).collect();
         let own = unwished.into_iter().filter(|name| self.fields_at_start[name] != fields[name]).count();
-        version.rank.others = others_changed(self.start, &version.program, self.address)
-            + own * usize::from(!self.wished.is_empty());
-        version.rank.changes_more = version.rank.others > 0;
+        version.rank.changes_more = own > 0 || others_changed(self.start, &version.program, self.address) > 0;
     }
 
     fn unedited(&self) -> Version {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Follower, Way, Ways, joined};
+use super::{Follower, Ways, each_with, joined};
 use crate::drift::model::path::Step;
 use crate::engine::hcl::adopt::Obstacle;
 use crate::engine::hcl::adopt::change::{Action, Change};
@@ -13,8 +13,11 @@ use crate::engine::hcl::adopt::program::{Made, Origin, Scope, is_setting};
 use crate::engine::hcl::adopt::render::{Style, as_blocks};
 use crate::graph::address::InstanceKey;
 
+/// What a `module` block keeps for itself, besides the names that every block does.
+const CALL_ARGUMENTS: [&str; 4] = ["source", "version", "providers", "locals"];
+
 impl Follower {
-    pub fn body(&mut self, body: &Body, scope: &Scope, change: &Change) -> Ways {
+    pub(super) fn by_name(&mut self, body: &Body, scope: &Scope, change: &Change) -> Ways {
         let Some((name, rest)) = change.path.split_first().map(|(first, rest)| (key_of(first), rest)) else {
             return self.refuse(&body.place, Obstacle::DifferentShape);
         };
@@ -41,7 +44,8 @@ impl Follower {
             followed = self.expression(&argument.value, scope, &Change::set(Value::Null));
         }
         if !change.is_removal() && !(is_emptied && followed.is_empty()) {
-            return joined(followed, self.with_own_key(argument, scope, change));
+            followed.extend(self.with_own_key(argument, scope, change));
+            return joined(followed, self.with_own_value(argument, scope, change));
         }
         let removal = self.remove(&argument.container, &argument.whole);
         if argument.value.is_literal() { joined(removal, followed) } else { joined(followed, removal) }
@@ -62,7 +66,7 @@ impl Follower {
         self.write_value(&argument.whole, Some(json!({ key: value })), |whole, layer| {
             let Some(map) = whole.as_member().map(|member| member.value) else { return Vec::new() };
             let style = Style { is_inline: true, ..layout::style_at(map) };
-            let layer = for_this_instance(scope, &style, layer, &json!({}));
+            let layer = for_this_instance(scope, &style, layer, "{}");
             match map
                 .call()
                 .filter(|(name, _)| *name == "merge")
@@ -76,6 +80,24 @@ impl Follower {
         })
     }
 
+    /// Makes an exception for one instance where the value is computed from its key, as `"app-${each.key}"` is.
+    fn with_own_value(&mut self, argument: &Argument, scope: &Scope, change: &Change) -> Ways {
+        let Some(written) = argument.whole.node().as_member().map(|member| member.value) else {
+            return Vec::new();
+        };
+        let is_computed = matches!(argument.value.form, Form::Template(_) | Form::Binary(..));
+        let is_from_key = |key: &str| written.text() == key || (is_computed && written.text().contains(key));
+        let has_own_value =
+            scope.key_among_several().is_some() && ["each.key", "count.index"].into_iter().any(is_from_key);
+        if !has_own_value || change.whole().is_none() || written.is_json() || written.text().contains('\n') {
+            return Vec::new();
+        }
+        self.write_value(&argument.whole, change.whole().cloned(), |_, value| {
+            let style = Style { is_inline: true, ..layout::style_at(written) };
+            vec![(written.span(), for_this_instance(scope, &style, value, written.text()))]
+        })
+    }
+
     /// `otherwise` is what the block's other instances have to keep.
     pub(super) fn new_argument(
         &mut self,
@@ -86,8 +108,10 @@ impl Follower {
         otherwise: &Value,
     ) -> Ways {
         let mut ways = self.write(&body.place, |node| layout::add_argument(node, name, value));
-        if ways.is_empty() || scope.key_among_several().is_none() || body.place.node().is_json() {
+        if ways.is_empty() || body.place.node().is_json() {
             return ways;
+        } else if scope.key_among_several().is_none() {
+            return joined(ways, self.through_new_variable(body, scope, name, value, otherwise));
         }
         let inline = |style: &Style| Style { is_inline: true, ..style.clone() };
         let each = scope
@@ -97,15 +121,37 @@ impl Follower {
             let in_entry = Change::set(value.clone()).at(&[step.clone(), Step::Key(name.to_owned())]);
             let passed_on =
                 |style: &Style| format!("try(each.value.{name}, {})", inline(style).value(otherwise));
-            let entry = self.expression(collection, outer, &in_entry).into_iter();
+            let entry = self.expression(collection, outer, &in_entry);
             let argument = self.write(&body.place, |node| layout::add_expression(node, name, passed_on));
-            ways.extend(entry.zip(argument).filter_map(|both| match both {
-                (Way::Write(entry), Way::Write(argument)) => Some(Way::Write([entry, argument].concat())),
-                _ => None,
-            }));
+            ways.extend(each_with(entry, &argument));
         }
-        let conditional = |style: &Style| for_this_instance(scope, &inline(style), value, otherwise);
+        let conditional =
+            |style: &Style| for_this_instance(scope, &inline(style), value, &inline(style).value(otherwise));
         joined(ways, self.write(&body.place, |node| layout::add_expression(node, name, conditional)))
+    }
+
+    /// For a module that has other callers: a variable that passes the value in from this call alone.
+    fn through_new_variable(
+        &mut self,
+        body: &Body,
+        scope: &Scope,
+        name: &str,
+        value: &Value,
+        otherwise: &Value,
+    ) -> Ways {
+        let blocks = &scope.module().blocks;
+        let variables =
+            blocks.values().filter(|block| block.kind == "variable" && !block.whole.node().is_json());
+        let last =
+            variables.max_by_key(|block| (&block.whole.source.document.path, block.whole.tokens.start));
+        let is_free = !blocks.contains_key(&format!("var.{name}")) && !CALL_ARGUMENTS.contains(&name);
+        let (Some((call, outer)), Some(last), true) = (scope.caller(), last, is_free) else {
+            return Vec::new();
+        };
+        let declared = self.write(&last.whole, |node| layout::add_variable(node, name, otherwise));
+        let used =
+            self.write(&body.place, |node| layout::add_expression(node, name, |_| format!("var.{name}")));
+        each_with(each_with(self.new_argument(&call.body, outer, name, value, otherwise), &declared), &used)
     }
 
     fn new_block(&mut self, body: &Body, kind: &str, value: &Value) -> Ways {
@@ -189,11 +235,11 @@ impl Follower {
     }
 }
 
-fn for_this_instance(scope: &Scope, style: &Style, value: &Value, otherwise: &Value) -> String {
+fn for_this_instance(scope: &Scope, style: &Style, value: &Value, otherwise: &str) -> String {
     let test = match scope.key_among_several() {
         Some(InstanceKey::Name(key)) => format!("each.key == {}", style.string(key)),
         Some(InstanceKey::Index(index)) => format!("count.index == {index}"),
         None => return style.value(value),
     };
-    format!("{test} ? {} : {}", style.value(value), style.value(otherwise))
+    format!("{test} ? {} : {otherwise}", style.value(value))
 }

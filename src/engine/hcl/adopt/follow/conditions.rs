@@ -7,7 +7,7 @@ use crate::engine::hcl::adopt::Obstacle;
 use crate::engine::hcl::adopt::change::{Change, could_give};
 use crate::engine::hcl::adopt::elements::is_padding;
 use crate::engine::hcl::adopt::program::Scope;
-use crate::engine::hcl::adopt::program::tree::{Expr, Place};
+use crate::engine::hcl::adopt::program::tree::{Expr, Form, Place};
 use crate::engine::hcl::adopt::program::values::{is_wholly_known, number, number_of, part_at};
 
 impl Follower {
@@ -34,7 +34,10 @@ impl Follower {
         {
             ways.extend(self.expression(other, scope, &whole));
         }
-        joined(ways, self.expression(taken, scope, change))
+        // Nobody turns `var.create ? 1 : 0` into `var.create ? 0 : 0`.
+        let is_a_switch =
+            !change.path.is_empty() && matches!(&taken.form, Form::Literal(count) if *count == 1);
+        if is_a_switch { ways } else { joined(ways, self.expression(taken, scope, change)) }
     }
 
     /// Only the engine knows which branch is taken, but what was deployed can rule one out.

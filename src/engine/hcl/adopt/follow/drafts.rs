@@ -10,7 +10,7 @@ use super::{Follower, Way, Ways, joined};
 use crate::drift::model::path::Step;
 use crate::engine::hcl::adopt::change::{Change, differences};
 use crate::engine::hcl::adopt::program::tree::{Body, Expr, For, Form};
-use crate::engine::hcl::adopt::program::values::{or_hole, text_of};
+use crate::engine::hcl::adopt::program::values::{is_unknown, or_hole, text_of};
 use crate::engine::hcl::adopt::program::{Origin, Scope};
 
 const MOST_FIELDS: usize = 48;
@@ -50,7 +50,7 @@ impl Follower {
             let halves = each.key.iter().zip(&wanted_key).chain([(&each.value, wanted)]);
             let changes = halves.flat_map(|(half, wanted)| {
                 let now = or_hole(round.value(half));
-                let changes = if now.is_null() {
+                let changes = if now.is_null() || is_unknown(&now) {
                     vec![Change::set(wanted.clone())]
                 } else {
                     differences(&now, &Value::Null, wanted)

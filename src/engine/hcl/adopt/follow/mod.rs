@@ -14,9 +14,11 @@ mod writing;
 
 use std::rc::Rc;
 
+use serde_json::Value;
+
 use super::change::{Change, differences};
 use super::layout::Splice;
-use super::program::tree::{Expr, Form, Place, Source};
+use super::program::tree::{Body, Expr, Form, Place, Source};
 use super::program::values::key_of;
 use super::program::{Origin, Referent, Scope};
 use super::{NotAdoptable, Obstacle};
@@ -49,13 +51,21 @@ impl Follower {
         Vec::new()
     }
 
+    pub fn body(&mut self, body: &Body, scope: &Scope, change: &Change) -> Ways {
+        self.bounded(&body.place, |follower| follower.by_name(body, scope, change))
+    }
+
     fn expression(&mut self, expression: &Expr, scope: &Scope, change: &Change) -> Ways {
+        self.bounded(&expression.place, |follower| follower.by_form(expression, scope, change))
+    }
+
+    fn bounded(&mut self, place: &Place, step: impl FnOnce(&mut Follower) -> Ways) -> Ways {
         self.steps += 1;
         if self.steps > MOST_STEPS || self.depth > DEEPEST {
-            return self.refuse(&expression.place, Obstacle::TooInvolved);
+            return self.refuse(place, Obstacle::TooInvolved);
         }
         self.depth += 1;
-        let mut ways = self.by_form(expression, scope, change);
+        let mut ways = step(self);
         self.depth -= 1;
         ways.truncate(MOST_WAYS);
         ways
@@ -66,6 +76,8 @@ impl Follower {
         match &expression.form {
             Form::Literal(value) => self.literal(place, value, change),
             Form::Template(parts) => self.template(place, parts, scope, change),
+            Form::Json(_) if change.whole().is_some() => self.literal(place, &Value::Null, change),
+            Form::Json(json) => self.expression(json, scope, change),
             Form::List(elements) => self.list(expression, elements, scope, change),
             Form::Object(items) => self.object(expression, items, scope, change),
             Form::Name(_) | Form::Get(..) => self.reference(expression, scope, change),
@@ -91,7 +103,14 @@ impl Follower {
     fn reference(&mut self, expression: &Expr, scope: &Scope, change: &Change) -> Ways {
         let place = &expression.place;
         let (start, keys) = expression.traversal();
-        let Ok(path) = scope.steps(&keys) else { return self.refuse(place, Obstacle::Expression) };
+        let Ok(path) = scope.steps(&keys) else {
+            // For a new element of `[for name in var.groups : aws_iam_group.all[name].name]`, the name is the key.
+            let is_draft = |key: &&Expr| matches!(&key.form, Form::Name(name) if scope.binding(name).is_some_and(|it| matches!(it.origin, Origin::Draft { .. })));
+            return match keys.into_iter().find(is_draft).filter(|_| change.whole().is_some()) {
+                Some(key) => self.expression(key, scope, change),
+                None => self.refuse(place, Obstacle::Expression),
+            };
+        };
         let Form::Name(first) = &start.form else {
             return self.expression(start, scope, &change.under(&path));
         };
@@ -128,6 +147,15 @@ impl Follower {
             _ => self.refuse(place, Obstacle::InstanceKey),
         }
     }
+}
+
+/// Each of the ways, with the first of `also` made too.
+fn each_with(ways: Ways, also: &[Way]) -> Ways {
+    let both = ways.into_iter().filter_map(|way| match (way, also.first()?) {
+        (Way::Write(own), Way::Write(more)) => Some(Way::Write([own.as_slice(), more].concat())),
+        _ => None,
+    });
+    both.collect()
 }
 
 fn joined(mut first: Ways, second: Ways) -> Ways {

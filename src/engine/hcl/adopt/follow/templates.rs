@@ -34,7 +34,9 @@ impl Follower {
                 in_values.extend(self.expression(value, scope, &Change::set(middle.into())));
             }
         }
-        if place.node().kind() != Some(Kind::Quoted) || place.node().is_json() {
+        if place.node().kind() != Some(Kind::Quoted)
+            || (place.node().is_json() && parts.iter().any(has_quotes))
+        {
             return joined(in_values, self.refuse(place, Obstacle::Template));
         }
         joined(
@@ -57,6 +59,11 @@ impl Follower {
             }),
         )
     }
+}
+
+/// JSON would need them escaped.
+fn has_quotes(part: &Part) -> bool {
+    matches!(part, Part::Value(_, written) if written.contains(['"', '\\', '\n']))
 }
 
 /// The text of each part. What only the engine knows is read from what was deployed.

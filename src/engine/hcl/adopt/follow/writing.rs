@@ -22,7 +22,10 @@ impl Follower {
         } else if place.is_in_template {
             return self.refuse(place, Obstacle::Template);
         }
-        vec![Way::Write(splices(place.node()).into_iter().map(|it| (Rc::clone(&place.source), it)).collect())]
+        let (file, offset) = place.source.host.clone().unwrap_or((Rc::clone(&place.source), 0));
+        let in_file =
+            |(range, text): Splice| (Rc::clone(&file), (range.start + offset..range.end + offset, text));
+        vec![Way::Write(splices(place.node()).into_iter().map(in_file).collect())]
     }
 
     pub(super) fn write_value(
@@ -93,6 +96,10 @@ impl Follower {
         match items.iter().rfind(|item| scope.text(&item.key).as_ref() == Ok(&key)) {
             Some(item) if inner.is_removal() => {
                 joined(self.remove(place, &item.whole), self.expression(&item.value, scope, &inner))
+            }
+            // A provider reads what is no longer set as empty text.
+            Some(item) if inner.whole().is_some_and(|it| it == "") && !item.value.is_literal() => {
+                joined(self.remove(place, &item.whole), self.part(&item.value, scope, &inner))
             }
             Some(item) => self.part(&item.value, scope, &inner),
             None if matches!(step, Step::Index(_)) => self.refuse(place, Obstacle::DifferentShape),

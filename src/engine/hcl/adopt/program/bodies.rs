@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::Scope;
 use super::tree::{Block, Body};
-use super::values::{Gap, entries, or_hole};
+use super::values::{Gap, entries, or_hole, unknown};
 use crate::drift::model::path::Step;
 use crate::engine::hcl::declarations::RESERVED;
 
@@ -26,6 +26,10 @@ pub fn is_setting(name: &str) -> bool {
 
 impl Scope {
     pub fn fields(&self, body: &Body) -> Value {
+        self.program().bounded(|| self.evaluated_fields(body)).unwrap_or_else(unknown)
+    }
+
+    fn evaluated_fields(&self, body: &Body) -> Value {
         let mut fields = Map::new();
         for argument in body
             .arguments

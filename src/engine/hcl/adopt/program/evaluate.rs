@@ -5,8 +5,8 @@ use serde_json::{Map, Value};
 use super::Scope;
 use super::tree::{Expr, For, Form, Part};
 use super::values::{
-    Evaluated, Gap, as_part, is_hole, is_plain, is_unknown, number, number_of, part_at, size, step_for,
-    text_of,
+    Evaluated, Gap, as_part, encoded, is_hole, is_plain, is_unknown, number, number_of, part_at, parts, size,
+    step_for, text_of, verbatim,
 };
 use crate::drift::model::path::Step;
 use crate::engine::hcl::evaluation::bounded;
@@ -45,6 +45,9 @@ impl Scope {
         match &expression.form {
             Form::Literal(value) => Ok(value.clone()),
             Form::Template(parts) => self.template(parts),
+            Form::Json(json) => {
+                self.value(json).map(|value| if json.is_literal() { verbatim(value) } else { encoded(value) })
+            }
             Form::List(elements) => elements.iter().map(|element| as_part(self.value(element))).collect(),
             Form::Object(items) => items
                 .iter()
@@ -128,5 +131,5 @@ impl Scope {
 }
 
 fn is_deeper(value: &Value, limit: usize) -> bool {
-    super::values::parts(value).any(|part| limit == 0 || is_deeper(part, limit - 1))
+    parts(value).any(|part| limit == 0 || is_deeper(part, limit - 1))
 }

@@ -87,7 +87,7 @@ impl Program {
             };
             if lock.is_some() || !files.contains_key(&path) {
                 let lock = lock.or((!document.is_intact).then_some(Obstacle::DamagedFile));
-                files.insert(path.clone(), File::new(Source { document, lock }));
+                files.insert(path.clone(), File::new(Source { document, lock, host: None }));
             }
             Ok::<_, HclError>(path)
         };
@@ -133,7 +133,7 @@ impl Program {
         let mut files = self.files.clone();
         if let Some(file) = files.get_mut(path) {
             let document = Document::new(file.source.document.path.clone(), text.into_bytes());
-            *file = File::new(Source { document, lock: file.source.lock.clone() });
+            *file = File::new(Source { document, lock: file.source.lock.clone(), host: None });
         }
         Program::new(Rc::clone(&self.setting), files)
     }

@@ -174,6 +174,8 @@ impl Parser<'_> {
             Form::For(self.for_expression(&inner.pieces().collect::<Vec<_>>())?)
         } else if !node.document.has_templates() {
             Form::Literal(serde_json::from_str(node.text()).ok()?)
+        } else if let Some(json) = self.json_in(node) {
+            Form::Json(json)
         } else if let Some(value) = node.literal() {
             Form::Literal(value)
         } else if node.kind() == Some(Kind::Word) {
@@ -186,6 +188,15 @@ impl Parser<'_> {
             Form::Template(parts)
         };
         Some(Rc::new(Expression { place, form }))
+    }
+
+    fn json_in(self, heredoc: Node<'_>) -> Option<Expr> {
+        let (offset, text) = heredoc.json_content().filter(|_| self.template.is_none())?;
+        // By that name, its strings are templates, as they are in the heredoc.
+        let document = Document::new("heredoc.tf.json".into(), text.into());
+        let host = Some((Rc::clone(self.source), offset));
+        let source = Rc::new(Source { document, lock: self.source.lock.clone(), host });
+        Some(Parser { source: &source, ..self }.node(source.document.body()))
     }
 
     fn for_expression(self, pieces: &[Node<'_>]) -> Option<For> {

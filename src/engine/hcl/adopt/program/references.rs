@@ -52,19 +52,34 @@ impl Scope {
     }
 
     fn within<'s, 'p>(&self, block: &'s Rc<Block>, path: &'p [Step]) -> Option<(Referent<'s>, &'p [Step])> {
-        let key = match (block.body.value("count"), block.body.value("for_each")) {
-            (Some(_), _) => Some(InstanceKey::Index(index_of(path.first()?)? as u64)),
-            (_, Some(_)) => Some(InstanceKey::Name(key_of(path.first()?))),
-            _ => None,
-        };
-        let (attribute, rest) = path[usize::from(key.is_some())..].split_first()?;
-        let scope = self.top().instance(&block.body, key.as_ref())?;
+        let (scope, attribute, rest) = self.attribute_of(block, path)?;
         if block.kind != "module" {
             return key_of(attribute).ends_with("json").then_some((Referent::Policy(block, scope), rest));
         }
         let inside = scope.inside(block)?;
         let output = inside.module().blocks.get(&format!("output.{}", key_of(attribute)))?;
         Some((Referent::Output(output.body.value("value")?.clone(), inside), rest))
+    }
+
+    /// The instance that `path` starts with, the attribute after that, and the rest.
+    fn attribute_of<'p>(&self, block: &Block, path: &'p [Step]) -> Option<(Scope, &'p Step, &'p [Step])> {
+        let key = match (block.body.value("count"), block.body.value("for_each")) {
+            (Some(_), _) => Some(InstanceKey::Index(index_of(path.first()?)? as u64)),
+            (_, Some(_)) => Some(InstanceKey::Name(key_of(path.first()?))),
+            _ => None,
+        };
+        let (attribute, rest) = path[usize::from(key.is_some())..].split_first()?;
+        Some((self.top().instance(&block.body, key.as_ref())?, attribute, rest))
+    }
+
+    /// Text that the code gives a resource, such as its name, reads back as it was given.
+    fn configured(&self, block: &Block, path: &[Step], reference: String) -> Option<Value> {
+        let given = || {
+            let (scope, attribute, _) =
+                self.attribute_of(block, path).filter(|(.., rest)| rest.is_empty())?;
+            scope.value(block.body.value(&key_of(attribute))?).ok().filter(Value::is_string)
+        };
+        self.remembered(reference, || given().ok_or(Gap::Unknown)).ok().map(Rc::unwrap_or_clone)
     }
 
     pub(super) fn referred(&self, first: &str, path: &[Step]) -> Evaluated {
@@ -78,6 +93,12 @@ impl Scope {
             Referent::Output(value, inside) => self.remembered(name, || inside.value(&value)),
             Referent::Policy(block, scope) => {
                 self.remembered(name, || policies::text(&scope.fields(&block.body)))
+            }
+            Referent::Block(_, block) if block.kind == "resource" && !rest.is_empty() => {
+                match self.configured(block, rest, format!("{first}{path:?}")) {
+                    Some(value) => return Ok(value),
+                    None => self.remembered(name, || self.top().outline(block)),
+                }
             }
             Referent::Block(_, block) => self.remembered(name, || self.top().outline(block)),
         };

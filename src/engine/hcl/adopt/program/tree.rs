@@ -12,6 +12,8 @@ pub struct Source {
     pub document: Document,
     /// Why the file must not be edited.
     pub lock: Option<Obstacle>,
+    /// For the JSON in a heredoc: the file that it is in, and at which byte.
+    pub host: Option<(Rc<Source>, usize)>,
 }
 
 #[derive(Clone)]
@@ -33,6 +35,8 @@ pub enum Form {
     /// Never a list or an object.
     Literal(Value),
     Template(Vec<Part>),
+    /// A heredoc that holds JSON, which is edited member by member.
+    Json(Expr),
     List(Vec<Expr>),
     Object(Vec<Item>),
     Name(String),
@@ -100,7 +104,9 @@ impl Place {
     }
 
     pub fn refusal(&self, obstacle: Obstacle) -> NotAdoptable {
-        obstacle.at(self.node())
+        let Some((file, offset)) = &self.source.host else { return obstacle.at(self.node()) };
+        let line = self.node().line() + file.document.text[..*offset].matches('\n').count();
+        NotAdoptable::Refused { file: file.document.path.clone(), line, obstacle }
     }
 }
 

@@ -6,11 +6,21 @@ use crate::drift::model::path::Step;
 pub use crate::engine::hcl::evaluation::{Evaluated, Gap, is_unknown, is_wholly_known, text_of, unknown};
 
 const DOCUMENT: &str = "\0document";
+const VERBATIM: &str = "\0verbatim";
 const FAILED: &str = "\0failed";
 
 /// The text that `jsonencode` or `yamlencode` makes of `value`, kept as a value since it can have holes.
 pub fn encoded(value: Value) -> Value {
     json!({ DOCUMENT: value })
+}
+
+/// A document that is written as text, whose layout reaches the provider.
+pub fn verbatim(value: Value) -> Value {
+    json!({ DOCUMENT: value, VERBATIM: true })
+}
+
+pub fn is_verbatim(value: &Value) -> bool {
+    value.get(VERBATIM).is_some()
 }
 
 pub fn document(value: &Value) -> Option<&Value> {

@@ -209,3 +209,28 @@ fn a_second_wish_builds_on_the_first() {
     assert_eq!(both[0].after, both[0].before.replace('3', "1"));
     assert_eq!(best(&both, "a"), Candidate { files: both.clone(), places: Vec::new() });
 }
+
+#[test]
+fn a_module_with_other_callers_gets_a_variable_for_an_argument_that_it_never_set() {
+    let code = r#"
+module "a" {
+  source = "./m"
+«→  public = true
+»}
+module "b" { source = "./m" }
+== ./r/m/variables.tf
+variable "name" {
+  default = ""
+}«→
+
+variable "public" {
+  default = null
+}»
+== ./r/m/main.tf
+resource "t" "n" {
+  name«→  » = var.name
+«→  public = var.public
+»}
+"#;
+    check(code, "module.a.t.n", &wish(set("public", json!(true))));
+}

@@ -203,3 +203,53 @@ fn signs_and_comments_stay_lined_up_where_they_were() {
     );
     check("\nresource \"t\" \"n\" {\n  a«     →» = 1\n«  longer = 1\n→»}\n", "t.n", &wish(unset("longer")));
 }
+
+#[test]
+fn json_in_a_heredoc_keeps_its_layout_and_its_references() {
+    let code = |actions: &str, resource: &str| {
+        format!(
+            "policy = <<-EOT\n    {{\n      \"Version\": \"2012-10-17\",\n      \"Statement\": [{{\n        \
+             \"Effect\": \"Allow\",\n        \"Action\": [{actions}],\n        \"Resource\": \"{resource}\"\n      \
+             }}]\n    }}\n  EOT"
+        )
+    };
+    let was = json!([allow(json!("get"), "arn:1/*")]);
+    let wider = policy(was.clone(), json!([allow(json!(["get", "${put}"]), "arn:1/*")]));
+    for resource in ["arn:1/*", "${t.other.arn}/*"] {
+        check_body("", &code(r#""get"«→, "$${put}"»"#, resource), &wider);
+    }
+    let moved = policy(was, json!([allow(json!("get"), "arn:1/a")]));
+    check_body("", &code("\"get\"", "${t.other.arn}/«*→a»"), &moved);
+}
+
+#[test]
+fn a_value_that_is_computed_from_the_key_gets_an_exception() {
+    for (value, real) in
+        [("each.key", json!("x")), ("\"for ${each.key}\"", json!("x")), ("each.key == \"b\"", json!(true))]
+    {
+        let exception = format!("«→each.key == \"a\" ? {real} : »{value}");
+        let code = format!(
+            "\nresource \"t\" \"n\" {{\n  for_each = toset([\"a\", \"b\"])\n  v        = {exception}\n}}\n"
+        );
+        check(&code, "t.n[\"a\"]", &wish(set("v", real)));
+    }
+}
+
+#[test]
+fn a_list_of_other_objects_names_is_changed_by_their_keys() {
+    let code = |names: &str| {
+        format!(
+            "\nresource \"t\" \"group\" {{\n  for_each = toset([\"a\", \"b\", \"c\"])\n  name     = each.key\n}}\n\
+             resource \"t\" \"n\" {{ groups = [for it in [{names}] : t.group[it].name] }}\n"
+        )
+    };
+    let (gone, new) = (remove("groups", json!("b")), add("groups", json!("c")));
+    check(&code(r#""a"«, "b"→»"#), "t.n", &wish(gone));
+    check(&code(r#""a"«→, "c"»"#), "t.n", &wish(new));
+}
+
+#[test]
+fn a_sets_one_changed_element_is_changed_where_it_comes_from() {
+    let edits = [remove("l", json!("a")), add("l", json!("b"))];
+    check_body("x = \"«a→b»\"", "l = [local.x]", &values(&edits, json!({"l": ["a"]})));
+}
