@@ -139,7 +139,10 @@ impl Goal {
             Goal::Remove((set, _), _) => Some(count(after, &set.0)? + 1 == count(before, &set.0)?),
             Goal::Drop(path) => {
                 let list = path.0.split_last().map_or(&[][..], |(_, list)| list);
-                Some(count(after, list)? < count(before, list)?)
+                let length = |fields| {
+                    Some(value_at(fields, list)).filter(|it| !is_unknown(it)).map(|it| parts(&it).count())
+                };
+                Some(length(after)? + 1 == length(before)?)
             }
         }
     }

@@ -23,8 +23,11 @@ pub fn others_changed(before: &Rc<Program>, after: &Rc<Program>, target: &Addres
     let comparison = Comparison { target, edited: modules.map(|(path, _)| path).collect() };
     let count =
         comparison.module([Some(Scope::root(before)), Some(Scope::root(after))], &ModulePath::default());
+    // A comparison that ran out of work has set known values against unknown ones.
+    let is_in_doubt = before.is_spent() || after.is_spent();
+    before.refill();
     after.refill();
-    count
+    if is_in_doubt { 0 } else { count }
 }
 
 struct Comparison<'a> {

@@ -8,7 +8,7 @@ use crate::engine::hcl::adopt::Obstacle;
 use crate::engine::hcl::adopt::change::{Action, Change};
 use crate::engine::hcl::adopt::program::tree::Expr;
 use crate::engine::hcl::adopt::program::values::{
-    Gap, decoded, entries, index_of, number_of, parts, step_for, text_of,
+    Gap, decoded, document, entries, index_of, number_of, parts, step_for, text_of,
 };
 use crate::engine::hcl::adopt::program::{SPLAT, Scope};
 
@@ -115,6 +115,7 @@ fn inverse<'e>(
             [inner],
         )
         | ("lower" | "upper" | "trimspace" | "chomp", [inner]) => (inner, change.clone()),
+        ("replace", [text, _, _]) if document(&scope.value(text).ok()?).is_some() => (text, change.clone()),
         ("one", [list]) => (list, change.under(&[Step::Index(0)])),
         ("element", [list, index]) => {
             let length = scope.value(list).ok()?.as_array()?.len();

@@ -8,7 +8,7 @@ use crate::engine::hcl::adopt::change::{Change, could_give};
 use crate::engine::hcl::adopt::elements::is_padding;
 use crate::engine::hcl::adopt::program::Scope;
 use crate::engine::hcl::adopt::program::tree::{Expr, Form, Place};
-use crate::engine::hcl::adopt::program::values::{is_wholly_known, number, number_of, part_at};
+use crate::engine::hcl::adopt::program::values::{is_wholly_known, number, number_of, part_at, parts};
 
 impl Follower {
     pub(super) fn condition(&mut self, condition: &Expr, scope: &Scope, wanted: bool) -> Ways {
@@ -24,8 +24,11 @@ impl Follower {
     ) -> Ways {
         let Ok(holds) = scope.holds(condition) else { return self.undecided(branches, scope, change) };
         let [taken, other] = if holds { branches } else { [branches[1], branches[0]] };
-        let is_other_right =
-            scope.value(other).is_ok_and(|value| is_wholly_known(&value) && change.is_made_in(&value));
+        let wanted = change.onto(&scope.value(taken).unwrap_or_default());
+        let is_right = |value: Value| {
+            is_wholly_known(&value) && wanted.as_ref().is_some_and(|it| is_all_of(&value, it, change))
+        };
+        let is_other_right = scope.value(other).is_ok_and(is_right);
         let mut ways = if is_other_right { self.condition(condition, scope, !holds) } else { Vec::new() };
         // In `var.x != null ? var.x : 5`, giving the other branch a value is what selects it.
         let is_fallback = taken.is_literal() && !other.is_literal();
@@ -74,6 +77,11 @@ impl Follower {
             None => self.refuse(place, Obstacle::Expression),
         }
     }
+}
+
+/// Whether `value` has the change, and loses nothing else of the list or map that is `wanted`.
+fn is_all_of(value: &Value, wanted: &Value, change: &Change) -> bool {
+    change.is_made_in(value) && parts(value).count() == parts(wanted).count()
 }
 
 /// The `x` for which `x sign constant` is `wanted`. A test such as `var.env == "prod"` is never turned.

@@ -9,12 +9,17 @@ use crate::engine::hcl::adopt::change::{Action, Change, differences};
 use crate::engine::hcl::adopt::program::Scope;
 use crate::engine::hcl::adopt::program::policies::{ARGUMENTS, SOURCES, block_for, inherited, text};
 use crate::engine::hcl::adopt::program::tree::Block;
-use crate::engine::hcl::adopt::program::values::{index_of, key_of, part_at};
+use crate::engine::hcl::adopt::program::values::{index_of, key_of, part_at, parts};
 
 impl Follower {
     pub(super) fn policy(&mut self, block: &Block, scope: &Scope, change: &Change) -> Ways {
-        match in_blocks(&scope.fields(&block.body), change) {
-            Some(change) => self.body(&block.body, scope, &change),
+        let fields = scope.fields(&block.body);
+        match in_blocks(&fields, change) {
+            Some(own) => [own]
+                .into_iter()
+                .chain(in_sources(&fields, change))
+                .flat_map(|it| self.body(&block.body, scope, &it))
+                .collect(),
             None => {
                 self.refuse(&block.whole, Obstacle::OtherObject(format!("data.{}", block.labels.join("."))))
             }
@@ -23,7 +28,6 @@ impl Follower {
 }
 
 fn in_blocks(fields: &Value, change: &Change) -> Option<Change> {
-    let key = |name: &str| Step::Key(name.to_owned());
     let path = change.path.strip_prefix(&[key("Statement")])?;
     let Some((position, rest)) = path.split_first() else {
         let Action::Add(statement) = &change.action else { return None };
@@ -31,7 +35,9 @@ fn in_blocks(fields: &Value, change: &Change) -> Option<Change> {
     };
     let (mut index, inner) = (index_of(position)?, change.at(rest));
     for (source, statements) in inherited(fields).ok()?.iter().enumerate() {
-        if index < statements.len() {
+        if index == 0 && statements.len() == 1 && inner.is_removal() {
+            return Some(inner.under(&[key(SOURCES), Step::Index(source)]));
+        } else if index < statements.len() {
             return Some(inner.under(&[
                 key(SOURCES),
                 Step::Index(source),
@@ -57,4 +63,14 @@ fn in_blocks(fields: &Value, change: &Change) -> Option<Change> {
     let (now, wanted) = (block_for(statement), block_for(&inner.onto(statement)?));
     let changes = differences(part_at(fields, &to_block).ok()?, &now, &wanted);
     Some(changes.first()?.under(&to_block))
+}
+
+/// A new statement can also go into a document that the data source takes in, such as a module's `policy`.
+fn in_sources(fields: &Value, change: &Change) -> Vec<Change> {
+    let sources = if change.path == [key("Statement")] { parts(&fields[SOURCES]).count() } else { 0 };
+    (0..sources).rev().map(|source| change.under(&[key(SOURCES), Step::Index(source)])).collect()
+}
+
+fn key(name: &str) -> Step {
+    Step::Key(name.to_owned())
 }

@@ -74,7 +74,12 @@ impl Follower {
                     let written = node.elements().and_then(|elements| elements.get(index).copied());
                     written.map(|element| layout::remove(node, element)).unwrap_or_default()
                 });
-                joined(removal, self.emptied(element, scope))
+                // As in `compact([var.attach ? local.policy : ""])`, which drops what is empty.
+                let is_switched = matches!(element.form, Form::If(..));
+                joined(
+                    if is_switched { self.expression(element, scope, &inner) } else { Vec::new() },
+                    removal,
+                )
             }
             Some((_, Some(element))) => self.part(element, scope, &inner),
             Some((index, None)) if index == elements.len() && !inner.is_removal() => {
@@ -105,15 +110,6 @@ impl Follower {
             None if matches!(step, Step::Index(_)) => self.refuse(place, Obstacle::DifferentShape),
             None => self
                 .write_value(place, inner.onto(&Value::Null), |node, it| layout::add_member(node, &key, it)),
-        }
-    }
-
-    /// For an element that something drops when it is null, as `compact` does.
-    fn emptied(&mut self, element: &Expr, scope: &Scope) -> Ways {
-        if element.is_literal() {
-            Vec::new()
-        } else {
-            self.expression(element, scope, &Change::set(Value::Null))
         }
     }
 

@@ -5,11 +5,14 @@ use serde_json::{Value, json};
 use super::tree::{Expr, Form};
 use super::values::{
     Evaluated, Gap, decoded, document, encoded, entries, is_hole, is_plain, is_unknown, number, number_of,
-    part_at, step_for, text_of,
+    part_at, step_for, text_of, unknown,
 };
 use super::{SPLAT, Scope};
 use crate::drift::model::path::Step;
 use crate::engine::hcl::evaluation::applied;
+
+/// Bounds how much a document can grow in one step.
+const LONGEST_REPLACEMENT: usize = 256;
 
 impl Scope {
     pub(super) fn called(&self, name: &str, arguments: &[Expr]) -> Evaluated {
@@ -32,6 +35,14 @@ impl Scope {
                     (found, _) => found.cloned(),
                 }
             }
+            ("replace", [text, old, new]) => match document(&self.value(text)?) {
+                Some(inner) => {
+                    let new = self.text(new).ok().filter(|new| new.len() <= LONGEST_REPLACEMENT);
+                    let old = Some(self.text(old)?).filter(|old| !old.is_empty()).ok_or(Gap::Unknown)?;
+                    Ok(encoded(replaced(inner, &old, new.as_deref())))
+                }
+                None => of_values(name, &self.arguments(arguments)?),
+            },
             _ => of_values(name, &self.arguments(arguments)?),
         }
     }
@@ -106,6 +117,20 @@ fn of_values(name: &str, values: &[Value]) -> Evaluated {
             keys.iter().zip(members).map(|(key, member)| Ok((text_of(key)?, member.clone()))).collect()
         }
         _ => applied(name, values),
+    }
+}
+
+/// Modules put ARNs in the place of placeholders in the policies that they are given.
+fn replaced(value: &Value, old: &str, new: Option<&str>) -> Value {
+    match value {
+        Value::String(text) if text.contains(old) => {
+            new.map_or_else(unknown, |new| text.replace(old, new).into())
+        }
+        Value::Array(elements) => elements.iter().map(|element| replaced(element, old, new)).collect(),
+        Value::Object(members) => {
+            members.iter().map(|(key, member)| (key, replaced(member, old, new))).collect()
+        }
+        other => other.clone(),
     }
 }
 

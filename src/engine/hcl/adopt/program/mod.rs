@@ -206,6 +206,10 @@ impl Program {
         (self.steps.get() > 0).then_some(())
     }
 
+    pub fn is_spent(&self) -> bool {
+        self.steps.get() == 0
+    }
+
     /// Allows as much work again, for a version that many others are compared with.
     pub fn refill(&self) {
         self.steps.set(MOST_STEPS);

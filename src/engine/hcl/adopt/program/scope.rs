@@ -8,7 +8,7 @@ use std::rc::Rc;
 use serde_json::{Value, json};
 
 use super::tree::{Block, Body, Expr, For};
-use super::values::{Evaluated, Gap, entries, number_of, text_of, unknown};
+use super::values::{Evaluated, Gap, entries, number_of, step_for, text_of, unknown};
 use super::{Module, Program};
 use crate::drift::model::path::Step;
 use crate::graph::address::{InstanceKey, ModulePath, ModuleStep};
@@ -166,39 +166,57 @@ impl Scope {
 
     /// Of a resource or a module call.
     pub fn instances(&self, body: &Body) -> Result<Instances, Gap> {
-        if let Some(count) = body.value("count") {
-            let count = number_of(&self.value(count)?)?;
-            if count > MOST_INSTANCES {
-                return Err(Gap::Unknown);
+        let keys = match self.repetition(body).transpose()?.as_deref() {
+            None => vec![None],
+            Some(Value::Object(members)) => {
+                members.keys().map(|key| Some(InstanceKey::Name(key.clone()))).collect()
             }
-            self.program().spend(count as usize).ok_or(Gap::Unknown)?;
-            let indexes = 0..count as u64;
-            return Ok(indexes.map(|index| (Some(InstanceKey::Index(index)), self.counted(index))).collect());
-        }
-        let Some(collection) = body.value("for_each") else { return Ok(vec![(None, self.clone())]) };
-        let instances = entries(self.value(collection)?)?.into_iter().map(|(step, key, value)| {
-            // Only a set can be here in the form of a list.
-            let key = text_of(if key.is_string() { &key } else { &value })?;
-            let scope = self.with_pair("each", key.clone().into(), value, self.element_of(collection, step));
-            Ok((Some(InstanceKey::Name(key)), scope))
-        });
-        instances.collect()
+            Some(count) => {
+                (0..count.as_u64().unwrap_or(0)).map(|index| Some(InstanceKey::Index(index))).collect()
+            }
+        };
+        self.program().spend(keys.len()).ok_or(Gap::Unknown)?;
+        Ok(keys
+            .into_iter()
+            .filter_map(|key| Some((key.clone(), self.instance(body, key.as_ref())?)))
+            .collect())
     }
 
     /// The instance with this key. Where the instances cannot be told, it is taken to be there.
     pub fn instance(&self, body: &Body, key: Option<&InstanceKey>) -> Option<Scope> {
-        let all = self.instances(body);
-        let has_others = !all.as_ref().is_ok_and(|all| all.len() == 1);
-        let scope = match (all, key, body.value("for_each")) {
-            (Ok(all), ..) => all.into_iter().find(|(own, _)| own.as_ref() == key)?.1,
-            (Err(_), Some(InstanceKey::Index(index)), None) => self.counted(*index),
-            (Err(_), Some(InstanceKey::Name(key)), Some(collection)) => {
-                let origin = self.element_of(collection, Step::Key(key.clone()));
-                self.with_pair("each", key.clone().into(), unknown(), origin)
+        let Some(repetition) = self.repetition(body) else { return key.is_none().then(|| self.clone()) };
+        let all = repetition.as_deref().ok();
+        let (scope, count) = match (key?, body.value("for_each")) {
+            (InstanceKey::Index(index), None) => {
+                let count = all.and_then(Value::as_u64);
+                (count.is_none_or(|count| *index < count).then(|| self.counted(*index))?, count)
+            }
+            (InstanceKey::Name(name), Some(collection)) => {
+                let entry = all.map_or(Some(json!([name, unknown()])), |all| all.get(name).cloned())?;
+                let origin = self.element_of(collection, step_for(&entry[0]).ok()?);
+                let count = all.and_then(Value::as_object).map(|all| all.len() as u64);
+                (self.with_pair("each", name.clone().into(), entry[1].clone(), origin), count)
             }
             _ => return None,
         };
-        Some(Scope { key: key.filter(|_| has_others).cloned(), ..scope })
+        Some(Scope { key: key.filter(|_| count != Some(1)).cloned(), ..scope })
+    }
+
+    /// The count, or for each instance's key the position of its element and that element.
+    fn repetition(&self, body: &Body) -> Option<Result<Rc<Value>, Gap>> {
+        let argument = body.argument("for_each").or(body.argument("count"))?;
+        Some(self.remembered(format!("{:p}", Rc::as_ptr(&argument.value)), || {
+            let value = self.top().value(&argument.value)?;
+            if argument.name == "count" {
+                let count = Some(number_of(&value)?).filter(|count| *count <= MOST_INSTANCES);
+                return Ok((count.ok_or(Gap::Unknown)? as u64).into());
+            }
+            // Only a set can be here in the form of a list.
+            let elements = entries(value)?.into_iter();
+            elements
+                .map(|(_, at, it)| Ok((text_of(if at.is_string() { &at } else { &it })?, json!([at, it]))))
+                .collect()
+        }))
     }
 
     pub fn key_among_several(&self) -> Option<&InstanceKey> {

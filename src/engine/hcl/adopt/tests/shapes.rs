@@ -35,6 +35,7 @@ fn a_key_goes_to_the_layer_that_is_this_objects_own() {
 fn an_element_comes_and_goes_where_its_list_is_written() {
     for (locals, list, edit) in [
         ("l = [1«, 2→»]", "concat([0], local.l)", remove("l", json!(2))),
+        ("l = [1«, 2→»]", "local.l != null ? local.l : []", unset("l[1]")),
         ("l = [1«→, 2»]", "distinct(concat([0], local.l))", add("l", json!(2))),
         ("l = [«\"b\", →»\"a\"]", "toset(local.l)", remove("l", json!("b"))),
         ("l = [[1], [«2, →»3]]", "flatten(local.l)", remove("l", json!(2))),
@@ -202,6 +203,24 @@ fn signs_and_comments_stay_lined_up_where_they_were() {
         &wish(set("longer", json!(10))),
     );
     check("\nresource \"t\" \"n\" {\n  a«     →» = 1\n«  longer = 1\n→»}\n", "t.n", &wish(unset("longer")));
+}
+
+#[test]
+fn a_policy_is_followed_through_placeholders_and_source_documents() {
+    let code = r#"
+locals {
+  own = jsonencode({ Statement = [{ Effect = "Allow", Action = "«get→*»", Resource = "_ARN_" }] })
+}
+data "aws_iam_policy_document" "all" { source_policy_documents = compact(["", local.own]) }
+resource "t" "other" {}
+resource "t" "n" { policy = replace(data.aws_iam_policy_document.all.json, "_ARN_", t.other.arn) }
+"#;
+    let was = json!([allow(json!("get"), "arn:1")]);
+    check(code, "t.n", &policy(was.clone(), json!([allow(json!("*"), "arn:1")])));
+    let switched =
+        code.replace("«get→*»", "get").replace("\"\", local.own", "«true→false» ? local.own : \"\"");
+    let switched = switched.replace("«true→false»", "local.on") + "locals { on = «true→false» }\n";
+    check(&switched, "t.n", &policy(was, json!([])));
 }
 
 #[test]
