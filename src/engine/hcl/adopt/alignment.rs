@@ -12,7 +12,8 @@ struct Cell {
     gap: Range<usize>,
 }
 
-type Column = fn(&str, &[Token]) -> Option<Range<usize>>;
+/// A line's gap, and whether it is lined up with those of the lines around it.
+type Column = fn(&str, &[Token]) -> Option<(Range<usize>, bool)>;
 
 pub fn realigned(before: &str, mut after: String) -> String {
     for column in [sign_gap as Column, comment_gap] {
@@ -46,9 +47,10 @@ fn runs(text: &str, column: Column) -> Vec<Vec<Cell>> {
     for tokens in tokenize(text, Syntax::Native).0.split_inclusive(|token| token.kind == Kind::Newline) {
         let line = start..tokens.last().map_or(start, |last| last.end);
         start = line.end;
-        let gap = column(text, tokens).filter(|gap| !text[line.start..gap.start].contains('\n'));
+        let gap = column(text, tokens).filter(|(gap, _)| !text[line.start..gap.start].contains('\n'));
         match (gap, runs.last_mut()) {
-            (Some(gap), Some(run)) => run.push(Cell { line, gap }),
+            (Some((gap, true)), Some(run)) => run.push(Cell { line, gap }),
+            (Some((gap, false)), _) => runs.extend([vec![Cell { line, gap }], Vec::new()]),
             _ => runs.push(Vec::new()),
         }
     }
@@ -56,15 +58,16 @@ fn runs(text: &str, column: Column) -> Vec<Vec<Cell>> {
 }
 
 /// A value that goes on in the next line has no part in a run.
-fn sign_gap(text: &str, line: &[Token]) -> Option<Range<usize>> {
+fn sign_gap(text: &str, line: &[Token]) -> Option<(Range<usize>, bool)> {
     let at = line.iter().position(|token| &text[token.start..token.end] == "=").filter(|at| *at > 0)?;
     let count = |wanted: fn(Kind) -> bool| line[at..].iter().filter(|token| wanted(token.kind)).count();
     let is_whole = count(|kind| matches!(kind, Kind::Open { .. })) == count(|kind| kind == Kind::Close);
-    Some(line[at - 1].end..line[at].start).filter(|gap| is_whole && text[gap.clone()].trim().is_empty())
+    let gap = line[at - 1].end..line[at].start;
+    text[gap.clone()].trim().is_empty().then_some((gap, is_whole))
 }
 
-fn comment_gap(text: &str, line: &[Token]) -> Option<Range<usize>> {
+fn comment_gap(text: &str, line: &[Token]) -> Option<(Range<usize>, bool)> {
     let [.., last, newline] = line else { return None };
     let rest = text[last.end..newline.start].trim_start();
-    (newline.kind == Kind::Newline && !rest.is_empty()).then(|| last.end..newline.start - rest.len())
+    (newline.kind == Kind::Newline && !rest.is_empty()).then(|| (last.end..newline.start - rest.len(), true))
 }

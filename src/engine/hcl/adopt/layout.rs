@@ -227,13 +227,21 @@ pub fn style_at(node: Node<'_>) -> Style {
 /// The style for a new line between the brackets of `container`, next to `neighbour`.
 fn style_inside(container: Node<'_>, neighbour: Option<Node<'_>>) -> Style {
     let outer = style_at(container);
-    let Some(mut style) = neighbour.filter(|it| it.line() > container.line()).map(style_at) else {
+    let Some(mut style) =
+        neighbour.filter(|it| it.line() > container.line() && !follows_a_brace(*it)).map(style_at)
+    else {
         return outer.deeper();
     };
     if let Some(unit) = style.indent.strip_prefix(&outer.indent).filter(|unit| !unit.is_empty()) {
         style.unit = unit.to_owned();
     }
     style
+}
+
+/// As in `}, {`, where `fmt` indents the line as the members are.
+fn follows_a_brace(node: Node<'_>) -> bool {
+    let (text, start) = (&node.document.text, node.span().start);
+    text[line_start(text, start)..start].trim_start().starts_with('}')
 }
 
 fn pieces_inside(container: Node<'_>) -> impl Iterator<Item = Node<'_>> {

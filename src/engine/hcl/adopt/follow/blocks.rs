@@ -43,7 +43,8 @@ impl Follower {
         if is_emptied && followed.is_empty() {
             followed = self.expression(&argument.value, scope, &Change::set(Value::Null));
         }
-        if !change.is_removal() && !(is_emptied && followed.is_empty()) {
+        let may_go = change.is_removal() || (is_emptied && followed.is_empty());
+        if !may_go {
             followed.extend(self.with_own_key(argument, scope, change));
             return joined(followed, self.with_own_value(argument, scope, change));
         }

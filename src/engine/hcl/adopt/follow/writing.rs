@@ -1,5 +1,6 @@
 //! The ends of the ways: literals, lists and objects that are written out.
 
+use std::mem::discriminant;
 use std::rc::Rc;
 
 use serde_json::Value;
@@ -8,7 +9,7 @@ use super::{Follower, Way, Ways, joined};
 use crate::drift::model::path::Step;
 use crate::engine::hcl::adopt::Obstacle;
 use crate::engine::hcl::adopt::change::{Action, Change};
-use crate::engine::hcl::adopt::elements::is_padding;
+use crate::engine::hcl::adopt::elements::{is_padding, same_value};
 use crate::engine::hcl::adopt::layout::{self, Splice};
 use crate::engine::hcl::adopt::program::tree::{Expr, Form, Item, Place};
 use crate::engine::hcl::adopt::program::values::{index_of, is_plain, key_of};
@@ -46,10 +47,10 @@ impl Follower {
 
     pub(super) fn literal(&mut self, place: &Place, written: &Value, change: &Change) -> Ways {
         // A number or a flag that reached the provider as text stays what it was.
-        let value = change.onto(written).map(|value| match value.as_str().map(str::parse::<Value>) {
-            Some(Ok(bare @ Value::Number(_))) if written.is_number() && value == bare.to_string() => bare,
-            Some(Ok(bare @ Value::Bool(_))) if written.is_boolean() && value == bare.to_string() => bare,
-            _ => value,
+        let value = change.onto(written).map(|value| {
+            let bare = value.as_str().and_then(|text| text.parse::<Value>().ok());
+            bare.filter(|bare| discriminant(bare) == discriminant(written) && same_value(bare, &value))
+                .unwrap_or(value)
         });
         self.write_value(place, value, layout::replace)
     }

@@ -190,6 +190,8 @@ fn an_argument_that_is_new_to_a_repeated_resource_is_given_to_one_instance() {
 
 #[test]
 fn signs_and_comments_stay_lined_up_where_they_were() {
+    let opened = "\nresource \"t\" \"n\" {\n  longer = 1\n  m«      = null→ = {\n    K = 1\n  }»\n}\n";
+    check(opened, "t.n", &wish(set("m.K", json!(1))));
     let longer = wish(set("longer", json!(100)));
     check(
         "\nresource \"t\" \"n\" {\n  a «→    » = 1  # one\n  bb«→    » = 22 # two\n«→  longer = 100\n»}\n",
