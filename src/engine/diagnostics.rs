@@ -114,6 +114,11 @@ impl Failure {
         self.errors.iter().all(|error| error.detail.contains("prevent_destroy"))
     }
 
+    /// OpenTofu 1.11 before 1.11.6 fails so whenever such a plan opens an ephemeral resource.
+    pub fn is_invalid_refresh_only_plan(&self) -> bool {
+        self.errors.iter().all(|error| error.summary == "Invalid refresh-only plan")
+    }
+
     /// False only if each error is a provider's own answer, or if the engine was killed.
     pub fn may_be_about_plugins(&self) -> bool {
         let hints = ["schema", "plugin", "rpc error", "resource type", "not support"];

@@ -4,3 +4,4 @@ mod adopting;
 mod offers;
 mod rejecting;
 mod removal;
+mod reverts;

@@ -63,8 +63,8 @@ fn revert_ships_no_pending_code_even_for_a_person() {
     let site = Site::drifted(&["port"]);
     let id = site.found(PORT);
     site.merge(&[object("merged"), object_after("port", "merged")]);
-    site.run(&["revert", &id, "--yes", "--recreate"]).exits(1).says("restapi_object.merged");
-    site.assert_nothing_written();
+    site.run(&["revert", &id, "--yes", "--recreate"]).succeeds().says("restapi_object.merged");
+    assert_eq!(site.cloud.writes(), ["PUT port"]);
 }
 
 #[test]

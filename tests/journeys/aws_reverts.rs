@@ -30,18 +30,15 @@ fn safe_tags_are_put_back_and_nothing_else_in_the_cloud_changes() {
         ("default_tag", "Env", "lab"),
         ("partly_ignored", "A", "a"),
         ("after_separate", "A", "a"),
+        ("pending_retention", "A", "a"),
+        ("after_table", "A", "a"),
+        ("after_inline", "A", "a"),
     ] {
         report.action(&log_group(name), "reverted");
         cloud["tags"][name][key] = json!(value);
     }
     assert_eq!(estate.look("tags"), cloud);
-    for (name, obstacle) in [
-        ("pending_retention", "retention_in_days"),
-        ("after_table", "aws_dynamodb_table.orders"),
-        ("after_inline", INLINE),
-        ("added_key", "remove_added_keys"),
-        ("dropped", "no longer"),
-    ] {
+    for (name, obstacle) in [("added_key", "remove_added_keys"), ("dropped", "no longer")] {
         assert_mentions(&report.action(&log_group(name), "blocked"), obstacle);
     }
     let in_vain = &report.finding(&log_group("ignored_mirror"), "out_of_band")["action"]["status"];

@@ -5,10 +5,10 @@ use serde_json::json;
 use crate::lab::site::*;
 use crate::lab::{Engine, Fault, Moment, Moto, Report, wait_for};
 
-/// `tag` and an unrelated `tag_safe` are edited by hand while `pending` waits to be deployed.
-/// Only `tag_safe` may be put back.
+/// `tag` and an unrelated `tag_safe` are edited by hand while `pending` waits to be deployed. A plain plan
+/// of `tag` has `obstacle` in it.
 #[track_caller]
-fn assert_blocked(engine: Engine, deployed: &[String], pending: &[String], obstacle: &str) -> Site {
+fn scan_beside(engine: Engine, deployed: &[String], pending: &[String], obstacle: &str) -> (Site, Report) {
     let site = Site::deployed_by(engine, &[deployed, &[object("tag_safe")]].concat());
     site.configure(AUTO_REVERT);
     site.merge(&[pending, &[object("tag_safe")]].concat());
@@ -16,11 +16,21 @@ fn assert_blocked(engine: Engine, deployed: &[String], pending: &[String], obsta
     site.cloud.edit("tag_safe", BY_HAND);
     site.root.run(&["plan", "-target", TAG]).succeeds().says(obstacle);
 
-    let report = site.scan(&[]).exits(2);
-    assert_mentions(&report.action(TAG, "blocked"), obstacle);
+    let report = site.scan(&[]);
     report.action("restapi_object.tag_safe", "reverted");
-    assert_eq!(site.cloud.writes(), ["PUT tag_safe"]);
-    assert_eq!([site.cloud.value("tag"), site.cloud.value("tag_safe")], [BY_HAND, DEPLOYED]);
+    (site, report)
+}
+
+/// Both are put back, and what was pending still is.
+#[track_caller]
+fn assert_passed_by(engine: Engine, deployed: &[String], pending: &[String], obstacle: &str) -> Site {
+    let (site, report) = scan_beside(engine, deployed, pending, obstacle);
+    report.action(TAG, "reverted");
+    let mut writes = site.cloud.writes();
+    writes.sort();
+    assert_eq!(writes, ["PUT tag", "PUT tag_safe"]);
+    assert_eq!([site.cloud.value("tag"), site.cloud.value("tag_safe")], [DEPLOYED; 2]);
+    site.root.run(&["plan", "-detailed-exitcode", "-target", TAG]).exits(2).says(obstacle);
     site
 }
 
@@ -46,22 +56,22 @@ fn low_drift_is_put_back_and_logged_and_worse_drift_is_left() {
 }
 
 #[test]
-fn a_replacement_pending_upstream_blocks_a_revert() {
+fn a_replacement_pending_upstream_is_passed_by() {
     let code =
         |key: &str| [table("orders", key, ""), object_with("tag", "depends_on = [terraform_data.orders]")];
-    assert_blocked(Engine::Terraform, &code("id"), &code("pk"), "terraform_data.orders");
+    assert_passed_by(Engine::Terraform, &code("id"), &code("pk"), "terraform_data.orders");
 }
 
 #[test]
-fn a_creation_pending_upstream_blocks_a_revert() {
+fn a_creation_pending_upstream_is_passed_by() {
     let pending = [object("merged"), object_after("tag", "merged")];
-    assert_blocked(Engine::Tofu, &[object("tag")], &pending, "restapi_object.merged");
+    assert_passed_by(Engine::Tofu, &[object("tag")], &pending, "restapi_object.merged");
 }
 
 #[test]
-fn another_attribute_pending_on_the_resource_blocks_a_revert() {
+fn another_attribute_pending_on_the_resource_is_passed_by() {
     let pending = [object_with("tag", "query_string = \"v=2\"")];
-    assert_blocked(Engine::Terraform, &[object("tag")], &pending, "query_string");
+    assert_passed_by(Engine::Terraform, &[object("tag")], &pending, "query_string");
 }
 
 #[test]
@@ -75,7 +85,7 @@ fn a_resource_dropped_from_the_code_is_not_destroyed_by_a_revert() {
 }
 
 #[test]
-fn an_output_pending_in_code_blocks_a_revert() {
+fn an_output_pending_in_code_is_passed_by() {
     let code = |version: &str| {
         [
             object("tag"),
@@ -83,7 +93,7 @@ fn an_output_pending_in_code_blocks_a_revert() {
         ]
     };
     for engine in Engine::BOTH {
-        let site = assert_blocked(engine, &code("v1"), &code("v2"), "endpoint");
+        let site = assert_passed_by(engine, &code("v1"), &code("v2"), "endpoint");
         assert_eq!(site.root.state()["outputs"]["endpoint"]["value"], "/objects/v1");
     }
 }
@@ -93,28 +103,33 @@ fn an_action_that_the_update_would_run_blocks_a_revert() {
     let trigger = "lifecycle {\n action_trigger {\n events = [after_update]\n actions = [action.local_command.restart]\n}\n}";
     let action = "action \"local_command\" \"restart\" {\n config {\n command = \"touch\"\n arguments = [\"restarted\"]\n}\n}\n";
     let code = [object_with("tag", trigger), action.to_owned()];
-    let site = assert_blocked(Engine::Terraform, &code, &code, "action");
+    let (site, report) = scan_beside(Engine::Terraform, &code, &code, "action");
+    assert_mentions(&report.exits(2).action(TAG, "blocked"), "action");
+    assert_eq!(site.cloud.writes(), ["PUT tag_safe"]);
     assert!(!site.root.path().join("restarted").exists());
 }
 
 #[test]
-fn a_hotfix_on_a_dependency_blocks_a_revert() {
+fn a_hotfix_on_a_dependency_is_passed_by() {
     let site = Site::deployed(&[object("port"), object_after("tag", "port")]);
     site.configure(AUTO_REVERT);
     ["port", "tag"].iter().for_each(|name| site.cloud.edit(name, BY_HAND));
-    assert_mentions(&site.scan(&[]).exits(2).action(TAG, "blocked"), PORT);
-    site.assert_nothing_written();
+    site.scan(&[]).exits(2).action(TAG, "reverted");
+    assert_eq!(site.cloud.writes(), ["PUT tag"]);
+    assert_eq!(drifted(&site.scan(&[]).exits(2)), [PORT]);
 }
 
 #[test]
 fn a_revert_never_ships_a_pending_move() {
-    let site = Site::deployed(&[object("tag"), object("old")]);
+    let site = Site::deployed(&[object("tag"), object("old"), object_after("tag_user", "old")]);
     site.configure(AUTO_REVERT);
-    site.merge(&[object("tag"), renamed("old", "new")]);
-    site.cloud.edit("tag", BY_HAND);
-    assert_mentions(&site.scan(&[]).exits(2).action(TAG, "blocked"), "move");
-    site.root.run(&["state", "list"]).says("restapi_object.old");
-    site.assert_nothing_written();
+    site.merge(&[object("tag"), renamed("old", "new"), object_after("tag_user", "new")]);
+    ["tag", "tag_user"].iter().for_each(|name| site.cloud.edit(name, BY_HAND));
+    let report = site.scan(&[]).exits(2);
+    report.action(TAG, "reverted");
+    assert_mentions(&report.action("restapi_object.tag_user", "blocked"), "move");
+    site.root.run(&["state", "list"]).says("restapi_object.old").never_says("restapi_object.new");
+    assert_eq!(site.cloud.writes(), ["PUT tag"]);
 }
 
 #[test]

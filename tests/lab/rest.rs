@@ -103,6 +103,15 @@ attribute = ["api_data", "api_response"]
         self.contents.lock().objects.insert(id.to_owned(), json!({ "id": id, "value": value.into() }));
     }
 
+    /// Sets one field of an object by hand, and leaves the others.
+    pub fn edit_field(&self, id: &str, field: &str, value: impl Into<Value>) {
+        self.contents.lock().objects.get_mut(id).unwrap()[field] = value.into();
+    }
+
+    pub fn object(&self, id: &str) -> Value {
+        self.contents.lock().objects[id].clone()
+    }
+
     /// Applies to each request with this method for this object (`*` for any) from now on.
     pub fn inject(&self, method: &str, id: &str, fault: Fault) {
         self.contents.lock().faults.push((Request { method: method.to_owned(), id: id.to_owned() }, fault));

@@ -162,8 +162,12 @@ fn a_revert_never_turns_a_set_of_folders_into_a_tuple() {
     estate.commit();
     estate.configure(&format!("{FROM_GIT}path = \"prod\""));
     estate.cloud.edit("tag", BY_HAND);
-    let stored = std::fs::read(estate.state_file("prod")).unwrap();
+    let outputs = || {
+        let state = std::fs::read(estate.state_file("prod")).unwrap();
+        serde_json::from_slice::<serde_json::Value>(&state).unwrap()["outputs"].take()
+    };
+    let stored = outputs();
 
-    estate.driftd.scan(&["--revert"]).exits(2).action("restapi_object.tag", "blocked");
-    assert_eq!(std::fs::read(estate.state_file("prod")).unwrap(), stored);
+    estate.driftd.scan(&["--revert"]).action("restapi_object.tag", "reverted");
+    assert_eq!(outputs(), stored);
 }

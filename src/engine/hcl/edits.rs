@@ -1,7 +1,7 @@
 //! The edits with which a private copy of the code is planned.
 //!
-//! They change the text where it stands. An override file could only replace an argument, and so would
-//! hide a real change to it, along with what it depends on.
+//! Those that are to show a change edit the text where it stands. An override file could only replace an
+//! argument, and so would hide a real change to it, along with what it depends on.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -13,6 +13,7 @@ use super::module::{Module, join_lexically};
 use super::sources::Sources;
 use super::syntax::{Document, Node};
 use crate::drift::plan::folders::{Respelling, Site, Substitutions};
+use crate::drift::revert::approval::bypass::Bypass;
 use crate::graph::address::ModulePath;
 
 #[derive(Default)]
@@ -20,6 +21,7 @@ pub struct CopyEdits {
     /// Only for a plan that is never applied.
     pub lifts_prevent_destroy: bool,
     pub respelling: Respelling,
+    pub bypass: Bypass,
     /// The copy is wanted for being in another folder, whether or not a file changes.
     pub is_for_its_folder: bool,
     /// The whole text of some files, which may be new, by their paths. No other edit reaches these.
@@ -27,7 +29,7 @@ pub struct CopyEdits {
 }
 
 #[derive(Default)]
-struct Splices<'a>(BTreeMap<&'a Path, (&'a Document, Stretches)>);
+pub(super) struct Splices<'a>(BTreeMap<&'a Path, (&'a Document, Stretches)>);
 
 /// By where it starts in a file, each stretch's end and new text.
 type Stretches = BTreeMap<usize, (usize, String)>;
@@ -36,6 +38,7 @@ impl Sources {
     /// The new text of each file that `edits` change. The copy will have `mirror` before each of its paths.
     pub fn edited(&self, edits: &CopyEdits, mirror: &str) -> BTreeMap<PathBuf, String> {
         let mut splices = Splices::default();
+        let overrides = self.overrides(&edits.bypass, &mut splices);
         let blocks = self.modules.values().flat_map(|module| module.blocks("resource", 2));
         for block in blocks.filter(|_| edits.lifts_prevent_destroy) {
             for lifecycle in block.body.blocks("lifecycle", 0) {
@@ -59,7 +62,7 @@ impl Sources {
                 splices.replace(expression, respelled(expression.text().trim_end(), &all));
             }
         }
-        splices.into_files()
+        splices.into_files().into_iter().chain(overrides).collect()
     }
 
     /// Whether any expression may come out differently in another folder.
@@ -96,7 +99,7 @@ fn provider_defaults(module: &Module) -> Vec<Node<'_>> {
 }
 
 /// The values of a body's wanted arguments, and of all arguments in its wanted blocks, dynamic or not.
-fn expressions_in<'a>(body: Node<'a>, is_wanted: &dyn Fn(&str) -> bool) -> Vec<Node<'a>> {
+pub(super) fn expressions_in<'a>(body: Node<'a>, is_wanted: &dyn Fn(&str) -> bool) -> Vec<Node<'a>> {
     let (mut expressions, mut bodies) = (Vec::new(), vec![(body, true)]);
     while let Some((body, is_top)) = bodies.pop() {
         let is_wanted = |name: &str| !is_top || is_wanted(name);
@@ -128,7 +131,7 @@ fn respelled(expression: &str, substitutions: &Substitutions) -> String {
 }
 
 impl<'a> Splices<'a> {
-    fn replace(&mut self, node: Node<'a>, text: String) {
+    pub(super) fn replace(&mut self, node: Node<'a>, text: String) {
         let (document, start) = (node.document, node.span().start);
         let (_, splices) = self.0.entry(&document.path).or_insert((document, BTreeMap::new()));
         splices.entry(start).or_insert((start + node.text().trim_end().len(), text));

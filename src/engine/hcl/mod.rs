@@ -16,6 +16,7 @@ pub mod import;
 mod literal;
 mod module;
 mod moving;
+mod overrides;
 mod providers;
 mod references;
 mod requirements;

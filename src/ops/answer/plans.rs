@@ -1,6 +1,6 @@
 //! The checked plans of one answer: the stack's own, and the deletion of what was added by hand.
 
-use super::preview::{Preview, preview};
+use super::preview::{Preview, passed_by, preview};
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::revert::approval::{Answer, Approved, Permissions};
 use crate::drift::revert::obstacles::{Blocked, refusal};
@@ -76,14 +76,15 @@ impl<'a> Plans<'a> {
         goals: &[TrackedFinding],
         asked: usize,
     ) -> Result<Plans<'a>, Unscrubbed> {
-        let Proposal { checked, observation, current } = match propose(stack, snapshot, answer, goals).await {
-            Err(error) if asked > 1 => {
-                let objections = [as_objection(stack, error)?];
-                let blocked = find_culprits(stack, snapshot, answer, goals, &objections).await?;
-                return Err(OpError::Failed(refusal(&blocked, asked)).into());
-            }
-            outcome => outcome?,
-        };
+        let Proposal { checked, observation, current, bypass } =
+            match propose(stack, snapshot, answer, goals).await {
+                Err(error) if asked > 1 => {
+                    let objections = [as_objection(stack, error)?];
+                    let blocked = find_culprits(stack, snapshot, answer, goals, &objections).await?;
+                    return Err(OpError::Failed(refusal(&blocked, asked)).into());
+                }
+                outcome => outcome?,
+            };
         let as_now = |goal: &TrackedFinding| current.iter().find(|now| now.is_same_drift(goal));
         // The state has all that it can hold already, so there is nothing to apply and no plan to object to.
         let is_stored = answer == Answer::Accept
@@ -100,8 +101,9 @@ impl<'a> Plans<'a> {
             Answer::Revert(_) => without_additions(goal, stack.knowledge.rules),
             Answer::Accept => as_now(goal).filter(|_| is_stored).unwrap_or(goal).clone(),
         }));
-        let preview =
+        let mut preview =
             preview(shown.iter(), answer, approved.as_ref().map(|approved| approved.plan().as_ref()));
+        preview.effects.extend(passed_by(&bypass).filter(|_| answer != Answer::Accept));
         Ok(Plans { approved, preview, ..Plans::none(observation) })
     }
 }

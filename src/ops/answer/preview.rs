@@ -6,6 +6,8 @@ use crate::drift::model::evidence::{Added, TrackedFinding};
 use crate::drift::model::finding::{Finding, Kind};
 use crate::drift::plan::{Plan, PlannedAction};
 use crate::drift::revert::approval::Answer;
+use crate::drift::revert::approval::bypass::Bypass;
+use crate::text::listed;
 
 /// What an answer would do, to be shown before it is done.
 #[derive(Debug, Clone, Serialize, Deserialize, schemars::JsonSchema)]
@@ -27,6 +29,16 @@ pub(super) fn preview<'a>(
         all.warnings.extend(warnings);
     }
     all
+}
+
+/// What a plain plan would have changed too.
+pub(super) fn passed_by(bypass: &Bypass) -> Option<String> {
+    let resources = bypass.spared.iter().map(ToString::to_string);
+    let outputs = bypass.outputs.iter().map(|name| format!("the output {name}"));
+    let all: Vec<String> =
+        resources.chain(outputs).chain(bypass.skips_moves.then(|| "moves".to_owned())).collect();
+    (!all.is_empty())
+        .then(|| format!("pass by, and leave as it is, what else a deploy would change: {}", listed(all)))
 }
 
 fn preview_one(goal: &TrackedFinding, answer: Answer, plan: Option<&Plan>) -> Preview {
@@ -69,6 +81,15 @@ fn preview_one(goal: &TrackedFinding, answer: Answer, plan: Option<&Plan>) -> Pr
                 if allowed.overwrite_secrets { "may write its secrets anew" } else { "change nothing else" };
             effects.push(format!("{} {address}, and {besides}", action.verb()));
             effects.extend(finding.changes.iter().map(|change| change.undone().describe(Kind::OutOfBand)));
+            for (evidence, change) in goal.grounds.evidence.iter().zip(&finding.changes) {
+                let is_left = !(evidence.code_decides || evidence.prospects.is_companion);
+                if is_left && *action == PlannedAction::Update {
+                    warnings.push(format!(
+                        "the plan does not set {} of {address}; if that does not go back with the rest, it stays open",
+                        change.place()
+                    ));
+                }
+            }
             if *action != PlannedAction::Update {
                 warnings.push(format!("the new {address} will have none of the old one's data"));
             }

@@ -5,6 +5,7 @@
 
 pub mod culprits;
 mod outcome;
+mod planning;
 pub mod proposal;
 pub mod recovery;
 pub mod removal;

@@ -1,13 +1,14 @@
 //! Planning an answer and checking the plan. Nothing is changed or recorded.
 
+use super::planning::{Planned, plan};
 use crate::drift::judge::ProbeResult;
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::plan::Plan;
 use crate::drift::plan::folders::Site;
+use crate::drift::revert::approval::bypass::Bypass;
 use crate::drift::revert::approval::{Answer, Approved, Objection, Request, approve};
 use crate::drift::revert::policy::{is_eligible, labels_in_doubt};
-use crate::engine::EngineError;
-use crate::engine::plan::{PlanMode, SavedPlan};
+use crate::engine::plan::SavedPlan;
 use crate::engine::terragrunt::UnitUse;
 use crate::ops::error::Unscrubbed;
 use crate::ops::observe::deletions::confirm_deletions;
@@ -23,6 +24,8 @@ pub struct Proposal {
     pub observation: Observation,
     /// The stack's open findings, going by this plan.
     pub current: Vec<TrackedFinding>,
+    /// What the plan passes by.
+    pub bypass: Bypass,
 }
 
 pub async fn propose(
@@ -31,20 +34,12 @@ pub async fn propose(
     answer: Answer,
     goals: &[TrackedFinding],
 ) -> Result<Proposal, Unscrubbed> {
-    let (unit_use, mode) = match answer {
-        Answer::Accept => (UnitUse::Accept, PlanMode::RefreshOnly),
-        Answer::Revert(_) => (UnitUse::Revert, PlanMode::Normal),
-    };
-    stack.prepare_to_write(unit_use).await?;
+    stack.prepare_to_write(if answer == Answer::Accept { UnitUse::Accept } else { UnitUse::Revert }).await?;
     stack.root.work_where_it_can_write()?;
     stack.progress(&format!("planning the answer to {}", count(goals.len(), "finding")));
-    // Exact targets: a wider one would take in whatever is new in the code.
-    let targets: Vec<String> = goals.iter().map(|goal| goal.finding.address.to_string()).collect();
     let began = stack.context.store.revision(&snapshot.primary.name).await?;
-    let (saved, own_folders) = stack.plan_as_deployed(&snapshot.state, mode, &targets).await?;
-    if let Some(failure) = saved.failure {
-        return Err(EngineError::Failed(failure).into());
-    }
+    let Planned { saved, own_folders, bypass, normal_plan } =
+        plan(stack, &snapshot.state, answer, goals).await?;
     confirm_deletions(stack, snapshot, saved.as_ref()).await?;
 
     // The apply stores all that this plan refreshed, so its drift must be remembered first.
@@ -53,7 +48,6 @@ pub async fn propose(
     probed.add(saved.as_ref().clone(), &stored.cloned().collect());
     let scope = probed.seen.keys().cloned().collect();
     refresh_siblings(stack, snapshot, &scope, &mut probed).await?;
-    let normal_plan = (mode == PlanMode::Normal).then(|| saved.as_ref().clone());
     let (mut observation, judged) = explain(stack, snapshot, probed, scope, normal_plan, began).await?;
 
     let mut current = judged.judgement.open;
@@ -71,7 +65,7 @@ pub async fn propose(
     let own_paths: Vec<_> = own_folders.written_by(saved.as_ref(), state).into_iter().map(own_path).collect();
     let request = Request { answer, goals, open: &current, state, knowledge };
     let checked = if own_paths.is_empty() { check(saved, &request) } else { Err(own_paths) };
-    Ok(Proposal { checked, observation, current })
+    Ok(Proposal { checked, observation, current, bypass })
 }
 
 fn own_path(site: Site) -> Objection {

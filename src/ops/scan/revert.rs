@@ -76,7 +76,7 @@ async fn revert_the_safe_ones<'a>(
         let objections = match propose(stack, snapshot, IN_PLACE, &goals).await {
             Err(error) => vec![as_objection(stack, error)?],
             Ok(Proposal { checked: Err(objections), .. }) => objections,
-            Ok(Proposal { checked: Ok(approved), observation, current }) => {
+            Ok(Proposal { checked: Ok(approved), observation, current, .. }) => {
                 let doubts = doubts(&current, &observation, stack.knowledge.rules, &goals);
                 if !doubts.is_empty() {
                     watch.confirm_undisturbed(stack, snapshot).await?;

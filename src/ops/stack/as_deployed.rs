@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::OpenStack;
 use crate::drift::plan::Plan;
 use crate::drift::plan::folders::{Counterpart, OwnFolders, PlanElsewhere, Respelling};
+use crate::drift::revert::approval::bypass::Bypass;
 use crate::engine::EngineError;
 use crate::engine::diagnostics::Failure;
 use crate::engine::hcl::CopyEdits;
@@ -118,9 +119,21 @@ impl OpenStack<'_> {
         state: &State,
         mode: PlanMode,
         targets: &[String],
+        bypass: &Bypass,
     ) -> Result<(SavedPlan, OwnFolders), EngineError> {
-        let mut saved = self.plan_targets(mode, targets, Partial::Keep).await?;
-        let (mut own, mut edits) = (self.root.own_folders(), CopyEdits::default());
+        let mut own = self.root.own_folders();
+        let mut edits = CopyEdits { bypass: bypass.clone(), ..CopyEdits::default() };
+        let copy = if bypass.is_empty() { None } else { self.root.private_copy(&edits)? };
+        let mut saved = match copy {
+            None => self.plan_targets(mode, targets, Partial::Keep).await?,
+            Some(copy) => {
+                let original = self.root.enter(&copy);
+                let outcome = self.plan_targets(mode, targets, Partial::Keep).await;
+                self.root.leave(original);
+                own.mirrors.push(copy.mirror());
+                outcome?.made_in(copy)
+            }
+        };
         for _ in 0..MOST_COPIES {
             if saved.failure.is_some()
                 || !edits.respelling.include(self.respelling(&own, saved.as_ref(), state).await)
@@ -164,7 +177,7 @@ impl OpenStack<'_> {
         respelling
     }
 
-    fn note_failed_copy(&self, failure: &Failure) {
+    pub fn note_failed_copy(&self, failure: &Failure) {
         let (name, cause) = (&self.config.name, self.safe_text(failure));
         tracing::warn!(
             "{name}: a private copy of the code cannot be planned, so the first plan stands: {cause}"

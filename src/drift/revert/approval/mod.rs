@@ -4,6 +4,8 @@
 //! read, and anything that is not positively known to be wanted is an objection. An [`Approved`] can
 //! come only from here, and the engine applies nothing else.
 
+pub mod bypass;
+mod field_managers;
 mod resource;
 mod secret_arguments;
 #[cfg(test)]
@@ -13,6 +15,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use self::resource::Check;
 use crate::drift::compare::Comparer;
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::model::finding::UNKNOWN;
@@ -74,13 +77,7 @@ pub struct Objection {
 
 pub fn approve<P: AsRef<Plan>>(saved: P, request: &Request<'_>) -> Result<Approved<P>, Vec<Objection>> {
     let plan = saved.as_ref();
-    let mut objections = Vec::new();
-    let mut effects = Effects::default();
-    for goal in request.goals {
-        let address = &goal.finding.address;
-        let reasons = resource::check_goal(goal, plan, request, &mut effects).err();
-        objections.extend(reasons.map(|reason| Objection { resource: Some(address.clone()), reason }));
-    }
+    let (mut objections, effects) = check_goals(plan, request);
     objections.extend(bystanders(plan, request));
     let whole_plan = (plan.errored.then(|| "the engine could not finish the plan".to_owned()).into_iter())
         .chain(plan.unrecognised.iter().map(|part| format!("the plan has a part that may act: {part}")))
@@ -90,6 +87,23 @@ pub fn approve<P: AsRef<Plan>>(saved: P, request: &Request<'_>) -> Result<Approv
         );
     objections.extend(whole_plan.map(|reason| Objection { resource: None, reason }));
     if objections.is_empty() { Ok(Approved(saved)) } else { Err(objections) }
+}
+
+fn check_goals(plan: &Plan, request: &Request<'_>) -> (Vec<Objection>, Effects) {
+    let (mut objections, mut effects) = (Vec::new(), Effects::default());
+    for goal in request.goals {
+        let reason = Check::open(goal, plan, request, |check| check.run(&mut effects)).err();
+        objections
+            .extend(reason.map(|reason| Objection { resource: Some(goal.finding.address.clone()), reason }));
+    }
+    (objections, effects)
+}
+
+fn unexplained_outputs(plan: &Plan, request: &Request<'_>) -> Vec<String> {
+    let (_, effects) = check_goals(plan, request);
+    let outputs =
+        plan.outputs.iter().filter(|(name, output)| check_output(name, output, request, &effects).is_some());
+    outputs.map(|(name, _)| name.clone()).collect()
 }
 
 /// What the approved changes do to values, by which an output's change is recognised as theirs.
@@ -115,7 +129,11 @@ fn bystanders(plan: &Plan, request: &Request<'_>) -> Vec<Objection> {
                 .open
                 .iter()
                 .any(|open| open.finding.address == *address && open.finding.kind.is_drift());
-            let advice = if has_drifted { "answer its drift first" } else { "deploy that first" };
+            let advice = match action {
+                PlannedAction::Read => "it waits for another change, so answer or deploy that one first",
+                _ if has_drifted => "answer its drift first",
+                _ => "deploy that first",
+            };
             reasons.insert(address, format!("the plan would also {} {address}; {advice}", action.verb()));
         }
     }

@@ -1,37 +1,42 @@
 //! What a plan may do to the resource that a finding is about.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
+use super::field_managers::lacking_force;
 use super::secret_arguments::secret_arguments;
 use super::{Answer, Effects, Permissions, Request};
 use crate::drift::compare::{Comparer, Delta};
-use crate::drift::model::evidence::TrackedFinding;
+use crate::drift::model::evidence::{Evidence, TrackedFinding};
 use crate::drift::model::finding::{Change, Kind, UNKNOWN};
 use crate::drift::model::path::{AttributePath, Step};
+use crate::drift::model::values::is_unset;
 use crate::drift::plan::{Diff, Plan, PlannedAction};
 use crate::drift::revert::removal::{removals, why_not_removed};
 use crate::drift::secrets::{Unsealer, shown_path};
 use crate::drift::view::ResourceView;
+use crate::graph::address::Address;
 use crate::text::listed;
 
-pub(super) fn check_goal(
-    goal: &TrackedFinding,
-    plan: &Plan,
-    request: &Request<'_>,
-    effects: &mut Effects,
-) -> Result<(), String> {
-    let address = &goal.finding.address;
-    let stored = request
-        .state
-        .instances
-        .get(&goal.grounds.state_address)
-        .map_or(&Value::Null, |instance| &instance.attributes);
-    let planned = if request.answer == Answer::Accept { &plan.drift } else { &plan.changes };
-    let nothing = Diff::default();
-    let movement = planned.get(address).map_or(&nothing, |change| &change.movement);
-    let sides = [stored, &movement.before, &movement.after];
-    let view = request.knowledge.view(address, &movement.sensitive, &sides);
-    let unsealer = Unsealer::new(view.key, sides);
+pub(super) struct Check<'a> {
+    pub goal: &'a TrackedFinding,
+    pub plan: &'a Plan,
+    request: &'a Request<'a>,
+    pub view: &'a ResourceView<'a>,
+    comparer: Comparer<'a>,
+    pub movement: &'a Diff,
+    stored: &'a Value,
+    /// What the plan is to undo for this goal, from expected to real.
+    drift: Vec<Delta>,
+    /// The same, as people see it.
+    changes: Vec<&'a Change>,
+    /// That, and the drift of any other goal on the same resource.
+    pub approved: Vec<Delta>,
+}
+
+/// All of a finding but what is left to its removal.
+fn to_be_planned<'g>(goal: &'g TrackedFinding, request: &Request<'_>) -> Vec<(&'g Evidence, &'g Change)> {
     let removed: Vec<usize> = match request.answer {
         Answer::Revert(Permissions { remove: true, .. }) => {
             removals(goal, request.knowledge.rules).into_iter().flat_map(|removal| removal.evidence).collect()
@@ -39,44 +44,59 @@ pub(super) fn check_goal(
         _ => Vec::new(),
     };
     let all = goal.grounds.evidence.iter().zip(&goal.finding.changes).enumerate();
-    let (drift, changes) = (all.filter(|(at, _)| !removed.contains(at)))
-        .map(|(_, (evidence, change))| (evidence.opened(&unsealer).delta, change))
-        .unzip();
-    let check = Check {
-        goal,
-        plan,
-        request,
-        view: &view,
-        comparer: Comparer::new(&view),
-        movement,
-        stored,
-        drift,
-        changes,
-    };
-    match request.answer {
-        Answer::Accept => check.accept(effects),
-        Answer::Revert(permissions) if goal.finding.kind == Kind::Deleted => {
-            check.recreation(permissions, effects)
-        }
-        Answer::Revert(permissions) => check.revert(permissions, effects),
-    }
-}
-
-struct Check<'a> {
-    goal: &'a TrackedFinding,
-    plan: &'a Plan,
-    request: &'a Request<'a>,
-    view: &'a ResourceView<'a>,
-    comparer: Comparer<'a>,
-    movement: &'a Diff,
-    stored: &'a Value,
-    /// The approved paths, from expected to real.
-    drift: Vec<Delta>,
-    /// The same, as people see them.
-    changes: Vec<&'a Change>,
+    all.filter(|(at, _)| !removed.contains(at)).map(|(_, own)| own).collect()
 }
 
 impl Check<'_> {
+    /// The check borrows from this call, hence `with`.
+    pub fn open<T>(
+        goal: &TrackedFinding,
+        plan: &Plan,
+        request: &Request<'_>,
+        with: impl FnOnce(&Check<'_>) -> T,
+    ) -> T {
+        let address = &goal.finding.address;
+        let instance = request.state.instances.get(&goal.grounds.state_address);
+        let stored = instance.map_or(&Value::Null, |instance| &instance.attributes);
+        let planned = if request.answer == Answer::Accept { &plan.drift } else { &plan.changes };
+        let nothing = Diff::default();
+        let movement = planned.get(address).map_or(&nothing, |change| &change.movement);
+        let sides = [stored, &movement.before, &movement.after];
+        let view = request.knowledge.view(address, &movement.sensitive, &sides);
+        let unsealer = Unsealer::new(view.key, sides);
+        let opened = |(evidence, _): &(&Evidence, &Change)| evidence.opened(&unsealer).delta;
+        let own = to_be_planned(goal, request);
+        let fellows = request.goals.iter().filter(|fellow| fellow.finding.address == *address);
+        let all: Vec<_> = fellows.flat_map(|fellow| to_be_planned(fellow, request)).collect();
+        with(&Check {
+            goal,
+            plan,
+            request,
+            view: &view,
+            comparer: Comparer::new(&view),
+            movement,
+            stored,
+            drift: own.iter().map(opened).collect(),
+            changes: own.iter().map(|(_, change)| *change).collect(),
+            approved: all.iter().map(opened).collect(),
+        })
+    }
+
+    pub fn run(&self, effects: &mut Effects) -> Result<(), String> {
+        match self.request.answer {
+            Answer::Accept => self.accept(effects),
+            Answer::Revert(permissions) if self.goal.finding.kind == Kind::Deleted => {
+                self.recreation(permissions, effects)
+            }
+            Answer::Revert(permissions) => self.revert(permissions, effects),
+        }
+    }
+
+    /// All that the plan changes on the resource.
+    pub fn planned(&self) -> Vec<Delta> {
+        self.comparer.clone().strict().compare(&self.movement.before, &self.movement.after).deltas
+    }
+
     fn accept(&self, effects: &mut Effects) -> Result<(), String> {
         if self.goal.finding.kind == Kind::Deleted {
             effects.unsettle(self.stored);
@@ -106,7 +126,7 @@ impl Check<'_> {
 
     fn revert(&self, permissions: Permissions, effects: &mut Effects) -> Result<(), String> {
         let address = &self.goal.finding.address;
-        let Diff { action, before, after, .. } = self.movement;
+        let action = &self.movement.action;
         let current = self.request.open.iter().find(|open| open.finding.id == self.goal.finding.id);
         if let Some(reason) = current.and_then(TrackedFinding::why_contended) {
             return Err(reason);
@@ -117,7 +137,7 @@ impl Check<'_> {
         match action {
             // All of it was added by hand, and is left to its removal.
             PlannedAction::NoOp if self.drift.is_empty() && permissions.remove => return Ok(()),
-            _ if self.drift.is_empty() => {
+            _ if self.approved.is_empty() => {
                 return Err(format!("the plan would also {} {address}; deploy that first", action.verb()));
             }
             PlannedAction::NoOp => return Err(self.cannot_undo(&self.drift)),
@@ -137,7 +157,7 @@ impl Check<'_> {
                 ));
             }
         }
-        for planned in self.comparer.clone().strict().compare(before, after).deltas {
+        for planned in self.planned() {
             if planned.after == UNKNOWN
                 && self.view.rules.may_be_unknown(&planned.path)
                 && !self.is_configured(&planned)
@@ -147,9 +167,15 @@ impl Check<'_> {
                 return Err(self.overreach(&planned));
             }
         }
-        let left: Vec<Delta> = self.drift.iter().filter(|delta| !self.is_undone(delta)).cloned().collect();
+        let (undone, mut left): (Vec<Delta>, Vec<Delta>) =
+            self.drift.iter().cloned().partition(|delta| self.is_undone(delta));
+        left.retain(|delta| !undone.iter().any(|cause| self.came_with(delta, cause)));
         if !left.is_empty() {
-            return Err(self.cannot_undo(&left));
+            return Err(if undone.is_empty() { self.cannot_undo(&left) } else { self.undoes_a_part(&left) });
+        }
+        if !action.is_replace() {
+            self.keeps_dependencies()?;
+            self.owns_its_fields()?;
         }
         if !(action.is_replace() || permissions.overwrite_secrets) {
             self.spares_secrets()?;
@@ -160,17 +186,75 @@ impl Check<'_> {
         Ok(())
     }
 
+    /// Whether the server may have filled `delta` in, or cleared it, as a part of the change `cause`. The plan
+    /// leaves such a value as it is, and the look after the apply tells whether it went with its cause.
+    fn came_with(&self, delta: &Delta, cause: &Delta) -> bool {
+        let is_blank = |value: &Value| is_unset(value) || *value == 0;
+        let is_read_only = self.view.schema.is_read_only(&delta.path);
+        let block = AttributePath(cause.path.0.split_last().map_or(Vec::new(), |(_, block)| block.to_vec()));
+        // In an attribute of its own, more is a person's doing: a policy, a rule, or a value that the server ignores.
+        let may_follow = if block.is_empty() || !block.covers(&delta.path) {
+            let is_scalar = delta.place().0.len() == 1 && !delta.element && !delta.after.is_array();
+            let is_filled = is_blank(&delta.before) && self.view.schema.is_computed(&delta.path);
+            is_read_only || (is_scalar && is_filled && !self.is_configured(delta))
+        } else {
+            is_read_only || is_blank(&delta.before) || is_blank(&delta.after)
+        };
+        may_follow
+            && self.view.is_content(&cause.path)
+            && (is_read_only || self.view.is_content(&delta.path))
+            && !self.view.rules.is_echo(delta.path.attribute())
+            && self.comparer.shows(&self.view.fold(&self.movement.after, None), delta)
+    }
+
+    /// An apply stores the dependencies that the code has now. With pending code passed by, the object
+    /// still uses the old ones, and the next deploy needs them to order its steps.
+    fn keeps_dependencies(&self) -> Result<(), String> {
+        if !self.is_open(|kind| kind.is_undeployed() || kind == Kind::Conflict) {
+            return Ok(());
+        }
+        let (address, state) = (&self.goal.finding.address, self.request.state);
+        let planned: BTreeSet<Address> = self.plan.changes.keys().map(Address::block).collect();
+        let recorded = state.dependencies.get(&self.goal.grounds.state_address.resource());
+        let is_lost = |block: &&Address| {
+            !planned.contains(*block) && state.managed().any(|(stored, _)| stored.block() == **block)
+        };
+        match recorded.into_iter().flatten().find(is_lost) {
+            Some(lost) => Err(format!(
+                "the state would forget that {address} depends on {lost}, which its undeployed code no longer \
+                 uses; deploy that first"
+            )),
+            None => Ok(()),
+        }
+    }
+
+    fn owns_its_fields(&self) -> Result<(), String> {
+        let address = &self.goal.finding.address;
+        match lacking_force(&address.resource_type, &self.movement.after, &self.drift) {
+            Some(setting) => Err(format!(
+                "whoever changed {address} is now the field manager of those fields, so Kubernetes would refuse \
+                 the apply as a conflict; put them back with kubectl, or set `{setting}` and deploy"
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// Whether a rule says that updating the approved paths writes nothing else.
+    pub fn is_vouched(&self) -> bool {
+        let (address, rules) = (&self.goal.finding.address, self.request.knowledge.rules);
+        let mut written = self.approved.iter().filter(|delta| !self.view.schema.is_read_only(&delta.path));
+        written.all(|delta| rules.has_voucher(address, &delta.path, &self.movement.before))
+    }
+
     /// Many providers send the whole object with any update, secrets that they never read back included.
     fn spares_secrets(&self) -> Result<(), String> {
         let address = &self.goal.finding.address;
-        let rules = self.request.knowledge.rules;
-        let mut written = self.drift.iter().filter(|delta| !self.view.schema.is_read_only(&delta.path));
-        if written.all(|delta| rules.has_voucher(address, &delta.path, &self.movement.before)) {
+        if self.is_vouched() {
             return Ok(());
         }
         let mut secrets = secret_arguments(self.movement, self.plan.configuration.block(address), self.view);
         // A secret that has drifted itself is what the person asked to put back.
-        secrets.retain(|secret| !self.drift.iter().any(|delta| delta.path.overlaps(secret)));
+        secrets.retain(|secret| !self.approved.iter().any(|delta| delta.path.overlaps(secret)));
         if secrets.is_empty() {
             return Ok(());
         }
@@ -187,7 +271,7 @@ impl Check<'_> {
     fn replacement(&self, permissions: Permissions, effects: &mut Effects) -> Result<(), String> {
         let address = &self.goal.finding.address;
         let forcing = &self.movement.replace_paths;
-        let is_approved = |path: &AttributePath| self.drift.iter().any(|delta| delta.path.overlaps(path));
+        let is_approved = |path: &AttributePath| self.approved.iter().any(|delta| delta.path.overlaps(path));
         if forcing.is_empty() || !forcing.iter().all(is_approved) || self.is_open(|kind| kind.is_undeployed())
         {
             return Err(format!(
@@ -204,7 +288,7 @@ impl Check<'_> {
     }
 
     /// Whether a planned change takes an approved path to its expected value.
-    fn restores(&self, planned: &Delta) -> bool {
+    pub fn restores(&self, planned: &Delta) -> bool {
         let mirror = self.view.rules.mirrors().find(|mirror| mirror.attribute == planned.path.attribute());
         let mut planned = planned.clone();
         if let Some(mirror) = mirror {
@@ -216,7 +300,7 @@ impl Check<'_> {
         if is_mirrored && planned.after.is_null() {
             planned.after = self.comparer.value_at(&self.view.fold(&self.movement.after, None), &planned);
         }
-        self.drift.iter().any(|delta| self.comparer.same_outcome(&delta.inverse(), &planned))
+        self.approved.iter().any(|delta| self.comparer.same_outcome(&delta.inverse(), &planned))
     }
 
     fn is_undone(&self, delta: &Delta) -> bool {
@@ -257,7 +341,7 @@ impl Check<'_> {
             && (!self.is_configured(planned) || (is_blank && self.view.schema.is_computed(&planned.path)))
     }
 
-    fn is_configured(&self, delta: &Delta) -> bool {
+    pub fn is_configured(&self, delta: &Delta) -> bool {
         let block = self.plan.configuration.block(&self.goal.finding.address);
         let is_read_only = self.view.schema.is_read_only(&delta.path);
         !is_read_only && block.mentions(delta.path.attribute()) == Some(true)
@@ -291,13 +375,24 @@ impl Check<'_> {
     }
 
     fn cannot_undo(&self, left: &[Delta]) -> String {
-        let changes = self.changes.iter().zip(&self.drift).filter(|(_, delta)| left.contains(delta));
-        let described: Vec<String> = changes.map(|(change, _)| change.describe(Kind::OutOfBand)).collect();
         format!(
             "no plan can undo this, because the code does not set it or ignores it; put it back or remove it by hand on {}: {}",
             self.goal.finding.address,
-            described.join("; ")
+            self.described(left)
         )
+    }
+
+    fn undoes_a_part(&self, left: &[Delta]) -> String {
+        format!(
+            "the plan would undo only a part of this; put the rest back by hand on {}, then revert again: {}",
+            self.goal.finding.address,
+            self.described(left)
+        )
+    }
+
+    fn described(&self, deltas: &[Delta]) -> String {
+        let changes = self.changes.iter().zip(&self.drift).filter(|(_, delta)| deltas.contains(delta));
+        changes.map(|(change, _)| change.describe(Kind::OutOfBand)).collect::<Vec<_>>().join("; ")
     }
 
     fn shown(&self, delta: &Delta) -> AttributePath {

@@ -1,13 +1,17 @@
 use proptest::prelude::*;
 use serde_json::json;
 
+use super::bypass::{Bypass, Ignoring};
 use super::*;
 use crate::drift::judge::tests::model::{Estate, LOGS};
 use crate::drift::judge::tests::{Pass, RULES};
+use crate::drift::model::path::Step;
 
 const REVERT: Answer =
     Answer::Revert(Permissions { recreate: false, replace: false, overwrite_secrets: false, remove: false });
 const OTHER: &str = "aws_vpc.main";
+/// A second goal, which a plan lists last.
+const SECOND: &str = "thing.app";
 
 /// Log groups' tag `A` was edited by hand; `Env` comes from the provider's default tags.
 struct Trial {
@@ -41,7 +45,8 @@ impl Trial {
         self.plan["output_changes"] = json!({ "out": change });
     }
 
-    fn objections(&self, answer: Answer) -> String {
+    /// The goals are the drift on every resource that is called `app`.
+    fn ask<T>(&self, answer: Answer, ask: impl FnOnce(Plan, &Request<'_>) -> T) -> T {
         let mut pass = self.estate.pass();
         pass.state.outputs = serde_json::from_value(self.outputs.clone()).unwrap();
         let open = &self.estate.memory.findings;
@@ -52,16 +57,59 @@ impl Trial {
             .collect();
         let request =
             Request { answer, goals: &goals, open, state: &pass.state, knowledge: &pass.knowledge(&RULES) };
-        let objections =
-            approve(Plan::parse(&self.plan.to_string()).unwrap(), &request).err().unwrap_or_default();
+        ask(Plan::parse(&self.plan.to_string()).unwrap(), &request)
+    }
+
+    fn objections(&self, answer: Answer) -> String {
+        let objections = self.ask(answer, |plan, request| approve(plan, request).err()).unwrap_or_default();
         objections.into_iter().map(|objection| objection.reason + "\n").collect()
+    }
+
+    /// Plans again as an engine would under the overrides, until they no longer grow.
+    fn pass_by(&mut self) -> &mut Trial {
+        let mut bypass = Bypass::default();
+        while let Some(wider) = self.ask(REVERT, |plan, request| bypass.widened(&plan, request)) {
+            bypass = wider;
+            for entry in self.plan["resource_changes"].as_array_mut().unwrap() {
+                let address: Address = entry["address"].as_str().unwrap().parse().unwrap();
+                let (Some(block), change) = (bypass.blocks.get(&address), &mut entry["change"]) else {
+                    continue;
+                };
+                block.pinned().for_each(|(name, value)| change["after"][name] = value.clone());
+                let ignored = match block.ignoring() {
+                    Ignoring::All => vec![AttributePath::default()],
+                    Ignoring::These(entries) => entries.iter().map(|entry| entry.parse().unwrap()).collect(),
+                };
+                for path in ignored {
+                    let real = path.find(&change["before"]).cloned().unwrap_or_default();
+                    *path.0.iter().fold(&mut change["after"], |value, step| match step {
+                        Step::Key(key) => &mut value[key],
+                        Step::Index(index) => &mut value[*index],
+                    }) = real;
+                }
+                change["actions"] =
+                    json!([if change["before"] == change["after"] { "no-op" } else { "update" }]);
+            }
+        }
+        self
+    }
+
+    /// The real object that the plan would leave.
+    fn after(&self, address: &str) -> &Value {
+        let mut entries = self.plan["resource_changes"].as_array().unwrap().iter();
+        &entries.find(|entry| entry["address"] == address).unwrap()["change"]["after"]
+    }
+
+    fn open_an_ephemeral_resource(&mut self) {
+        let opened = json!({ "address": "ephemeral.t.token", "change": { "actions": ["open"] } });
+        self.plan["resource_changes"].as_array_mut().unwrap().push(opened);
     }
 }
 
 type Tamper = fn(&mut Trial, &str);
 
 /// Each does one thing beyond the approved path, with a word of its objection. They get a random word.
-const TAMPERS: [(&str, Tamper); 22] = [
+const TAMPERS: [(&str, Tamper); 25] = [
     ("retention_in_days", |trial, _| trial.own_change()["after"]["retention_in_days"] = json!(30)),
     ("also change", |trial, word| trial.own_change()["after"][format!("x_{word}")] = json!(word)),
     ("skip_destroy", |trial, _| trial.own_change()["after"]["skip_destroy"] = json!(false)),
@@ -74,6 +122,12 @@ const TAMPERS: [(&str, Tamper); 22] = [
     ("unknown", |trial, _| trial.own_change()["after_unknown"] = json!({ "kms_key_id": true })),
     ("replace", |trial, _| trial.own_change()["actions"] = json!(["create", "delete"])),
     ("destroy", |trial, _| trial.own_change()["actions"] = json!(["delete"])),
+    ("replace", |trial, _| trial.own_change()["actions"] = json!(["forget", "create"])),
+    ("open", |trial, _| trial.plan["resource_changes"][1]["change"]["actions"] = json!(["open"])),
+    ("ephemeral", |trial, word| {
+        let acts = json!({ "address": "ephemeral.t.x", "change": { "actions": [format!("x{word}")] } });
+        trial.plan["resource_changes"].as_array_mut().unwrap().push(acts);
+    }),
     ("import", |trial, word| trial.own_change()["importing"] = json!({ "id": word })),
     ("may act", |trial, word| trial.own_change()[format!("x_{word}")] = json!([1])),
     ("move", |trial, word| {
@@ -141,7 +195,7 @@ fn a_part_of_a_tags_json_value_is_put_back_unless_the_mirror_keeps_it() {
         let mut trial = Trial::of(estate);
         assert_eq!(trial.objections(REVERT), "", "{edited}");
         trial.own_change()["after"]["tags_all"]["A"] = json!(edited);
-        assert!(trial.objections(REVERT).contains("no plan can undo this"), "{edited}");
+        assert!(trial.objections(REVERT).contains("by hand"), "{edited}");
     }
 }
 
@@ -237,12 +291,137 @@ fn an_update_that_may_resend_a_secret_needs_a_voucher_or_its_own_permission() {
 fn accepting_takes_only_a_plan_that_changes_nothing() {
     let mut trial = Trial::new();
     assert!(trial.objections(Answer::Accept).contains("would also update"));
-    trial.plan["resource_changes"].take();
+    trial.plan["resource_changes"] = json!([]);
+    trial.open_an_ephemeral_resource();
     assert_eq!(trial.objections(Answer::Accept), "");
+}
+
+#[test]
+fn a_digest_that_the_code_has_moved_is_passed_by_only_under_a_voucher() {
+    for (edit, passes) in
+        [(json!({ "tags": { "A": "hand" } }), true), (json!({ "retention_in_days": 1 }), false)]
+    {
+        let mut estate = Estate::of_logs();
+        estate.in_code(LOGS, json!({ "source_hash": "old" })).deploy();
+        estate.by_hand(LOGS, edit).in_code(LOGS, json!({ "source_hash": "new" }));
+        assert_eq!(Trial::of(estate).pass_by().objections(REVERT).is_empty(), passes);
+    }
+    let mut estate = Estate::default().with(SECOND, json!({ "etag": "old" }), json!({}));
+    estate.by_hand(SECOND, json!({ "etag": "hand" })).in_code(SECOND, json!({ "etag": "new" }));
+    assert!(Trial::of(estate).pass_by().objections(REVERT).contains("not back"));
+}
+
+#[test]
+fn only_a_value_that_was_filled_in_beside_an_undone_change_goes_with_it() {
+    let spec = |kind: &str, port: u16| json!([{ "type": kind, "node_port": port }]);
+    let objections = |deployed: Value, edit: Value, planned: Value| {
+        let mut estate = Estate::default().with(SECOND, json!({ "spec": deployed }), json!({}));
+        estate.by_hand(SECOND, edit);
+        let mut trial = Trial::of(estate);
+        trial.own_change()["after"]["spec"] = planned;
+        trial.objections(REVERT)
+    };
+    let (inner, opened) = (spec("inner", 0), json!({ "spec": spec("outer", 30001) }));
+    assert_eq!(objections(inner.clone(), opened.clone(), spec("inner", 30001)), "");
+    assert!(objections(inner.clone(), opened.clone(), spec("inner", 30002)).contains("not back"));
+    assert!(objections(spec("inner", 7), opened.clone(), spec("inner", 30001)).contains("only a part"));
+    assert!(objections(inner.clone(), opened, spec("outer", 30001)).contains("no plan can undo"));
+    let with_a_policy =
+        json!({ "spec": spec("outer", 0), "policy": r#"{"Statement":[{"Effect":"Allow"}]}"# });
+    assert!(objections(inner.clone(), with_a_policy, inner).contains("only a part"));
+}
+
+#[test]
+fn a_field_that_kubernetes_has_given_away_is_put_back_only_by_force() {
+    const LABELS: &str = "kubernetes_labels.app";
+    for (force, real, passes) in [
+        (false, json!({ "a": "hand" }), false),
+        (true, json!({ "a": "hand" }), true),
+        (false, json!({}), true),
+    ] {
+        let code = json!({ "labels": { "a": "a" }, "force": force });
+        let mut estate = Estate::default().with(LABELS, code, json!({}));
+        estate.by_hand(LABELS, json!({ "labels": real }));
+        let objections = Trial::of(estate).objections(REVERT);
+        assert!(
+            if passes { objections.is_empty() } else { objections.contains("force = true") },
+            "{objections}"
+        );
+    }
+}
+
+/// What has befallen a value since it was deployed: whether it was edited by hand, and whether in the code.
+type Fate = (bool, bool);
+
+/// A batch of the log group's tag and of `SECOND`, with these fates for: the group's retention, a key of a map and
+/// another key of it, an argument of `SECOND`, and a resource that both depend on. `SECOND` also has a value that
+/// the server filled in. Gives the trial once all else is passed by, and what its plan must leave.
+fn crowded(fates: [Fate; 5], has_ephemeral: bool) -> (Trial, BTreeMap<String, Value>) {
+    let spec = |kind: &str, port: u16| json!([{ "type": kind, "node_port": port }]);
+    let mut estate = Trial::new().estate.depending(LOGS, OTHER).depending(SECOND, OTHER);
+    estate = estate.with(
+        SECOND,
+        json!({ "limits": { "a": 1, "b": 1 }, "size": 1, "spec": spec("inner", 0) }),
+        json!({}),
+    );
+    estate.by_hand(SECOND, json!({ "spec": spec("outer", 30001) }));
+    let places = [
+        (LOGS, "/retention_in_days"),
+        (SECOND, "/limits/a"),
+        (SECOND, "/limits/b"),
+        (SECOND, "/size"),
+        (OTHER, "/cidr_block"),
+    ];
+    for ((address, place), (by_hand, in_code)) in places.into_iter().zip(fates) {
+        for (side, value, befell) in [(&mut estate.real, 2, by_hand), (&mut estate.code, 3, in_code)] {
+            if befell {
+                *side.get_mut(address).unwrap().pointer_mut(place).unwrap() = json!(value);
+            }
+        }
+    }
+    let mut wanted = estate.state.clone();
+    wanted.insert(OTHER.into(), estate.real[OTHER].clone());
+    wanted.get_mut(SECOND).unwrap()["spec"] = spec("inner", 30001);
+
+    let mut trial = Trial::of(estate);
+    trial.plan["resource_changes"][2]["change"]["after"]["spec"] = spec("inner", 30001);
+    if has_ephemeral {
+        trial.open_an_ephemeral_resource();
+    }
+    trial.pass_by();
+    (trial, wanted)
 }
 
 proptest! {
     #![proptest_config(ProptestConfig { failure_persistence: None, rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+    #[test]
+    fn a_batch_that_passes_code_and_drift_by_passes_and_puts_back_just_its_own(fates: [Fate; 5], has_ephemeral: bool) {
+        let (trial, wanted) = crowded(fates, has_ephemeral);
+        prop_assert_eq!(trial.objections(REVERT), "");
+        for (address, object) in &wanted {
+            prop_assert_eq!(trial.after(address), object);
+        }
+    }
+
+    #[test]
+    fn no_such_batch_passes_with_anything_more(
+        fates: [Fate; 5],
+        has_ephemeral: bool,
+        (which, word) in (0..TAMPERS.len() + 4, "[a-z]{1,6}"),
+        replace: bool,
+    ) {
+        let (mut trial, _) = crowded(fates, has_ephemeral);
+        match TAMPERS.get(which) {
+            Some((_, tamper)) => tamper(&mut trial, &word),
+            None => {
+                let place = ["/limits/a", "/limits/b", "/size", "/spec/0/node_port"][which - TAMPERS.len()];
+                *trial.plan["resource_changes"][2]["change"]["after"].pointer_mut(place).unwrap() = json!(3);
+            }
+        }
+        let answer = Answer::Revert(Permissions { recreate: true, replace, overwrite_secrets: true, remove: true });
+        prop_assert_ne!(trial.objections(answer), "");
+    }
 
     #[test]
     fn no_plan_with_anything_beyond_the_approved_path_passes(
