@@ -84,7 +84,12 @@ fn pending_code_and_a_hotfix_are_passed_by_in_local_and_downloaded_modules() {
         site.root.deploy();
         site.merge(&code("large"));
         site.cloud.edit("port", BY_HAND);
-        let (deploy, files) = (pending(&site.root), code_of(&site.root));
+        let deploy = pending(&site.root);
+        if (engine, list) == (Engine::Terraform, "lab") {
+            // driftd then downloads the module into a folder of its own.
+            site.root.remove(".terraform");
+        }
+        let files = code_of(&site.root);
         ["near", "far"].iter().for_each(|name| site.cloud.edit_field(name, "value", BY_HAND));
         site.cloud.forget_requests();
 
@@ -98,8 +103,8 @@ fn pending_code_and_a_hotfix_are_passed_by_in_local_and_downloaded_modules() {
 
         assert_eq!(sorted_writes(&site), ["PUT far", "PUT near"]);
         assert_eq!(["near", "far", "port"].map(|name| site.cloud.value(name)), [DEPLOYED, DEPLOYED, BY_HAND]);
-        assert_eq!(pending(&site.root), deploy);
         assert!(code_of(&site.root) == files && !site.root.read("terraform.tfstate").contains("large"));
+        assert_eq!(pending(site.root.init()), deploy);
         assert_eq!(drifted(&site.scan(&[]).exits(2)), [PORT]);
     }
 }
@@ -143,9 +148,9 @@ fn a_value_that_the_code_has_moved_too_goes_back_to_what_was_deployed() {
         let sized = RestCloud::resource(
             "port",
             &format!("{DEPLOYED:?}, size = {size}, on = restapi_object.base.id"),
-            "",
+            "query_string = uuid()",
         );
-        [object("base"), sized, object_valued("disputed", value)]
+        [object_with("base", "query_string = uuid()"), sized, object_valued("disputed", value)]
     };
     let site = Site::deployed(&code(DEPLOYED, 1));
     site.merge(&code("v2", 2));
@@ -174,27 +179,37 @@ fn what_cannot_be_passed_by_is_refused_and_only_those_findings_are_named() {
              path = \"/objects\"\n data = jsonencode({{ id = each.key, value = each.value }})\n}}\n"
         )
     };
-    let rest = [object_after("user", "each"), object("free")].concat();
+    let twins = |size: &str| {
+        let call = |name: &str, size: &str| {
+            format!("module {name:?} {{\n source = \"./local\"\n name = {name:?}\n size = {size:?}\n}}\n")
+        };
+        call("left", "small") + &call("right", size)
+    };
+    let user = object_with("user", "depends_on = [restapi_object.each, module.right]");
     let parting = object_with("parting", "query_string = restapi_object.old.id");
-    let site = Site::deployed(&[siblings(DEPLOYED), rest.clone(), object("old"), parting]);
-    site.merge(&[siblings("v2"), rest, object_with("parting", "query_string = \"new\"")]);
-    ["a", "user", "free", "parting"].iter().for_each(|name| site.cloud.edit(name, BY_HAND));
+    let site = Site::written(
+        Engine::Tofu,
+        &[siblings(DEPLOYED), twins("small"), user.clone(), object("old"), parting],
+    );
+    site.root.write("local/main.tf", MODULE).deploy();
+    site.cloud.forget_requests();
+    site.merge(&[siblings("v2"), twins("large"), user, object_with("parting", "query_string = \"new\"")]);
+    ["a", "left_base0", "user", "parting"].iter().for_each(|name| site.cloud.edit(name, BY_HAND));
     let report = site.scan(&[]).exits(2);
-    let [a, user, free, parting] = [r#"each["a"]"#, "user", "free", "parting"]
+    let [a, user, parting] = [r#"each["a"]"#, "user", "parting"]
         .map(|name| report.id(&format!("restapi_object.{name}"), "out_of_band"));
+    let left = report.id("module.left.restapi_object.base[0]", "out_of_band");
 
-    // `user` needs both instances, and one override cannot put `a` back and hold `b` still.
-    let refusal = site.run(&["revert", &a, &user, &free, &parting, "--yes"]).exits(1);
-    refusal.says(&user).says(&parting).says("would forget").never_says(&a).never_says(&free);
+    // `user` needs the right twin, and one override cannot put the left one back and hold that still.
+    let refusal = site.run(&["revert", &a, &left, &user, &parting, "--yes"]).exits(1);
+    refusal.says(&user).says(&parting).says("would forget").never_says(&a).never_says(&left);
     site.assert_nothing_written();
 
-    site.run(&["revert", &a, &free, "--yes"]).succeeds();
-    site.run(&["revert", &user, "--yes"]).succeeds();
-    assert_eq!(sorted_writes(&site), ["PUT a", "PUT free", "PUT user"]);
-    assert_eq!(
-        ["a", "b", "user", "parting"].map(|name| site.cloud.value(name)),
-        [DEPLOYED, DEPLOYED, DEPLOYED, BY_HAND]
-    );
+    site.run(&["revert", &left, "--yes"]).succeeds();
+    site.run(&["revert", &a, &user, "--yes"]).succeeds();
+    assert_eq!(sorted_writes(&site), ["PUT a", "PUT left_base0", "PUT user"]);
+    assert_eq!(["a", "b", "user"].map(|name| site.cloud.value(name)), [DEPLOYED; 3]);
+    assert_eq!(["left_base0", "right_base0"].map(|name| site.cloud.value(name)), ["small"; 2]);
 }
 
 #[test]

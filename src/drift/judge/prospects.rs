@@ -6,6 +6,7 @@ use super::case::Case;
 use crate::drift::compare::Delta;
 use crate::drift::model::evidence::{Evidence, Prospects, RevertRisk};
 use crate::drift::model::finding::Kind;
+use crate::drift::revert::field_managers::would_conflict;
 use crate::drift::revert::gate::{PROTECTED, severity_of};
 use crate::drift::secrets::holds_seal;
 
@@ -23,6 +24,7 @@ impl Case<'_> {
                     || self.holds_a_secret(evidence)
                     || self.would_fight_siblings(evidence),
                 forces_replacement: forcing.any(|path| path.overlaps(&delta.path)),
+                has_another_manager: evidence.code_decides && would_conflict(self.address, &self.real, delta),
                 is_minor: kind != Kind::Conflict && severity < Some(PROTECTED),
             };
         }

@@ -82,6 +82,8 @@ pub struct Prospects {
     /// driftd would not write it into code: it is read-only, a secret, or left to separate resources.
     pub is_unwritable: bool,
     pub forces_replacement: bool,
+    /// Kubernetes has given the field to whoever changed it, and would refuse a revert.
+    pub has_another_manager: bool,
     /// The gate lets a deploy undo it.
     pub is_minor: bool,
 }

@@ -1,6 +1,7 @@
 //! What may be written, and what became of it.
 
 pub mod approval;
+pub mod field_managers;
 pub mod gate;
 pub mod obstacles;
 pub mod offers;

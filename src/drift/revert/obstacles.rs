@@ -1,6 +1,7 @@
 //! What stands in the way of answering findings: what is known before any plan, and whose fault a refused plan is.
 
 use super::approval::{Answer, Objection};
+use super::field_managers::conflict_on;
 use super::removal::why_not_removed;
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::model::finding::Kind;
@@ -38,6 +39,10 @@ pub fn known_obstacle(
         return Some(format!(
             "this would create {address} again, without its data; pass --recreate to allow that"
         ));
+    }
+    let is_taken = goal.grounds.evidence.iter().any(|own| own.prospects.has_another_manager);
+    if is_taken && !permissions.replace {
+        return Some(conflict_on(address));
     }
     goal.why_contended().or_else(|| why_not_removed(goal, rules, permissions.remove))
 }

@@ -74,10 +74,14 @@ impl Bypass {
         let reverted: BTreeSet<&Address> = goals.clone().map(|goal| &goal.finding.address).collect();
         // A new object is built from all its code, so what that code reads must stay as it is written.
         let recreates = goals.clone().any(|goal| goal.finding.kind == Kind::Deleted);
+        let is_replaced = |address: &&Address| {
+            plan.changes.get(*address).is_some_and(|change| change.movement.action.is_replace())
+        };
+        let rebuilds = recreates || reverted.iter().any(is_replaced);
 
         let mut wider = self.clone();
         for goal in goals {
-            Check::open(goal, plan, request, |check| wider.narrow_to_drift(check));
+            Check::open(goal, plan, request, |check| wider.narrow_to_drift(check, rebuilds));
         }
         for (address, change) in &plan.changes {
             if address.is_managed() && !reverted.contains(address) {
@@ -88,10 +92,7 @@ impl Bypass {
 
         // Until the resources are settled, an output may differ on their account alone. And one that
         // tells of a new object must not go stale.
-        let is_rebuilt = |address: &&Address| {
-            plan.changes.get(*address).is_some_and(|change| change.movement.action.is_replace())
-        };
-        if is_revert && !wider.differs_from(self) && !recreates && !reverted.iter().any(is_rebuilt) {
+        if is_revert && !wider.differs_from(self) && !rebuilds {
             wider.outputs.extend(unexplained_outputs(plan, request));
         }
         wider.differs_from(self).then_some(wider)
@@ -128,8 +129,8 @@ impl Bypass {
         }
     }
 
-    /// For a goal, whose approved paths alone are to change.
-    fn narrow_to_drift(&mut self, check: &Check<'_>) {
+    /// For a goal, whose approved paths alone are to change. `rebuilds` is whether some goal gets a new object.
+    fn narrow_to_drift(&mut self, check: &Check<'_>, rebuilds: bool) {
         let (address, view) = (&check.goal.finding.address, check.view);
         let block = self.blocks.entry(address.block()).or_default();
         block.reverted.insert(address.clone(), check.approved.iter().map(|own| own.path.clone()).collect());
@@ -153,12 +154,16 @@ impl Bypass {
             let is_apart = |(path, _): &Entry| check.approved.iter().all(|own| !own.path.overlaps(path));
             // An update may send the new file, whatever digest its plan shows.
             let is_digest = stands_for_content(planned.path.attribute());
+            // The deployed value may name the object that is gone.
+            let awaits_an_object = rebuilds && planned.after == UNKNOWN;
             if entries.iter().any(is_apart) {
                 if is_digest && !check.is_vouched() {
                     continue;
                 }
                 block.unwanted.insert(entries);
-            } else if let Some(value) = deployed_value(check, &planned).filter(|_| !is_digest) {
+            } else if let Some(value) =
+                deployed_value(check, &planned).filter(|_| !is_digest && !awaits_an_object)
+            {
                 block.deployed.insert(planned.path.attribute().to_owned(), value);
             } else {
                 continue;
@@ -229,7 +234,7 @@ fn entries(mut schema: &Schema, path: &AttributePath) -> Vec<Entry> {
 /// Of the whole argument that `planned` lies in. None for a secret, whose copy would not be marked as one.
 fn deployed_value(check: &Check<'_>, planned: &Delta) -> Option<Value> {
     let whole = AttributePath::of(planned.path.attribute());
-    if planned.after == UNKNOWN || check.movement.sensitive.reaches(&whole) || check.view.hides(&whole) {
+    if check.movement.sensitive.reaches(&whole) || check.view.hides(&whole) {
         return None;
     }
     let value = match check.approved.iter().find(|own| own.place() == whole && !own.element) {

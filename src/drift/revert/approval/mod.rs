@@ -5,7 +5,6 @@
 //! come only from here, and the engine applies nothing else.
 
 pub mod bypass;
-mod field_managers;
 mod resource;
 mod secret_arguments;
 #[cfg(test)]

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::field_managers::lacking_force;
 use super::secret_arguments::secret_arguments;
 use super::{Answer, Effects, Permissions, Request};
 use crate::drift::compare::{Comparer, Delta};
@@ -13,6 +12,7 @@ use crate::drift::model::finding::{Change, Kind, UNKNOWN};
 use crate::drift::model::path::{AttributePath, Step};
 use crate::drift::model::values::is_unset;
 use crate::drift::plan::{Diff, Plan, PlannedAction};
+use crate::drift::revert::field_managers::{conflict_on, would_conflict};
 use crate::drift::revert::removal::{removals, why_not_removed};
 use crate::drift::secrets::{Unsealer, shown_path};
 use crate::drift::view::ResourceView;
@@ -175,7 +175,9 @@ impl Check<'_> {
         }
         if !action.is_replace() {
             self.keeps_dependencies()?;
-            self.owns_its_fields()?;
+            if self.drift.iter().any(|delta| would_conflict(address, &self.movement.after, delta)) {
+                return Err(conflict_on(address));
+            }
         }
         if !(action.is_replace() || permissions.overwrite_secrets) {
             self.spares_secrets()?;
@@ -223,17 +225,6 @@ impl Check<'_> {
             Some(lost) => Err(format!(
                 "the state would forget that {address} depends on {lost}, which its undeployed code no longer \
                  uses; deploy that first"
-            )),
-            None => Ok(()),
-        }
-    }
-
-    fn owns_its_fields(&self) -> Result<(), String> {
-        let address = &self.goal.finding.address;
-        match lacking_force(&address.resource_type, &self.movement.after, &self.drift) {
-            Some(setting) => Err(format!(
-                "whoever changed {address} is now the field manager of those fields, so Kubernetes would refuse \
-                 the apply as a conflict; put them back with kubectl, or set `{setting}` and deploy"
             )),
             None => Ok(()),
         }
