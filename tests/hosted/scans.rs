@@ -87,3 +87,18 @@ fn an_accept_stores_only_its_own_resource() {
     );
     server.assert_unlocked();
 }
+
+#[test]
+fn a_deploy_is_told_what_the_gate_says_of_its_plan() {
+    let (server, cloud) = (Server::start(), RestCloud::start());
+    let team = Team::new(Engine::Tofu, &server, &cloud, &estate(1));
+    team.root.apply();
+    let (watcher, deployed) = (watcher(&team), cloud.value("app"));
+    cloud.edit("app", "by hand");
+    let id = watcher.scan(&[]).exits(2).id("restapi_object.app", "out_of_band");
+    watcher.run(&["plan", "--full-refresh"]).succeeds().says(&format!("driftd reject {id}"));
+
+    watcher.run(&["reject", &id]).succeeds();
+    let applied = watcher.run(&["apply", "--full-refresh", "--yes", "--format", "json"]).succeeds().json();
+    assert_eq!((&applied["gate"]["passed"], cloud.value("app")), (&json!(true), deployed));
+}
