@@ -56,7 +56,7 @@ pub fn offers(tracked: &TrackedFinding, situation: &Situation<'_>) -> Vec<Offer>
         tracked.finding.rejection.is_none() && why_not_rejectable(tracked, situation.holds).is_none();
     offers.extend((is_rejectable && stops_a_deploy(tracked)).then(|| Offer::plain(Verb::Reject)));
     offers.push(accept);
-    if tracked.finding.pull_request.is_none() && can_be_written(tracked) {
+    if tracked.finding.pull_request.is_none() && can_be_written(tracked, situation.rules) {
         let adopt = |flag: Option<Flag>| Offer { answer: Verb::Adopt, flags: Vec::from_iter(flag) };
         offers.extend(situation.has_forge.then(|| adopt(Some(Flag::PullRequest))));
         offers.push(adopt(situation.takes_a_patch.then_some(Flag::Patch)));
@@ -66,11 +66,7 @@ pub fn offers(tracked: &TrackedFinding, situation: &Situation<'_>) -> Vec<Offer>
 
 fn revert(tracked: &TrackedFinding, situation: &Situation<'_>) -> Option<Offer> {
     let added = removals(tracked, situation.rules);
-    let is_removed = |position| added.iter().any(|removal| removal.evidence.contains(&position));
-    let for_a_plan: Vec<&Evidence> = (tracked.grounds.evidence.iter().enumerate())
-        .filter(|(position, evidence)| !is_removed(*position) && !evidence.prospects.is_companion)
-        .map(|(_, evidence)| evidence)
-        .collect();
+    let for_a_plan = causes_besides(tracked, &added);
     let (remove, recreate) = (!added.is_empty(), tracked.finding.kind == Kind::Deleted);
     let replace = for_a_plan.iter().any(|evidence| evidence.prospects.forces_replacement);
     // What the code does not decide may still go with what it does, which only a plan can tell.
@@ -113,12 +109,22 @@ fn stops_a_deploy(tracked: &TrackedFinding) -> bool {
     }
 }
 
-/// Additions are imported even where the values beside them cannot be written.
-fn can_be_written(tracked: &TrackedFinding) -> bool {
-    let mut values = causes(tracked).peekable();
+/// What was added is imported, and every other value must be one that driftd writes.
+fn can_be_written(tracked: &TrackedFinding, rules: &Rules) -> bool {
+    let imports = Vec::from_iter(removals(tracked, rules).into_iter().filter(|added| added.import.is_some()));
+    let mut values =
+        causes_besides(tracked, &imports).into_iter().filter(|evidence| evidence.added.is_none());
+    let has_any = causes(tracked).next().is_some() || tracked.additions().next().is_some();
     tracked.finding.kind == Kind::Deleted
-        || tracked.additions().next().is_some()
-        || (values.peek().is_some() && values.all(|evidence| !evidence.prospects.is_unwritable))
+        || (has_any && values.all(|evidence| !evidence.prospects.is_unwritable))
+}
+
+fn causes_besides<'a>(tracked: &'a TrackedFinding, added: &[Removal<'_>]) -> Vec<&'a Evidence> {
+    let is_added = |position| added.iter().any(|removal| removal.evidence.contains(&position));
+    (tracked.grounds.evidence.iter().enumerate())
+        .filter(|(position, evidence)| !is_added(*position) && !evidence.prospects.is_companion)
+        .map(|(_, evidence)| evidence)
+        .collect()
 }
 
 /// The resource's own values that have moved, without those that only move along.

@@ -81,16 +81,16 @@ fn an_added_rule_needs_remove_only_where_no_plan_takes_it_away() {
     };
     let opened = json!({ "ingress": [own, added] });
     assert_eq!(after(json!({ "ingress": [own] }), opened.clone()), ["revert", "reject", "accept", "adopt"]);
-    assert_eq!(after(json!({}), opened), ["revert --remove", "accept"]);
+    assert_eq!(after(json!({}), opened), ["revert --remove", "accept", "adopt"]);
     let and_tagged = json!({ "ingress": [own, added], "tags": { "A": "b" } });
-    assert_eq!(after(json!({ "tags": { "A": "a" } }), and_tagged), ["revert --remove", "accept"]);
+    assert_eq!(after(json!({ "tags": { "A": "a" } }), and_tagged), ["revert --remove", "accept", "adopt"]);
 }
 
 #[test]
 fn what_driftd_cannot_delete_has_the_clouds_command_whole_or_not_at_all() {
     let plain = Situation::plain(&RULES);
     let finding = with_gateway("vgw-1").offered(&plain);
-    assert!(!finding.is_offered(Verb::Revert));
+    assert_eq!(finding.answers, [Offer::plain(Verb::Accept)]);
     assert_eq!(
         finding.cloud_commands,
         [
