@@ -47,7 +47,7 @@ fn every_output_offers_the_same_answers_and_none_names_a_path_of_the_daemon() {
     let (site, slack) = (Site::deployed(&[object("tag"), secret]), Slack::start());
     site.cloud.edit("tag", BY_HAND);
     site.cloud.edit("vault", "the-second-password");
-    let served = Served::site(&site, &slack_channel(&slack));
+    let served = Served::site(&site, &(slack_channel(&slack) + "min_severity = \"low\""));
     let alert = wait_for("the alert", || slack_texts(&slack).pop());
     let (recorded, listed) = (site.findings(), site.run(&["findings"]).stdout);
 
@@ -89,7 +89,7 @@ fn a_person_ticks_findings_rejects_them_withdraws_one_and_reverts_both_in_one_pl
     let served = Served::site(&site, "");
     let ids = [PORT, "restapi_object.size"].map(|address| served.id_of(address));
     assert!(!served.with_token(VIEWER, "GET", "/findings", "").is(200).text.contains("type=\"checkbox\""));
-    served.with_token(OPERATOR, "POST", "/answers", "answer=revert").is(400).says("tick the findings");
+    served.with_token(OPERATOR, "POST", "/answers", "answer=revert").is(400).says("Tick the findings");
     let without_key = format!("answer=reject&id={}", ids[0]);
     served.send("POST", "/answers", &[("cookie", &served.log_in(OPERATOR))], &without_key).is(403);
 
