@@ -110,6 +110,10 @@ impl Setup {
         if let Some(server) = &self.options.server {
             return server_flag(Some(server.trim()));
         }
+        // JSON and Markdown are read elsewhere, where this machine's paths mean nothing.
+        if self.options.format != Format::Text {
+            return String::new();
+        }
         let flag = |(flag, path): (&str, &Option<PathBuf>)| {
             let path = std::path::absolute(path.as_ref()?).ok()?;
             Some(format!("{flag} {}", shlex::try_quote(path.to_str()?).ok()?))

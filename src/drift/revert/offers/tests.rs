@@ -5,6 +5,7 @@ use super::*;
 use crate::drift::judge::tests::RULES;
 use crate::drift::judge::tests::model::{Estate, LOGS, ingress};
 use crate::drift::model::answers::{PullRequestLink, Rejection};
+use crate::drift::plan::Plan;
 
 const GROUP: &str = "aws_security_group.web";
 const TABLE: &str = "aws_route_table.main";
@@ -59,6 +60,18 @@ fn a_deleted_object_is_created_again_or_taken_out_of_the_code() {
     let mut estate = Estate::of_logs().with("aws_sqs_queue.other", json!({}), json!({}));
     estate.real.remove(LOGS);
     assert_eq!(offered(&mut estate), ["revert --recreate", "reject", "accept", "adopt"]);
+}
+
+#[test]
+fn a_revert_that_a_plan_showed_to_replace_the_object_has_that_flag() {
+    let mut estate = Estate::of_logs();
+    let mut pass = estate.by_hand(LOGS, json!({ "retention_in_days": 1 })).pass();
+    let mut plan = estate.plan_json(&estate.real);
+    plan["resource_changes"][0]["change"]["actions"] = json!(["delete", "create"]);
+    plan["resource_changes"][0]["change"]["replace_paths"] = json!([["retention_in_days"]]);
+    pass.normal = Plan::parse(&plan.to_string()).unwrap();
+    let open = pass.judge(&RULES, &estate.neighbours, &mut estate.memory).open;
+    assert_eq!(words(&open[0], &Situation::plain(&RULES))[0], "revert --replace");
 }
 
 #[test]
