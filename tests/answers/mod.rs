@@ -5,3 +5,4 @@ mod offers;
 mod rejecting;
 mod removal;
 mod reverts;
+mod pull_requests;
