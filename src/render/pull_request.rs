@@ -29,7 +29,8 @@ pub const MATCHING_AGAIN: &str = "The drift is as it was when this branch was pr
 /// A mention, a reference, a word that closes an issue, and one that skips CI. The first group is where to break it.
 static ACTIVE: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     let patterns = [
-        r"(?-u:\B)(@)\w",
+        // Also after a line's end that is spelled out.
+        r"(?:(?-u:\B)|\\\w)(@)\w",
         r"([#!])\d",
         r"(?i)\b(clos|fi|resolv|implemen|reope)(?:e[sd]?|ing|x|xe[sd]|xing|ts?|ted|ting|ns?|ned):?\s",
         r"(?i)(\[)(?:skip|ci|no|actions)[ _-]",
