@@ -33,6 +33,14 @@ pub fn drift(estate: &mut Estate) -> Vec<String> {
 }
 
 #[test]
+fn drift_is_back_when_the_code_that_adopted_it_is_taken_back() {
+    let mut estate = Estate::of_logs();
+    estate.by_hand(LOGS, json!({ "retention_in_days": 1 })).scan();
+    assert_eq!(drift(estate.in_code(LOGS, json!({ "retention_in_days": 1 }))), NONE);
+    assert_eq!(drift(estate.in_code(LOGS, json!({ "retention_in_days": 7 }))), ["7 → 1"]);
+}
+
+#[test]
 fn absorbed_drift_is_not_listed_again_as_undeployed_code() {
     assert_eq!(absorbed().scan().len(), 1);
 }
