@@ -2,6 +2,7 @@
 
 mod adopting;
 mod offers;
+mod pull_requests;
 mod rejecting;
 mod removal;
 mod reverts;

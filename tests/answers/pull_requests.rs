@@ -7,9 +7,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
 use crate::lab::forge::{Forge, Kind, Mishap};
-use crate::lab::site::{
-    AUTO_REVERT, BY_HAND, PORT, RATINGS, Site, TAG, assert_mentions, object, object_valued,
-};
+use crate::lab::site::{AUTO_REVERT, BY_HAND, DEPLOYED, PORT, RATINGS, Site, TAG, assert_mentions};
 use crate::lab::{
     Engine, Gitea, Moment, Output, Postgres, Wrapper, clean_command, files_under, run, write_script,
 };
@@ -119,6 +117,16 @@ impl Deref for Team {
     }
 }
 
+/// With its document as one string, as the cloud gives it.
+fn object_valued(name: &str, value: &str) -> String {
+    let data = json!({ "id": name, "value": value }).to_string();
+    format!("resource \"restapi_object\" {name:?} {{\n  path = \"/objects\"\n  data = {data:?}\n}}\n")
+}
+
+fn object(name: &str) -> String {
+    object_valued(name, DEPLOYED)
+}
+
 fn branch_of(id: &str) -> String {
     format!("driftd/adopt-{id}")
 }
@@ -148,7 +156,7 @@ fn a_pull_request_keeps_its_drift_from_reverts_follows_it_and_closes_when_it_goe
     assert_eq!(team.git(&["rev-parse", "FETCH_HEAD^"]), team.git(&["rev-parse", "main"]));
     assert_mentions(gitea.get("pulls/1")["body"].as_str().unwrap(), "again");
 
-    team.cloud.edit("tag", "deployed");
+    team.cloud.edit("tag", DEPLOYED);
     team.scan(&[]).exits(0);
     assert_eq!(gitea.states(), ["closed"]);
     assert_mentions(gitea.comments(1).last().unwrap(), "real is back");
@@ -273,7 +281,7 @@ fn github_its_apps_and_gitlab_open_update_and_close_them() {
             "{pull:?}"
         );
 
-        team.cloud.edit("tag", "deployed");
+        team.cloud.edit("tag", DEPLOYED);
         team.scan(&[]).exits(0);
         let pulls = forge.pulls();
         assert!(pulls.len() == 1 && pulls[0].is_closed && pulls[0].comments.len() == 2, "{pulls:?}");
@@ -314,7 +322,7 @@ fn a_batch_is_one_pull_request_that_shrinks_and_takes_no_secret() {
     assert_eq!(team.code_on(&branch), object_valued("tag", BY_HAND) + &object_valued("port", BY_HAND));
     team.adopt(&[&tag]).exits(1).says("already");
 
-    team.cloud.edit("tag", "deployed");
+    team.cloud.edit("tag", DEPLOYED);
     team.scan(&[]).exits(2);
     let shrunk = object("tag") + &object_valued("port", BY_HAND);
     assert_eq!(team.code_on(&branch), shrunk);

@@ -117,7 +117,11 @@ impl Case<'_> {
         let was_explained = matches!(known_kind, Kind::StateStale | Kind::ProviderChange);
         // Code that had taken the real value has gone back, as when a merge is reverted.
         let has_lapsed = *known_kind == Kind::StateStale && known.code_decides && self.code_is_known();
-        if is_unopposed && was_explained && !has_lapsed && self.comparer.same_outcome(&known.delta, &fresh.delta) {
+        if is_unopposed
+            && was_explained
+            && !has_lapsed
+            && self.comparer.same_outcome(&known.delta, &fresh.delta)
+        {
             return (*known_kind, fresh);
         }
         if !is_open(*known_kind, known.state) {

@@ -76,8 +76,9 @@ pub enum Stage {
     Merged {
         in_code_since: Option<DateTime<Utc>>,
     },
-    /// By a person. `wanted_at` is when its drift was last seen.
+    /// By a person, as driftd learnt `at` that time. `wanted_at` is when its drift was last seen.
     Closed {
+        at: DateTime<Utc>,
         wanted_at: DateTime<Utc>,
     },
 }
@@ -127,6 +128,15 @@ impl PullRequest {
         !matches!(self.stage, Stage::Closed { .. }) && self.members.contains_key(id)
     }
 
+    /// Whether a person has closed it on this drift: while the finding stays open, or when the same values come back.
+    fn was_declined_for(&self, tracked: &TrackedFinding) -> bool {
+        let (Stage::Closed { at, .. }, Some(values)) = (self.stage, self.members.get(&tracked.finding.id))
+        else {
+            return false;
+        };
+        tracked.finding.first_seen <= at || values_of(tracked, &self.wish.only).as_ref() == Some(values)
+    }
+
     /// Its members that are left, with the values that they have now.
     pub fn remaining(&self, situation: &Situation<'_>) -> Members {
         let findings = situation.findings.iter().filter(|own| self.members.contains_key(&own.finding.id));
@@ -151,7 +161,10 @@ impl PullRequest {
         self.stage = match on_forge {
             OnForge::Open => Stage::Open,
             OnForge::Merged => Stage::Merged { in_code_since: None },
-            OnForge::Closed => Stage::Closed { wanted_at: now },
+            OnForge::Closed => match self.stage {
+                Stage::Closed { at, .. } => Stage::Closed { at, wanted_at: now },
+                _ => Stage::Closed { at: now, wanted_at: now },
+            },
         };
     }
 
@@ -169,7 +182,7 @@ impl PullRequest {
                 let is_judged_anew = own.all(|own| began.is_some_and(|began| own.finding.last_seen >= began));
                 if is_judged_anew { Step::Forget } else { Step::Leave }
             }
-            Stage::Closed { wanted_at } if remaining.is_empty() && wanted_at < situation.horizon => {
+            Stage::Closed { wanted_at, .. } if remaining.is_empty() && wanted_at < situation.horizon => {
                 Step::Forget
             }
             Stage::Closed { .. } => Step::Leave,
@@ -273,17 +286,10 @@ pub fn unanswered(
     findings.sort_by_cached_key(|tracked| tracked.finding.rank());
     let wanted = |tracked: &TrackedFinding| {
         let Finding { id, exposes, rejection, .. } = &tracked.finding;
-        let has_answered = |other: &PullRequest| {
-            other.keeps(id)
-                || other
-                    .members
-                    .get(id)
-                    .is_some_and(|old| values_of(tracked, &other.wish.only).as_ref() == Some(old))
-        };
         let is_answered = rejection.is_some()
             || (reverts && is_eligible(&tracked.finding))
             || holds.iter().any(|hold| hold.covers(tracked))
-            || all.iter().any(has_answered);
+            || all.iter().any(|other| other.keeps(id) || other.was_declined_for(tracked));
         Some((id.clone(), values_of(tracked, &[]).filter(|_| !exposes && !is_answered)?))
     };
     findings.into_iter().filter_map(wanted).collect()

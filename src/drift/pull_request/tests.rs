@@ -59,9 +59,9 @@ fn a_pull_request_follows_its_findings() {
         (Stage::Merged { in_code_since: None }, &[][..], Step::Forget),
         (merged(8), &moved[..], Step::Forget),
         (merged(9), &moved[..], Step::Leave),
-        (Stage::Closed { wanted_at: at(1) }, &both[..], Step::Leave),
-        (Stage::Closed { wanted_at: at(3) }, &[][..], Step::Leave),
-        (Stage::Closed { wanted_at: at(1) }, &[][..], Step::Forget),
+        (Stage::Closed { at: at(1), wanted_at: at(1) }, &both[..], Step::Leave),
+        (Stage::Closed { at: at(1), wanted_at: at(3) }, &[][..], Step::Leave),
+        (Stage::Closed { at: at(1), wanted_at: at(1) }, &[][..], Step::Forget),
     ] {
         assert_eq!(pull_request(stage, &both).next_step(&situation(findings)), step, "{stage:?}");
     }
@@ -101,13 +101,17 @@ fn what_a_person_has_answered_or_what_exposes_gets_none_unasked() {
         unanswered(findings, holds, all, false).into_iter().map(|(id, _)| id).collect()
     };
     let mut findings = ["open", "closed", "moved", "exposes", "rejected", "new"].map(|id| drift(id, "one"));
-    let closed = Stage::Closed { wanted_at: at(1) };
+    let closed = Stage::Closed { at: at(1), wanted_at: at(1) };
     let all = [pull_request(Stage::Open, &findings[..1]), pull_request(closed, &findings[1..3])];
     findings[0] = drift("open", "two");
     findings[2] = drift("moved", "two");
+    // Both came after the pull request was closed.
+    (findings[1].finding.first_seen, findings[2].finding.first_seen) = (at(2), at(2));
     findings[3].finding.exposes = true;
     findings[4].finding.rejection = Some(Rejection { by: "ada".into(), at: at(1), reason: None });
     assert_eq!(ids(&findings, &[], &all), ["moved", "new"]);
+    findings[2].finding.first_seen = at(0);
+    assert_eq!(ids(&findings, &[], &all), ["new"]);
 
     let (stack, reason, actor) = Default::default();
     let hold = Hold { stack, address: LOGS.parse().unwrap(), reason, actor, expires_at: at(99) };
@@ -134,7 +138,7 @@ fn a_finding_is_in_one_pull_request_at_most() {
     };
     assert_eq!(ask(Stage::Open, &findings[..2]), Ok(true));
     assert_eq!(ask(Stage::Open, &findings[2..]), Ok(false));
-    assert_eq!(ask(Stage::Closed { wanted_at: at(1) }, &findings), Ok(false));
+    assert_eq!(ask(Stage::Closed { at: at(1), wanted_at: at(1) }, &findings), Ok(false));
     assert!(ask(Stage::Open, &findings[1..]).unwrap_err().contains("adopts b already"));
     assert!(ask(Stage::Merged { in_code_since: None }, &findings[..2]).unwrap_err().contains("is merged"));
 }
@@ -142,7 +146,7 @@ fn a_finding_is_in_one_pull_request_at_most() {
 #[test]
 fn a_closed_one_is_asked_after_until_its_drift_goes_or_another_takes_it() {
     let findings = [drift("a", "one")];
-    let closed = pull_request(Stage::Closed { wanted_at: at(1) }, &findings);
+    let closed = pull_request(Stage::Closed { at: at(1), wanted_at: at(1) }, &findings);
     let alone = std::slice::from_ref(&closed);
     assert!(closed.is_worth_asking_after(&situation(&findings), alone));
     assert!(!closed.is_worth_asking_after(&situation(&[]), alone));

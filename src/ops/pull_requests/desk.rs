@@ -102,6 +102,11 @@ impl<'a> Desk<'a> {
         Ok(current)
     }
 
+    /// Whether somebody else has pushed to its branch.
+    pub async fn is_taken(&self, own: &PullRequest) -> Result<bool, OpError> {
+        Ok(matches!(self.forge.branches.look_at(&own.branch).await?, Branch::Taken))
+    }
+
     /// The commit that a pull request starts from, whose code is that of the stack.
     pub async fn base(&self) -> Result<Tip, OpError> {
         let tip = self.origin.tip(&self.forge).await?;

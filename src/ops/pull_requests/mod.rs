@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
-use self::desk::Desk;
+use self::desk::{Desk, taken};
 pub use self::upkeep::look_after;
 use super::OpError;
 use super::answer::adopt::Request;
@@ -46,7 +46,11 @@ pub async fn open<Confirming: Future<Output = bool>>(
     for stored in concerned(&desk, &members).await? {
         known.push(desk.as_on_forge(&stored).await?);
     }
-    taking(&known, &members, &wish).map_err(OpError::Refused)?;
+    if let Some(earlier) = taking(&known, &members, &wish).map_err(OpError::Refused)?
+        && desk.is_taken(earlier).await?
+    {
+        return Err(taken(&earlier.link.url));
+    }
     let tip = desk.base().await?;
     let draft = desk.prove(&tip, request, members, wish).await?;
     let place = format!("# For a pull request to the branch {} of {}\n", tip.branch, desk.repository());

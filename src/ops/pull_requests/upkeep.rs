@@ -178,7 +178,7 @@ impl Round<'_> {
 
     async fn update(&mut self, own: &PullRequest, members: Members) -> Result<(), OpError> {
         let (desk, url) = (self.desk, &own.link.url);
-        let is_taken = matches!(desk.forge.branches.look_at(&own.branch).await?, Branch::Taken);
+        let is_taken = desk.is_taken(own).await?;
         let wish = own.wish.narrowed_to(&self.findings);
         let attempt = async {
             if is_taken {
