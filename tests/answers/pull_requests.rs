@@ -1,15 +1,17 @@
 //! Pull requests, on a real Gitea and on stand-ins for GitHub and GitLab.
 
 use std::ops::Deref;
+use std::path::Path;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
+use crate::journeys::aws::Estate;
 use crate::lab::forge::{Forge, Kind, Mishap};
 use crate::lab::site::{AUTO_REVERT, BY_HAND, DEPLOYED, PORT, RATINGS, Site, TAG, assert_mentions};
 use crate::lab::{
-    Engine, Gitea, Moment, Output, Postgres, Wrapper, clean_command, files_under, run, write_script,
+    Driftd, Engine, Gitea, Moment, Output, Postgres, Wrapper, clean_command, files_under, run, write_script,
 };
 
 const AUTO: &str = "[pull_requests]\nauto = true\n";
@@ -63,14 +65,7 @@ impl Team {
 
     #[track_caller]
     fn git(&self, arguments: &[&str]) -> String {
-        let mut command = clean_command("git");
-        command.current_dir(self.root.path()).args([
-            "-c",
-            "user.name=test",
-            "-c",
-            "user.email=test@example.com",
-        ]);
-        run(command.args(arguments)).succeeds().stdout
+        git(self.root.path(), arguments)
     }
 
     fn commit(&self) {
@@ -125,6 +120,13 @@ fn object_valued(name: &str, value: &str) -> String {
 
 fn object(name: &str) -> String {
     object_valued(name, DEPLOYED)
+}
+
+#[track_caller]
+fn git(folder: &Path, arguments: &[&str]) -> String {
+    let mut command = clean_command("git");
+    command.current_dir(folder).args(["-c", "user.name=test", "-c", "user.email=test@example.com"]);
+    run(command.args(arguments)).succeeds().stdout
 }
 
 fn branch_of(id: &str) -> String {
@@ -373,4 +375,37 @@ fn the_token_reaches_no_engine_no_command_line_and_no_log() {
     for secret in [Forge::TOKEN, &login] {
         assert!(!seen.contains(secret) && team.files_holding(secret).is_empty());
     }
+}
+
+#[test]
+fn an_addition_comes_as_a_new_file_in_the_stacks_folder_and_is_not_removed_meanwhile() {
+    let (Estate { root, moto }, forge) = (&Estate::written(Engine::Tofu, &[]), Forge::start(Kind::Gitlab));
+    root.write("main.tf", "provider \"aws\" {}\nresource \"aws_iam_user\" \"ci\" { name = \"ci\" }\n")
+        .deploy();
+    let top = root.path().parent().unwrap();
+    git(top, &["init", "--initial-branch=trunk"]);
+    git(top, &["add", "infra/main.tf"]);
+    git(top, &["commit", "--message=Change"]);
+    git(top, &["remote", "add", "company", &forge.remote()]);
+    git(top, &["push", "--set-upstream", "company", "trunk"]);
+    let driftd = Driftd::watching(root, &forge.table()).with_env([("FORGE_TOKEN", Forge::TOKEN)]);
+    driftd.scan(&[]).finds_nothing();
+    let user = json!({ "UserName": "ci" });
+    let key = moto.call("iam", "create_access_key", user.clone())["AccessKey"].take();
+    let id = driftd.scan(&[]).exits(2).id("aws_iam_user.ci", "out_of_band");
+
+    driftd.run(&["adopt", &id, "--pr", "--yes"]).succeeds();
+    let pull = forge.pulls().remove(0);
+    assert!(pull.base == "trunk" && pull.body.contains("aws_iam_access_key.ci"), "{pull:?}");
+    git(top, &["fetch", "company", &pull.branch]);
+    assert_eq!(git(top, &["diff", "--name-status", "trunk", "FETCH_HEAD"]), "A\tinfra/adopted.tf\n");
+    assert_mentions(
+        &git(top, &["show", "FETCH_HEAD:infra/adopted.tf"]),
+        key["AccessKeyId"].as_str().unwrap(),
+    );
+    driftd.run(&["revert", &id, "--remove", "--yes"]).exits(1).says("merge_requests/1");
+    assert_eq!(
+        moto.call("iam", "list_access_keys", user)["AccessKeyMetadata"][0]["AccessKeyId"],
+        key["AccessKeyId"]
+    );
 }
