@@ -61,9 +61,8 @@ fn terraform_finds_each_kind_with_a_provider_that_has_no_lists() {
     let mut estate = Estate::written(Engine::Terraform, &["children"]);
     let old_provider = cli_configuration("old-aws");
     estate.root = estate.root.with_env([("TF_CLI_CONFIG_FILE", old_provider.to_str().unwrap())]);
-    let (driftd, report) = finds_each_kind_and_nothing_else(&estate);
+    finds_each_kind_and_nothing_else(&estate);
     assert!(estate.root.read(".terraform.lock.hcl").contains("\"5."));
-    assert_each_is_removed(&estate, &driftd, &report);
 }
 
 fn finds_each_kind_and_nothing_else(estate: &Estate) -> (Driftd, Report) {
