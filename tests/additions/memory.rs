@@ -66,7 +66,7 @@ fn an_addition_has_an_author_stays_open_unlisted_and_can_be_accepted_but_not_rev
 
     let refusal = driftd.run(&["revert", &id, "--yes"]);
     assert!(
-        refusal.stderr.contains(&format!("remove aws_iam_access_key {new} by hand")),
+        refusal.stderr.contains(&format!("--remove` would delete the aws_iam_access_key {new}")),
         "{}",
         refusal.stderr
     );

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::server::{Server, lock};
-use super::team::{Team, object};
+use super::team::{Team, object, object_after};
 use crate::lab::{Driftd, Engine, Fault, Report, RestCloud};
 
 const RULES: &str = "[[rule]]\nresource = 'restapi_object.tag'\nattribute = 'data'\nseverity = 'low'\n";
@@ -101,4 +101,19 @@ fn a_deploy_is_told_what_the_gate_says_of_its_plan() {
     watcher.run(&["reject", &id]).succeeds();
     let applied = watcher.run(&["apply", "--full-refresh", "--yes", "--format", "json"]).succeeds().json();
     assert_eq!((&applied["gate"]["passed"], cloud.value("app")), (&json!(true), deployed));
+}
+
+#[test]
+fn a_revert_passes_by_the_pending_code_of_a_dependency() {
+    let (server, cloud) = (Server::start(), RestCloud::start());
+    let code = |app| [object("app", app), object_after("tag", 1, "app")];
+    let team = Team::new(Engine::Tofu, &server, &cloud, &code(1));
+    team.root.apply();
+    team.edit(&code(2));
+    cloud.edit("tag", "by hand");
+    watcher(&team).scan(&["--revert"]).action("restapi_object.tag", "reverted");
+    assert_eq!([cloud.value("app"), cloud.value("tag")], [1, 1]);
+    server.assert_unlocked();
+    team.apply(&[]).succeeds();
+    assert_eq!(cloud.value("app"), 2);
 }

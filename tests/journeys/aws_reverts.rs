@@ -62,7 +62,11 @@ fn a_tag_and_a_rule_are_adopted_and_a_rule_that_no_plan_removes_is_left_to_a_per
     let driftd = Driftd::watching(&estate.root, "");
     let report = driftd.scan(&[]).exits(2);
 
-    driftd.run(&["revert", &report.id(SEPARATE, "out_of_band"), "--yes"]).exits(1).says("by hand").says("22");
+    driftd
+        .run(&["revert", &report.id(SEPARATE, "out_of_band"), "--yes"])
+        .exits(1)
+        .says("--remove")
+        .says("22");
 
     driftd.run(&["adopt", &report.id(&log_group("plain"), "out_of_band"), "--yes"]).succeeds();
     assert_eq!(estate.root.read("main.tf"), code.replace(r#""a" } # the owner"#, r#""hand" } # the owner"#));

@@ -131,3 +131,18 @@ fn a_revert_takes_a_unit_as_terragrunt_would_apply_it_and_runs_no_hook() {
     assert_eq!(estate.cloud.value("app"), "deployed-app");
     assert!(!hooked.exists());
 }
+
+#[test]
+fn a_revert_passes_by_the_pending_code_of_a_units_source() {
+    let estate = deployed_units(Engine::Tofu);
+    estate.configure(&entry("path = \"REPOSITORY\""));
+    let pending = "resource \"restapi_object\" \"it\" { query_string = \"v=2\" }\n";
+    estate.repository.write("catalog/object/zz_override.tf", pending);
+    let before = estate.repository.files();
+    estate.cloud.edit("app", BY_HAND);
+    let id = estate.driftd.scan(&["--stack", "infra/live/app"]).exits(2).id(IT, "out_of_band");
+    estate.driftd.run(&["revert", &id, "--yes"]).succeeds();
+    assert_eq!(estate.cloud.value("app"), "deployed-app");
+    assert!(!std::fs::read_to_string(estate.state_file("app")).unwrap().contains("v=2"));
+    assert!(before == estate.repository.files());
+}
