@@ -7,3 +7,4 @@ mod rejecting;
 mod removal;
 mod reverts;
 mod pull_requests;
+mod tracing;
