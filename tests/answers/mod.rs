@@ -6,5 +6,4 @@ mod pull_requests;
 mod rejecting;
 mod removal;
 mod reverts;
-mod pull_requests;
 mod tracing;
