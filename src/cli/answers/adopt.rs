@@ -12,8 +12,7 @@ use crate::ops::pull_requests;
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  driftd adopt 3fa2c1                       # shows the edit, and asks
-  driftd adopt 3fa2c1 --pr                  # opens a pull request
+  driftd adopt 3fa2c1 --pr                  # shows the edit, asks, and opens a pull request
   driftd adopt 9b41e0 c07d52 --stack shop   # imports two unmanaged objects there
   driftd adopt 3fa2c1 --patch --server https://driftd.example.com | git apply")]
 pub struct Adopt {

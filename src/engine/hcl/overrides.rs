@@ -178,7 +178,7 @@ fn own_entries(blocks: &[Block<'_>]) -> Vec<String> {
     let lists = lifecycles.filter_map(|lifecycle| {
         lifecycle.body.member("ignore_changes")?.value.without_parentheses().elements()
     });
-    let list = lists.filter(|list| !list.is_empty()).last().unwrap_or_default();
+    let list = lists.rev().find(|list| !list.is_empty()).unwrap_or_default();
     list.into_iter().map(|entry| entry.string().unwrap_or_else(|| entry.text().to_owned())).collect()
 }
 

@@ -344,7 +344,7 @@ fn spoil(plan: &mut Plan, target: &Target<'_>, way: u8, port: u16) {
     let other = || "aws_security_group_rule.other".parse().unwrap();
     let Some(change) = plan.changes.get_mut(&target.address) else { return };
     match way {
-        0 => change.movement.action = PlannedAction::Replace { create_first: port % 2 == 0 },
+        0 => change.movement.action = PlannedAction::Replace { create_first: port.is_multiple_of(2) },
         1 => change.movement.action = PlannedAction::Forget,
         2 => change.importing = true,
         3 => change.previous_address = Some(other()),

@@ -112,7 +112,7 @@ impl Place {
 
 impl Expression {
     /// `a.b[c]` as `a` and the keys after it.
-    pub fn traversal<'e>(self: &'e Rc<Self>) -> (&'e Expr, Vec<&'e Expr>) {
+    pub fn traversal(self: &Rc<Self>) -> (&Expr, Vec<&Expr>) {
         let (mut start, mut keys) = (self, Vec::new());
         while let Form::Get(inner, key) = &start.form {
             keys.push(key);
