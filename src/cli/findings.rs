@@ -30,7 +30,7 @@ pub struct Filter {
     search: Option<String>,
     /// Only drift that a person or a role with this text in its name may have made
     #[arg(long, value_name = "NAME")]
-    who: Option<String>,
+    pub who: Option<String>,
 }
 
 impl Findings {

@@ -22,6 +22,8 @@ pub struct State {
     pub deposed: Vec<(Address, Instance)>,
     /// For each resource, the blocks that it depends on, directly or not.
     pub dependencies: BTreeMap<Address, BTreeSet<Address>>,
+    /// The blocks that have `create_before_destroy`, be it their own or that of something which depends on them.
+    pub created_first: BTreeSet<Address>,
 }
 
 #[derive(Clone, PartialEq, Deserialize)]
@@ -111,6 +113,7 @@ impl State {
             }
             let recorded = entry.dependencies.iter().filter_map(|text| text.parse::<Address>().ok());
             self.dependencies.entry(address.clone()).or_default().extend(recorded.map(|found| found.block()));
+            self.created_first.extend(entry.create_before_destroy.then(|| address.block()));
             self.instances.insert(keyed, instance);
         }
         Some(())
@@ -177,6 +180,8 @@ struct InstanceEntry {
     sensitive_attributes: Option<Vec<Value>>,
     #[serde(default)]
     dependencies: Vec<String>,
+    #[serde(default)]
+    create_before_destroy: bool,
 }
 
 #[cfg(test)]

@@ -126,6 +126,14 @@ fn what_another_stack_has_or_that_moved_stays_and_a_crash_is_cleared_up() {
     assert_eq!(policies(), json!(["mine"]));
 
     put("*");
+    let accept = || _ = driftd.run(&["accept", &id, "--yes"]).succeeds();
+    during_the_plan(&accept).says("has closed meanwhile");
+    assert_eq!(policies(), json!(["mine"]));
+    moto.call("iam", "delete_user_policy", json!({ "UserName": "ci", "PolicyName": "mine" }));
+    scan().exits(0);
+    put("*");
+    scan().exits(2);
+
     let files = root.files();
     engine.pause(Moment::After, "^apply ");
     let mut revert = driftd.spawn(&remove);

@@ -213,6 +213,55 @@ fn what_cannot_be_passed_by_is_refused_and_only_those_findings_are_named() {
 }
 
 #[test]
+fn no_answer_makes_the_state_forget_what_a_deployed_object_still_uses() {
+    for engine in Engine::BOTH {
+        let code = |base: &str| {
+            let user = object_with("user", "query_string = restapi_object.base.id");
+            [object("old"), object_with("base", &format!("query_string = {base}")), user]
+        };
+        let site = Site::deployed_by(engine, &code("restapi_object.old.id"));
+        site.merge(&code("\"new\""));
+        ["old", "base", "user"].iter().for_each(|name| site.cloud.edit(name, BY_HAND));
+        let report = site.scan(&[]).exits(2);
+        let [old, base, user] =
+            ["old", "base", "user"].map(|name| report.id(&format!("restapi_object.{name}"), "out_of_band"));
+        let forgotten = "forget that restapi_object.base depends on restapi_object.old";
+        site.run(&["revert", &user, "--yes"]).exits(1).says(forgotten);
+        site.run(&["revert", &old, &base, "--yes"]).exits(1).says(forgotten);
+        site.assert_nothing_written();
+    }
+}
+
+#[test]
+fn an_answer_keeps_an_inherited_create_before_destroy_and_passes_a_strangers_move_by() {
+    for (engine, answer) in
+        [(Engine::Tofu, "accept"), (Engine::Tofu, "revert"), (Engine::Terraform, "revert")]
+    {
+        let user = "query_string = restapi_object.base.id\nlifecycle { create_before_destroy = true }";
+        let code = |stranger: &str| {
+            [
+                object("base"),
+                object_with("user", user),
+                format!("resource \"terraform_data\" {stranger:?} {{}}\n"),
+            ]
+        };
+        let site = Site::deployed_by(engine, &code("old"));
+        let moved = "moved {\n from = terraform_data.old\n to = terraform_data.new\n}\n";
+        site.merge(&[code("new").concat(), moved.into()]);
+        site.cloud.edit("base", BY_HAND);
+        let id = site.scan(&[]).exits(2).id("restapi_object.base", "out_of_band");
+        site.run(&[answer, &id, "--yes"]).succeeds();
+
+        assert_eq!(site.cloud.value("base"), if answer == "accept" { BY_HAND } else { DEPLOYED });
+        let state = site.root.state();
+        let stored =
+            |name: &str| state["resources"].as_array().unwrap().iter().find(|it| it["name"] == name).cloned();
+        assert_eq!(stored("base").unwrap()["instances"][0]["create_before_destroy"], true);
+        assert!(stored("old").is_some() && stored("new").is_none());
+    }
+}
+
+#[test]
 fn all_that_match_a_filter_go_in_one_apply_and_a_hold_is_said_before_any_plan() {
     let (site, engine) = Site::drifted(&["web_a", "web_b", "other"]).wrapped();
     let held = site.found("restapi_object.web_b");

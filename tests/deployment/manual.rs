@@ -14,6 +14,7 @@ use crate::lab::{Driftd, project_path};
 const RULE_TABLES: &[&str] = &[
     "[pack]",
     "[[owner]]",
+    "[[removal]]",
     "[[noise]]",
     "[[child]]",
     "[[secret]]",

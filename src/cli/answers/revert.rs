@@ -1,21 +1,20 @@
 //! `driftd revert`.
 
-use anyhow::ensure;
+use anyhow::{bail, ensure};
 
 use super::Consent;
 use crate::cli::findings::Filter;
 use crate::cli::setup::Setup;
 use crate::drift::model::finding::Finding;
 use crate::drift::revert::approval::{Answer, Permissions};
+use crate::drift::revert::obstacles::why_not_theirs;
 
 /// Put real back to what was deployed, with a plan that changes nothing else
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   driftd revert 3fa2c1                        # shows the plan, and asks
-  driftd revert 3fa2c1 --yes --reason INC-12  # in a script
-  driftd revert 3fa2c1 --recreate             # an object that was deleted
-  driftd revert 3fa2c1 9b41e0                 # both in one plan
+  driftd revert 3fa2c1 9b41e0 --remove --yes  # both at once, with what was added, in a script
   driftd revert --stack prod --who intern     # all that `driftd findings` lists for this filter")]
 #[command(group = clap::ArgGroup::new("which").args(["ids", "all", "search", "who"]).required(true).multiple(true))]
 pub struct Revert {
@@ -49,8 +48,13 @@ impl Revert {
         if ids.is_empty() {
             // A script's unset variable must not stand for everything.
             ensure!(all || !filter.has_a_blank(), "a filter is empty; to revert all open drift, pass --all");
-            let matching = filter.open(setup).await?.into_iter().filter(Finding::is_open_drift);
-            ids.extend(matching.map(|finding| finding.id));
+            let who = filter.who.clone();
+            let matching =
+                Vec::from_iter(filter.open(setup).await?.into_iter().filter(Finding::is_open_drift));
+            if let Some(reason) = who.and_then(|who| why_not_theirs(&matching, &who)) {
+                bail!(reason);
+            }
+            ids.extend(matching.into_iter().map(|finding| finding.id));
             ensure!(!ids.is_empty(), "no open drift matches, so nothing was changed");
         }
         let permissions = Permissions { recreate, replace, overwrite_secrets, remove };

@@ -110,7 +110,13 @@ fn objects(state: &State, address: &Address, own: &Value) -> Plan {
     let object = |(at, instance): (&Address, &Instance)| {
         let values = if at == address { own } else { &instance.attributes }.clone();
         let provider = instance.provider_source().to_owned();
-        let object = Object { provider, schema_version: 0, values, sensitive: Default::default() };
+        let object = Object {
+            provider,
+            schema_version: 0,
+            values,
+            sensitive: Default::default(),
+            depends_on: Vec::new(),
+        };
         (!object.values.is_null()).then(|| (at.clone(), object))
     };
     Plan { objects: state.instances.iter().filter_map(object).collect(), ..Plan::default() }

@@ -7,12 +7,12 @@ mod tests;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use self::place::Place;
 use super::model::finding::UNKNOWN;
 use super::model::path::{AttributePath, Step};
-use super::model::values::{KeyPaths, document, is_empty};
+use super::model::values::{KeyPaths, document, is_empty, leaves};
 use super::rules::Comparison;
 use super::view::ResourceView;
 
@@ -106,11 +106,26 @@ impl<'a> Comparer<'a> {
         present != delta.after.is_null()
     }
 
+    /// Whether only an apply would tell if `planned` has the element that went.
+    fn may_bring_back(&self, planned: &Value, delta: &Delta) -> bool {
+        let is_unsettled = || {
+            let list = self.locate(planned, delta).1;
+            leaves(&AttributePath::default(), &list).iter().any(|(_, leaf)| **leaf == UNKNOWN)
+        };
+        delta.element && delta.after.is_null() && is_unsettled()
+    }
+
+    /// As [`Comparer::shows`], for a planned object, of which parts may be unknown.
+    pub fn will_show(&self, planned: &Value, delta: &Delta) -> bool {
+        self.shows(planned, delta) && !self.may_bring_back(planned, delta)
+    }
+
     /// What `object` has where `delta` is: the value there, or the delta's element if it is there.
     pub fn value_at(&self, object: &Value, delta: &Delta) -> Value {
         match self.locate(object, delta).1 {
             value if !delta.element || value == UNKNOWN => value,
-            _ if self.shows(object, delta) => delta.after.clone(),
+            _ if self.will_show(object, delta) => delta.after.clone(),
+            _ if self.shows(object, delta) => UNKNOWN.into(),
             _ => delta.before.clone(),
         }
     }
@@ -158,7 +173,11 @@ impl<'a> Comparer<'a> {
         }
         let either =
             |test: fn(&Value) -> bool| (test(before) || before.is_null()) && (test(after) || after.is_null());
-        if either(Value::is_object) && !(is_empty(before) && is_empty(after)) {
+        let is_whole = place.holds_a_choice(before) || place.holds_a_choice(after);
+        // Servers fill in empty lists, so only one that a plan adds is a change.
+        if self.strict && place.is_in_free_document() && before.is_null() && *after == json!([]) {
+            found.deltas.push(place.delta(false, Value::Null, after.clone()));
+        } else if either(Value::is_object) && !(is_whole || (is_empty(before) && is_empty(after))) {
             let keys: BTreeSet<&String> =
                 [before, after].into_iter().filter_map(Value::as_object).flat_map(|o| o.keys()).collect();
             for key in keys {
@@ -245,6 +264,10 @@ impl<'a> Comparer<'a> {
                 }
                 if keys.is_empty() { Value::Null } else { keys.into() }
             }
+            Value::Object(fields) if fields.is_empty() && self.strict && place.is_in_free_document() => {
+                value.clone()
+            }
+            _ if place.holds_a_choice(value) => value.clone(),
             Value::Object(fields) => {
                 let field = |(key, field): (&String, &Value)| {
                     let child = place.child(&Step::Key(key.clone()));

@@ -1,6 +1,6 @@
 //! A position in a resource's object, with what the schema says about it.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::Delta;
 use crate::drift::model::path::{AttributePath, Step};
@@ -56,6 +56,21 @@ impl<'a> Place<'a> {
 
     pub fn is_in_policy(&self) -> bool {
         self.inside.as_ref().is_some_and(|inside| inside.attribute() == "Statement")
+    }
+
+    /// Under a key of a document that is no policy, and that no plan respells for being in a set.
+    pub fn is_in_free_document(&self) -> bool {
+        self.inside.as_ref().is_some_and(|inside| !inside.is_empty()) && !self.is_in_policy() && !self.in_set
+    }
+
+    /// Whether `value` says all by the name of its one key, as `{"Block": {}}` does. Servers fill in other
+    /// empty objects, such as `{"labels": {}}`.
+    pub fn holds_a_choice(&self, value: &Value) -> bool {
+        let is_choice = |(name, inner): (&String, &Value)| {
+            name.starts_with(char::is_uppercase) && inner.as_object().is_some_and(Map::is_empty)
+        };
+        value.as_object().is_some_and(|fields| fields.len() == 1 && fields.iter().all(is_choice))
+            && self.is_in_free_document()
     }
 
     /// A place in an IAM-style policy where order means nothing and one value equals a list of one.

@@ -83,6 +83,15 @@ fn order_matters_in_a_list() {
 }
 
 #[test]
+fn in_a_document_an_empty_object_counts_where_its_key_is_a_choice() {
+    let text = |value: Value| Value::from(value.to_string());
+    let rules = |action: &str| text(json!([{ "Name": "a", "Action": { action: {} } }]));
+    assert_eq!(between(rules("Count"), rules("Block")).len(), 1);
+    let filled = json!({ "v": 1, "metadata": { "labels": {} }, "mounts": [] });
+    assert_eq!(between(text(json!({ "v": 1 })), text(filled)), [""; 0]);
+}
+
+#[test]
 fn an_empty_block_is_not_the_same_as_none() {
     let changes = between(json!([{ "allow": [{}], "block": [] }]), json!([{ "allow": [], "block": [{}] }]));
     assert_eq!(changes, ["a[0].allow: - {}", "a[0].block: + {}"]);

@@ -4,24 +4,38 @@ use serde_json::Value;
 
 use super::case::Case;
 use super::real::{ResourceVerdicts, Verdict};
+use super::stack_context::imports;
 use crate::drift::compare::Delta;
 use crate::drift::model::absorption::StateHolds;
 use crate::drift::model::evidence::Evidence;
 use crate::drift::model::finding::Kind;
+use crate::drift::revert::removal::is_an_edit;
 
 impl Case<'_> {
     /// Why a difference on an echo is no finding, if it is none.
     pub fn echo_noise(&self, delta: &Delta) -> Option<&'static str> {
         let attribute = delta.path.attribute();
-        let is_own_element = delta.element && delta.inside.is_empty() && delta.path.0.len() == 1;
-        let added = (is_own_element && !delta.after.is_null()).then_some(&delta.after);
-        if self.is_explained(attribute, added) {
+        if self.is_explained(attribute, added_element(delta)) {
             return Some("a managed sibling put it there");
         }
         let has_left = (delta.element && delta.after.is_null())
             || self.view.rules.is_at_rest(attribute, &self.real[attribute]);
         (has_left && self.leaves_unset(delta))
             .then_some("it left an echo; a missing sibling is reported on the sibling")
+    }
+
+    /// Undeployed code imports a sibling that accounts for the element which came, or for all of the attribute.
+    pub fn is_being_imported(&self, delta: &Delta) -> bool {
+        let (attribute, imported) = (delta.path.attribute(), &self.stack.imported);
+        let added = added_element(delta);
+        // Any sibling explains a whole attribute, so it must have been read with this very value.
+        let has_the_value = |position| {
+            let values = imports(self.stack.input).nth(position).map_or(&Value::Null, |(_, values)| values);
+            self.comparer.shows(values, delta)
+        };
+        let linked = || imported.of_parent(&self.address.resource_type, &self.real);
+        self.view.rules.explains(attribute, &self.real, added, imported, |_| true)
+            && (added.is_some() || linked().into_iter().any(has_the_value))
     }
 
     /// A deploy has just removed the sibling, without which the cloud falls back to a value of its own.
@@ -55,11 +69,20 @@ impl Case<'_> {
                 verdicts.needs_evaluated_code |= !delta.after.is_null();
             } else {
                 let kind = if self.ignored_by(&delta).is_some() { Kind::Ignored } else { Kind::OutOfBand };
+                let is_new_element = self.baseline.as_ref().is_some_and(|old| self.is_new_since(old, &delta));
+                let evidence = Evidence::new(delta, Value::Null);
                 verdicts
                     .evidence
-                    .push((kind, Evidence { state: StateHolds::Real, ..Evidence::new(delta, Value::Null) }));
+                    .push((kind, Evidence { state: StateHolds::Real, is_new_element, ..evidence }));
             }
         }
+    }
+
+    /// Whether it is something that could be removed, and `former` had no earlier form of it.
+    pub fn is_new_since(&self, former: &Value, delta: &Delta) -> bool {
+        let rules = self.stack.input.knowledge.rules;
+        let fitting = rules.removals(&self.address.resource_type, delta.path.attribute());
+        !fitting.is_empty() && !is_an_edit(delta, &fitting, former, &self.real, self.view)
     }
 
     /// A block can name an attribute and give it null, which only a plan that leaves it alone reveals.
@@ -91,4 +114,9 @@ impl Case<'_> {
                 || self.view.rules.follows(delta.path.attribute(), cause.path.attribute())
         })
     }
+}
+
+fn added_element(delta: &Delta) -> Option<&Value> {
+    let is_own_element = delta.element && delta.inside.is_empty() && delta.path.0.len() == 1;
+    (is_own_element && !delta.after.is_null()).then_some(&delta.after)
 }

@@ -175,7 +175,7 @@ impl Case<'_> {
         let is_replaced = self.deploy.as_ref().is_some_and(|plan| plan.action.is_replace());
         match self.deploy.as_ref().filter(|plan| plan.touches(&evidence.delta) || !plan.keeps_object()) {
             Some(plan) if !plan.keeps_object() => {}
-            Some(plan) if self.comparer.shows(&plan.after, &evidence.delta) => return None,
+            Some(plan) if self.comparer.will_show(&plan.after, &evidence.delta) => return None,
             Some(plan) => {
                 evidence.other = self.comparer.value_at(&plan.after, &evidence.delta);
                 evidence.code_decides = true;

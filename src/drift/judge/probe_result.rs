@@ -134,8 +134,7 @@ mod tests {
         let address: Address = "aws_sqs_queue.jobs".parse().unwrap();
         let probe = |own: Value, source: &str| {
             let values = json!({ "tags": own, "tags_all": { "Source": source } });
-            let object =
-                Object { provider: String::new(), schema_version: 0, values, sensitive: KeyPaths::default() };
+            let object = Object { values, ..Object::default() };
             let mut probed = ProbeResult::default();
             probed.add(
                 Plan { objects: [(address.clone(), object)].into(), ..Plan::default() },

@@ -8,6 +8,7 @@ use crate::drift::model::evidence::{Evidence, Prospects, RevertRisk};
 use crate::drift::model::finding::Kind;
 use crate::drift::revert::field_managers::would_conflict;
 use crate::drift::revert::gate::{PROTECTED, severity_of};
+use crate::drift::rules::rating::rate;
 use crate::drift::secrets::holds_seal;
 
 impl Case<'_> {
@@ -17,7 +18,7 @@ impl Case<'_> {
             let delta = &evidence.delta;
             let mut forcing =
                 self.normal_plan.iter().chain(&self.deploy).flat_map(|plan| &plan.replace_paths);
-            let severity = severity_of(self.view, delta, evidence.risk == RevertRisk::Selected);
+            let severity = severity_of(&rate(self.view, delta), evidence.risk == RevertRisk::Selected);
             evidence.prospects = Prospects {
                 is_companion: self.is_companion(&delta.path),
                 is_unwritable: self.is_read_only(delta)

@@ -103,10 +103,15 @@ impl Case<'_> {
         if self.ignored_by(delta).is_some() {
             return (Kind::Ignored, evidence);
         }
+        evidence.is_new_element = self.is_new_since(&self.state, delta);
         let deploy = self.deploy.as_ref().filter(|plan| plan.touches(delta));
         let normal_plan = self.normal_plan.as_ref().filter(|plan| plan.keeps_object());
         let is_left_alone = normal_plan.is_some_and(|plan| !plan.touches(delta));
         let Some(plan) = deploy.or(normal_plan.filter(|plan| plan.touches(delta))) else {
+            if self.is_being_imported(delta) {
+                let other = delta.after.clone();
+                return (Kind::StateStale, Evidence { other, code_decides: true, ..evidence });
+            }
             // A value that was put back since the probe is left alone too.
             let is_kept =
                 is_left_alone && normal_plan.is_some_and(|plan| self.comparer.shows(&plan.after, delta));

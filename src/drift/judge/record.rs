@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::case::{Case, Planned};
@@ -217,6 +218,7 @@ impl<'a> Recorder<'a> {
             other_owners,
             evidence,
             deleted_in: is_deletion.then(|| case.window(None)).flatten(),
+            deleted_object: (draft.kind == Kind::Deleted).then(|| deleted_object(case, earlier)).flatten(),
             writes: Vec::new(),
             is_settled: same_drift.is_some_and(|same| same.grounds.is_settled),
         };
@@ -282,6 +284,13 @@ pub(super) fn missing(case: &Case<'_>, earlier: &[&TrackedFinding]) -> Vec<Findi
         });
     }
     drafts
+}
+
+fn deleted_object(case: &Case<'_>, earlier: Option<&TrackedFinding>) -> Option<Value> {
+    if case.state.is_null() {
+        return earlier?.grounds.deleted_object.clone();
+    }
+    Some(case.view.seal(&AttributePath::default(), &case.state))
 }
 
 /// A deletion that the state has absorbed is still that of the object which the state had.

@@ -14,6 +14,7 @@ use crate::drift::additions::Claims;
 use crate::drift::estate::cloud::Location;
 use crate::drift::estate::selectors::{Selector, Selectors, selectors_in, selectors_in_drift};
 use crate::drift::model::path::AttributePath;
+use crate::drift::plan::PlannedAction;
 use crate::drift::rules::Siblings;
 use crate::graph::address::Address;
 
@@ -25,6 +26,8 @@ pub(super) struct StackContext<'a> {
     pub managed: Vec<Managed<'a>>,
     /// The same, at the same positions.
     pub siblings: Siblings<'a>,
+    /// What the `import` blocks of undeployed code would take in as it is.
+    pub imported: Siblings<'a>,
     pub claims: Claims<Claimant>,
     /// Their positions by their IDs in the cloud.
     pub by_id: BTreeMap<&'a str, Vec<usize>>,
@@ -90,6 +93,7 @@ impl<'a> StackContext<'a> {
                 rules,
                 managed.iter().map(|one| (one.address.resource_type.as_str(), one.values)),
             ),
+            imported: Siblings::new(rules, imports(input)),
             claims: claims(input, &managed),
             managed,
             by_id,
@@ -113,6 +117,13 @@ impl<'a> StackContext<'a> {
         }
         stack
     }
+}
+
+pub(super) fn imports<'a>(input: &JudgeInput<'a>) -> impl Iterator<Item = (&'a str, &'a Value)> {
+    let changes = input.code.pending.iter().map(|(address, pending)| (address, &pending.change));
+    changes
+        .filter(|(_, change)| change.importing && change.movement.action == PlannedAction::NoOp)
+        .map(|(address, change)| (address.resource_type.as_str(), &change.movement.after))
 }
 
 fn managed<'a>(input: &JudgeInput<'a>) -> Vec<Managed<'a>> {

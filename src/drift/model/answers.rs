@@ -50,6 +50,13 @@ pub struct Rejection {
     pub reason: Option<String>,
 }
 
+impl Rejection {
+    /// No scan sees a change that a deploy undoes and a person makes again at once, so it cannot last for ever.
+    pub fn has_run_out(&self, now: DateTime<Utc>) -> bool {
+        now - self.at > chrono::TimeDelta::hours(24)
+    }
+}
+
 /// The pull request that would adopt a finding.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct PullRequestLink {

@@ -43,6 +43,9 @@ pub struct Grounds {
     pub other_owners: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deleted_in: Option<Window>,
+    /// A deleted object as the state had it, which the state forgets with the next apply.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deleted_object: Option<Value>,
     /// The known writes to the object, within the windows of its differences.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub writes: Vec<Write>,
@@ -69,6 +72,9 @@ pub struct Evidence {
     /// Set for a child that was added by hand, which only a list shows.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub added: Option<Added>,
+    /// What came is known to be no edit of something older. Only a state that lacks it can tell, so it is kept.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_new_element: bool,
     #[serde(default, skip_serializing_if = "Prospects::is_usual")]
     pub prospects: Prospects,
 }
@@ -180,6 +186,7 @@ impl Evidence {
             risk: RevertRisk::Unknown,
             window: None,
             added: None,
+            is_new_element: false,
             prospects: Prospects::default(),
         }
     }

@@ -88,9 +88,16 @@ impl Plan {
 
     fn add_objects(&mut self, module: ModuleEntry) {
         for entry in module.resources.into_iter().filter(|entry| entry.deposed_key.is_none()) {
-            let ObjectEntry { address, provider_name: provider, schema_version, values, sensitive, .. } =
-                entry;
-            self.objects.insert(address, Object { provider, schema_version, values, sensitive });
+            let ObjectEntry {
+                address,
+                provider_name: provider,
+                schema_version,
+                values,
+                sensitive,
+                depends_on,
+                ..
+            } = entry;
+            self.objects.insert(address, Object { provider, schema_version, values, sensitive, depends_on });
         }
         module.child_modules.into_iter().for_each(|child| self.add_objects(child));
     }
@@ -181,6 +188,8 @@ struct ObjectEntry {
     values: Value,
     #[serde(default, rename = "sensitive_values", deserialize_with = "marked_paths")]
     sensitive: KeyPaths,
+    #[serde(default)]
+    depends_on: Vec<String>,
 }
 
 fn marked_paths<'de, D: Deserializer<'de>>(mask: D) -> Result<KeyPaths, D::Error> {

@@ -81,12 +81,14 @@ pub enum PlannedAction {
     Other(String),
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Object {
     pub provider: String,
     pub schema_version: u64,
     pub values: Value,
     pub sensitive: KeyPaths,
+    /// As the engine prints them. Those of an object that the plan leaves alone are the ones that it would store.
+    pub depends_on: Vec<String>,
 }
 
 impl Plan {

@@ -26,7 +26,13 @@ fn plan(rows: &[Row]) -> Plan {
         };
         if !before.is_null() {
             let (provider, sensitive) = Default::default();
-            let object = Object { provider, schema_version: 0, values: before.clone(), sensitive };
+            let object = Object {
+                provider,
+                schema_version: 0,
+                values: before.clone(),
+                sensitive,
+                depends_on: Vec::new(),
+            };
             plan.objects.insert(address.clone(), object);
         }
         let movement = Diff { action, before, after, replace_paths, ..Diff::default() };

@@ -4,7 +4,7 @@ use super::approval::{Answer, Objection};
 use super::field_managers::conflict_on;
 use super::removal::why_not_removed;
 use crate::drift::model::evidence::TrackedFinding;
-use crate::drift::model::finding::Kind;
+use crate::drift::model::finding::{Finding, Kind};
 use crate::drift::model::hold::Hold;
 use crate::drift::rules::Rules;
 use crate::graph::dependencies::Graph;
@@ -45,6 +45,27 @@ pub fn known_obstacle(
         return Some(conflict_on(address));
     }
     goal.why_contended().or_else(|| why_not_removed(goal, rules, permissions.remove))
+}
+
+/// Why these findings are not to be reverted as the work of `who`. A finding is all the drift of one resource,
+/// and a search also finds a part of a name.
+pub fn why_not_theirs(findings: &[Finding], who: &str) -> Option<String> {
+    let others = findings.iter().filter_map(|finding| {
+        let other = finding.changed_by.iter().find(|author| !has_words(&author.who, who))?;
+        let line = format!("{} {}: {} may have changed it", finding.id, finding.address, other.who);
+        Some(format!("\n  {}", shorten(&line, LONGEST_REASON)))
+    });
+    let lines: String = others.collect();
+    (!lines.is_empty()).then(|| {
+        format!("blocked: somebody else's change could be undone too; name the IDs that you mean:{lines}")
+    })
+}
+
+fn has_words(name: &str, wanted: &str) -> bool {
+    let words = |text: &str| {
+        text.to_lowercase().split(|letter: char| !letter.is_alphanumeric()).collect::<Vec<_>>().join(" ")
+    };
+    format!(" {} ", words(name)).contains(&format!(" {} ", words(wanted).trim()))
 }
 
 /// The goals that must have caused some objection to their plan, and whether any objection is left over.
@@ -151,6 +172,24 @@ mod tests {
         goal.finding.pull_request = Some(PullRequestLink { url: "https://forge.test/7".into(), number: 7 });
         assert!(known_obstacle(&goal, revert, &[], &RULES).unwrap().contains("https://forge.test/7"));
         assert_eq!(known_obstacle(&goal, Answer::Accept, &[hold("t.goal")], &RULES), None);
+    }
+
+    #[test]
+    fn a_finding_is_somebodys_only_if_each_of_its_authors_has_that_whole_name() {
+        let author = |who: &&str| {
+            let author =
+                json!({ "who": who, "how": "console", "action": "Tag", "at": "2026-01-01T00:00:00Z" });
+            serde_json::from_value(author).unwrap()
+        };
+        for (authors, is_theirs) in [
+            (&["Intern@example.com", "role/intern"][..], true),
+            (&["intern", "oncall"], false),
+            (&["internal-oncall"], false),
+        ] {
+            let changed_by = authors.iter().map(author).collect();
+            let finding = Finding { changed_by, ..drifted().0.remove(0).finding };
+            assert_eq!(why_not_theirs(&[finding], "intern").is_none(), is_theirs, "{authors:?}");
+        }
     }
 
     #[test]

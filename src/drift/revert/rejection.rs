@@ -40,7 +40,8 @@ pub fn standing_rejection(now: &TrackedFinding, earlier: &[&TrackedFinding]) -> 
         return None;
     }
     let own = rejected().find(|known| known.finding.id == now.finding.id);
-    own.or_else(|| rejected().next())?.finding.rejection.clone()
+    let rejection = own.or_else(|| rejected().next())?.finding.rejection.clone();
+    rejection.filter(|rejection| !rejection.has_run_out(now.finding.last_seen))
 }
 
 fn leaves_the_same(one: &Evidence, other: &Evidence) -> bool {
@@ -83,6 +84,15 @@ mod tests {
         let mut estate = rejected();
         assert!(!stands(estate.by_hand(LOGS, json!({ "retention_in_days": 3 }))));
         assert!(!stands(estate.by_hand(LOGS, json!({ "retention_in_days": 1 }))));
+    }
+
+    #[test]
+    fn it_runs_out_after_a_day() {
+        let mut estate = rejected();
+        for (hours, is_standing) in [(23, true), (2, false)] {
+            estate.now += chrono::TimeDelta::hours(hours);
+            assert_eq!(stands(&mut estate), is_standing);
+        }
     }
 
     #[test]

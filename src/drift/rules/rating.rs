@@ -27,6 +27,11 @@ pub fn rate_all<'a>(
     worst(deltas.iter().map(|delta| rate_among(view, delta, &Edits(&deltas), real)))
 }
 
+/// One of a resource's differences, read as [`rate_all`] reads it.
+pub fn rate_beside(view: &ResourceView<'_>, delta: &Delta, all: &[&Delta], real: &Value) -> Rating {
+    rate_among(view, delta, &Edits(all), real)
+}
+
 fn rate_among(view: &ResourceView<'_>, delta: &Delta, edits: &Edits<'_>, real: &Value) -> Rating {
     let base = delta.value_path();
     let sides = [&delta.before, &delta.after];

@@ -39,6 +39,9 @@ pub struct RemovalRule {
     /// imported object.
     #[serde(default)]
     pub claim: Vec<Claim>,
+    /// The object's `arn` is that of what it points at, so whatever names that loses nothing.
+    #[serde(default)]
+    pub foreign_arn: bool,
     /// What its deletion costs.
     pub lost: String,
     /// The first whose tests pass is shown.

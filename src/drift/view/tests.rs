@@ -207,8 +207,7 @@ fn the_paths_of_an_unread_states_outputs_are_masked_only_until_it_is_read() {
     let source = json!({ "outputs": { "login": "CANARY-1", "vpc": "vpc-123456" } });
     let mut plan = Plan::default();
     for (address, values) in [(SOURCE, source), ("x_y.z", json!({ "a": "CANARY-1", "b": "vpc-123456" }))] {
-        let object =
-            Object { provider: String::new(), schema_version: 0, values, sensitive: KeyPaths::default() };
+        let object = Object { values, ..Object::default() };
         plan.objects.insert(address.parse().unwrap(), object);
     }
     let later = json!({ "a": "CANARY-2", "b": "vpc-654321" });

@@ -92,7 +92,12 @@ impl<'a> Overrides<'a> {
                 Some(format!("[{}]", all.join(", ")))
             }
         };
-        lines.extend(ignored.map(|ignored| format!("lifecycle {{\nignore_changes = {ignored}\n}}")));
+        let mut lifecycle =
+            ignored.map(|ignored| format!("ignore_changes = {ignored}\n")).unwrap_or_default();
+        if bypass.is_created_first {
+            lifecycle += "create_before_destroy = true\n";
+        }
+        lines.extend((!lifecycle.is_empty()).then(|| format!("lifecycle {{\n{lifecycle}}}")));
         let [resource_type, name] = labels.each_ref().map(|label| quoted(label));
         (!blocks.is_empty() && !lines.is_empty())
             .then(|| format!("resource {resource_type} {name} {{\n{}\n}}\n", lines.join("\n")))

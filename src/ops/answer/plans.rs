@@ -1,6 +1,6 @@
 //! The checked plans of one answer: the stack's own, and the deletion of what was added by hand.
 
-use super::preview::{Preview, passed_by, preview};
+use super::preview::{Preview, absorbed, passed_by, preview};
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::revert::approval::{Answer, Approved, Permissions};
 use crate::drift::revert::obstacles::{Blocked, refusal};
@@ -104,6 +104,7 @@ impl<'a> Plans<'a> {
         let mut preview =
             preview(shown.iter(), answer, approved.as_ref().map(|approved| approved.plan().as_ref()));
         preview.effects.extend(passed_by(&bypass).filter(|_| answer != Answer::Accept));
+        preview.warnings.extend(absorbed(&bypass, &current, goals));
         Ok(Plans { approved, preview, ..Plans::none(observation) })
     }
 }

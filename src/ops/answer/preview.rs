@@ -41,6 +41,23 @@ pub(super) fn passed_by(bypass: &Bypass) -> Option<String> {
         .then(|| format!("pass by, and leave as it is, what else a deploy would change: {}", listed(all)))
 }
 
+/// The apply stores all that it refreshed.
+pub(super) fn absorbed(bypass: &Bypass, open: &[TrackedFinding], goals: &[TrackedFinding]) -> Option<String> {
+    let is_absorbed = |finding: &&Finding| {
+        finding.kind.is_drift()
+            && !finding.absorbed
+            && bypass.spared.contains(&finding.address)
+            && goals.iter().all(|goal| goal.finding.id != finding.id)
+    };
+    let all = Vec::from_iter(open.iter().map(|open| &open.finding).filter(is_absorbed).map(|it| &it.address));
+    (!all.is_empty()).then(|| {
+        format!(
+            "the state will store the drift of {}; it stays open, but only a gate with this database sees it",
+            listed(all)
+        )
+    })
+}
+
 fn preview_one(goal: &TrackedFinding, answer: Answer, plan: Option<&Plan>) -> Preview {
     let finding = goal.finding.clone();
     let address = &finding.address;

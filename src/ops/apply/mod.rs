@@ -188,20 +188,24 @@ impl<'a> Apply<'_, 'a> {
         }
         pending.fence(self.lease).await?;
         self.refuse_if_held(&pending.holds().await?)?;
-        self.refuse_if_being_adopted(&pending.judgement.open)?;
+        self.refuse_if_answered(&pending.judgement.open)?;
         log_intent(&mut pending, self.lease.token, &self.intent).await?;
         pending.commit().await?;
         Ok(())
     }
 
-    /// A pull request can have been opened since the goals were chosen.
-    fn refuse_if_being_adopted(&self, open: &[TrackedFinding]) -> Result<(), OpError> {
-        let is_goal =
-            |now: &&TrackedFinding| self.intent.goals.iter().any(|goal| goal.finding.id == now.finding.id);
-        match open.iter().filter(is_goal).find_map(|now| now.finding.why_kept_for_pull_request()) {
-            Some(why) if self.intent.answer != Answer::Accept => Err(OpError::Refused(why)),
-            _ => Ok(()),
+    /// Somebody can have accepted a goal since it was chosen, or opened a pull request for it.
+    fn refuse_if_answered(&self, open: &[TrackedFinding]) -> Result<(), OpError> {
+        for goal in self.intent.goals.iter().filter(|_| self.intent.answer != Answer::Accept) {
+            let Finding { id, address, .. } = &goal.finding;
+            let Some(now) = open.iter().find(|now| now.finding.id == *id) else {
+                return Err(OpError::Busy(format!("the finding on {address} has closed meanwhile")));
+            };
+            if let Some(why) = now.finding.why_kept_for_pull_request() {
+                return Err(OpError::Refused(why));
+            }
         }
+        Ok(())
     }
 
     fn refuse_if_held(&self, holds: &[Hold]) -> Result<(), OpError> {
@@ -251,7 +255,7 @@ impl<'a> Apply<'_, 'a> {
             let plans = removals.check_again(self.stack, self.snapshot).await?;
             let mut pending = self.ledger().amend().await?;
             self.refuse_if_held(&pending.holds().await?)?;
-            self.refuse_if_being_adopted(&pending.judgement.open)?;
+            self.refuse_if_answered(&pending.judgement.open)?;
             Ok::<_, Unscrubbed>(plans)
         };
         let plans = match checked.await.map_err(|error| self.stack.safe_text(&self.stack.scrub(error))) {

@@ -1,12 +1,15 @@
 //! Planning an answer, again and again with more passed by, until nothing else is in its plan or nothing more helps.
 
+use std::collections::BTreeSet;
+
 use crate::drift::model::evidence::TrackedFinding;
-use crate::drift::plan::Plan;
 use crate::drift::plan::folders::OwnFolders;
+use crate::drift::plan::{Plan, PlannedAction};
 use crate::drift::revert::approval::bypass::Bypass;
-use crate::drift::revert::approval::{Answer, Request};
+use crate::drift::revert::approval::{Answer, Dependencies, Request};
 use crate::engine::EngineError;
 use crate::engine::plan::{Partial, PlanMode, SavedPlan};
+use crate::graph::address::Address;
 use crate::graph::state::State;
 use crate::ops::stack::OpenStack;
 
@@ -31,31 +34,43 @@ pub(super) async fn plan(
 ) -> Result<Planned, EngineError> {
     // Exact targets: a wider one would take in whatever is new in the code.
     let targets: Vec<String> = goals.iter().map(|goal| goal.finding.address.to_string()).collect();
-    if answer == Answer::Accept {
-        let outcome = attempt(stack, state, PlanMode::RefreshOnly, &targets, Bypass::default()).await;
-        match outcome.and_then(whole) {
-            // A normal plan that passes everything by stores the same.
-            Err(EngineError::Failed(failure)) if failure.is_invalid_refresh_only_plan() => {}
-            outcome => return outcome,
-        }
+    let mut mode = if answer == Answer::Accept { PlanMode::RefreshOnly } else { PlanMode::Normal };
+    let mut first = attempt(stack, state, mode, &targets, Bypass::default()).await;
+    if mode == PlanMode::RefreshOnly {
+        first = first.and_then(whole);
+    }
+    // A normal plan that passes everything by stores the same.
+    if matches!(&first, Err(EngineError::Failed(failure)) if failure.is_invalid_refresh_only_plan()) {
+        mode = PlanMode::Normal;
+        first = attempt(stack, state, mode, &targets, Bypass::default()).await;
     }
     let widened = |stack: &OpenStack<'_>, bypass: &Bypass, plan: &Plan| {
-        bypass.widened(plan, &Request { answer, goals, open: goals, state, knowledge: &stack.knowledge })
+        bypass.widened(
+            plan,
+            &Request {
+                answer,
+                goals,
+                open: goals,
+                state,
+                passed_by: &Dependencies::new(),
+                knowledge: &stack.knowledge,
+            },
+        )
     };
-    let mut planned = match attempt(stack, state, PlanMode::Normal, &targets, Bypass::default()).await {
+    let mut planned = match first {
         // Terraform 1.5 saves nothing of a plan that stops, and a preview goes on to the end.
         Err(EngineError::Failed(failure)) if failure.is_only_prevent_destroy() => {
-            let preview = stack.preview_targets(state, PlanMode::Normal, &targets, Partial::Keep).await?;
+            let preview = stack.preview_targets(state, mode, &targets, Partial::Keep).await?;
             let bypass = widened(stack, &Bypass::default(), preview.as_ref()).ok_or(failure)?;
-            attempt(stack, state, PlanMode::Normal, &targets, bypass).await?
+            attempt(stack, state, mode, &targets, bypass).await?
         }
         outcome => outcome?,
     };
-    let is_plain = planned.bypass.is_empty() && planned.saved.failure.is_none();
+    let is_plain = mode == PlanMode::Normal && planned.bypass.is_empty() && planned.saved.failure.is_none();
     let normal_plan = is_plain.then(|| planned.saved.as_ref().clone());
     for _ in 0..MOST_BYPASSES {
         let Some(wider) = widened(stack, &planned.bypass, planned.saved.as_ref()) else { break };
-        let failure = match attempt(stack, state, PlanMode::Normal, &targets, wider).await {
+        let failure = match attempt(stack, state, mode, &targets, wider).await {
             Ok(again) => match again.saved.failure.clone() {
                 Some(failure) if !failure.is_only_prevent_destroy() => failure,
                 _ => {
@@ -70,6 +85,47 @@ pub(super) async fn plan(
         break;
     }
     whole(Planned { normal_plan, ..planned })
+}
+
+/// A plan shows them for an object that it leaves alone. For one that it updates, they are the blocks that a plan
+/// of that object alone takes in.
+pub(super) async fn dependencies_afterwards(
+    stack: &mut OpenStack<'_>,
+    state: &State,
+    plan: &Plan,
+    bypass: &Bypass,
+    goals: &[TrackedFinding],
+) -> Result<Dependencies, EngineError> {
+    let blocks_in = |plan: &Plan| {
+        let kept = plan.changes.iter().filter(|(_, change)| change.movement.action != PlannedAction::Delete);
+        kept.map(|(address, _)| address.block()).collect()
+    };
+    let has_any =
+        |address: &&Address| state.dependencies.get(&address.resource()).is_some_and(|all| !all.is_empty());
+    let is_one_block = BTreeSet::from_iter(goals.iter().map(|goal| goal.finding.address.block())).len() == 1;
+    let mut afterwards = Dependencies::new();
+    for address in bypass.spared.iter().filter(has_any) {
+        let (Some(change), Some(object)) = (plan.changes.get(address), plan.objects.get(address)) else {
+            continue;
+        };
+        let blocks = match change.movement.action {
+            PlannedAction::NoOp => object
+                .depends_on
+                .iter()
+                .filter_map(|text| Some(text.parse::<Address>().ok()?.block()))
+                .collect(),
+            PlannedAction::Update if is_one_block => blocks_in(plan),
+            PlannedAction::Update => {
+                let alone = [address.to_string()];
+                blocks_in(
+                    stack.preview_targets(state, PlanMode::Normal, &alone, Partial::Keep).await?.as_ref(),
+                )
+            }
+            _ => continue,
+        };
+        afterwards.insert(address.clone(), blocks);
+    }
+    Ok(afterwards)
 }
 
 async fn attempt(

@@ -1,6 +1,6 @@
 //! Planning an answer and checking the plan. Nothing is changed or recorded.
 
-use super::planning::{Planned, plan};
+use super::planning::{Planned, dependencies_afterwards, plan};
 use crate::drift::judge::ProbeResult;
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::plan::Plan;
@@ -41,6 +41,8 @@ pub async fn propose(
     let Planned { saved, own_folders, bypass, normal_plan } =
         plan(stack, &snapshot.state, answer, goals).await?;
     confirm_deletions(stack, snapshot, saved.as_ref()).await?;
+    let passed_by =
+        &Box::pin(dependencies_afterwards(stack, &snapshot.state, saved.as_ref(), &bypass, goals)).await?;
 
     // The apply stores all that this plan refreshed, so its drift must be remembered first.
     let stored = goals.iter().map(|goal| &goal.grounds.state_address).filter(|address| snapshot.has(address));
@@ -57,13 +59,13 @@ pub async fn propose(
     let labels = low.flat_map(|goal| labels_in_doubt(goal, knowledge.rules));
     // Reading every other state is dear, so it is left for a plan that has passed all else.
     if answer != Answer::Accept
-        && check(&saved, &Request { answer, goals, open: &current, state, knowledge }).is_ok()
+        && check(&saved, &Request { answer, goals, open: &current, state, passed_by, knowledge }).is_ok()
         && observation.reread_neighbours(stack, snapshot, labels.collect()).await?
     {
         current = observation.judge(stack, snapshot).await?.judgement.open;
     }
     let own_paths: Vec<_> = own_folders.written_by(saved.as_ref(), state).into_iter().map(own_path).collect();
-    let request = Request { answer, goals, open: &current, state, knowledge };
+    let request = Request { answer, goals, open: &current, state, passed_by, knowledge };
     let checked = if own_paths.is_empty() { check(saved, &request) } else { Err(own_paths) };
     Ok(Proposal { checked, observation, current, bypass })
 }

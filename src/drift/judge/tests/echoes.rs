@@ -148,3 +148,20 @@ fn a_port_absorbed_unseen_is_found_although_its_group_was_renamed() {
     }
     assert_eq!(kinds(&mut estate), [Kind::OutOfBand]);
 }
+
+#[test]
+fn an_import_block_takes_an_added_element_only_while_the_code_has_it() {
+    let mut estate = Estate::default().with(GROUP, json!({}), json!({ "ingress": [] }));
+    estate.by_hand(GROUP, json!({ "ingress": [ingress(443, &["10.0.0.0/8"])] }));
+    for (port, is_drift) in [(22, true), (443, false)] {
+        let (mut pass, values) = (estate.pass(), rule_of(GROUP, port));
+        let change =
+            json!({ "actions": ["no-op"], "before": values, "after": values, "importing": { "id": "it" } });
+        let entry = json!({ "address": "aws_vpc_security_group_ingress_rule.it", "change": change });
+        let plan = json!({ "format_version": "1.2", "resource_changes": [entry] });
+        pass.code.changes.extend(Plan::parse(&plan.to_string()).unwrap().changes);
+        let open = pass.judge(&RULES, &Neighbours::new(), &mut estate.memory).open;
+        assert_eq!(open.iter().any(|open| open.finding.kind.is_drift()), is_drift, "{port}");
+    }
+    assert_eq!(kinds(&mut estate), [Kind::OutOfBand]);
+}

@@ -24,7 +24,7 @@ fn is_undeployed(tag_in_code: &str, action: &str) -> bool {
     let movement = Diff { action: PlannedAction::Read, ..Diff::default() };
     pass.code.changes.insert(source.clone(), ResourceChange { movement, ..ResourceChange::default() });
     let values = json!({ "json": format!("{:#}", document(action)) });
-    let read = Object { provider: String::new(), schema_version: 0, values, sensitive: Default::default() };
+    let read = Object { values, ..Object::default() };
     pass.probe.objects.insert(source, read);
     let open = pass.judge(&RULES, &Neighbours::new(), &mut estate.memory).open;
     open.iter().any(|tracked| tracked.finding.address == policy)

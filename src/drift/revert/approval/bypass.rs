@@ -17,10 +17,6 @@ use crate::drift::secrets::holds_seal;
 use crate::drift::view::ResourceView;
 use crate::graph::address::{Address, InstanceKey};
 
-/// Words in the name of an argument that stands for content which no plan shows, such as a file's.
-const DIGESTS: [&str; 10] =
-    ["hash", "etag", "md5", "sha1", "sha256", "sha512", "crc32c", "checksum", "digest", "triggers"];
-
 /// It holds values, so it has no `Debug`.
 #[derive(Clone, Default, PartialEq)]
 pub struct Bypass {
@@ -44,6 +40,8 @@ pub struct BlockBypass {
     unwanted: BTreeSet<Vec<Entry>>,
     /// The deployed values of arguments in which drift and pending code cannot be told apart by a path.
     deployed: BTreeMap<String, Value>,
+    /// It has `create_before_destroy` from a resource that the plan leaves out.
+    pub is_created_first: bool,
     /// The only instances that the block is to have.
     pub instances: Option<BTreeSet<Option<InstanceKey>>>,
 }
@@ -63,6 +61,7 @@ impl Bypass {
             block.ignoring() == Ignoring::These(BTreeSet::new())
                 && block.pinned().next().is_none()
                 && block.instances.is_none()
+                && !block.is_created_first
         };
         self.outputs.is_empty() && !self.skips_moves && self.blocks.values().all(does_nothing)
     }
@@ -88,7 +87,10 @@ impl Bypass {
                 wider.hold_still(address, &change.movement, request, !recreates);
             }
         }
-        wider.skips_moves |= is_revert && !recreates && only_strangers_move(plan, request);
+        for block in created_first_for_others(request) {
+            wider.blocks.entry(block).or_default().is_created_first = true;
+        }
+        wider.skips_moves |= !recreates && only_strangers_move(plan, request);
 
         // Until the resources are settled, an output may differ on their account alone. And one that
         // tells of a new object must not go stale.
@@ -152,18 +154,11 @@ impl Bypass {
         for planned in unwanted {
             let entries = entries(view.schema, &planned.path);
             let is_apart = |(path, _): &Entry| check.approved.iter().all(|own| !own.path.overlaps(path));
-            // An update may send the new file, whatever digest its plan shows.
-            let is_digest = stands_for_content(planned.path.attribute());
             // The deployed value may name the object that is gone.
             let awaits_an_object = rebuilds && planned.after == UNKNOWN;
             if entries.iter().any(is_apart) {
-                if is_digest && !check.is_vouched() {
-                    continue;
-                }
                 block.unwanted.insert(entries);
-            } else if let Some(value) =
-                deployed_value(check, &planned).filter(|_| !is_digest && !awaits_an_object)
-            {
+            } else if let Some(value) = deployed_value(check, &planned).filter(|_| !awaits_an_object) {
                 block.deployed.insert(planned.path.attribute().to_owned(), value);
             } else {
                 continue;
@@ -178,6 +173,7 @@ impl BlockBypass {
     pub fn include(&mut self, other: &BlockBypass) {
         self.reverted.extend(other.reverted.clone());
         self.holds_still |= other.holds_still;
+        self.is_created_first |= other.is_created_first;
         self.unwanted.extend(other.unwanted.iter().cloned());
         self.deployed.extend(other.deployed.clone());
         if let Some(instances) = &other.instances {
@@ -206,12 +202,6 @@ fn is_argument(view: &ResourceView<'_>, path: &AttributePath) -> bool {
     !path.is_empty()
         && !view.schema.is_read_only(path)
         && view.rules.mirrors().all(|mirror| mirror.attribute != path.attribute())
-}
-
-fn stands_for_content(attribute: &str) -> bool {
-    attribute == "version"
-        || attribute.ends_with("_wo_version")
-        || attribute.split('_').any(|word| DIGESTS.contains(&word))
 }
 
 /// Each start of `path` that `ignore_changes` can name, which is none inside a set.
@@ -257,14 +247,32 @@ fn deployed_instances(block: &Address, request: &Request<'_>) -> BTreeSet<Option
     own.map(|address| address.key.clone()).collect()
 }
 
-/// An engine takes every pending move into any plan, whatever it targets.
-fn only_strangers_move(plan: &Plan, request: &Request<'_>) -> bool {
+/// The blocks of the goals, and those that the state says they depend on.
+fn needed_blocks(request: &Request<'_>) -> BTreeSet<Address> {
     let mut needed = BTreeSet::new();
     for goal in request.goals {
         let stored_at = &goal.grounds.state_address;
         needed.extend([stored_at.block(), goal.finding.address.block()]);
         needed.extend(request.state.dependencies.get(&stored_at.resource()).into_iter().flatten().cloned());
     }
+    needed
+}
+
+/// A plan with targets would store these without the flag, and the next deploy would destroy them too early.
+fn created_first_for_others(request: &Request<'_>) -> BTreeSet<Address> {
+    let (needed, flagged) = (needed_blocks(request), &request.state.created_first);
+    let is_left_out = |block: Address| flagged.contains(&block) && !needed.contains(&block);
+    let users = request.state.dependencies.iter().filter(|(user, _)| is_left_out(user.block()));
+    users
+        .flat_map(|(_, used)| used)
+        .filter(|used| needed.contains(*used) && flagged.contains(*used))
+        .cloned()
+        .collect()
+}
+
+/// An engine takes every pending move into any plan, whatever it targets.
+fn only_strangers_move(plan: &Plan, request: &Request<'_>) -> bool {
+    let needed = needed_blocks(request);
     let mut ends = plan.moves().flat_map(|(from, to)| [from, to]).peekable();
     ends.peek().is_some() && ends.all(|address| !needed.contains(&address.block()))
 }

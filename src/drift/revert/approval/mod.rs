@@ -5,6 +5,8 @@
 //! come only from here, and the engine applies nothing else.
 
 pub mod bypass;
+mod content;
+mod dependencies;
 mod resource;
 mod secret_arguments;
 #[cfg(test)]
@@ -14,6 +16,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+pub use self::dependencies::Dependencies;
 use self::resource::Check;
 use crate::drift::compare::Comparer;
 use crate::drift::model::evidence::TrackedFinding;
@@ -64,6 +67,7 @@ pub struct Request<'a> {
     pub open: &'a [TrackedFinding],
     /// The state that the plan was made from.
     pub state: &'a State,
+    pub passed_by: &'a Dependencies,
     pub knowledge: &'a Knowledge<'a>,
 }
 
@@ -78,6 +82,7 @@ pub fn approve<P: AsRef<Plan>>(saved: P, request: &Request<'_>) -> Result<Approv
     let plan = saved.as_ref();
     let (mut objections, effects) = check_goals(plan, request);
     objections.extend(bystanders(plan, request));
+    objections.extend(dependencies::forgotten(request.passed_by, request.state));
     let whole_plan = (plan.errored.then(|| "the engine could not finish the plan".to_owned()).into_iter())
         .chain(plan.unrecognised.iter().map(|part| format!("the plan has a part that may act: {part}")))
         .chain(rewrites_of_state(plan, request.state))

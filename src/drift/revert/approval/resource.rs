@@ -1,11 +1,9 @@
 //! What a plan may do to the resource that a finding is about.
 
-use std::collections::BTreeSet;
-
 use serde_json::{Value, json};
 
 use super::secret_arguments::secret_arguments;
-use super::{Answer, Effects, Permissions, Request};
+use super::{Answer, Effects, Permissions, Request, content};
 use crate::drift::compare::{Comparer, Delta};
 use crate::drift::model::evidence::{Evidence, TrackedFinding};
 use crate::drift::model::finding::{Change, Kind, UNKNOWN};
@@ -16,7 +14,6 @@ use crate::drift::revert::field_managers::{conflict_on, would_conflict};
 use crate::drift::revert::removal::{removals, why_not_removed};
 use crate::drift::secrets::{Unsealer, shown_path};
 use crate::drift::view::ResourceView;
-use crate::graph::address::Address;
 use crate::text::listed;
 
 pub(super) struct Check<'a> {
@@ -120,8 +117,26 @@ impl Check<'_> {
         if self.is_open(|kind| kind.is_undeployed()) {
             return Err(format!("creating {address} would also ship its undeployed code; deploy it instead"));
         }
+        if self.stored.is_null() && !self.is_built_as_before() {
+            return Err(format!(
+                "the code of {address} may have changed since the state forgot the object; deploy it instead"
+            ));
+        }
         effects.unsettle(self.stored);
         Ok(())
+    }
+
+    /// With no object in the state, no finding tells of undeployed code.
+    fn is_built_as_before(&self) -> bool {
+        let Some(sealed) = &self.goal.grounds.deleted_object else { return false };
+        let before = Unsealer::new(self.view.key, [&self.movement.after]).open(sealed);
+        let after = self.view.fold(&self.movement.after, Some(&before));
+        self.comparer.compare(&before, &after).deltas.iter().all(|delta| {
+            let is_dropped = !is_unset(&delta.before) && !self.view.schema.is_computed(&delta.path);
+            delta.after == UNKNOWN
+                || self.view.schema.is_read_only(&delta.path)
+                || !(self.is_configured(delta) || is_dropped || delta.element)
+        })
     }
 
     fn revert(&self, permissions: Permissions, effects: &mut Effects) -> Result<(), String> {
@@ -174,7 +189,7 @@ impl Check<'_> {
             return Err(if undone.is_empty() { self.cannot_undo(&left) } else { self.undoes_a_part(&left) });
         }
         if !action.is_replace() {
-            self.keeps_dependencies()?;
+            self.keeps_new_content_back()?;
             if self.drift.iter().any(|delta| would_conflict(address, &self.movement.after, delta)) {
                 return Err(conflict_on(address));
             }
@@ -209,29 +224,21 @@ impl Check<'_> {
             && self.comparer.shows(&self.view.fold(&self.movement.after, None), delta)
     }
 
-    /// An apply stores the dependencies that the code has now. With pending code passed by, the object
-    /// still uses the old ones, and the next deploy needs them to order its steps.
-    fn keeps_dependencies(&self) -> Result<(), String> {
-        if !self.is_open(|kind| kind.is_undeployed() || kind == Kind::Conflict) {
+    fn keeps_new_content_back(&self) -> Result<(), String> {
+        let address = &self.goal.finding.address;
+        let is_pending = |open: &&TrackedFinding| {
+            open.finding.address == *address
+                && (open.finding.kind.is_undeployed() || open.finding.kind == Kind::Conflict)
+        };
+        let mut pending = self.request.open.iter().filter(is_pending);
+        if self.is_vouched() || !pending.any(|open| content::may_be_new(open, &self.movement.after)) {
             return Ok(());
         }
-        let (address, state) = (&self.goal.finding.address, self.request.state);
-        let planned: BTreeSet<Address> = self.plan.changes.keys().map(Address::block).collect();
-        let recorded = state.dependencies.get(&self.goal.grounds.state_address.resource());
-        let is_lost = |block: &&Address| {
-            !planned.contains(*block) && state.managed().any(|(stored, _)| stored.block() == **block)
-        };
-        match recorded.into_iter().flatten().find(is_lost) {
-            Some(lost) => Err(format!(
-                "the state would forget that {address} depends on {lost}, which its undeployed code no longer \
-                 uses; deploy that first"
-            )),
-            None => Ok(()),
-        }
+        Err(format!("updating {address} may also send content that is not deployed yet; deploy that first"))
     }
 
     /// Whether a rule says that updating the approved paths writes nothing else.
-    pub fn is_vouched(&self) -> bool {
+    fn is_vouched(&self) -> bool {
         let (address, rules) = (&self.goal.finding.address, self.request.knowledge.rules);
         let mut written = self.approved.iter().filter(|delta| !self.view.schema.is_read_only(&delta.path));
         written.all(|delta| rules.has_voucher(address, &delta.path, &self.movement.before))

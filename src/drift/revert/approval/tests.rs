@@ -18,6 +18,7 @@ struct Trial {
     estate: Estate,
     plan: Value,
     outputs: Value,
+    passed_by: Dependencies,
 }
 
 fn tagged(own: &str) -> Value {
@@ -33,7 +34,12 @@ impl Trial {
 
     fn of(mut estate: Estate) -> Trial {
         estate.scan();
-        Trial { plan: estate.plan_json(&estate.real), estate, outputs: json!({}) }
+        Trial {
+            plan: estate.plan_json(&estate.real),
+            estate,
+            outputs: json!({}),
+            passed_by: Dependencies::new(),
+        }
     }
 
     fn own_change(&mut self) -> &mut Value {
@@ -55,8 +61,14 @@ impl Trial {
             .filter(|open| open.finding.kind.is_drift() && open.finding.address.name == "app")
             .cloned()
             .collect();
-        let request =
-            Request { answer, goals: &goals, open, state: &pass.state, knowledge: &pass.knowledge(&RULES) };
+        let request = Request {
+            answer,
+            goals: &goals,
+            open,
+            state: &pass.state,
+            passed_by: &self.passed_by,
+            knowledge: &pass.knowledge(&RULES),
+        };
         ask(Plan::parse(&self.plan.to_string()).unwrap(), &request)
     }
 
@@ -181,6 +193,19 @@ fn a_document_that_the_code_respells_does_not_ship_with_a_tag() {
 }
 
 #[test]
+fn an_empty_object_or_list_that_the_code_adds_to_a_document_does_not_ship() {
+    let data = |document: Value| json!({ "data": document.to_string() });
+    for pending in [json!({ "v": 1, "podSelector": {} }), json!({ "v": 1, "allow": [] })] {
+        let mut estate = Estate::default().with(SECOND, data(json!({ "v": 1 })), json!({}));
+        estate.by_hand(SECOND, data(json!({ "v": 2 }))).in_code(SECOND, data(pending));
+        let mut trial = Trial::of(estate);
+        assert_ne!(trial.objections(REVERT), "");
+        assert_eq!(trial.pass_by().objections(REVERT), "");
+        assert_eq!(trial.after(SECOND)["data"], r#"{"v":1}"#);
+    }
+}
+
+#[test]
 fn a_part_of_a_tags_json_value_is_put_back_unless_the_mirror_keeps_it() {
     let deployed = r#"{"size":1,"users":["a","b"]}"#;
     for edited in [
@@ -267,7 +292,12 @@ fn an_update_that_may_resend_a_secret_needs_a_voucher_or_its_own_permission() {
         let code = json!({ "description": "a", "tags": { "A": "a" }, "bindpass": "CANARY-old" });
         let mut estate = Estate::default().with(address, code, json!({}));
         estate.by_hand(address, edit);
-        let mut trial = Trial { plan: estate.plan_json(&estate.real), estate, outputs: json!({}) };
+        let mut trial = Trial {
+            plan: estate.plan_json(&estate.real),
+            estate,
+            outputs: json!({}),
+            passed_by: Dependencies::new(),
+        };
         trial.own_change()["before_sensitive"] = json!({ "bindpass": true });
         trial.own_change()["after_sensitive"] = json!({ "bindpass": true });
         let pass = trial.estate.pass();
@@ -308,7 +338,57 @@ fn a_digest_that_the_code_has_moved_is_passed_by_only_under_a_voucher() {
     }
     let mut estate = Estate::default().with(SECOND, json!({ "etag": "old" }), json!({}));
     estate.by_hand(SECOND, json!({ "etag": "hand" })).in_code(SECOND, json!({ "etag": "new" }));
-    assert!(Trial::of(estate).pass_by().objections(REVERT).contains("not back"));
+    assert!(Trial::of(estate).pass_by().objections(REVERT).contains("not deployed yet"));
+}
+
+#[test]
+fn a_digest_under_any_name_keeps_a_resource_that_names_a_file_from_being_updated() {
+    let [old, new] = ["0", "f"].map(|digit| digit.repeat(40));
+    for (source, before, after, passes) in [
+        ("site/index.html", json!({ "built": old }), json!({ "built": new }), false),
+        ("site/index.html", json!({ "team": "a" }), json!({ "team": "b" }), true),
+        ("", json!({ "built": old }), json!({ "built": new }), true),
+        ("", json!({ "Content-Hash": "a" }), json!({ "Content-Hash": "b" }), false),
+    ] {
+        let code = json!({ "source": source, "metadata": before, "size": 1 });
+        let mut estate = Estate::default().with(SECOND, code, json!({}));
+        estate.by_hand(SECOND, json!({ "size": 2 })).in_code(SECOND, json!({ "metadata": after }));
+        let said = Trial::of(estate).pass_by().objections(REVERT);
+        assert_eq!(
+            (said.is_empty(), said.contains("not deployed yet")),
+            (passes, !passes),
+            "{source} {after}"
+        );
+    }
+}
+
+#[test]
+fn a_deletion_that_the_state_has_absorbed_is_undone_only_by_the_code_that_was_deployed() {
+    let recreate = Answer::Revert(Permissions { recreate: true, ..Permissions::default() });
+    for (days, passes) in [(7, true), (30, false)] {
+        let mut estate = Estate::of_logs().with(OTHER, json!({}), json!({}));
+        estate.real.remove(LOGS);
+        estate.scan();
+        estate.absorb().in_code(LOGS, json!({ "retention_in_days": days }));
+        let mut trial = Trial::of(estate);
+        trial.own_change()["after_unknown"] = json!({ "id": true });
+        let said = trial.objections(recreate);
+        assert_eq!((said.is_empty(), said.contains("deploy it instead")), (passes, !passes), "{said}");
+    }
+}
+
+#[test]
+fn no_resource_that_is_passed_by_may_lose_a_dependency_that_the_state_still_has() {
+    for (used, kept, passes) in
+        [(SECOND, Some(SECOND), true), (SECOND, None, false), ("thing.gone", None, true)]
+    {
+        let mut estate = Trial::new().estate.with(SECOND, json!({}), json!({})).depending(OTHER, used);
+        estate.scan();
+        let mut trial = Trial::of(estate);
+        trial.passed_by.insert(OTHER.parse().unwrap(), kept.iter().map(|it| it.parse().unwrap()).collect());
+        let said = trial.objections(REVERT);
+        assert_eq!((said.is_empty(), said.contains("would forget")), (passes, !passes), "{said}");
+    }
 }
 
 #[test]

@@ -7,13 +7,13 @@ mod tests;
 
 use std::collections::BTreeMap;
 
+use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::message::Verdict;
 use self::resource::{Undone, undoings};
 use super::offers::{Situation, offers};
-use crate::drift::compare::Delta;
 use crate::drift::estate::selectors::{Selectors, selectors_in};
 use crate::drift::judge::{Baseline, Memory};
 use crate::drift::model::answers::{Offer, PullRequestLink, Verb};
@@ -21,8 +21,8 @@ use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::model::finding::{Change, Severity};
 use crate::drift::model::hold::Hold;
 use crate::drift::plan::Plan;
-use crate::drift::rules::rating::rate;
-use crate::drift::view::{Knowledge, ResourceView};
+use crate::drift::rules::Rating;
+use crate::drift::view::Knowledge;
 use crate::graph::address::Address;
 
 /// The least severity that stops a deploy.
@@ -99,14 +99,14 @@ pub fn gate(plan: &Plan, memory: &Memory, situation: &Situation<'_>, knowledge: 
         let covers = |hold: &&Hold| hold.address.matches(address) || hold.address.matches(stored_at);
         let undone =
             undoings(address, change, plan, known, baseline.unwrap_or_default(), &selectors, knowledge);
-        gate.take(undone, known, situation.holds.iter().find(covers), situation);
+        gate.take(undone, known, situation.holds.iter().find(covers), plan.made_at, situation);
     }
     gate
 }
 
 /// How much it matters that a deploy would undo a difference. None if a rule ignores it.
-pub fn severity_of(view: &ResourceView<'_>, delta: &Delta, is_selected: bool) -> Option<Severity> {
-    Some(rate(view, delta).severity?.max(if is_selected { Severity::Medium } else { Severity::Low }))
+pub fn severity_of(rating: &Rating, is_selected: bool) -> Option<Severity> {
+    Some(rating.severity?.max(if is_selected { Severity::Medium } else { Severity::Low }))
 }
 
 impl Gate {
@@ -116,6 +116,7 @@ impl Gate {
         undone: Vec<Undone>,
         known: &[&TrackedFinding],
         hold: Option<&Hold>,
+        planned_at: Option<DateTime<Utc>>,
         situation: &Situation<'_>,
     ) {
         // The next scan would end the rejection for this, so the gate does not wait for that scan.
@@ -133,6 +134,9 @@ impl Gate {
             match tracked.and_then(|tracked| tracked.finding.rejection.as_ref()).filter(|_| !is_kept) {
                 Some(rejection) if has_moved => {
                     undoing.add_note(format!("real has moved since {} rejected it", rejection.by));
+                }
+                Some(rejection) if planned_at.is_some_and(|now| rejection.has_run_out(now)) => {
+                    undoing.add_note(format!("{} rejected it more than a day ago", rejection.by));
                 }
                 Some(rejection) => {
                     undoing.add_note(rejection);

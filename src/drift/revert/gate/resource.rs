@@ -9,13 +9,16 @@ use crate::drift::judge::object_identity;
 use crate::drift::model::evidence::{Evidence, RevertRisk, TrackedFinding};
 use crate::drift::model::finding::{Kind, Severity, UNKNOWN};
 use crate::drift::plan::{Diff, Plan, PlannedAction, ResourceChange};
-use crate::drift::rules::rating::{rate, rate_selected};
+use crate::drift::rules::rating::{rate_beside, rate_selected};
 use crate::drift::rules::{LocalRule, TimerRule};
 use crate::drift::secrets::Unsealer;
 use crate::drift::view::{Knowledge, ResourceView};
 use crate::graph::address::Address;
 
 pub(super) const FROM_ELSEWHERE: &str = "this value reached the state from somewhere other than this code";
+
+pub(super) const UNSEEN: &str =
+    "the last scan saw this and the plan did not; plan with a refresh, or scan again";
 
 pub(super) struct Undone {
     pub undoing: Undoing,
@@ -68,8 +71,15 @@ pub(super) fn undoings(
         real: view.fold(&planned.before, None),
         after: view.fold(&planned.after, Some(&planned.before)),
     };
-    let mut undone: Vec<(Delta, Undone)> = Vec::new();
-    for suspect in resource.suspects(stored, known, &baseline, &Unsealer::new(knowledge.key, sides)) {
+    let mut undone: Vec<(&Delta, Undone)> = Vec::new();
+    let suspects = resource.suspects(stored, known, &baseline, &Unsealer::new(knowledge.key, sides));
+    let mut edits: Vec<&Delta> = Vec::new();
+    for Suspect { delta, .. } in suspects.iter().filter(|suspect| suspect.is_drift) {
+        if !edits.iter().any(|known| resource.comparer.same_outcome(known, delta)) {
+            edits.push(delta);
+        }
+    }
+    for suspect in &suspects {
         let is_controllers = suspect.tracked.is_none()
             && resource
                 .comparer
@@ -78,14 +88,19 @@ pub(super) fn undoings(
             && ownership
                 .owners_of(&suspect.delta.place(), &resource.real)
                 .any(|owner| owner.sibling.is_none());
-        if resource.undoes(&suspect)
+        if resource.undoes(suspect)
             && !is_controllers
             && !undone.iter().any(|(other, _)| resource.comparer.same_subject(other, &suspect.delta))
         {
             let is_new = suspect.is_new;
             undone.extend(
-                resource.describe(&suspect).map(|undoing| (suspect.delta, Undone { undoing, is_new })),
+                resource
+                    .describe(suspect, &edits)
+                    .map(|undoing| (&suspect.delta, Undone { undoing, is_new })),
             );
+        } else if drift.is_none() && resource.is_blind_to(suspect, plan) {
+            let undoing = resource.describe_unseen(suspect, &edits);
+            undone.extend(undoing.map(|undoing| (&suspect.delta, Undone { undoing, is_new: false })));
         }
     }
     undone.into_iter().map(|(_, undone)| undone).collect()
@@ -203,10 +218,34 @@ impl PlannedResource<'_> {
             self.is_replaced && !is_known_drift && self.view.rules.is_echo(delta.path.attribute());
         let is_side_effect =
             (is_recomputed || is_rebuilt_echo) && self.comparer.value_at(&self.after, delta) == UNKNOWN;
-        self.comparer.shows(&self.real, delta) && !self.comparer.shows(&self.after, delta) && !is_side_effect
+        self.comparer.shows(&self.real, delta)
+            && !self.comparer.will_show(&self.after, delta)
+            && !is_side_effect
     }
 
-    fn describe(&self, suspect: &Suspect<'_>) -> Option<Undoing> {
+    /// The plan has the state's value for open drift. Real went back, or the plan is old or did not refresh.
+    fn is_blind_to(&self, Suspect { delta, tracked, is_drift, .. }: &Suspect<'_>, plan: &Plan) -> bool {
+        let Some(TrackedFinding { finding, .. }) = tracked.filter(|_| *is_drift) else { return false };
+        let has_refreshed = plan.drift.values().any(|drift| drift.movement.action != PlannedAction::NoOp);
+        let is_newer = plan.made_at.is_some_and(|at| at >= finding.last_seen);
+        let is_as_stored = !finding.absorbed && self.comparer.shows(&self.real, &delta.inverse());
+        is_as_stored && !self.comparer.shows(&self.after, delta) && !(has_refreshed && is_newer)
+    }
+
+    /// An update of another argument is only a warning, since most providers send just what changes.
+    fn describe_unseen(&self, suspect: &Suspect<'_>, edits: &[&Delta]) -> Option<Undoing> {
+        let planned = self.comparer.compare(&self.real, &self.after).deltas;
+        let is_written = self.is_replaced || planned.iter().any(|own| own.path.overlaps(&suspect.delta.path));
+        let undoing = self.describe(suspect, edits)?;
+        Some(Undoing {
+            severity: undoing.severity.filter(|_| is_written),
+            note: Some(UNSEEN.to_owned()),
+            ..undoing
+        })
+    }
+
+    /// `edits` are all the drift of the resource, in whose light each is rated.
+    fn describe(&self, suspect: &Suspect<'_>, edits: &[&Delta]) -> Option<Undoing> {
         let Suspect { ref delta, tracked, is_drift, is_new } = *suspect;
         let evidence = Evidence::new(delta.clone(), self.comparer.value_at(&self.after, delta));
         // Only a scan knows what other stacks select on.
@@ -214,10 +253,9 @@ impl PlannedResource<'_> {
         let is_selected = known
             .any(|known| known.risk == RevertRisk::Selected && known.delta.path == delta.path)
             || rate_selected(self.view, self.address, delta, self.selectors).is_some();
-        let rated = severity_of(self.view, delta, is_selected)?;
-        // A scan rates each change in the light of the others.
-        let exposes =
-            rate(self.view, delta).exposes || tracked.is_some_and(|known| known.finding.exposes && !is_new);
+        let rating = rate_beside(self.view, delta, edits, &self.real);
+        let rated = severity_of(&rating, is_selected)?;
+        let exposes = rating.exposes || tracked.is_some_and(|known| known.finding.exposes && !is_new);
         let is_conflict = evidence.other != UNKNOWN
             && !self.is_replaced
             && !self.comparer.shows(&self.after, &delta.inverse());

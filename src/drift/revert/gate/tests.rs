@@ -1,9 +1,10 @@
 use serde_json::{Value, json};
 
-use super::resource::FROM_ELSEWHERE;
+use super::resource::{FROM_ELSEWHERE, UNSEEN};
 use super::*;
 use crate::drift::judge::tests::model::{Estate, LOGS, ingress};
 use crate::drift::judge::tests::{KEY, RULES, recorded};
+use crate::drift::model::finding::UNKNOWN;
 
 fn of_plan(plan: &Plan, memory: &Memory) -> Gate {
     let mut knowledge = Knowledge::new(&RULES, &KEY);
@@ -166,4 +167,50 @@ fn a_pull_request_protects_drift_of_any_severity_and_a_hold_outranks_a_rejection
     let held = gate(&estate.pass().normal, &estate.memory, &situation, &Knowledge::new(&RULES, &KEY));
     assert_eq!((held.blocking.len(), held.rejected.len()), (3, 0));
     assert!(!held.into_verdict("").message.concat().contains("driftd reject"));
+}
+
+#[test]
+fn a_plan_that_did_not_refresh_is_stopped_where_it_writes_the_drifted_argument() {
+    let document = |v: u8, w: u8| json!({ "data": json!({ "v": v, "w": w }).to_string() });
+    for (edit, blocking, warnings) in [(document(1, 2), 1, 0), (json!({ "name": "other" }), 0, 1)] {
+        let mut estate = Estate::default().with("thing.a", document(1, 1), json!({}));
+        estate.by_hand("thing.a", document(9, 1)).scan();
+        let gate = of_plan(&estate.in_code("thing.a", edit).pass().code, &estate.memory);
+        assert_eq!((gate.blocking.len(), gate.warnings.len()), (blocking, warnings));
+        assert!(gate.blocking.iter().chain(&gate.warnings).all(|it| it.note.as_deref() == Some(UNSEEN)));
+    }
+}
+
+#[test]
+fn a_rejection_lets_no_plan_through_that_is_made_a_day_later() {
+    let mut estate = public_bucket();
+    let mut plan = estate.reject().pass().normal;
+    for (hours, blocking) in [(23, 0), (25, 3)] {
+        plan.made_at = Some(estate.now + chrono::TimeDelta::hours(hours));
+        assert_eq!(of_plan(&plan, &estate.memory).blocking.len(), blocking);
+    }
+}
+
+#[test]
+fn a_policy_that_was_tightened_exposes_nothing_and_is_protected_from_a_value_that_is_unknown() {
+    let address = "aws_iam_role_policy.app";
+    let policy = |statements: &[&[&str]]| {
+        let statement = |actions| json!({ "Effect": "Allow", "Action": actions, "Resource": "*" });
+        json!({ "policy": json!({ "Statement": Vec::from_iter(statements.iter().map(statement)) }).to_string() })
+    };
+    let (logs, all): (&[&str], &[&str]) = (&["logs:PutLogEvents", "logs:DeleteLogGroup"], &["s3:*"]);
+    for fixed in [policy(&[logs]), policy(&[&logs[..1], all])] {
+        for is_absorbed in [false, true] {
+            let mut estate = Estate::default().with(address, policy(&[logs, all]), json!({}));
+            estate.by_hand(address, fixed.clone()).scan();
+            if is_absorbed {
+                estate.absorb();
+            }
+            for code in [policy(&[logs, all]), json!({ "policy": UNKNOWN })] {
+                estate.in_code(address, code).scan();
+                let blocking = verdict(&estate).gate.blocking;
+                assert!(!blocking.is_empty() && blocking.iter().all(|it| !it.exposes), "{blocking:?}");
+            }
+        }
+    }
 }

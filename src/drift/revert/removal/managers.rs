@@ -1,5 +1,6 @@
 //! Whether anything that is watched manages a target, or would lose something with it.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use serde_json::Value;
@@ -8,6 +9,7 @@ use super::check::values_of;
 use super::target::{Subject, Target};
 use crate::drift::additions::{Claims, claiming_types, is_claimed_by_name};
 use crate::drift::estate::cloud::Location;
+use crate::drift::model::finding::UNKNOWN;
 use crate::drift::model::path::AttributePath;
 use crate::drift::model::values::{is_empty, leaves};
 use crate::drift::rules::child::{Claim, Scope};
@@ -36,20 +38,31 @@ pub(super) fn why_kept(
     let types = target.managing_types(rules);
     watched.iter().find_map(|other| {
         let may_manage = types.contains(other.address.resource_type.as_str());
+        let other = &as_it_may_come_out(other, object);
+        let is_claimed = may_manage && is_claimed(other, object, target, rules);
         let verb = match may_manage && manages(other, object, target, rules) {
-            true if other.is_pending => "has undeployed code for",
+            is_managed if other.is_pending && (is_managed || is_claimed) => "has undeployed code for",
             true => "manages",
-            false
-                if (may_manage && is_claimed(other, object, target, rules))
-                    || refers(&other.values, object, target) =>
-            {
-                "depends on"
-            }
+            false if is_claimed || refers(&other.values, object, target) => "depends on",
             false => return None,
         };
         let (who, name) = (other.address.in_stack(other.stack.as_deref()), &target.removal.name);
         Some(format!("{who} {verb} {name}, so driftd does not delete it"))
     })
+}
+
+/// An argument that only an apply would tell may be the object's, if another argument is known to be.
+fn as_it_may_come_out<'w>(other: &'w Watched, object: &Value) -> Cow<'w, Watched> {
+    let arguments = || other.values.as_object().into_iter().flatten();
+    let agrees = |(name, value): (&String, &Value)| {
+        name != "region" && value.is_string() && !is_empty(value) && *value == object[name]
+    };
+    if !(other.is_pending && arguments().any(agrees)) {
+        return Cow::Borrowed(other);
+    }
+    let filled = arguments()
+        .map(|(name, value)| (name.clone(), if *value == UNKNOWN { &object[name] } else { value }.clone()));
+    Cow::Owned(Watched { values: filled.collect(), ..other.clone() })
 }
 
 impl<'r> Target<'r> {
@@ -118,7 +131,7 @@ fn manages(other: &Watched, object: &Value, target: &Target<'_>, rules: &Rules) 
 
 /// By the rule's own claims. Both sides of a pair may be unset, but not those of every pair.
 fn is_claimed(other: &Watched, object: &Value, target: &Target<'_>, rules: &Rules) -> bool {
-    let (theirs, ours) = (Scope::of(&other.values), Scope { own: object, parent: &target.parent });
+    let [theirs, ours] = [&other.values, object].map(|own| Scope { own, parent: &target.parent });
     let holds = |claim: &Claim| {
         let pairs =
             Vec::from_iter(claim.same.iter().map(|(a, b)| (values_of(a, theirs), values_of(b, ours))));
@@ -133,8 +146,8 @@ fn is_claimed(other: &Watched, object: &Value, target: &Target<'_>, rules: &Rule
 
 /// Whether the values name the object by an ARN of the object's own, as a rule does its listener.
 fn refers(values: &Value, object: &Value, target: &Target<'_>) -> bool {
-    let Some(arn) = object["arn"].as_str().filter(|arn| !arn.is_empty() && target.parent["arn"] != *arn)
-    else {
+    let is_own = |arn: &&str| !arn.is_empty() && target.parent["arn"] != *arn && !target.rule.foreign_arn;
+    let Some(arn) = object["arn"].as_str().filter(is_own) else {
         return false;
     };
     let goes_on = |letter: char| letter.is_alphanumeric() || "-_".contains(letter);

@@ -16,12 +16,14 @@ use serde_json::{Value, json};
 pub use self::check::{ApprovedRemoval, approve_removal};
 pub use self::managers::Watched;
 pub use self::target::{Sight, Target};
+use crate::drift::compare::{Comparer, Delta};
 use crate::drift::model::addition::Addition;
 use crate::drift::model::evidence::{Evidence, TrackedFinding};
 use crate::drift::model::finding::{Finding, Kind, MASK};
 use crate::drift::model::values::is_empty;
 use crate::drift::rules::child::Scope;
 use crate::drift::rules::{RemovalRule, Rules};
+use crate::drift::view::ResourceView;
 use crate::text::listed;
 
 /// One thing that was added by hand. Its texts hold no secrets.
@@ -35,6 +37,8 @@ pub struct Removal<'r> {
     pub import: Option<Addition>,
     /// The cloud's own command that deletes it, quoted for a shell.
     pub command: Option<String>,
+    /// Deleting it would not bring back what was there before.
+    may_be_an_edit: bool,
     rule: Option<&'r RemovalRule>,
 }
 
@@ -67,7 +71,9 @@ pub fn removals<'r>(goal: &TrackedFinding, rules: &'r Rules) -> Vec<Removal<'r>>
             rule.and_then(|rule| rule.resource_type.as_ref()) == Some(&addition.resource_type)
                 && !addition.import_id.contains(MASK)
         };
+        let may_be_an_edit = own.added.is_none() && !own.is_new_element;
         found.push(Removal {
+            may_be_an_edit,
             evidence: positions,
             name: match &addition {
                 Some(Addition { resource_type, import_id }) => {
@@ -76,7 +82,7 @@ pub fn removals<'r>(goal: &TrackedFinding, rules: &'r Rules) -> Vec<Removal<'r>>
                 None => format!("what was added to {}", change.place()),
             },
             import: addition.filter(is_importable),
-            command: rule.and_then(|rule| rule.command(scope)),
+            command: rule.and_then(|rule| rule.command(scope)).filter(|_| !may_be_an_edit),
             rule,
         });
     }
@@ -105,6 +111,9 @@ pub fn why_not_removed(goal: &TrackedFinding, rules: &Rules, may_remove: bool) -
     let (by_driftd, by_hand): (Vec<_>, Vec<_>) =
         removals(goal, rules).into_iter().partition(|removal| removal.import.is_some());
     let names = |removals: &[Removal<'_>]| listed(removals.iter().map(|removal| &removal.name));
+    if let Some(edited) = by_driftd.iter().chain(&by_hand).find(|removal| removal.may_be_an_edit) {
+        return Some(edited.why_no_addition());
+    }
     if !by_hand.is_empty() {
         let ways: Vec<String> = by_hand.iter().map(Removal::way_by_hand).collect();
         let rest = if by_driftd.is_empty() { "" } else { "; `--remove` can then delete the rest" };
@@ -128,6 +137,10 @@ impl Removal<'_> {
         self.rule.map(|rule| rule.lost.as_str())
     }
 
+    fn why_no_addition(&self) -> String {
+        format!("{} may have been there before it was edited; put it back by hand", self.name)
+    }
+
     /// A sentence that ends with the command, where there is one.
     pub fn way_by_hand(&self) -> String {
         match &self.command {
@@ -135,6 +148,34 @@ impl Removal<'_> {
             None => format!("Delete {} in the cloud's console", self.name),
         }
     }
+}
+
+/// An edit to an element reads as one that came, and one that went, which is in no finding. Both have the same
+/// import ID, or else the same command. `former` and `real` are the parent, and `rules` the entries for the attribute.
+pub fn is_an_edit(
+    delta: &Delta,
+    rules: &[&RemovalRule],
+    former: &Value,
+    real: &Value,
+    view: &ResourceView<'_>,
+) -> bool {
+    let (attribute, comparer) = (delta.path.attribute(), Comparer::new(view));
+    if let Some(rule) = rules.iter().find(|rule| rule.whole) {
+        let moves = comparer.compare(former, real).deltas;
+        return moves.iter().any(|own| rule.covers(own.path.attribute()) && !is_empty(&own.before));
+    }
+    let name_of = |element: &Value| {
+        let scope = Scope { own: &as_added(attribute, element), parent: real };
+        let rule = rules.iter().find(|rule| rule.when.pass(scope))?;
+        addition_by(rule, scope).map(|addition| addition.import_id).or_else(|| rule.command(scope))
+    };
+    let Some(name) = name_of(&delta.after) else { return false };
+    let list = comparer.value_at(former, &Delta { element: false, ..delta.clone() });
+    let elements = list.as_array().map_or(std::slice::from_ref(&list), Vec::as_slice);
+    elements.iter().flat_map(|element| view.rules.atoms(attribute, element)).any(|older| {
+        name_of(&older).as_ref() == Some(&name)
+            && !comparer.same_subject(delta, &Delta { after: older, ..delta.clone() })
+    })
 }
 
 /// Something is there that was not, and the code has no say in it.

@@ -2,18 +2,17 @@
 
 use serde_json::Value;
 
-use super::{Removal, addition_by, as_added};
+use super::{Removal, as_added};
 use crate::drift::compare::{Comparer, Delta};
 use crate::drift::estate::cloud::Location;
 use crate::drift::model::addition::{Child, Children, fingerprint};
 use crate::drift::model::evidence::{Added, TrackedFinding};
 use crate::drift::model::path::AttributePath;
-use crate::drift::model::values::{KeyPaths, document, is_empty, leaves};
+use crate::drift::model::values::{KeyPaths, document, leaves};
 use crate::drift::revert::approval::Objection;
 use crate::drift::rules::RemovalRule;
-use crate::drift::rules::child::Scope;
 use crate::drift::secrets::Unsealer;
-use crate::drift::view::{Knowledge, ResourceView};
+use crate::drift::view::Knowledge;
 use crate::graph::address::Address;
 
 /// What a fresh look saw of the object that something was added to.
@@ -23,6 +22,8 @@ pub struct Sight<'a> {
     pub real: &'a Value,
     pub children: &'a [Children],
     pub location: Option<&'a Location>,
+    /// The stack's open findings that are not being answered with it.
+    pub unanswered: &'a [&'a TrackedFinding],
 }
 
 /// It holds secrets in the clear.
@@ -71,6 +72,17 @@ impl<'r> Target<'r> {
         else {
             return Err(format!("driftd cannot delete {name}. {}", removal.way_by_hand()));
         };
+        let is_its_former_self = |open: &&&TrackedFinding| {
+            open.finding.address.resource_type == import.resource_type
+                && open.grounds.deleted_object.as_ref().is_some_and(|gone| names(gone, sight.real))
+        };
+        if let Some(TrackedFinding { finding: gone, .. }) = sight.unanswered.iter().find(is_its_former_self) {
+            return Err(format!(
+                "{name} may be {}, which reads as deleted, after an edit; to put that back too, run `driftd revert \
+                 {} {} --remove --recreate`",
+                gone.address, goal.finding.id, gone.id
+            ));
+        }
         let listed = sight.children.iter().flat_map(|children| &children.found).map(|child| &child.values);
         let view = knowledge.view(address, &KeyPaths::default(), &[sight.stored, sight.real]);
         let unsealer = Unsealer::new(view.key, listed.chain([sight.real]));
@@ -94,9 +106,7 @@ impl<'r> Target<'r> {
                     "{name} holds more than was added, and all of it would go; take out by hand what was added"
                 ));
             }
-            None if has_a_former_self(&deltas[0], rule, sight, &view) => {
-                return Err(format!("{name} was there before, and was edited; put it back by hand"));
-            }
+            None if removal.may_be_an_edit => return Err(removal.why_no_addition()),
             None if rule.whole => Subject::Whole,
             None => Subject::Element(deltas[0].after.clone()),
         };
@@ -151,6 +161,12 @@ impl<'r> Target<'r> {
     }
 }
 
+/// Whether an argument of `sibling` is the ID or the ARN of `parent`.
+fn names(sibling: &Value, parent: &Value) -> bool {
+    let mut arguments = sibling.as_object().into_iter().flatten().map(|(_, value)| value);
+    arguments.any(|value| value.is_string() && (*value == parent["id"] || *value == parent["arn"]))
+}
+
 /// Without a whole list, no look could show afterwards that it is gone.
 fn child_of<'a>(added: &Added, kind: &str, sight: Sight<'a>) -> Result<Option<&'a Child>, String> {
     match sight.children.iter().find(|children| children.kind == kind) {
@@ -171,21 +187,4 @@ fn is_all_there_is(deltas: &[Delta], rule: &RemovalRule, real: &Value) -> bool {
     };
     let came: usize = deltas.iter().map(|delta| size(&delta.after)).sum();
     came == rule.attribute.iter().map(|attribute| size(&real[attribute])).sum::<usize>()
-}
-
-/// An edit to an element reads as one that came, and one that went, which is in no finding. Both have the same
-/// import ID.
-fn has_a_former_self(delta: &Delta, rule: &RemovalRule, sight: Sight<'_>, view: &ResourceView<'_>) -> bool {
-    if rule.whole {
-        let moves = Comparer::new(view).compare(sight.stored, sight.real).deltas;
-        return moves.iter().any(|own| rule.covers(own.path.attribute()) && !is_empty(&own.before));
-    }
-    let attribute = delta.path.attribute();
-    let import_of =
-        |element: &Value| addition_by(rule, Scope { own: &as_added(attribute, element), parent: sight.real });
-    let stored = sight.stored[attribute].as_array().into_iter().flatten();
-    stored.flat_map(|element| view.rules.atoms(attribute, element)).any(|former| {
-        import_of(&former) == import_of(&delta.after)
-            && !Comparer::new(view).same_subject(delta, &Delta { after: former, ..delta.clone() })
-    })
 }

@@ -7,6 +7,7 @@ use crate::drift::estate::cloud::{Cloud, Location};
 use crate::drift::judge::tests::model::{Estate, ingress};
 use crate::drift::judge::tests::{KEY, RULES};
 use crate::drift::model::addition::Children;
+use crate::drift::model::finding::UNKNOWN;
 use crate::drift::plan::{Diff, Plan, PlannedAction, ResourceChange};
 use crate::drift::view::Knowledge;
 
@@ -23,6 +24,8 @@ struct Case {
     stored: Value,
     real: Value,
     children: Vec<Children>,
+    /// The stack's other findings.
+    others: Vec<TrackedFinding>,
 }
 
 impl Case {
@@ -34,7 +37,7 @@ impl Case {
         let (whole, real) = (merged(&[&code, &stored]), merged(&[&code, &stored, &by_hand]));
         let mut estate = Estate::default().with(address, code, stored);
         let goal = estate.by_hand(address, by_hand).judge().open.remove(0);
-        Case { goal, stored: whole, real, children: Vec::new() }
+        Case { goal, stored: whole, real, children: Vec::new(), others: Vec::new() }
     }
 
     /// `item` is as the kind's list gives it.
@@ -47,7 +50,13 @@ impl Case {
         estate.judge();
         children[0].found.extend(child_of(rule, &stored, &item));
         estate.children = [(address.parse().unwrap(), children.clone())].into();
-        Case { goal: estate.judge().open.remove(0), real: stored.clone(), stored, children }
+        Case {
+            goal: estate.judge().open.remove(0),
+            real: stored.clone(),
+            stored,
+            children,
+            others: Vec::new(),
+        }
     }
 
     fn removal(&self) -> Removal<'static> {
@@ -58,7 +67,9 @@ impl Case {
 
     fn target(&self) -> Result<Target<'static>, String> {
         let location = in_account(Some(ACCOUNT));
+        let unanswered = Vec::from_iter(&self.others);
         let sight = Sight {
+            unanswered: &unanswered,
             stored: &self.stored,
             real: &self.real,
             children: &self.children,
@@ -300,6 +311,99 @@ fn an_element_that_was_edited_or_has_moved_since_is_no_target() {
     assert!(case.target().err().unwrap().contains("no longer as it was last scanned"));
     case.children[0].unchecked = Some("denied".into());
     assert!(case.target().err().unwrap().contains("cannot be listed: denied"));
+}
+
+#[test]
+fn an_edit_stays_an_edit_and_an_addition_an_addition_once_the_state_has_absorbed_it() {
+    let inline = |name: &str, text: &str| json!({ "name": name, "policy": policy(&[text]) });
+    for is_scanned_between in [true, false] {
+        for (now, is_edit) in [
+            (json!([inline("old", "New")]), true),
+            (json!([inline("old", "Old"), inline("new", "New")]), false),
+        ] {
+            let stored = json!({ "id": "app", "inline_policy": [inline("old", "Old")] });
+            let mut estate = Estate::default().with(ROLE, json!({ "name": "app" }), stored);
+            estate.judge();
+            estate.by_hand(ROLE, json!({ "inline_policy": now }));
+            if is_scanned_between {
+                estate.judge();
+            }
+            estate.absorb().judge();
+            let goal = estate.judge().open.remove(0);
+            let refusal = why_not_removed(&goal, &RULES, true);
+            assert_eq!(refusal.is_some_and(|text| text.contains("was edited")), is_edit, "{now}");
+        }
+    }
+}
+
+#[test]
+fn no_command_is_given_for_a_statement_that_was_only_edited() {
+    let arn = format!("arn:aws:sns:eu-west-1:{ACCOUNT}:orders");
+    let stored = json!({ "id": arn, "arn": arn, "policy": policy(&["Partner"]) });
+    for (now, is_edit) in
+        [(policy(&["Partner"]).replace("s3:*", "sns:*"), true), (policy(&["Partner", "New"]), false)]
+    {
+        let case = Case::new("aws_sns_topic.orders", json!({}), stored.clone(), json!({ "policy": now }));
+        assert_eq!(case.removal().command.is_none(), is_edit, "{now}");
+    }
+}
+
+#[test]
+fn what_came_while_a_managed_one_of_its_type_went_may_be_that_one() {
+    for (group, is_refused) in [("sg-1", true), ("sg-2", false)] {
+        let managed = with(rule(5432, &["10.0.0.0/24"]), "security_group_id", json!(group));
+        let mut estate = Estate::of_logs().with("aws_security_group_rule.db", managed, json!({}));
+        estate.real.remove("aws_security_group_rule.db");
+        let case = Case { others: estate.judge().open, ..open_port() };
+        assert_eq!(case.target().is_err_and(|text| text.contains("--remove --recreate")), is_refused);
+    }
+}
+
+#[test]
+fn undeployed_code_counts_though_only_an_apply_would_tell_its_values() {
+    let pending = |of_type, values| [Watched { is_pending: true, ..watched(of_type, values) }];
+    let case = role(json!({ "managed_policy_arns": [ADMIN] }));
+    let attachment = json!({ "id": "app/admin", "role": "app", "policy_arn": ADMIN });
+    for (role, policy, is_kept) in
+        [("app", UNKNOWN, true), (UNKNOWN, ADMIN, true), ("other", UNKNOWN, false), (UNKNOWN, UNKNOWN, false)]
+    {
+        let code = pending("aws_iam_role_policy_attachment", json!({ "role": role, "policy_arn": policy }));
+        assert_eq!(case.check(&attachment, &code).contains("undeployed code"), is_kept, "{role} {policy}");
+    }
+
+    let zone = json!({ "id": "Z1", "zone_id": "Z1", "name": "example.com" });
+    for (fqdn, name, is_kept) in [
+        ("api.example.com", "api", true),
+        ("example.com", "", true),
+        ("api.example.com", "www", false),
+        ("api.example.com", "", false),
+    ] {
+        let record = json!({ "name": fqdn, "fqdn": fqdn, "zone_id": "Z1", "type": "A", "ttl": 60, "records": ["192.0.2.7"] });
+        let case = Case::with_child("aws_route53_zone.main", zone.clone(), "records", record.clone());
+        let code = pending("aws_route53_record", json!({ "zone_id": "Z1", "name": name, "type": "A" }));
+        assert_eq!(case.check(&record, &code).contains("undeployed code"), is_kept, "{fqdn} {name}");
+    }
+
+    let listener =
+        json!({ "arn": "arn:listener/a", "load_balancer_arn": "arn:lb", "port": 80, "protocol": "HTTP" });
+    let case = Case::with_child(
+        "aws_lb.web",
+        json!({ "id": "arn:lb", "arn": "arn:lb" }),
+        "listeners",
+        listener.clone(),
+    );
+    for (port, is_kept) in [(80, true), (443, false)] {
+        let code = pending("aws_lb_listener", json!({ "load_balancer_arn": "arn:lb", "port": port }));
+        assert_eq!(case.check(&listener, &code).contains("undeployed code"), is_kept, "{port}");
+    }
+}
+
+#[test]
+fn an_event_target_goes_though_a_managed_queue_has_the_arn_that_it_points_at() {
+    let parent = json!({ "id": "r", "name": "r", "event_bus_name": "default" });
+    let item = json!({ "rule": "r", "event_bus_name": "default", "target_id": "x", "arn": "arn:queue" });
+    let case = Case::with_child("aws_cloudwatch_event_rule.r", parent, "targets", item.clone());
+    assert_eq!(case.check(&item, &[watched("aws_sqs_queue", json!({ "arn": "arn:queue" }))]), "");
 }
 
 #[test]

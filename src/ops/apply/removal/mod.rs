@@ -74,10 +74,12 @@ pub async fn propose_removals<'a>(
     let (observation, judged) = observe(stack, snapshot, parents.iter()).await?;
 
     let (mut by_provider, mut objections) = (BTreeMap::<String, Vec<Target<'a>>>::new(), Vec::new());
+    let is_answered = |open: &TrackedFinding| goals.iter().any(|goal| goal.finding.id == open.finding.id);
+    let unanswered = Vec::from_iter(judged.judgement.open.iter().filter(|open| !is_answered(open)));
     let goals = Vec::from_iter(wanted.iter().map(|(goal, _)| *goal));
     for (goal, own) in wanted {
         let object = |reason| Objection { resource: Some(goal.finding.address.clone()), reason };
-        match look_at(goal, snapshot, &observation, &judged.judgement.open) {
+        match look_at(goal, snapshot, &observation, &judged.judgement.open, &unanswered) {
             Ok((provider, sight)) => {
                 let targets = by_provider.entry(provider.to_owned()).or_default();
                 for removal in own {
@@ -125,6 +127,7 @@ fn look_at<'s>(
     snapshot: &'s Snapshot<'_>,
     observation: &'s Observation,
     current: &[TrackedFinding],
+    unanswered: &'s [&'s TrackedFinding],
 ) -> Result<(&'s str, Sight<'s>), String> {
     let (address, probed) = (&goal.grounds.state_address, &observation.probed);
     let now = current.iter().find(|now| now.is_same_drift(goal));
@@ -144,6 +147,7 @@ fn look_at<'s>(
         real: &seen.real,
         children: probed.children.get(address).map_or(&[], Vec::as_slice),
         location: snapshot.survey.locations.get(address),
+        unanswered,
     };
     Ok((&stored.provider, sight))
 }

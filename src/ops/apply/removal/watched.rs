@@ -6,7 +6,9 @@ use serde_json::Value;
 
 use super::Batch;
 use crate::config::stack::Stack;
-use crate::drift::plan::PlannedAction;
+use crate::drift::model::finding::UNKNOWN;
+use crate::drift::plan::configuration::Block;
+use crate::drift::plan::{Plan, PlannedAction};
 use crate::drift::revert::approval::Objection;
 use crate::drift::revert::removal::{Target, Watched};
 use crate::drift::rules::Rules;
@@ -128,6 +130,10 @@ impl WatchedStacks {
         question: &Question<'_>,
         reading: &mut Reading,
     ) -> Result<(), Unscrubbed> {
+        if let Some(failure) = stack.config.pin().and_then(|pin| pin.failure.as_deref()) {
+            let cause = format!("its code may be out of date: {failure}");
+            reading.unknown.push(Unknown { stack: stack.config.name.clone(), cause, words: None });
+        }
         // Before the state, so that a deploy which ends between the two shows in that.
         let is_deploying = is_deploying(stack).await?;
         let state = match name {
@@ -194,10 +200,15 @@ impl WatchedStacks {
             if let Some(failure) = preview.failure() {
                 return Err(failure.clone().into());
             }
-            let changes = preview.into_plan().changes.into_iter().filter(|(address, change)| {
+            let Plan { changes, configuration, .. } = preview.into_plan();
+            let changes = changes.into_iter().filter(|(address, change)| {
                 address.is_managed() && (change.importing || change.movement.action != PlannedAction::NoOp)
             });
-            let objects = changes.map(|(address, change)| (address, change.movement.after)).collect();
+            let objects = changes.map(|(address, change)| {
+                let arguments = arguments_of(change.movement.after, configuration.block(&address));
+                (address, arguments)
+            });
+            let objects = objects.collect();
             self.planned.insert(name.clone(), Planned { version, objects });
         }
         Ok(self.planned.get(name).map_or(&[], |planned| &planned.objects))
@@ -219,6 +230,14 @@ impl Reading {
         };
         targets.iter().filter_map(doubt).collect()
     }
+}
+
+/// What stays unknown is an argument that could come out as anything, and not a value that the cloud will give.
+fn arguments_of(mut planned: Value, block: Block<'_>) -> Value {
+    if let Some(fields) = planned.as_object_mut() {
+        fields.retain(|name, value| *value != UNKNOWN || block.mentions(name) == Some(true));
+    }
+    planned
 }
 
 async fn is_deploying(stack: &OpenStack<'_>) -> Result<bool, OpError> {
