@@ -43,6 +43,8 @@ fn a_scan_makes_as_many_credentials_as_one_plan_and_stops_planning_the_code_for_
     };
     // Gives the users that it made, and whether it planned all of the code.
     let scan = |arguments: &[&str], findings: &[(&str, &str)]| {
+        // A lease's start is in whole seconds, and must differ at every read as the credential does.
+        std::thread::sleep(std::time::Duration::from_secs(1));
         let before = users();
         driftd.scan(arguments).lists(findings);
         let is_of_the_code = |call: &String| call.contains("-refresh=false") && !call.contains("-replace");

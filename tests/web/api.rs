@@ -152,16 +152,14 @@ fn only_the_plan_that_was_shown_is_applied_and_only_while_it_is_fresh() {
 fn a_blocked_revert_says_why_on_the_findings_page() {
     let site = Site::drifted(&["port"]);
     let served = Served::site(&site, "");
-    site.merge(&[object("merged"), object_after("port", "merged")]);
     let id = served.id_of(PORT);
-    assert_mentions(
-        &settle(&served, &format!("/findings/{id}/revert"), "").unwrap_err(),
-        "restapi_object.merged",
-    );
+    site.root.run(&["taint", PORT]).succeeds();
+    let reason = "for another reason than this drift";
+    assert_mentions(&settle(&served, &format!("/findings/{id}/revert"), "").unwrap_err(), reason);
     served
         .with_token(VIEWER, "GET", &format!("/findings/{id}"), "")
         .says("The revert was blocked")
-        .says("restapi_object.merged");
+        .says(reason);
     site.assert_nothing_written();
 }
 
