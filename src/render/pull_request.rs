@@ -76,7 +76,7 @@ impl Subject<'_> {
         body += &section("The proof", &[&[planned][..], &proof.sentences].concat());
         body += &section("Left as it is", &proof.warnings);
         body += &section("Asked for", &asked);
-        body += "\nWhile this is open, driftd does not revert these changes. It updates the branch if they move again, \
+        body += "\nWhile this is open, driftd does not revert these changes. It updates the branch if these values move again, \
                  unless somebody else has pushed to it, and withdraws the pull request if they go away.\n";
         Description { title: self.title(), body }
     }
@@ -108,10 +108,21 @@ pub fn withdrawal(reasons: &[String], keeps_branch: bool) -> String {
     )
 }
 
-pub fn lagging(is_taken: bool) -> String {
-    let why = match is_taken {
-        true => "driftd leaves it alone, because somebody else has pushed to it.",
-        false => "driftd could not prove a new edit, and its log says why.",
+/// Why a branch is not brought up to date.
+#[derive(Clone, Copy)]
+pub enum Lag {
+    Taken,
+    Outgrown,
+    Unproved,
+}
+
+pub fn lagging(lag: Lag) -> String {
+    let why = match lag {
+        Lag::Taken => "driftd leaves it alone, because somebody else has pushed to it.",
+        Lag::Outgrown => {
+            "There is more than was asked for, which driftd adds only on a new `driftd adopt --pr`."
+        }
+        Lag::Unproved => "driftd could not prove a new edit, and its log says why.",
     };
     format!("The drift has changed, and **this branch no longer matches it**. {why}")
 }

@@ -158,6 +158,38 @@ fn a_file_outside_the_root_is_changed_only_where_the_other_stack_that_uses_it_pl
 }
 
 #[test]
+fn users_and_changes_that_no_plan_of_the_watched_stacks_shows_are_in_the_way() {
+    let estate = Estate::new(Engine::Tofu).with_env(&[("TF_CLI_ARGS_plan", "-var-file=../all.tfvars")]);
+    let requirements = estate.cloud.provider().split("provider \"").next().unwrap().to_owned();
+    let module = requirements + &named("shared", "\"old\"");
+    estate.repository.write(".infra/m/main.tf", &module).write(".infra/all.tfvars", "size = \"old\"\n");
+    let call = "variable \"size\" {}\nmodule \"m\" { source = \"../m\" }\n";
+    let own = format!("{call}locals {{ own = \"old\" }}\n")
+        + &named("size", "var.size")
+        + &named("own", "local.own");
+    estate.write(".infra/a", &own).deploy(".infra/a", &["-var-file=../all.tfvars"]);
+    let later = "resource \"terraform_data\" \"k\" {}\n".to_owned()
+        + &object("later", "terraform_data.k.id", "local.own");
+    estate.write(".infra/a", &(own + &later)).write(".infra/c", call);
+    estate.write(".infra/b", "variable \"size\" {}\n").deploy(".infra/b", &["-var-file=../all.tfvars"]);
+    estate.engine(".infra/b", &["workspace", "new", "prod"]);
+    estate.engine(".infra/b", &["workspace", "select", "default"]);
+    estate.configure(
+        &["a", "b"]
+            .map(|name| format!("[[stack]]\nname = {name:?}\npath = \"REPOSITORY/.infra/{name}\"\n"))
+            .concat(),
+    );
+    ["shared", "size", "own"].iter().for_each(|id| estate.cloud.edit(id, "by hand"));
+    let ids =
+        found(&estate, "a", ["module.m.restapi_object.shared", "restapi_object.size", "restapi_object.own"]);
+
+    (estate.driftd.run(&["adopt", &ids[0], &ids[1], &ids[2], "--yes"]).exits(1))
+        .says(".infra/c, for which no plan can tell (no stack watches it)")
+        .says("the stack b in workspaces that no stack watches (prod)")
+        .says("would also change restapi_object.later");
+}
+
+#[test]
 fn a_deleted_object_is_adopted_by_removing_its_entry_unless_the_file_changes_meanwhile() {
     let root = Root::new(Engine::Tofu);
     let folder = root.path().with_file_name("objects");

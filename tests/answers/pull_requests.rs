@@ -232,6 +232,32 @@ fn a_checkout_is_only_read_and_its_drift_is_kept_from_the_merge_until_it_is_pull
 }
 
 #[test]
+fn ignored_code_is_refused_and_a_review_of_the_branch_does_not_lose_absorbed_drift() {
+    let (team, forge) = Team::on_stand_in(Kind::Github, &["tag"]);
+    team.watch_the_checkout("");
+    let id = team.drift("tag", BY_HAND);
+    team.root.absorb().write(".git/info/exclude", "override.tf\n").write("override.tf", "# Mine.\n");
+    team.scan(&[]).exits(2);
+    team.adopt(&[&id]).exits(1).says("override.tf, which git ignores");
+    team.root.remove("override.tf");
+    team.adopt(&[&id]).succeeds();
+
+    team.git(&["fetch", "origin"]);
+    team.git(&["switch", "--detach", &format!("origin/{}", branch_of(&id))]);
+    team.run(&["scan"]).exits(0).says("stays open");
+    team.git(&["switch", "main"]);
+    assert_eq!(team.scan(&[]).exits(2).finding(TAG, "out_of_band")["pull_request"]["number"], 1);
+
+    // The same value reaches the base by another way.
+    team.root.write("main.tf", &object_valued("tag", BY_HAND));
+    team.commit();
+    team.git(&["push"]);
+    team.scan(&[]).exits(0);
+    team.run(&["scan"]).exits(0).says("whose drift has gone");
+    assert!(forge.pulls()[0].is_closed && team.findings().find(TAG, "out_of_band").is_none());
+}
+
+#[test]
 fn the_daemon_opens_one_in_which_the_clouds_words_do_nothing() {
     let (team, gitea) = Team::on_gitea(&["port"]);
     gitea.send("POST", "issues", json!({ "title": "Unrelated" }));

@@ -31,6 +31,9 @@ pub struct Field {
     pub sensitive: bool,
     /// The provider is sent it, and no plan or state holds it.
     pub write_only: bool,
+    /// It is written with `=`, even if it takes blocks too.
+    #[serde(default)]
+    pub is_argument: bool,
 }
 
 impl Schema {
@@ -52,6 +55,7 @@ impl Schema {
                     read_only,
                     sensitive: flag("sensitive"),
                     write_only: flag("write_only"),
+                    is_argument: true,
                 },
             )
         });
@@ -107,6 +111,11 @@ impl Schema {
 
     pub fn is_computed(&self, path: &AttributePath) -> bool {
         self.any_field(path, |field| field.computed)
+    }
+
+    /// Whether the provider takes this attribute over if the code leaves it out, and `= []` says that it is empty.
+    pub fn needs_empty_list(&self, path: &AttributePath) -> bool {
+        path.0.len() == 1 && self.any_field(path, |field| field.computed && field.is_argument)
     }
 
     pub fn is_read_only(&self, path: &AttributePath) -> bool {

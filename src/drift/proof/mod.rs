@@ -3,11 +3,13 @@
 //! The plans are compared by what each would change. So undeployed code, a perpetual difference and other drift
 //! are no obstacle as long as they are in both.
 
+mod pending;
 #[cfg(test)]
 mod tests;
 
 use serde_json::Value;
 
+pub use self::pending::{adopted_document, is_disputed};
 use super::compare::{Comparer, Delta};
 use super::model::finding::UNKNOWN;
 use super::model::path::AttributePath;
@@ -157,6 +159,14 @@ fn differences(
     let follows_drift = |place: &AttributePath| {
         was_unknown(place) || adopted.iter().any(|delta| delta.place().overlaps(place))
     };
+    // An element's place is its whole set, whose other elements may be undeployed code.
+    let undoes_drift = |delta: &Delta| {
+        was_unknown(&delta.place())
+            || adopted.iter().any(|own| match own.element && own.place().covers(&delta.place()) {
+                true => lenient.same_subject(own, delta),
+                false => own.overlaps(delta),
+            })
+    };
     let is_spared =
         old.action.is_replace() && !new.action.is_replace() && old.replace_paths.iter().all(follows_drift);
     let is_same_action = match (&old.action, &new.action) {
@@ -174,7 +184,7 @@ fn differences(
     let still_planned = changes(new, &lenient, view);
     let went = changes(old, &lenient, view).into_iter().filter(|delta| {
         !(is_spared
-            || follows_drift(&delta.place())
+            || undoes_drift(delta)
             || view.schema.is_read_only(&delta.path)
             || still_planned.iter().any(|other| lenient.same_subject(other, delta)))
     });

@@ -2,6 +2,8 @@ use serde_json::json;
 
 use super::*;
 use crate::drift::judge::tests::{KEY, RULES};
+use crate::drift::model::absorption::StateHolds;
+use crate::drift::model::evidence::Evidence;
 use crate::drift::plan::Object;
 
 const IT: &str = "t.it";
@@ -186,4 +188,78 @@ fn an_output_has_moved_if_a_deploy_now_gives_it_another_value() {
     assert_eq!(moved_outputs(&with(json!(30)), &with(json!(1))), ["days"]);
     assert!(moved_outputs(&with(json!(60)), &with(json!(60))).is_empty());
     assert!(moved_outputs(&with(json!(UNKNOWN)), &with(json!(30))).is_empty());
+}
+
+fn policy(actions: &[&[&str]]) -> Value {
+    let statements =
+        Vec::from_iter(actions.iter().map(|actions| json!({ "Effect": "Allow", "Action": actions })));
+    json!({ "policy": json!({ "Statement": statements }).to_string() })
+}
+
+#[test]
+fn adopting_one_element_must_not_undo_undeployed_code_for_another() {
+    let knowledge = Knowledge::new(&RULES, &KEY);
+    let view = knowledge.view(&IT.parse().unwrap(), &Default::default(), &[]);
+    let (state, real) = (policy(&[&["send"], &["pass"]]), policy(&[&["send", "receive"], &["pass"]]));
+    let deltas = Comparer::new(&view).compare(&state, &real).deltas;
+    let aims = [Aim { address: IT.parse().unwrap(), deltas: Some(deltas) }];
+    let before = [(IT, real.clone(), policy(&[&["send"]]))];
+    assert!(departed(&before, &[(IT, real.clone(), policy(&[&["send", "receive"]]))], &aims).is_empty());
+    assert_eq!(departed(&before, &[(IT, real.clone(), real.clone())], &aims).len(), 1);
+}
+
+#[test]
+fn a_document_takes_only_what_moved_from_real() {
+    let knowledge = Knowledge::new(&RULES, &KEY);
+    let view = knowledge.view(&IT.parse().unwrap(), &Default::default(), &[]);
+    let comparer = Comparer::new(&view);
+    let text = |document: Value| json!({ "policy": document.to_string() });
+    let spaced = json!({ "policy": "{ \"a\": 2 }" });
+    for (state, real, planned, adopted) in [
+        (
+            policy(&[&["send"], &["pass"]]),
+            policy(&[&["send", "receive"], &["pass"]]),
+            policy(&[&["send"]]),
+            Some(policy(&[&["send", "receive"]])),
+        ),
+        (
+            text(json!({ "a": 1, "b": 1, "c": 1 })),
+            text(json!({ "a": 2, "b": 1 })),
+            text(json!({ "a": 1, "b": 3, "c": 1 })),
+            Some(text(json!({ "a": 2, "b": 3 }))),
+        ),
+        (text(json!({ "a": 1 })), spaced.clone(), text(json!({ "a": 1 })), Some(spaced)),
+        (text(json!([{ "a": 1 }])), text(json!([{ "a": 2 }])), text(json!([{ "b": 0 }, { "a": 1 }])), None),
+    ] {
+        let deltas = comparer.compare(&state, &real).deltas;
+        let found = adopted_document(
+            &AttributePath::of("policy"),
+            &Vec::from_iter(&deltas),
+            (&real, &planned),
+            &comparer,
+        );
+        assert_eq!(found, adopted.map(|object| object["policy"].clone()), "{real}");
+    }
+}
+
+#[test]
+fn an_element_that_both_a_person_and_the_code_have_changed_is_disputed() {
+    let knowledge = Knowledge::new(&RULES, &KEY);
+    let view = knowledge.view(&IT.parse().unwrap(), &Default::default(), &[]);
+    let comparer = Comparer::new(&view);
+    let (state, real) =
+        (policy(&[&["get", "delete"], &["x"]]), policy(&[&["get", "delete", "list"], &["x"]]));
+    let deltas = comparer.compare(&state, &real).deltas;
+    let disputed = |holds: StateHolds, planned: Value| {
+        let stored = if holds.is_absorbed() { &real } else { &state };
+        deltas.iter().any(|delta| {
+            let evidence = Evidence { state: holds, ..Evidence::new(delta.clone(), Value::Null) };
+            is_disputed(&evidence, &Vec::from_iter(&deltas), (stored, &real, &planned), &comparer)
+        })
+    };
+    for holds in [StateHolds::Expected, StateHolds::Real] {
+        assert!(disputed(holds, policy(&[&["get"], &["x"]])));
+        assert!(!disputed(holds, policy(&[&["get", "delete"]])));
+    }
+    assert!(!disputed(StateHolds::Expected, policy(&[&["get", "delete"], &["y"]])));
 }

@@ -3,7 +3,7 @@
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
@@ -12,8 +12,9 @@ use sha2::{Digest, Sha256};
 
 use super::model::addition::Addition;
 use super::model::answers::PullRequestLink;
+use super::model::closing::ClosedBecause;
 use super::model::evidence::{Evidence, TrackedFinding};
-use super::model::finding::{Action, Finding};
+use super::model::finding::{Action, Finding, Kind};
 use super::model::hold::Hold;
 use super::revert::policy::is_eligible;
 
@@ -43,6 +44,9 @@ pub struct PullRequest {
     pub described: String,
     /// The values of which a comment has said that the branch lacks them.
     pub lacking: Option<Members>,
+    /// A digest of the findings that were opened again for a scan of the base branch's code to judge.
+    #[serde(default)]
+    pub rechecked: Option<String>,
 }
 
 /// Who wanted a pull request, and how.
@@ -64,6 +68,9 @@ pub struct Proof {
     pub imports: Vec<String>,
     pub sentences: Vec<String>,
     pub warnings: Vec<String>,
+    /// Digests of where the findings had changes.
+    #[serde(default)]
+    pub places: BTreeSet<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -105,6 +112,8 @@ pub enum Step {
     Leave,
     /// Prove and push these anew.
     Update(Members),
+    /// The drift is now more than was asked for, so only a person may have these pushed.
+    Outgrown(Members),
     /// The branch is right. The description may lack an author who has become known since.
     Describe,
     /// Its drift has gone.
@@ -126,6 +135,25 @@ impl PullRequest {
     /// A merged one goes on keeping its findings: until the new code is scanned, they still look like drift.
     pub fn keeps(&self, id: &str) -> bool {
         !matches!(self.stage, Stage::Closed { .. }) && self.members.contains_key(id)
+    }
+
+    /// Whether it stops reverts of the finding, and deploys that would undo it. Not of an exposure that it lacks.
+    fn protects(&self, tracked: &TrackedFinding) -> bool {
+        self.keeps(&tracked.finding.id) && !self.lacks_an_exposure(tracked)
+    }
+
+    fn lacks_an_exposure(&self, tracked: &TrackedFinding) -> bool {
+        tracked.finding.exposes
+            && values_of(tracked, &self.wish.only).as_ref() != self.members.get(&tracked.finding.id)
+    }
+
+    /// A finding is all the drift of a resource, so a later change by anybody joins it.
+    fn is_outgrown_by(&self, tracked: &TrackedFinding) -> bool {
+        let values = values_of(tracked, &self.wish.only);
+        let has_moved =
+            self.members.get(&tracked.finding.id).zip(values).is_some_and(|(old, new)| *old != new);
+        has_moved
+            && (tracked.finding.exposes || !places_of(tracked, &self.wish.only).is_subset(&self.proof.places))
     }
 
     /// Whether a person has closed it on this drift: while the finding stays open, or when the same values come back.
@@ -173,6 +201,9 @@ impl PullRequest {
         match self.stage {
             Stage::Opening | Stage::Open if remaining.is_empty() => Step::Withdraw,
             Stage::Open if remaining == self.members => Step::Describe,
+            Stage::Opening | Stage::Open if situation.findings.iter().any(|own| self.is_outgrown_by(own)) => {
+                Step::Outgrown(remaining)
+            }
             Stage::Opening | Stage::Open => Step::Update(remaining),
             Stage::Merged { .. } if remaining.is_empty() => Step::Forget,
             Stage::Merged { in_code_since: None } => Step::AwaitCode,
@@ -256,10 +287,38 @@ pub fn values_of(tracked: &TrackedFinding, only: &[String]) -> Option<String> {
         .then(|| digest(json!(values)))
 }
 
+/// A value may move on at its place. Each element and each addition is a place of its own.
+pub fn places_of(tracked: &TrackedFinding, only: &[String]) -> BTreeSet<String> {
+    let is_taken = |own: &&Evidence| takes(only, own.added.as_ref().map(|added| &added.addition));
+    let place = |Evidence { delta, added, .. }: &Evidence| {
+        let (element, child) =
+            (delta.element.then(|| delta.subject()), added.as_ref().map(|added| &added.key));
+        digest(json!([tracked.finding.id, delta.path, delta.inside, element, child]))
+    };
+    tracked.grounds.evidence.iter().filter(is_taken).map(place).collect()
+}
+
+/// Whether a finding that closed `because` of something would stay closed if the code went back. The state has then
+/// absorbed the drift, and no finding that is `open` remembers it.
+pub fn is_lost_to_the_code(closed: &TrackedFinding, because: &str, open: &[TrackedFinding]) -> bool {
+    use ClosedBecause::{CodeChanged, LeftCodeAndState, NoLongerExpected};
+    let remembers = |other: &TrackedFinding| {
+        let overlaps = |own: &Evidence| {
+            other.grounds.evidence.iter().any(|evidence| evidence.delta.overlaps(&own.delta))
+        };
+        other.grounds.state_address == closed.grounds.state_address
+            && !other.finding.kind.is_undeployed()
+            && (closed.finding.kind == Kind::Deleted || closed.grounds.evidence.iter().any(overlaps))
+    };
+    [CodeChanged, LeftCodeAndState, NoLongerExpected].iter().any(|reason| reason.to_string() == because)
+        && !open.iter().any(remembers)
+}
+
 /// Gives each finding the link that these pull requests call for, or none.
 pub fn link(findings: &mut [TrackedFinding], pull_requests: &[PullRequest]) {
-    for TrackedFinding { finding, .. } in findings {
-        let link = pull_requests.iter().find(|own| own.keeps(&finding.id)).map(|own| own.link.clone());
+    for tracked in findings {
+        let link = pull_requests.iter().find(|own| own.protects(tracked)).map(|own| own.link.clone());
+        let finding = &mut tracked.finding;
         if finding.pull_request == link {
             continue;
         }
@@ -274,8 +333,8 @@ pub fn link(findings: &mut [TrackedFinding], pull_requests: &[PullRequest]) {
 
 /// The findings that may get a pull request with nobody asking, the worst first, each with its values.
 ///
-/// A pull request stops reverts and makes the gate protect the drift, so none is opened for what exposes, nor, where
-/// driftd `reverts`, for what it may yet put back.
+/// A pull request stops reverts and makes the gate protect the drift, so none is opened for what exposes or was
+/// deleted, nor, where driftd `reverts`, for what it may yet put back.
 pub fn unanswered(
     findings: &[TrackedFinding],
     holds: &[Hold],
@@ -285,12 +344,13 @@ pub fn unanswered(
     let mut findings: Vec<&TrackedFinding> = findings.iter().collect();
     findings.sort_by_cached_key(|tracked| tracked.finding.rank());
     let wanted = |tracked: &TrackedFinding| {
-        let Finding { id, exposes, rejection, .. } = &tracked.finding;
+        let Finding { id, kind, exposes, rejection, .. } = &tracked.finding;
         let is_answered = rejection.is_some()
             || (reverts && is_eligible(&tracked.finding))
             || holds.iter().any(|hold| hold.covers(tracked))
             || all.iter().any(|other| other.keeps(id) || other.was_declined_for(tracked));
-        Some((id.clone(), values_of(tracked, &[]).filter(|_| !exposes && !is_answered)?))
+        let is_for_a_person = *exposes || *kind == Kind::Deleted;
+        Some((id.clone(), values_of(tracked, &[]).filter(|_| !is_for_a_person && !is_answered)?))
     };
     findings.into_iter().filter_map(wanted).collect()
 }

@@ -32,9 +32,13 @@ fn pull_request(stage: Stage, findings: &[TrackedFinding]) -> PullRequest {
         name,
         members: members(findings),
         wish: Wish::default(),
-        proof: Proof::default(),
+        proof: Proof {
+            places: findings.iter().flat_map(|own| places_of(own, &[])).collect(),
+            ..Proof::default()
+        },
         described: String::new(),
         lacking: None,
+        rechecked: None,
     }
 }
 
@@ -100,7 +104,9 @@ fn what_a_person_has_answered_or_what_exposes_gets_none_unasked() {
     let ids = |findings: &[TrackedFinding], holds: &[Hold], all: &[PullRequest]| -> Vec<String> {
         unanswered(findings, holds, all, false).into_iter().map(|(id, _)| id).collect()
     };
-    let mut findings = ["open", "closed", "moved", "exposes", "rejected", "new"].map(|id| drift(id, "one"));
+    let mut findings =
+        ["open", "closed", "moved", "exposes", "rejected", "new", "deleted"].map(|id| drift(id, "one"));
+    findings[6].finding.kind = Kind::Deleted;
     let closed = Stage::Closed { at: at(1), wanted_at: at(1) };
     let all = [pull_request(Stage::Open, &findings[..1]), pull_request(closed, &findings[1..3])];
     findings[0] = drift("open", "two");
@@ -159,4 +165,53 @@ fn a_branch_is_named_by_what_it_adopts_and_not_by_its_values() {
     assert_eq!(name(&[drift("a", "one")]), "driftd/adopt-a");
     assert_eq!(name(&[drift("a", "one"), drift("b", "one")]), name(&[drift("b", "two"), drift("a", "two")]));
     assert_ne!(name_for("prod", &members(&[drift("a", "one")]), &["key".into()]), "driftd/adopt-a");
+}
+
+#[test]
+fn a_later_change_joins_no_pull_request_unasked_and_one_that_exposes_is_not_protected() {
+    let first = [drift("a", "one")];
+    let own = pull_request(Stage::Open, &first);
+    let mut wider = Estate::of_logs()
+        .by_hand(LOGS, json!({ "tags": { "A": "one" }, "retention_in_days": 1 }))
+        .judge()
+        .open;
+    (wider[0].finding.id, wider[0].finding.exposes) = ("a".into(), false);
+    let exposing = |mut tracked: TrackedFinding| {
+        tracked.finding.exposes = true;
+        tracked
+    };
+    for (tracked, is_outgrown, is_protected) in [
+        (drift("a", "two"), false, true),
+        (wider[0].clone(), true, true),
+        (exposing(wider[0].clone()), true, false),
+        (exposing(drift("a", "two")), true, false),
+        (exposing(drift("a", "one")), false, true),
+    ] {
+        let mut findings = [tracked];
+        assert_eq!(own.next_step(&situation(&findings)) == Step::Outgrown(members(&findings)), is_outgrown);
+        findings[0].finding.pull_request = Some(own.link.clone());
+        link(&mut findings, std::slice::from_ref(&own));
+        assert_eq!(findings[0].finding.pull_request.is_some(), is_protected);
+    }
+}
+
+#[test]
+fn absorbed_drift_that_a_branch_closes_is_lost_and_stays_open_once_it_is_put_back() {
+    for is_absorbed in [false, true] {
+        let mut estate = Estate::of_logs();
+        estate.by_hand(LOGS, json!({ "retention_in_days": 1 })).judge();
+        if is_absorbed {
+            estate.absorb().judge();
+        }
+        let tracked = estate.memory.findings[0].clone();
+        let reviewed = estate.in_code(LOGS, json!({ "retention_in_days": 1 })).judge();
+        assert_eq!(
+            is_lost_to_the_code(&tracked, &reviewed.closed[0].1.to_string(), &reviewed.open),
+            is_absorbed
+        );
+        assert!(!is_lost_to_the_code(&tracked, &ClosedBecause::BackAtExpected.to_string(), &[]));
+        estate.memory.findings.extend(is_absorbed.then(|| tracked.clone()));
+        let back = estate.in_code(LOGS, json!({ "retention_in_days": 7 })).judge();
+        assert!(back.open.iter().any(|own| own.is_same_drift(&tracked)));
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::Path;
 
 use tempfile::NamedTempFile;
@@ -36,7 +36,10 @@ fn draft(path: &Path, bytes: &[u8], readers: Readers) -> io::Result<NamedTempFil
         tempfile::Builder::new().prefix(UNFINISHED).permissions(mode).tempfile_in(folder_of(path))?;
     draft.write_all(bytes)?;
     if readers == Readers::AsBefore {
-        draft.as_file().set_permissions(fs::metadata(path)?.permissions())?;
+        let (old, new) = (fs::metadata(path)?, draft.as_file());
+        // Only root may give a file away. Another user can still keep a group that they are in.
+        _ = fchown(new, Some(old.uid()), Some(old.gid())).or_else(|_| fchown(new, None, Some(old.gid())));
+        new.set_permissions(old.permissions())?;
     }
     draft.as_file().sync_all()?;
     Ok(draft)
@@ -68,7 +71,12 @@ mod tests {
         assert_eq!(found(), (b"first".into(), 0o600));
 
         fs::set_permissions(&path, Permissions::from_mode(0o766)).unwrap();
+        // Only root can do this, and for the others the owner stays their own.
+        _ = std::os::unix::fs::chown(&path, Some(1234), Some(1234));
+        let owner = || path.metadata().map(|it| (it.uid(), it.gid())).unwrap();
+        let before = owner();
         replace(&path, b"third", Readers::AsBefore).unwrap();
+        assert_eq!(owner(), before);
         assert_eq!(found(), (b"third".into(), 0o766));
         replace(&path, b"fourth", Readers::Owner).unwrap();
         assert_eq!(found(), (b"fourth".into(), 0o600));

@@ -6,7 +6,7 @@
 //! forge, as a header for that one address, and nowhere else.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
@@ -127,6 +127,25 @@ impl Branches {
             differences.extend(paths.map(|path| Difference { path: path.to_owned(), is_tracked }));
         }
         Ok(differences)
+    }
+
+    /// Those of the files under `top` that a fetched commit lacks and that git is told to ignore, from `top`.
+    pub async fn ignored(
+        &self,
+        tip: &Tip,
+        top: &Path,
+        files: &[PathBuf],
+    ) -> Result<Vec<String>, EngineError> {
+        let paths: Vec<&str> =
+            files.iter().filter_map(|file| file.strip_prefix(top).ok()?.to_str()).collect();
+        if paths.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.run(&["read-tree", &tip.commit]).await?;
+        let listing = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--"];
+        let listed =
+            self.git.clone().with("GIT_WORK_TREE", top).run(top, &[&listing[..], &paths].concat()).await?;
+        Ok(listed.split_terminator('\0').map(str::to_owned).collect())
     }
 
     /// On top of a fetched commit. Each edit comes with its path from `top`, and must start from the file as

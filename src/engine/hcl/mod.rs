@@ -26,6 +26,7 @@ mod sources;
 mod syntax;
 mod tokens;
 mod variables;
+mod written;
 
 #[cfg(test)]
 mod tests;
@@ -33,7 +34,9 @@ mod tests;
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub use adopt::{Candidate, Code, Edit, FileEdit, NotAdoptable, Obstacle, Wish, candidates, patch};
+pub use adopt::{
+    Candidate, Code, Edit, FileEdit, NotAdoptable, Obstacle, Wish, candidates, patch, side_effects,
+};
 pub use backend::declared_backend;
 pub use configurations::{Configuration, Configurations};
 pub use early::{GivenVariables, RootRun};
@@ -42,7 +45,7 @@ pub use literal::escape_templates;
 pub use module::{has_configuration, join_lexically};
 pub use providers::provider_blocks;
 pub use requirements::VersionConstraint;
-pub use root::{LockedProvider, RootFacts, UNIT_FILES, locked_providers, root_facts, unit_source};
+pub use root::{LockedProvider, RootFacts, UNIT_FILES, locked_providers, root_facts, source_in, unit_source};
 pub use selectors::code_selectors;
 pub use sources::{Sources, module_folders};
 pub use variables::{Variables, literal_in, variables};

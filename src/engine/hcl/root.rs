@@ -48,7 +48,11 @@ pub fn root_facts(dir: &Path, dialect: Dialect) -> Result<RootFacts, HclError> {
 
 /// The text of a Terragrunt unit's `source`, unevaluated.
 pub fn unit_source(dir: &Path) -> Option<String> {
-    let path = UNIT_FILES.iter().map(|name| dir.join(name)).find(|path| path.is_file())?;
+    source_in(UNIT_FILES.iter().map(|name| dir.join(name)).find(|path| path.is_file())?)
+}
+
+/// As [`unit_source`], for any of a unit's files.
+pub fn source_in(path: PathBuf) -> Option<String> {
     let document = Budget::full().document(path).ok()?;
     let source = document.body().blocks("terraform", 0).pop()?.body.member("source")?;
     Some(source.value.text().trim_matches('"').to_owned())

@@ -76,6 +76,18 @@ impl LinkTree {
         }
         fs::write(mirrored, text)
     }
+
+    /// Puts copies in the place of the links in `folder` whose names end so, so that writing them changes no original.
+    pub fn detach(&self, folder: &Path, ending: &str) -> io::Result<()> {
+        for entry in fs::read_dir(self.open(folder)?)?.collect::<io::Result<Vec<_>>>()? {
+            let (link, name) = (entry.path(), entry.file_name());
+            if link.is_symlink() && link.is_file() && name.to_string_lossy().ends_with(ending) {
+                fs::remove_file(&link)?;
+                fs::copy(folder.join(name), link)?;
+            }
+        }
+        Ok(())
+    }
 }
 
 fn link_entries(real: &Path, mirror: &Path, is_wanted: impl Fn(&std::ffi::OsStr) -> bool) -> io::Result<()> {
@@ -104,4 +116,26 @@ pub fn make_module_paths_relative(root: &Path, engine_data_dir: &Path) -> io::Re
         }
     }
     fs::write(manifest, modules.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn writing_a_detached_file_leaves_the_original() {
+        let (root, data) = (TempDir::new().unwrap(), TempDir::new().unwrap());
+        let build = root.path().join("build");
+        fs::create_dir(&build).unwrap();
+        fs::write(build.join("fn.zip"), "deployed").unwrap();
+        let scratch = Scratch::create(data.path()).unwrap();
+        let tree = LinkTree::mirroring(root.path(), &root.path().join(LOCK_FILE), &scratch).unwrap();
+        tree.detach(&build, ".zip").unwrap();
+        assert_eq!(fs::read(tree.folder.join("build/fn.zip")).unwrap(), b"deployed");
+        for name in ["build/fn.zip", "build/new.zip"] {
+            fs::write(tree.folder.join(name), "tried").unwrap();
+        }
+        assert_eq!(fs::read(build.join("fn.zip")).unwrap(), b"deployed");
+        assert!(!build.join("new.zip").exists());
+    }
 }

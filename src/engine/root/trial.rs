@@ -77,8 +77,13 @@ impl Root {
 
     /// Without any edit yet.
     pub fn trial(&self) -> Result<Trial, EngineError> {
+        let copy = self.plain_copy()?;
+        let sources = hcl::Sources::from_disk(self.path(), &self.data_dir, self.binary.dialect)?;
+        for (folder, ending) in sources.written_files(self.path()) {
+            copy.tree.detach(&folder, &ending).map_err(EngineError::io("copy from", &folder))?;
+        }
         Ok(Trial {
-            copy: self.plain_copy()?,
+            copy,
             written: Vec::new(),
             inputs: self.settings.inputs.clone(),
             environment: self.environment.clone(),

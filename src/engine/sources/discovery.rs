@@ -18,6 +18,7 @@ use crate::engine::terragrunt::is_unit;
 const PASSED_OVER: [&str; 7] =
     ["example", "examples", "fixtures", "node_modules", WORKSPACES_FOLDER, "testdata", "vendor"];
 const LIBRARIES: [&str; 2] = ["modules", "_modules"];
+const CACHES: [&str; 3] = [".driftd", ".terraform", ".terragrunt"];
 const MOST_FOLDERS: usize = 200_000;
 
 /// What one folder's own files show.
@@ -57,6 +58,18 @@ pub fn roots_under(top: &Path, is_asked_for: impl Fn(&str) -> bool) -> Result<Ve
         }
     }
     Ok(roots_among(&all, is_asked_for))
+}
+
+/// As [`roots_under`], but also in hidden folders, in libraries of modules, and in any folder named like one on the way
+/// to the root `known`.
+pub fn possible_roots_under(top: &Path, known: &Path) -> Result<Vec<PathBuf>, EngineError> {
+    let way = known.strip_prefix(top).unwrap_or(Path::new(""));
+    roots_under(top, |name| {
+        let is_a_cache = name == ".git" || CACHES.iter().any(|cache| name.starts_with(cache));
+        (name.starts_with('.') && !is_a_cache)
+            || LIBRARIES.contains(&name)
+            || way.iter().any(|step| step == name)
+    })
 }
 
 fn signs_in(path: &Path, top: &Path) -> Option<Signs> {
@@ -150,6 +163,19 @@ mod tests {
         ];
         assert_eq!(roots(&files, ""), ["envs/dev", "envs/prod", "modules/applied"]);
         assert!(roots(&files, "examples").contains(&"examples/basic".to_owned()));
+    }
+
+    #[test]
+    fn a_search_for_possible_roots_passes_over_only_caches_and_examples() {
+        let top = tempfile::tempdir().unwrap();
+        for folder in
+            [".infra/prod", "modules/own", "vendor/dev", "vendor/prod", "examples/a", ".terraform/modules/x"]
+        {
+            fs::create_dir_all(top.path().join(folder)).unwrap();
+            fs::write(top.path().join(folder).join("main.tf"), BACKEND).unwrap();
+        }
+        let found = possible_roots_under(top.path(), &top.path().join("vendor/dev")).unwrap();
+        assert_eq!(found, [".infra/prod", "modules/own", "vendor/dev", "vendor/prod"].map(PathBuf::from));
     }
 
     #[test]

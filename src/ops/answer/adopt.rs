@@ -7,6 +7,7 @@ mod imports;
 mod objects;
 mod other_states;
 mod others;
+mod reading;
 mod refusals;
 mod search;
 mod sharing;
@@ -21,6 +22,7 @@ use serde_json::json;
 
 use self::goals::{Goals, moved};
 use self::imports::Imports;
+use self::reading::Reading;
 use self::refusals::Refusals;
 use self::search::{Edits, proved_edits};
 use crate::drift::model::evidence::TrackedFinding;
@@ -28,6 +30,7 @@ use crate::drift::model::finding::{Finding, Kind};
 use crate::engine::EngineError;
 use crate::engine::files::atomic::{Readers, replace};
 use crate::engine::hcl::{self, FileEdit};
+use crate::engine::names::DATA_FOLDER;
 use crate::graph::address::Address;
 use crate::ops::OpError;
 use crate::ops::context::Context;
@@ -78,6 +81,8 @@ pub struct Proved {
     pub commit: Option<String>,
     /// All lie in the repository.
     pub files: Vec<FileEdit>,
+    /// The files of code, and then of variables, that the plans read. Terragrunt makes some of a unit's, so it has none.
+    pub read: (Vec<PathBuf>, Vec<PathBuf>),
     /// For `git apply` at the top of the repository.
     pub patch: String,
     pub findings: Vec<TrackedFinding>,
@@ -108,6 +113,7 @@ pub async fn proved(context: &Context, request: &Request) -> Result<Proved, OpEr
             commit: config.pin().map(|pin| pin.commit.clone()),
             patch: adoption.diff(&stack, true)?,
             proof: adoption.proof(&stack),
+            read: files_read(&stack),
             repository: adoption.top,
             files: adoption.edits.files,
             findings: goals.findings.clone(),
@@ -294,6 +300,22 @@ fn restore(edit: &FileEdit) -> Result<(), EngineError> {
         false => replace(&edit.file, edit.before.as_bytes(), Readers::AsBefore),
     };
     restored.map_err(EngineError::io("restore", &edit.file))
+}
+
+/// See [`Proved::read`]. Downloaded modules are left out.
+fn files_read(stack: &OpenStack<'_>) -> (Vec<PathBuf>, Vec<PathBuf>) {
+    let root = &stack.root;
+    if root.unit_folder().is_some() {
+        return Default::default();
+    }
+    let downloads = root.path().join(DATA_FOLDER);
+    let mut own = Reading::of(root.path()).files;
+    own.retain(|file| file.is_file() && !file.starts_with(&downloads));
+    let (mut values, code): (Vec<_>, Vec<_>) = own
+        .into_iter()
+        .partition(|file| file.file_name().is_some_and(|it| it.to_string_lossy().contains(".tfvars")));
+    values.extend(root.variable_sources().files.iter().filter_map(|file| file.canonicalize().ok()));
+    (code, values)
 }
 
 fn repository_of(folder: &Path) -> &Path {

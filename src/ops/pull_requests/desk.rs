@@ -1,12 +1,14 @@
 //! The steps that opening and following a pull request share.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 
 use crate::config::stack::Stack;
 use crate::drift::model::finding::Finding;
 use crate::drift::model::unmanaged::Unmanaged;
 use crate::drift::pull_request::{
-    BRANCH_PREFIX, Members, OnForge, Proof, PullRequest, Stage, Wish, digest, name_for,
+    BRANCH_PREFIX, Members, OnForge, Proof, PullRequest, Stage, Wish, digest, name_for, places_of, values_of,
 };
 use crate::engine::forge::branches::{Branch, Commit, Tip};
 use crate::ops::OpError;
@@ -16,6 +18,7 @@ use crate::ops::forges::{Connection, Origin};
 use crate::ops::ledger::links::replace_pull_request;
 use crate::render::pull_request::{self as wording, Description, Subject};
 use crate::store::leases::Lease;
+use crate::text::listed;
 
 /// How many names are tried for a branch, when people have pushed to the earlier ones.
 const MOST_NAMES: usize = 20;
@@ -135,6 +138,14 @@ impl<'a> Desk<'a> {
                 tip.branch
             )));
         }
+        // What is pushed must be what was found fit to push.
+        let mut places = BTreeSet::new();
+        for tracked in self.context.store.open_among(&Vec::from_iter(members.keys().cloned())).await? {
+            if values_of(&tracked, &wish.only).as_ref() != members.get(&tracked.finding.id) {
+                return Err(OpError::Busy("the drift has changed while it was proved; try again".into()));
+            }
+            places.extend(places_of(&tracked, &wish.only));
+        }
         // A person may have edited the checkout meanwhile.
         self.origin.refuse_other_code(&self.forge, tip).await?;
         let not_there = |file: &str| {
@@ -150,12 +161,25 @@ impl<'a> Desk<'a> {
             let path = edit.file.strip_prefix(&top).ok().and_then(|path| path.to_str());
             edits.push((path.ok_or_else(|| not_there(&edit.file.to_string_lossy()))?.to_owned(), edit));
         }
+        let (branches, (code, values)) = (&self.forge.branches, &proved.read);
+        let code = branches.ignored(tip, &top, code).await.map_err(OpError::of_files)?;
+        let values = branches.ignored(tip, &top, values).await.map_err(OpError::of_files)?;
+        if !code.is_empty() {
+            return Err(OpError::Refused(format!(
+                "the plans read {}, which git ignores, so the proof is not of the code that would be merged; move \
+                 that away first",
+                listed(code)
+            )));
+        }
+        let caveat = (!values.is_empty())
+            .then(|| format!("The plans took values from {}, which git ignores.", listed(values)));
         let proof = Proof {
             commit: tip.commit.clone(),
             files: edits.iter().map(|(path, _)| path.clone()).collect(),
             imports: proved.imports.iter().map(ToString::to_string).collect(),
-            sentences: proved.proof.clone(),
+            sentences: proved.proof.iter().cloned().chain(caveat).collect(),
             warnings: proved.warnings.clone(),
+            places,
         };
         let (findings, objects) = self.look_up(&members).await?;
         let subject = Subject {
@@ -271,6 +295,7 @@ impl<'a> Desk<'a> {
             proof: draft.proof.clone(),
             described: String::new(),
             lacking: None,
+            rechecked: None,
         };
         let description = self.description(&opening).await?;
         self.replace(lease, unfinished, Some(&opening)).await?;

@@ -12,13 +12,16 @@ use crate::drift::model::closing::ClosedBecause;
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::model::finding::Severity;
 use crate::drift::model::report::{StackReport, Status};
-use crate::drift::pull_request::{Members, PullRequest, Situation, Stage, Step, Wish, digest, unanswered};
+use crate::drift::pull_request::{
+    Members, PullRequest, Situation, Stage, Step, Wish, digest, is_lost_to_the_code, unanswered,
+};
 use crate::engine::forge::branches::{Branch, Tip};
 use crate::ops::OpError;
 use crate::ops::answer::adopt::Request;
 use crate::ops::blocking::on_own_thread;
 use crate::ops::context::Context;
-use crate::render::pull_request as wording;
+use crate::ops::ledger::links::reopen;
+use crate::render::pull_request::{self as wording, Lag};
 use crate::store::caches::Cache;
 use crate::store::leases::Lease;
 
@@ -153,11 +156,20 @@ impl Round<'_> {
             true => desk.catch_up(lease, stored).await?,
             false => stored.clone(),
         };
-        match own.next_step(&situation) {
+        let is_unmerged = stored.stage == Stage::Open && !matches!(own.stage, Stage::Merged { .. });
+        let step = own.next_step(&situation);
+        if is_unmerged && self.recover(&own).await? {
+            return Ok(());
+        }
+        match step {
             Step::Leave => Ok(()),
             Step::Forget => desk.replace(lease, Some(&own), None).await,
             Step::Withdraw => self.withdraw(&own).await,
             Step::Update(members) => self.update(&own, members).await,
+            Step::Outgrown(members) => {
+                let why = "the resource has other changes now, or they expose; to add them, run `driftd adopt --pr` again";
+                self.leave_behind(&own, members, Lag::Outgrown, why).await
+            }
             Step::Describe => {
                 desk.describe(lease, &own, PullRequest { lacking: None, ..own.clone() }).await?;
                 if own.lacking.is_some() {
@@ -197,16 +209,57 @@ impl Round<'_> {
             Err(OpError::Refused(why)) => why,
             Err(error) => return Err(error),
         };
+        self.leave_behind(own, members, if is_taken { Lag::Taken } else { Lag::Unproved }, &why).await
+    }
+
+    async fn leave_behind(
+        &mut self,
+        own: &PullRequest,
+        members: Members,
+        lag: Lag,
+        why: &str,
+    ) -> Result<(), OpError> {
+        let (desk, url) = (self.desk, &own.link.url);
         if own.stage == Stage::Opening {
             self.notes.push(format!("the pull request from {} was not opened: {why}", own.branch));
             return desk.replace(self.lease, Some(own), None).await;
         }
         self.notes.push(format!("the pull request {url} no longer matches the drift: {why}"));
         if own.lacking.as_ref() != Some(&members) {
-            desk.forge.pulls.comment(own.link.number, &wording::lagging(is_taken)).await?;
+            desk.forge.pulls.comment(own.link.number, &wording::lagging(lag)).await?;
         }
         desk.replace(self.lease, Some(own), Some(&PullRequest { lacking: Some(members), ..own.clone() }))
             .await
+    }
+
+    /// Opens again the absorbed findings that a scan of other code, such as this very branch, has closed: they would
+    /// not come back by themselves. False if there are none, or if a scan of the base's code has closed them again.
+    async fn recover(&mut self, own: &PullRequest) -> Result<bool, OpError> {
+        let (desk, mut lost) = (self.desk, Vec::new());
+        for id in own.members.keys().filter(|id| self.findings.iter().all(|open| open.finding.id != **id)) {
+            for (closed, because) in desk.context.store.findings_by_prefix(id).await? {
+                let is_lost =
+                    because.is_some_and(|because| is_lost_to_the_code(&closed, &because, &self.findings));
+                lost.extend(is_lost.then_some(closed));
+            }
+        }
+        if lost.is_empty() {
+            return Ok(false);
+        }
+        // The checkout may have been on another branch during the scan, so one look at it is not enough.
+        let is_base = desk.origin.is_current_in(&desk.forge, &own.base, &own.proof.files).await?;
+        let seen = Vec::from_iter(lost.iter().map(|it| (&it.finding.id, it.finding.last_seen)));
+        let rechecked = is_base.then(|| digest(json!(seen)));
+        if is_base && own.rechecked == rechecked {
+            return Ok(false);
+        }
+        for TrackedFinding { finding, .. } in &lost {
+            let (id, url, base) = (&finding.id, &own.link.url, &own.base);
+            self.notes.push(format!("{id} stays open for {url}, until scans of the branch {base} close it"));
+        }
+        reopen(desk.context, &desk.state, self.lease, lost).await?;
+        desk.replace(self.lease, Some(own), Some(&PullRequest { rechecked, ..own.clone() })).await?;
+        Ok(true)
     }
 
     async fn withdraw(&mut self, own: &PullRequest) -> Result<(), OpError> {

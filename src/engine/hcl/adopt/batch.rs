@@ -19,6 +19,7 @@ pub fn prepare(edits: &[Edit], bodies: &[Node<'_>]) -> Vec<Edit> {
             Edit::Set { path, value } => sets.push(Edit::set(path, value.as_ref())),
             Edit::AddElement { path, element } => added.push((path, element)),
             Edit::RemoveElement { path, element } => removed.push((path, element)),
+            Edit::KeepEmpty { .. } => {}
         }
     }
 

@@ -2,12 +2,15 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use serde_json::Value;
 
 use super::alignment::realigned;
 use super::program::Program;
+use super::reach::others_changed;
 use super::search::{Search, Version};
+use super::unplanned::Unplanned;
 use super::{Edit, FileEdit, NotAdoptable};
 use crate::engine::hcl::Dialect;
 use crate::graph::address::Address;
@@ -47,26 +50,56 @@ pub struct Candidate {
     pub files: Vec<FileEdit>,
     /// The file and line of each edit for this wish. None if the code already says all of it.
     pub places: Vec<(PathBuf, usize)>,
+    /// The attributes of other objects to which it gives new values, whether or not a plan shows that.
+    pub others: Vec<(Address, String)>,
 }
 
 /// There is at least one, and each covers the whole wish. One that seems to change other objects too comes
-/// last, for the proof to name them. Writes nothing.
+/// last, for the proof to name them. None reaches what no plan may judge. Writes nothing.
 pub fn candidates(code: &Code<'_>, address: &Address, wish: &Wish) -> Result<Vec<Candidate>, NotAdoptable> {
     let start = Program::read(code)?;
     if !address.is_managed() {
         return Err(NotAdoptable::NotDeclared(address.to_string()));
     }
     let search = Search::new(&start, address);
-    let versions = match wish {
+    let mut versions = match wish {
         Wish::Values { edits, deployed } => search.for_values(edits, deployed)?,
         Wish::Gone => search.for_removal()?,
     };
+    let is_wished = |own: &Address, name: &str| match wish {
+        Wish::Values { edits, .. } => {
+            own == address && edits.iter().any(|edit| edit.path().attribute() == name)
+        }
+        Wish::Gone => false,
+    };
+    let (unplanned, mut first) = (Unplanned::of(&start), None);
+    versions.retain(|version| match unplanned.obstacle_in(&Unplanned::of(&version.program), is_wished) {
+        Some(obstacle) => {
+            first.get_or_insert(obstacle);
+            false
+        }
+        None => true,
+    });
+    if let Some(obstacle) = first.filter(|_| versions.is_empty()) {
+        return Err(obstacle);
+    }
     let narrow = versions.iter().filter(|version| !version.rank.changes_more).count();
     let kept = versions.into_iter().take(MOST_CANDIDATES.min(narrow + 1));
-    Ok(kept.map(|version| candidate(code, &start, version)).collect())
+    Ok(kept.map(|version| candidate(code, &start, address, version)).collect())
 }
 
-fn candidate(code: &Code<'_>, start: &Program, version: Version) -> Candidate {
+/// For a stack that only shares the edited files: the attributes to which `code.edited` gives new values.
+pub fn side_effects(code: &Code<'_>) -> Result<Vec<(Address, String)>, NotAdoptable> {
+    let before = Program::read(&Code { edited: &[], ..*code })?;
+    let edited = |program: Rc<Program>, edit: &FileEdit| program.with_text(&edit.file, edit.after.clone());
+    let after = code.edited.iter().fold(Rc::clone(&before), edited);
+    match Unplanned::of(&before).obstacle_in(&Unplanned::of(&after), |_, _| false) {
+        Some(obstacle) => Err(obstacle),
+        None => Ok(others_changed(&before, &after, None).attributes),
+    }
+}
+
+fn candidate(code: &Code<'_>, start: &Rc<Program>, address: &Address, version: Version) -> Candidate {
     let mut files = code.edited.to_vec();
     for (file, before, after) in version.program.edits_since(start) {
         let is_json = file.extension().is_some_and(|end| end == "json");
@@ -81,5 +114,6 @@ fn candidate(code: &Code<'_>, start: &Program, version: Version) -> Candidate {
             }),
         }
     }
-    Candidate { files, places: version.places }
+    let others = others_changed(start, &version.program, Some(address)).attributes;
+    Candidate { files, places: version.places, others }
 }

@@ -44,6 +44,7 @@ pub fn goals(edits: &[Edit], deployed: &Value, fields: &Value) -> Vec<Goal> {
             Edit::Set { path, value } => values.push(set(&path, path.find(deployed), value.as_ref())),
             Edit::AddElement { path, element } => added.push((path, element)),
             Edit::RemoveElement { path, element } => removed.push((path, element)),
+            Edit::KeepEmpty { .. } => {}
         }
     }
     let beside = |(set, element): &Element| -> Vec<Value> {

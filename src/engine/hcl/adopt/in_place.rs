@@ -37,7 +37,8 @@ pub fn edited(program: &Program, path: &ModulePath, address: &Address, edits: &[
             edits.iter().filter(|edit| edit.path().attribute() == attribute).cloned().collect();
         let mut attempt = module.clone();
         let prepared = batch::prepare(&edits, &bodies_of(&module, address));
-        match prepared.into_iter().try_for_each(|edit| apply(&mut attempt, address, edit)) {
+        let emptied = edits.iter().filter(|edit| matches!(edit, Edit::KeepEmpty { .. })).cloned();
+        match prepared.into_iter().chain(emptied).try_for_each(|edit| apply(&mut attempt, address, edit)) {
             Ok(()) => module = attempt,
             Err(obstacle) => {
                 outcome.left.extend(edits);

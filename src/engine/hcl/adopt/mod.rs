@@ -2,6 +2,7 @@
 //!
 //! `in_place` edits the literals in the resource's own block. For the rest, `goals` says which small change is
 //! next, `follow` finds the ways to make it, and `search` evaluates each and ranks them by their `reach`.
+//! `unplanned` drops those that no plan may judge.
 
 mod alignment;
 mod batch;
@@ -18,6 +19,7 @@ mod reach;
 mod render;
 mod rewrite;
 mod search;
+mod unplanned;
 
 #[cfg(test)]
 mod tests;
@@ -29,7 +31,7 @@ use serde_json::Value;
 use super::HclError;
 use super::syntax::Node;
 use crate::drift::model::path::AttributePath;
-pub use candidates::{Candidate, Code, Wish, candidates};
+pub use candidates::{Candidate, Code, Wish, candidates, side_effects};
 pub use patch::patch;
 
 /// Indexes in a path count blocks and elements as written, before any of the edits.
@@ -48,6 +50,10 @@ pub enum Edit {
     RemoveElement {
         path: AttributePath,
         element: Value,
+    },
+    /// Writes `[]` where the other edits have removed the last block, which would leave the set to the provider.
+    KeepEmpty {
+        path: AttributePath,
     },
 }
 
@@ -112,12 +118,20 @@ pub enum Obstacle {
     DamagedFile,
     #[error("the edited file would not read back as intended; change it by hand")]
     NotReadBack,
+    #[error(
+        "the edit would also reach {0}, which would act on the cloud's value during a plan; change the code by hand"
+    )]
+    ActsInAPlan(String),
+    #[error("the edit would also change {0}, which no plan shows; change the code by hand")]
+    InNoPlan(String),
 }
 
 impl Edit {
     fn path(&self) -> &AttributePath {
-        let (Edit::Set { path, .. } | Edit::AddElement { path, .. } | Edit::RemoveElement { path, .. }) =
-            self;
+        let (Edit::Set { path, .. }
+        | Edit::AddElement { path, .. }
+        | Edit::RemoveElement { path, .. }
+        | Edit::KeepEmpty { path }) = self;
         path
     }
 

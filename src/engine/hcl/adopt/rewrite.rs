@@ -33,10 +33,15 @@ pub fn next_move<'a>(bodies: &[Node<'a>], edit: &Edit) -> Result<(Node<'a>, Move
             || !body.blocks(name, 0).is_empty()
             || dynamic_block(*body, name).is_some()
     });
-    let winner = setting.next_back().or(bodies.first().copied());
+    let last = setting.next_back();
+    let (is_set, winner) = (last.is_some(), last.or(bodies.first().copied()));
     let body = winner.ok_or_else(|| NotAdoptable::NotDeclared(edit.path().to_string()))?;
     if name.is_empty() || RESERVED.contains(&name) {
         return Err(Obstacle::DifferentShape.at(body));
+    }
+    // Elements that are left, or a list that is written out, say it already.
+    if matches!(edit, Edit::KeepEmpty { .. }) && is_set {
+        return Ok((body, Move::default()));
     }
     // Taking an attribute out of an override would uncover the value under it.
     if setting.next().is_some() && matches!(edit, Edit::Set { value: None, .. }) {
@@ -258,6 +263,7 @@ fn new_value(place: Node<'_>, rest: &[Step], edit: &Edit) -> Result<Option<Value
     let mut value = match edit {
         Edit::Set { value: Some(value), .. } => value.clone(),
         Edit::Set { value: None, .. } => return Ok(None),
+        Edit::KeepEmpty { .. } => Value::Array(Vec::new()),
         Edit::AddElement { element, .. } => Value::Array(vec![element.clone()]),
         Edit::RemoveElement { .. } => return Err(Obstacle::NoSuchElement.at(place)),
     };

@@ -134,7 +134,7 @@ impl<'a> Search<'a> {
                 Presence::Assumed(_) => version.rank.is_a_guess = true,
                 Presence::Certain(_) | Presence::Broken => continue,
             }
-            version.rank.others_gone = others_changed(self.start, &version.program, self.address);
+            version.rank.others_gone = others_changed(self.start, &version.program, Some(self.address)).count;
             version.rank.changes_more = version.rank.others_gone > 0;
             done.push(version);
         }
@@ -249,7 +249,8 @@ impl<'a> Search<'a> {
             .flat_map(|it| it.keys());
         let unwished: BTreeSet<_> = names.filter(|name| !self.wished.contains(name.as_str())).collect();
         let own = unwished.into_iter().filter(|name| self.fields_at_start[name] != fields[name]).count();
-        version.rank.changes_more = own > 0 || others_changed(self.start, &version.program, self.address) > 0;
+        version.rank.changes_more =
+            own > 0 || others_changed(self.start, &version.program, Some(self.address)).count > 0;
     }
 
     fn unedited(&self) -> Version {

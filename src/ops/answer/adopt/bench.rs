@@ -1,8 +1,10 @@
 //! One stack's private copy of the code, with its plan from before any value was edited.
 
+use std::path::Path;
+
 use crate::drift::plan::Plan;
 use crate::engine::EngineError;
-use crate::engine::hcl::FileEdit;
+use crate::engine::hcl::{self, Code, FileEdit};
 use crate::engine::plan::{Partial, PlanMode};
 use crate::engine::root::Trial;
 use crate::graph::state::State;
@@ -49,4 +51,28 @@ pub(super) async fn plan(
         Some(failure) => Err(failure.clone().into()),
         None => Ok(preview.into_plan()),
     }
+}
+
+/// The stack's code with these edits, for what can be told without a plan.
+pub(super) fn with_code<T>(
+    stack: &OpenStack<'_>,
+    edited: &[FileEdit],
+    work: impl FnOnce(&Code<'_>) -> T,
+) -> T {
+    let (root, variables) = (&stack.root, stack.root.variable_sources());
+    let unit_file =
+        |folder: &Path| hcl::UNIT_FILES.iter().map(|name| folder.join(name)).find(|file| file.is_file());
+    let unit = root.unit_folder().and_then(unit_file);
+    let code = Code {
+        root: root.path(),
+        data_dir: root.data_dir(),
+        dialect: root.binary.dialect,
+        workspace: &root.workspace,
+        var_files: &variables.files,
+        fixed_variables: &variables.fixed,
+        environment_variables: &variables.exported,
+        unit: unit.as_deref(),
+        edited,
+    };
+    work(&code)
 }

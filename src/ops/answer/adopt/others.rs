@@ -1,15 +1,14 @@
 //! Planning the other stacks and workspaces that use an edited file, without the edit and with it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use super::bench::{Bench, plan};
+use super::bench::{Bench, plan, with_code};
 use super::search::Objection;
-use super::sharing::User;
+use super::sharing::{User, other_workspaces};
 use crate::config::stack::Stack;
 use crate::drift::proof::{departures, moved_outputs};
-use crate::engine::EngineError;
-use crate::engine::hcl::FileEdit;
+use crate::engine::hcl::{self, FileEdit};
 use crate::engine::plan::PlanMode;
 use crate::engine::root::Reach;
 use crate::graph::state::State;
@@ -18,6 +17,7 @@ use crate::ops::context::Context;
 use crate::ops::error::Unscrubbed;
 use crate::ops::snapshot::Snapshot;
 use crate::ops::stack::OpenStack;
+use crate::text::listed;
 
 pub(super) struct Others<'u> {
     context: &'u Context,
@@ -63,17 +63,20 @@ impl<'u> Others<'u> {
                     Err(why) => Err(why.clone()),
                 },
             };
+            let mut is_planned = false;
             let outcome = match self.opened.entry(position).or_insert(other) {
                 Ok(other) if other.has_the_state_of(snapshot) => continue,
                 Ok(other) => {
-                    let outcome = Box::pin(other.try_out(&user.name, edits)).await;
+                    let covered = user.covered_workspaces(self.users, own);
+                    let outcome = Box::pin(other.try_out(&user.name, covered, edits)).await;
+                    is_planned = other.bench.is_some();
                     own.knowledge.secrets.include(&other.stack.knowledge.secrets);
                     excused(outcome.map_err(|error| other.stack.scrub(error)))?
                 }
                 Err(why) => Err(why.clone()),
             };
             match outcome {
-                Ok(found) if found.is_empty() => unchanged.push(user.name.clone()),
+                Ok(found) if found.is_empty() => unchanged.extend(is_planned.then(|| user.name.clone())),
                 Ok(found) => objections.extend(found),
                 Err(why) => objections.push(Objection::Reaches(
                     format!("{}, for which no plan can tell ({why})", user.name),
@@ -98,11 +101,25 @@ impl<'u> Other<'u> {
         context.identity_of(config, root, &self.state) == snapshot.primary.identity
     }
 
-    async fn try_out(&mut self, name: &str, edits: Vec<FileEdit>) -> Result<Vec<Objection>, EngineError> {
+    /// `covered` are the other workspaces of its root that are planned too, if not all are.
+    async fn try_out(
+        &mut self,
+        name: &str,
+        covered: Option<Vec<&str>>,
+        edits: Vec<FileEdit>,
+    ) -> Result<Vec<Objection>, Unscrubbed> {
         let Other { stack, state, bench, harmless } = self;
         if *harmless == edits {
             return Ok(Vec::new());
         }
+        let files = || Vec::from_iter(edits.iter().map(|edit| edit.file.clone()));
+        let unseen = match with_code(stack, &edits, hcl::side_effects) {
+            Ok(attributes) => BTreeSet::from_iter(attributes.into_iter().map(|(address, _)| address)),
+            Err(obstacle) => {
+                let what = format!("{name} ({})", stack.safe_text(&obstacle));
+                return Ok(vec![Objection::Reaches(what, files())]);
+            }
+        };
         let bench = match bench {
             Some(bench) => bench,
             None => {
@@ -112,6 +129,14 @@ impl<'u> Other<'u> {
                 {
                     *harmless = edits;
                     return Ok(Vec::new());
+                }
+                if let Some(covered) = covered {
+                    let mut others = other_workspaces(stack).await?;
+                    others.retain(|workspace| !covered.contains(&workspace.as_str()));
+                    if !others.is_empty() {
+                        let what = format!("{name} in workspaces that no stack watches ({})", listed(others));
+                        return Ok(vec![Objection::Reaches(what, files())]);
+                    }
                 }
                 bench.insert(Bench::of(stack, state, &[]).await?)
             }
@@ -123,13 +148,17 @@ impl<'u> Other<'u> {
         let after = plan(stack, state, &bench.trial, PlanMode::Normal, &[]).await?;
         let resources = departures(&bench.before, &after, &[], &stack.knowledge).into_iter();
         let outputs = moved_outputs(&bench.before, &after).into_iter();
-        let objections: Vec<Objection> = resources
+        let mut objections: Vec<Objection> = resources
             .map(|departure| Objection::Departure(departure, Some(name.to_owned())))
             .chain(
                 outputs
                     .map(|output| Objection::Reaches(format!("the output {output} of {name}"), Vec::new())),
             )
             .collect();
+        if objections.is_empty() {
+            let reaches = |address| Objection::Reaches(format!("{address} in {name}"), Vec::new());
+            objections.extend(unseen.into_iter().map(reaches));
+        }
         if objections.is_empty() {
             *harmless = edits;
         }

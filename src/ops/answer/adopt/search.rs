@@ -3,21 +3,23 @@
 //! All are tried in one plan. An objection that plainly belongs to one of them sends that one on to its next
 //! candidate. Only where that cannot be told is the batch split.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use super::bench::{Bench, plan};
+use super::bench::{Bench, plan, with_code};
 use super::others::Others;
 use super::refusals::Refusals;
 use super::sharing::User;
 use super::values::wish_for;
+use crate::drift::compare::Delta;
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::plan::Plan;
 use crate::drift::proof::{Aim, Departure, departures, moved_outputs};
 use crate::engine::EngineError;
-use crate::engine::hcl::{self, Candidate, Code, FileEdit, Wish};
+use crate::engine::hcl::{self, Candidate, FileEdit, Wish};
 use crate::engine::plan::PlanMode;
 use crate::engine::root::Reach;
+use crate::graph::address::Address;
 use crate::ops::OpError;
 use crate::ops::error::Unscrubbed;
 use crate::ops::snapshot::Snapshot;
@@ -37,6 +39,8 @@ pub(super) struct Edits<'g> {
 pub(super) enum Objection {
     /// The attempt at this position has not had its effect.
     Unmet(usize),
+    /// The attempt at this position changes the code of this object, though its plan is the same.
+    Unseen(usize, Address),
     /// In the stack of this name, or with none, in the stack itself.
     Departure(Departure, Option<String>),
     /// Something that would change, and the files through which it would.
@@ -49,6 +53,8 @@ struct Attempt<'g> {
     wish: Wish,
     /// Where the candidate in the current trial edits.
     places: Vec<(PathBuf, usize)>,
+    /// The attributes of other objects that it changes in the code.
+    others: Vec<(Address, String)>,
     /// Why each earlier candidate would not do, and whether that was for reaching something else.
     failures: Vec<(bool, String)>,
 }
@@ -92,10 +98,16 @@ pub(super) async fn proved_edits<'g>(
     stack.learn_providers(&snapshot.state, std::iter::empty()).await?;
     let (mut attempts, mut aims) = (Vec::new(), Vec::new());
     for goal in goals {
-        match wish_for(goal, &bench.before, &stack.knowledge) {
+        match wish_for(goal, &snapshot.state, &bench.before, &stack.knowledge) {
             Ok((aim, wish)) => {
                 aims.push(aim);
-                attempts.push(Attempt { goal, wish, places: Vec::new(), failures: Vec::new() });
+                attempts.push(Attempt {
+                    goal,
+                    wish,
+                    places: Vec::new(),
+                    others: Vec::new(),
+                    failures: Vec::new(),
+                });
             }
             Err(why) => refusals.add(&goal.finding.id, why),
         }
@@ -139,7 +151,10 @@ impl Search<'_, '_, '_> {
             })
         });
         match candidate {
-            Ok(candidate) => (*files, attempt.places) = (candidate.files, candidate.places),
+            Ok(candidate) => {
+                (*files, attempt.places, attempt.others) =
+                    (candidate.files, candidate.places, candidate.others);
+            }
             Err(why) => {
                 self.refusals.add(&attempt.goal.finding.id, why);
                 return false;
@@ -164,6 +179,9 @@ impl Search<'_, '_, '_> {
             },
             Err(other) => return Err(other.into()),
         };
+        if objections.is_empty() {
+            objections = positions.iter().flat_map(|position| self.unseen(*position)).collect();
+        }
         let mut unchanged = Vec::new();
         if objections.is_empty() {
             (unchanged, objections) = self.others.try_out(stack, self.snapshot, files).await?;
@@ -173,6 +191,17 @@ impl Search<'_, '_, '_> {
         } else {
             Err(objections)
         })
+    }
+
+    /// No plan shows an argument that is now left to the provider, or one that is known only after an apply.
+    fn unseen(&self, position: usize) -> Vec<Objection> {
+        let is_adopted = |(address, name): &(Address, String)| {
+            let has_it = |deltas: &Vec<Delta>| deltas.iter().any(|delta| delta.path.attribute() == name);
+            self.aims.iter().any(|aim| aim.address == *address && aim.deltas.as_ref().is_none_or(has_it))
+        };
+        let others = self.attempts[position].others.iter().filter(|other| !is_adopted(other));
+        let addresses: BTreeSet<&Address> = others.map(|(address, _)| address).collect();
+        addresses.into_iter().map(|address| Objection::Unseen(position, address.clone())).collect()
     }
 
     async fn plan_itself(
@@ -233,7 +262,9 @@ impl Search<'_, '_, '_> {
         let those =
             |test: &dyn Fn(usize) -> bool| Vec::from_iter(group.iter().copied().filter(|at| test(*at)));
         match objection {
-            Objection::Unmet(position) => (those(&|at| at == *position), true),
+            Objection::Unmet(position) | Objection::Unseen(position, _) => {
+                (those(&|at| at == *position), true)
+            }
             Objection::Reaches(_, files) => {
                 (those(&|at| self.attempts[at].places.iter().any(|(file, _)| files.contains(file))), true)
             }
@@ -265,6 +296,7 @@ impl Search<'_, '_, '_> {
                     Some(stack) => format!("{} in {stack}", departure.address),
                     None => departure.address.to_string(),
                 }),
+                Objection::Unseen(_, other) => reached.push(other.to_string()),
                 Objection::Reaches(what, _) => reached.push(what.clone()),
                 Objection::Fails(cause) => return (false, format!("with {edit}, the plan fails: {cause}")),
             }
@@ -330,23 +362,8 @@ fn candidates(
     wish: &Wish,
     edited: &[FileEdit],
 ) -> Result<Vec<Candidate>, String> {
-    let (root, variables) = (&stack.root, stack.root.variable_sources());
-    let unit_file =
-        |folder: &Path| hcl::UNIT_FILES.iter().map(|name| folder.join(name)).find(|file| file.is_file());
-    let unit = root.unit_folder().and_then(unit_file);
-    let code = Code {
-        root: root.path(),
-        data_dir: root.data_dir(),
-        dialect: root.binary.dialect,
-        workspace: &root.workspace,
-        var_files: &variables.files,
-        fixed_variables: &variables.fixed,
-        environment_variables: &variables.exported,
-        unit: unit.as_deref(),
-        edited,
-    };
-    let mut all =
-        hcl::candidates(&code, &aim.address, wish).map_err(|obstacle| stack.safe_text(&obstacle))?;
+    let mut all = with_code(stack, edited, |code| hcl::candidates(code, &aim.address, wish))
+        .map_err(|obstacle| stack.safe_text(&obstacle))?;
     let homes = stack.context.data_dir.join(HOMES);
     let (homes, found) = (homes.canonicalize().unwrap_or(homes), all.len());
     all.retain(|candidate| !candidate.files.iter().any(|edit| edit.file.starts_with(&homes)));

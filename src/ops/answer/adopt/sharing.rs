@@ -2,18 +2,20 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use secrecy::ExposeSecret;
 
+use super::reading::Reading;
 use super::repository_of;
-use crate::config::stack::{Discovery, Stack};
+use crate::config::stack::Stack;
 use crate::engine::EngineError;
-use crate::engine::hcl::{self, Dialect, FileEdit, Sources};
+use crate::engine::hcl::FileEdit;
 use crate::engine::names::DEFAULT_WORKSPACE;
+use crate::engine::process::options::inherited_options;
+use crate::engine::sources::discovery::possible_roots_under;
 use crate::ops::blocking::compute;
-use crate::ops::catalog::listing::discover;
 use crate::ops::error::Unscrubbed;
 use crate::ops::snapshot::Snapshot;
 use crate::ops::stack::OpenStack;
@@ -28,7 +30,7 @@ pub(super) struct User {
     /// The top of the clone that it lies in, if that may be another copy of this repository.
     copy: Option<PathBuf>,
     var_files: Vec<PathBuf>,
-    files: OnceLock<BTreeSet<PathBuf>>,
+    reading: OnceLock<Reading>,
 }
 
 /// `top` is that of the stack's repository.
@@ -42,10 +44,24 @@ pub(super) async fn users(
     for other in &stacks {
         users.extend(as_user(stack, other).await);
     }
-    let own = stack.root.unit_folder().unwrap_or(stack.root.path()).to_owned();
+    let own = folder_of(stack).to_owned();
     let watched: BTreeSet<PathBuf> =
         users.iter().filter_map(|user| user.folder.canonicalize().ok()).collect();
-    for root in roots_near(stack, top).await? {
+    let mut roots = roots_near(stack, top)?;
+    // Without a repository, or from a submodule, the code can lie outside `top`, and its other users with it.
+    let reading = compute(|| Reading::of(&own));
+    if !reading.top().starts_with(top) && stack.config.git.is_none() {
+        match reading.top().parent().and_then(|_| roots_in(stack, reading.top()).ok()) {
+            Some(found) => roots.extend(found),
+            None => {
+                let why = format!("{} cannot be searched for them", reading.top().display());
+                let var_files = reading.files.into_iter().filter(|file| !file.starts_with(top)).collect();
+                let (name, reading) = ("any other roots".to_owned(), Reading::default().into());
+                users.push(User { var_files, reading, ..User::at(name, own.clone(), Err(why)) });
+            }
+        }
+    }
+    for root in roots {
         if root != own && !watched.contains(&root) {
             let name = format!("the root {}", root.strip_prefix(top).unwrap_or(&root).display());
             users.push(User::at(name, root, Err("no stack watches it".to_owned())));
@@ -110,25 +126,36 @@ async fn as_user(stack: &OpenStack<'_>, other: &Stack) -> Option<User> {
             (clone.join(&other.path), Some(clone))
         }
     };
-    let var_files = other.var_files.iter().filter_map(|file| folder.join(file).canonicalize().ok()).collect();
+    let environment = stack.context.environment_with(&other.env).unwrap_or_default();
+    let inherited = inherited_options(&environment, "plan", &["var-file"]);
+    let named = other.var_files.iter().cloned().chain(inherited.into_iter().map(|(_, file)| file));
+    let var_files = named.filter_map(|file| folder.join(file).canonicalize().ok()).collect();
     Some(User { copy, var_files, ..User::at(format!("the stack {}", other.name), folder, Ok(other)) })
 }
 
 /// The roots of the repository, watched or not, and those that a search for stacks would find today.
-async fn roots_near(stack: &OpenStack<'_>, top: &Path) -> Result<BTreeSet<PathBuf>, Unscrubbed> {
+fn roots_near(stack: &OpenStack<'_>, top: &Path) -> Result<BTreeSet<PathBuf>, EngineError> {
     let entries = stack.context.config.stacks.iter().filter(|entry| entry.git.is_none());
     let searched =
         entries.filter(|entry| entry.discovery.is_some()).filter_map(|entry| entry.path.canonicalize().ok());
     let mut roots = BTreeSet::new();
     for folder in searched.filter(|folder| !folder.starts_with(top)).chain([top.to_owned()]) {
-        let found = discover(folder.clone(), Discovery::default()).await?;
-        roots.extend(found.iter().filter_map(|root| folder.join(root).canonicalize().ok()));
+        roots.extend(roots_in(stack, &folder)?);
     }
     Ok(roots)
 }
 
+/// A folder that is wrongly taken for a root costs only a refusal here, so few are passed over.
+fn roots_in(stack: &OpenStack<'_>, top: &Path) -> Result<Vec<PathBuf>, EngineError> {
+    let found = compute(|| possible_roots_under(top, folder_of(stack)))?;
+    let data_dir = &stack.context.data_dir;
+    let data_dir = data_dir.canonicalize().unwrap_or_else(|_| data_dir.clone());
+    let roots = found.iter().filter_map(|root| top.join(root).canonicalize().ok());
+    Ok(roots.filter(|root| top.starts_with(&data_dir) || !root.starts_with(&data_dir)).collect())
+}
+
 /// Every backend lists `default`, so that one counts only if something is deployed in it.
-async fn other_workspaces(stack: &mut OpenStack<'_>) -> Result<Vec<String>, Unscrubbed> {
+pub(super) async fn other_workspaces(stack: &mut OpenStack<'_>) -> Result<Vec<String>, Unscrubbed> {
     if stack.root.backend.kind() == "http" {
         return Ok(Vec::new());
     }
@@ -147,7 +174,7 @@ async fn other_workspaces(stack: &mut OpenStack<'_>) -> Result<Vec<String>, Unsc
 impl User {
     fn at(name: String, folder: PathBuf, stack: Result<Stack, String>) -> User {
         let folder = folder.canonicalize().unwrap_or(folder);
-        User { name, stack, folder, copy: None, var_files: Vec::new(), files: OnceLock::new() }
+        User { name, stack, folder, copy: None, var_files: Vec::new(), reading: OnceLock::new() }
     }
 
     /// The edit as it reaches this user, if it does. In another clone, a file is the same one if it has the same
@@ -167,62 +194,30 @@ impl User {
     }
 
     fn reads(&self, path: &Path) -> bool {
-        let files = self.files.get_or_init(|| compute(|| files_of(&self.folder)));
-        files.contains(path) || self.var_files.iter().any(|file| file == path) || self.unit_may_read(path)
+        let reading = self.reading.get_or_init(|| compute(|| Reading::of(&self.folder)));
+        let is_near = self.copy.as_ref().is_none_or(|copy| path.starts_with(copy));
+        self.var_files.iter().any(|file| file == path)
+            || reading.may_read(path, is_near && self.stack.is_ok())
     }
 
-    /// A unit finds files in the folders above it, and names the others.
-    fn unit_may_read(&self, file: &Path) -> bool {
-        let Some(unit) =
-            hcl::UNIT_FILES.iter().find_map(|name| fs::read_to_string(self.folder.join(name)).ok())
-        else {
-            return false;
-        };
-        let is_data = file.is_file() && file.extension().is_none_or(|kind| kind != "tf" && kind != "tofu");
-        let (Some(folder), Some(name)) = (file.parent().filter(|_| is_data), file.file_name()) else {
-            return false;
-        };
-        let name = match hcl::UNIT_FILES.iter().any(|own| name == *own) {
-            true => Path::new(folder.file_name().unwrap_or_default()).join(name),
-            false => name.into(),
-        };
-        self.folder.starts_with(folder) || unit.contains(&*name.to_string_lossy())
+    /// The workspaces of its root that other users stand for. None if they stand for all, as for the stack's `own`.
+    pub fn covered_workspaces<'u>(&self, all: &'u [User], own: &OpenStack<'_>) -> Option<Vec<&'u str>> {
+        let others = all.iter().filter(|other| other.folder == self.folder && other.name != self.name);
+        let stacks = others.filter_map(|other| other.stack.as_ref().ok());
+        (self.folder != folder_of(own))
+            .then(|| stacks.map(|stack| stack.workspace.as_deref().unwrap_or(DEFAULT_WORKSPACE)).collect())
     }
+}
+
+fn folder_of<'s>(stack: &'s OpenStack<'_>) -> &'s Path {
+    stack.root.unit_folder().unwrap_or(stack.root.path())
 }
 
 /// Whether two folders have a file of code with the same name and text.
 fn shares_a_file(folder: &Path, twin: &Path) -> bool {
-    let own = files_of(folder).into_iter().filter(|file| file.parent() == Some(folder) && file.is_file());
+    let own =
+        Reading::of(folder).files.into_iter().filter(|file| file.parent() == Some(folder) && file.is_file());
     let is_in_twin =
         |file: PathBuf| fs::read(twin.join(file.file_name().unwrap_or_default())).ok() == fs::read(file).ok();
     own.into_iter().any(is_in_twin)
-}
-
-/// The configuration files of a root or a Terragrunt unit, their folders, and the var files that the engine reads
-/// unasked. Code that cannot be read cannot be deployed either.
-fn files_of(folder: &Path) -> BTreeSet<PathBuf> {
-    let mut folders = vec![folder.to_owned()];
-    if let Some(source) = hcl::unit_source(folder) {
-        // A source that starts with a function starts from the unit, or from some folder above it.
-        let tail = Path::new(source.rsplit('}').next().unwrap_or_default());
-        let steps: PathBuf = tail.components().filter(|step| *step != Component::RootDir).collect();
-        match source.contains('}') {
-            true => folders.extend(
-                folder.ancestors().map(|above| above.join(&steps)).find(|dir| hcl::has_configuration(dir)),
-            ),
-            false => folders.push(folder.join(&source)),
-        }
-    }
-    let readings = folders.iter().flat_map(|folder| {
-        [Dialect::OpenTofu, Dialect::Terraform]
-            .map(|dialect| Sources::from_disk(folder, &folder.join(".terraform"), dialect))
-    });
-    let code = readings.flatten().flat_map(|sources| sources.files().into_iter().chain(sources.folders()));
-    let is_read_unasked = |entry: &fs::DirEntry| {
-        let name = entry.file_name().to_string_lossy().into_owned();
-        let name = name.strip_suffix(".json").unwrap_or(&name);
-        name == "terraform.tfvars" || name.ends_with(".auto.tfvars")
-    };
-    let entries = folders.iter().flat_map(fs::read_dir).flatten().flatten();
-    code.chain(entries.filter(is_read_unasked).filter_map(|entry| entry.path().canonicalize().ok())).collect()
 }

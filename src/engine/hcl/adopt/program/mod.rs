@@ -5,6 +5,7 @@
 mod bodies;
 mod evaluate;
 mod functions;
+pub mod influence;
 mod parse;
 pub mod policies;
 mod references;
@@ -27,6 +28,7 @@ pub use self::scope::{Origin, Scope};
 use self::tree::{Argument, Block, Body, Source};
 pub use self::variables::Given;
 use super::{Code, Obstacle};
+use crate::drift::plan::lifecycle::Declarations;
 use crate::engine::hcl::module::Budget;
 use crate::engine::hcl::syntax::Document;
 use crate::engine::hcl::variables::automatic_files;
@@ -58,6 +60,7 @@ pub struct Setting {
     pub own_var_file: Option<PathBuf>,
     /// A Terragrunt unit's file, then those that it includes. The first one wins.
     pub unit_files: Vec<PathBuf>,
+    pub declarations: Declarations,
     fixed_variables: BTreeSet<String>,
     environment_variables: BTreeSet<String>,
 }
@@ -73,6 +76,8 @@ pub struct Module {
     /// By the names that refer to them: `var.size`, `module.net`, `aws_vpc.main`, `data.aws_ami.linux`.
     pub blocks: BTreeMap<String, Rc<Block>>,
     pub locals: BTreeMap<String, Argument>,
+    /// Such as `provider` blocks, which no value is read from. Overrides stand beside what they override.
+    pub others: Vec<Rc<Block>>,
 }
 
 impl Program {
@@ -99,6 +104,7 @@ impl Program {
         };
 
         let sources = Sources::from_disk(code.root, code.data_dir, code.dialect)?;
+        setting.declarations = sources.declarations();
         let copy = code.unit.map(|_| Obstacle::UnitModule);
         for (path, module) in &sources.modules {
             let lock = copy.clone().or(sources.is_downloaded(path).then_some(Obstacle::DownloadedModule));
@@ -182,7 +188,10 @@ impl Program {
                 "resource" => labels,
                 "variable" => format!("var.{labels}"),
                 kind @ ("data" | "module" | "output") => format!("{kind}.{labels}"),
-                _ => continue,
+                _ => {
+                    module.others.push(Rc::clone(block));
+                    continue;
+                }
             };
             let known = module.blocks.entry(name);
             known

@@ -18,8 +18,17 @@ const OPERATORS: [&[&str]; 6] =
     [&["||"], &["&&"], &["==", "!="], &["<", "<=", ">", ">="], &["+", "-"], &["*", "/", "%"]];
 
 /// JSON does not tell blocks from arguments, so those that matter are listed with their number of labels.
-const TOP_BLOCKS: [(&str, usize); 6] =
-    [("resource", 2), ("data", 2), ("module", 1), ("variable", 1), ("output", 1), ("locals", 0)];
+const TOP_BLOCKS: [(&str, usize); 9] = [
+    ("resource", 2),
+    ("data", 2),
+    ("ephemeral", 2),
+    ("module", 1),
+    ("variable", 1),
+    ("output", 1),
+    ("provider", 1),
+    ("locals", 0),
+    ("terraform", 0),
+];
 const NESTED_BLOCKS: [(&str, usize); 2] = [("dynamic", 1), ("content", 0)];
 
 /// The function that makes a list of the value before a splat, and the name of each element.

@@ -182,6 +182,11 @@ impl Scope {
             .collect())
     }
 
+    /// Where the instances cannot be told, one without a key stands for them all.
+    pub fn instances_or_any(&self, body: &Body) -> Instances {
+        self.instances(body).unwrap_or_else(|_| vec![(None, self.clone())])
+    }
+
     /// The instance with this key. Where the instances cannot be told, it is taken to be there.
     pub fn instance(&self, body: &Body, key: Option<&InstanceKey>) -> Option<Scope> {
         let Some(repetition) = self.repetition(body) else { return key.is_none().then(|| self.clone()) };

@@ -122,6 +122,25 @@ impl Expression {
         (start, keys)
     }
 
+    /// The expressions that it is made of.
+    pub fn parts(&self) -> Vec<&Expr> {
+        match &self.form {
+            Form::Literal(_) | Form::Name(_) | Form::Opaque => Vec::new(),
+            Form::Template(parts) => parts
+                .iter()
+                .filter_map(|part| if let Part::Value(value, _) = part { Some(value) } else { None })
+                .collect(),
+            Form::Json(inner) | Form::Spread(inner) | Form::Not(inner) => vec![inner],
+            Form::List(all) | Form::Call(_, all) => all.iter().collect(),
+            Form::Object(items) => items.iter().flat_map(|item| [&item.key, &item.value]).collect(),
+            Form::Get(left, right) | Form::Binary(_, left, right) => vec![left, right],
+            Form::If(condition, yes, no) => vec![condition, yes, no],
+            Form::For(each) => {
+                [&each.collection, &each.value].into_iter().chain(&each.key).chain(&each.condition).collect()
+            }
+        }
+    }
+
     /// Whether it is written out, with no reference, call or template in it.
     pub fn is_literal(&self) -> bool {
         match &self.form {

@@ -207,7 +207,7 @@ fn a_second_wish_builds_on_the_first() {
     let both = best(&best(&[], "a").files, "b").files;
     assert_eq!(both.len(), 1);
     assert_eq!(both[0].after, both[0].before.replace('3', "1"));
-    assert_eq!(best(&both, "a"), Candidate { files: both.clone(), places: Vec::new() });
+    assert_eq!(best(&both, "a"), Candidate { files: both.clone(), places: Vec::new(), others: Vec::new() });
 }
 
 #[test]

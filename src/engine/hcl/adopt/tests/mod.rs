@@ -3,6 +3,7 @@ mod literals;
 mod refusals;
 mod removals;
 mod shapes;
+mod unplanned;
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -54,6 +55,10 @@ fn candidates_in(
     address: &str,
     wish: &Wish,
 ) -> Result<Vec<Candidate>, NotAdoptable> {
+    with_code(dir, stack, |code| candidates(code, &address.parse().unwrap(), wish))
+}
+
+fn with_code<T>(dir: &Path, stack: &Stack<'_>, work: impl FnOnce(&Code<'_>) -> T) -> T {
     let root = dir.join("r");
     let names = |names: &[&str]| names.iter().map(|name| (*name).to_owned()).collect::<BTreeSet<_>>();
     let unit = stack.unit.map(|unit| dir.join(unit));
@@ -68,7 +73,7 @@ fn candidates_in(
         unit: unit.as_deref(),
         edited: stack.edited,
     };
-    candidates(&code, &address.parse().unwrap(), wish)
+    work(&code)
 }
 
 /// A line `== ./PATH` starts a file, and what comes before the first is `r/main.tf`.
