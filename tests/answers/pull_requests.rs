@@ -236,7 +236,7 @@ fn ignored_code_is_refused_and_a_review_of_the_branch_does_not_lose_absorbed_dri
     let (team, forge) = Team::on_stand_in(Kind::Github, &["tag"]);
     team.watch_the_checkout("");
     let id = team.drift("tag", BY_HAND);
-    team.root.absorb().write(".git/info/exclude", "override.tf\n").write("override.tf", "# Mine.\n");
+    team.root.write(".gitignore", ".terraform/\noverride.tf\n").write("override.tf", "# Mine.\n").absorb();
     team.scan(&[]).exits(2);
     team.adopt(&[&id]).exits(1).says("override.tf, which git ignores");
     team.root.remove("override.tf");
