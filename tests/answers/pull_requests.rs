@@ -43,7 +43,9 @@ impl Team {
 
     fn on_gitea(names: &[&str]) -> (Team, Gitea) {
         let gitea = Gitea::start();
-        (Team::new(names, gitea.remote(), gitea.table(), &gitea.token), gitea)
+        let team = Team::new(names, gitea.remote(), gitea.table(), &gitea.token);
+        gitea.wait_for_first_push();
+        (team, gitea)
     }
 
     fn on_stand_in(kind: Kind, names: &[&str]) -> (Team, Forge) {

@@ -80,6 +80,13 @@ impl Gitea {
         serde_json::from_str(&text).unwrap_or_default()
     }
 
+    /// Gitea takes in a push a moment after it ends. Until the first, it answers 404 for anything about pull requests.
+    pub fn wait_for_first_push(&self) {
+        super::wait_until("the first push", || {
+            self.call("GET", "repos/team/infra/pulls", Value::Null).is_ok()
+        });
+    }
+
     /// The state of each pull request, the oldest first.
     pub fn states(&self) -> Vec<String> {
         let mut pulls = self.get("pulls?state=all").as_array().unwrap().clone();
