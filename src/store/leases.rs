@@ -78,6 +78,29 @@ impl Transaction {
         Ok(Ok(token))
     }
 
+    /// Gives its token, or None while somebody has the stack's lease for this purpose.
+    pub(super) async fn take_sole_lease(
+        &mut self,
+        purpose: &str,
+        holder: &str,
+        process: &str,
+    ) -> Result<Option<i64>, StoreError> {
+        self.clear_expired_leases().await?;
+        let granted: Vec<i64> = sqlx::query_scalar(
+            "INSERT INTO leases (stack, holder, process, purpose, taken_at, expires_at)
+             SELECT $1, $2, $3, $4, now_ms, now_ms + $5 FROM clock
+             WHERE NOT EXISTS (SELECT 1 FROM leases WHERE stack = $1 AND purpose = $4) RETURNING token",
+        )
+        .bind(&self.stack)
+        .bind(holder)
+        .bind(process)
+        .bind(purpose)
+        .bind(milliseconds(self.lease_time))
+        .fetch_all(&mut *self.sql)
+        .await?;
+        Ok(granted.first().copied())
+    }
+
     pub(super) async fn clear_expired_leases(&mut self) -> Result<(), StoreError> {
         sqlx::query("DELETE FROM leases WHERE stack = $1 AND expires_at <= (SELECT now_ms FROM clock)")
             .bind(&self.stack)

@@ -3,7 +3,6 @@
 use sqlx::Any;
 
 use super::leases::Lease;
-use super::rows::milliseconds;
 use super::{Store, StoreError, Transaction};
 use crate::drift::pull_request::PullRequest;
 
@@ -20,20 +19,9 @@ impl Store {
         process: &str,
     ) -> Result<Option<Lease>, StoreError> {
         let mut transaction = self.begin(stack).await?;
-        transaction.clear_expired_leases().await?;
-        let granted: Vec<i64> = sqlx::query_scalar(
-            "INSERT INTO leases (stack, holder, process, purpose, taken_at, expires_at)
-             SELECT $1, $2, $3, 'pull_requests', now_ms, now_ms + $4 FROM clock
-             WHERE NOT EXISTS (SELECT 1 FROM leases WHERE stack = $1 AND purpose = 'pull_requests') RETURNING token",
-        )
-        .bind(stack)
-        .bind(holder)
-        .bind(process)
-        .bind(milliseconds(self.lease_time))
-        .fetch_all(&mut *transaction.sql)
-        .await?;
+        let granted = transaction.take_sole_lease("pull_requests", holder, process).await?;
         transaction.commit().await?;
-        Ok(granted.first().map(|token| self.keep_renewing(*token)))
+        Ok(granted.map(|token| self.keep_renewing(token)))
     }
 }
 

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use chrono::{DateTime, TimeDelta, Utc};
 
 use super::leases::Lease;
-use super::rows::{Cell, milliseconds};
+use super::rows::Cell;
 use super::{Store, StoreError, Transaction};
 
 /// How long a refresh counts against the budget.
@@ -50,24 +50,13 @@ impl Store {
         process: &str,
     ) -> Result<Option<ScanLease>, StoreError> {
         let Some(mut transaction) = self.begin_unless_busy(stack).await? else { return Ok(None) };
-        transaction.clear_expired_leases().await?;
-        let granted: Vec<i64> = sqlx::query_scalar(
-            "INSERT INTO leases (stack, holder, process, purpose, taken_at, expires_at)
-             SELECT $1, $2, $3, 'turn', now_ms, now_ms + $4 FROM clock
-             WHERE NOT EXISTS (SELECT 1 FROM leases WHERE stack = $1 AND purpose = 'turn') RETURNING token",
-        )
-        .bind(stack)
-        .bind(holder)
-        .bind(process)
-        .bind(milliseconds(self.lease_time))
-        .fetch_all(&mut *transaction.sql)
-        .await?;
+        let granted = transaction.take_sole_lease("turn", holder, process).await?;
         transaction.commit().await?;
-        let scan_lease = |&token| ScanLease {
+        let scan_lease = |token| ScanLease {
             store: Store { scan_lease: Some(token), ..self.clone() },
             lease: self.keep_renewing(token),
         };
-        Ok(granted.first().map(scan_lease))
+        Ok(granted.map(scan_lease))
     }
 
     async fn begin_unless_busy(&self, stack: &str) -> Result<Option<Transaction>, StoreError> {

@@ -10,7 +10,7 @@ use crate::alert::{Route, UnmanagedEvents};
 use crate::drift::model::unmanaged::{Unmanaged, UnmanagedRun};
 use crate::store::leases::Lease;
 use crate::store::outbox::queue_unmanaged_alerts;
-use crate::store::rows::{milliseconds, optional_text, optional_time};
+use crate::store::rows::{optional_text, optional_time};
 use crate::store::{Store, StoreError, Transaction};
 
 /// Stands for a stack's name in the lease. No stack can have it.
@@ -38,20 +38,9 @@ impl Store {
         process: &str,
     ) -> Result<Option<Lease>, StoreError> {
         let mut transaction = self.begin_unmanaged().await?;
-        transaction.clear_expired_leases().await?;
-        let granted: Vec<i64> = sqlx::query_scalar(
-            "INSERT INTO leases (stack, holder, process, purpose, taken_at, expires_at)
-             SELECT $1, $2, $3, 'unmanaged', now_ms, now_ms + $4 FROM clock
-             WHERE NOT EXISTS (SELECT 1 FROM leases WHERE stack = $1) RETURNING token",
-        )
-        .bind(OWNER)
-        .bind(holder)
-        .bind(process)
-        .bind(milliseconds(self.lease_time))
-        .fetch_all(&mut *transaction.sql)
-        .await?;
+        let granted = transaction.take_sole_lease("unmanaged", holder, process).await?;
         transaction.commit().await?;
-        Ok(granted.first().map(|token| self.keep_renewing(*token)))
+        Ok(granted.map(|token| self.keep_renewing(token)))
     }
 
     pub async fn scheduled_runs(&self) -> Result<ScheduledRuns, StoreError> {
