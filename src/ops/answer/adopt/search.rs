@@ -273,8 +273,17 @@ impl Search<'_, '_, '_> {
                 let is_certain = alike.len() == 1;
                 (alike, is_certain)
             }
-            // Most often, something still refers to a block that was removed.
-            Objection::Fails(_) => (those(&|at| self.aims[at].deltas.is_none()), false),
+            Objection::Fails(cause) => {
+                let is_removed = |at: usize| self.aims[at].deltas.is_none();
+                let is_missed = |at: usize| {
+                    let Address { resource_type, name, .. } = &self.aims[at].address;
+                    is_removed(at) && cause.contains(&format!("{resource_type:?} {name:?}"))
+                };
+                let is_named = |at: usize| cause.contains(&format!("{})", self.aims[at].address));
+                // Most often, something still refers to a block that was removed.
+                let guesses = [those(&is_missed), those(&is_named), those(&is_removed)];
+                (guesses.into_iter().find(|own| !own.is_empty()).unwrap_or_default(), false)
+            }
         }
     }
 
