@@ -317,7 +317,9 @@ fn on_aws_a_dependencys_code_a_servers_value_and_a_write_only_secret_block_nothi
     estate.root.write("terraform.tfvars", "days = 60\n");
     let driftd = Driftd::watching(&estate.root, "[additions]\nenabled = false");
     let report = driftd.scan(&[]).exits(2);
-    let [topic, inner, rule, reverted, accepted] = [
+    let [encryption, port, topic, inner, rule, reverted, accepted] = [
+        "aws_s3_bucket_server_side_encryption_configuration.files",
+        "aws_security_group_rule.db",
         "aws_sns_topic.alerts",
         "module.inner.aws_sns_topic.alerts",
         "aws_lb_listener_rule.admin",
@@ -326,7 +328,7 @@ fn on_aws_a_dependencys_code_a_servers_value_and_a_write_only_secret_block_nothi
     ]
     .map(|address| report.id(address, "out_of_band"));
 
-    driftd.run(&["revert", &topic, &inner, &rule, &reverted, "--yes"]).succeeds();
+    driftd.run(&["revert", &encryption, &port, &topic, &inner, &rule, &reverted, "--yes"]).succeeds();
     driftd.run(&["accept", &accepted, "--yes"]).succeeds();
 
     let mut expected = deployed;

@@ -7,6 +7,7 @@
 pub mod bypass;
 mod content;
 mod dependencies;
+mod elements;
 mod resource;
 mod secret_arguments;
 #[cfg(test)]

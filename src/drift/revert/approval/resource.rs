@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::secret_arguments::secret_arguments;
-use super::{Answer, Effects, Permissions, Request, content};
+use super::{Answer, Effects, Permissions, Request, content, elements};
 use crate::drift::compare::{Comparer, Delta};
 use crate::drift::model::evidence::{Evidence, TrackedFinding};
 use crate::drift::model::finding::{Change, Kind, UNKNOWN};
@@ -65,17 +65,22 @@ impl Check<'_> {
         let own = to_be_planned(goal, request);
         let fellows = request.goals.iter().filter(|fellow| fellow.finding.address == *address);
         let all: Vec<_> = fellows.flat_map(|fellow| to_be_planned(fellow, request)).collect();
+        let (comparer, approved) = (Comparer::new(&view), Vec::from_iter(all.iter().map(opened)));
+        let mut movement = movement.clone();
+        if movement.action == PlannedAction::Update {
+            movement.after = elements::as_expected(movement.after, &approved, view.schema, &comparer);
+        }
         with(&Check {
             goal,
             plan,
             request,
             view: &view,
-            comparer: Comparer::new(&view),
-            movement,
+            comparer,
+            movement: &movement,
             stored,
             drift: own.iter().map(opened).collect(),
             changes: own.iter().map(|(_, change)| *change).collect(),
-            approved: all.iter().map(opened).collect(),
+            approved,
         })
     }
 

@@ -24,11 +24,16 @@ pub fn name_for(object: &Object, parent: &Value) -> String {
         let id = id.strip_suffix(&in_region).unwrap_or(id);
         // Only the end of an ARN or a URL is the object's own.
         let most = if id.contains("arn:") || id.contains("://") { 1 } else { usize::MAX };
+        // A rule's or a route's ends in a network, whose pieces say nothing.
+        let is_network = id.rsplit('_').next().is_some_and(|end| end.parse::<ipnet::IpNet>().is_ok());
+        let most = if is_network { 0 } else { most };
         labels.extend(id.rsplit(['/', ':']).take(most).map(Value::from));
     }
     if object.parent.is_some() {
         labels.extend(
-            ["port", "priority"].iter().filter_map(|name| Some(values[name].as_u64()?.to_string().into())),
+            ["port", "from_port", "priority"]
+                .iter()
+                .filter_map(|name| Some(values[name].as_u64()?.to_string().into())),
         );
     }
     labels.push(values["description"].clone());
@@ -52,7 +57,8 @@ pub fn name_for(object: &Object, parent: &Value) -> String {
 }
 
 fn words_of_address(address: &Address) -> Vec<String> {
-    let module = address.module.0.last().filter(|_| EMPTY_NAMES.contains(&address.name.as_str()));
+    let is_empty = EMPTY_NAMES.contains(&address.name.as_str()) || address.name.starts_with("this_");
+    let module = address.module.0.last().filter(|_| is_empty);
     let mut all = words(module.map_or(&address.name, |step| &step.name));
     for key in module.and_then(|step| step.key.as_ref()).into_iter().chain(&address.key) {
         if let InstanceKey::Name(key) = key {

@@ -86,10 +86,36 @@ fn from_root(sources: &Sources, address: &Address, attribute: &str) -> Option<St
         format!("{}.{attribute}", Address { module: ModulePath::default(), ..address.clone() });
     while !path.is_root() {
         let output = sources.modules.get(&path.without_keys())?.blocks("output", 1).find(|output| {
-            output.body.member("value").is_some_and(|value| value.value.text() == expression)
+            output.body.member("value").is_some_and(|value| gives(value.value.text(), &expression))
                 && output.body.member("sensitive").is_none_or(|flag| !flag.value.is_true())
         })?;
         expression = format!("{}.{}", ModulePath(vec![path.0.pop()?]), output.labels.concat());
     }
     Some(expression)
+}
+
+/// Public modules write `try(a.this[0].id, a.other[0].id, null)`, of which one exists.
+fn gives(output: &str, expression: &str) -> bool {
+    let Some(arguments) = output.strip_prefix("try(") else { return output == expression };
+    let kind = |text: &str| text.split('.').next().map(str::to_owned);
+    let mut alike = arguments.split(',').map(str::trim).take_while(|own| kind(own) == kind(expression));
+    output.ends_with(')') && alike.any(|own| own == expression)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::gives;
+
+    #[test]
+    fn an_output_gives_an_attribute_also_as_one_of_several_that_it_tries() {
+        for (output, expected) in [
+            ("t.a[0].id", true),
+            ("try(t.a[0].id, null)", true),
+            ("try(\n t.b[0].id,\n t.a[0].id,\n \"\"\n)", true),
+            ("try(var.id, t.a[0].id, null)", false),
+            ("try(t.a[0].id_prefix, null)", false),
+        ] {
+            assert_eq!(gives(output, "t.a[0].id"), expected, "{output}");
+        }
+    }
 }

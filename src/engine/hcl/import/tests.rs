@@ -414,6 +414,11 @@ fn names_are_readable_and_clash_with_nothing() {
         (Some("u.ci"), json!({ "id": "ops/robot" }), "ci_ops"),
         (Some(r#"u.this["web"]"#), json!({ "id": "arn:a/b/0123456789abcdef", "port": 443 }), "web_443"),
         (Some("u.ci"), json!({ "name": "ci-debug" }), "ci_debug"),
+        (
+            Some("module.web.u.this_name_prefix[0]"),
+            json!({ "id": "sg-1_ingress_tcp_22_22_10.0.0.0/8", "from_port": 22 }),
+            "web_22",
+        ),
         (Some(r#"module.dns["eu"].u.this"#), json!({ "name": "*.example" }), "dns_eu_example"),
     ] {
         let object =
