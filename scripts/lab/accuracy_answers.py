@@ -1,6 +1,7 @@
 """How many of an estate's findings `adopt` and `revert` each resolve. See tests/estates/accuracy/README.md."""
 
 import json
+import re
 import shutil
 import sys
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from harness import Lab
 ADOPT = ["adopt"]
 REVERT = ["revert", "--recreate", "--replace", "--overwrite-secrets", "--remove"]
 SHORT_ID = 6
+FAILED = re.compile(r"\s*\w+ (?P<address>.+?): failed: (?P<cause>.*)")
 
 
 @dataclass(frozen=True)
@@ -52,8 +54,9 @@ class Attempt:
         elif len(ids) == 1:
             self.refusals[ids[0]] = named.get(ids[0], done.stderr.strip())
         elif named:
-            self.refusals |= named
-            self.give([id_ for id_ in ids if id_ not in named])
+            spared = failed_with_another(named)
+            self.refusals |= {id_: line for id_, line in named.items() if id_ not in spared}
+            self.give([id_ for id_ in ids if id_ not in named or id_ in spared])
         else:
             self.give(ids[: len(ids) // 2])
             self.give(ids[len(ids) // 2 :])
@@ -69,6 +72,13 @@ class Attempt:
             for finding in drift
             if finding["address"] in still
         }
+
+
+def failed_with_another(lines: dict[str, str]) -> set[str]:
+    """An apply stops at one resource, which its error names, and fails the findings that were still to come."""
+    failed = {id_: match for id_, line in lines.items() if (match := FAILED.match(line))}
+    others = {id_ for id_, match in failed.items() if f"{match['address']})" not in match["cause"]}
+    return others if len(others) < len(failed) else set()
 
 
 def drift_of(stack: Any) -> list[Any]:
