@@ -28,7 +28,9 @@ def drift() -> None:
     for name in PARAMETERS:
         ssm.add_tags_to_resource(ResourceType="Parameter", ResourceId=name, Tags=owner)
     group = elb.describe_target_groups()["TargetGroups"][0]["TargetGroupArn"]
-    elb.modify_rule(RuleArn=RULE["RuleArn"], Actions=[{"Type": "forward", "TargetGroupArn": group, "Order": 1}])
+    elb.modify_rule(
+        RuleArn=RULE["RuleArn"], Actions=[{"Type": "forward", "TargetGroupArn": group, "Order": 1}]
+    )
     kms = {"ApplyServerSideEncryptionByDefault": {"SSEAlgorithm": "aws:kms"}}
     s3.put_bucket_encryption(Bucket="files", ServerSideEncryptionConfiguration={"Rules": [kms]})
     (rule,) = GROUP["IpPermissions"]
@@ -48,7 +50,10 @@ def parameter(name: str) -> dict[str, str]:
 
 def look() -> None:
     cloud = {
-        "days": {group["logGroupName"]: group["retentionInDays"] for group in logs.describe_log_groups()["logGroups"]},
+        "days": {
+            group["logGroupName"]: group["retentionInDays"]
+            for group in logs.describe_log_groups()["logGroups"]
+        },
         "topics": {topic: by_key(sns.list_tags_for_resource(ResourceArn=topic)["Tags"]) for topic in TOPICS},
         "actions": RULE["Actions"],
         "encryption": s3.get_bucket_encryption(Bucket="files")["ServerSideEncryptionConfiguration"],
