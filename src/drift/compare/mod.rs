@@ -267,7 +267,9 @@ impl<'a> Comparer<'a> {
             Value::Object(fields) if fields.is_empty() && self.strict && place.is_in_free_document() => {
                 value.clone()
             }
-            _ if place.holds_a_choice(value) => value.clone(),
+            Value::Object(fields) if place.holds_a_choice(value) => {
+                fields.keys().map(|name| (name.clone(), json!({}))).collect()
+            }
             Value::Object(fields) => {
                 let field = |(key, field): (&String, &Value)| {
                     let child = place.child(&Step::Key(key.clone()));

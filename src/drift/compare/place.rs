@@ -1,6 +1,6 @@
 //! A position in a resource's object, with what the schema says about it.
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::Delta;
 use crate::drift::model::path::{AttributePath, Step};
@@ -67,7 +67,8 @@ impl<'a> Place<'a> {
     /// empty objects, such as `{"labels": {}}`.
     pub fn holds_a_choice(&self, value: &Value) -> bool {
         let is_choice = |(name, inner): (&String, &Value)| {
-            name.starts_with(char::is_uppercase) && inner.as_object().is_some_and(Map::is_empty)
+            name.starts_with(char::is_uppercase)
+                && inner.as_object().is_some_and(|it| it.values().all(Value::is_null))
         };
         value.as_object().is_some_and(|fields| fields.len() == 1 && fields.iter().all(is_choice))
             && self.is_in_free_document()

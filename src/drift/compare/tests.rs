@@ -87,6 +87,8 @@ fn in_a_document_an_empty_object_counts_where_its_key_is_a_choice() {
     let text = |value: Value| Value::from(value.to_string());
     let rules = |action: &str| text(json!([{ "Name": "a", "Action": { action: {} } }]));
     assert_eq!(between(rules("Count"), rules("Block")).len(), 1);
+    let with_a_null = text(json!([{ "Name": "a", "Action": { "Count": { "Custom": null } } }]));
+    assert_eq!(between(rules("Count"), with_a_null), [""; 0]);
     let filled = json!({ "v": 1, "metadata": { "labels": {} }, "mounts": [] });
     assert_eq!(between(text(json!({ "v": 1 })), text(filled)), [""; 0]);
 }

@@ -4,12 +4,13 @@ use serde_json::Value;
 
 use super::case::Case;
 use super::real::{ResourceVerdicts, Verdict};
-use super::stack_context::imports;
 use crate::drift::compare::Delta;
 use crate::drift::model::absorption::StateHolds;
 use crate::drift::model::evidence::Evidence;
 use crate::drift::model::finding::Kind;
+use crate::drift::model::values::document;
 use crate::drift::revert::removal::is_an_edit;
+use crate::drift::rules::Siblings;
 
 impl Case<'_> {
     /// Why a difference on an echo is no finding, if it is none.
@@ -26,16 +27,20 @@ impl Case<'_> {
 
     /// Undeployed code imports a sibling that accounts for the element which came, or for all of the attribute.
     pub fn is_being_imported(&self, delta: &Delta) -> bool {
-        let (attribute, imported) = (delta.path.attribute(), &self.stack.imported);
         let added = added_element(delta);
-        // Any sibling explains a whole attribute, so it must have been read with this very value.
-        let has_the_value = |position| {
-            let values = imports(self.stack.input).nth(position).map_or(&Value::Null, |(_, values)| values);
-            self.comparer.shows(values, delta)
+        // The plan of the code is kept, and an echo may go by a name alone. So the import must have read this text.
+        let has_read_it = |(_, values): &(&str, &Value)| match added {
+            Some(element) => element.as_object().into_iter().flatten().all(|(name, text)| {
+                values[name].is_null()
+                    || document(text).is_none_or(|own| document(&values[name]) == Some(own))
+            }),
+            None => self.comparer.shows(values, delta),
         };
-        let linked = || imported.of_parent(&self.address.resource_type, &self.real);
-        self.view.rules.explains(attribute, &self.real, added, imported, |_| true)
-            && (added.is_some() || linked().into_iter().any(has_the_value))
+        let current = Vec::from_iter(self.stack.imports.iter().copied().filter(has_read_it));
+        !current.is_empty() && {
+            let siblings = Siblings::new(self.stack.input.knowledge.rules, current);
+            self.view.rules.explains(delta.path.attribute(), &self.real, added, &siblings, |_| true)
+        }
     }
 
     /// A deploy has just removed the sibling, without which the cloud falls back to a value of its own.

@@ -26,8 +26,8 @@ pub(super) struct StackContext<'a> {
     pub managed: Vec<Managed<'a>>,
     /// The same, at the same positions.
     pub siblings: Siblings<'a>,
-    /// What the `import` blocks of undeployed code would take in as it is.
-    pub imported: Siblings<'a>,
+    /// What the `import` blocks of undeployed code would take in as it is, each with its type.
+    pub imports: Vec<(&'a str, &'a Value)>,
     pub claims: Claims<Claimant>,
     /// Their positions by their IDs in the cloud.
     pub by_id: BTreeMap<&'a str, Vec<usize>>,
@@ -93,7 +93,7 @@ impl<'a> StackContext<'a> {
                 rules,
                 managed.iter().map(|one| (one.address.resource_type.as_str(), one.values)),
             ),
-            imported: Siblings::new(rules, imports(input)),
+            imports: imports(input).collect(),
             claims: claims(input, &managed),
             managed,
             by_id,
@@ -119,7 +119,7 @@ impl<'a> StackContext<'a> {
     }
 }
 
-pub(super) fn imports<'a>(input: &JudgeInput<'a>) -> impl Iterator<Item = (&'a str, &'a Value)> {
+fn imports<'a>(input: &JudgeInput<'a>) -> impl Iterator<Item = (&'a str, &'a Value)> {
     let changes = input.code.pending.iter().map(|(address, pending)| (address, &pending.change));
     changes
         .filter(|(_, change)| change.importing && change.movement.action == PlannedAction::NoOp)

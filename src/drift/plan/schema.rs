@@ -113,6 +113,13 @@ impl Schema {
         self.any_field(path, |field| field.computed)
     }
 
+    /// As [`Schema::is_computed`], but of the last step alone: the members of a computed set are not.
+    pub fn is_itself_computed(&self, path: &AttributePath) -> bool {
+        path.0.split_last().is_some_and(|(last, parents)| {
+            parents.iter().fold(self, Schema::child).is_computed(&AttributePath(vec![last.clone()]))
+        })
+    }
+
     /// Whether the provider takes this attribute over if the code leaves it out, and `= []` says that it is empty.
     pub fn needs_empty_list(&self, path: &AttributePath) -> bool {
         path.0.len() == 1 && self.any_field(path, |field| field.computed && field.is_argument)

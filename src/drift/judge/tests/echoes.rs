@@ -165,3 +165,23 @@ fn an_import_block_takes_an_added_element_only_while_the_code_has_it() {
     }
     assert_eq!(kinds(&mut estate), [Kind::OutOfBand]);
 }
+
+#[test]
+fn an_import_block_takes_a_policy_only_with_the_text_that_it_read() {
+    let role = "aws_iam_role.app";
+    let text = |action: &str| json!({ "Statement": [{ "Effect": "Allow", "Action": action }] }).to_string();
+    for (action, is_drift) in [("s3:GetObject", false), ("*", true)] {
+        let mut estate =
+            Estate::default().with(role, json!({ "name": "app" }), json!({ "inline_policy": [] }));
+        estate.by_hand(role, json!({ "inline_policy": [{ "name": "i", "policy": text(action) }] }));
+        let (mut pass, values) =
+            (estate.pass(), json!({ "role": "app", "name": "i", "policy": text("s3:GetObject") }));
+        let change =
+            json!({ "actions": ["no-op"], "before": values, "after": values, "importing": { "id": "it" } });
+        let entry = json!({ "address": "aws_iam_role_policy.it", "change": change });
+        let plan = json!({ "format_version": "1.2", "resource_changes": [entry] });
+        pass.code.changes.extend(Plan::parse(&plan.to_string()).unwrap().changes);
+        let open = pass.judge(&RULES, &Neighbours::new(), &mut estate.memory).open;
+        assert_eq!(open.iter().any(|open| open.finding.kind.is_drift()), is_drift, "{action}");
+    }
+}

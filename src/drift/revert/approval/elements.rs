@@ -45,7 +45,30 @@ fn filled(planned: &Value, expected: &Value, path: &AttributePath, schema: &Sche
         Value::Array(items) => (items.iter().enumerate())
             .map(|(index, item)| filled(item, &expected[index], &path.index(index), schema))
             .collect(),
-        _ if *planned == UNKNOWN && schema.is_computed(path) => expected.clone(),
+        _ if *planned == UNKNOWN && schema.is_itself_computed(path) => expected.clone(),
         _ => planned.clone(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_a_member_that_is_itself_computed_is_left_to_the_provider() {
+        let own = json!({ "type": "string", "optional": true, "computed": true });
+        let schema = Schema::of_block(&json!({
+            "attributes": { "ingress": { "type": ["set", ["object", { "key": "string" }]], "optional": true, "computed": true } },
+            "block_types": { "rule": { "nesting_mode": "set", "block": { "attributes": { "key": own } } } },
+        }));
+        for (attribute, expected) in [("rule", "old"), ("ingress", UNKNOWN)] {
+            let path = AttributePath::of(attribute).index(0);
+            assert_eq!(
+                filled(&json!({ "key": UNKNOWN }), &json!({ "key": "old" }), &path, &schema)["key"],
+                expected
+            );
+        }
     }
 }

@@ -67,7 +67,11 @@ impl Check<'_> {
         let all: Vec<_> = fellows.flat_map(|fellow| to_be_planned(fellow, request)).collect();
         let (comparer, approved) = (Comparer::new(&view), Vec::from_iter(all.iter().map(opened)));
         let mut movement = movement.clone();
-        if movement.action == PlannedAction::Update {
+        let has_pending_code = request
+            .open
+            .iter()
+            .any(|open| open.finding.address == *address && open.finding.kind.is_undeployed());
+        if movement.action == PlannedAction::Update && !has_pending_code {
             movement.after = elements::as_expected(movement.after, &approved, view.schema, &comparer);
         }
         with(&Check {
@@ -96,7 +100,18 @@ impl Check<'_> {
 
     /// All that the plan changes on the resource.
     pub fn planned(&self) -> Vec<Delta> {
-        self.comparer.clone().strict().compare(&self.movement.before, &self.movement.after).deltas
+        let mut all =
+            self.comparer.clone().strict().compare(&self.movement.before, &self.movement.after).deltas;
+        // A server fills empty objects into a document, which no code ever had.
+        if !self.is_open(Kind::is_undeployed) {
+            all.retain(|delta| {
+                delta.inside.is_empty()
+                    || delta.element
+                    || delta.before != json!({})
+                    || !delta.after.is_null()
+            });
+        }
+        all
     }
 
     fn accept(&self, effects: &mut Effects) -> Result<(), String> {
@@ -138,10 +153,18 @@ impl Check<'_> {
         let after = self.view.fold(&self.movement.after, Some(&before));
         self.comparer.compare(&before, &after).deltas.iter().all(|delta| {
             let is_dropped = !is_unset(&delta.before) && !self.view.schema.is_computed(&delta.path);
-            delta.after == UNKNOWN
+            let is_made_anew =
+                || self.view.schema.is_computed(&delta.path) || self.names_a_deleted_goal(&delta.before);
+            (delta.after == UNKNOWN && (!self.is_configured(delta) || is_made_anew()))
                 || self.view.schema.is_read_only(&delta.path)
                 || !(self.is_configured(delta) || is_dropped || delta.element)
         })
+    }
+
+    fn names_a_deleted_goal(&self, value: &Value) -> bool {
+        let others = self.request.goals.iter().filter(|other| other.finding.id != self.goal.finding.id);
+        let mut deleted = others.filter_map(|other| other.grounds.deleted_object.as_ref());
+        value.is_string() && deleted.any(|object| object["id"] == *value || object["arn"] == *value)
     }
 
     fn revert(&self, permissions: Permissions, effects: &mut Effects) -> Result<(), String> {

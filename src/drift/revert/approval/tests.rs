@@ -206,6 +206,13 @@ fn an_empty_object_or_list_that_the_code_adds_to_a_document_does_not_ship() {
 }
 
 #[test]
+fn an_empty_object_that_a_server_filled_into_a_document_blocks_nothing() {
+    let mut estate = Estate::default().with(SECOND, json!({ "data": r#"{"v":1}"# }), json!({}));
+    estate.by_hand(SECOND, json!({ "data": r#"{"v":2,"labels":{}}"# }));
+    assert_eq!(Trial::of(estate).objections(REVERT), "");
+}
+
+#[test]
 fn a_part_of_a_tags_json_value_is_put_back_unless_the_mirror_keeps_it() {
     let deployed = r#"{"size":1,"users":["a","b"]}"#;
     for edited in [
@@ -365,7 +372,7 @@ fn a_digest_under_any_name_keeps_a_resource_that_names_a_file_from_being_updated
 #[test]
 fn a_deletion_that_the_state_has_absorbed_is_undone_only_by_the_code_that_was_deployed() {
     let recreate = Answer::Revert(Permissions { recreate: true, ..Permissions::default() });
-    for (days, passes) in [(7, true), (30, false)] {
+    for (days, passes) in [(json!(7), true), (json!(30), false), (json!(UNKNOWN), false)] {
         let mut estate = Estate::of_logs().with(OTHER, json!({}), json!({}));
         estate.real.remove(LOGS);
         estate.scan();

@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::resource::UNSEEN;
 use super::{Gate, Undoing};
 use crate::drift::model::answers::{Offer, Verb, command};
 use crate::text::{count, listed};
@@ -50,6 +51,16 @@ impl Gate {
         let reject = Offer::plain(Verb::Reject);
 
         let mut lines = vec![format!("This plan would undo {}.", changes_to(&self.blocking))];
+        if self
+            .blocking
+            .iter()
+            .any(|undoing| undoing.note.as_deref().is_some_and(|note| note.contains(UNSEEN)))
+        {
+            lines.push(
+                "The plan does not show all that the last scan saw. If real has gone back, scan first."
+                    .to_owned(),
+            );
+        }
         let exposed = resources_among(open.iter().copied().filter(|undoing| undoing.exposes));
         if exposed > 0 {
             let ids = Vec::from_iter(ids_of(&exposing).into_iter().take(MOST_IDS)).join(" ");

@@ -229,7 +229,7 @@ impl PlannedResource<'_> {
         let has_refreshed = plan.drift.values().any(|drift| drift.movement.action != PlannedAction::NoOp);
         let is_newer = plan.made_at.is_some_and(|at| at >= finding.last_seen);
         let is_as_stored = !finding.absorbed && self.comparer.shows(&self.real, &delta.inverse());
-        is_as_stored && !self.comparer.shows(&self.after, delta) && !(has_refreshed && is_newer)
+        is_as_stored && !self.comparer.will_show(&self.after, delta) && !(has_refreshed && is_newer)
     }
 
     /// An update of another argument is only a warning, since most providers send just what changes.

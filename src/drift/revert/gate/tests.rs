@@ -182,6 +182,15 @@ fn a_plan_that_did_not_refresh_is_stopped_where_it_writes_the_drifted_argument()
 }
 
 #[test]
+fn a_plan_that_did_not_refresh_is_stopped_where_a_removed_element_may_come_back() {
+    let mut estate = Estate::default().with("thing.a", json!({ "allow": ["x", "y"] }), json!({}));
+    estate.by_hand("thing.a", json!({ "allow": ["x"] })).scan();
+    let plan = estate.in_code("thing.a", json!({ "allow": UNKNOWN })).pass().code;
+    let Verdict { passed, message, .. } = of_plan(&plan, &estate.memory).into_verdict("");
+    assert!(!passed && message[1].ends_with("scan first."), "{message:?}");
+}
+
+#[test]
 fn a_rejection_lets_no_plan_through_that_is_made_a_day_later() {
     let mut estate = public_bucket();
     let mut plan = estate.reject().pass().normal;

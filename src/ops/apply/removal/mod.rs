@@ -76,6 +76,8 @@ pub async fn propose_removals<'a>(
     let (mut by_provider, mut objections) = (BTreeMap::<String, Vec<Target<'a>>>::new(), Vec::new());
     let is_answered = |open: &TrackedFinding| goals.iter().any(|goal| goal.finding.id == open.finding.id);
     let unanswered = Vec::from_iter(judged.judgement.open.iter().filter(|open| !is_answered(open)));
+    let deleted = goals.iter().filter(|goal| goal.finding.kind == Kind::Deleted);
+    let recreated = Vec::from_iter(deleted.map(|goal| &goal.grounds.state_address));
     let goals = Vec::from_iter(wanted.iter().map(|(goal, _)| *goal));
     for (goal, own) in wanted {
         let object = |reason| Objection { resource: Some(goal.finding.address.clone()), reason };
@@ -102,7 +104,9 @@ pub async fn propose_removals<'a>(
         batch.list_dependants(stack).await;
     }
     if !removals.batches.is_empty() {
-        let watched = Box::pin(removals.stacks.read(stack, snapshot, &removals.batches)).await?;
+        let mut watched = Box::pin(removals.stacks.read(stack, snapshot, &removals.batches)).await?;
+        // This answer creates those anew first, and the last check sees them as they then are.
+        watched.objects.retain(|object| object.stack.is_some() || !recreated.contains(&&object.address));
         for Batch { targets, shown, .. } in &removals.batches {
             objections.extend(watched.doubts(targets, rules));
             objections.extend(
