@@ -168,6 +168,10 @@ fn every_field_that_a_removal_reads_exists() {
                 }
             }
         }
+        let mut need = |of_type: &str, path: &str| match path.strip_prefix("parent.") {
+            Some(path) => rule.parent.iter().for_each(|parent| need(parent, path)),
+            None => need(of_type, path),
+        };
         let of_imported = rule.same.keys().chain(rule.claim.iter().flat_map(|claim| claim.same.values()));
         for path in of_imported.flat_map(Template::paths) {
             need(rule.resource_type.as_ref().unwrap(), path);
