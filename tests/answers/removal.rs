@@ -147,3 +147,46 @@ fn what_another_stack_has_or_that_moved_stays_and_a_crash_is_cleared_up() {
     assert!(root.files() == files);
     assert!(driftd.files_holding(SECRET).is_empty());
 }
+
+#[test]
+fn a_managed_rule_that_was_edited_goes_only_if_the_same_answer_puts_it_back() {
+    let Estate { root, moto } = &Estate::written(Engine::Tofu, &[]);
+    let code = r#"
+        provider "aws" {}
+        resource "aws_security_group" "db" { name = "db" }
+        resource "aws_security_group_rule" "db" {
+          security_group_id = aws_security_group.db.id
+          type              = "ingress"
+          protocol          = "tcp"
+          from_port         = 5432
+          to_port           = 5432
+          cidr_blocks       = ["10.5.0.0/24"]
+        }
+    "#;
+    root.write("main.tf", code).deploy();
+    let group = || {
+        moto.call("ec2", "describe_security_groups", json!({ "GroupNames": ["db"] }))["SecurityGroups"][0]
+            .take()
+    };
+    let deployed = group();
+    let of_group = json!({ "Filters": [{ "Name": "group-id", "Values": [deployed["GroupId"]] }] });
+    let rules = moto.call("ec2", "describe_security_group_rules", of_group);
+    let rule =
+        rules["SecurityGroupRules"].as_array().unwrap().iter().find(|it| it["FromPort"] == 5432).unwrap();
+    let wider = json!({ "IpProtocol": "tcp", "FromPort": 5432, "ToPort": 5432, "CidrIpv4": "10.5.0.0/16" });
+    let edit = json!({ "SecurityGroupRuleId": rule["SecurityGroupRuleId"], "SecurityGroupRule": wider });
+    moto.call(
+        "ec2",
+        "modify_security_group_rules",
+        json!({ "GroupId": deployed["GroupId"], "SecurityGroupRules": [edit] }),
+    );
+    let (edited, driftd) = (group(), Driftd::watching(root, ""));
+    let report = driftd.scan(&[]).exits(2);
+    let added = report.id("aws_security_group.db", "out_of_band");
+    let gone = report.id("aws_security_group_rule.db", "deleted");
+
+    driftd.run(&["revert", &added, "--remove", "--yes"]).exits(1).says("--remove --recreate");
+    assert_eq!(group(), edited);
+    driftd.run(&["revert", &added, &gone, "--remove", "--recreate", "--yes"]).succeeds();
+    assert_eq!(group(), deployed);
+}
