@@ -124,9 +124,9 @@ impl<'a> Comparer<'a> {
     pub fn value_at(&self, object: &Value, delta: &Delta) -> Value {
         match self.locate(object, delta).1 {
             value if !delta.element || value == UNKNOWN => value,
-            _ if self.will_show(object, delta) => delta.after.clone(),
-            _ if self.shows(object, delta) => UNKNOWN.into(),
-            _ => delta.before.clone(),
+            _ if !self.shows(object, delta) => delta.before.clone(),
+            _ if self.may_bring_back(object, delta) => UNKNOWN.into(),
+            _ => delta.after.clone(),
         }
     }
 

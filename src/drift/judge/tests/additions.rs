@@ -151,10 +151,7 @@ fn an_import_block_explains_an_addition_only_while_the_code_has_it() {
     let declaration =
         Declaration { ignore_changes: vec!["withheld".parse().unwrap()], ..Declaration::default() };
     pass.declarations.insert("aws_iam_user_policy_attachment.it".parse().unwrap(), declaration);
-    let change =
-        json!({ "actions": ["no-op"], "before": values, "after": values, "importing": { "id": "it" } });
-    let plan = json!({ "format_version": "1.2", "resource_changes": [{ "address": "aws_iam_user_policy_attachment.it", "change": change }] });
-    pass.code.changes.extend(Plan::parse(&plan.to_string()).unwrap().changes);
+    pass.import("aws_iam_user_policy_attachment.it", &values);
     assert!(
         pass.judge(&RULES, &Neighbours::new(), &mut estate.memory)
             .open

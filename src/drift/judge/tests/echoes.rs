@@ -155,11 +155,7 @@ fn an_import_block_takes_an_added_element_only_while_the_code_has_it() {
     estate.by_hand(GROUP, json!({ "ingress": [ingress(443, &["10.0.0.0/8"])] }));
     for (port, is_drift) in [(22, true), (443, false)] {
         let (mut pass, values) = (estate.pass(), rule_of(GROUP, port));
-        let change =
-            json!({ "actions": ["no-op"], "before": values, "after": values, "importing": { "id": "it" } });
-        let entry = json!({ "address": "aws_vpc_security_group_ingress_rule.it", "change": change });
-        let plan = json!({ "format_version": "1.2", "resource_changes": [entry] });
-        pass.code.changes.extend(Plan::parse(&plan.to_string()).unwrap().changes);
+        pass.import("aws_vpc_security_group_ingress_rule.it", &values);
         let open = pass.judge(&RULES, &Neighbours::new(), &mut estate.memory).open;
         assert_eq!(open.iter().any(|open| open.finding.kind.is_drift()), is_drift, "{port}");
     }
@@ -176,11 +172,7 @@ fn an_import_block_takes_a_policy_only_with_the_text_that_it_read() {
         estate.by_hand(role, json!({ "inline_policy": [{ "name": "i", "policy": text(action) }] }));
         let (mut pass, values) =
             (estate.pass(), json!({ "role": "app", "name": "i", "policy": text("s3:GetObject") }));
-        let change =
-            json!({ "actions": ["no-op"], "before": values, "after": values, "importing": { "id": "it" } });
-        let entry = json!({ "address": "aws_iam_role_policy.it", "change": change });
-        let plan = json!({ "format_version": "1.2", "resource_changes": [entry] });
-        pass.code.changes.extend(Plan::parse(&plan.to_string()).unwrap().changes);
+        pass.import("aws_iam_role_policy.it", &values);
         let open = pass.judge(&RULES, &Neighbours::new(), &mut estate.memory).open;
         assert_eq!(open.iter().any(|open| open.finding.kind.is_drift()), is_drift, "{action}");
     }

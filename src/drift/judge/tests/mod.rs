@@ -64,6 +64,13 @@ impl Pass {
         knowledge
     }
 
+    /// Gives the code an `import` block that takes in `values` as they are.
+    pub fn import(&mut self, address: &str, values: &Value) {
+        let change = serde_json::json!({ "actions": ["no-op"], "before": values, "after": values, "importing": { "id": "it" } });
+        let plan = serde_json::json!({ "format_version": "1.2", "resource_changes": [{ "address": address, "change": change }] });
+        self.code.changes.extend(Plan::parse(&plan.to_string()).unwrap().changes);
+    }
+
     /// Judges as a scan does, and updates `memory` as the database would.
     pub fn judge(&self, rules: &Rules, neighbours: &Neighbours, memory: &mut Memory) -> Judgement {
         self.ask_and_judge(rules, neighbours, memory).1

@@ -72,6 +72,12 @@ pub struct Request<'a> {
     pub knowledge: &'a Knowledge<'a>,
 }
 
+impl Request<'_> {
+    fn open_on(&self, address: &Address) -> impl Iterator<Item = &TrackedFinding> {
+        self.open.iter().filter(move |open| open.finding.address == *address)
+    }
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct Objection {
     /// The resource at fault; none where it is the plan as a whole.
@@ -130,10 +136,7 @@ fn bystanders(plan: &Plan, request: &Request<'_>) -> Vec<Objection> {
         if change.importing {
             reasons.insert(address, format!("the plan would also import {address}; deploy that first"));
         } else if !is_goal && *action != PlannedAction::NoOp {
-            let has_drifted = request
-                .open
-                .iter()
-                .any(|open| open.finding.address == *address && open.finding.kind.is_drift());
+            let has_drifted = request.open_on(address).any(|open| open.finding.kind.is_drift());
             let advice = match action {
                 PlannedAction::Read => "it waits for another change, so answer or deploy that one first",
                 _ if has_drifted => "answer its drift first",

@@ -67,10 +67,7 @@ impl Check<'_> {
         let all: Vec<_> = fellows.flat_map(|fellow| to_be_planned(fellow, request)).collect();
         let (comparer, approved) = (Comparer::new(&view), Vec::from_iter(all.iter().map(opened)));
         let mut movement = movement.clone();
-        let has_pending_code = request
-            .open
-            .iter()
-            .any(|open| open.finding.address == *address && open.finding.kind.is_undeployed());
+        let has_pending_code = request.open_on(address).any(|open| open.finding.kind.is_undeployed());
         if movement.action == PlannedAction::Update && !has_pending_code {
             movement.after = elements::as_expected(movement.after, &approved, view.schema, &comparer);
         }
@@ -254,11 +251,9 @@ impl Check<'_> {
 
     fn keeps_new_content_back(&self) -> Result<(), String> {
         let address = &self.goal.finding.address;
-        let is_pending = |open: &&TrackedFinding| {
-            open.finding.address == *address
-                && (open.finding.kind.is_undeployed() || open.finding.kind == Kind::Conflict)
-        };
-        let mut pending = self.request.open.iter().filter(is_pending);
+        let is_pending =
+            |open: &&TrackedFinding| open.finding.kind.is_undeployed() || open.finding.kind == Kind::Conflict;
+        let mut pending = self.request.open_on(address).filter(is_pending);
         if self.is_vouched() || !pending.any(|open| content::may_be_new(open, &self.movement.after)) {
             return Ok(());
         }
@@ -358,11 +353,8 @@ impl Check<'_> {
     /// A new object starts without whatever the code does not set.
     fn is_reset(&self, planned: &Delta) -> bool {
         let is_blank = planned.after == UNKNOWN || planned.after.is_null();
-        let has_other_drift = self.request.open.iter().any(|open| {
-            let is_other =
-                open.finding.address == self.goal.finding.address && open.finding.id != self.goal.finding.id;
-            is_other && open.finding.kind.is_drift()
-        });
+        let has_other_drift = (self.request.open_on(&self.goal.finding.address))
+            .any(|open| open.finding.id != self.goal.finding.id && open.finding.kind.is_drift());
         !has_other_drift
             && (!self.is_configured(planned) || (is_blank && self.view.schema.is_computed(&planned.path)))
     }
@@ -374,10 +366,7 @@ impl Check<'_> {
     }
 
     fn is_open(&self, test: impl Fn(Kind) -> bool) -> bool {
-        self.request
-            .open
-            .iter()
-            .any(|open| open.finding.address == self.goal.finding.address && test(open.finding.kind))
+        self.request.open_on(&self.goal.finding.address).any(|open| test(open.finding.kind))
     }
 
     fn overreach(&self, planned: &Delta) -> String {
