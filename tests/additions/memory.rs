@@ -71,6 +71,11 @@ fn an_addition_has_an_author_stays_open_unlisted_and_can_be_accepted_but_not_rev
         refusal.stderr
     );
 
+    driftd.run(&["hold", USER, "--for", "1h", "--reason", "an inquiry"]).succeeds();
+    driftd.run(&["revert", &id, "--remove", "--yes"]).exits(1).says("an inquiry");
+    assert_eq!(additions(&driftd.scan(&[]).exits(2)), [new.as_str()]);
+    driftd.run(&["hold", USER, "--release"]).succeeds();
+
     driftd.watch(&root, "[additions]\nenabled = false");
     assert_eq!(additions(&driftd.scan(&[]).exits(2)), [new.as_str()]);
 
