@@ -26,6 +26,7 @@ use crate::graph::locks::Purpose;
 use crate::notify::Channel;
 use crate::store::Store;
 use crate::store::leases::Claimant;
+use crate::store::reach::Reach;
 
 pub const DATABASE_FILE: &str = "driftd.db";
 const KEY_FILE: &str = "digest.key";
@@ -46,6 +47,8 @@ pub struct Context {
     pub data_dir: PathBuf,
     /// Who the log says did it.
     pub actor: String,
+    /// The stacks of the actor. To the actor, no other exists.
+    pub reach: Reach,
     /// `--engine`, which overrides every stack's own.
     pub engine: Option<String>,
     /// Notified when an alert has been queued.
@@ -74,6 +77,7 @@ impl Context {
             key,
             data_dir,
             actor: local_user(),
+            reach: Reach::All,
             engine: None,
             alerts_queued: Arc::default(),
             scans_queued: Arc::default(),

@@ -22,6 +22,7 @@ mod opening;
 pub mod outbox;
 mod outline;
 mod pull_requests;
+pub mod reach;
 pub mod rescued;
 pub mod resealing;
 mod retention;
