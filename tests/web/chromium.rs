@@ -1,5 +1,8 @@
 //! Headless Chromium, driven through ChromeDriver. It can resolve no name, so it stays on loopback.
 
+use std::path::Path;
+
+use base64::Engine;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -16,6 +19,7 @@ pub struct Chromium {
     _profile: TempDir,
 }
 
+#[allow(dead_code)]
 impl Chromium {
     pub fn start() -> Chromium {
         let (port, profile) = (free_port(), TempDir::new().unwrap());
@@ -55,6 +59,17 @@ impl Chromium {
         self.command(&format!("/element/{}/click", self.find(selector)), json!({}));
     }
 
+    /// The browser's own Back button.
+    pub fn back(&self) {
+        self.command("/back", json!({}));
+    }
+
+    /// Picks the option with this value in a `select`.
+    #[track_caller]
+    pub fn choose(&self, select: &str, value: &str) {
+        self.click(&format!("{select} option[value={}]", json!(value)));
+    }
+
     /// Presses keys, wherever the focus is.
     pub fn press(&self, keys: &str) {
         let strokes =
@@ -75,6 +90,23 @@ impl Chromium {
         })
     }
 
+    /// What a field holds now.
+    #[track_caller]
+    pub fn value(&self, selector: &str) -> String {
+        self.find(selector);
+        let value = self.evaluate(&format!("document.querySelector({}).value", json!(selector)));
+        value.as_str().unwrap().to_owned()
+    }
+
+    /// Waits until an expression is true, on whichever page is there by then.
+    #[track_caller]
+    pub fn wait_until(&self, expression: &str) {
+        let call = json!({ "script": format!("return Boolean({expression})"), "args": [] });
+        wait_for(expression, || {
+            self.try_command("/execute/sync", call.clone()).ok().filter(|it| *it == true)
+        });
+    }
+
     pub fn evaluate(&self, expression: &str) -> Value {
         self.command("/execute/sync", json!({ "script": format!("return {expression}"), "args": [] }))
     }
@@ -85,6 +117,24 @@ impl Chromium {
             "/goog/cdp/execute",
             json!({ "cmd": "Emulation.setDeviceMetricsOverride", "params": metrics }),
         );
+    }
+
+    /// The whole page, as a PNG.
+    pub fn screenshot(&self, file: &Path) {
+        let size = |side| self.evaluate(&format!("document.documentElement.scroll{side}"));
+        let clip = json!({ "x": 0, "y": 0, "width": size("Width"), "height": size("Height"), "scale": 1 });
+        let params = json!({ "captureBeyondViewport": true, "clip": clip });
+        let shot =
+            self.command("/goog/cdp/execute", json!({ "cmd": "Page.captureScreenshot", "params": params }));
+        let png = base64::engine::general_purpose::STANDARD.decode(shot["data"].as_str().unwrap()).unwrap();
+        std::fs::write(file, png).unwrap();
+    }
+
+    /// Keeps a picture of the page for a person to look at, if `DRIFTD_TEST_PICTURES` names a folder.
+    pub fn picture(&self, name: &str) {
+        if let Some(folder) = std::env::var_os("DRIFTD_TEST_PICTURES") {
+            self.screenshot(&Path::new(&folder).join(format!("{name}.png")));
+        }
     }
 
     /// What the console has had since the last call: script errors, and what the policy refused.
