@@ -13,6 +13,7 @@ pub mod hosted;
 pub mod reports;
 mod revert;
 pub mod schedule;
+pub mod scope;
 pub mod secret;
 pub mod server;
 mod source;

@@ -1,5 +1,6 @@
 //! `[server]` and `[[token]]`: where the pages and the API are served, and who may use them.
 
+use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 
@@ -8,10 +9,11 @@ use serde::{Deserialize, Serialize};
 use toml::Spanned;
 use url::Url;
 
+use super::scope::Scope;
 use super::secret::Secret;
 use super::spelling::is_one_line;
 use super::{ConfigError, Source};
-use crate::text::Word;
+use crate::text::{OneOrMany, Word};
 
 const DEFAULT_PORT: u16 = 8470;
 
@@ -38,9 +40,16 @@ pub struct Tls {
 pub struct Token {
     pub name: String,
     pub secret: Secret,
-    pub role: Role,
+    pub grant: Grant,
     /// The hosted states that a `deploy` token reaches. None for all of them.
     pub states: Option<Vec<String>>,
+}
+
+/// A role, on some stacks or on all.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Grant {
+    pub role: Role,
+    pub scope: Scope,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -74,6 +83,8 @@ pub(super) struct TokenFile {
     name: String,
     secret: Secret,
     role: Word<Role>,
+    stacks: Option<OneOrMany<String>>,
+    labels: Option<BTreeMap<String, String>>,
     states: Option<Vec<String>>,
 }
 
@@ -139,14 +150,18 @@ impl Token {
     ) -> Result<Vec<Token>, ConfigError> {
         source.refuse_repeats("token", files.iter().map(|token| (&token.get_ref().name, token.span())))?;
         let validate = |file: Spanned<TokenFile>| {
-            let (at, TokenFile { name, secret, role: Word(role), states }) = (file.span(), file.into_inner());
+            let (at, TokenFile { name, secret, role: Word(role), stacks, labels, states }) =
+                (file.span(), file.into_inner());
             if !is_one_line(&name) {
                 return Err(source.error(at, "`name`: give the token a name to show in the activity log"));
             }
             if states.is_some() && role != Role::Deploy {
                 return Err(source.error(at, "`states`: only the role `deploy` reaches hosted state"));
             }
-            Ok(Token { name, secret, role, states })
+            let scope = Scope::new(stacks, labels).map_err(|problem| source.error(at, problem))?;
+            // A hosted state is not tied to a stack, so a limited token reaches only those that it lists.
+            let states = states.or(scope.is_limited().then(Vec::new));
+            Ok(Token { name, secret, grant: Grant { role, scope }, states })
         };
         files.into_iter().map(validate).collect()
     }
@@ -208,6 +223,18 @@ mod tests {
         assert_eq!(server.allowed_hosts, ["drift.example.com"]);
         assert!(server.is_secure() && server.listen.ip().is_loopback());
         assert!(parse("[server]\nurl = 'https://example.com/drift'").unwrap_err().contains(":2: `url`"));
+    }
+
+    #[test]
+    fn a_limit_on_a_token_never_widens_by_mistake() {
+        let states =
+            |keys: &str| parse(&format!("{TOKEN}{keys}")).map(|config| config.tokens[0].states.clone());
+        assert_eq!(states(""), Ok(None));
+        assert_eq!(states("stacks = 'a/*'"), Ok(Some(vec![])));
+        assert_eq!(states("labels = { team = 'a' }\nstates = ['a']"), Ok(Some(vec!["a".into()])));
+        for keys in ["stacks = []", "stacks = [' ']", "stacks = ['*', '!prod']", "labels = {}"] {
+            assert!(states(keys).unwrap_err().contains(&format!("`{}`", &keys[..6])), "{keys}");
+        }
     }
 
     #[test]

@@ -22,10 +22,12 @@ use crate::drift::model::coverage::Share;
 use crate::drift::model::finding::{ActionStatus, Severity};
 use crate::drift::model::report::{StackReport, Status};
 use crate::ops::OpError;
+use crate::ops::context::Context;
 use crate::ops::events::Intake;
-use crate::ops::views::status::{StackStatus, WatchStatus};
+use crate::ops::views::status::{StackStatus, WatchStatus, status};
 use crate::ops::views::unmanaged::{self, EstateCoverage};
 use crate::store::outbox::ChannelStatus;
+use crate::store::reach::Reach;
 use crate::store::tallies::FindingTally;
 
 /// Within Prometheus's default timeout of 10 s, so that an outage reads as such and not as a failed scrape.
@@ -90,25 +92,30 @@ impl Counters {
     }
 }
 
-/// In Prometheus's text format. Without the database it gives what the process itself knows.
-pub async fn scrape(monitor: &Monitor) -> Result<String, fmt::Error> {
+/// In Prometheus's text format. Without the database it gives what the process itself knows. A reader who is
+/// limited to some stacks gets only how those stand: the process, the channels and the accounts are everybody's.
+pub async fn scrape(monitor: &Monitor, context: &Context) -> Result<String, fmt::Error> {
     let read = async {
-        let watch = monitor.status().await?;
-        let context = monitor.context();
-        let listed = (unmanaged::coverage(&context).await?, unmanaged::new_objects(&context).await?);
+        let watch = status(context, &monitor.stacks()).await?;
+        let listed = (unmanaged::coverage(context).await?, unmanaged::new_objects(context).await?);
         Ok::<_, OpError>((watch, context.store.open_finding_tallies().await?, listed))
     };
     let stored = tokio::time::timeout(DATABASE_PATIENCE, read).await.ok().and_then(Result::ok);
 
     let mut registry = Registry::with_prefix("driftd");
-    of_process(&mut registry, monitor);
+    let sees_all = context.reach == Reach::All;
+    if sees_all {
+        of_process(&mut registry, monitor);
+    }
     gauge(&mut registry, "database_up", "Whether the database answered this scrape", stored.is_some().into());
     if let Some((watch, tallies, (coverage, new_objects))) = &stored {
         of_stacks(&mut registry, &watch.stacks);
         of_findings(&mut registry, &watch.stacks, tallies);
-        of_channels(&mut registry, &watch.outbox);
         of_obstacles(&mut registry, watch);
-        of_unmanaged(&mut registry, coverage, new_objects);
+        if sees_all {
+            of_channels(&mut registry, &watch.outbox);
+            of_unmanaged(&mut registry, coverage, new_objects);
+        }
     }
     let mut text = String::new();
     prometheus_text::encode(&mut text, &registry)?;

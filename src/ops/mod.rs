@@ -8,7 +8,7 @@ pub mod answer;
 mod apply;
 pub mod attribution;
 mod blocking;
-mod catalog;
+pub mod catalog;
 pub mod check;
 mod children;
 pub mod context;

@@ -1,6 +1,7 @@
 //! Who is calling: tokens, compared in constant time, and a limit on wrong guesses.
 
 use std::collections::{BTreeSet, HashMap};
+use std::fmt;
 use std::net::{IpAddr, Ipv6Addr};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -15,7 +16,8 @@ use tokio::time::Instant;
 
 use super::ServerError;
 use crate::config::Config;
-use crate::config::server::Role;
+use crate::config::scope::Scope;
+use crate::config::server::{Grant, Role};
 
 /// Different wrong secrets from one address. A job that repeats one stale token counts once.
 const MOST_GUESSES: usize = 10;
@@ -29,7 +31,9 @@ type Hash = [u8; 32];
 pub struct Caller {
     /// The token's name, which the log records.
     pub name: String,
+    /// The strongest that it has on any stack.
     pub role: Role,
+    grants: Vec<Grant>,
     states: Option<Vec<String>>,
 }
 
@@ -58,12 +62,39 @@ pub struct Guesses(Mutex<HashMap<IpAddr, (Instant, BTreeSet<Hash>)>>);
 impl Caller {
     /// Whoever reaches a server that has no tokens.
     pub fn anonymous() -> Caller {
-        Caller { name: "anonymous".into(), role: Role::View, states: None }
+        Caller::of_token("anonymous", Grant { role: Role::View, scope: Scope::default() }, None)
+    }
+
+    fn of_token(name: &str, grant: Grant, states: Option<Vec<String>>) -> Caller {
+        Caller { name: name.to_owned(), role: grant.role, grants: vec![grant], states }
+    }
+
+    pub fn is_limited(&self) -> bool {
+        self.grants.iter().any(|grant| grant.scope.is_limited())
+    }
+
+    /// Where it has any of these roles.
+    pub fn scopes_of(&self, roles: &[Role]) -> Vec<&Scope> {
+        self.grants.iter().filter(|grant| roles.contains(&grant.role)).map(|grant| &grant.scope).collect()
+    }
+
+    /// Its role, as the pages show it.
+    pub fn standing(&self) -> String {
+        match self.scopes_of(&[self.role]).iter().all(|scope| scope.is_limited()) {
+            true => format!("{} on some stacks", self.role),
+            false => self.role.to_string(),
+        }
     }
 
     pub fn may_use_state(&self, state: &str) -> bool {
         self.role == Role::Deploy
             && self.states.as_ref().is_none_or(|states| states.iter().any(|name| name == state))
+    }
+}
+
+impl fmt::Display for Caller {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "the token {}", self.name)
     }
 }
 
@@ -84,7 +115,7 @@ impl Tokens {
             if let Some(twin) = tokens.find(&secret) {
                 return Err(refuse(format!("it has the same secret as {:?}; give each its own", twin.name)));
             }
-            let caller = Caller { name: token.name.clone(), role: token.role, states: token.states.clone() };
+            let caller = Caller::of_token(&token.name, token.grant.clone(), token.states.clone());
             tokens.0.push((hash(&secret), caller));
         }
         Ok(tokens)

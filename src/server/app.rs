@@ -14,6 +14,7 @@ use crate::config::Config;
 use crate::config::server::{Role, Server};
 use crate::monitor::Monitor;
 use crate::ops::context::Context;
+use crate::store::reach::Reach;
 
 const PAUSE_FOR_GUESSERS: Duration = Duration::from_secs(1);
 
@@ -47,9 +48,10 @@ impl App {
         self.monitor.context()
     }
 
-    /// The same, acting in the caller's name.
-    pub fn context_of(&self, caller: &Caller) -> Context {
-        Context { actor: caller.name.clone(), ..self.context() }
+    /// In the caller's name. A limited caller reaches no stack with it: `Visitor::context` gives those.
+    pub(super) fn context_of(&self, caller: &Caller) -> Context {
+        let reach = if caller.is_limited() { Reach::Only(Arc::default()) } else { Reach::All };
+        Context { actor: caller.name.clone(), reach, ..self.context() }
     }
 
     /// Checks a bearer token or basic auth, within the limit on wrong guesses.

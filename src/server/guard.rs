@@ -1,7 +1,7 @@
 //! What a request must pass before it reaches a page, the API or the metrics.
 //!
 //! [`around`] stands before all pages and the API, unknown addresses included, so a new route is
-//! closed until it says otherwise. Whatever changes something asks for its role with [`Visitor::require`].
+//! closed until it says otherwise. A handler gets its role checked, and its stacks, from [`Visitor::context`].
 
 use std::net::{IpAddr, SocketAddr};
 
@@ -18,70 +18,23 @@ use secrecy::SecretString;
 use super::access::{Caller, Denial, presented_secret};
 use super::login::Login;
 use super::problem::Problem;
+pub use super::visitor::{Need, Visitor};
 use super::{App, api, pages};
 use crate::config::server::Role;
+use crate::ops::context::Context;
 
-/// Who was admitted. It is in the request's extensions.
-#[derive(Clone)]
-pub struct Visitor {
-    pub caller: Caller,
-    /// Set for a browser that sent its cookie in place of a token.
-    pub login: Option<Login>,
-    /// The server has no tokens.
-    pub is_anonymous: bool,
-}
+/// Extracting it admits any token or login, and everybody where `public_metrics` is set.
+pub struct MetricsReader(pub Context);
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Need {
-    View,
-    /// What a pipeline does as well as a person: asking for a scan, or for the gate's verdict.
-    Check,
-    SendEvents,
-    Operate,
-}
-
-/// Extracting it admits any token, and everybody where `public_metrics` is set.
-pub struct MayReadMetrics;
-
-impl FromRequestParts<App> for MayReadMetrics {
+impl FromRequestParts<App> for MetricsReader {
     type Rejection = Problem;
 
     async fn from_request_parts(request: &mut Parts, app: &App) -> Result<Self, Problem> {
-        if !app.settings.public_metrics {
-            check_host(app, request)?;
-            identify(app, request).await?;
+        if app.settings.public_metrics {
+            return Ok(MetricsReader(app.context_of(&Caller::anonymous())));
         }
-        Ok(MayReadMetrics)
-    }
-}
-
-impl Need {
-    pub fn roles(self) -> &'static [Role] {
-        match self {
-            Need::View => &[Role::View, Role::Operate, Role::Deploy],
-            Need::Check => &[Role::Operate, Role::Deploy],
-            Need::SendEvents => &[Role::Events, Role::Operate, Role::Deploy],
-            Need::Operate => &[Role::Operate],
-        }
-    }
-}
-
-impl Visitor {
-    pub fn may(&self, need: Need) -> bool {
-        need.roles().contains(&self.caller.role)
-    }
-
-    pub fn require(&self, need: Need) -> Result<(), Problem> {
-        if self.may(need) {
-            return Ok(());
-        }
-        let roles = need.roles().iter().map(Role::to_string).collect::<Vec<_>>().join(" or ");
-        let Caller { name, role, .. } = &self.caller;
-        let message = match self.is_anonymous {
-            true => format!("a server with no tokens is read-only; add a [[token]] with the role {roles}"),
-            false => format!("this needs the role {roles}, and the token {name} has the role {role}"),
-        };
-        Err(Problem::new(StatusCode::FORBIDDEN, message))
+        check_host(app, request)?;
+        identify(app, request).await?.context(Need::View).map(MetricsReader)
     }
 }
 
@@ -153,10 +106,10 @@ async fn check(app: &App, request: &Parts) -> Result<Option<Visitor>, Problem> {
 
 async fn identify(app: &App, request: &Parts) -> Result<Visitor, Problem> {
     if app.is_open() {
-        return Ok(Visitor { caller: Caller::anonymous(), login: None, is_anonymous: true });
+        return Visitor::anonymous(app).await;
     }
     if request.uri.path() == api::events::PATH {
-        return Ok(Visitor { caller: identify_sender(app, request)?, login: None, is_anonymous: false });
+        return Visitor::new(app, identify_sender(app, request)?, None).await;
     }
     let (caller, login) = if request.headers.contains_key(AUTHORIZATION) {
         (app.authenticate(&request.headers, peer(request))?, None)
@@ -164,7 +117,7 @@ async fn identify(app: &App, request: &Parts) -> Result<Visitor, Problem> {
         let (caller, login) = Login::resume(app, &request.headers).await?.ok_or(Denial::Missing)?;
         (caller, Some(login))
     };
-    Ok(Visitor { caller, login, is_anonymous: false })
+    Visitor::new(app, caller, login).await
 }
 
 /// Pub/Sub cannot be given a header. An address ends up in its settings and in proxies' logs, so only a token

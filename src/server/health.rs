@@ -8,7 +8,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 
 use super::App;
-use super::guard::MayReadMetrics;
+use super::guard::MetricsReader;
 use crate::monitor::health::Unhealthy;
 use crate::monitor::metrics;
 
@@ -29,8 +29,8 @@ async fn readiness(State(app): State<App>) -> (StatusCode, String) {
     probe(app.monitor.health.readiness())
 }
 
-async fn scrape(_: MayReadMetrics, State(app): State<App>) -> Response {
-    match metrics::scrape(&app.monitor).await {
+async fn scrape(MetricsReader(context): MetricsReader, State(app): State<App>) -> Response {
+    match metrics::scrape(&app.monitor, &context).await {
         Ok(text) => ([(CONTENT_TYPE, PROMETHEUS_TEXT)], text).into_response(),
         Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response(),
     }

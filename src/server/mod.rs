@@ -14,6 +14,7 @@ mod pages;
 pub mod problem;
 pub mod proposals;
 mod state;
+pub mod visitor;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;

@@ -226,7 +226,7 @@ fn failing(entry: &Stack, name: String, problem: String) -> Stack {
 }
 
 /// Two stacks under one name would take each other's resources for drift. An entry's own name comes first.
-fn with_own_names(mut stacks: Vec<Stack>) -> Vec<Stack> {
+pub(super) fn with_own_names(mut stacks: Vec<Stack>) -> Vec<Stack> {
     let is_an_entry = |stack: &Stack| stack.name == stack.entry;
     let mut taken: BTreeSet<String> =
         stacks.iter().filter(|stack| is_an_entry(stack)).map(|stack| stack.name.clone()).collect();

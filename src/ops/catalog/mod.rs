@@ -1,4 +1,6 @@
-//! Which stacks there are: `listing` expands the configuration's entries, and `names` finds the one that is meant.
+//! Which stacks there are: `listing` expands the configuration's entries, `names` finds the one that is meant, and
+//! `reach` those that somebody is given.
 
 pub mod listing;
 pub mod names;
+pub mod reach;

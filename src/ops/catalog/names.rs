@@ -106,7 +106,11 @@ impl Context {
 
     /// The stack in which to answer the findings that are kept under `name`.
     pub async fn stack_named(&self, name: &str) -> Result<Stack, OpError> {
+        if !self.reach.covers(name) {
+            return Err(self.unknown_stack(name).await);
+        }
         let mut configured = self.configured_stacks(Some(name)).await;
+        configured.retain(|stack| self.reach.covers(&stack.name));
         let exact = configured.iter().position(|stack| stack.name == name);
         match (exact, configured.iter().find_map(|stack| stack.problem.clone())) {
             (Some(position), _) => Ok(configured.swap_remove(position)),
@@ -162,8 +166,10 @@ impl Context {
         let configured: Vec<String> = self.listed_stacks().into_iter().map(|stack| stack.name).collect();
         let (known, stored) = (self.known_stacks().await?, self.store.stacks().await?);
         let states = stored.into_iter().filter(|record| record.primary.is_none() && !is_set_aside(record));
-        let states: Vec<String> = states.map(|record| record.name).collect();
-        match (name, if configured.is_empty() { &states[..] } else { &configured[..] }) {
+        let mut choices =
+            if configured.is_empty() { states.map(|record| record.name).collect() } else { configured };
+        choices.retain(|name| self.reach.covers(name));
+        match (name, &choices[..]) {
             (Some(name), _) if known.iter().any(|known| known == name) => Ok(Some(name.to_owned())),
             (Some(name), _) => Err(self.unknown_stack(name).await),
             (None, []) => Ok(None),
@@ -179,8 +185,10 @@ impl Context {
         let prefix = prefix.trim().to_lowercase();
         let found =
             if prefix.is_empty() { Vec::new() } else { self.store.findings_by_prefix(&prefix).await? };
-        let (mut open, closed): (Vec<_>, Vec<_>) =
-            found.into_iter().partition(|(_, because)| because.is_none());
+        let (mut open, closed): (Vec<_>, Vec<_>) = found
+            .into_iter()
+            .filter(|(tracked, _)| self.reach.covers(&tracked.finding.stack))
+            .partition(|(_, because)| because.is_none());
         match (open.len(), closed.first()) {
             (1, _) => Ok(open.remove(0).0),
             (0, Some((tracked, Some(because)))) => {
@@ -199,7 +207,7 @@ impl Context {
     async fn known_stacks(&self) -> Result<Vec<String>, OpError> {
         let stored = self.store.stacks().await?.into_iter().map(|record| record.name);
         let names = self.listed_stacks().into_iter().map(|stack| stack.name).chain(stored);
-        Ok(BTreeSet::from_iter(names).into_iter().collect())
+        Ok(BTreeSet::from_iter(names.filter(|name| self.reach.covers(name))).into_iter().collect())
     }
 
     async fn unknown_stack(&self, name: &str) -> OpError {
@@ -240,7 +248,11 @@ pub fn set_aside_name(name: &str, state: &str) -> String {
 }
 
 pub fn is_set_aside(record: &StackRecord) -> bool {
-    record.state.as_ref().is_some_and(|state| record.name.ends_with(&suffix(state)))
+    name_before_set_aside(record) != record.name
+}
+
+pub(super) fn name_before_set_aside(record: &StackRecord) -> &str {
+    record.state.as_ref().and_then(|state| record.name.strip_suffix(&suffix(state))).unwrap_or(&record.name)
 }
 
 fn suffix(state: &str) -> String {

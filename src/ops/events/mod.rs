@@ -68,7 +68,7 @@ pub async fn take_in(context: &Context, documents: &[Value]) -> Result<Intake, O
     Ok(Intake { taken: new.len(), repeated: matched - new.len(), unmatched: events.len() - matched, queued })
 }
 
-/// In every configured stack, even one that `--stack` leaves to another replica: they may share a queue.
+/// In every configured stack that the sender reaches, even one that `--stack` leaves to another replica: they may share a queue.
 async fn find_resources<'a>(context: &Context, events: &'a [AuditEvent]) -> Result<Vec<Match<'a>>, OpError> {
     let places_by_digest: BTreeMap<String, Vec<usize>> = compute(|| {
         let mut by_key: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
@@ -81,7 +81,8 @@ async fn find_resources<'a>(context: &Context, events: &'a [AuditEvent]) -> Resu
     // An event can name a resource by several keys.
     let mut matches = BTreeMap::new();
     for resource in context.store.resources_with_keys(&digests).await? {
-        if !context.config.stacks.iter().any(|entry| entry.may_hold(&resource.stack)) {
+        let is_configured = context.config.stacks.iter().any(|entry| entry.may_hold(&resource.stack));
+        if !is_configured || !context.reach.covers(&resource.stack) {
             continue;
         }
         for &place in places_by_digest.get(&resource.key_digest).into_iter().flatten() {

@@ -35,7 +35,7 @@ pub struct Endpoint {
 /// What a handler is given, once the caller has been found to have the role.
 pub struct Call<Query = Nothing, Body = Nothing> {
     pub app: App,
-    /// Acting in the caller's name.
+    /// In the caller's name, with the stacks on which the caller has that role.
     pub context: Context,
     /// The path's one parameter, if it has one.
     pub subject: String,
@@ -97,12 +97,11 @@ impl Catalog {
                           Extension(visitor): Extension<Visitor>,
                           path: RawPathParams,
                           request: Request| async move {
-            visitor.require(need)?;
+            let context = visitor.context(need)?;
             let subject = path.iter().map(|(_, value)| value).collect();
             let query = fields(request.uri().query().unwrap_or_default().as_bytes())?;
             let (head, body) = request.into_parts();
             let body = json(&read_body(body, Body::LIMIT).await?)?;
-            let context = app.context_of(&visitor.caller);
             let answer = handler(Call { app, context, subject, headers: head.headers, query, body }).await?;
             let headers = answer.headers();
             let (status, answer) = answer.parts();

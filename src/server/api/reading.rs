@@ -11,7 +11,7 @@ use crate::ops::views::browse::{
     self, ActivityPage, ActivityQuery, FindingDetail, FindingsPage, FindingsQuery,
 };
 use crate::ops::views::overview::{self, Day, StackDetail, StacksPage, StacksQuery};
-use crate::ops::views::status::WatchStatus;
+use crate::ops::views::status::{self, WatchStatus};
 use crate::ops::views::unmanaged::{self, EstateCoverage, UnmanagedPage, UnmanagedQuery};
 use crate::server::problem::Problem;
 
@@ -75,11 +75,13 @@ pub(super) async fn reports(call: Call<StacksQuery>) -> Reading<ReportsPage> {
 }
 
 pub(super) async fn status(call: Call) -> Reading<WatchStatus> {
-    Ok(Json(call.app.monitor.status().await?))
+    Ok(Json(status::status(&call.context, &call.app.monitor.stacks()).await?))
 }
 
 pub(super) async fn trend(call: Call) -> Reading<Trend> {
-    let open = call.context.store.counts_by_stack().await?.values().map(|counts| counts.drift()).sum();
+    let mut counts = call.context.store.counts_by_stack().await?;
+    counts.retain(|stack, _| call.context.reach.covers(stack));
+    let open = counts.values().map(|counts| counts.drift()).sum();
     Ok(Json(Trend { days: overview::trend(&call.context, open).await? }))
 }
 
@@ -100,5 +102,7 @@ pub(super) async fn holds(call: Call<OfStack>) -> Reading<Holds> {
     if stack.is_some() {
         call.context.only_stack(stack).await?;
     }
-    Ok(Json(Holds { holds: call.context.store.holds(stack).await? }))
+    let mut holds = call.context.store.holds(stack).await?;
+    holds.retain(|hold| call.context.reach.covers(&hold.stack));
+    Ok(Json(Holds { holds }))
 }
