@@ -19,6 +19,7 @@ use crate::drift::revert::approval::{Answer, Permissions};
 use crate::drift::revert::gate::Gate;
 use crate::engine::read_text;
 use crate::ops::answer::{Preview, adopt};
+use crate::ops::proposals::{Proposal, Stage};
 use crate::ops::pull_requests::Opened;
 use crate::ops::views::browse::{FindingsPage, FindingsQuery, LONGEST_PAGE};
 use crate::ops::views::status::WatchStatus;
@@ -28,7 +29,6 @@ use crate::server::api::acting::{AcceptOrder, AdoptOrder, Held, RevertOrder, Wit
 use crate::server::api::reading::Holds;
 use crate::server::commands::{HoldOrder, ReleaseOrder};
 use crate::server::problem::Failure;
-use crate::server::proposals::{Proposal, Stage};
 use crate::text::{network_cause, shorten};
 
 const TOKEN_VARIABLE: &str = "DRIFTD_TOKEN";

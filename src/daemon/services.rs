@@ -6,11 +6,13 @@ use tokio_util::sync::CancellationToken;
 use super::{DaemonError, Monitor, systemd};
 use crate::config::Config;
 use crate::hosted;
+use crate::ops::proposals::Proposals;
 use crate::server;
 
 pub(super) struct Services {
     tasks: JoinSet<()>,
     stop: CancellationToken,
+    proposals: Proposals,
 }
 
 /// Whether some service is reason enough to run with no stacks. A `[server]` is.
@@ -27,12 +29,12 @@ impl Services {
             tasks.spawn(server::serve(daemon.clone(), settings, stop.clone()).await?);
         }
         tasks.spawn(systemd::keep_informed(daemon.clone(), stop.clone()));
-        Ok(Services { tasks, stop })
+        Ok(Services { tasks, stop, proposals: daemon.proposals.clone() })
     }
 
     /// Runs once the last scan and apply have ended, so that probes are answered until then.
     pub async fn stop(self) {
         self.stop.cancel();
-        self.tasks.join_all().await;
+        tokio::join!(self.tasks.join_all(), self.proposals.finish());
     }
 }

@@ -13,6 +13,7 @@ use crate::config::stack::Stack;
 use crate::ops::OpError;
 use crate::ops::attribution::Pursuits;
 use crate::ops::context::Context;
+use crate::ops::proposals::Proposals;
 use crate::ops::views::status::{WatchStatus, status};
 
 /// Cheap to clone.
@@ -22,6 +23,7 @@ pub struct Monitor {
     pub health: Health,
     pub counters: Counters,
     pub pursuits: Pursuits,
+    pub proposals: Proposals,
 }
 
 impl Monitor {
@@ -31,7 +33,7 @@ impl Monitor {
         let stacks = context.last_stacks().into();
         let (watched, current) = watch::channel((context, stacks));
         let pursuits = Pursuits::new(move || current.borrow().0.clone());
-        Monitor { watched, health, counters: Counters::default(), pursuits }
+        Monitor { watched, health, counters: Counters::default(), pursuits, proposals: Proposals::default() }
     }
 
     /// Ask anew for each request: SIGHUP replaces it.

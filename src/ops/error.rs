@@ -29,6 +29,12 @@ pub enum OpError {
     /// driftd could go ahead, and will not, since that is not safe.
     #[error("{0}")]
     Refused(String),
+    /// It is another person's.
+    #[error("{0}")]
+    NotYours(String),
+    /// driftd has as many of these as it takes at once.
+    #[error("{0}")]
+    TooMany(String),
     /// An API wants fewer requests.
     #[error("{0}")]
     Throttled(String),

@@ -22,6 +22,9 @@ impl Context {
         let expires_at = self.store.now().await? + span;
         let hold = Hold { stack: stack.to_owned(), address, reason, actor: self.actor.clone(), expires_at };
         let mut transaction = self.store.begin(stack).await?;
+        if let Some(first) = transaction.holds().await?.into_iter().find(|first| hold.repeats(first)) {
+            return Ok(first);
+        }
         // A mistyped address would leave a fix unprotected while its owner thinks it safe.
         let known = transaction.subgraph_of().await?;
         let has_finding = transaction.open_findings().await?.iter().any(|tracked| hold.covers(tracked));

@@ -1,15 +1,17 @@
 //! What an apply set out to do. It is stored first, so that a crash cannot hide it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
+use crate::drift::model::answers::Verb;
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::revert::approval::Answer;
 use crate::graph::address::Address;
 use crate::store::log::EntryKind;
+use crate::text::listed;
 
 #[derive(Serialize, Deserialize)]
 pub struct Intent {
@@ -34,11 +36,23 @@ pub struct Intent {
     /// No plan of the stack's own is applied, so its state is neither locked nor written.
     #[serde(default)]
     pub is_only_removal: bool,
+    /// What its plan refreshed, and so stores.
+    #[serde(default)]
+    pub refreshed: BTreeSet<Address>,
 }
 
 impl Intent {
     pub fn resources(&self) -> impl Iterator<Item = &Address> {
         self.goals.iter().map(|goal| &goal.grounds.state_address)
+    }
+
+    pub fn verb(&self) -> Verb {
+        if self.answer == Answer::Accept { Verb::Accept } else { Verb::Revert }
+    }
+
+    /// Such as `the revert of aws_sqs_queue.jobs by ada`.
+    pub fn in_words(&self) -> String {
+        format!("the {} of {} by {}", self.verb(), listed(self.resources()), self.actor)
     }
 
     pub fn entry_before(&self) -> EntryKind {

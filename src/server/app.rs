@@ -9,7 +9,6 @@ use secrecy::SecretString;
 
 use super::ServerError;
 use super::access::{Caller, Denial, Guesses, Tokens, presented_secret};
-use super::proposals::Proposals;
 use crate::config::Config;
 use crate::config::server::{Role, Server};
 use crate::monitor::Monitor;
@@ -27,7 +26,6 @@ pub struct App {
     /// With the configuration that they were read from.
     tokens: Arc<Mutex<(Arc<Config>, Arc<Tokens>)>>,
     guesses: Arc<Guesses>,
-    pub(super) proposals: Arc<Proposals>,
 }
 
 impl App {
@@ -39,7 +37,6 @@ impl App {
             settings: Arc::new(settings),
             tokens: Arc::new(Mutex::new(tokens)),
             guesses: Arc::default(),
-            proposals: Arc::default(),
         })
     }
 

@@ -7,8 +7,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::App;
-use super::input::{check_text, checked_reason};
-use super::orders::{Aim, Order};
 use super::problem::Problem;
 use crate::config::spelling::Span;
 use crate::drift::model::finding::Finding;
@@ -17,6 +15,8 @@ use crate::graph::pattern::AddressPattern;
 use crate::ops::answer::reject;
 use crate::ops::context::Context;
 use crate::ops::due::request_scan;
+use crate::ops::input::{check_text, checked_reason};
+use crate::ops::proposals::{Aim, Order};
 use crate::ops::scan::Selection;
 use crate::ops::views::overview::subgraphs_with_id;
 
@@ -118,7 +118,7 @@ pub async fn withdraw(
     ids: Vec<String>,
     reason: Option<String>,
 ) -> Result<Vec<Finding>, Problem> {
-    let (Order { ids, reason, .. }, _) = Order { aim: Aim::Reject, ids, reason }.checked(context).await?;
+    let (Order { ids, reason, .. }, ..) = Order { aim: Aim::Reject, ids, reason }.checked(context).await?;
     Ok(reject::withdraw(context, &ids, reason).await?)
 }
 

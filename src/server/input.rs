@@ -6,17 +6,17 @@ use axum::body::{Body, Bytes};
 use axum::extract::FromRequestParts;
 use axum::http::StatusCode;
 use axum::http::request::Parts;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, Deserializer, Error, Visitor, value};
 use url::form_urlencoded;
 
 use super::problem::Problem;
+use crate::ops::input::check_text;
 
 pub const LONGEST_BODY: usize = 64 << 10;
 /// A plan's JSON, for the gate.
 pub const LONGEST_PLAN: usize = 64 << 20;
 /// Kubernetes sends 400 audit events at once, each with its objects if the policy asks for them.
 pub const LONGEST_BATCH: usize = 32 << 20;
-const LONGEST_TEXT: usize = 2000;
 const BODY_PATIENCE: Duration = Duration::from_secs(60);
 
 /// A request's query, read by [`fields`].
@@ -27,6 +27,17 @@ impl<T: DeserializeOwned, State: Sync> FromRequestParts<State> for Query<T> {
 
     async fn from_request_parts(request: &mut Parts, _: &State) -> Result<Self, Problem> {
         fields(request.uri.query().unwrap_or_default().as_bytes()).map(Query)
+    }
+}
+
+/// A page's query, read by [`page_fields`].
+pub struct PageQuery<T>(pub T);
+
+impl<T: DeserializeOwned, State: Sync> FromRequestParts<State> for PageQuery<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(request: &mut Parts, _: &State) -> Result<Self, Problem> {
+        page_fields(request.uri.query().unwrap_or_default().as_bytes()).map(PageQuery)
     }
 }
 
@@ -52,6 +63,20 @@ pub fn fields<T: DeserializeOwned>(encoded: &[u8]) -> Result<T, Problem> {
         .map_err(|error| Problem::bad(format!("bad parameters: {error}")))
 }
 
+/// As [`fields`], for what comes from a browser. Links pick up parameters on their way, so those that a struct
+/// lacks are dropped. A pasted tab or line break is a space.
+pub fn page_fields<T: DeserializeOwned>(encoded: &[u8]) -> Result<T, Problem> {
+    let mut names = None;
+    _ = T::deserialize(FieldNames(&mut names));
+    let mut known = form_urlencoded::Serializer::new(String::new());
+    for (name, value) in form_urlencoded::parse(encoded) {
+        if names.is_none_or(|names| names.contains(&&*name)) {
+            known.append_pair(&name, &value.replace(['\t', '\r', '\n'], " "));
+        }
+    }
+    fields(known.finish().as_bytes())
+}
+
 /// An empty body counts as `{}`.
 pub fn json<T: DeserializeOwned>(body: &[u8]) -> Result<T, Problem> {
     let body =
@@ -60,15 +85,43 @@ pub fn json<T: DeserializeOwned>(body: &[u8]) -> Result<T, Problem> {
         .map_err(|error| Problem::bad(format!("the body is not the JSON that this route takes: {error}")))
 }
 
-/// What is stored ends up in terminals and alerts too.
-pub fn check_text(name: &str, text: &str) -> Result<(), Problem> {
-    if text.chars().count() > LONGEST_TEXT || text.contains(char::is_control) {
-        return Err(Problem::bad(format!("write `{name}` as one line of at most {LONGEST_TEXT} characters")));
+/// Reads nothing, and notes the fields that a struct asks for.
+struct FieldNames<'a>(&'a mut Option<&'static [&'static str]>);
+
+impl<'de> Deserializer<'de> for FieldNames<'_> {
+    type Error = value::Error;
+
+    fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Self::Error> {
+        Err(Error::custom("there is no value"))
     }
-    Ok(())
+
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        names: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Self::Error> {
+        *self.0 = Some(names);
+        self.deserialize_any(visitor)
+    }
+
+    serde::forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf option unit unit_struct
+        newtype_struct seq tuple tuple_struct map enum identifier ignored_any
+    }
 }
 
-pub fn checked_reason(reason: Option<String>) -> Result<Option<String>, Problem> {
-    let reason = reason.map(|reason| reason.trim().to_owned()).filter(|reason| !reason.is_empty());
-    check_text("reason", reason.as_deref().unwrap_or_default()).map(|()| reason)
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ops::views::browse::FindingsQuery;
+
+    #[test]
+    fn a_page_drops_what_it_does_not_know_and_the_api_refuses_it() {
+        let query = b"utm_source=%00&q=open%09port&stack=";
+        let read: FindingsQuery = page_fields(query).unwrap();
+        assert_eq!((read.q.as_deref(), read.stack), (Some("open port"), None));
+        assert!(fields::<FindingsQuery>(b"utm_source=mail").is_err());
+        assert!(page_fields::<FindingsQuery>(b"q=%1b").is_err());
+    }
 }

@@ -9,10 +9,8 @@ mod health;
 mod input;
 mod listen;
 mod login;
-mod orders;
 mod pages;
 pub mod problem;
-pub mod proposals;
 mod state;
 pub mod visitor;
 
@@ -38,7 +36,7 @@ pub enum ServerError {
 }
 
 /// Returns once the port is open. What it gives serves until `stop`, and then until the requests
-/// and the applies under way have ended.
+/// under way have ended.
 pub async fn serve(
     monitor: Monitor,
     settings: Server,
@@ -46,12 +44,7 @@ pub async fn serve(
 ) -> Result<impl Future<Output = ()>, ServerError> {
     let app = App::new(monitor, settings)?;
     let listener = Listener::bind(&app.settings).await?;
-    Ok(async move {
-        tokio::join!(listener.run(router(app.clone()), stop.clone()), async {
-            stop.cancelled().await;
-            app.proposals.finish().await;
-        });
-    })
+    Ok(listener.run(router(app), stop))
 }
 
 /// No layer here checks callers or limits bodies: each part does its own. A handler can extract

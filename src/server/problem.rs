@@ -61,6 +61,8 @@ impl From<OpError> for Problem {
         match error {
             OpError::NotFound(message) => Problem::new(StatusCode::NOT_FOUND, message),
             OpError::Busy(message) => Problem::new(StatusCode::CONFLICT, message),
+            OpError::NotYours(message) => Problem::new(StatusCode::FORBIDDEN, message),
+            OpError::TooMany(message) => Problem::new(StatusCode::TOO_MANY_REQUESTS, message),
             OpError::BadInput(message)
             | OpError::BadConfig(message)
             | OpError::Refused(message)

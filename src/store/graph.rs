@@ -5,13 +5,14 @@ mod surveys;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::json;
+use serde_json::{Value, json};
 use sqlx::AssertSqlSafe;
 
 pub use self::keys::KeyedResource;
 use super::log::{Entry, EntryKind, listing};
 use super::rows::{Cell, parse};
 use super::{Store, StoreError, Transaction};
+use crate::drift::model::answers::Verb;
 use crate::graph::address::Address;
 use crate::graph::dependencies::Graph;
 use crate::graph::partition::Partition;
@@ -23,6 +24,15 @@ pub struct Snapshot<'a> {
     pub partition: &'a Partition,
     /// A keyed digest of each instance.
     pub digests: &'a BTreeMap<Address, String>,
+    pub answers: &'a [AnswerWrite],
+}
+
+/// A revert or an accept that may have written the state since the last snapshot.
+pub struct AnswerWrite {
+    pub answer: Verb,
+    pub actor: String,
+    /// All that it could have moved.
+    pub addresses: BTreeSet<String>,
 }
 
 impl Transaction {
@@ -33,7 +43,7 @@ impl Transaction {
 
     /// Brings the rows up to date, writing only those that differ, and logs what moved in the state.
     pub async fn store_snapshot(&mut self, snapshot: &Snapshot<'_>, actor: &str) -> Result<(), StoreError> {
-        let [added, changed, removed] = self.store_resources(snapshot).await?;
+        let mut moved = self.store_resources(snapshot).await?;
         self.store_dependencies(snapshot.graph).await?;
         self.store_subgraphs(snapshot.partition).await?;
         let State { lineage, serial, .. } = snapshot.state;
@@ -43,13 +53,33 @@ impl Transaction {
             .bind(serial.cast_signed())
             .execute(&mut *self.sql)
             .await?;
+        for AnswerWrite { answer, actor, addresses } in snapshot.answers {
+            let own = moved.each_mut().map(|all| all.extract_if(.., |it| addresses.contains(it)).collect());
+            self.log_movement(
+                EntryKind::AnswerStored,
+                actor,
+                json!({ "serial": serial, "answer": answer }),
+                own,
+            )
+            .await?;
+        }
+        self.log_movement(EntryKind::Snapshot, actor, json!({ "serial": serial }), moved).await
+    }
+
+    async fn log_movement(
+        &mut self,
+        kind: EntryKind,
+        actor: &str,
+        mut detail: Value,
+        [added, changed, removed]: [Vec<String>; 3],
+    ) -> Result<(), StoreError> {
         if added.is_empty() && changed.is_empty() && removed.is_empty() {
             return Ok(());
         }
-        let detail = json!({
-            "serial": serial, "added": listing(&added), "changed": listing(&changed), "removed": listing(&removed),
-        });
-        self.log(&Entry { kind: EntryKind::Snapshot, actor, subject: "", detail }).await
+        for (how, addresses) in [("added", added), ("changed", changed), ("removed", removed)] {
+            detail[how] = listing(&addresses);
+        }
+        self.log(&Entry { kind, actor, subject: "", detail }).await
     }
 
     /// Gives the addresses that were added, changed and removed.

@@ -7,9 +7,11 @@ use serde_json::{Value, json};
 use sqlx::AssertSqlSafe;
 
 use super::names::WITH_ALIASES;
-use super::rows::{matching, optional_text, time, word};
+use super::rows::{matching, optional_text, quoted, time, word};
 use super::{Store, StoreError, Transaction};
-use crate::drift::model::finding::ActionStatus;
+use crate::drift::model::evidence::TrackedFinding;
+use crate::drift::model::finding::{ActionStatus, Finding};
+use crate::graph::pattern::AddressPattern;
 
 /// How many addresses one list in an entry holds.
 const LISTED: usize = 200;
@@ -17,8 +19,10 @@ const LISTED: usize = 200;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum EntryKind {
-    /// The state was found to have moved.
+    /// The state was found to have moved, and not by driftd.
     Snapshot,
+    /// A revert or an accept wrote the state.
+    AnswerStored,
     DriftOpened,
     /// An audit log named a candidate for a drift. The actor is that person.
     DriftAttributed,
@@ -28,6 +32,8 @@ pub enum EntryKind {
     AcceptIntent,
     AcceptOutcome,
     Adopt,
+    /// Somebody took the patch that would adopt a finding.
+    AdoptPatch,
     Reject,
     RejectWithdrawn,
     Hold,
@@ -156,6 +162,47 @@ impl Store {
         .fetch_all(&self.pool)
         .await?;
         rows.into_iter().rev().map(LoggedEntry::from_row).collect()
+    }
+
+    /// As [`Store::history`] for one finding, with the holds that covered it while it was open.
+    pub async fn finding_history(
+        &self,
+        tracked: &TrackedFinding,
+        closed_at: Option<DateTime<Utc>>,
+        limit: i64,
+    ) -> Result<Vec<LoggedEntry>, StoreError> {
+        let Finding { id, stack, address, first_seen, .. } = &tracked.finding;
+        let rows: Vec<EntryRow> = sqlx::query_as(AssertSqlSafe(format!(
+            "SELECT id, at, actor, kind, subject, detail FROM transactions
+             WHERE stack IN {WITH_ALIASES} AND subject = '' AND kind IN ({}) AND at >= $2 AND at <= $3",
+            quoted(&[EntryKind::Hold, EntryKind::Release])
+        )))
+        .bind(self.primary_name(stack).await?)
+        .bind(first_seen.timestamp_millis())
+        .bind(closed_at.map_or(i64::MAX, |at| at.timestamp_millis()))
+        .fetch_all(&self.pool)
+        .await?;
+        let mut entries = self.history(stack, Some(id), limit).await?;
+        for row in rows {
+            let entry = LoggedEntry::from_row(row)?;
+            let held = entry.detail["address"].as_str().and_then(|text| text.parse::<AddressPattern>().ok());
+            if held.is_some_and(|held| held.matches(address) || held.matches(&tracked.grounds.state_address))
+            {
+                entries.push(entry);
+            }
+        }
+        entries.sort_by_key(|entry| entry.id);
+        Ok(entries.split_off(entries.len().saturating_sub(limit.unsigned_abs() as usize)))
+    }
+
+    /// Intents that somebody is still at work on.
+    pub async fn running_intents<T: DeserializeOwned>(&self, stack: &str) -> Result<Vec<T>, StoreError> {
+        let query = sqlx::query_scalar(
+            "SELECT intent FROM intents WHERE stack = $1
+             AND token IN (SELECT token FROM leases WHERE expires_at > (SELECT now_ms FROM clock)) ORDER BY token",
+        );
+        let rows: Vec<String> = query.bind(stack).fetch_all(&self.pool).await?;
+        rows.iter().map(|intent| Ok(serde_json::from_str(intent)?)).collect()
     }
 
     /// Intents whose lease is gone, with their tokens: whoever made them cannot finish them.

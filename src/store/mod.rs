@@ -21,6 +21,7 @@ pub mod notices;
 mod opening;
 pub mod outbox;
 mod outline;
+pub mod proposals;
 mod pull_requests;
 pub mod reach;
 pub mod rescued;

@@ -42,7 +42,7 @@ const fn column(
 }
 
 const STACK: Option<&str> = Some("stack");
-static COLUMNS: [Column; 14] = [
+static COLUMNS: [Column; 15] = [
     column(("baselines", "attributes"), Content::Baseline, ("address", "TEXT"), STACK),
     column(("findings", "evidence"), Content::Grounds, ("id", "TEXT"), STACK),
     column(("findings", "finding"), Content::Json, ("id", "TEXT"), STACK),
@@ -50,6 +50,7 @@ static COLUMNS: [Column; 14] = [
     column(("intents", "intent"), Content::Json, ("token", "BIGINT"), STACK),
     column(("caches", "value"), Content::Json, ("name", "TEXT"), STACK),
     column(("pull_requests", "record"), Content::Json, ("name", "TEXT"), STACK),
+    column(("proposals", "record"), Content::Json, ("id", "TEXT"), STACK),
     column(("secret_records", "record"), Content::Json, ("stack", "TEXT"), STACK),
     column(("outbox", "alert"), Content::Json, ("id", "BIGINT"), None),
     column(("alert_records", "record"), Content::Json, ("scope", "TEXT"), None),

@@ -16,7 +16,7 @@ const STATEMENTS: [&str; 6] = [
          AND subject NOT IN (SELECT id FROM findings WHERE closed_at = 0)
          AND kind IN ('snapshot', 'drift_opened', 'drift_attributed', 'drift_closed', 'revert_intent',
                       'revert_outcome', 'accept_intent', 'accept_outcome', 'adopt', 'reject', 'reject_withdrawn',
-                      'hold', 'release')",
+                      'hold', 'release', 'answer_stored', 'adopt_patch')",
     "DELETE FROM findings WHERE closed_at <> 0 AND closed_at < $1",
     "DELETE FROM holds WHERE expires_at < $1",
     "DELETE FROM scan_requests WHERE requested_at < $1",

@@ -108,7 +108,7 @@ fn a_child_that_another_stack_deploys_is_no_addition_even_before_its_state_has_i
     let mut deploy = Process::spawn(&mut keys.command(&["apply", "-auto-approve"]));
     deploy.wait_until("the key", || keys.path().join("made").exists());
     let during = scan().exits(3);
-    assert!(during.stack()["subgraphs"][0]["detail"].as_str().unwrap().contains("a deploy of keys"));
+    assert!(during.stack()["subgraphs"][0]["detail"].as_str().unwrap().contains("the state of keys"));
 
     keys.write("go", "");
     deploy.wait().succeeds();

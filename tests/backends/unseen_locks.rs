@@ -58,7 +58,7 @@ fn a_slow_deploy_is_reported_with_a_caveat_and_never_undone() {
     estate.cloud.edit("port", BY_HAND);
 
     let report = estate.scan(&[]).exits(2);
-    assert_mentions(&report.action(TAG, "blocked"), "a deploy got there first");
+    assert_mentions(&report.action(TAG, "blocked"), "got there first");
     let alerts = estate.alerts_about(PORT);
     assert!(matches!(&alerts[..], [only] if only.contains(CAVEAT)), "{alerts:#?}");
 

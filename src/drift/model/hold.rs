@@ -21,6 +21,12 @@ impl Hold {
     pub fn covers(&self, tracked: &TrackedFinding) -> bool {
         self.address.matches(&tracked.finding.address) || self.address.matches(&tracked.grounds.state_address)
     }
+
+    /// As a second click does.
+    pub fn repeats(&self, first: &Hold) -> bool {
+        (&self.address, &self.actor, &self.reason) == (&first.address, &first.actor, &first.reason)
+            && (0..60).contains(&(self.expires_at - first.expires_at).num_seconds())
+    }
 }
 
 /// The holds that objects need at their new addresses, so that a move takes none of them out of a hold.

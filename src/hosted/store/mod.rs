@@ -15,6 +15,7 @@ use serde_json::json;
 use super::model::merge::is_notable;
 use super::model::{Document, address_of};
 use crate::drift::secrets::DigestKey;
+use crate::graph::locks::Purpose;
 use crate::store::cipher::Cipher;
 use crate::store::log::{Entry, EntryKind, listing};
 use crate::store::rows::Cell;
@@ -188,7 +189,17 @@ impl Transaction {
             "version": version, "serial": document.serial, "who": writer.who, "operation": writer.operation,
             "added": list("added"), "changed": list("changed"), "removed": list("removed"),
         });
-        self.log(&Entry { kind: EntryKind::StateWrite, actor: writer.actor, subject: "", detail }).await?;
+        let answers: i64 = sqlx::query_scalar(
+            "SELECT COUNT(*) FROM state_runs JOIN leases ON leases.token = state_runs.token
+             WHERE state_runs.stack = $1 AND id = $2 AND purpose = $3",
+        )
+        .bind(&self.stack)
+        .bind(writer.run)
+        .bind(Purpose::Revert.to_string())
+        .fetch_one(&mut *self.sql)
+        .await?;
+        let kind = if answers > 0 { EntryKind::AnswerStored } else { EntryKind::StateWrite };
+        self.log(&Entry { kind, actor: writer.actor, subject: "", detail }).await?;
         sqlx::query(
             "INSERT INTO state_versions (stack, version, lineage, serial, run, entry)
              VALUES ($1, $2, $3, $4, $5, (SELECT MAX(id) FROM transactions WHERE stack = $1 AND subject = ''))",

@@ -125,9 +125,23 @@ pub async fn proved(context: &Context, request: &Request) -> Result<Proved, OpEr
     outcome.map_err(|error| stack.scrub(error))
 }
 
-/// The diff that would adopt these, for `git apply` at the top of the repository. Nothing is written.
+/// The diff that would adopt these, for `git apply` at the top of the repository. Only the log is written.
 pub async fn patch(context: &Context, request: &Request) -> Result<String, OpError> {
-    Ok(proved(context, request).await?.patch)
+    let Proved { stack, patch, findings, imports, .. } = proved(context, request).await?;
+    let findings = findings.iter().map(|goal| (goal.finding.id.as_str(), &goal.finding.address));
+    let mut subjects = Vec::from_iter(findings);
+    if subjects.is_empty() {
+        subjects.extend(imports.iter().map(|address| ("", address)));
+    }
+    let mut transaction = context.store.begin(&context.store.primary_name(&stack).await?).await?;
+    for (subject, address) in subjects {
+        let detail = json!({ "address": address, "reason": request.reason });
+        transaction
+            .log(&Entry { kind: EntryKind::AdoptPatch, actor: &context.actor, subject, detail })
+            .await?;
+    }
+    transaction.commit().await?;
+    Ok(patch)
 }
 
 /// Writes the change if `confirm` agrees to its diff. None if it declined.

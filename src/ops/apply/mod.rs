@@ -11,7 +11,7 @@ pub mod recovery;
 pub mod removal;
 mod rescue;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use secrecy::SecretString;
 
@@ -82,6 +82,7 @@ pub async fn intend(
         is_applied: false,
         removals: BTreeMap::new(),
         is_only_removal: false,
+        refreshed: BTreeSet::new(),
     })
 }
 
@@ -179,6 +180,7 @@ impl<'a> Apply<'_, 'a> {
         if self.stack.context.runner.stop.is_cancelled() {
             return Err(EngineError::Stopped.into());
         }
+        self.intent.refreshed.clone_from(&self.observation.scope);
         let mut pending = self.ledger().begin(self.observation, None).await?;
         if let Some(address) = pending.disputed.first() {
             return Err(OpError::Busy(format!(
@@ -240,7 +242,7 @@ impl<'a> Apply<'_, 'a> {
                 ))
             }
             Err(EngineError::Failed(failure)) if failure.lost_to_a_deploy() => {
-                Attempt::NotBegun("a deploy got there first".to_owned())
+                Attempt::NotBegun("a deploy or another answer got there first".to_owned())
             }
             Err(EngineError::Failed(failure)) => {
                 Attempt::Failed { cause: stack.safe_text(&failure), printed_state: failure.printed_state }

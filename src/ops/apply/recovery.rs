@@ -6,7 +6,6 @@ use super::outcome::record_outcome;
 use super::rescue::{rescue_errored_state, rescue_to_deal_with};
 use crate::alert::Trouble;
 use crate::drift::model::finding::{ActionStatus, Severity};
-use crate::drift::revert::approval::Answer;
 use crate::engine::backend::{Holder, LockStatus};
 use crate::graph::address::Address;
 use crate::ops::OpError;
@@ -137,7 +136,7 @@ async fn name_lock_left(
 }
 
 fn describe(intent: &Intent) -> String {
-    let answer = if intent.answer == Answer::Accept { "accept" } else { "revert" };
+    let answer = intent.verb();
     let at = intent.at.format("%Y-%m-%d %H:%M:%S UTC");
     let fate = if intent.is_applied { "could not be checked at the time" } else { "was interrupted" };
     format!("the {answer} of {} that {} began at {at} {fate}", listed(intent.resources()), intent.actor)

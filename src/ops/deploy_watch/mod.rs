@@ -1,9 +1,11 @@
 //! Keeping out of the way of deploys, which know nothing of driftd.
 
+pub mod answers;
 pub mod lock_age;
 
 use std::collections::BTreeSet;
 
+use self::answers::{running_answer, writer_since};
 use self::lock_age::age_lock;
 use super::OpError;
 use super::error::Unscrubbed;
@@ -39,7 +41,13 @@ impl DeployWatch {
     pub async fn check_backend_lock(stack: &OpenStack<'_>) -> Result<DeployWatch, OpError> {
         let status = stack.lock_status().await?;
         let stale = age_lock(stack, &status).await?;
-        DeployWatch::of(&status, stale, stack.config.allow_unlocked_backend).map_err(OpError::Busy)
+        match DeployWatch::of(&status, stale, stack.config.allow_unlocked_backend) {
+            Ok(watch) => Ok(watch),
+            Err(locked) => {
+                let writer = running_answer(stack).await?.unwrap_or_else(|| "a deploy".to_owned());
+                Err(OpError::Busy(format!("{writer} is running: {locked}")))
+            }
+        }
     }
 
     /// Fails with [`OpError::Busy`] unless the state is as the snapshot has it, with no deploy running.
@@ -52,7 +60,8 @@ impl DeployWatch {
         *self = DeployWatch::check_backend_lock(stack).await?;
         let disturbance = disturbance_since(stack, snapshot, &BTreeSet::new()).await?;
         if stack.coordination.is_plan_spoiled_by(&disturbance) {
-            return Err(OpError::Busy("a deploy changed the state meanwhile".to_owned()).into());
+            let writer = writer_since(stack, snapshot).await?;
+            return Err(OpError::Busy(format!("{writer} changed the state meanwhile")).into());
         }
         Ok(())
     }
@@ -115,7 +124,7 @@ impl DeployWatch {
                 (None, Some(format!("the state is locked by {holder}")))
             }
             (LockStatus::Held(holder), None) => {
-                return Err(format!("a deploy is running: the state is locked by {holder}"));
+                return Err(format!("the state is locked by {holder}"));
             }
             // A revert is still safe: its apply takes the lock, and gives up if a deploy has it.
             (LockStatus::Unseen { why }, None) => (Some(LockDoubt::Blind(why.clone())), None),

@@ -64,8 +64,8 @@ impl Outcomes {
         }
     }
 
-    pub fn defer_disturbed(&mut self, snapshot: &Snapshot<'_>, touched: &BTreeSet<Address>) {
-        let cause = "a deploy changed these resources during the scan";
+    pub fn defer_disturbed(&mut self, snapshot: &Snapshot<'_>, touched: &BTreeSet<Address>, writer: &str) {
+        let cause = &format!("{writer} changed these resources during the scan");
         self.end_where(Status::Deferred, cause, |name| snapshot.is_disturbed(name, touched));
     }
 
@@ -142,7 +142,7 @@ mod tests {
         ] {
             let all = BTreeSet::from([touched.parse().unwrap()]);
             assert_eq!(
-                left_after(|outcomes, snapshot| outcomes.defer_disturbed(snapshot, &all)),
+                left_after(|outcomes, snapshot| outcomes.defer_disturbed(snapshot, &all, "a deploy")),
                 left,
                 "{touched}"
             );

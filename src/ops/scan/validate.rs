@@ -12,6 +12,7 @@ use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::model::finding::Finding;
 use crate::engine::EngineError;
 use crate::graph::address::Address;
+use crate::ops::deploy_watch::answers::writer_since;
 use crate::ops::deploy_watch::{DeployWatch, disturbance_since};
 use crate::ops::error::Unscrubbed;
 use crate::ops::observe::probe::{not_in_the_plan, refresh};
@@ -51,7 +52,10 @@ pub async fn validate(
     }
     let disturbance = disturbance_since(stack, snapshot, &suspects).await?;
     if let Disturbance::State(_) = disturbance {
-        watch.revert_obstacle = Some("a deploy ran during this scan; the next scan will try again".into());
+        watch.revert_obstacle = Some(format!(
+            "{} ran during this scan; the next scan will try again",
+            writer_since(stack, snapshot).await?
+        ));
     }
     if let Disturbance::State(touched) | Disturbance::Rows(touched) = &disturbance
         && !touched.is_empty()
@@ -65,6 +69,7 @@ pub async fn validate(
         outcomes.defer_disturbed(
             snapshot,
             &touched.iter().chain(added_to.iter().filter(may_have_made_it)).cloned().collect(),
+            &writer_since(stack, snapshot).await?,
         );
         judged = None;
     }
@@ -72,7 +77,7 @@ pub async fn validate(
         outcomes.defer_those_of(
             snapshot,
             &added_to,
-            &format!("a deploy of {other} is running, and may have added to these resources"),
+            &format!("the state of {other} is being written, which may add to these resources"),
         );
         judged = None;
     }

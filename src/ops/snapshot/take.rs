@@ -18,7 +18,9 @@ use crate::ops::OpError;
 use crate::ops::blocking::compute;
 use crate::ops::context::Context;
 use crate::ops::error::Unscrubbed;
+use crate::ops::intent::Intent;
 use crate::ops::stack::OpenStack;
+use crate::store::graph::AnswerWrite;
 
 /// Opens the stack for that alone. It makes no call to the cloud's API.
 pub async fn snapshot_of<'a>(context: &'a Context, config: &'a Stack) -> Result<Snapshot<'a>, OpError> {
@@ -96,9 +98,10 @@ async fn store_graph(
     digests: &BTreeMap<Address, String>,
     survey: &Survey,
 ) -> Result<Partition, OpError> {
+    let answers = &answer_writes(stack, state).await?;
     let mut transaction = stack.context.store.begin(&stack.config.name).await?;
     let partition = partition(state, graph, &stack.config.subgraphs, &transaction.subgraph_of().await?);
-    let rows = crate::store::graph::Snapshot { state, graph, partition: &partition, digests };
+    let rows = crate::store::graph::Snapshot { state, graph, partition: &partition, digests, answers };
     transaction.store_snapshot(&rows, &stack.context.actor).await?;
     let moves = transaction.store_survey(survey).await?;
     for hold in following(&transaction.holds().await?, &moves) {
@@ -106,6 +109,22 @@ async fn store_graph(
     }
     transaction.commit().await?;
     Ok(partition)
+}
+
+/// Of an interrupted apply, only the very next state can be told from a deploy's.
+async fn answer_writes(stack: &OpenStack<'_>, state: &State) -> Result<Vec<AnswerWrite>, OpError> {
+    let store = &stack.context.store;
+    let name = &store.primary_name(&stack.config.name).await?;
+    let mut intents: Vec<Intent> = store.running_intents(name).await?;
+    let abandoned = store.abandoned_intents::<Intent>(name).await?.into_iter().map(|(_, intent)| intent);
+    intents.extend(abandoned.filter(|intent| intent.serial + 1 == state.serial));
+    intents.retain(|intent| !intent.is_only_removal && intent.serial < state.serial);
+    let write = |intent: &Intent| {
+        let data = state.instances.keys().filter(|address| !address.is_managed());
+        let addresses = intent.resources().chain(&intent.refreshed).chain(data).map(ToString::to_string);
+        AnswerWrite { answer: intent.verb(), actor: intent.actor.clone(), addresses: addresses.collect() }
+    };
+    Ok(intents.iter().map(write).collect())
 }
 
 /// The keys follow from the state, the release and the rules, so they are derived only when one of those moves.

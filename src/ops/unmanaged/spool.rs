@@ -84,7 +84,7 @@ impl Spool {
     /// The objects of this list as a second listing judged them.
     pub fn confirmed_by(self, second: Option<Spool>) -> Result<Spool, OpError> {
         let Some(second) = second else {
-            let why = "a deploy ran meanwhile, and it could not be listed again";
+            let why = "a state was written meanwhile, and it could not be listed again";
             return Ok(Spool::empty(self.began_at, Some(why.to_owned())));
         };
         let mut ids = BTreeSet::new();

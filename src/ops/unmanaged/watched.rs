@@ -242,9 +242,10 @@ async fn wait_for_deploys(stack: &OpenStack<'_>, deadline: Instant) -> Result<()
     let check = async || {
         DeployWatch::check_backend_lock(stack).await?;
         match stack.coordination.row_locks().await?.iter().find(|lock| lock.access == Access::Write) {
-            Some(lock) => {
-                Err(OpError::Busy(format!("a deploy is running: {} is writing to the state", lock.holder)))
-            }
+            Some(lock) => Err(OpError::Busy(format!(
+                "a {} is running: {} is writing to the state",
+                lock.purpose, lock.holder
+            ))),
             None => Ok(()),
         }
     };

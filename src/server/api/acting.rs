@@ -17,11 +17,10 @@ use crate::drift::revert::approval::Permissions;
 use crate::drift::revert::gate::Verdict;
 use crate::graph::pattern::AddressPattern;
 use crate::ops::gate::{against_stack, parse_plan};
+use crate::ops::proposals::{self, Adoption, Aim, Order, Proposal, Stage};
 use crate::server::commands::{self, HoldOrder, QueuedScan, ReleaseOrder, ScanOrder, one_stack};
 use crate::server::input::LONGEST_PLAN;
-use crate::server::orders::{Adoption, Aim, Order};
 use crate::server::problem::Problem;
-use crate::server::proposals::{Proposal, Stage};
 
 /// Under the 30 seconds after which many proxies give up.
 const PATIENCE: Duration = Duration::from_secs(25);
@@ -155,17 +154,17 @@ pub(super) async fn adopt(call: Call<Nothing, AdoptOrder>) -> Result<Proposal, P
 }
 
 pub(super) async fn proposal(call: Call) -> Result<Proposal, Problem> {
-    call.app.proposals.get(&call.subject, &call.context.actor, PATIENCE).await
+    Ok(proposals::get(&call.context, &call.subject, PATIENCE).await?)
 }
 
 pub(super) async fn apply(call: Call) -> Result<Proposal, Problem> {
-    call.app.proposals.apply(&call.subject, &call.context.actor)?;
-    unless_it_failed(call.app.proposals.get(&call.subject, &call.context.actor, PATIENCE).await?)
+    proposals::apply(&call.context, &call.subject).await?;
+    unless_it_failed(proposals::get(&call.context, &call.subject, PATIENCE).await?)
 }
 
 pub(super) async fn discard(call: Call) -> Result<Json<Proposal>, Problem> {
-    call.app.proposals.discard(&call.subject, &call.context.actor)?;
-    call.app.proposals.get(&call.subject, &call.context.actor, Duration::ZERO).await.map(Json)
+    proposals::discard(&call.context, &call.subject).await?;
+    Ok(Json(proposals::get(&call.context, &call.subject, Duration::ZERO).await?))
 }
 
 async fn propose<Body>(
@@ -174,9 +173,10 @@ async fn propose<Body>(
     also: &[String],
     reason: &Option<String>,
 ) -> Result<Proposal, Problem> {
-    let (proposals, ids) = (&call.app.proposals, [std::slice::from_ref(&call.subject), also].concat());
-    let id = proposals.start(&call.context, Order { aim, ids, reason: reason.clone() }).await?;
-    unless_it_failed(proposals.get(&id, &call.context.actor, PATIENCE).await?)
+    let ids = [std::slice::from_ref(&call.subject), also].concat();
+    let order = Order { aim, ids, reason: reason.clone() };
+    let id = call.app.monitor.proposals.start_anew(&call.context, order).await?;
+    unless_it_failed(proposals::get(&call.context, &id, PATIENCE).await?)
 }
 
 /// A script that looks only at the status must not take a blocked revert for a success.

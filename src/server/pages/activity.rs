@@ -14,7 +14,7 @@ use crate::drift::model::provenance;
 use crate::ops::views::browse::{ActivityQuery, Topic, activity};
 use crate::server::App;
 use crate::server::guard::Visitor;
-use crate::server::input::Query;
+use crate::server::input::PageQuery;
 use crate::store::log::{EntryKind, LoggedEntry};
 
 #[derive(Template)]
@@ -49,7 +49,7 @@ impl HtmlSafe for Timeline {}
 pub async fn show(
     State(app): State<App>,
     Extension(visitor): Extension<Visitor>,
-    Query(query): Query<ActivityQuery>,
+    PageQuery(query): PageQuery<ActivityQuery>,
 ) -> Page {
     let found = activity(&app.context(), &query).await?;
     let from = |after| link("/activity", &ActivityQuery { after, ..query.clone() });
@@ -82,6 +82,14 @@ impl Step {
         };
         let (badge, detail) = match entry.kind {
             EntryKind::Snapshot => (Badge::new(Tone::Code, "State changed"), movement(entry)),
+            EntryKind::AnswerStored => {
+                let answer = entry.detail["answer"].as_str().unwrap_or("revert or accept");
+                (
+                    Badge::new(Tone::Muted, "State stored"),
+                    format!("For driftd's own {answer}: {}", movement(entry)),
+                )
+            }
+            EntryKind::AdoptPatch => (Badge::new(Tone::Muted, "Patch made"), text("reason")),
             EntryKind::StateWrite => (Badge::new(Tone::Code, "State written"), movement(entry)),
             EntryKind::LockBroken => {
                 (Badge::new(Tone::Blind, "Apply cut short"), format!("{}: {}", text("rows"), text("reason")))

@@ -19,12 +19,11 @@ use super::{FormKey, NoFields, Page, Refresh, render, submitted};
 use crate::drift::model::answers::{PullRequestLink, Verb};
 use crate::drift::model::finding::Finding;
 use crate::drift::revert::approval::Permissions;
+use crate::ops::proposals::{self, Adoption, Aim, Order, Proposal, Stage};
 use crate::server::App;
 use crate::server::guard::{Need, Visitor};
 use crate::server::input::fields;
-use crate::server::orders::{Adoption, Aim, Order};
 use crate::server::problem::Problem;
-use crate::server::proposals::{Proposal, Stage};
 use crate::text::shorten;
 
 /// Spares a reload where the wait is short.
@@ -126,7 +125,7 @@ async fn start(
         Button::PullRequest => Aim::Adopt(Adoption { pull_request: true, ..Adoption::default() }),
     };
     let order = Order { aim, ids, reason };
-    let id = app.proposals.start(&app.context_of(&visitor.caller), order).await?;
+    let id = app.monitor.proposals.start(&app.context_of(&visitor.caller), order).await?;
     Ok(Redirect::to(&format!("/proposals/{id}")))
 }
 
@@ -136,7 +135,7 @@ pub async fn show(
     Path(id): Path<String>,
 ) -> Page {
     visitor.require(Need::Operate)?;
-    let proposal = app.proposals.get(&id, &visitor.caller.name, PATIENCE).await?;
+    let proposal = proposals::get(&app.context_of(&visitor.caller), &id, PATIENCE).await?;
     let (tone, headline, explanation) = progress_words(&proposal);
     let patch = proposal.patch.iter().flat_map(|patch| patch.lines()).map(|text| {
         let class = match text.as_bytes() {
@@ -184,7 +183,7 @@ pub async fn patch(
     Path(id): Path<String>,
 ) -> Result<impl IntoResponse, Problem> {
     visitor.require(Need::Operate)?;
-    let patch = app.proposals.get(&id, &visitor.caller.name, Duration::ZERO).await?.patch;
+    let patch = proposals::get(&app.context_of(&visitor.caller), &id, Duration::ZERO).await?.patch;
     let patch = patch.ok_or(Problem::new(StatusCode::NOT_FOUND, "this answer has no patch"))?;
     Ok(([(CONTENT_DISPOSITION, "attachment; filename=adopt.patch")], patch))
 }
@@ -196,7 +195,7 @@ pub async fn apply(
     body: Body,
 ) -> Result<Redirect, Problem> {
     let NoFields {} = submitted(&visitor, Need::Operate, body).await?;
-    app.proposals.apply(&id, &visitor.caller.name)?;
+    proposals::apply(&app.context_of(&visitor.caller), &id).await?;
     Ok(Redirect::to(&format!("/proposals/{id}")))
 }
 
@@ -207,8 +206,8 @@ pub async fn discard(
     body: Body,
 ) -> Result<Redirect, Problem> {
     let NoFields {} = submitted(&visitor, Need::Operate, body).await?;
-    app.proposals.discard(&id, &visitor.caller.name)?;
-    let proposal = app.proposals.get(&id, &visitor.caller.name, Duration::ZERO).await?;
+    proposals::discard(&app.context_of(&visitor.caller), &id).await?;
+    let proposal = proposals::get(&app.context_of(&visitor.caller), &id, Duration::ZERO).await?;
     Ok(Redirect::to(&back_link(&proposal)))
 }
 

@@ -5,6 +5,7 @@ mod activity;
 mod answer;
 mod coverage;
 mod diagram;
+mod draft;
 mod finding;
 mod findings;
 mod links;
@@ -29,9 +30,10 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 
+pub use self::draft::way_back;
 use super::App;
 use super::guard::{Need, Visitor};
-use super::input::{LONGEST_BODY, fields, read_body};
+use super::input::{LONGEST_BODY, page_fields, read_body};
 use super::login::Login;
 use super::problem::Problem;
 
@@ -138,14 +140,14 @@ async fn submitted<T: DeserializeOwned>(visitor: &Visitor, need: Need, body: Bod
     }
     visitor.require(need)?;
     let body = read_body(body, LONGEST_BODY).await?;
-    let Signed { key } = fields(&body)?;
+    let Signed { key } = page_fields(&body)?;
     if visitor.login.as_ref().is_some_and(|login| !login.made_form(&key)) {
         return Err(Problem::new(
             StatusCode::FORBIDDEN,
             "this form is not from this login; load the page again",
         ));
     }
-    fields(&body)
+    page_fields(&body)
 }
 
 impl Layout<'_> {

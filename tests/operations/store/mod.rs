@@ -151,7 +151,8 @@ async fn snapshot(store: &Store, things: &[(&str, Option<&str>)], digest: &str) 
     });
     let partition = partition(&state, &graph, &declared, &transaction.subgraph_of().await.unwrap());
     let digests = state.instances.keys().map(|address| (address.clone(), digest.to_owned())).collect();
-    let snapshot = Snapshot { state: &state, graph: &graph, partition: &partition, digests: &digests };
+    let snapshot =
+        Snapshot { state: &state, graph: &graph, partition: &partition, digests: &digests, answers: &[] };
     transaction.store_snapshot(&snapshot, "ada").await.unwrap();
     transaction.commit().await.unwrap();
 }

@@ -172,7 +172,7 @@ impl WatchedStacks {
             return Ok(());
         }
         let cause = match &state {
-            _ if is_deploying => "a deploy of it is running".to_owned(),
+            _ if is_deploying => "its state is being written".to_owned(),
             // In some backends, a plan would create the state.
             None => "it has never been deployed, so its code cannot be planned".to_owned(),
             Some(state) => match Box::pin(self.pending(stack, state)).await {

@@ -1,7 +1,7 @@
 //! What a proposal is asked to do, and the operation that does it.
 
-use super::input::{check_text, checked_reason};
-use super::problem::Problem;
+use serde::{Deserialize, Serialize};
+
 use crate::drift::model::answers::Verb;
 use crate::drift::model::finding::Finding;
 use crate::drift::revert::approval::{Answer, Permissions};
@@ -9,11 +9,13 @@ use crate::ops::OpError;
 use crate::ops::answer::reject::reject;
 use crate::ops::answer::{Preview, adopt, answer};
 use crate::ops::context::Context;
+use crate::ops::input::{check_text, checked_reason};
 use crate::ops::pull_requests::{self, Opened};
 use crate::ops::views::browse;
 
 const MOST_IDS: usize = 1000;
 
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Order {
     pub aim: Aim,
     /// Of findings, or for an adoption of unmanaged objects too; or the starts of them.
@@ -21,6 +23,8 @@ pub struct Order {
     pub reason: Option<String>,
 }
 
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Aim {
     Revert(Permissions),
     Reject,
@@ -29,7 +33,7 @@ pub enum Aim {
 }
 
 /// As [`adopt::Request`] has them.
-#[derive(Default)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Adoption {
     pub stack: Option<String>,
     pub only: Vec<String>,
@@ -38,12 +42,12 @@ pub struct Adoption {
 }
 
 /// What a person sees before the second step.
-pub enum Shown {
+pub(super) enum Shown {
     Plan(Preview),
     Diff(String),
 }
 
-pub enum Done {
+pub(super) enum Done {
     Answered(Vec<Finding>),
     Patch(String),
     PullRequest(Opened),
@@ -61,36 +65,54 @@ impl Aim {
 }
 
 impl Order {
-    /// Gives it with the whole IDs of its findings, and those findings.
-    pub async fn checked(mut self, context: &Context) -> Result<(Order, Vec<Finding>), Problem> {
+    /// It only makes a patch, which changes nothing and has no second step.
+    pub fn is_patch(&self) -> bool {
+        matches!(self.aim, Aim::Adopt(Adoption { pull_request: false, .. }))
+    }
+
+    pub(super) fn takes_the_place_of(&self, earlier: &Order) -> bool {
+        !self.is_patch() && !earlier.is_patch() && self.ids.iter().any(|id| earlier.ids.contains(id))
+    }
+
+    /// Gives it with the whole IDs of its findings, the stack of the first, and those findings.
+    pub async fn checked(mut self, context: &Context) -> Result<(Order, String, Vec<Finding>), OpError> {
         if self.ids.len() > MOST_IDS {
-            return Err(Problem::bad(format!("answer at most {MOST_IDS} findings at a time")));
+            return Err(OpError::BadInput(format!("answer at most {MOST_IDS} findings at a time")));
         }
         self.reason = checked_reason(self.reason)?;
         if let Aim::Adopt(Adoption { stack, only, .. }) = &self.aim {
-            stack.iter().try_for_each(|stack| check_text("stack", stack))?;
+            if let Some(stack) = stack {
+                check_text("stack", stack)?;
+                context.only_stack(Some(stack)).await?;
+            }
             only.iter().try_for_each(|name| check_text("only", name))?;
         }
-        let mut findings: Vec<Finding> = Vec::new();
+        let (mut first_stack, mut findings) = (None, Vec::<Finding>::new());
         for id in &mut self.ids {
             check_text("id", id)?;
-            // The adoption says if it could be a finding as well.
-            if matches!(self.aim, Aim::Adopt(_))
-                && !context.store.unmanaged_by_id(&id.trim().to_lowercase()).await?.is_empty()
-            {
-                continue;
+            if matches!(self.aim, Aim::Adopt(_)) {
+                let objects = context.store.unmanaged_by_id(&id.trim().to_lowercase()).await?;
+                // The adoption says if it could be a finding as well.
+                if let Some(object) = objects.first()
+                    && objects.iter().all(|object| context.reach.covers(&object.stack))
+                {
+                    first_stack.get_or_insert_with(|| object.stack.clone());
+                    continue;
+                }
             }
             let finding = browse::open_finding(context, id).await?.finding;
             id.clone_from(&finding.id);
+            first_stack.get_or_insert_with(|| finding.stack.clone());
             if findings.iter().all(|other| other.id != finding.id) {
                 findings.push(finding);
             }
         }
-        Ok((self, findings))
+        let stack = first_stack.ok_or_else(|| OpError::BadInput("name at least one finding".into()))?;
+        Ok((self, stack, findings))
     }
 
     /// None if `confirm` declined. A patch changes nothing, so nobody is asked about it.
-    pub async fn carry_out<Confirming: Future<Output = bool>>(
+    pub(super) async fn carry_out<Confirming: Future<Output = bool>>(
         self,
         context: &Context,
         confirm: impl FnOnce(Shown) -> Confirming,
