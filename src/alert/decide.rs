@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use chrono::{DateTime, Utc};
 
 use super::record::Told;
+use super::route::routed_severity;
 use super::telling::Telling;
 use super::wording::{self, Wording};
 use super::{Alert, Event, Item, Notice, Record, Route, ScanEvents, Topic};
@@ -102,8 +103,7 @@ impl<'a> ChannelPass<'a> {
         // A later scan may forget the failure, but the drift is still one that a revert did not mend.
         let revert_failed = finding.action.status == ActionStatus::Failed
             || earlier.is_some_and(|told| told.revert_failed && told.fingerprint == fingerprint);
-        let floor = if revert_failed { Severity::Medium } else { Severity::Low };
-        let severity = finding.severity.unwrap_or(Severity::Medium).max(floor);
+        let severity = routed_severity(finding, revert_failed);
         let is_held = self.events.silenced.contains(&finding.id);
 
         if severity < self.route.min_severity {

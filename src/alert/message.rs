@@ -1,12 +1,12 @@
 //! An alert, before any channel has given it a shape. Its texts are plain: each channel escapes them.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::Button;
 use crate::drift::estate::cloud::Cloud;
 use crate::drift::model::attribution::{Attribution, ChangedBy};
 use crate::drift::model::finding::{Kind, Severity};
@@ -70,6 +70,9 @@ pub struct Item {
     pub pull_request: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unmanaged: Option<Objects>,
+    /// Only for a channel that takes answers.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub buttons: Vec<Button>,
 }
 
 /// One unmanaged object, or a burst of them, which has no type and no name.
@@ -102,17 +105,6 @@ pub struct ChangeLine {
     pub lines: Vec<String>,
     /// `state`, `real` and `code`, unless the channel carries no values or they are large.
     pub values: Option<Value>,
-}
-
-/// A message that its channel can still edit.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Post {
-    pub conversation: String,
-    pub message: String,
-    pub alert: Alert,
-    /// The incidents that this message was the last to raise. It takes their makers' names and, unless it is
-    /// a digest, their all-clears.
-    pub open: BTreeSet<String>,
 }
 
 impl ChangeLine {

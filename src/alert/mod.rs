@@ -1,11 +1,14 @@
 //! Who is told what, and when. A channel's [`Route`], what happened, and the [`Record`] of what the
 //! channel was told before give the [`Alert`]s to send and the next record. Sending is `notify`'s job.
 
+mod buttons;
 mod cadence;
 mod decide;
 mod destination;
 mod message;
 mod opening;
+mod plan_lines;
+mod posts;
 mod record;
 mod route;
 mod telling;
@@ -17,10 +20,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::{DateTime, Utc};
 
+pub use self::buttons::{Answering, Button, SlackUser};
 pub use self::cadence::Cadence;
 pub use self::decide::{after_notice, after_resolution, after_scan};
-pub use self::destination::{ChannelSettings, Destination, Login, MailServer, MailTls};
-pub use self::message::{Alert, ChangeLine, Event, Item, Objects, Post, Topic};
+pub use self::destination::{
+    ChannelSettings, Destination, Login, MailServer, MailTls, OAuthClient, Proof, SlackAppSettings,
+};
+pub use self::message::{Alert, ChangeLine, Event, Item, Objects, Topic};
+pub use self::plan_lines::line_without_values;
+pub use self::posts::{Edit, Post, add_post, revise_posts};
 pub use self::record::{Record, Scope, due_digests};
 pub use self::route::{Actors, Route};
 pub use self::trouble::Trouble;

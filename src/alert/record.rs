@@ -142,6 +142,10 @@ impl Record {
         }
     }
 
+    pub fn is_open(&self, incident: &str) -> bool {
+        self.told.contains_key(incident)
+    }
+
     pub fn next_digest(&self) -> Option<DateTime<Utc>> {
         [&self.digest, &self.undeployed].into_iter().filter_map(|pending| pending.due).min()
     }

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use wildmatch::WildMatch;
 
-use super::{Cadence, Notice};
+use super::{Answering, Cadence, Notice};
 use crate::drift::model::attribution::{Attribution, AttributionStatus, ChangedBy, Means};
-use crate::drift::model::finding::{Finding, Kind, Severity};
+use crate::drift::model::finding::{ActionStatus, Finding, Kind, Severity};
 use crate::drift::model::unmanaged::Unmanaged;
 use crate::graph::address::Address;
 use crate::graph::pattern::AddressPattern;
@@ -45,6 +45,8 @@ pub struct Route {
     pub is_pager: bool,
     /// The channel can change a message without notifying anyone.
     pub can_edit: bool,
+    /// None unless its messages have buttons.
+    pub answering: Option<Answering>,
 }
 
 /// Who made a drift, and by what means.
@@ -63,6 +65,12 @@ impl Actors {
     fn names(&self, candidate: &ChangedBy) -> bool {
         self.who.iter().any(|glob| candidate.is_named_by(glob))
     }
+}
+
+/// Drift that a revert did not mend is at least medium.
+pub(super) fn routed_severity(finding: &Finding, revert_failed: bool) -> Severity {
+    let floor = if revert_failed { Severity::Medium } else { Severity::Low };
+    finding.severity.unwrap_or(Severity::Medium).max(floor)
 }
 
 impl Route {
@@ -87,6 +95,7 @@ impl Route {
             undeployed_digest: None,
             is_pager: false,
             can_edit: false,
+            answering: None,
         }
     }
 
@@ -94,9 +103,15 @@ impl Route {
         !self.actors.is_empty() || !self.exclude_actors.is_empty()
     }
 
-    pub(super) fn covers_stack(&self, stack: &str, labels: &BTreeMap<String, String>) -> bool {
+    pub fn covers_stack(&self, stack: &str, labels: &BTreeMap<String, String>) -> bool {
         (self.stacks.is_empty() || self.stacks.iter().any(|pattern| WildMatch::new(pattern).matches(stack)))
             && self.labels.iter().all(|(key, value)| labels.get(key) == Some(value))
+    }
+
+    /// Whether it would be told of this drift, on a stack that it covers.
+    pub fn shows(&self, finding: &Finding) -> bool {
+        let severity = routed_severity(finding, finding.action.status == ActionStatus::Failed);
+        finding.kind.is_drift() && self.covers_finding(finding) && severity >= self.min_severity
     }
 
     /// By kind, address and actor; severity is weighed apart.

@@ -1,4 +1,5 @@
 mod attribution;
+mod buttons;
 mod digests;
 mod routing;
 mod unmanaged;

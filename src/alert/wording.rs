@@ -64,6 +64,7 @@ impl Wording<'_> {
         item.notes.extend(notes.iter().flatten().map(|note| line(note)));
         if finding.kind.is_drift() {
             item.commands = self.answers(finding);
+            item.buttons = self.route.buttons(finding, self.events.silenced.contains(&finding.id));
             item.pull_request = finding.pull_request.as_ref().and_then(|it| it.link()).map(str::to_owned);
         }
         item
@@ -175,13 +176,7 @@ impl Wording<'_> {
     fn change_line(&self, change: &Change, description: &Description, kind: Kind) -> ChangeLine {
         let path = line(&change.place());
         if !self.route.values {
-            let happened = match (&change.addition, change.element, change.state.is_null()) {
-                (Some(addition), ..) => format!("an unmanaged {} was added", line(&addition.resource_type)),
-                (None, true, true) => "an element was added".to_owned(),
-                (None, true, false) => "an element was removed".to_owned(),
-                (None, false, _) => "changed".to_owned(),
-            };
-            return ChangeLine { text: format!("{path}: {happened}"), path, lines: Vec::new(), values: None };
+            return ChangeLine { text: without_values(change), path, lines: Vec::new(), values: None };
         }
         let lines = if description.diff.is_some() { description.lines() } else { Vec::new() };
         let lines = lines.iter().map(|text| line(text)).collect();
@@ -224,6 +219,16 @@ impl Wording<'_> {
     fn command(&self, arguments: &str) -> String {
         command(arguments, self.events.base_url)
     }
+}
+
+pub(super) fn without_values(change: &Change) -> String {
+    let happened = match (&change.addition, change.element, change.state.is_null()) {
+        (Some(addition), ..) => format!("an unmanaged {} was added", line(&addition.resource_type)),
+        (None, true, true) => "an element was added".to_owned(),
+        (None, true, false) => "an element was removed".to_owned(),
+        (None, false, _) => "changed".to_owned(),
+    };
+    format!("{}: {happened}", line(&change.place()))
 }
 
 pub(super) fn command(arguments: &str, base_url: Option<&str>) -> String {
@@ -323,6 +328,7 @@ pub(super) fn bare_item(incident: String, stack: Option<String>, summary: &str) 
         link: None,
         pull_request: None,
         unmanaged: None,
+        buttons: Vec::new(),
     }
 }
 

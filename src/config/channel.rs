@@ -1,7 +1,9 @@
 //! One `[[channel]]` table. Checking it reads no secret, so commands that deliver nothing run without
 //! them. No error repeats a URL or a token.
 
+mod answers;
 mod endpoints;
+mod oauth;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -12,16 +14,21 @@ use lettre::message::Mailbox;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
+use self::answers::AnswersFile;
+use self::oauth::OAuthFile;
 use super::schedule::parse_cron;
 use super::secret::Secret;
 use super::spelling::{Span, Zone, is_one_line};
-use crate::alert::{Actors, Cadence, ChannelSettings, Destination, Login, Route};
+use crate::alert::{
+    Actors, Cadence, ChannelSettings, Destination, Login, MailServer, Proof, Route, SlackAppSettings,
+};
 use crate::drift::model::attribution::Means;
 use crate::drift::model::finding::{Kind, Severity};
 use crate::graph::pattern::AddressPattern;
 use crate::text::{OneOrMany, Word};
 
 const SLACK_API: &str = "https://slack.com/api";
+const LONGEST_NAME_IN_A_BUTTON: usize = 80;
 const PAGERDUTY_API: &str = "https://events.pagerduty.com";
 
 #[derive(Debug, Clone, Deserialize)]
@@ -55,9 +62,12 @@ pub struct ChannelFile {
     token: Option<Secret>,
     channel: Option<String>,
     api_url: Option<String>,
+    answers: Option<AnswersFile>,
     smtp_url: Option<Secret>,
     username: Option<Secret>,
     password: Option<Secret>,
+    oauth: Option<OAuthFile>,
+    ehlo_name: Option<String>,
     from: Option<String>,
     to: Option<OneOrMany<String>>,
     routing_key: Option<Secret>,
@@ -69,6 +79,7 @@ pub struct ChannelFile {
 #[serde(rename_all = "lowercase")]
 enum Service {
     Slack,
+    Teams,
     Email,
     PagerDuty,
     Webhook,
@@ -84,13 +95,20 @@ impl ChannelFile {
             Secret::Literal(value) => Ok(Some(value.clone())),
             _ => Ok(None),
         };
-        let checked = self.check_keys().and_then(|()| self.destination(&literal));
+        let checked = self
+            .check_keys()
+            .and_then(|()| self.destination(&literal))
+            .and_then(|_| self.slack_app(&literal));
         checked.and_then(|_| self.route()).map_err(|problem| self.blame(&problem))
     }
 
     pub(super) fn secrets(&self) -> impl Iterator<Item = &Secret> {
         let ChannelFile { webhook_url, token, smtp_url, username, password, routing_key, secret, .. } = self;
-        [webhook_url, token, smtp_url, username, password, routing_key, secret].into_iter().flatten()
+        [webhook_url, token, smtp_url, username, password, routing_key, secret]
+            .into_iter()
+            .flatten()
+            .chain(self.answers.iter().map(|answers| &answers.app_token))
+            .chain(self.oauth.iter().flat_map(OAuthFile::secrets))
     }
 
     /// Reads the secrets, for `notify::Channel::new`. Relative files are found from `base`.
@@ -104,6 +122,7 @@ impl ChannelFile {
         Ok(ChannelSettings {
             route,
             destination: destination.map_err(|problem| self.blame(&problem))?,
+            slack_app: self.slack_app(&read).map_err(|problem| self.blame(&problem))?,
             authorities: authorities.transpose().map_err(|problem| self.blame(&problem))?,
         })
     }
@@ -115,12 +134,20 @@ impl ChannelFile {
     /// Refuses keys that this kind of channel would silently ignore.
     fn check_keys(&self) -> Result<(), String> {
         let (what, required, optional): (_, &[&str], &[&str]) = match self.kind.0 {
-            Service::Slack if self.token.is_some() => ("a Slack bot", &["token", "channel"], &["api_url"]),
+            Service::Slack if self.token.is_some() => {
+                ("a Slack bot", &["token", "channel"], &["api_url", "answers"])
+            }
             Service::Slack if self.webhook_url.is_none() => {
                 return Err("set webhook_url, or else a bot's token and channel".into());
             }
+            Service::Slack if self.answers.is_some() => {
+                ("a Slack webhook", &["webhook_url"], &["api_url", "answers"])
+            }
             Service::Slack => ("a Slack webhook", &["webhook_url"], &[]),
-            Service::Email => ("email", &["smtp_url", "from", "to"], &["username", "password"]),
+            Service::Teams => ("Teams", &["webhook_url"], &[]),
+            Service::Email => {
+                ("email", &["smtp_url", "from", "to"], &["username", "password", "oauth", "ehlo_name"])
+            }
             Service::PagerDuty => ("PagerDuty", &["routing_key"], &["api_url"]),
             Service::Webhook => ("a webhook", &["webhook_url", "secret"], &[]),
         };
@@ -132,6 +159,9 @@ impl ChannelFile {
             ("smtp_url", self.smtp_url.is_some()),
             ("username", self.username.is_some()),
             ("password", self.password.is_some()),
+            ("oauth", self.oauth.is_some()),
+            ("ehlo_name", self.ehlo_name.is_some()),
+            ("answers", self.answers.is_some()),
             ("from", self.from.is_some()),
             ("to", self.to.is_some()),
             ("routing_key", self.routing_key.is_some()),
@@ -146,7 +176,10 @@ impl ChannelFile {
                 return Err(format!("{key} is missing; {what} needs {needs}"));
             }
         }
-        if self.username.is_some() != self.password.is_some() {
+        if self.oauth.is_some() && self.password.is_some() {
+            return Err("set password or oauth, not both".into());
+        }
+        if self.oauth.is_none() && self.username.is_some() != self.password.is_some() {
             return Err("set both username and password, or neither".into());
         }
         Ok(())
@@ -154,14 +187,7 @@ impl ChannelFile {
 
     /// None if a secret that it needs was not read. What was read is checked all the same.
     fn destination(&self, reader: Reader<'_>) -> Result<Option<Destination>, String> {
-        let read = |key: &str, secret: &Option<Secret>| {
-            let value =
-                secret.as_ref().map_or(Ok(None), reader).map_err(|cause| format!("{key}: {cause}"))?;
-            match value {
-                Some(value) if value.expose_secret().trim().is_empty() => Err(format!("{key} is empty")),
-                value => Ok(value),
-            }
-        };
+        let read = |key: &str, secret: &Option<Secret>| read_secret(reader, key, secret.as_ref());
         let read_url = |key: &str, secret: &Option<Secret>| {
             read(key, secret)?.map(|url| endpoints::web_url(key, url.expose_secret())).transpose()
         };
@@ -176,6 +202,9 @@ impl ChannelFile {
                 let token = read("token", &self.token)?.map(endpoints::bot_token).transpose()?;
                 token.map(|token| Destination::SlackBot { api, token, conversation })
             }
+            (Service::Teams, _) => {
+                read_url("webhook_url", &self.webhook_url)?.map(|url| Destination::Teams { url })
+            }
             (Service::PagerDuty, _) => {
                 let api = api(PAGERDUTY_API)?;
                 let key = read("routing_key", &self.routing_key)?.map(endpoints::routing_key).transpose()?;
@@ -187,14 +216,33 @@ impl ChannelFile {
             }
             (Service::Email, _) => {
                 let (from, to) = self.mailboxes()?;
-                let login = read("username", &self.username)?.zip(read("password", &self.password)?);
-                let login =
-                    login.map(|(name, password)| Login { username: name.expose_secret().into(), password });
-                let url = read("smtp_url", &self.smtp_url)?;
-                let server = url.map(|url| endpoints::mail_server(url.expose_secret(), login)).transpose()?;
-                server.map(|server| Destination::Email { server, from, to })
+                self.mail_server(reader, &from)?.map(|server| Destination::Email { server, from, to })
             }
         })
+    }
+
+    fn mail_server(&self, reader: Reader<'_>, from: &str) -> Result<Option<Box<MailServer>>, String> {
+        let username = read_secret(reader, "username", self.username.as_ref())?;
+        let username = username.map(|name| name.expose_secret().to_owned());
+        let (username, proof) = match &self.oauth {
+            Some(oauth) => {
+                let sender = from.parse::<Mailbox>().ok().map(|mailbox| mailbox.email.to_string());
+                (username.or(sender), oauth.client(reader)?.map(Proof::OAuth))
+            }
+            None => (username, read_secret(reader, "password", self.password.as_ref())?.map(Proof::Password)),
+        };
+        let login = username.zip(proof).map(|(username, proof)| Login { username, proof });
+        let ehlo_name = self.ehlo_name.as_deref().map(endpoints::ehlo_name).transpose()?;
+        let url = read_secret(reader, "smtp_url", self.smtp_url.as_ref())?;
+        let server = url.map(|url| endpoints::mail_server(url.expose_secret(), login)).transpose()?;
+        Ok(server.map(|server| Box::new(MailServer { ehlo_name, ..server })))
+    }
+
+    fn slack_app(&self, reader: Reader<'_>) -> Result<Option<SlackAppSettings>, String> {
+        let Some(file) = &self.answers else { return Ok(None) };
+        let api = endpoints::web_url("api_url", self.api_url.as_deref().unwrap_or(SLACK_API))?;
+        let token = read_secret(reader, "answers.app_token", Some(&file.app_token))?;
+        Ok(token.map(answers::app_token).transpose()?.map(|token| SlackAppSettings { api, token }))
     }
 
     fn mailboxes(&self) -> Result<(String, Vec<String>), String> {
@@ -215,6 +263,11 @@ impl ChannelFile {
     fn route(&self) -> Result<Route, String> {
         if !is_one_line(&self.name) {
             return Err("name must be one line of text, such as \"oncall\"".into());
+        }
+        if self.answers.is_some() && self.name.len() > LONGEST_NAME_IN_A_BUTTON {
+            return Err(format!(
+                "each button carries the name, so keep it within {LONGEST_NAME_IN_A_BUTTON} bytes"
+            ));
         }
         let defaults = Route::new(&self.name);
         let is_pager = self.kind.0 == Service::PagerDuty;
@@ -244,6 +297,7 @@ impl ChannelFile {
             undeployed_digest: self.cadence("undeployed_digest", &self.undeployed_digest)?,
             is_pager,
             can_edit: self.kind.0 == Service::Slack && self.token.is_some(),
+            answering: self.answers.as_ref().map(AnswersFile::answering).transpose()?,
             ..defaults
         };
         contradiction(&route).map_or(Ok(route), Err)
@@ -264,6 +318,17 @@ impl ChannelFile {
                 "{key}: {text:?} is neither a length of time such as \"4h\" nor a schedule such as \"0 9 * * 1-5\""
             )),
         }
+    }
+}
+
+fn read_secret(
+    reader: Reader<'_>,
+    key: &str,
+    secret: Option<&Secret>,
+) -> Result<Option<SecretString>, String> {
+    match secret.map_or(Ok(None), reader).map_err(|cause| format!("{key}: {cause}"))? {
+        Some(value) if value.expose_secret().trim().is_empty() => Err(format!("{key} is empty")),
+        value => Ok(value),
     }
 }
 

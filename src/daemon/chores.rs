@@ -1,4 +1,4 @@
-//! What goes on between scans: delivery, reading events, the heartbeat, the self-check, retention, and keeping
+//! What goes on between scans: delivery, reading events and clicks, the heartbeat, the self-check, retention, and keeping
 //! the list of stacks current. A reload stops them all and starts them anew.
 
 use std::time::Duration;
@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::clock::Clock;
 use super::events::read_queues;
+use super::slack::Clicks;
 use crate::config::stack::Stack;
 use crate::monitor::Monitor;
 use crate::notify::{Channel, Heartbeat};
@@ -45,12 +46,19 @@ impl Outlets {
 
 impl Chores {
     /// `up_since` is when the daemon started.
-    pub fn start(monitor: &Monitor, clock: &Clock, outlets: Outlets, up_since: Instant) -> Chores {
+    pub fn start(
+        monitor: &Monitor,
+        clock: &Clock,
+        clicks: &Clicks,
+        outlets: Outlets,
+        up_since: Instant,
+    ) -> Chores {
         let context = monitor.context();
         let Outlets { channels, heartbeat } = outlets;
         let mut chores =
             Chores { channels: channels.clone(), tasks: JoinSet::new(), stop: CancellationToken::new() };
         let queued = context.alerts_queued.clone();
+        chores.tasks.spawn(clicks.clone().listen(channels.clone(), chores.stop.clone()));
         chores.tasks.spawn(deliver::run(context.store.clone(), channels, queued, chores.stop.clone()));
         chores.until_stopped(wake_the_senders(context.clone(), clock.clone()));
         chores.until_stopped(check_on_itself(monitor.clone(), clock.clone(), up_since));

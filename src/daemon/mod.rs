@@ -1,7 +1,7 @@
 //! The daemon: scans each stack when one of its subgraphs is due, and delivers the alerts.
 //!
 //! `scheduler` starts the scans, and `chores` does what goes on between them, both on the ticks of `clock`.
-//! `unmanaged` searches for objects that no stack manages.
+//! `unmanaged` searches for objects that no stack manages, and `slack` answers the clicks on its messages.
 //! `services` starts and stops the server, which sees the daemon only through a [`Monitor`].
 
 mod chores;
@@ -12,6 +12,7 @@ mod reports;
 mod running;
 mod scheduler;
 mod services;
+mod slack;
 mod systemd;
 mod unmanaged;
 
@@ -26,6 +27,7 @@ pub use self::reload::Reloads;
 use self::scheduler::Scheduler;
 use self::services::Services;
 pub use self::services::serves;
+use self::slack::Clicks;
 use crate::monitor::Monitor;
 use crate::ops::context::Context;
 use crate::ops::{OpError, deliver};
@@ -53,7 +55,8 @@ pub async fn run(context: Context, mut reloads: Reloads<'_>) -> Result<(), Daemo
     let monitor = Monitor::new(context);
     let services = Services::start(&monitor).await?;
     let (clock, mut jobs) = Clock::start().await?;
-    let mut chores = Chores::start(&monitor, &clock, outlets, up_since);
+    let clicks = Clicks::new(&monitor);
+    let mut chores = Chores::start(&monitor, &clock, &clicks, outlets, up_since);
     let scheduler = tokio::spawn(Scheduler::new(monitor.clone()).run(clock.clone()));
     let searches = unmanaged::start(monitor.clone(), clock.clone());
     tracing::info!("watching {}", count(monitor.stacks().len(), "stack"));
@@ -64,7 +67,7 @@ pub async fn run(context: Context, mut reloads: Reloads<'_>) -> Result<(), Daemo
         chores.stop().await;
         monitor.replace(context.clone(), context.last_stacks());
         reload::resolve_notice(&context).await;
-        chores = Chores::start(&monitor, &clock, outlets, up_since);
+        chores = Chores::start(&monitor, &clock, &clicks, outlets, up_since);
         stop.run_until_cancelled(reload::reseal_hosted_states(&context)).await;
         tracing::info!("configuration reloaded; watching {}", count(monitor.stacks().len(), "stack"));
     }
@@ -72,6 +75,7 @@ pub async fn run(context: Context, mut reloads: Reloads<'_>) -> Result<(), Daemo
     let had_scans = scheduler.await.unwrap_or(false);
     _ = searches.await;
     services.stop().await;
+    clicks.finish().await;
     monitor.context().send_rescued_states_at_last().await;
     let channels = chores.stop().await;
     if had_scans {

@@ -2,17 +2,23 @@
 //! not cost the others their alert, and so that a check can stop short of sending.
 
 mod compose;
+mod greeting;
+mod oauth;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use lettre::message::Mailbox;
 use lettre::transport::smtp::Error as SmtpError;
-use lettre::transport::smtp::authentication::{Credentials, DEFAULT_MECHANISMS};
+use lettre::transport::smtp::authentication::{Credentials, DEFAULT_MECHANISMS, Mechanism};
 use lettre::transport::smtp::client::{AsyncSmtpConnection, Certificate, TlsParameters};
 use lettre::transport::smtp::commands::{Data, Mail, Rcpt};
 use lettre::transport::smtp::extension::{ClientId, MailParameter};
-use secrecy::ExposeSecret;
+use secrecy::{ExposeSecret, SecretString};
 
+use self::oauth::AccessTokens;
 use super::SendError;
-use crate::alert::{Alert, MailServer, MailTls};
+use crate::alert::{Alert, Login, MailServer, MailTls, Proof};
+use crate::drift::secrets::Scrubber;
 
 const CONNECT_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(10);
 const QUIT_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(2);
@@ -20,6 +26,8 @@ const QUIT_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(2);
 pub(super) struct Email {
     server: MailServer,
     tls: Option<TlsParameters>,
+    name: ClientId,
+    tokens: Option<AccessTokens>,
     from: Mailbox,
     to: Vec<Mailbox>,
 }
@@ -41,7 +49,17 @@ impl Email {
         let tls = tls.transpose().map_err(|error: SmtpError| format!("cannot set up TLS: {error}"))?;
         let mailbox = |text: &str| text.parse().map_err(|_| format!("{text:?} is not an email address"));
         let to = to.iter().map(|address| mailbox(address)).collect::<Result<_, _>>()?;
-        Ok(Email { server, tls, from: mailbox(from)?, to })
+        let from: Mailbox = mailbox(from)?;
+        let host_name = nix::unistd::gethostname().unwrap_or_default();
+        let name =
+            greeting::client_id(server.ehlo_name.clone(), &host_name.to_string_lossy(), from.email.domain());
+        let tokens = match &server.login {
+            Some(Login { proof: Proof::OAuth(client), .. }) => {
+                Some(AccessTokens::new(client.clone(), authorities)?)
+            }
+            _ => None,
+        };
+        Ok(Email { server, tls, name, tokens, from, to })
     }
 
     /// Gives a warning if the server refused some recipients and took the others.
@@ -66,26 +84,42 @@ impl Email {
     }
 
     async fn connect(&self) -> Result<AsyncSmtpConnection, SendError> {
-        let MailServer { host, port, tls: mode, login } = &self.server;
-        let name = ClientId::default();
+        let Some(Login { username, proof }) = &self.server.login else { return self.greet().await };
+        if let Some(tokens) = &self.tokens {
+            // One that was revoked early is no reason to give an alert up.
+            if let Some(token) = tokens.cached().await {
+                match show_token(self.greet().await?, username, &token).await {
+                    Err(SendError::Permanent(_)) => {}
+                    outcome => return outcome,
+                }
+            }
+            let token = tokens.renewed().await?;
+            return show_token(self.greet().await?, username, &token).await;
+        }
+        let mut connection = self.greet().await?;
+        if let Proof::Password(password) = proof {
+            let credentials = Credentials::new(username.clone(), password.expose_secret().to_owned());
+            let doing =
+                "logging in (check the username and password, and whether the server wants TLS or OAuth)";
+            connection.auth(DEFAULT_MECHANISMS, &credentials).await.map_err(failure(doing))?;
+        }
+        Ok(connection)
+    }
+
+    async fn greet(&self) -> Result<AsyncSmtpConnection, SendError> {
+        let (MailServer { host, port, tls: mode, .. }, name) = (&self.server, &self.name);
         let tls_for = |wanted| if *mode == wanted { self.tls.clone() } else { None };
         let server = (host.as_str(), *port);
         let implicit = tls_for(MailTls::Implicit);
         let mut connection =
-            AsyncSmtpConnection::connect_tokio1(server, Some(CONNECT_TIMEOUT), &name, implicit, None)
+            AsyncSmtpConnection::connect_tokio1(server, Some(CONNECT_TIMEOUT), name, implicit, None)
                 .await
                 .map_err(failure(
-                "connecting to the mail server (check smtp_url, and ca_file for a private CA)",
-            ))?;
+                    "connecting to the mail server (check smtp_url, and ca_file for a private CA)",
+                ))?;
         if let Some(tls) = tls_for(MailTls::StartTls) {
             let doing = "starting TLS (check smtp_url, and ca_file for a private CA)";
-            connection.starttls(tls, &name).await.map_err(failure(doing))?;
-        }
-        if let Some(login) = login {
-            let credentials =
-                Credentials::new(login.username.clone(), login.password.expose_secret().to_owned());
-            let doing = "logging in (check the username and password, and whether the server wants TLS)";
-            connection.auth(DEFAULT_MECHANISMS, &credentials).await.map_err(failure(doing))?;
+            connection.starttls(tls, name).await.map_err(failure(doing))?;
         }
         Ok(connection)
     }
@@ -110,6 +144,32 @@ impl Email {
             return Err(SendError::Permanent(refusals));
         }
         Ok((!refused.is_empty()).then_some(refusals))
+    }
+}
+
+/// XOAUTH2. Google explains a refusal in a challenge, which lettre's own login takes for a fault of the protocol.
+async fn show_token(
+    mut connection: AsyncSmtpConnection,
+    username: &str,
+    token: &SecretString,
+) -> Result<AsyncSmtpConnection, SendError> {
+    if !connection.server_info().supports_auth_mechanism(Mechanism::Xoauth2) {
+        return Err(SendError::Permanent(
+            "the mail server offers no XOAUTH2; check smtp_url, and whether the server wants TLS".into(),
+        ));
+    }
+    let proof = STANDARD.encode(format!("user={username}\x01auth=Bearer {}\x01\x01", token.expose_secret()));
+    let mut answer = connection.command(format!("AUTH XOAUTH2 {proof}\r\n")).await;
+    if answer.as_ref().is_ok_and(|answer| answer.has_code(334)) {
+        answer = connection.command("\r\n").await;
+    }
+    let doing = "logging in with OAuth (check username, and that the client may send as that mailbox)";
+    match answer {
+        Ok(answer) if answer.has_code(235) => Ok(connection),
+        Ok(answer) => Err(SendError::Permanent(format!("{doing}: the server answered {}", answer.code()))),
+        Err(error) => {
+            Err(failure(doing)(error).scrubbed(&Scrubber::of_credentials([token.expose_secret(), &proof])))
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use reqwest::header::RETRY_AFTER;
-use reqwest::{Certificate, Client, Method, RequestBuilder, StatusCode, redirect};
+use reqwest::{Certificate, Client, ClientBuilder, Method, RequestBuilder, StatusCode, redirect};
 use url::{Host, Url};
 
 use super::SendError;
@@ -31,9 +31,27 @@ pub(super) struct HttpAnswer {
 
 impl Endpoint {
     pub fn new(service: &'static str, url: Url, authorities: Option<&[u8]>) -> Result<Endpoint, String> {
+        Endpoint::build(Client::builder(), service, url, authorities)
+    }
+
+    /// For a WebSocket, whose handshake needs HTTP/1.1.
+    pub fn upgradable(
+        service: &'static str,
+        url: Url,
+        authorities: Option<&[u8]>,
+    ) -> Result<Endpoint, String> {
+        Endpoint::build(Client::builder().http1_only(), service, url, authorities)
+    }
+
+    fn build(
+        builder: ClientBuilder,
+        service: &'static str,
+        url: Url,
+        authorities: Option<&[u8]>,
+    ) -> Result<Endpoint, String> {
         let authorities = Certificate::from_pem_bundle(authorities.unwrap_or_default()).map_err(cause)?;
         // A redirect would carry the alert, and perhaps a key, to somewhere that nobody configured.
-        let mut builder = Client::builder()
+        let mut builder = builder
             .redirect(redirect::Policy::none())
             .timeout(TIMEOUT)
             .user_agent(concat!("driftd/", env!("CARGO_PKG_VERSION")))
@@ -76,6 +94,13 @@ impl Endpoint {
         Ok(answer)
     }
 
+    /// Whether a server is there. It may act on any POST, and many answer other methods with 404 or 501.
+    pub async fn knock(&self, fix: &str) -> Result<(), SendError> {
+        let answer = self.exchange(self.request(Method::HEAD, &[])).await?;
+        let is_absent = answer.status.is_redirection() || matches!(answer.status.as_u16(), 502..=504);
+        if is_absent { Err(self.refusal(&answer, fix)) } else { Ok(()) }
+    }
+
     /// Gives the answer, whatever its status.
     pub async fn exchange(&self, request: RequestBuilder) -> Result<HttpAnswer, SendError> {
         let unreachable =
@@ -107,7 +132,14 @@ impl Endpoint {
     }
 }
 
-fn cause(error: reqwest::Error) -> String {
+/// A service's word for an error, such as `invalid_auth`. Any other text might repeat a secret.
+pub(super) fn error_word(text: &str) -> Option<&str> {
+    let is_word =
+        (1..50).contains(&text.len()) && text.chars().all(|it| it.is_ascii_lowercase() || it == '_');
+    is_word.then_some(text)
+}
+
+pub(super) fn cause(error: reqwest::Error) -> String {
     if error.is_timeout() {
         return format!("no answer within {} s", TIMEOUT.as_secs());
     }

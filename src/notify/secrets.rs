@@ -3,7 +3,7 @@
 use secrecy::ExposeSecret;
 use url::Url;
 
-use crate::alert::Destination;
+use crate::alert::{Destination, Proof};
 use crate::drift::secrets::Scrubber;
 use crate::text::shorten;
 
@@ -11,12 +11,18 @@ const LONGEST_ERROR: usize = 500;
 
 pub(super) fn scrubber_for(destination: &Destination) -> Scrubber {
     match destination {
-        Destination::SlackWebhook { url } | Destination::Webhook { url, .. } => scrubber_for_url(url),
+        Destination::SlackWebhook { url } | Destination::Teams { url } | Destination::Webhook { url, .. } => {
+            scrubber_for_url(url)
+        }
         Destination::SlackBot { token: secret, .. } | Destination::PagerDuty { routing_key: secret, .. } => {
             Scrubber::of_credentials([secret.expose_secret()])
         }
         Destination::Email { server, .. } => {
-            Scrubber::of_credentials(server.login.iter().map(|login| login.password.expose_secret()))
+            let secrets = server.login.iter().flat_map(|login| match &login.proof {
+                Proof::Password(password) => [Some(password), None],
+                Proof::OAuth(client) => [Some(&client.secret), client.refresh_token.as_ref()],
+            });
+            Scrubber::of_credentials(secrets.flatten().map(ExposeSecret::expose_secret))
         }
     }
 }

@@ -1,35 +1,46 @@
 //! Slack, by an incoming webhook or as a bot. Only a bot can update what it posted.
 
+mod app;
 mod blocks;
+mod buttons;
+mod reply;
+mod rich_text;
+mod socket;
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use chrono::TimeDelta;
 use reqwest::Method;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 
+pub use self::app::SlackApp;
 use self::blocks::message;
+pub(super) use self::buttons::Buttons;
+pub use self::buttons::{Click, Wish};
+pub use self::reply::{PlanText, Reply};
+pub use self::socket::Heard;
 use super::SendError;
-use super::http::{Endpoint, HttpAnswer};
-use crate::alert::{Alert, Event, Item, Post, Topic};
-
-/// Well past the time for which audit logs are asked.
-const DIGESTS_KEPT_FOR: TimeDelta = TimeDelta::hours(2);
+use super::http::{Endpoint, HttpAnswer, error_word};
+use crate::alert::{Alert, Edit, Post, add_post, revise_posts};
 
 pub(super) struct SlackWebhook {
     pub endpoint: Endpoint,
+    pub buttons: Option<Buttons>,
 }
 
 pub(super) struct SlackBot {
-    pub api: Endpoint,
-    pub token: SecretString,
+    pub api: Api,
     pub conversation: String,
+    pub buttons: Option<Buttons>,
+}
+
+/// The Web API, as the holder of one token.
+pub(super) struct Api {
+    pub endpoint: Endpoint,
+    pub token: SecretString,
 }
 
 impl SlackWebhook {
     pub async fn send(&self, alert: &Alert) -> Result<(), SendError> {
-        let answer = self.post(&message(alert)).await?;
+        let answer = self.post(&message(alert, self.buttons.as_ref())).await?;
         if answer.status.is_success() { Ok(()) } else { Err(self.refusal(&answer)) }
     }
 
@@ -55,109 +66,38 @@ impl SlackWebhook {
 }
 
 impl SlackBot {
-    /// An all-clear goes into the message that raised the incident. All other news is a new message,
-    /// since an update notifies nobody. Updates come first: unlike a post, they are safe to repeat.
-    pub async fn send(&self, alert: &Alert, posts: &mut Vec<Post>) -> Result<(), SendError> {
-        match alert.topic {
-            Topic::Drift | Topic::Notice | Topic::Unmanaged => {}
-            Topic::Attribution => return self.attribute(alert, posts).await,
-            Topic::Digest => {
-                posts.retain(|post| alert.at - post.alert.at < DIGESTS_KEPT_FOR);
-                return self.raise(alert.clone(), posts).await;
-            }
-            Topic::ProviderChange | Topic::Undeployed => return self.post(alert).await.map(drop),
+    /// Posts at most one message. Gives the edits of earlier ones, which Slack takes only at a slow rate.
+    pub async fn send(&self, alert: &Alert, posts: &mut Vec<Post>) -> Result<Vec<Edit>, SendError> {
+        let (edits, news) = revise_posts(posts, alert);
+        if let Some(news) = news {
+            let mut payload = message(&news, self.buttons.as_ref());
+            payload["channel"] = self.conversation.as_str().into();
+            let posted = self.api.call("chat.postMessage", &payload).await?.map_err(refusal)?;
+            let field = |name: &str| posted[name].as_str().unwrap_or_default().to_owned();
+            add_post(posts, field("channel"), field("ts"), news);
         }
-        let mut updated = BTreeSet::new();
-        for post in posts.iter_mut() {
-            let closing = alert.items.iter().filter(|item| !item.event.is_open());
-            let closing: Vec<&Item> = closing.filter(|item| post.open.remove(&item.incident)).collect();
-            if !closing.is_empty() && self.update(post, &closing).await? {
-                updated.extend(closing.iter().map(|item| &item.incident));
-            }
-        }
-        let items: Vec<Item> =
-            alert.items.iter().filter(|item| !updated.contains(&item.incident)).cloned().collect();
-        if !items.is_empty() {
-            self.raise(Alert { items, ..alert.clone() }, posts).await?;
-        }
-        posts.retain(|post| !post.open.is_empty());
-        Ok(())
+        Ok(edits)
+    }
+
+    /// Slack refuses if the message was deleted or is too old.
+    pub async fn edit(&self, edit: &Edit) -> Result<(), SendError> {
+        let mut payload = message(&edit.alert, self.buttons.as_ref());
+        payload["channel"] = edit.conversation.as_str().into();
+        payload["ts"] = edit.message.as_str().into();
+        self.api.call("chat.update", &payload).await?.map(drop).map_err(refusal)
     }
 
     pub async fn check(&self) -> Result<&'static str, SendError> {
-        self.call("auth.test", &json!({})).await?.map_err(refusal)?;
+        self.api.call("auth.test", &json!({})).await?.map_err(refusal)?;
         Ok("Slack accepts the token; whether the bot is in the channel shows at the first alert")
     }
+}
 
-    /// Posts a message, which takes its incidents over from the earlier ones.
-    async fn raise(&self, alert: Alert, posts: &mut Vec<Post>) -> Result<(), SendError> {
-        let (conversation, message) = self.post(&alert).await?;
-        let raised = alert.items.iter().filter(|item| item.event.is_open() && item.event != Event::Reminder);
-        let open: BTreeSet<String> = raised.map(|item| item.incident.clone()).collect();
-        for earlier in posts.iter_mut() {
-            earlier.open.retain(|incident| !open.contains(incident));
-        }
-        posts.push(Post { conversation, message, alert, open });
-        posts.retain(|post| !post.open.is_empty());
-        Ok(())
-    }
-
-    /// Writes names into the messages that raised their incidents. If one is gone, nothing is posted in its place.
-    async fn attribute(&self, alert: &Alert, posts: &mut [Post]) -> Result<(), SendError> {
-        let named: BTreeMap<&String, &Item> = alert.items.iter().map(|item| (&item.incident, item)).collect();
-        for post in posts {
-            let before = message(&post.alert);
-            for item in post.alert.items.iter_mut().filter(|item| post.open.contains(&item.incident)) {
-                if let Some(later) = named.get(&item.incident) {
-                    item.attribute_as(later);
-                }
-            }
-            if message(&post.alert) != before {
-                self.edit(post).await?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Gives the conversation's ID and the message's.
-    async fn post(&self, alert: &Alert) -> Result<(String, String), SendError> {
-        let mut payload = message(alert);
-        payload["channel"] = self.conversation.as_str().into();
-        let posted = self.call("chat.postMessage", &payload).await?.map_err(refusal)?;
-        let field = |name: &str| posted[name].as_str().unwrap_or_default().to_owned();
-        Ok((field("channel"), field("ts")))
-    }
-
-    /// Writes all-clears into a message, and says whether Slack took them.
-    async fn update(&self, post: &mut Post, closing: &[&Item]) -> Result<bool, SendError> {
-        let closing: BTreeMap<&String, &Item> = closing.iter().map(|&item| (&item.incident, item)).collect();
-        for item in &mut post.alert.items {
-            if let Some(&closed) = closing.get(&item.incident) {
-                // What had changed stays on record.
-                // A revert tells of its own changes, which go the other way.
-                let changes = if closed.changes.is_empty() { &item.changes } else { &closed.changes };
-                *item = Item { changes: changes.clone(), ..closed.clone() };
-            }
-        }
-        if post.open.is_empty() {
-            post.alert.caveat = None;
-        }
-        post.alert.sort();
-        self.edit(post).await
-    }
-
-    /// False if Slack will not update the message, which may have been deleted or be too old.
-    async fn edit(&self, post: &Post) -> Result<bool, SendError> {
-        let mut payload = message(&post.alert);
-        payload["channel"] = post.conversation.as_str().into();
-        payload["ts"] = post.message.as_str().into();
-        Ok(self.call("chat.update", &payload).await?.is_ok())
-    }
-
+impl Api {
     /// The inner error is Slack's word for a refusal, which it sends with status 200.
     async fn call(&self, method: &str, payload: &Value) -> Result<Result<Value, String>, SendError> {
-        let request = self.api.request(Method::POST, &[method]).bearer_auth(self.token.expose_secret());
-        let answer = self.api.deliver(request.json(payload), "check api_url").await?;
+        let request = self.endpoint.request(Method::POST, &[method]).bearer_auth(self.token.expose_secret());
+        let answer = self.endpoint.deliver(request.json(payload), "check api_url").await?;
         let body: Value = serde_json::from_str(&answer.body).unwrap_or_default();
         match body["error"].as_str() {
             _ if body["ok"] == true => Ok(Ok(body)),
@@ -184,10 +124,8 @@ fn refusal(error: String) -> SendError {
     SendError::Permanent(format!("Slack refused; {}", explain(&error, "check token and channel")))
 }
 
-/// Slack's word for an error, and what to do about it. Any other text might repeat the URL.
+/// Slack's word for an error, and what to do about it.
 fn explain(error: &str, general_fix: &str) -> String {
-    let is_word =
-        (1..50).contains(&error.len()) && error.chars().all(|it| it.is_ascii_lowercase() || it == '_');
     let fix = match error {
         "not_in_channel" => "invite the bot to the channel",
         "missing_scope" => "give the bot the chat:write scope",
@@ -195,5 +133,5 @@ fn explain(error: &str, general_fix: &str) -> String {
         "action_prohibited" => "ask the workspace's admin to allow posting there",
         _ => general_fix,
     };
-    if is_word { format!("{error}: {fix}") } else { fix.to_owned() }
+    if error_word(error).is_some() { format!("{error}: {fix}") } else { fix.to_owned() }
 }

@@ -39,12 +39,8 @@ impl Webhook {
         self.endpoint.deliver(request.body(body), "check webhook_url and secret").await.map(drop)
     }
 
-    /// A receiver may act on any POST, so this sends none. Many answer other methods with 404 or 501.
     pub async fn check(&self) -> Result<&'static str, SendError> {
-        let answer = self.endpoint.exchange(self.endpoint.request(Method::HEAD, &[])).await?;
-        if answer.status.is_redirection() || matches!(answer.status.as_u16(), 502..=504) {
-            return Err(self.endpoint.refusal(&answer, "check that the receiver is running"));
-        }
+        self.endpoint.knock("check that the receiver is running").await?;
         Ok("the server answers; the path and the secret show at the first alert")
     }
 }

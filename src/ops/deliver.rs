@@ -11,8 +11,8 @@ use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
-use crate::notify::{Channel, LONGEST_SEND, SendError};
-use crate::store::outbox::{ClaimedAlert, DeliveryOutcome, NextAlert};
+use crate::notify::{Channel, LONGEST_SEND, SendError, Sent};
+use crate::store::outbox::{ClaimedAlert, ClaimedEdit, DeliveryOutcome, NextAlert, NextEdit};
 use crate::store::{Store, StoreError, within};
 
 /// A claim outlasts any attempt, so only a dead or frozen sender loses one.
@@ -30,6 +30,10 @@ const GRACE: Duration = Duration::from_secs(5);
 const PATIENCE_FOR_THE_DATABASE: Duration = Duration::from_secs(90);
 /// The services tolerate so many messages in a row before their rate applies.
 const BURST: usize = 10;
+/// Slack takes about 50 edits a minute.
+const PACE_OF_EDITS: Duration = Duration::from_millis(1_500);
+/// About eight minutes of failures. After that its all-clears are posted, where a failure shows in the status.
+const MOST_ATTEMPTS_AT_AN_EDIT: i64 = 10;
 
 /// Delivers for a one-off command. A channel that takes its alerts gets them all; one that does not is
 /// retried while `patience` lasts, and the rest stays queued. `Store::outbox_status` tells which.
@@ -87,8 +91,60 @@ impl Sender<'_> {
         }
     }
 
-    /// Sends all that can be sent now. Gives how long the next alert must wait, if one is left.
+    /// Does all that can be done now. Gives how long the next alert or edit must wait, if one is left.
     async fn drain(&mut self) -> Result<Option<Duration>, StoreError> {
+        loop {
+            // Alerts go first, and again after each edit.
+            let wait = self.send_alerts().await?;
+            if self.stop.is_cancelled() {
+                return Ok(wait);
+            }
+            let next = self.store.claim_edit(self.channel.name(), LEASE);
+            match within(PATIENCE_FOR_THE_DATABASE, next).await? {
+                NextEdit::Make(claim) => self.edit(&claim).await?,
+                NextEdit::Wait(pause) => return Ok(Some(wait.map_or(pause, |wait| wait.min(pause)))),
+                NextEdit::Idle => return Ok(wait),
+            }
+        }
+    }
+
+    async fn edit(&self, claim: &ClaimedEdit) -> Result<(), StoreError> {
+        let (channel, attempt) = (self.channel.name(), claim.attempt);
+        let was_made = match self.within_grace(self.channel.edit(&claim.edit)).await {
+            Ok(()) => true,
+            Err(SendError::Transient { cause, retry_after }) if attempt < MOST_ATTEMPTS_AT_AN_EDIT => {
+                tracing::warn!(channel, attempt, "message not edited yet: {cause}");
+                let wait = backoff(attempt).max(retry_after);
+                return within(PATIENCE_FOR_THE_DATABASE, self.store.postpone_edit(claim, wait)).await;
+            }
+            Err(error) => {
+                tracing::warn!(
+                    channel,
+                    attempt,
+                    "message not edited, so any all-clear in it is posted: {error}"
+                );
+                false
+            }
+        };
+        within(PATIENCE_FOR_THE_DATABASE, self.store.finish_edit(claim, was_made, PACE_OF_EDITS)).await
+    }
+
+    async fn within_grace<T>(
+        &self,
+        attempt: impl Future<Output = Result<T, SendError>>,
+    ) -> Result<T, SendError> {
+        let out_of_grace = async {
+            self.stop.cancelled().await;
+            sleep(GRACE).await;
+        };
+        tokio::select! {
+            outcome = attempt => outcome,
+            () = out_of_grace => Err(SendError::transient("driftd stopped before the answer came")),
+        }
+    }
+
+    /// Gives how long the next alert must wait, if one is left.
+    async fn send_alerts(&mut self) -> Result<Option<Duration>, StoreError> {
         let name = self.channel.name();
         let digests = async { self.store.queue_digests(name, self.store.now().await?).await };
         within(PATIENCE_FOR_THE_DATABASE, digests).await?;
@@ -114,22 +170,15 @@ impl Sender<'_> {
 
     async fn attempt(&self, claim: &ClaimedAlert) -> DeliveryOutcome {
         let mut posts = claim.posts.clone();
-        let out_of_grace = async {
-            self.stop.cancelled().await;
-            sleep(GRACE).await;
-        };
-        let sent = tokio::select! {
-            sent = self.channel.send(&claim.delivery, &claim.alert, &mut posts) => sent,
-            () = out_of_grace => Err(SendError::transient("driftd stopped before the answer came")),
-        };
+        let sent = self.within_grace(self.channel.send(&claim.delivery, &claim.alert, &mut posts)).await;
         let (channel, attempt) = (self.channel.name(), claim.attempt);
         match sent {
-            Ok(warning) => {
+            Ok(Sent { warning, edits }) => {
                 match &warning {
                     Some(warning) => tracing::warn!(channel, "alert delivered, but {warning}"),
                     None => tracing::info!(channel, "alert delivered"),
                 }
-                DeliveryOutcome::Delivered { posts, warning }
+                DeliveryOutcome::Delivered { posts, edits, warning }
             }
             Err(SendError::Transient { cause, retry_after }) if attempt < MOST_ATTEMPTS => {
                 tracing::warn!(channel, attempt, "alert not delivered, and still queued: {cause}");

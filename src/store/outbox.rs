@@ -1,6 +1,7 @@
 //! The outbox. An alert is queued in the transaction that notes it as told, so neither happens without
 //! the other. Records are locked in the order of their channels' names.
 
+mod edits;
 mod renaming;
 mod sending;
 mod status;
@@ -8,6 +9,7 @@ mod status;
 use chrono::{DateTime, Utc};
 use sqlx::AnyConnection;
 
+pub use self::edits::{ClaimedEdit, NextEdit};
 pub use self::sending::{ClaimedAlert, DeliveryOutcome, NextAlert};
 pub use self::status::ChannelStatus;
 use super::{Store, StoreError, Transaction, notices};

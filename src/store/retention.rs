@@ -43,16 +43,22 @@ impl Store {
             .bind(before.timestamp_millis())
             .execute(&self.pool)
             .await?;
-        let channels: Vec<String> =
-            sqlx::query_scalar("SELECT DISTINCT channel FROM outbox WHERE status = 'queued'")
-                .fetch_all(&self.pool)
-                .await?;
+        let channels: Vec<String> = sqlx::query_scalar(
+            "SELECT channel FROM outbox WHERE status = 'queued' UNION SELECT channel FROM alert_edits",
+        )
+        .fetch_all(&self.pool)
+        .await?;
         for channel in channels.iter().filter(|channel| routes.iter().all(|route| route.name != **channel)) {
-            sqlx::query("DELETE FROM outbox WHERE channel = $1 AND status = 'queued' AND queued_at < $2")
-                .bind(channel)
-                .bind(before.timestamp_millis())
-                .execute(&self.pool)
-                .await?;
+            for statement in [
+                "DELETE FROM outbox WHERE channel = $1 AND status = 'queued' AND queued_at < $2",
+                "DELETE FROM alert_edits WHERE channel = $1 AND queued_at < $2",
+            ] {
+                sqlx::query(statement)
+                    .bind(channel)
+                    .bind(before.timestamp_millis())
+                    .execute(&self.pool)
+                    .await?;
+            }
         }
         Ok(())
     }

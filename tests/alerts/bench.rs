@@ -14,7 +14,7 @@ use driftd::store::outbox::{ChannelStatus, ClaimedAlert, NextAlert};
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::lab::slack::{BOT_TOKEN, CONVERSATION, Slack};
+use crate::lab::slack::{APP_TOKEN, BOT_TOKEN, CONVERSATION, Slack, TEAM};
 
 /// Text that means something to Slack, to a browser and to a mail server.
 pub const MARKUP: &str = "<!channel> <b>&amp; *x*\r\nBcc: other@example.com\r\n.\r\n=?utf-8?q?hi?=";
@@ -134,6 +134,11 @@ pub fn slack_bot(slack: &Slack) -> String {
         "kind = 'slack'\ntoken = '{BOT_TOKEN}'\nchannel = '{CONVERSATION}'\napi_url = '{}'",
         slack.api_url()
     )
+}
+
+/// Continues a Slack channel's table.
+pub fn answers(users: &str) -> String {
+    format!("\nanswers = {{ app_token = '{APP_TOKEN}', team = '{TEAM}', users = {{ {users} }} }}\n")
 }
 
 /// High drift on `aws_instance.web[KEY]`, whose tag went from "alice" to `real`.

@@ -1,5 +1,5 @@
 use super::bench::*;
-use crate::lab::slack::{BOT_TOKEN, Fault, Slack, WEBHOOK_SECRET, text_of};
+use crate::lab::slack::{APP_TOKEN, BOT_TOKEN, Fault, Slack, WEBHOOK_SECRET, buttons_of, text_of};
 
 fn texts(slack: &Slack) -> Vec<String> {
     slack.messages().iter().map(text_of).collect()
@@ -24,7 +24,8 @@ async fn a_webhook_gets_one_alert_and_one_all_clear() {
 #[tokio::test]
 async fn any_number_and_size_of_findings_fit_in_one_message() {
     let slack = Slack::start();
-    let bench = Bench::new(&[&slack_webhook(&slack), &slack_bot(&slack)]).await;
+    let bench =
+        Bench::new(&[&slack_webhook(&slack), &(slack_bot(&slack) + &answers("alice = 'U0ALICE'"))]).await;
     bench.scan(&many(2_000)).await;
     bench.scan(&["x", "y", "z"].map(enormous)).await;
 
@@ -44,7 +45,9 @@ async fn values_cannot_mention_or_format() {
     assert!(text_of(&message).contains("<!channel> <b>&amp; *x*"));
     assert!(!message.to_string().contains("<!"));
     assert_eq!(message["mrkdwn"], false);
-    assert_eq!(message.to_string().matches(r#""type":"mrkdwn""#).count(), 1, "only the link is markup");
+    assert!(!message.to_string().contains(r#""type":"mrkdwn""#));
+    assert_eq!(message["blocks"][2]["type"], "rich_text");
+    assert!(buttons_of(&message).is_empty(), "the channel takes no answers");
 }
 
 #[tokio::test]
@@ -75,6 +78,21 @@ async fn a_bot_posts_the_all_clear_if_its_message_is_gone() {
 }
 
 #[tokio::test]
+async fn a_finding_that_is_large_in_every_part_fits_with_its_buttons() {
+    let slack = Slack::start();
+    let bench = Bench::new(&[&(slack_bot(&slack) + &answers("alice = 'U0ALICE'"))]).await;
+    for (id, text) in [("a", "<@"), ("b", "\""), ("c", "x")] {
+        let (text, mut finding) = (text.repeat(900), named(id, &text.repeat(900)));
+        finding.changes = vec![drift(id, id, &text).changes.remove(0); 40];
+        finding.cloud_commands = vec![text.clone(); 20];
+        (finding.reason, finding.next_deploy) = (Some(text.clone()), Some(text));
+        bench.scan(&[vec![finding], many(300)].concat()).await;
+        assert!(buttons_of(&slack.messages().pop().unwrap()).len() >= 3);
+    }
+    assert_eq!(bench.counts().await, (0, 3, 0));
+}
+
+#[tokio::test]
 async fn a_bots_errors_are_read_from_answers_with_status_200() {
     let slack = Slack::start();
     let bench = Bench::new(&[&slack_bot(&slack)]).await;
@@ -93,6 +111,11 @@ async fn a_check_finds_bad_credentials_and_posts_nothing() {
     for (settings, secret, error) in [
         (slack_webhook(&slack), WEBHOOK_SECRET, "invalid_token"),
         (slack_bot(&slack), BOT_TOKEN, "invalid_auth"),
+        (
+            slack_bot(&slack) + &answers("alice = 'U0ALICE'"),
+            &APP_TOKEN[5..],
+            "invalid_auth: answers.app_token",
+        ),
     ] {
         channel("good", &settings).check().await.unwrap();
         let refusal = channel("bad", &settings.replace(secret, "mistyped")).check().await.unwrap_err();

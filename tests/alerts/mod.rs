@@ -4,5 +4,8 @@ pub mod bench;
 pub mod by_events;
 
 mod by_email;
+mod by_oauth;
 mod by_slack;
+mod by_teams;
+mod from_slack;
 mod outbox;

@@ -5,7 +5,7 @@ use chrono::{TimeDelta, Utc};
 use driftd::alert::Notice;
 use driftd::drift::model::finding::{Finding, Severity};
 use driftd::ops::deliver;
-use driftd::store::outbox::{DeliveryOutcome, NextAlert};
+use driftd::store::outbox::{DeliveryOutcome, NextAlert, NextEdit};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
@@ -50,6 +50,8 @@ on_both_databases!(
     pruning_spares_what_can_still_be_sent_and_what_was_told,
     a_bots_messages_are_remembered_until_they_are_cleared,
     a_digest_goes_out_with_no_further_scan,
+    a_large_all_clear_keeps_its_progress_and_its_pace_and_holds_up_no_alert,
+    an_edit_that_waits_holds_up_no_alert_and_never_clears_what_has_opened_again,
 );
 
 async fn with_slack(database: Database) -> (Slack, Bench) {
@@ -263,4 +265,54 @@ async fn a_digest_goes_out_with_no_further_scan(database: Database) {
     })
     .await;
     assert_eq!(titles(&slack), ["Drift digest: 1 medium"]);
+}
+
+async fn a_large_all_clear_keeps_its_progress_and_its_pace_and_holds_up_no_alert(database: Database) {
+    let slack = Slack::start();
+    let mut bench = Bench::on(database, &[&slack_bot(&slack)]).await;
+    let findings = many(60);
+    for count in 1..=findings.len() {
+        bench.scan(&findings[..count]).await;
+    }
+    let cleared = || titles(&slack).iter().filter(|title| title.contains("[cleared]")).count();
+    bench.queue(&[]).await;
+    bench.scan(&[simple("later")]).await;
+    assert!(titles(&slack)[60].contains("later"));
+    assert_eq!(bench.counts().await, (0, 62, 0));
+    let before = cleared();
+    assert!((1..50).contains(&before), "{before}");
+
+    bench.restart().await;
+    with_daemons(2, &bench, async |_| eventually("more are cleared", async || cleared() >= before + 2).await)
+        .await;
+    assert_eq!(slack.requests(), 61 + cleared(), "none was refused or made twice");
+}
+
+async fn an_edit_that_waits_holds_up_no_alert_and_never_clears_what_has_opened_again(database: Database) {
+    let slack = Slack::start();
+    let bench = Bench::on(database, &[&slack_bot(&slack)]).await;
+    bench.scan(&[simple("a"), simple("b")]).await;
+    bench.queue(&[]).await;
+    let alert = bench.claim(LONG).await;
+    let mut posts = alert.posts.clone();
+    let edits = bench.channels[0].send(&alert.delivery, &alert.alert, &mut posts).await.unwrap().edits;
+    bench
+        .store
+        .record_delivery(&alert, &DeliveryOutcome::Delivered { posts, edits, warning: None })
+        .await
+        .unwrap();
+    let NextEdit::Make(edit) = bench.store.claim_edit("c0", LONG).await.unwrap() else { panic!("no edit") };
+    bench.scan(&[simple("a")]).await;
+    bench.store.finish_edit(&edit, false, Duration::ZERO).await.unwrap();
+    bench.flush().await;
+    let [_, again, all_clear] = titles(&slack).try_into().unwrap();
+    assert!(again.contains(r#"[high] aws_instance.web["a"]"#), "{again}");
+    assert_eq!(all_clear, r#"prod: [cleared] aws_instance.web["b"]"#);
+
+    slack.fail_next(Fault::RateLimited(600));
+    bench.scan(&[]).await;
+    bench.scan(&[simple("c")]).await;
+    assert_eq!((slack.requests(), slack.messages().len()), (5, 4));
+    bench.store.prune_outbox(&[], Utc::now() + TimeDelta::days(1)).await.unwrap();
+    assert!(matches!(bench.store.claim_edit("c0", LONG).await.unwrap(), NextEdit::Idle));
 }

@@ -74,7 +74,8 @@ async fn a_name_that_comes_during_a_post_is_edited_in_after_it() {
     bench.queue(&[named("a", ONCALL)]).await;
     let mut posts = Vec::new();
     bench.channels[0].send(&claim.delivery, &claim.alert, &mut posts).await.unwrap();
-    let outcome = driftd::store::outbox::DeliveryOutcome::Delivered { posts, warning: None };
+    let outcome =
+        driftd::store::outbox::DeliveryOutcome::Delivered { posts, edits: Vec::new(), warning: None };
     bench.store.record_delivery(&claim, &outcome).await.unwrap();
     bench.flush().await;
     let [message] = texts(&slack).try_into().unwrap();

@@ -8,8 +8,10 @@ pub mod fence;
 pub mod forge;
 pub mod google_logging;
 pub mod mail;
+pub mod oauth_mail;
 pub mod site;
 pub mod slack;
+pub mod teams;
 
 mod azurite;
 mod driftd;

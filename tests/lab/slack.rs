@@ -1,26 +1,36 @@
-//! A stand-in for Slack on loopback: an incoming webhook, and the Web API methods that a bot posts
-//! with. It refuses what Slack refuses, in the way that Slack does.
+//! A stand-in for Slack on loopback: an incoming webhook, the Web API methods that a bot posts
+//! with, and Socket Mode. It refuses what Slack refuses, in the way that Slack does.
+
+mod socket_mode;
 
 use std::collections::VecDeque;
 use std::net::{SocketAddr, TcpListener};
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
 
 use axum::extract::{Path, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use axum::routing::post;
+use axum::routing::{get, post};
 use axum::{Json, Router};
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
+use self::socket_mode::SocketMode;
+pub use self::socket_mode::buttons_of;
+use super::stand_in::Rate;
+
 /// The part of the webhook's URL that must never show anywhere.
 pub const WEBHOOK_SECRET: &str = "wEbHoOkSeCrEt0123456789";
 pub const BOT_TOKEN: &str = "xoxb-lab-bOtToKeN";
+pub const APP_TOKEN: &str = "xapp-1-lab-aPpToKeN";
+pub const TEAM: &str = "T0LAB";
 /// The one conversation that the bot has joined.
 pub const CONVERSATION: &str = "#drift";
 const CONVERSATION_ID: &str = "C0DRIFT";
 /// Slack does not publish its limit on all blocks together, so this is a cautious guess.
 const MOST_CHARACTERS_IN_BLOCKS: usize = 13_000;
+const MOST_EDITS_A_MINUTE: usize = 50;
 
 /// Serves until dropped.
 pub struct Slack {
@@ -45,6 +55,8 @@ pub enum Fault {
 #[derive(Default)]
 struct Workspace {
     messages: Vec<Value>,
+    socket_mode: SocketMode,
+    edits: Rate,
     requests: usize,
     next_faults: VecDeque<Fault>,
     lasting_fault: Option<Fault>,
@@ -62,6 +74,9 @@ impl Slack {
         let routes = Router::new()
             .route("/services/T0/B0/{secret}", post(webhook))
             .route("/api/{method}", post(web_api))
+            .route("/api/apps.connections.open", post(socket_mode::open))
+            .route("/link/", get(socket_mode::link))
+            .route("/actions/{click}", post(socket_mode::reply))
             .with_state(workspace.clone());
         let (stop, stopped) = oneshot::channel::<()>();
         std::thread::spawn(move || {
@@ -107,13 +122,26 @@ impl Slack {
     }
 }
 
-/// All the words that a message shows, one text to a line, with Slack's three entities decoded.
+/// All the words that a message shows, one text to a line, with a link as `<URL|LABEL>`. Slack decodes its three
+/// entities everywhere but in rich text.
 pub fn text_of(message: &Value) -> String {
-    fn collect<'a>(value: &'a Value, texts: &mut Vec<&'a str>) {
+    fn inline(element: &Value) -> String {
+        let text = element["text"].as_str().unwrap_or_default();
+        element["url"].as_str().map_or(text.to_owned(), |url| format!("<{url}|{text}>"))
+    }
+    fn collect(value: &Value, texts: &mut Vec<String>) {
         match value {
+            _ if value["type"] == "rich_text" => {
+                let parts = list(&value["elements"]).iter();
+                texts
+                    .extend(parts.map(|part| list(&part["elements"]).iter().map(inline).collect::<String>()));
+            }
             Value::Array(items) => items.iter().for_each(|item| collect(item, texts)),
             Value::Object(fields) => {
-                texts.extend(fields.get("text").and_then(Value::as_str));
+                let text = fields.get("text").and_then(Value::as_str);
+                texts.extend(
+                    text.map(|text| text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")),
+                );
                 fields.values().for_each(|field| collect(field, texts));
             }
             _ => {}
@@ -121,7 +149,7 @@ pub fn text_of(message: &Value) -> String {
     }
     let mut texts = Vec::new();
     collect(message, &mut texts);
-    texts.join("\n").replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+    texts.join("\n")
 }
 
 impl Shared {
@@ -175,6 +203,10 @@ async fn web_api(
     if let Some(answer) = workspace.fault().await {
         return answer;
     }
+    if method == "chat.update" && !workspace.lock().edits.admits(MOST_EDITS_A_MINUTE, Duration::from_secs(60))
+    {
+        return (StatusCode::TOO_MANY_REQUESTS, [(header::RETRY_AFTER, "60")], "ratelimited").into_response();
+    }
     let is_bot =
         headers.get(header::AUTHORIZATION).is_some_and(|given| *given == format!("Bearer {BOT_TOKEN}"));
     let answer = match serde_json::from_str(&body) {
@@ -224,7 +256,9 @@ fn check_message(message: &Value) -> Result<(), &'static str> {
 fn is_valid_block(block: &Value) -> bool {
     let (elements, fields) = (list(&block["elements"]), list(&block["fields"]));
     let is_button = |button: &Value| {
-        is_text(&button["text"], 75)
+        button["text"]["type"] == "plain_text"
+            && is_text(&button["text"], 75)
+            && elements.iter().filter(|other| other["action_id"] == button["action_id"]).count() <= 1
             && length(&button["value"]) <= 2_000
             && length(&button["action_id"]) <= 255
     };
@@ -241,9 +275,23 @@ fn is_valid_block(block: &Value) -> bool {
             Some("context") => {
                 (1..=10).contains(&elements.len()) && elements.iter().all(|element| is_text(element, 3_000))
             }
+            Some("rich_text") => !elements.is_empty() && elements.iter().all(is_rich_text),
             Some("actions") => (1..=25).contains(&elements.len()) && elements.iter().all(is_button),
             _ => false,
         }
+}
+
+/// Mentions are elements too, but none of driftd's may have one.
+fn is_rich_text(part: &Value) -> bool {
+    let is_inline = |element: &Value| match element["type"].as_str() {
+        Some("text") => length(&element["text"]) > 0,
+        Some("link") => (1..=3_000).contains(&length(&element["url"])),
+        _ => false,
+    };
+    let elements = list(&part["elements"]);
+    matches!(part["type"].as_str(), Some("rich_text_section" | "rich_text_preformatted"))
+        && !elements.is_empty()
+        && elements.iter().all(is_inline)
 }
 
 fn is_text(object: &Value, longest: usize) -> bool {

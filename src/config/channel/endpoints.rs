@@ -2,9 +2,9 @@
 
 use percent_encoding::percent_decode_str;
 use secrecy::{ExposeSecret, SecretString};
-use url::Url;
+use url::{Host, Url};
 
-use crate::alert::{Login, MailServer, MailTls};
+use crate::alert::{Login, MailServer, MailTls, Proof};
 
 const SMTP_FORMS: &str =
     "write smtp://host:25, smtp://host:587?tls=required for STARTTLS, or smtps://host:465";
@@ -32,7 +32,7 @@ pub fn routing_key(key: SecretString) -> Result<SecretString, String> {
     }
 }
 
-/// A password goes to another machine unencrypted only if the URL says `tls=none`.
+/// A login goes to another machine unencrypted only if the URL says `tls=none`.
 pub fn mail_server(text: &str, login: Option<Login>) -> Result<MailServer, String> {
     let invalid = || format!("smtp_url is not valid; {SMTP_FORMS}, and percent-encode a password in it");
     let url = Url::parse(text.trim()).map_err(|_| invalid())?;
@@ -45,22 +45,23 @@ pub fn mail_server(text: &str, login: Option<Login>) -> Result<MailServer, Strin
     let login = match (url.username(), url.password(), login) {
         ("", None, login) => login,
         (name, Some(password), None) => {
-            Some(Login { username: decode(name), password: decode(password).into() })
+            Some(Login { username: decode(name), proof: Proof::Password(decode(password).into()) })
         }
         _ => {
             return Err(
-                "give the login either in smtp_url, as user:password@host, or as username and password"
+                "give the login either in smtp_url, as user:password@host, or as username with password or oauth"
                     .into(),
             );
         }
     };
-    let is_local = host == "localhost" || host.parse::<std::net::IpAddr>().is_ok_and(|ip| ip.is_loopback());
     let tls = match (url.scheme(), url.query()) {
         ("smtps", None) => MailTls::Implicit,
         ("smtp", Some("tls=required")) => MailTls::StartTls,
         ("smtp", Some("tls=none")) => MailTls::None,
         ("smtp", None) if url.port() == Some(465) => MailTls::Implicit,
-        ("smtp", None) if url.port() == Some(587) || (login.is_some() && !is_local) => MailTls::StartTls,
+        ("smtp", None) if url.port() == Some(587) || (login.is_some() && !is_local(&host)) => {
+            MailTls::StartTls
+        }
         ("smtp", None) => MailTls::None,
         _ => return Err(invalid()),
     };
@@ -69,5 +70,19 @@ pub fn mail_server(text: &str, login: Option<Login>) -> Result<MailServer, Strin
         MailTls::StartTls => 587,
         MailTls::Implicit => 465,
     });
-    Ok(MailServer { host, port, tls, login })
+    Ok(MailServer { host, port, tls, login, ehlo_name: None })
+}
+
+pub fn ehlo_name(text: &str) -> Result<Host, String> {
+    let is_plain = |name: &str| name.chars().all(|it| it.is_ascii_alphanumeric() || matches!(it, '.' | '-'));
+    match (text.trim().parse(), Host::parse(text.trim())) {
+        (Ok(address), _) => Ok(Host::Ipv6(address)),
+        (_, Ok(host)) if !matches!(&host, Host::Domain(name) if !is_plain(name)) => Ok(host),
+        _ => Err(format!("ehlo_name: {text:?} is neither a domain name nor an IP address")),
+    }
+}
+
+pub fn is_local(host: &str) -> bool {
+    host == "localhost"
+        || host.trim_matches(['[', ']']).parse::<std::net::IpAddr>().is_ok_and(|ip| ip.is_loopback())
 }

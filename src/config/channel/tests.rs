@@ -1,9 +1,12 @@
 use super::*;
-use crate::alert::MailTls;
+use crate::alert::{MailTls, SlackUser};
 
 const SLACK: &str = "kind = 'slack'\nwebhook_url = { env = 'DRIFTD_TEST_NEVER_SET' }";
 const PAGERDUTY: &str = "kind = 'PagerDuty'\nrouting_key = { env = 'DRIFTD_TEST_NEVER_SET' }";
 const EMAIL: &str = "kind = 'email'\nfrom = 'driftd@example.com'";
+const ANSWERS: &str = "[answers]\napp_token = 'xapp-s3cret'\nteam = 'T0A'\nusers = { alice = 'U0A' }";
+const OAUTH: &str = "smtp_url = 'smtp://h'\nto = 'a@example.com'\n[oauth]\nclient_id = 'app'\nclient_secret = 's3cret'\n\
+                     token_url = 'https://login.microsoftonline.com/tenant/oauth2/v2.0/token'";
 
 fn channel(kind: &str, more: &str) -> ChannelFile {
     toml::from_str(&format!("name = 'team'\n{kind}\n{more}")).unwrap()
@@ -54,6 +57,23 @@ fn a_mistake_names_the_key_and_the_fix_and_never_the_secret() {
         (SLACK, "digest = 'often'", "digest: \"often\" is neither"),
         (SLACK, "digest = '0 9 31 2 *'", "never comes"),
         (SLACK, "remind_every = '0s'", "remind_every is zero"),
+        ("kind = 'teams'", "", "webhook_url is missing"),
+        (
+            "kind = 'teams'\nwebhook_url = 'https://example.com/s3cret'",
+            ANSWERS,
+            "answers does not apply to Teams",
+        ),
+        (SLACK, &ANSWERS.replace("xapp", "xoxb"), "not an app-level token"),
+        (SLACK, &ANSWERS.replace("T0A", "acme"), "not a workspace's ID"),
+        (SLACK, &ANSWERS.replace("U0A", "@alice"), "alice needs a member ID"),
+        (SLACK, &ANSWERS.replace("alice", "'bob (T0A/U0B)'"), "letters, digits"),
+        (SLACK, &ANSWERS.replace("alice = 'U0A'", ""), "users is empty"),
+        (SLACK, &ANSWERS.replace("alice", "bob = 'T0A/U0A', alice"), "the same ID"),
+        (SLACK, &format!("{ANSWERS}\nhold_for = '0s'"), "hold_for is zero"),
+        (EMAIL, &format!("password = 's3cret'\n{OAUTH}"), "password or oauth"),
+        (EMAIL, &OAUTH.replace("https:", "http:"), "must start with https://"),
+        (EMAIL, &OAUTH.replace("//h", "//u:s3cret@h"), "give the login either"),
+        (EMAIL, &format!("ehlo_name = \"a b\"\n{OAUTH}"), "neither a domain name"),
         (PAGERDUTY, "digest = '1d'", "PagerDuty takes only"),
         ("kind = 'pagerduty'", "routing_key = 's3cret'", "6 characters, not 32"),
         ("kind = 'webhook'", "webhook_url = 'https://example.com/s3cret'", "secret is missing"),
@@ -71,6 +91,33 @@ fn a_mistake_names_the_key_and_the_fix_and_never_the_secret() {
         let error = channel(kind, more).validate().unwrap_err();
         assert!(error.contains(expected) && !error.contains("s3cret"), "{more}: {error}");
     }
+}
+
+#[test]
+fn a_slack_user_is_known_by_both_ids() {
+    let file = channel(SLACK, &ANSWERS.replace("alice", "guest = 'T0B/U0B', alice"));
+    let answering = file.validate().unwrap().answering.unwrap();
+    let actor = |team: &str, id: &str| answering.actor(&SlackUser { team: team.into(), id: id.into() });
+    assert_eq!(actor("T0A", "U0A").unwrap(), "slack:alice (T0A/U0A)");
+    assert_eq!(actor("T0B", "U0B").unwrap(), "slack:guest (T0B/U0B)");
+    assert_eq!([actor("T0B", "U0A"), actor("T0A", "U0B")], [None, None]);
+}
+
+#[test]
+fn oauth_takes_tls_the_senders_mailbox_and_microsofts_scope_by_default() {
+    let destination = channel(EMAIL, OAUTH).connect(Path::new(".")).unwrap().destination;
+    let Destination::Email { server, .. } = destination else { panic!("not email") };
+    let Some(Login { username, proof: Proof::OAuth(client) }) = server.login else { panic!("no OAuth") };
+    assert_eq!((server.tls, username.as_str()), (MailTls::StartTls, "driftd@example.com"));
+    assert_eq!(client.scope.unwrap(), "https://outlook.office365.com/.default");
+}
+
+#[test]
+fn the_variables_of_tokens_are_known_as_secret() {
+    let oauth = OAUTH.replace("'s3cret'", "{ env = 'A' }\nrefresh_token = { env = 'B' }");
+    let files = [channel(EMAIL, &oauth), channel(SLACK, &ANSWERS.replace("'xapp-s3cret'", "{ env = 'C' }"))];
+    let variables = files.iter().flat_map(ChannelFile::secrets).filter_map(Secret::variable);
+    assert_eq!(Vec::from_iter(variables), ["A", "B", "DRIFTD_TEST_NEVER_SET", "C"]);
 }
 
 #[test]

@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use sqlx::AnyConnection;
 
+use super::edits::queue_edit;
 use super::{lock_record, save_record};
-use crate::alert::{Alert, Post, Record, Scope, Topic};
+use crate::alert::{Alert, Edit, Post, Record, Scope, Topic};
 use crate::store::rows::{milliseconds, time};
 use crate::store::{Store, StoreError};
 
@@ -40,6 +41,7 @@ pub struct ClaimedAlert {
 pub enum DeliveryOutcome {
     Delivered {
         posts: Vec<Post>,
+        edits: Vec<Edit>,
         warning: Option<String>,
     },
     /// `backoff` is driftd's own wait, and `retry_after` the one that the service asked for.
@@ -170,8 +172,13 @@ impl Store {
         .await?;
         match outcome {
             _ if updated.rows_affected() == 0 => {}
-            DeliveryOutcome::Delivered { posts, .. } if *posts != claim.posts => {
-                save_posts(&mut sql, claim, posts).await?
+            DeliveryOutcome::Delivered { posts, edits, .. } => {
+                if *posts != claim.posts {
+                    save_posts(&mut sql, claim, posts).await?;
+                }
+                for edit in edits {
+                    queue_edit(&mut sql, &claim.channel, edit).await?;
+                }
             }
             DeliveryOutcome::Failed { .. } => {
                 let scopes = claim.alert.items.iter().map(|item| Scope::of(&claim.alert, item).to_string());
@@ -181,7 +188,7 @@ impl Store {
                     save_record(&mut sql, &claim.channel, &scope, &record).await?;
                 }
             }
-            _ => {}
+            DeliveryOutcome::Postponed { .. } => {}
         }
         Ok(sql.commit().await?)
     }
