@@ -9,7 +9,7 @@ use crate::drift::model::finding::Finding;
 use crate::drift::model::report::OpenFindings;
 use crate::ops::views::browse::FindingsQuery;
 use crate::render::markdown;
-use crate::store::search::Search;
+use crate::store::search::{Search, is_named_by};
 
 /// List the open findings, as the last scans left them
 #[derive(clap::Args)]
@@ -58,6 +58,14 @@ impl Filter {
 
     /// The open findings that match, the worst first.
     pub async fn open(self, setup: &Setup) -> anyhow::Result<Vec<Finding>> {
+        let text = self.search.as_deref().unwrap_or_default().trim().to_owned();
+        let mut findings = self.searched(setup).await?;
+        // A search also reads values, and `revert` must not take what only mentions the object that was named.
+        findings.retain(|finding| is_named_by(finding, &text));
+        Ok(findings)
+    }
+
+    async fn searched(self, setup: &Setup) -> anyhow::Result<Vec<Finding>> {
         if let Some(remote) = setup.remote()? {
             return remote
                 .findings(FindingsQuery { q: self.search, who: self.who, ..Default::default() })

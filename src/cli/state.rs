@@ -238,7 +238,7 @@ async fn rescued(setup: &Setup, context: &Context, id: Option<i64>, discard: boo
 /// A stack and a hosted state of one name share a log.
 async fn log(setup: &Setup, context: &Context, name: &str, who: &str, limit: u32) -> anyhow::Result<()> {
     let oldest_first = async |log: &str| {
-        let events = context.store.activity(log, &[], who, None, limit as usize).await;
+        let events = context.store.activity(&context.reach, log, &[], who, None, limit as usize).await;
         events.map(|events| events.into_iter().rev().map(|event| event.entry).collect::<Vec<_>>())
     };
     let mut entries = oldest_first(name).await?;

@@ -199,9 +199,22 @@ impl fmt::Display for Failure {
 
 /// Puts the first error before the warnings and log lines that were printed ahead of it.
 fn from_the_error(lines: &[&str]) -> String {
+    let lines = without_preamble(lines);
     let first = lines.iter().position(|line| line.starts_with("Error: ")).unwrap_or(0);
     let text = [&lines[first..], &lines[..first]].concat().join(" ");
     text.strip_prefix("Error: ").unwrap_or(&text).to_owned()
+}
+
+/// `init` announces the code's errors with two sentences, which Terraform prints as an error of their own.
+fn without_preamble<'a>(lines: &[&'a str]) -> Vec<&'a str> {
+    let start = lines.iter().position(|line| line.contains("encountered problems during initiali"));
+    let end = lines.iter().position(|line| line.ends_with("need to be installed."));
+    match start.zip(end) {
+        Some((start, end)) if start <= end && end + 1 < lines.len() => {
+            [&lines[..start], &lines[end + 1..]].concat()
+        }
+        _ => lines.to_vec(),
+    }
 }
 
 /// Drops the quoted source lines (`  12: token = "…"`) and the values drawn under them.
@@ -237,5 +250,11 @@ mod tests {
             from_the_error(&["Warning: Old", "Error: Denied", "Log in."]),
             "Denied Log in. Warning: Old"
         );
+        let printed = [
+            "Error: Terraform encountered problems during initialisation, including problems",
+            "Terraform can determine which modules and providers need to be installed.",
+            "Error: Invalid expression",
+        ];
+        assert_eq!(from_the_error(&printed), "Invalid expression");
     }
 }

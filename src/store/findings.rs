@@ -6,8 +6,9 @@ use serde_json::json;
 use sqlx::{AnyConnection, AssertSqlSafe};
 
 use super::log::{Entry, EntryKind};
+use super::reach::Reach;
 use super::rows::{Cell, of_state, optional_text, parse};
-use super::search::{cloud_terms, people_terms};
+use super::search::Indexed;
 use super::{Store, StoreError, Transaction};
 use crate::drift::judge::{Baseline, Judgement, Memory};
 use crate::drift::model::evidence::TrackedFinding;
@@ -49,6 +50,7 @@ impl Transaction {
                 let (kind, subject) = (EntryKind::DriftAttributed, &finding.id);
                 self.log(&Entry { kind, actor: &by.who, subject, detail }).await?;
             }
+            let Indexed { cloud, changed_by, terms, precedence } = Indexed::of(finding);
             rows.push([
                 Cell::text(&finding.id),
                 Cell::text(&self.stack),
@@ -61,19 +63,21 @@ impl Transaction {
                 Cell::text(""),
                 Cell::Text(stored::to_text(finding)?),
                 Cell::Text(stored::to_text(&tracked.grounds)?),
-                Cell::Text(cloud_terms(finding)),
-                Cell::Text(people_terms(finding)),
+                Cell::Text(cloud),
+                Cell::Text(changed_by),
+                Cell::Text(terms),
+                Cell::Integer(precedence),
             ]);
         }
         self.execute_for_rows(
             "INSERT INTO findings
                  (id, stack, address, subgraph, kind, severity, first_seen, closed_at, closed_because, finding, evidence,
-                  cloud, changed_by)
+                  cloud, changed_by, terms, precedence)
              VALUES {rows}
              ON CONFLICT (id) DO UPDATE SET address = excluded.address, subgraph = excluded.subgraph,
                  severity = excluded.severity, first_seen = excluded.first_seen, closed_at = 0, closed_because = '',
                  finding = excluded.finding, evidence = excluded.evidence, cloud = excluded.cloud,
-                 changed_by = excluded.changed_by",
+                 changed_by = excluded.changed_by, terms = excluded.terms, precedence = excluded.precedence",
             rows,
         )
         .await?;
@@ -93,7 +97,7 @@ impl Transaction {
     ) -> Result<(), StoreError> {
         sqlx::query(
             "UPDATE findings SET closed_at = (SELECT now_ms FROM clock), closed_because = $2, finding = $3,
-                 cloud = '', changed_by = '' WHERE id = $1",
+                 cloud = '', changed_by = '', terms = '' WHERE id = $1",
         )
         .bind(&finding.id)
         .bind(because)
@@ -168,13 +172,16 @@ impl Store {
     pub async fn findings_by_prefix(
         &self,
         prefix: &str,
+        reach: &Reach,
     ) -> Result<Vec<(TrackedFinding, Option<String>)>, StoreError> {
-        let rows: Vec<(String, String, String)> = sqlx::query_as(
-            "SELECT finding, evidence, closed_because FROM findings WHERE substr(id, 1, length($1)) = $1 ORDER BY closed_at, id LIMIT 10",
-        )
-        .bind(prefix)
-        .fetch_all(&self.pool)
-        .await?;
+        let mut values = vec![prefix.to_owned()];
+        let reached = reach.condition("stack", &mut values);
+        let query = sqlx::query_as(AssertSqlSafe(format!(
+            "SELECT finding, evidence, closed_because FROM findings
+             WHERE substr(id, 1, length($1)) = $1 AND {reached} ORDER BY closed_at, id LIMIT 10"
+        )));
+        let query = values.iter().fold(query, |query, value| query.bind(value.as_str()));
+        let rows: Vec<(String, String, String)> = query.fetch_all(&self.pool).await?;
         let read = |(finding, grounds, because): (_, _, String)| {
             Ok((tracked((finding, grounds))?, optional_text(because)))
         };

@@ -34,6 +34,7 @@ pub mod scan_status;
 pub mod search;
 mod stacks;
 pub mod tallies;
+pub mod trend;
 pub mod unmanaged;
 mod writes;
 

@@ -41,7 +41,7 @@ impl Store {
         let pool = connect(options, &format!("sqlite://{}", url.path())).await?;
         sqlx::raw_sql("PRAGMA journal_mode = WAL").execute(&pool).await?;
         migrate(&pool, &SQLITE_MIGRATIONS).await?;
-        Ok(Store { pool, is_postgres: false, lease_time: DEFAULT_LEASE_TIME, scan_lease: None })
+        Store::migrated(pool, false).await
     }
 
     /// Waits a while for a server that is still starting.
@@ -52,7 +52,14 @@ impl Store {
                 cause => StoreError::Unreachable(cause.to_string()),
             })?;
         migrate(&pool, &POSTGRES_MIGRATIONS).await?;
-        Ok(Store { pool, is_postgres: true, lease_time: DEFAULT_LEASE_TIME, scan_lease: None })
+        Store::migrated(pool, true).await
+    }
+
+    /// Does the part of an upgrade that SQL cannot.
+    async fn migrated(pool: AnyPool, is_postgres: bool) -> Result<Store, StoreError> {
+        let store = Store { pool, is_postgres, lease_time: DEFAULT_LEASE_TIME, scan_lease: None };
+        store.index_findings().await?;
+        Ok(store)
     }
 
     /// Binds the database to a digest key on first use, and refuses any other key afterwards.

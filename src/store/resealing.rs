@@ -125,6 +125,8 @@ impl Store {
             query.bind(stack).execute(&mut *transaction.sql).await?;
         }
         sqlx::query("DELETE FROM settings WHERE name = 'resealing'").execute(&mut *transaction.sql).await?;
+        // The terms repeat the findings' values.
+        transaction.index_findings().await?;
         transaction.advance_revision().await?;
         transaction.commit().await
     }

@@ -10,7 +10,7 @@ use sqlx::AssertSqlSafe;
 
 use super::rows::{matching, optional_text, optional_time, time, word};
 use super::{Store, StoreError, Transaction};
-use crate::drift::model::report::StackReport;
+use crate::drift::model::report::{StackReport, Status};
 use crate::schedule::history::{LastAttempt, ScanHistory, SubgraphHistory};
 
 /// The locks of one run.
@@ -36,6 +36,22 @@ pub struct QueuedScans {
     pub requested: BTreeSet<String>,
     /// The stacks that an audit event has lately named.
     pub named_by_events: BTreeSet<String>,
+}
+
+/// Where a stack's scans stand right now.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct ScanProgress {
+    /// One was asked for, and no scan has begun since.
+    pub is_queued: bool,
+    pub running_since: Option<DateTime<Utc>>,
+    pub last: Option<EndedScan>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct EndedScan {
+    pub status: Status,
+    pub ended_at: DateTime<Utc>,
+    pub took: Duration,
 }
 
 type AttemptRow = (String, String, i64, i64, i64, i64, i64);
@@ -100,6 +116,26 @@ impl Store {
 
     pub async fn scan_status(&self, stack: &str) -> Result<ScanHistory, StoreError> {
         Ok(self.scan_statuses(Some(stack)).await?.remove(stack).unwrap_or_default())
+    }
+
+    pub async fn scan_progress(&self, stack: &str) -> Result<ScanProgress, StoreError> {
+        let row: Option<(String, i64, i64, i64, i64)> = sqlx::query_as(
+            "SELECT status, scanned_at, took, COALESCE((SELECT MAX(requested_at) FROM scan_requests WHERE stack = $1), 0),
+                 COALESCE((SELECT MAX(taken_at) FROM leases
+                           WHERE stack = $1 AND purpose = 'turn' AND expires_at > (SELECT now_ms FROM clock)), 0)
+             FROM stacks WHERE name = $1",
+        )
+        .bind(stack)
+        .fetch_optional(&self.pool)
+        .await?;
+        let (status, scanned_at, took, requested_at, taken_at) = row.unwrap_or_default();
+        let took = Duration::from_millis(took.try_into().unwrap_or(0));
+        let status = optional_text(status).map(word).transpose()?;
+        Ok(ScanProgress {
+            is_queued: requested_at > taken_at,
+            running_since: optional_time(taken_at),
+            last: status.map(|status| EndedScan { status, ended_at: time(scanned_at) + took, took }),
+        })
     }
 
     /// Asks for these subgraphs to be scanned now. Requests that no scan has begun on merge.

@@ -1,31 +1,38 @@
 //! Looking findings up: a page of the open ones without reading them all, or one by its ID.
 
-use std::collections::BTreeSet;
+mod indexing;
+mod terms;
 
 use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sqlx::AssertSqlSafe;
 
+pub use self::terms::is_named_by;
+use self::terms::term;
+pub(super) use self::terms::{Indexed, terms, words_asked};
 use super::findings::tracked;
+use super::reach::Reach;
 use super::rows::{like_literal, of_state, optional_time, quoted};
 use super::{Store, StoreError};
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::model::finding::{Finding, Kind, Severity};
 use crate::drift::model::stored;
-use crate::text::shorten;
 
-/// The longest that an ARN can be.
-const LONGEST_TERM: usize = 2_048;
+/// Each name of a state has subgraphs of its own.
+const SUBGRAPH_UNDER_THE_NAME: &str = "CASE stack WHEN $1 THEN subgraph ELSE COALESCE(
+    (SELECT subgraph FROM resources WHERE resources.stack = $1 AND resources.address = findings.address), subgraph) END";
 
 /// What is empty matches everything.
 #[derive(Debug, Default)]
 pub struct Search<'a> {
+    pub reach: Reach,
     pub stack: &'a str,
     pub subgraph: &'a str,
     pub severity: Option<Severity>,
     pub kinds: Vec<Kind>,
-    /// Part of the address, the stack's name or the cloud identity, or the start of the ID.
+    /// Words, each of which is part of the address, the stack's name, the cloud identity or what the finding says, or
+    /// starts the ID.
     pub text: &'a str,
     /// Part of the name of a person or a role that may have made it.
     pub who: &'a str,
@@ -33,7 +40,7 @@ pub struct Search<'a> {
 
 /// A finding's place in the order, which outlasts the finding.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct FindingCursor(i64, String, String, String);
+pub struct FindingCursor(i64, i64, String, String, String);
 
 pub struct StoredFinding {
     pub tracked: TrackedFinding,
@@ -56,29 +63,36 @@ impl Store {
         Ok(count.unsigned_abs())
     }
 
-    /// The worst first, and then by stack and address.
+    /// The worst first. Within a severity, what exposes something leads, and then what a deploy would destroy.
     pub async fn search_findings(
         &self,
         search: &Search<'_>,
         after: Option<FindingCursor>,
         limit: usize,
     ) -> Result<Vec<(Finding, FindingCursor)>, StoreError> {
-        const ORDER: &str = "urgency, stack, address, id";
+        const ORDER: &str = "urgency, precedence, stack, address, id";
         let (mut condition, mut values) = search.condition();
-        if let Some(FindingCursor(urgency, stack, address, id)) = after {
+        if let Some(FindingCursor(urgency, precedence, stack, address, id)) = after {
             let next = values.len() + 1;
-            condition += &format!(" AND ({ORDER}) > ({urgency}, ${next}, ${}, ${})", next + 1, next + 2);
+            condition +=
+                &format!(" AND ({ORDER}) > ({urgency}, {precedence}, ${next}, ${}, ${})", next + 1, next + 2);
             values.extend([stack, address, id]);
         }
         let query = sqlx::query_as(AssertSqlSafe(format!(
             "SELECT finding, {ORDER} FROM findings WHERE {condition} ORDER BY {ORDER} LIMIT {limit}"
         )));
         let query = values.iter().fold(query, |query, value| query.bind(value.as_str()));
-        let rows: Vec<(String, i64, String, String, String)> = query.fetch_all(&self.pool).await?;
-        let read = |(finding, urgency, stack, address, id): (String, _, _, _, _)| {
-            Ok((stored::from_text(&finding)?, FindingCursor(urgency, stack, address, id)))
+        let rows: Vec<(String, i64, i64, String, String, String)> = query.fetch_all(&self.pool).await?;
+        let read = |(finding, urgency, precedence, stack, address, id): (String, _, _, _, _, _)| {
+            Ok((stored::from_text(&finding)?, FindingCursor(urgency, precedence, stack, address, id)))
         };
         rows.into_iter().map(read).collect()
+    }
+
+    /// The names under which findings are open.
+    pub async fn stacks_with_findings(&self) -> Result<Vec<String>, StoreError> {
+        let query = "SELECT name FROM stacks WHERE EXISTS (SELECT 1 FROM findings WHERE closed_at = 0 AND stack = name)";
+        Ok(sqlx::query_scalar(query).fetch_all(&self.pool).await?)
     }
 
     /// Open or closed, by its whole ID.
@@ -106,7 +120,8 @@ impl Search<'_> {
         }
         if !self.subgraph.is_empty() {
             values.push(self.subgraph.to_owned());
-            terms.push(format!("subgraph = ${}", values.len()));
+            let subgraph = if self.stack.is_empty() { "subgraph" } else { SUBGRAPH_UNDER_THE_NAME };
+            terms.push(format!("{subgraph} = ${}", values.len()));
         }
         match self.severity {
             Some(Severity::High) => terms.push("urgency = 0".to_owned()),
@@ -117,13 +132,18 @@ impl Search<'_> {
         if !self.kinds.is_empty() {
             terms.push(format!("kind IN ({})", quoted(&self.kinds)));
         }
-        if !self.text.is_empty() {
-            let text = like_literal(self.text);
-            values.extend([format!("%{text}%"), format!("{text}%"), among_terms(self.text)]);
+        terms.push(self.reach.condition("stack", &mut values));
+        for word in words_asked(self.text) {
+            let literal = like_literal(word);
+            values.extend([
+                format!("%{literal}%"),
+                format!("{}%", literal.to_lowercase()),
+                among_terms(word),
+            ]);
             let (within, start, term) = (values.len() - 2, values.len() - 1, values.len());
             terms.push(format!(
                 "(lower(stack || ' ' || address) LIKE lower(${within}) ESCAPE '!' OR id LIKE ${start} ESCAPE '!'
-                  OR cloud LIKE ${term} ESCAPE '!')"
+                  OR cloud LIKE ${term} ESCAPE '!' OR terms LIKE ${term} ESCAPE '!')"
             ));
         }
         if !self.who.is_empty() {
@@ -134,27 +154,6 @@ impl Search<'_> {
     }
 }
 
-/// For the column `cloud`.
-pub(super) fn cloud_terms(finding: &Finding) -> String {
-    let parts = finding.cloud.iter().flat_map(|cloud| [&cloud.id, &cloud.arn, &cloud.account, &cloud.region]);
-    terms(parts.flatten())
-}
-
-/// For the column `changed_by`.
-pub(super) fn people_terms(finding: &Finding) -> String {
-    terms(finding.changed_by.iter().flat_map(|call| std::iter::once(&call.who).chain(&call.role)))
-}
-
-pub(super) fn terms<'a>(texts: impl Iterator<Item = &'a String>) -> String {
-    let distinct: BTreeSet<String> = texts.map(|text| term(text)).collect();
-    Vec::from_iter(distinct).join("\n")
-}
-
 pub(super) fn among_terms(text: &str) -> String {
     format!("%{}%", like_literal(&term(text)))
-}
-
-/// On one line, and with no NUL, which PostgreSQL would refuse.
-fn term(text: &str) -> String {
-    shorten(text, LONGEST_TERM).to_lowercase()
 }

@@ -172,7 +172,7 @@ async fn both_databases_find_findings_by_identity_and_person_and_activity_by_per
         for (who, expected) in
             [("oncall", "release drift_attributed"), ("%", "drift_attributed"), ("scanner", "")]
         {
-            let events = bench.store.activity("", &[], who, None, 10).await.unwrap();
+            let events = bench.store.activity(&Default::default(), "", &[], who, None, 10).await.unwrap();
             assert_eq!(
                 Vec::from_iter(events.iter().map(|event| event.entry.kind.to_string())).join(" "),
                 expected

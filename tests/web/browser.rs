@@ -54,11 +54,8 @@ fn a_person_follows_an_alert_logs_in_reverts_the_drift_and_sees_it_close() {
     browser.click("nav a[href='/']");
     assert_eq!(browser.text("h1.verdict"), "No drift");
 
-    browser.press("/");
-    browser.evaluate("keepFresh(document.querySelector('main'), new Date(0))");
-    assert_mentions(&browser.text("#offline:not([hidden])"), "Updates wait");
     served.daemon.stop().succeeds().never_says(OPERATOR);
-    browser.evaluate("keepFresh(document.querySelector('main'), new Date())");
+    browser.evaluate("refresh()");
     assert_mentions(&browser.text("#offline:not([hidden])"), "does not answer");
     assert_eq!(browser.complaints(), [""; 0]);
 }

@@ -19,7 +19,6 @@ pub struct Chromium {
     _profile: TempDir,
 }
 
-#[allow(dead_code)]
 impl Chromium {
     pub fn start() -> Chromium {
         let (port, profile) = (free_port(), TempDir::new().unwrap());
@@ -36,7 +35,7 @@ impl Chromium {
             "--disable-background-networking",
             "--disable-component-update",
             "--disable-sync",
-            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
             "--window-size=1280,900",
         ];
         flags.extend(nix::unistd::geteuid().is_root().then_some("--no-sandbox"));

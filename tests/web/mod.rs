@@ -6,5 +6,7 @@ pub mod served;
 mod access;
 mod api;
 mod browser;
+mod lists;
 mod remote;
 mod routes;
+mod states;

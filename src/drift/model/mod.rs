@@ -7,6 +7,7 @@ pub mod attribution;
 pub mod closing;
 pub mod coverage;
 pub mod description;
+pub mod destruction;
 pub mod evidence;
 pub mod finding;
 pub mod hold;

@@ -183,12 +183,13 @@ impl Context {
     /// The open finding whose ID starts with `prefix`.
     pub async fn open_finding(&self, prefix: &str) -> Result<TrackedFinding, OpError> {
         let prefix = prefix.trim().to_lowercase();
-        let found =
-            if prefix.is_empty() { Vec::new() } else { self.store.findings_by_prefix(&prefix).await? };
-        let (mut open, closed): (Vec<_>, Vec<_>) = found
-            .into_iter()
-            .filter(|(tracked, _)| self.reach.covers(&tracked.finding.stack))
-            .partition(|(_, because)| because.is_none());
+        let found = if prefix.is_empty() {
+            Vec::new()
+        } else {
+            self.store.findings_by_prefix(&prefix, &self.reach).await?
+        };
+        let (mut open, closed): (Vec<_>, Vec<_>) =
+            found.into_iter().partition(|(_, because)| because.is_none());
         match (open.len(), closed.first()) {
             (1, _) => Ok(open.remove(0).0),
             (0, Some((tracked, Some(because)))) => {

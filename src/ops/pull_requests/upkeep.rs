@@ -237,7 +237,7 @@ impl Round<'_> {
     async fn recover(&mut self, own: &PullRequest) -> Result<bool, OpError> {
         let (desk, mut lost) = (self.desk, Vec::new());
         for id in own.members.keys().filter(|id| self.findings.iter().all(|open| open.finding.id != **id)) {
-            for (closed, because) in desk.context.store.findings_by_prefix(id).await? {
+            for (closed, because) in desk.context.store.findings_by_prefix(id, &desk.context.reach).await? {
                 let is_lost =
                     because.is_some_and(|because| is_lost_to_the_code(&closed, &because, &self.findings));
                 lost.extend(is_lost.then_some(closed));
@@ -265,7 +265,7 @@ impl Round<'_> {
     async fn withdraw(&mut self, own: &PullRequest) -> Result<(), OpError> {
         let (desk, mut reasons, mut is_in_doubt) = (self.desk, Vec::new(), false);
         for id in own.members.keys() {
-            for (_, because) in desk.context.store.findings_by_prefix(id).await? {
+            for (_, because) in desk.context.store.findings_by_prefix(id, &desk.context.reach).await? {
                 let repairs = [ClosedBecause::BackAtExpected, ClosedBecause::ExistsAgain];
                 is_in_doubt |= repairs.iter().all(|repair| because != Some(repair.to_string()));
                 reasons.extend(because.map(|because| format!("{id}: {because}")));

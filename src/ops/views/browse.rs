@@ -30,7 +30,8 @@ pub struct FindingsQuery {
     pub severity: Option<Severity>,
     pub kind: Option<Kind>,
     pub group: Option<Group>,
-    /// Part of the address, of the stack's name, or of the cloud's ID, ARN, account or region; or the start of the ID.
+    /// Words, each of which must be found: in the address, the stack's name, the cloud's ID, ARN, account or region,
+    /// the attributes and values that differ, the rule or the reason; or at the start of the ID.
     pub q: Option<String>,
     /// Part of the name of a person or a role that may have made the drift.
     pub who: Option<String>,
@@ -51,7 +52,7 @@ pub enum Group {
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct FindingsPage {
-    /// The worst first.
+    /// The worst first, and within a severity those that expose something.
     pub findings: Vec<Finding>,
     /// On all pages together.
     pub total: u64,
@@ -117,6 +118,7 @@ pub async fn findings(context: &Context, query: &FindingsQuery) -> Result<Findin
         kinds = vec![kind];
     }
     let search = Search {
+        reach: context.reach.clone(),
         stack: known_or_all(context, query.stack.as_deref()).await?,
         subgraph: query.subgraph.as_deref().unwrap_or_default(),
         severity: query.severity,
@@ -133,14 +135,23 @@ pub async fn findings(context: &Context, query: &FindingsQuery) -> Result<Findin
     Ok(FindingsPage { findings, total, next })
 }
 
+/// The first few of the open drift, in the order of [`findings`].
+pub async fn worst_drift(context: &Context, limit: usize) -> Result<Vec<Finding>, OpError> {
+    let search = Search { reach: context.reach.clone(), ..Search::default() };
+    let found = context.store.search_findings(&search, None, limit).await?;
+    Ok(found.into_iter().map(|(finding, _)| finding).filter(|finding| finding.kind.is_drift()).collect())
+}
+
 /// By its whole ID, or while it is open by the start of it.
 pub async fn finding(context: &Context, id: &str) -> Result<FindingDetail, OpError> {
     let store = &context.store;
     let StoredFinding { tracked, closed } = match store.finding(id).await? {
-        Some(stored) => stored,
-        None => StoredFinding { tracked: open_finding(context, id).await?, closed: None },
+        Some(stored) if context.reach.covers(&stored.tracked.finding.stack) => stored,
+        _ => StoredFinding { tracked: open_finding(context, id).await?, closed: None },
     };
-    let Finding { stack, id, .. } = &tracked.finding;
+    let stack = &tracked.finding.stack;
+    let history =
+        store.finding_history(&tracked, closed.as_ref().map(|closure| closure.at), HISTORY_SHOWN).await?;
     let affected = store.affected(stack, &tracked.grounds.state_address).await?;
     let mut holds = store.holds(Some(stack)).await?;
     holds.retain(|hold| hold.covers(&tracked));
@@ -154,13 +165,13 @@ pub async fn finding(context: &Context, id: &str) -> Result<FindingDetail, OpErr
         holds,
         blast_radius: affected.len(),
         affected: affected.into_iter().take(AFFECTED_SHOWN).map(|(address, _)| address).collect(),
-        history: store.history(stack, Some(id), HISTORY_SHOWN).await?,
+        history,
     })
 }
 
 /// As [`Context::open_finding`], without its advice on a shell's options.
 pub async fn open_finding(context: &Context, id: &str) -> Result<TrackedFinding, OpError> {
-    if context.store.findings_by_prefix(&id.trim().to_lowercase()).await?.is_empty() {
+    if context.store.findings_by_prefix(&id.trim().to_lowercase(), &context.reach).await?.is_empty() {
         return Err(OpError::NotFound(format!(
             "no finding has the ID {id:?}; a closed one is not kept for ever"
         )));
@@ -173,7 +184,7 @@ pub async fn activity(context: &Context, query: &ActivityQuery) -> Result<Activi
     let stack = known_or_all(context, query.stack.as_deref()).await?;
     let kinds = query.topic.map_or(&[][..], Topic::kinds);
     let who = query.who.as_deref().unwrap_or_default().trim();
-    let mut activity = context.store.activity(stack, kinds, who, after, limit + 1).await?;
+    let mut activity = context.store.activity(&context.reach, stack, kinds, who, after, limit + 1).await?;
     let next = cut(&mut activity, limit).map(|event| bookmark(&event.entry.id)).transpose()?;
     Ok(ActivityPage { activity, next })
 }
@@ -197,7 +208,9 @@ impl Topic {
                 EntryKind::Reject,
                 EntryKind::RejectWithdrawn,
             ],
-            Topic::Accepts => &[EntryKind::AcceptIntent, EntryKind::AcceptOutcome, EntryKind::Adopt],
+            Topic::Accepts => {
+                &[EntryKind::AcceptIntent, EntryKind::AcceptOutcome, EntryKind::Adopt, EntryKind::AdoptPatch]
+            }
             Topic::Holds => &[EntryKind::Hold, EntryKind::Release],
             Topic::Deploys => &[
                 EntryKind::Snapshot,

@@ -3,4 +3,5 @@
 pub mod browse;
 pub mod overview;
 pub mod status;
+pub mod trend;
 pub mod unmanaged;

@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use chrono::{DateTime, NaiveDate, NaiveTime, TimeDelta, Utc};
+use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::browse::{bookmark, cut, page_size, resume};
-use super::status::{StackStatus, StatusInputs, SubgraphStatus, notices_beside};
+use super::status::{StackStatus, StatusInputs, SubgraphStatus, notices_beside, outbox};
 use crate::config::stack::Stack;
 use crate::drift::model::hold::Hold;
 use crate::drift::model::report::{StackReport, Status, SubgraphReport};
@@ -20,7 +20,6 @@ use crate::store::outbox::ChannelStatus;
 use crate::store::scan_status::LeaseStatus;
 use crate::store::tallies::Counts;
 
-const TREND_DAYS: i64 = 14;
 const NEVER_SCANNED: &str = "it has not been scanned yet";
 const LAST_SCAN: Cache<LastScan> = Cache::named("last scan");
 
@@ -46,6 +45,8 @@ pub struct StackSummary {
     pub overdue: bool,
     /// Who is scanning it on schedule right now.
     pub scanning_by: Option<String>,
+    /// A scan was asked for out of turn, and has not ended.
+    pub scan_requested: bool,
     /// Every part of it has been checked since. Null if some part never was.
     pub last_checked_at: Option<DateTime<Utc>>,
     pub next_scan_at: Option<DateTime<Utc>>,
@@ -104,30 +105,33 @@ pub struct StacksPage {
     pub next: Option<String>,
 }
 
-/// One day, by UTC.
-#[derive(Debug, Serialize, JsonSchema)]
-pub struct Day {
-    pub date: NaiveDate,
-    pub opened: u64,
-    pub closed: u64,
-    /// At its end, or for today, now.
-    pub open: u64,
-}
-
 pub async fn estate(context: &Context, watched: &[Stack]) -> Result<Estate, OpError> {
     let mut counts = context.store.counts_by_stack().await?;
+    counts.retain(|name, _| context.reach.covers(name));
     let inputs = StatusInputs::read(context, None).await?;
     let mut stacks = Vec::new();
-    for stack in watched {
+    for stack in watched.iter().filter(|stack| context.reach.covers(&stack.name)) {
         let findings = counts.remove(&stack.name).unwrap_or_default();
-        stacks.push(StackSummary::of(&inputs.status_of(&stack.name, Some(stack)), Some(stack), findings));
+        stacks.push(StackSummary::of(
+            &inputs,
+            &inputs.status_of(&stack.name, Some(stack)),
+            Some(stack),
+            findings,
+        ));
     }
     for (unwatched, findings) in counts {
-        stacks.push(StackSummary::of(&inputs.status_of(&unwatched, None), None, findings));
+        stacks.push(StackSummary::of(&inputs, &inputs.status_of(&unwatched, None), None, findings));
     }
     stacks.sort_by(|one, other| one.name.cmp(&other.name));
     let notices = notices_beside(context, watched).await?;
-    Ok(Estate { stacks, notices, outbox: context.store.outbox_status().await? })
+    Ok(Estate { stacks, notices, outbox: outbox(context).await? })
+}
+
+/// The names of the stacks that [`estate`] has, at far less cost.
+pub async fn stack_names(context: &Context, watched: &[Stack]) -> Result<BTreeSet<String>, OpError> {
+    let names =
+        watched.iter().map(|stack| stack.name.clone()).chain(context.store.stacks_with_findings().await?);
+    Ok(names.filter(|name| context.reach.covers(name)).collect())
 }
 
 pub async fn stacks(
@@ -148,9 +152,11 @@ pub async fn stacks(
 pub async fn stack(context: &Context, watched: &[Stack], name: &str) -> Result<StackDetail, OpError> {
     let store = &context.store;
     let watched = watched.iter().find(|stack| stack.name == name);
-    let status = status_of_known(context, name, watched).await?;
+    let inputs = inputs_of_known(context, name, watched).await?;
+    let status = inputs.status_of(name, watched);
     let counts = store.counts_by_subgraph(name).await?;
-    let summary = StackSummary::of(&status, watched, counts.values().fold(Counts::default(), Counts::plus));
+    let summary =
+        StackSummary::of(&inputs, &status, watched, counts.values().fold(Counts::default(), Counts::plus));
     let mut dependencies = store.subgraph_dependencies(name).await?;
     let mut subgraphs = Vec::new();
     for scans in status.subgraphs {
@@ -171,7 +177,8 @@ pub async fn stack(context: &Context, watched: &[Stack], name: &str) -> Result<S
 
 /// A stack as it now stands, in the form of a scan's report: each subgraph as its own last scan left it.
 pub async fn report(context: &Context, watched: &[Stack], name: &str) -> Result<StackReport, OpError> {
-    let status = status_of_known(context, name, watched.iter().find(|stack| stack.name == name)).await?;
+    let watched = watched.iter().find(|stack| stack.name == name);
+    let status = inputs_of_known(context, name, watched).await?.status_of(name, watched);
     let LastScan { engine, notes, noise_count } =
         context.store.cached(name, LAST_SCAN).await?.unwrap_or_default();
     let mut report = StackReport {
@@ -208,20 +215,6 @@ pub async fn remember(context: &Context, report: &StackReport) {
     }
 }
 
-/// The last two weeks, counted back from the drift that is open now.
-pub async fn trend(context: &Context, mut open: u64) -> Result<Vec<Day>, OpError> {
-    let first = context.store.now().await?.date_naive() - TimeDelta::days(TREND_DAYS - 1);
-    let moves = context.store.drift_by_day(first.and_time(NaiveTime::MIN).and_utc(), TREND_DAYS).await?;
-    let mut days = Vec::new();
-    for (number, (opened, closed)) in moves.into_iter().enumerate().rev() {
-        let (opened, closed) = (opened.unsigned_abs(), closed.unsigned_abs());
-        days.push(Day { date: first + TimeDelta::days(number as i64), opened, closed, open });
-        open = (open + closed).saturating_sub(opened);
-    }
-    days.reverse();
-    Ok(days)
-}
-
 /// The subgraphs of the resources that the cloud knows by this ID. If it is nobody's own ID, those
 /// of the resources that name it, as a rule names its group.
 pub async fn subgraphs_with_id(
@@ -251,7 +244,12 @@ pub async fn subgraphs_with_id(
 }
 
 impl StackSummary {
-    fn of(status: &StackStatus, watched: Option<&Stack>, findings: Counts) -> StackSummary {
+    fn of(
+        inputs: &StatusInputs<'_>,
+        status: &StackStatus,
+        watched: Option<&Stack>,
+        findings: Counts,
+    ) -> StackSummary {
         StackSummary {
             name: status.name.clone(),
             labels: watched.map(|stack| stack.labels.clone()).unwrap_or_default(),
@@ -260,6 +258,7 @@ impl StackSummary {
             error: status.first_error(),
             overdue: status.overdue,
             scanning_by: status.scanning_by.clone(),
+            scan_requested: inputs.is_requested(&status.name),
             last_checked_at: status.checked_at(),
             next_scan_at: status.next_scan_at,
             resources: status.resources(),
@@ -275,13 +274,13 @@ impl StackSummary {
 }
 
 /// A mistyped name must not read as a stack that was never scanned.
-async fn status_of_known(
-    context: &Context,
+async fn inputs_of_known<'a>(
+    context: &'a Context,
     name: &str,
     watched: Option<&Stack>,
-) -> Result<StackStatus, OpError> {
-    if watched.is_none() {
+) -> Result<StatusInputs<'a>, OpError> {
+    if watched.is_none() || !context.reach.covers(name) {
         context.only_stack(Some(name)).await?;
     }
-    Ok(StatusInputs::read(context, Some(name)).await?.status_of(name, watched))
+    StatusInputs::read(context, Some(name)).await
 }

@@ -17,6 +17,7 @@ use crate::schedule::history::ScanHistory;
 use crate::schedule::timetable::Timetable;
 use crate::store::notices::OpenNotice;
 use crate::store::outbox::ChannelStatus;
+use crate::store::reach::Reach;
 use crate::store::scan_status::LeaseStatus;
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -87,7 +88,10 @@ pub async fn status(context: &Context, stacks: &[Stack]) -> Result<WatchStatus, 
         let in_use = records.iter().filter(|record| record.primary.is_none() || record.scanned_at.is_some());
         statuses = in_use.map(|record| inputs.status_of(&record.name, None)).collect();
     }
-    let mut holds = store.holds(None).await?;
+    statuses.retain(|stack| context.reach.covers(&stack.name));
+    let (mut holds, mut locks) = (store.holds(None).await?, store.lease_status().await?);
+    holds.retain(|hold| context.reach.covers(&hold.stack));
+    locks.retain(|lease| context.reach.covers(&lease.stack));
     for hold in holds.iter_mut().filter(|hold| !is_shown(stacks, &hold.stack)) {
         let mut aliases = records.iter().filter(|record| record.primary.as_ref() == Some(&hold.stack));
         if let Some(alias) = aliases.find(|alias| is_shown(stacks, &alias.name)) {
@@ -97,9 +101,9 @@ pub async fn status(context: &Context, stacks: &[Stack]) -> Result<WatchStatus, 
     Ok(WatchStatus {
         at: inputs.now,
         stacks: statuses,
-        locks: store.lease_status().await?,
+        locks,
         holds,
-        outbox: store.outbox_status().await?,
+        outbox: outbox(context).await?,
         notices: notices_beside(context, stacks).await?,
     })
 }
@@ -111,7 +115,15 @@ pub(in crate::ops) async fn status_of(context: &Context, stack: &Stack) -> Resul
 pub(super) async fn notices_beside(context: &Context, stacks: &[Stack]) -> Result<Vec<OpenNotice>, OpError> {
     let mut notices = context.store.open_notices().await?;
     notices.retain(|notice| notice.belongs_beside(|name| is_shown(stacks, name)));
+    if context.reach != Reach::All {
+        notices.retain(|notice| notice.stack.as_ref().is_some_and(|name| context.reach.covers(name)));
+    }
     Ok(notices)
+}
+
+/// A channel's alerts can be of any stack, so an actor with only some has none.
+pub(super) async fn outbox(context: &Context) -> Result<Vec<ChannelStatus>, OpError> {
+    Ok(if context.reach == Reach::All { context.store.outbox_status().await? } else { Vec::new() })
 }
 
 fn is_shown(stacks: &[Stack], name: &str) -> bool {
@@ -127,6 +139,11 @@ impl<'a> StatusInputs<'a> {
             drifted: context.store.drifted_subgraphs(stack).await?,
             now: context.store.now().await?,
         })
+    }
+
+    /// Whether a scan has been asked for that has not ended.
+    pub fn is_requested(&self, name: &str) -> bool {
+        self.histories.get(name).is_some_and(|history| !history.requested.is_empty())
     }
 
     /// A stack that is not `watched` has no schedule, so it is never due or overdue.

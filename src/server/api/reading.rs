@@ -10,8 +10,9 @@ use crate::drift::model::report::Report;
 use crate::ops::views::browse::{
     self, ActivityPage, ActivityQuery, FindingDetail, FindingsPage, FindingsQuery,
 };
-use crate::ops::views::overview::{self, Day, StackDetail, StacksPage, StacksQuery};
+use crate::ops::views::overview::{self, StackDetail, StacksPage, StacksQuery};
 use crate::ops::views::status::{self, WatchStatus};
+use crate::ops::views::trend::{self, Trend};
 use crate::ops::views::unmanaged::{self, EstateCoverage, UnmanagedPage, UnmanagedQuery};
 use crate::server::problem::Problem;
 
@@ -34,12 +35,6 @@ pub(super) struct ReportsPage {
     report: Report,
     /// Null on the last page.
     next: Option<String>,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub(super) struct Trend {
-    /// The oldest first.
-    days: Vec<Day>,
 }
 
 pub(super) async fn findings(call: Call<FindingsQuery>) -> Reading<FindingsPage> {
@@ -79,10 +74,7 @@ pub(super) async fn status(call: Call) -> Reading<WatchStatus> {
 }
 
 pub(super) async fn trend(call: Call) -> Reading<Trend> {
-    let mut counts = call.context.store.counts_by_stack().await?;
-    counts.retain(|stack, _| call.context.reach.covers(stack));
-    let open = counts.values().map(|counts| counts.drift()).sum();
-    Ok(Json(Trend { days: overview::trend(&call.context, open).await? }))
+    Ok(Json(trend::trend(&call.context).await?))
 }
 
 pub(super) async fn activity(call: Call<ActivityQuery>) -> Reading<ActivityPage> {

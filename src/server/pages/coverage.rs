@@ -36,7 +36,8 @@ struct Figures {
     name: String,
     link: String,
     percent: Option<u64>,
-    counts: [(&'static str, String); 3],
+    /// Each with its label, and a link where its objects are listed.
+    counts: [(&'static str, String, Option<String>); 3],
     is_partial: bool,
 }
 
@@ -62,13 +63,21 @@ impl Account {
         types.sort_by_key(|it| Reverse(it.counts.unmanaged));
         let empty: Vec<&str> =
             empty.iter().filter(|it| it.unchecked.is_empty()).map(|it| it.resource_type.as_str()).collect();
+        let objects = |resource_type: Option<&str>, show: Option<&str>| {
+            let filters =
+                [("account", Some(account.account.as_str())), ("type", resource_type), ("show", show)];
+            link("/unmanaged", &filters) + "#objects"
+        };
         let figures = |name: &str, resource_type: Option<&str>, counts: &Share, is_partial| Figures {
             name: line(&name),
-            link: link("/unmanaged", &[("account", Some(account.account.as_str())), ("type", resource_type)])
-                + "#objects",
+            link: objects(resource_type, None),
             percent: counts.percent(),
-            counts: [("Managed", counts.managed), ("Unmanaged", counts.unmanaged), ("Hidden", counts.hidden)]
-                .map(|(label, count)| (label, grouped(count))),
+            counts: [
+                ("Managed", counts.managed, None),
+                ("Unmanaged", counts.unmanaged, Some(objects(resource_type, None))),
+                ("Hidden", counts.hidden, Some(objects(resource_type, Some("hidden")))),
+            ]
+            .map(|(label, count, link)| (label, grouped(count), link.filter(|_| count > 0))),
             is_partial,
         };
         let name = format!("{} {}", account.provider, account.account);

@@ -2,7 +2,7 @@
 //!
 //! However many there are, a column has few boxes: the loudest, and one that stands for the rest.
 
-use std::cmp::Reverse;
+use std::cmp::{Ordering, Reverse};
 use std::collections::{BTreeMap, BTreeSet};
 
 use askama::Template;
@@ -43,6 +43,8 @@ pub struct Diagram {
     edges: Vec<String>,
     /// Those that no edge touches.
     loose: Vec<Node>,
+    /// The names that each box for the rest stands for, by the number in its link.
+    pub folded: BTreeMap<usize, BTreeSet<String>>,
 }
 
 struct Node {
@@ -59,8 +61,8 @@ struct Node {
 impl HtmlSafe for Diagram {}
 
 impl Diagram {
-    /// With a `focus`, only that subgraph and its neighbours.
-    pub fn of(parts: &[Part<'_>], focus: Option<&str>) -> Diagram {
+    /// With a `focus`, only that subgraph and its neighbours. `link_to_rest` takes a key of `folded`.
+    pub fn of(parts: &[Part<'_>], focus: Option<&str>, link_to_rest: impl Fn(usize) -> String) -> Diagram {
         let numbers: BTreeMap<&str, usize> =
             parts.iter().enumerate().map(|(at, part)| (part.name, at)).collect();
         let focus = focus.and_then(|name| numbers.get(name).copied());
@@ -80,6 +82,14 @@ impl Diagram {
             let singles = members.into_iter().map(|at| vec![at]);
             singles.chain((!rest.is_empty()).then_some(rest)).collect::<Vec<_>>()
         };
+        let mut folded = BTreeMap::new();
+        let mut node = |members: &[usize], key: usize| match members {
+            [_] => Node::of(parts, members, focus),
+            _ => {
+                folded.insert(key, members.iter().map(|&at| parts[at].name.to_owned()).collect());
+                Node { link: link_to_rest(key), ..Node::of(parts, members, focus) }
+            }
+        };
 
         let columns: Vec<_> = columns(&graph).into_iter().map(|members| boxes(members, MOST_ROWS)).collect();
         let rows = columns.iter().map(Vec::len).max().unwrap_or_default();
@@ -96,12 +106,13 @@ impl Diagram {
             for (row, members) in boxes.iter().enumerate() {
                 let (x, y) = (MARGIN + column * PITCH.0, top + row * PITCH.1);
                 places.extend(members.iter().map(|&at| (at, (x, y))));
-                nodes.push(Node { x, y, ..Node::of(parts, members, focus) });
+                nodes.push(Node { x, y, ..node(members, column + 1) });
             }
         }
         let ends =
             graph.all_edges().filter_map(|(from, to, ())| Some((*places.get(&from)?, *places.get(&to)?)));
         let loose = (0..parts.len()).filter(|&at| degrees[at] == 0 && focus.is_none_or(|focus| focus == at));
+        let loose = boxes(loose.collect(), MOST_LOOSE).iter().map(|members| node(members, 0)).collect();
         Diagram {
             width,
             fits: width <= COLUMNS_THAT_FIT * PITCH.0,
@@ -111,11 +122,25 @@ impl Diagram {
                 .into_iter()
                 .map(curve)
                 .collect(),
-            loose: boxes(loose.collect(), MOST_LOOSE)
-                .iter()
-                .map(|members| Node::of(parts, members, focus))
-                .collect(),
+            loose,
+            folded,
         }
+    }
+
+    /// From left to right, each under a heading that says what the edges would.
+    fn columns(&self) -> Vec<(&'static str, &[Node])> {
+        let focus = self.nodes.iter().find(|node| node.is_focus).map(|node| node.x);
+        let heading = |x: usize| match focus.map(|focus| x.cmp(&focus)) {
+            Some(Ordering::Less) => "It depends on",
+            Some(Ordering::Equal) => "This subgraph",
+            Some(Ordering::Greater) => "These depend on it",
+            None if x == MARGIN => "Others depend on these",
+            None => "These depend on some above",
+        };
+        self.nodes
+            .chunk_by(|one, other| one.x == other.x)
+            .map(|column| (heading(column[0].x), column))
+            .collect()
     }
 }
 
@@ -123,13 +148,11 @@ impl Node {
     /// `members` has the loudest first.
     fn of(parts: &[Part<'_>], members: &[usize], focus: Option<usize>) -> Node {
         let first = &parts[members[0]];
-        let (title, caption, link) = match members.iter().filter(|&&at| parts[at].tone != Tone::Clean).count()
-        {
-            _ if members.len() == 1 => (line(&first.name), first.caption.clone(), first.link),
-            0 => (format!("{} more", grouped(members.len() as u64)), "all clean".to_owned(), "#schedule"),
-            some => {
-                (format!("{} more", grouped(members.len() as u64)), format!("{some} not clean"), "#schedule")
-            }
+        let rest = format!("{} more", grouped(members.len() as u64));
+        let (title, caption) = match members.iter().filter(|&&at| parts[at].tone != Tone::Clean).count() {
+            _ if members.len() == 1 => (line(&first.name), first.caption.clone()),
+            0 => (rest, "all clean".to_owned()),
+            some => (rest, format!("{some} not clean")),
         };
         let letters: Vec<char> = title.chars().collect();
         let label = match letters.len() {
@@ -139,7 +162,7 @@ impl Node {
             }
         };
         let is_focus = focus == Some(members[0]);
-        Node { x: 0, y: 0, tone: first.tone, label, title, caption, link: link.to_owned(), is_focus }
+        Node { x: 0, y: 0, tone: first.tone, label, title, caption, link: first.link.to_owned(), is_focus }
     }
 }
 
@@ -179,7 +202,7 @@ mod tests {
             caption: String::new(),
             depends_on,
         });
-        Diagram::of(&parts.collect::<Vec<_>>(), focus)
+        Diagram::of(&parts.collect::<Vec<_>>(), focus, |key| key.to_string())
     }
 
     fn clean(name: &str, depends_on: &[&str]) -> (String, Tone, BTreeSet<String>) {
@@ -195,6 +218,8 @@ mod tests {
         let titles: Vec<&str> = diagram.nodes.iter().map(|node| node.title.as_str()).collect();
         assert_eq!((titles.len(), diagram.edges.len()), (MOST_ROWS + 1, MOST_ROWS));
         assert_eq!([titles[0], titles[1], titles[MOST_ROWS]], ["vpc", "app4321", "4,993 more"]);
+        let rest = &diagram.folded[&diagram.nodes[MOST_ROWS].link.parse().unwrap()];
+        assert!(rest.len() == 4993 && titles.iter().all(|title| !rest.contains(*title)));
     }
 
     #[test]

@@ -17,6 +17,12 @@ pub fn finding_link(id: &str) -> String {
     format!("/findings/{}", utf8_percent_encode(id, IN_PATHS))
 }
 
+/// The findings of a stack, or of all, that pass one filter. What is empty is left out.
+pub fn findings_link(stack: &str, subgraph: &str, filter: (&str, &str)) -> String {
+    let filters = [("stack", stack), ("subgraph", subgraph), filter];
+    link("/findings", &Vec::from_iter(filters.into_iter().filter(|(_, value)| !value.is_empty())))
+}
+
 pub fn link(path: &str, query: &impl Serialize) -> String {
     match serde_urlencoded::to_string(query).unwrap_or_default().as_str() {
         "" => path.to_owned(),

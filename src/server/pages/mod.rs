@@ -3,15 +3,20 @@
 
 mod activity;
 mod answer;
+mod cause;
+mod chart;
 mod coverage;
 mod diagram;
 mod draft;
+mod filter;
 mod finding;
+mod finding_list;
 mod findings;
 mod links;
 mod login;
 mod overview;
 mod parts;
+mod progress;
 mod provenance;
 mod stack;
 mod unmanaged;

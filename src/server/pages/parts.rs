@@ -1,12 +1,14 @@
 //! The small pieces of markup that several pages share. Each escapes its own text.
 
+use std::collections::BTreeSet;
+
 use askama::Template;
 use askama::filters::HtmlSafe;
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
-use super::links::link;
-use super::words::{capitalized, counted, grouped, span};
+use super::links::findings_link;
+use super::words::{Prose, capitalized, counted, grouped, line, span};
 use crate::drift::model::finding::{Finding, Severity};
 use crate::drift::model::report::Status;
 use crate::ops::views::overview::StackSummary;
@@ -56,14 +58,26 @@ pub struct Tile {
     pub link: String,
 }
 
-/// Open drift by severity.
+/// Counts of findings, each a link to those that it counts.
 #[derive(Template)]
 #[template(
-    source = r#"{% for badge in badges %}{{ badge }} {% else %}<span class="faint none">–</span>{% endfor %}"#,
+    source = r#"{% for (badge, link) in counts %}<a class="badge {{ badge.tone }}" href="{{ link }}">{{ badge.text }}</a> {% else %}<span class="faint none">–</span>{% endfor %}"#,
     ext = "html"
 )]
 pub struct Tally {
-    badges: Vec<Badge>,
+    counts: Vec<(Badge, String)>,
+}
+
+/// Why a form was refused, to stand beside it.
+#[derive(Template)]
+#[template(
+    source = r#"<p class="note high" role="alert" data-key="refusal" data-address="{{ address }}" tabindex="-1" autofocus>{{ self.prose() }}</p>"#,
+    ext = "html"
+)]
+pub struct Refusal {
+    /// Of the page that shows it, which is then at the form's address.
+    pub address: String,
+    pub message: String,
 }
 
 /// The foot of a table that comes in numbered pages.
@@ -78,7 +92,7 @@ pub struct Pager {
 /// One of the choices in a `select`.
 pub struct Choice {
     pub value: String,
-    pub label: &'static str,
+    pub label: String,
     pub is_chosen: bool,
 }
 
@@ -87,6 +101,7 @@ impl HtmlSafe for Moment {}
 impl HtmlSafe for Tile {}
 impl HtmlSafe for Tally {}
 impl HtmlSafe for Pager {}
+impl HtmlSafe for Refusal {}
 
 crate::display_as_serialized!(Tone);
 
@@ -160,11 +175,8 @@ impl Tile {
 
     /// `stack` is empty for all of them.
     pub fn of_findings(counts: &Counts, stack: &str) -> Vec<Tile> {
-        let tile = |tone, count, label, filter: (&str, &str)| {
-            let filters: Vec<_> =
-                [("stack", stack), filter].into_iter().filter(|(_, value)| !value.is_empty()).collect();
-            Tile { tone, count, label, link: link("/findings", &filters) }
-        };
+        let tile =
+            |tone, count, label, filter| Tile { tone, count, label, link: findings_link(stack, "", filter) };
         vec![
             tile(Tone::High, counts.high, "High drift", ("severity", "high")),
             tile(Tone::Medium, counts.medium, "Medium drift", ("severity", "medium")),
@@ -175,14 +187,26 @@ impl Tile {
 }
 
 impl Tally {
-    pub fn of(counts: &Counts) -> Tally {
+    /// By severity. `subgraph` is empty for the whole stack.
+    pub fn of_drift(counts: &Counts, stack: &str, subgraph: &str) -> Tally {
         let all = [(counts.high, Tone::High), (counts.medium, Tone::Medium), (counts.low, Tone::Low)];
-        let some = all.into_iter().filter(|(count, _)| *count > 0);
-        Tally {
-            badges: some
-                .map(|(count, tone)| Badge::new(tone, format!("{} {tone}", grouped(count))))
-                .collect(),
-        }
+        let count = |(count, tone): (u64, Tone)| {
+            let link = findings_link(stack, subgraph, ("severity", &tone.to_string()));
+            (Badge::new(tone, format!("{} {tone}", grouped(count))), link)
+        };
+        Tally { counts: all.into_iter().filter(|(count, _)| *count > 0).map(count).collect() }
+    }
+
+    pub fn of_undeployed(counts: &Counts, stack: &str) -> Tally {
+        let badge = Badge::new(Tone::Code, format!("{} undeployed", grouped(counts.undeployed)));
+        let count = (badge, findings_link(stack, "", ("group", "undeployed")));
+        Tally { counts: Vec::from_iter((counts.undeployed > 0).then_some(count)) }
+    }
+}
+
+impl Refusal {
+    fn prose(&self) -> Prose {
+        Prose::of(&line(&self.message))
     }
 }
 
@@ -210,10 +234,18 @@ impl Choice {
     pub fn among<T: PartialEq + ToString>(all: &[(T, &'static str)], chosen: Option<T>) -> Vec<Choice> {
         let choice = |(value, label): &(T, &'static str)| Choice {
             value: value.to_string(),
-            label,
+            label: (*label).to_owned(),
             is_chosen: chosen.as_ref() == Some(value),
         };
         all.iter().map(choice).collect()
+    }
+
+    /// The chosen one is among them even if it is no longer watched.
+    pub fn of_stacks(mut names: BTreeSet<String>, chosen: Option<&str>) -> Vec<Choice> {
+        names.extend(chosen.map(str::to_owned));
+        let choice =
+            |name: String| Choice { is_chosen: chosen == Some(&name), label: name.clone(), value: name };
+        names.into_iter().map(choice).collect()
     }
 }
 

@@ -4,27 +4,30 @@ use askama::Template;
 use askama::filters::HtmlSafe;
 use axum::Extension;
 use axum::body::Body;
-use axum::extract::{Path, State};
+use axum::extract::{Path, RawQuery, State};
 use axum::http::StatusCode;
-use axum::response::Redirect;
+use axum::response::{IntoResponse, Redirect, Response};
 use serde::{Deserialize, Serialize};
 
+use super::cause::Cause;
 use super::diagram::{Diagram, Part};
-use super::findings::FindingList;
+use super::filter::{self, LeftOut};
+use super::finding_list::FindingList;
 use super::links::{link, stack_link, subgraph_link};
-use super::parts::{Badge, Moment, Pager, Tally, Tile};
-use super::words::{counted, line};
+use super::parts::{Badge, Moment, Pager, Refusal, Tally, Tile};
+use super::progress::Progress;
+use super::words::{Prose, counted, grouped, line};
 use super::{FormKey, Page, Refresh, render, submitted};
 use crate::drift::model::hold::Hold;
 use crate::graph::locks::WHOLE_GRAPH;
 use crate::graph::pattern::AddressPattern;
 use crate::ops::context::Context;
+use crate::ops::due::request_scan;
+use crate::ops::scan::Selection;
 use crate::ops::views::browse::{FindingsQuery, findings};
 use crate::ops::views::overview::{StackDetail, SubgraphDetail, stack};
 use crate::server::App;
-use crate::server::commands::{self, ReleaseOrder, ScanOrder};
 use crate::server::guard::{Need, Visitor};
-use crate::server::input::Query;
 use crate::server::problem::Problem;
 use crate::store::scan_status::LeaseStatus;
 
@@ -32,10 +35,12 @@ const SUBGRAPHS_PER_PAGE: usize = 25;
 const FINDINGS_SHOWN: usize = 10;
 const MEMBERS_SHOWN: i64 = 100;
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct View {
     /// Draws this one, with its neighbours.
     subgraph: Option<String>,
+    /// Lists only the subgraphs that this box of the graph stands for.
+    more: Option<usize>,
     q: Option<String>,
     page: Option<usize>,
 }
@@ -47,16 +52,23 @@ struct StackPage<'a> {
     link: String,
     activity_link: String,
     badge: Badge,
-    extent: String,
+    resources: String,
+    subgraphs: String,
     checked: Moment,
     next_scan: Moment,
+    progress: Option<Progress>,
+    refusal: Option<Refusal>,
+    left_out: LeftOut,
+    cause: Option<Cause>,
+    notes: Vec<Prose>,
     tiles: Vec<Tile>,
     diagram: Diagram,
     focus: Option<Focus<'a>>,
     findings: FindingList,
     findings_total: String,
     findings_link: String,
-    search: String,
+    view: View,
+    unfiltered_link: String,
     rows: Vec<Row<'a>>,
     pager: Pager,
     locks: Vec<(String, Moment)>,
@@ -66,6 +78,7 @@ struct StackPage<'a> {
 
 struct Focus<'a> {
     name: &'a str,
+    row: Row<'a>,
     members: Vec<String>,
     unlisted: u64,
 }
@@ -103,52 +116,10 @@ pub async fn show(
     State(app): State<App>,
     Extension(visitor): Extension<Visitor>,
     Path(name): Path<String>,
-    Query(view): Query<View>,
+    RawQuery(query): RawQuery,
 ) -> Page {
-    let context = app.context();
-    let stack = stack(&context, &app.monitor.stacks(), &name).await?;
-    let focus = match &view.subgraph {
-        None => None,
-        Some(wanted) => Some(Focus::on(&context, &stack, wanted).await?),
-    };
-    let own =
-        FindingsQuery { stack: Some(name.clone()), subgraph: view.subgraph.clone(), ..Default::default() };
-    let found = findings(&context, &FindingsQuery { limit: Some(FINDINGS_SHOWN), ..own.clone() }).await?;
-
-    let mut rows: Vec<Row> = stack.subgraphs.iter().map(|subgraph| Row::of(&name, subgraph)).collect();
-    rows.sort_by_key(|row| row.badge.tone);
-    let diagram = Diagram::of(&rows.iter().map(Row::part).collect::<Vec<_>>(), view.subgraph.as_deref());
-    let search = view.q.clone().unwrap_or_default();
-    rows.retain(|row| row.subgraph.scans.name.to_lowercase().contains(&search.trim().to_lowercase()));
-    let page_link = |page| link(&stack_link(&name), &View { page: Some(page), ..view.clone() }) + "#schedule";
-    let (rows, pager) = Pager::cut(rows, "subgraph", SUBGRAPHS_PER_PAGE, view.page, page_link);
-    let summary = &stack.summary;
-    let page = StackPage {
-        stack: &stack,
-        link: stack_link(&name),
-        activity_link: link("/activity", &[("stack", &name)]),
-        badge: Badge::of_stack(summary),
-        extent: format!(
-            "{} in {}",
-            counted(summary.resources, "resource"),
-            counted(stack.subgraphs.len() as u64, "subgraph")
-        ),
-        checked: Moment::past(summary.last_checked_at),
-        next_scan: Moment::future(summary.next_scan_at),
-        tiles: Tile::of_findings(&summary.findings, &name),
-        diagram,
-        focus,
-        findings: FindingList::of(&found.findings),
-        findings_total: counted(found.total, "finding"),
-        findings_link: link("/findings", &own),
-        search,
-        rows,
-        pager,
-        locks: stack.locks.iter().map(|lease| (lock_words(lease), Moment::past(lease.taken_at))).collect(),
-        holds: HoldList::of(stack.holds.clone(), &visitor),
-        key: if summary.watched { visitor.key_for(Need::Check) } else { None },
-    };
-    render(&name, "/", Refresh::Live, Some(&visitor), &page)
+    let (view, left_out) = filter::read(&query.unwrap_or_default())?;
+    page(&app, &visitor, &name, view, left_out, None).await
 }
 
 pub async fn scan(
@@ -156,10 +127,16 @@ pub async fn scan(
     Extension(visitor): Extension<Visitor>,
     Path(name): Path<String>,
     body: Body,
-) -> Result<Redirect, Problem> {
+) -> Result<Response, Problem> {
     let ScanForm { subgraph } = submitted(&visitor, Need::Check, body).await?;
-    let order = ScanOrder { subgraphs: Vec::from_iter(subgraph), ..ScanOrder::default() };
-    Ok(Redirect::to(&stack_link(&commands::scan(&app, name, order).await?.stack)))
+    let (selection, back) = match subgraph {
+        Some(subgraph) => (Selection::Named(vec![subgraph.clone()]), subgraph_link(&name, &subgraph)),
+        None => (Selection::All, stack_link(&name)),
+    };
+    match request_scan(&visitor.context(Need::Check)?, &app.monitor.stacks(), &name, selection).await {
+        Ok(()) => Ok(Redirect::to(&back).into_response()),
+        Err(error) => refused(&app, &visitor, &name, error.into()).await,
+    }
 }
 
 pub async fn release(
@@ -167,24 +144,116 @@ pub async fn release(
     Extension(visitor): Extension<Visitor>,
     Path(name): Path<String>,
     body: Body,
-) -> Result<Redirect, Problem> {
+) -> Result<Response, Problem> {
     let ReleaseForm { address } = submitted(&visitor, Need::Operate, body).await?;
-    commands::release(&app.context_of(&visitor.caller), &ReleaseOrder { stack: Some(name.clone()), address })
-        .await?;
-    Ok(Redirect::to(&stack_link(&name)))
+    let context = visitor.context(Need::Operate)?;
+    let released = async {
+        context.only_stack(Some(&name)).await?;
+        context.release(&name, &address).await
+    };
+    match released.await {
+        // A hold that has ended meanwhile is what was asked for.
+        Ok(_) => Ok(Redirect::to(&stack_link(&name)).into_response()),
+        Err(error) => refused(&app, &visitor, &name, error.into()).await,
+    }
+}
+
+async fn refused(app: &App, visitor: &Visitor, name: &str, problem: Problem) -> Result<Response, Problem> {
+    let Problem { status, message } = problem;
+    if status == StatusCode::SERVICE_UNAVAILABLE {
+        return Err(Problem { status, message });
+    }
+    let refusal = Refusal { address: stack_link(name), message };
+    let page = page(app, visitor, name, View::default(), LeftOut::default(), Some(refusal)).await?;
+    Ok((status, page).into_response())
+}
+
+async fn page(
+    app: &App,
+    visitor: &Visitor,
+    name: &str,
+    mut view: View,
+    mut left_out: LeftOut,
+    refusal: Option<Refusal>,
+) -> Page {
+    let context = visitor.context(Need::View)?;
+    // Read first, so that a scan is never shown as done beside the findings from before it.
+    let mut progress = context.store.scan_progress(name).await?;
+    let stack = stack(&context, &app.monitor.stacks(), name).await?;
+    let summary = &stack.summary;
+    progress.is_queued &= summary.watched;
+    let picked = stack.subgraphs.iter().find(|part| view.subgraph.as_ref() == Some(&part.scans.name));
+    if let Some(gone) = view.subgraph.take_if(|_| picked.is_none()) {
+        left_out.add(format!("there is no subgraph `{gone}` in {name}; what is not deployed yet has none"));
+    }
+    let focus = match picked {
+        Some(subgraph) => Some(Focus::on(&context, name, subgraph).await?),
+        None => None,
+    };
+    let own =
+        FindingsQuery { stack: Some(name.to_owned()), subgraph: view.subgraph.clone(), ..Default::default() };
+    let found = findings(&context, &FindingsQuery { limit: Some(FINDINGS_SHOWN), ..own.clone() }).await?;
+
+    let table_link = |view: &View| link(&stack_link(name), view) + "#schedule";
+    let unfiltered = View { subgraph: view.subgraph.clone(), ..View::default() };
+    let mut rows: Vec<Row> = stack.subgraphs.iter().map(|subgraph| Row::of(name, subgraph)).collect();
+    rows.sort_by_key(|row| row.badge.tone);
+    let diagram = Diagram::of(&Vec::from_iter(rows.iter().map(Row::part)), view.subgraph.as_deref(), |key| {
+        table_link(&View { more: Some(key), ..unfiltered.clone() })
+    });
+    let folded = view.more.and_then(|key| diagram.folded.get(&key));
+    if view.more.take_if(|_| folded.is_none()).is_some() {
+        left_out.add("the graph no longer has that box for the rest".to_owned());
+    }
+    let search = view.q.as_deref().unwrap_or_default().trim().to_lowercase();
+    rows.retain(|row| {
+        let name = &row.subgraph.scans.name;
+        name.to_lowercase().contains(&search) && folded.is_none_or(|folded| folded.contains(name))
+    });
+    let page_link = |page| table_link(&View { page: Some(page), ..view.clone() });
+    let (rows, pager) = Pager::cut(rows, "subgraph", SUBGRAPHS_PER_PAGE, view.page, page_link);
+    let page = StackPage {
+        stack: &stack,
+        link: stack_link(name),
+        activity_link: link("/activity", &[("stack", name)]),
+        badge: Badge::of_stack(summary),
+        resources: counted(summary.resources, "resource"),
+        subgraphs: counted(stack.subgraphs.len() as u64, "subgraph"),
+        checked: Moment::past(summary.last_checked_at),
+        next_scan: Moment::future(summary.next_scan_at),
+        progress: Progress::of(progress),
+        refusal,
+        left_out,
+        cause: summary.error.as_ref().map(|error| Cause::of("", error)),
+        notes: stack.last_scan.notes.iter().map(|note| Prose::of(note)).collect(),
+        tiles: Tile::of_findings(&summary.findings, name),
+        diagram,
+        focus,
+        findings: FindingList::of(&found.findings),
+        findings_total: grouped(found.total),
+        findings_link: link("/findings", &own),
+        unfiltered_link: table_link(&unfiltered),
+        view,
+        rows,
+        pager,
+        locks: stack.locks.iter().map(|lease| (lock_words(lease), Moment::past(lease.taken_at))).collect(),
+        holds: HoldList::of(stack.holds.clone(), visitor),
+        key: (summary.watched && visitor.may_on(Need::Check, name)).then(|| visitor.form_key()),
+    };
+    render(name, "/", Refresh::Live, Some(visitor), &page)
 }
 
 impl<'a> Focus<'a> {
-    async fn on(context: &Context, stack: &'a StackDetail, wanted: &str) -> Result<Focus<'a>, Problem> {
-        let name = &stack.summary.name;
-        let Some(part) = stack.subgraphs.iter().map(|part| &part.scans).find(|part| part.name == wanted)
-        else {
-            let gone = format!("{name} has no subgraph called {wanted}; what is not deployed yet has none");
-            return Err(Problem::new(StatusCode::NOT_FOUND, gone));
-        };
-        let members = context.store.members(name, wanted, MEMBERS_SHOWN).await?;
-        let unlisted = part.resources.saturating_sub(members.len() as u64);
-        Ok(Focus { name: &part.name, members: members.iter().map(line).collect(), unlisted })
+    async fn on(context: &Context, stack: &str, subgraph: &'a SubgraphDetail) -> Result<Focus<'a>, Problem> {
+        let name = &subgraph.scans.name;
+        let members = context.store.members(stack, name, MEMBERS_SHOWN).await?;
+        let unlisted = subgraph.scans.resources.saturating_sub(members.len() as u64);
+        Ok(Focus {
+            name,
+            row: Row::of(stack, subgraph),
+            members: members.iter().map(line).collect(),
+            unlisted,
+        })
     }
 }
 
@@ -195,10 +264,16 @@ impl<'a> Row<'a> {
             subgraph,
             link: subgraph_link(stack, &scans.name),
             badge: Badge::of_status(scans.status, scans.overdue, &subgraph.findings),
-            tally: Tally::of(&subgraph.findings),
+            tally: Tally::of_drift(&subgraph.findings, stack, &scans.name),
             checked: Moment::past(scans.last_checked_at),
             next_scan: Moment::future(scans.next_scan_at),
         }
+    }
+
+    /// Why it failed or was deferred.
+    fn cause(&self) -> Option<Cause> {
+        let scans = &self.subgraph.scans;
+        scans.detail.as_ref().map(|detail| Cause::of(&scans.name, detail))
     }
 
     fn part(&self) -> Part<'_> {
@@ -217,8 +292,8 @@ impl<'a> Row<'a> {
 impl HoldList {
     pub fn of(holds: Vec<Hold>, visitor: &Visitor) -> HoldList {
         let row = |hold: Hold| (stack_link(&hold.stack), Moment::future(hold.expires_at), hold);
-        let holds = holds.into_iter().map(row).collect();
-        HoldList { holds, key: visitor.key_for(Need::Operate) }
+        let may_release = holds.iter().all(|hold| visitor.may_on(Need::Operate, &hold.stack));
+        HoldList { holds: holds.into_iter().map(row).collect(), key: may_release.then(|| visitor.form_key()) }
     }
 }
 

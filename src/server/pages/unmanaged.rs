@@ -2,20 +2,23 @@
 
 use askama::Template;
 use axum::Extension;
-use axum::extract::State;
+use axum::extract::{RawQuery, State};
 
 use super::coverage::CoverageTables;
+use super::filter::{self, LeftOut};
 use super::links::link;
 use super::parts::{Badge, Choice, Moment, Tile, Tone};
-use super::words::{capitalized, counted, line};
+use super::words::{Prose, capitalized, counted, line};
 use super::{Page, Refresh, render};
 use crate::drift::model::finding::Severity;
 use crate::drift::model::provenance;
 use crate::drift::model::unmanaged::Unmanaged;
+use crate::ops::OpError;
+use crate::ops::context::Context;
+use crate::ops::views::overview::stack_names;
 use crate::ops::views::unmanaged::{self, EstateCoverage, Showing, UnmanagedQuery};
 use crate::server::App;
-use crate::server::guard::Visitor;
-use crate::server::input::Query;
+use crate::server::guard::{Need, Visitor};
 
 const PROBLEMS_SHOWN: usize = 10;
 
@@ -23,13 +26,15 @@ const PROBLEMS_SHOWN: usize = 10;
 #[template(path = "unmanaged.html")]
 struct UnmanagedPage {
     query: UnmanagedQuery,
+    left_out: LeftOut,
     is_filtered: bool,
     /// None before the first run.
     listed: Option<Moment>,
-    problems: Vec<String>,
+    problems: Vec<Prose>,
     more_problems: usize,
     is_complete: bool,
     tiles: Vec<Tile>,
+    stacks: Vec<Choice>,
     shows: Vec<Choice>,
     severities: Vec<Choice>,
     total: String,
@@ -49,7 +54,7 @@ struct Row {
     is_new: bool,
     is_hidden: bool,
     exposes: bool,
-    reason: Option<String>,
+    reason: Option<Prose>,
     /// Where it is, and who made it.
     provenance: Vec<String>,
     console: Option<String>,
@@ -60,24 +65,41 @@ struct Row {
 pub async fn show(
     State(app): State<App>,
     Extension(visitor): Extension<Visitor>,
-    Query(query): Query<UnmanagedQuery>,
+    RawQuery(query): RawQuery,
 ) -> Page {
-    let context = app.context();
-    let found = unmanaged::objects(&context, &query).await?;
+    let context = visitor.context(Need::View)?;
+    let (mut query, mut left_out) = filter::read::<UnmanagedQuery>(&query.unwrap_or_default())?;
+    let found = loop {
+        match unmanaged::objects(&context, &query).await {
+            Ok(found) => break found,
+            Err(error) => left_out.forgive(error, &mut query.stack, (&mut query.limit, &mut query.after))?,
+        }
+    };
     let coverage = unmanaged::coverage(&context).await?;
-    let new = unmanaged::new_objects(&context).await?.iter().map(|(_, count)| count).sum();
+    let tiles = tiles(&context, &coverage).await?;
+    let stacks = stack_names(&context, &app.monitor.stacks()).await?;
     let problems = coverage.last_run.as_ref().map_or(&[][..], |run| run.problems.as_slice());
     let from = |after| link("/unmanaged", &UnmanagedQuery { after, ..query.clone() });
     let page = UnmanagedPage {
+        left_out,
         is_filtered: from(None).contains('?'),
         listed: coverage.last_run.as_ref().map(|run| Moment::past(run.finished_at)),
-        problems: problems.iter().take(PROBLEMS_SHOWN).map(line).collect(),
+        problems: problems
+            .iter()
+            .take(PROBLEMS_SHOWN)
+            .map(|problem| Prose::continuing(&line(problem)))
+            .collect(),
         more_problems: problems.len().saturating_sub(PROBLEMS_SHOWN),
         is_complete: problems.is_empty() && coverage.accounts.iter().all(|it| it.unchecked_lists() == 0),
-        tiles: tiles(&coverage, new),
+        tiles,
+        stacks: Choice::of_stacks(stacks, query.stack.as_deref()),
         shows: Choice::among(&[(Showing::New, "New"), (Showing::Hidden, "Hidden")], query.show),
         severities: Choice::among(
-            &[(Severity::High, "High"), (Severity::Medium, "Medium or high")],
+            &[
+                (Severity::High, "High"),
+                (Severity::Medium, "Medium or high"),
+                (Severity::Low, "Low or worse"),
+            ],
             query.min_severity,
         ),
         total: counted(found.total, "object"),
@@ -91,29 +113,22 @@ pub async fn show(
         coverage: CoverageTables::of(&coverage),
         query,
     };
-    // Its lists change a few times a day, and a refresh would fold what a person has opened.
-    render("Unmanaged", "/unmanaged", Refresh::Never, Some(&visitor), &page)
+    render("Unmanaged", "/unmanaged", Refresh::Live, Some(&visitor), &page)
 }
 
-fn tiles(coverage: &EstateCoverage, new: u64) -> Vec<Tile> {
-    let accounts = || coverage.accounts.iter();
-    let tile = |tone, count, label, link: &str| Tile { tone, count, label, link: link.to_owned() };
-    vec![
-        tile(Tone::Medium, new, "New", "/unmanaged?show=new#objects"),
-        tile(Tone::Low, accounts().map(|it| it.counts.unmanaged).sum(), "Unmanaged", "/unmanaged#objects"),
-        tile(
-            Tone::Muted,
-            accounts().map(|it| it.counts.hidden).sum(),
-            "Hidden",
-            "/unmanaged?show=hidden#objects",
-        ),
-        tile(
-            Tone::Blind,
-            accounts().map(|it| it.unchecked_lists() as u64).sum(),
-            "Lists unchecked",
-            "#unchecked",
-        ),
-    ]
+async fn tiles(context: &Context, coverage: &EstateCoverage) -> Result<Vec<Tile>, OpError> {
+    let mut tiles = Vec::new();
+    for (tone, label, show) in [
+        (Tone::Medium, "New", Some(Showing::New)),
+        (Tone::Low, "Unmanaged", None),
+        (Tone::Muted, "Hidden", Some(Showing::Hidden)),
+    ] {
+        let link = link("/unmanaged", &[("show", show)]) + "#objects";
+        tiles.push(Tile { tone, count: unmanaged::count(context, show).await?, label, link });
+    }
+    let count = coverage.accounts.iter().map(|account| account.unchecked_lists() as u64).sum();
+    tiles.push(Tile { tone: Tone::Blind, count, label: "Lists unchecked", link: "#unchecked".to_owned() });
+    Ok(tiles)
 }
 
 impl Row {
@@ -130,7 +145,7 @@ impl Row {
             is_new: object.new && !object.hidden,
             is_hidden: object.hidden,
             exposes: object.exposes,
-            reason: object.reason.as_ref().map(|reason| capitalized(&line(reason))),
+            reason: object.reason.as_ref().map(|reason| Prose::of(&line(reason))),
             provenance: provenance::place(&object.cloud).into_iter().chain(makers).collect(),
             console: object.cloud.link().map(str::to_owned),
             stack: line(&object.stack),

@@ -12,7 +12,7 @@ use sqlx::AssertSqlSafe;
 
 pub use self::runs::ScheduledRuns;
 use super::rows::{like_literal, optional_text, time};
-use super::search::among_terms;
+use super::search::{among_terms, words_asked};
 use super::{Store, StoreError};
 use crate::drift::model::finding::Severity;
 use crate::drift::model::unmanaged::{Coverage, Place, Unmanaged, UnmanagedRun};
@@ -33,7 +33,7 @@ pub struct UnmanagedFilter<'a> {
     pub region: &'a str,
     pub resource_type: &'a str,
     pub least_severity: Option<Severity>,
-    /// Part of the name, the type, the cloud identity or an author, or the start of the ID.
+    /// Words, each of which is part of the name, the type, the cloud identity or an author, or starts the ID.
     pub text: &'a str,
 }
 
@@ -137,6 +137,12 @@ impl Store {
         Ok(rows.into_iter().map(read).collect())
     }
 
+    /// Each provider and account in which a stack has resources, after the stack's name.
+    pub async fn accounts_by_stack(&self) -> Result<Vec<(String, String, String)>, StoreError> {
+        let query = sqlx::query_as("SELECT DISTINCT stack, provider, account FROM locations");
+        Ok(query.fetch_all(&self.pool).await?)
+    }
+
     /// None before the first.
     pub async fn last_unmanaged_run(&self) -> Result<Option<UnmanagedRun>, StoreError> {
         let run: String =
@@ -175,8 +181,8 @@ impl UnmanagedFilter<'_> {
         if self.least_severity.is_some() {
             terms.push(format!("urgency <= {}", urgency(self.least_severity)));
         }
-        if !self.text.is_empty() {
-            let (term, start) = (bind(&among_terms(self.text)), bind(&(like_literal(self.text) + "%")));
+        for word in words_asked(self.text) {
+            let (term, start) = (bind(&among_terms(word)), bind(&(like_literal(word) + "%")));
             terms.push(format!("(terms LIKE {term} ESCAPE '!' OR id LIKE {start} ESCAPE '!')"));
         }
         (terms.join(" AND "), values)

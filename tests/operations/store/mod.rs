@@ -3,6 +3,7 @@
 mod facts;
 mod leases;
 mod records;
+mod search;
 mod upkeep;
 
 use std::time::Duration;
@@ -25,6 +26,7 @@ use tempfile::TempDir;
 use self::facts::*;
 use self::leases::*;
 use self::records::*;
+use self::search::*;
 use self::upkeep::*;
 use crate::lab::Postgres;
 
@@ -58,6 +60,8 @@ on_both_databases!(
     a_snapshot_becomes_rows_and_only_changes_are_logged,
     findings_open_close_and_open_again_with_their_history,
     drift_is_counted_by_subgraph_under_each_name_of_its_state,
+    findings_from_before_the_upgrade_are_searched_and_sorted_as_new_ones_are,
+    a_reach_limits_the_search_the_log_and_the_trend,
     a_transaction_that_is_dropped_leaves_nothing,
     holds_are_replaced_released_and_run_out,
     caches_are_kept_by_stack_and_one_in_another_form_is_missing,

@@ -42,12 +42,12 @@ pub async fn findings_open_close_and_open_again_with_their_history(database: &Da
     judge(&store, &["ab2"]).await;
     assert_eq!(store.open_findings(Some("prod")).await.unwrap(), [drift("ab2").finding]);
     assert_eq!(store.open_findings(Some("other")).await.unwrap(), []);
-    let found = store.findings_by_prefix("a").await.unwrap();
+    let found = store.findings_by_prefix("a", &Default::default()).await.unwrap();
     assert_eq!(
         Vec::from_iter(found.iter().map(|(_, because)| because.as_deref())),
         [None, Some("real is back at the expected value")]
     );
-    assert!(store.findings_by_prefix("%").await.unwrap().is_empty());
+    assert!(store.findings_by_prefix("%", &Default::default()).await.unwrap().is_empty());
     judge(&store, &["aa1", "ab2"]).await;
     assert_eq!(kinds_logged(&store, Some("aa1")).await, ["drift_opened", "drift_closed", "drift_opened"]);
     assert_eq!(kinds_logged(&store, Some("ab2")).await, ["drift_opened"]);

@@ -53,7 +53,7 @@ pub async fn retention_removes_what_is_over_and_nothing_that_is_open(database: &
     judge(&store, &["open"]).await;
 
     store.prune_history(horizon).await.unwrap();
-    let kept = store.findings_by_prefix("").await.unwrap();
+    let kept = store.findings_by_prefix("", &Default::default()).await.unwrap();
     assert_eq!(
         Vec::from_iter(kept.iter().map(|(tracked, _)| tracked.finding.id.as_str())),
         ["open", "recent"]
