@@ -15,6 +15,7 @@ pub mod graph;
 pub mod hosted;
 pub mod monitor;
 pub mod notify;
+pub mod oidc;
 pub mod ops;
 pub mod render;
 pub mod schedule;

@@ -15,7 +15,7 @@ const LAYERS: &[&[&str]] = &[
     &["alert", "render", "hosted/model"],
     &["config"],
     &["schedule"],
-    &["engine", "store", "notify"],
+    &["engine", "store", "notify", "oidc"],
     &["hosted/store", "ops/error", "ops/blocking", "ops/intent"],
     &["ops/context", "ops/input"],
     &["ops/offers"],

@@ -18,6 +18,7 @@ pub mod secret;
 pub mod server;
 mod source;
 pub mod spelling;
+pub mod sso;
 pub mod stack;
 #[cfg(test)]
 mod tests;
@@ -42,6 +43,7 @@ use self::revert::RevertFile;
 use self::secret::Secret;
 use self::server::{Server, ServerFile, Token, TokenFile};
 pub use self::source::{ConfigError, Source};
+use self::sso::{Sso, SsoFile};
 use self::stack::{Stack, StackFile};
 use self::unmanaged::UnmanagedSettings;
 use crate::alert::Route;
@@ -77,6 +79,7 @@ pub struct Config {
     /// None when nothing is to be served.
     pub server: Option<Server>,
     pub tokens: Vec<Token>,
+    pub sso: Option<Sso>,
     pub hosted_states: Vec<HostedState>,
 }
 
@@ -112,6 +115,7 @@ struct ConfigFile {
     events: Vec<Spanned<EventsFile>>,
     server: Option<Spanned<ServerFile>>,
     token: Vec<Spanned<TokenFile>>,
+    sso: Option<Spanned<SsoFile>>,
     hosted_state: Vec<Spanned<HostedState>>,
 }
 
@@ -152,6 +156,11 @@ impl Config {
                 .map_err(|error| source.error(pack.span(), error.to_string()))?;
         }
 
+        let has_logins = !file.token.is_empty() || file.sso.is_some();
+        let server =
+            file.server.map(|server| Server::validate(server, has_logins, source, &base)).transpose()?;
+        let sso = file.sso.map(|sso| Sso::validate(sso, server.as_ref(), source, &base)).transpose()?;
+
         Ok(Config {
             file: Some(source.path.clone()),
             database: file.database,
@@ -170,10 +179,9 @@ impl Config {
             routes: file.channel.iter().map(route).collect::<Result<_, _>>()?,
             channels: file.channel.into_iter().map(Spanned::into_inner).collect(),
             event_queues: EventQueue::validate_all(file.events, source)?,
-            server: (file.server)
-                .map(|server| Server::validate(server, !file.token.is_empty(), source, &base))
-                .transpose()?,
-            tokens: Token::validate_all(file.token, source)?,
+            server,
+            tokens: Token::validate_all(file.token, sso.is_some(), source)?,
+            sso,
             hosted_states: HostedState::validate_all(file.hosted_state, source)?,
             base,
         })
@@ -185,6 +193,7 @@ impl Config {
             [&self.database.url, &self.database.digest_key, &self.daemon.heartbeat_url].into_iter().flatten();
         let secrets = single
             .chain(self.tokens.iter().map(|token| &token.secret))
+            .chain(self.sso.iter().flat_map(|sso| &sso.client_secret))
             .chain(self.stacks.iter().flat_map(Stack::secrets))
             .chain(self.forges.iter().map(Forge::secret))
             .chain(self.channels.iter().flat_map(ChannelFile::secrets))

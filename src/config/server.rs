@@ -12,6 +12,7 @@ use url::Url;
 use super::scope::Scope;
 use super::secret::Secret;
 use super::spelling::is_one_line;
+use super::sso::PERSON_PREFIX;
 use super::{ConfigError, Source};
 use crate::text::{OneOrMany, Word};
 
@@ -104,7 +105,7 @@ impl Server {
 
     pub(super) fn validate(
         file: Spanned<ServerFile>,
-        has_tokens: bool,
+        has_logins: bool,
         source: &Source,
         base: &Path,
     ) -> Result<Server, ConfigError> {
@@ -117,14 +118,14 @@ impl Server {
             (None, None) => None,
             _ => return refuse("set both `tls_cert_file` and `tls_key_file`, or neither".into()),
         };
-        if !listen.ip().is_loopback() && !has_tokens {
+        if !listen.ip().is_loopback() && !has_logins {
             return refuse(format!(
-                "`listen`: anyone who reaches {listen} could read everything; add a [[token]], or listen on 127.0.0.1"
+                "`listen`: anyone who reaches {listen} could read everything; add a [[token]] or [sso], or listen on 127.0.0.1"
             ));
         }
         if !listen.ip().is_loopback() && tls.is_none() && !file.allow_plain_http {
             return refuse(format!(
-                "`listen`: tokens would reach {listen} in the clear; set `tls_cert_file` and `tls_key_file`, \
+                "`listen`: tokens and logins would reach {listen} in the clear; set `tls_cert_file` and `tls_key_file`, \
                  or `allow_plain_http = true` behind a proxy that ends TLS"
             ));
         }
@@ -146,6 +147,7 @@ impl Server {
 impl Token {
     pub(super) fn validate_all(
         files: Vec<Spanned<TokenFile>>,
+        has_sso: bool,
         source: &Source,
     ) -> Result<Vec<Token>, ConfigError> {
         source.refuse_repeats("token", files.iter().map(|token| (&token.get_ref().name, token.span())))?;
@@ -154,6 +156,13 @@ impl Token {
                 (file.span(), file.into_inner());
             if !is_one_line(&name) {
                 return Err(source.error(at, "`name`: give the token a name to show in the activity log"));
+            }
+            let plain = name.trim().to_lowercase();
+            let is_like_slacks = plain.starts_with("slack:") && plain.ends_with(')');
+            if is_like_slacks || (has_sso && plain.starts_with(PERSON_PREFIX)) {
+                return Err(
+                    source.error(at, "`name`: the log would take this token for a person; choose another")
+                );
             }
             if states.is_some() && role != Role::Deploy {
                 return Err(source.error(at, "`states`: only the role `deploy` reaches hosted state"));

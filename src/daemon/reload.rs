@@ -10,7 +10,7 @@ use crate::config::secret::Secret;
 use crate::drift::model::finding::Severity;
 use crate::hosted;
 use crate::ops::context::Context;
-use crate::server::access::Tokens;
+use crate::server::access::Access;
 
 const NOTICE: &str = "reload";
 
@@ -80,7 +80,7 @@ async fn prepare(
     let context = Context { config: config.into(), ..running.clone() };
     if context.config.server.is_some() {
         // Otherwise a token that was meant to be revoked would go on working, unremarked.
-        Tokens::read(&context.config).map_err(|error| error.to_string())?;
+        Access::read(&context.config).map_err(|error| error.to_string())?;
         hosted::service::check_keys(&context).await.map_err(|error| error.to_string())?;
     }
     let outlets = Outlets::of(&context).map_err(|error| error.to_string())?;

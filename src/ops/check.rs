@@ -1,5 +1,7 @@
 //! `driftd check`: trying what a configuration names, without planning, writing or alerting.
 
+use std::path::Path;
+
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 use serde::Serialize;
@@ -12,6 +14,7 @@ use super::stack::OpenStack;
 use super::unmatched::{unmatched_holds, unmatched_rules};
 use crate::config::channel::ChannelFile;
 use crate::config::events::EventQueue;
+use crate::config::sso::Sso;
 use crate::config::stack::Stack;
 use crate::drift::rules::reach::Inventory;
 use crate::engine::backend::LockStatus;
@@ -19,6 +22,7 @@ use crate::engine::terragrunt::UnitUse;
 use crate::graph::address::Address;
 use crate::graph::state::State;
 use crate::hosted;
+use crate::oidc::Provider;
 
 const STACKS_AT_ONCE: usize = 4;
 
@@ -76,6 +80,12 @@ pub async fn check(context: &Context, only: Option<&str>) -> Vec<Trial> {
             Err(error) => Trial::new("hosted states", Outcome::Failed, error),
         });
     }
+    if let Some(sso) = &config.sso {
+        checks.push(match check_sso(sso, &config.base).await {
+            Ok(detail) => Trial::new("single sign-on", Outcome::Ok, detail),
+            Err(error) => Trial::new("single sign-on", Outcome::Failed, error),
+        });
+    }
     let tokens = config.tokens.iter().map(|token| (format!("token {}", token.name), &token.secret));
     let heartbeat = config.daemon.heartbeat_url.iter().map(|url| ("heartbeat_url".to_owned(), url));
     for (subject, secret) in tokens.chain(heartbeat) {
@@ -84,6 +94,13 @@ pub async fn check(context: &Context, only: Option<&str>) -> Vec<Trial> {
         );
     }
     checks
+}
+
+/// Only a login shows whether the provider knows the client.
+async fn check_sso(sso: &Sso, base: &Path) -> Result<String, String> {
+    let provider = Provider::new(sso, base)?;
+    provider.check().await.map_err(|error| error.to_string())?;
+    Ok(format!("the provider answers; it must allow the redirect URI {}", provider.redirect_uri()))
 }
 
 async fn check_rules(context: &Context, read: &[&Inventory]) -> Vec<Trial> {

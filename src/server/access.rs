@@ -1,4 +1,4 @@
-//! Who is calling: tokens, compared in constant time, and a limit on wrong guesses.
+//! Who is calling: people, tokens that are compared in constant time, and a limit on wrong guesses.
 
 use std::collections::{BTreeSet, HashMap};
 use std::fmt;
@@ -18,6 +18,7 @@ use super::ServerError;
 use crate::config::Config;
 use crate::config::scope::Scope;
 use crate::config::server::{Grant, Role};
+use crate::oidc::Provider;
 
 /// Different wrong secrets from one address. A job that repeats one stale token counts once.
 const MOST_GUESSES: usize = 10;
@@ -29,10 +30,11 @@ type Hash = [u8; 32];
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Caller {
-    /// The token's name, which the log records.
+    /// The token's or the person's, which the log records.
     pub name: String,
     /// The strongest that it has on any stack.
     pub role: Role,
+    is_person: bool,
     grants: Vec<Grant>,
     states: Option<Vec<String>>,
 }
@@ -51,6 +53,12 @@ pub enum Denial {
     TooStrongForAnAddress,
 }
 
+/// The ways in that one configuration gives.
+pub struct Access {
+    pub tokens: Tokens,
+    pub provider: Option<Provider>,
+}
+
 /// The configured tokens. Only hashes of their secrets are kept.
 #[derive(Default)]
 pub struct Tokens(Vec<(Hash, Caller)>);
@@ -66,7 +74,13 @@ impl Caller {
     }
 
     fn of_token(name: &str, grant: Grant, states: Option<Vec<String>>) -> Caller {
-        Caller { name: name.to_owned(), role: grant.role, grants: vec![grant], states }
+        Caller { name: name.to_owned(), role: grant.role, is_person: false, grants: vec![grant], states }
+    }
+
+    /// None for somebody with no grant.
+    pub fn of_person(name: String, grants: Vec<Grant>) -> Option<Caller> {
+        let role = grants.iter().map(|grant| grant.role).max_by_key(|role| *role == Role::Operate)?;
+        Some(Caller { name, role, is_person: true, grants, states: Some(Vec::new()) })
     }
 
     pub fn is_limited(&self) -> bool {
@@ -94,12 +108,19 @@ impl Caller {
 
 impl fmt::Display for Caller {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "the token {}", self.name)
+        write!(out, "{}{}", if self.is_person { "" } else { "the token " }, self.name)
+    }
+}
+
+impl Access {
+    pub fn read(config: &Config) -> Result<Access, ServerError> {
+        let provider = config.sso.as_ref().map(|sso| Provider::new(sso, &config.base)).transpose();
+        Ok(Access { tokens: Tokens::read(config)?, provider: provider.map_err(ServerError::Sso)? })
     }
 }
 
 impl Tokens {
-    pub fn read(config: &Config) -> Result<Tokens, ServerError> {
+    fn read(config: &Config) -> Result<Tokens, ServerError> {
         let mut tokens = Tokens::default();
         for token in &config.tokens {
             let refuse = |problem: String| ServerError::Token { name: token.name.clone(), problem };

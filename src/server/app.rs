@@ -8,11 +8,13 @@ use axum::http::HeaderMap;
 use secrecy::SecretString;
 
 use super::ServerError;
-use super::access::{Caller, Denial, Guesses, Tokens, presented_secret};
+use super::access::{Access, Caller, Denial, Guesses, presented_secret};
 use crate::config::Config;
 use crate::config::server::{Role, Server};
+use crate::drift::secrets::DigestKey;
 use crate::monitor::Monitor;
 use crate::ops::context::Context;
+use crate::store::Store;
 use crate::store::reach::Reach;
 
 const PAUSE_FOR_GUESSERS: Duration = Duration::from_secs(1);
@@ -23,19 +25,19 @@ pub struct App {
     pub monitor: Monitor,
     /// As they were at the start. Changing them takes a restart.
     pub settings: Arc<Server>,
-    /// With the configuration that they were read from.
-    tokens: Arc<Mutex<(Arc<Config>, Arc<Tokens>)>>,
+    /// With the configuration that it was read from.
+    access: Arc<Mutex<(Arc<Config>, Arc<Access>)>>,
     guesses: Arc<Guesses>,
 }
 
 impl App {
     pub fn new(monitor: Monitor, settings: Server) -> Result<App, ServerError> {
         let config = monitor.context().config;
-        let tokens = (config.clone(), Arc::new(Tokens::read(&config)?));
+        let access = (config.clone(), Arc::new(Access::read(&config)?));
         Ok(App {
             monitor,
             settings: Arc::new(settings),
-            tokens: Arc::new(Mutex::new(tokens)),
+            access: Arc::new(Mutex::new(access)),
             guesses: Arc::default(),
         })
     }
@@ -51,6 +53,15 @@ impl App {
         Context { actor: caller.name.clone(), reach, ..self.context() }
     }
 
+    /// For logins. Whatever is of a stack is read through a visitor's context.
+    pub(super) fn store(&self) -> Store {
+        self.monitor.context().store
+    }
+
+    pub(super) fn digest_key(&self) -> DigestKey {
+        self.monitor.context().key
+    }
+
     /// Checks a bearer token or basic auth, within the limit on wrong guesses.
     pub fn authenticate(&self, headers: &HeaderMap, peer: IpAddr) -> Result<Caller, Denial> {
         self.check_secret(&presented_secret(headers).ok_or(Denial::Missing)?, peer)
@@ -63,7 +74,7 @@ impl App {
         match self.check_secret(&secret, peer) {
             Err(Denial::TooMany) => {
                 tokio::time::sleep(PAUSE_FOR_GUESSERS).await;
-                self.tokens().find(&secret).ok_or(Denial::Wrong)
+                self.access().tokens.find(&secret).ok_or(Denial::Wrong)
             }
             outcome => outcome,
         }
@@ -76,21 +87,25 @@ impl App {
 
     /// For the route that takes events, the only one that a token with the role `events` opens.
     pub(super) fn check_senders_secret(&self, secret: &SecretString, peer: IpAddr) -> Result<Caller, Denial> {
-        self.guesses.check(&self.tokens(), secret, peer)
+        self.guesses.check(&self.access().tokens, secret, peer)
     }
 
-    /// With no token configured, anyone on this machine may view.
+    /// With neither a token nor single sign-on, anyone on this machine may view.
     pub(super) fn is_open(&self) -> bool {
-        self.settings.listen.ip().is_loopback() && self.tokens().is_empty()
+        let (access, config) = (self.access(), self.monitor.context().config);
+        // The two differ if a reload's secrets could not be read. Then neither may have a way in.
+        let is_guarded = !access.tokens.is_empty() || access.provider.is_some();
+        let is_meant_to_be = !config.tokens.is_empty() || config.sso.is_some();
+        self.settings.listen.ip().is_loopback() && !is_guarded && !is_meant_to_be
     }
 
-    pub(super) fn tokens(&self) -> Arc<Tokens> {
-        let config = self.context().config;
-        let mut known = self.tokens.lock().unwrap_or_else(PoisonError::into_inner);
+    pub(super) fn access(&self) -> Arc<Access> {
+        let mut known = self.access.lock().unwrap_or_else(PoisonError::into_inner);
+        let config = self.monitor.context().config;
         if !Arc::ptr_eq(&known.0, &config) {
-            match Tokens::read(&config) {
-                Ok(tokens) => known.1 = Arc::new(tokens),
-                Err(error) => tracing::error!("keeping the previous tokens: {error}"),
+            match Access::read(&config) {
+                Ok(access) => known.1 = Arc::new(access),
+                Err(error) => tracing::error!("keeping the previous tokens and grants: {error}"),
             }
             known.0 = config;
         }

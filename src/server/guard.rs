@@ -10,7 +10,7 @@ use axum::extract::{ConnectInfo, FromRequestParts, Request, State};
 use axum::http::header::{self, AUTHORIZATION, HOST, ORIGIN};
 use axum::http::request::Parts;
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
+use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use secrecy::SecretString;
@@ -58,19 +58,22 @@ pub fn around(routes: Router<App>, app: &App) -> Router<App> {
 async fn admit(State(app): State<App>, request: Request, next: Next) -> Response {
     let (mut head, body) = request.into_parts();
     let is_page = !head.uri.path().starts_with(api::PREFIX);
-    let wanted = head.uri.path_and_query().filter(|_| head.method == Method::GET).map(ToString::to_string);
-    let (visitor, response) = match check(&app, &head).await {
+    let as_page = |response: Response, visitor: Option<&Visitor>| match response.extensions().get::<Problem>()
+    {
+        Some(problem) if is_page => pages::problem(problem.clone(), visitor),
+        _ => response,
+    };
+    let mut response = match check(&app, &head).await {
         Ok(visitor) => {
             if let Some(visitor) = &visitor {
                 head.extensions.insert(visitor.clone());
             }
-            (visitor, next.run(Request::from_parts(head, body)).await)
+            as_page(next.run(Request::from_parts(head, body)).await, visitor.as_ref())
         }
-        Err(problem) => (None, problem.into_response()),
-    };
-    let mut response = match response.extensions().get::<Problem>().cloned() {
-        Some(problem) if is_page => pages::problem(problem, visitor.as_ref(), wanted.as_deref()),
-        _ => response,
+        Err(problem) if is_page && problem.status == StatusCode::UNAUTHORIZED => {
+            pages::login::in_place_of(&app, &head, body, problem).await
+        }
+        Err(problem) => as_page(problem.into_response(), None),
     };
     let headers = [
         (header::CONTENT_SECURITY_POLICY, pages::content_security_policy()),
@@ -83,14 +86,14 @@ async fn admit(State(app): State<App>, request: Request, next: Next) -> Response
     response
 }
 
-/// None for the login form, which carries its token in its body.
+/// None for the steps of logging in.
 async fn check(app: &App, request: &Parts) -> Result<Option<Visitor>, Problem> {
     check_host(app, request)?;
     let is_write = !request.method.is_safe();
     if is_write {
         check_origin(app, request)?;
     }
-    if request.method == Method::POST && request.uri.path() == pages::LOGIN {
+    if pages::login::is_a_step(&request.method, request.uri.path()) {
         return Ok(None);
     }
     let visitor = identify(app, request).await?;

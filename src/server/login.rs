@@ -1,82 +1,93 @@
-//! A browser's login: a random cookie, which the database ties to the token that it was made with.
+//! A browser's login: a random cookie, which the database ties to the token or the person that it was made for.
 
 use std::time::Duration;
 
 use axum::http::HeaderMap;
-use axum::http::header::COOKIE;
-use sha2::{Digest, Sha256};
-use subtle::ConstantTimeEq;
+use serde::{Deserialize, Serialize};
 
 use super::App;
 use super::access::Caller;
+use super::cookie::{Cookie, is_same};
 use super::problem::Problem;
 use crate::config::server::Role;
+use crate::config::sso::Sso;
+use crate::store::logins::StoredLogin;
 
+const COOKIE: &str = "driftd";
 const LASTS: Duration = Duration::from_secs(12 * 3600);
 /// A screen on a wall has nobody to log it in each morning.
 const LASTS_FOR_VIEWERS: Duration = Duration::from_secs(30 * 24 * 3600);
 
 #[derive(Clone)]
-pub struct Login {
-    cookie: String,
+pub struct Login(Cookie);
+
+/// What the provider said at the login. What that is good for is looked up at each request.
+#[derive(Serialize, Deserialize)]
+pub struct Person {
+    pub name: String,
+    pub groups: Vec<String>,
+    pub email: Option<String>,
 }
 
 impl Login {
     /// Gives the value for `Set-Cookie`.
-    pub async fn open(app: &App, caller: &Caller) -> Result<String, Problem> {
-        let mut random = [0; 32];
-        getrandom::fill(&mut random).map_err(Problem::internal)?;
-        let login = Login { cookie: hex::encode(random) };
-        let lasts = if caller.role == Role::View { LASTS_FOR_VIEWERS } else { LASTS };
-        let proof = app.tokens().proof(caller, &login.cookie).unwrap_or_default();
-        app.context().store.open_login(&login.digest("row"), &proof, lasts).await?;
-        Ok(set_cookie(app, &login.cookie, lasts))
+    pub async fn open(app: &App, token: &Caller) -> Result<String, Problem> {
+        let login = Login(Cookie::new(COOKIE)?);
+        let lasts = if token.role == Role::View { LASTS_FOR_VIEWERS } else { LASTS };
+        let proof = app.access().tokens.proof(token, &login.0.secret).unwrap_or_default();
+        login.keep(app, StoredLogin { proof, person: None }, lasts).await
+    }
+
+    /// Gives the value for `Set-Cookie`.
+    pub async fn open_for(app: &App, person: &Person, sso: &Sso) -> Result<String, Problem> {
+        let login = Login(Cookie::new(COOKIE)?);
+        let person = serde_json::to_string(person).map_err(Problem::internal)?;
+        let proof = login.proof_of(app, &person, sso);
+        login.keep(app, StoredLogin { proof, person: Some(person) }, sso.session).await
     }
 
     pub async fn resume(app: &App, headers: &HeaderMap) -> Result<Option<(Caller, Login)>, Problem> {
-        let cookies =
-            headers.get_all(COOKIE).into_iter().map(|header| String::from_utf8_lossy(header.as_bytes()));
-        let cookies = cookies.collect::<Vec<_>>().join(";");
-        let mut pairs = cookies.split(';').filter_map(|pair| pair.trim().split_once('='));
-        let Some((_, cookie)) = pairs.find(|(name, _)| *name == cookie_name(app)) else { return Ok(None) };
-        let login = Login { cookie: cookie.to_owned() };
-        let proof = app.context().store.proof_of_login(&login.digest("row")).await?;
-        Ok(proof
-            .and_then(|proof| app.tokens().find_by_proof(&login.cookie, &proof))
-            .map(|caller| (caller, login)))
+        let Some(login) = Cookie::sent(COOKIE, app, headers).map(Login) else { return Ok(None) };
+        let stored = app.store().login(&login.0.digest("row")).await?;
+        Ok(stored.and_then(|stored| login.caller(app, stored)).map(|caller| (caller, login)))
     }
 
     /// Gives the value for `Set-Cookie`.
     pub async fn close(&self, app: &App) -> Result<String, Problem> {
-        app.context().store.close_login(&self.digest("row")).await?;
-        Ok(set_cookie(app, "", Duration::ZERO))
+        app.store().close_login(&self.0.digest("row")).await?;
+        Ok(self.0.set(app, Duration::ZERO))
     }
 
     /// Every form carries it. Another site cannot know it.
     pub fn form_key(&self) -> String {
-        self.digest("form")
+        self.0.digest("form")
     }
 
     pub fn made_form(&self, key: &str) -> bool {
-        self.form_key().as_bytes().ct_eq(key.as_bytes()).into()
+        is_same(&self.form_key(), key)
     }
 
-    fn digest(&self, purpose: &str) -> String {
-        hex::encode(Sha256::digest(format!("{purpose} {}", self.cookie)))
+    async fn keep(&self, app: &App, stored: StoredLogin, lasts: Duration) -> Result<String, Problem> {
+        app.store().open_login(&self.0.digest("row"), &stored, lasts).await?;
+        Ok(self.0.set(app, lasts))
     }
-}
 
-/// With the prefix, a browser lets no sibling domain set it.
-fn cookie_name(app: &App) -> &'static str {
-    if app.settings.is_secure() { "__Host-driftd" } else { "driftd" }
-}
+    /// By the configuration now in force.
+    fn caller(&self, app: &App, StoredLogin { proof, person }: StoredLogin) -> Option<Caller> {
+        let access = app.access();
+        let Some(person) = person else { return access.tokens.find_by_proof(&self.0.secret, &proof) };
+        let sso = &access.provider.as_ref()?.settings;
+        if !is_same(&self.proof_of(app, &person, sso), &proof) {
+            return None;
+        }
+        let Person { name, groups, email } = serde_json::from_str(&person).ok()?;
+        Caller::of_person(name, sso.grants_of(&groups, email.as_deref()))
+    }
 
-/// `Lax`, because a link in an alert must arrive logged in.
-fn set_cookie(app: &App, value: &str, lasts: Duration) -> String {
-    let secure = if app.settings.is_secure() { "; Secure" } else { "" };
-    format!(
-        "{}={value}; Path=/; Max-Age={}; HttpOnly; SameSite=Lax{secure}",
-        cookie_name(app),
-        lasts.as_secs()
-    )
+    /// Keyed, so that writing to the database logs nobody in. With another provider, client or claim, a group's name
+    /// means something else, so such a change ends the login.
+    fn proof_of(&self, app: &App, person: &str, sso: &Sso) -> String {
+        let parts = ["login", &self.0.secret, &sso.issuer, &sso.client_id, &sso.groups_claim, person];
+        app.digest_key().digest(&parts.join("\n"))
+    }
 }

@@ -4,6 +4,7 @@ pub mod access;
 pub mod api;
 mod app;
 pub mod commands;
+mod cookie;
 mod guard;
 mod health;
 mod input;
@@ -11,6 +12,7 @@ mod listen;
 mod login;
 mod pages;
 pub mod problem;
+mod sso;
 mod state;
 pub mod visitor;
 
@@ -33,6 +35,8 @@ pub enum ServerError {
     Tls { path: PathBuf, problem: String },
     #[error("token {name:?}: {problem}")]
     Token { name: String, problem: String },
+    #[error("[sso]: {0}")]
+    Sso(String),
 }
 
 /// Returns once the port is open. What it gives serves until `stop`, and then until the requests

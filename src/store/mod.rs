@@ -14,7 +14,7 @@ pub mod graph;
 mod holds;
 pub mod leases;
 pub mod log;
-mod logins;
+pub mod logins;
 mod merging;
 pub mod names;
 pub mod notices;

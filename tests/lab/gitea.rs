@@ -11,7 +11,7 @@ use super::{Process, clean_command, free_port, run, tool_from};
 
 pub struct Gitea {
     _server: Process,
-    _home: TempDir,
+    home: TempDir,
     port: u16,
     /// What people use.
     own_token: String,
@@ -48,7 +48,7 @@ impl Gitea {
             });
         let mut server = Process::spawn(command(&home).arg("web"));
         server.wait_until("Gitea", || std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
-        let gitea = Gitea { _server: server, _home: home, port, own_token, token };
+        let gitea = Gitea { _server: server, home, port, own_token, token };
         let repository = json!({ "name": "infra", "private": true, "default_branch": "main" });
         gitea.call("POST", "user/repos", repository).unwrap();
         gitea
@@ -66,6 +66,36 @@ impl Gitea {
     /// Its `[[forge]]`.
     pub fn table(&self) -> String {
         format!("[[forge]]\nkind = \"gitea\"\nurl = {:?}\ntoken = {{ env = \"FORGE_TOKEN\" }}\n", self.url())
+    }
+
+    /// Gives the password. An organisation is a group in the person's ID tokens.
+    pub fn add_person(&self, name: &str, organisation: Option<&str>) -> String {
+        let password = uuid::Uuid::new_v4().to_string();
+        let words = format!(
+            "admin user create --username {name} --password {password} --email {name}@example.com --must-change-password=false"
+        );
+        run(command(&self.home).args(words.split(' '))).succeeds();
+        if let Some(organisation) = organisation {
+            self.call("POST", "orgs", json!({ "username": organisation })).unwrap();
+            let teams = self.call("GET", &format!("orgs/{organisation}/teams"), Value::Null).unwrap();
+            let owners = &serde_json::from_str::<Value>(&teams).unwrap()[0]["id"];
+            self.call("PUT", &format!("teams/{owners}/members/{name}"), Value::Null).unwrap();
+        }
+        password
+    }
+
+    /// Registers driftd as a client, and gives its `[sso]` without grants.
+    pub fn sso_table(&self, redirect_uri: &str) -> String {
+        let wanted =
+            json!({ "name": "driftd", "redirect_uris": [redirect_uri], "confidential_client": true });
+        let client: Value =
+            serde_json::from_str(&self.call("POST", "user/applications/oauth2", wanted).unwrap()).unwrap();
+        format!(
+            "[sso]\nname = \"Gitea\"\nissuer = \"{}/\"\nclient_id = {}\nclient_secret = {}\n",
+            self.url(),
+            client["client_id"],
+            client["client_secret"]
+        )
     }
 
     /// A path under the repository, such as `pulls/1`.

@@ -7,6 +7,7 @@ pub mod cluster;
 pub mod fence;
 pub mod forge;
 pub mod google_logging;
+pub mod issuer;
 pub mod mail;
 pub mod oauth_mail;
 pub mod site;

@@ -9,4 +9,5 @@ mod browser;
 mod lists;
 mod remote;
 mod routes;
+mod sso;
 mod states;

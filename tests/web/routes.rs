@@ -30,9 +30,17 @@ fn page_routes() -> Vec<(String, String)> {
     let route = regex::Regex::new(r#"\.route\("([^"]+)", (get|post)\("#).unwrap();
     let mut routes: Vec<_> =
         route.captures_iter(&source).map(|found| (found[2].to_uppercase(), found[1].to_owned())).collect();
-    routes.push(("GET".into(), "/login".into()));
     assert_eq!(routes.len(), source.matches(".route(").count());
+    // The steps of logging in are the only routes that are kept elsewhere.
+    assert_eq!((source.matches(".merge(").count(), source.contains(".merge(login::")), (1, true));
+    routes.push(("GET".into(), "/login".into()));
     routes
+}
+
+/// Methods and paths, with `{id}` and `{name}` in them.
+pub fn all_routes(document: &Value) -> Vec<(String, String)> {
+    let others = ["/api/v1/openapi.json", "/metrics"].map(|path| ("GET".to_owned(), path.to_owned()));
+    [api_routes(document), page_routes(), others.to_vec()].concat()
 }
 
 #[test]
@@ -41,8 +49,7 @@ fn every_route_wants_a_token_and_a_viewer_can_only_look() {
     let served = Served::site(&site, "");
     let (id, document, cookie) = (served.id_of(PORT), served.get("/openapi.json"), served.log_in(VIEWER));
     let form = format!("key={}&answer=revert&for=4h&reason=x&address={PORT}", served.form_key(&cookie));
-    let others = ["/api/v1/openapi.json", "/metrics"].map(|path| ("GET".to_owned(), path.to_owned()));
-    let routes = [api_routes(&document), page_routes(), others.to_vec()].concat();
+    let routes = all_routes(&document);
     assert!(routes.len() > 30);
 
     let mut answers = Vec::new();

@@ -21,6 +21,14 @@ pub struct Served {
     pub url: String,
 }
 
+/// A browser on its way back from the stand-in provider.
+#[derive(Clone)]
+pub struct Trip {
+    pub cookie: String,
+    /// A path with its query.
+    pub callback: String,
+}
+
 #[derive(Debug)]
 pub struct Reply {
     pub status: u16,
@@ -91,8 +99,20 @@ impl Served {
     /// Gives the value for a `Cookie` header.
     #[track_caller]
     pub fn log_in(&self, token: &str) -> String {
-        let reply = self.send("POST", "/login", &[], &format!("token={token}")).is(303);
-        reply.header("set-cookie").split(';').next().unwrap().to_owned()
+        self.send("POST", "/login", &[], &format!("token={token}")).cookie()
+    }
+
+    /// Begins single sign-on. `next` is encoded for a query.
+    #[track_caller]
+    pub fn set_out(&self, next: &str) -> Trip {
+        let away = self.send("GET", &format!("/login/sso?next={next}"), &[], "").is(303);
+        let back = send("GET", away.header("location"), &[], "").is(303);
+        let back = url::Url::parse(back.header("location")).unwrap();
+        Trip { cookie: away.cookie(), callback: back[url::Position::BeforePath..].to_owned() }
+    }
+
+    pub fn come_back(&self, trip: &Trip) -> Reply {
+        self.send("GET", &trip.callback, &[("cookie", &trip.cookie)], "")
     }
 
     /// What this login's forms carry.
@@ -118,6 +138,12 @@ impl Reply {
     #[track_caller]
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.text).unwrap_or_else(|_| panic!("not JSON: {}", self.text))
+    }
+
+    /// Of a redirect, for a `Cookie` header.
+    #[track_caller]
+    pub fn cookie(self) -> String {
+        self.is(303).header("set-cookie").split(';').next().unwrap().to_owned()
     }
 
     #[track_caller]

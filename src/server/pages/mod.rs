@@ -13,7 +13,7 @@ mod finding;
 mod finding_list;
 mod findings;
 mod links;
-mod login;
+pub(super) mod login;
 mod overview;
 mod parts;
 mod progress;
@@ -92,7 +92,7 @@ pub fn routes() -> Router<App> {
         .route("/stacks/{name}/release", post(stack::release))
         .route("/unmanaged", get(unmanaged::show))
         .route("/activity", get(activity::show))
-        .route(LOGIN, get(login::done).post(login::log_in))
+        .merge(login::routes())
         .route("/logout", post(login::log_out))
 }
 
@@ -109,17 +109,11 @@ pub fn content_security_policy() -> &'static str {
     &POLICY
 }
 
-/// The same status and headers, with a page for a body. `wanted` is where a login should lead.
-pub fn problem(problem: Problem, visitor: Option<&Visitor>, wanted: Option<&str>) -> Response {
+/// The same status and headers, with a page for a body.
+pub fn problem(problem: Problem, visitor: Option<&Visitor>) -> Response {
     let (head, _) = problem.clone().into_response().into_parts();
-    let page = match problem.status {
-        StatusCode::UNAUTHORIZED => login::form(wanted.unwrap_or("/"), None),
-        status => {
-            let title = status.canonical_reason().unwrap_or_default();
-            render(title, "", Refresh::Never, visitor, &ProblemPage { problem })
-        }
-    };
-    with_head(head, page)
+    let title = problem.status.canonical_reason().unwrap_or_default();
+    with_head(head, render(title, "", Refresh::Never, visitor, &ProblemPage { problem }))
 }
 
 fn with_head(head: axum::http::response::Parts, page: Page) -> Response {
