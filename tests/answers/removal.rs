@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use crate::journeys::aws::Estate;
 use crate::lab::site::{assert_mentions, drifted};
 use crate::lab::{Driftd, Engine, Moment, Root, Wrapper, wait_for};
+use crate::sources::estate::commit_in;
 
 const GROUP: &str = "aws_security_group.db";
 const OTHERS: [&str; 6] = [
@@ -146,6 +147,41 @@ fn what_another_stack_has_or_that_moved_stays_and_a_crash_is_cleared_up() {
     assert_eq!(policies(), json!([]));
     assert!(root.files() == files);
     assert!(driftd.files_holding(SECRET).is_empty());
+}
+
+#[test]
+fn nothing_is_deleted_while_a_neighbours_code_or_its_modules_cannot_be_fetched() {
+    let Estate { root, moto } = &Estate::written(Engine::Tofu, &[]);
+    root.write("main.tf", OWNER).write("key.auto.tfvars", &format!("key = {SECRET:?}")).deploy();
+    let (library, other) = (Root::new(Engine::Tofu), Root::new(Engine::Tofu));
+    let publish = |root: &Root, code: &str| {
+        root.write("main.tf", code);
+        commit_in(root.path());
+        format!("file://{}", root.path().display())
+    };
+    let source = publish(&library, "resource \"terraform_data\" \"it\" {}\n");
+    let code = format!(
+        "terraform {{\n backend \"local\" {{ path = {:?} }}\n}}\nmodule \"m\" {{ source = \"git::{source}?ref=main\" }}\n",
+        other.path().join("other.tfstate")
+    );
+    let remote = publish(&other, &code);
+    other.deploy();
+    let driftd = Driftd::watching(root, &format!("[[stack]]\nname = \"other\"\ngit = {remote:?}"));
+    driftd.scan(&[]).exits(0);
+    let statement = json!({ "Effect": "Allow", "Action": "*", "Resource": "*" });
+    let policy = json!({ "Version": "2012-10-17", "Statement": [statement] }).to_string();
+    moto.call("iam", "put_user_policy", json!({ "UserName": "ci", "PolicyName": "mine", "PolicyDocument": policy }));
+    let id = driftd.scan(&["--stack", "prod"]).exits(2).id("aws_iam_user.ci", "out_of_band");
+
+    // A deploy makes the modules due to be fetched.
+    other.write("more.tf", "resource \"terraform_data\" \"more\" {}\n").deploy();
+    for repository in [&library, &other] {
+        let (git, away) = (repository.path().join(".git"), repository.path().join("away"));
+        std::fs::rename(&git, &away).unwrap();
+        driftd.run(&["revert", &id, "--remove", "--yes"]).exits(1).says("stack other").says("may be out of date");
+        std::fs::rename(&away, &git).unwrap();
+    }
+    assert_eq!(moto.call("iam", "list_user_policies", json!({ "UserName": "ci" }))["PolicyNames"], json!(["mine"]));
 }
 
 #[test]

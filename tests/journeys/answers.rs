@@ -69,8 +69,10 @@ fn revert_ships_no_pending_code_even_for_a_person() {
 
 #[test]
 fn a_deleted_object_is_made_again_only_with_recreate() {
-    let file = "resource \"local_file\" \"motd\" {\n  filename = \"motd.txt\"\n  content = \"hello\"\n}\n";
+    let file = "resource \"local_file\" \"motd\" {\n  filename = \"motd.txt\"\n  content = \"hello\"\n  \
+                lifecycle { ignore_changes = [content] }\n}\n";
     let site = Site::deployed(&[file.to_owned(), object("other")]);
+    site.merge(&[file.replace("hello", "never deployed"), object("other")]);
     site.configure(AUTO_REVERT);
     site.root.remove("motd.txt");
     let id = site.scan(&[]).exits(2).id("local_file.motd", "deleted");

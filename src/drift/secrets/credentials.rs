@@ -11,6 +11,7 @@ use crate::drift::model::finding::MASK;
 
 /// A longer name before a URL's `@` is taken for a token.
 const LONGEST_USER: usize = 19;
+const SHORTEST_KEY: usize = 16;
 /// Their paths hold no `@`.
 const DATABASES: [&str; 7] = ["postgres", "mysql", "mariadb", "mongodb", "redis", "amqp", "sqlserver"];
 
@@ -39,6 +40,17 @@ pub fn credentials(text: &str) -> Vec<Range<usize>> {
     }
     found.retain(|range| !range.is_empty() && text[range.clone()] != *MASK);
     found
+}
+
+/// Whoever knows a webhook's address can post to it. Gives where its key begins, in the path or the query.
+pub fn key_of_hook(address: &str) -> Option<usize> {
+    let host = address.strip_prefix("https://").or(address.strip_prefix("http://"))?;
+    let rest = &host[host.find(['/', '?']).filter(|_| !address.contains(char::is_whitespace))?..];
+    let is_key = |step: &str| step.len() >= SHORTEST_KEY && step.contains(|letter: char| letter.is_ascii_digit());
+    let (path, query) = rest.split_once('?').unwrap_or((rest, ""));
+    let in_path = path.split('/').find(|step| is_key(step)).and_then(|key| path.find(key));
+    let start = in_path.or((!query.is_empty() && query != MASK).then_some(path.len() + 1))?;
+    Some(address.len() - rest.len() + start)
 }
 
 /// The two spellings in which an error can repeat a part of a URL.

@@ -19,7 +19,7 @@ pub mod upstream;
 use regex::Regex;
 
 use self::credentials::credentials;
-pub use self::credentials::written_and_decoded;
+pub use self::credentials::{key_of_hook, written_and_decoded};
 pub(super) use self::known::SHORTEST_FRAGMENT;
 pub use self::known::{Secrets, is_word};
 pub use self::scrubber::Scrubber;

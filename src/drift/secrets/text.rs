@@ -45,6 +45,14 @@ impl Part {
     }
 }
 
+/// Of an attribute that is one address. Other endpoints, such as a login's, are not secret for an ID in their path.
+pub fn hook_part(name: &str, text: &str) -> Option<Part> {
+    let is_hook = ["endpoint", "push_endpoint", "invocation_endpoint"].contains(&name)
+        || name.contains("hook")
+        || text.starts_with("https://hooks.");
+    Some(Part::unnamed(text, credentials::key_of_hook(text).filter(|_| is_hook)?..text.len()))
+}
+
 /// In order, and none overlaps another. What is masked already is left out.
 pub fn secret_parts(text: &str, is_secret: impl Fn(&str) -> bool) -> Vec<Part> {
     let all = settings(text);

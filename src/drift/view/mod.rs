@@ -16,7 +16,7 @@ use super::plan::schema::{Schema, Schemas};
 use super::rules::{ResourceRules, Rules};
 use super::secrets::names::{OF_A_WORKLOAD, names_a_component};
 use super::secrets::record::SecretRecord;
-use super::secrets::text::{Part, masked, secret_parts};
+use super::secrets::text::{Part, hook_part, masked, secret_parts};
 use super::secrets::upstream::Derivations;
 use super::secrets::{DigestKey, Secrets, commands, is_sealed, map_keys, sealed_in_part};
 use crate::graph::address::{Address, InstanceKey};
@@ -250,7 +250,16 @@ impl ResourceView<'_> {
 
     /// A setting in the text at `path` counts as a key under that path.
     fn secret_parts(&self, path: &AttributePath, text: &str) -> Vec<Part> {
-        secret_parts(text, |name| self.rules.names_a_secret(name) || self.once_secret.covers(&path.key(name)))
+        let mut parts =
+            secret_parts(text, |name| self.rules.names_a_secret(name) || self.once_secret.covers(&path.key(name)));
+        if let Some(Step::Key(name)) = path.0.last()
+            && let Some(key) = hook_part(name, text)
+            && parts.iter().all(|part| part.range.end <= key.range.start || part.range.start >= key.range.start)
+        {
+            parts.retain(|part| part.range.start < key.range.start);
+            parts.push(key);
+        }
+        parts
     }
 
     fn is_secret_argument(&self, value: &Value) -> bool {

@@ -38,6 +38,8 @@ pub struct OpenStack<'a> {
     pub has_revert_env: bool,
     /// What each preview so far has said of the `check` blocks.
     pub checks: Vec<(PlanMode, Checks)>,
+    /// Why modules at a branch could not be fetched again, if so.
+    pub fetch_failure: Option<String>,
     /// Until the state has been read, the engine is only a guess.
     is_engine_certain: bool,
     /// For the report: why the fast path was not used.
@@ -56,6 +58,7 @@ impl<'a> OpenStack<'a> {
             knowledge,
             has_revert_env: false,
             checks: Vec::new(),
+            fetch_failure: None,
             is_engine_certain: false,
             fast_path_notes: Vec::new(),
         };

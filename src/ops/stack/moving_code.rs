@@ -44,12 +44,13 @@ impl OpenStack<'_> {
         self.root.refresh_modules(state).await.or_else(|error| self.go_on_without_fetching(error.into()))
     }
 
-    fn go_on_without_fetching(&self, error: Unscrubbed) -> Result<(), Unscrubbed> {
+    fn go_on_without_fetching(&mut self, error: Unscrubbed) -> Result<(), Unscrubbed> {
         if matches!(error, Unscrubbed::Engine(EngineError::Stopped)) {
             return Err(error);
         }
         let cause = self.safe_text(&self.scrub(error));
         tracing::warn!("{}: modules are used as they were last fetched: {cause}", self.config.name);
+        self.fetch_failure = Some(cause);
         Ok(())
     }
 }

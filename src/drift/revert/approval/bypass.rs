@@ -137,6 +137,14 @@ impl Bypass {
         let block = self.blocks.entry(address.block()).or_default();
         block.reverted.insert(address.clone(), check.approved.iter().map(|own| own.path.clone()).collect());
 
+        for ignored in check.ignored_unlike_before() {
+            let whole = AttributePath::of(ignored.path.attribute());
+            if let Some(value) = whole.find(check.stored).filter(|value| !holds_seal(&view.seal(&whole, value))) {
+                block.deployed.insert(ignored.path.attribute().to_owned(), value.clone());
+                self.spared.insert(address.clone());
+            }
+        }
+
         let Diff { action, replace_paths, .. } = check.movement;
         let mut unwanted = check.planned();
         let touches_drift =

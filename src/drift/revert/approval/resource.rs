@@ -23,7 +23,7 @@ pub(super) struct Check<'a> {
     pub view: &'a ResourceView<'a>,
     comparer: Comparer<'a>,
     pub movement: &'a Diff,
-    stored: &'a Value,
+    pub stored: &'a Value,
     /// What the plan is to undo for this goal, from expected to real.
     drift: Vec<Delta>,
     /// The same, as people see it.
@@ -139,23 +139,48 @@ impl Check<'_> {
                 "the code of {address} may have changed since the state forgot the object; deploy it instead"
             ));
         }
+        if let Some(ignored) = self.ignored_unlike_before().first() {
+            return Err(format!(
+                "the new {address} would not have the old one's {}, which `ignore_changes` covers, but the code's; \
+                 deploy it instead",
+                self.shown(ignored)
+            ));
+        }
         effects.unsettle(self.stored);
         Ok(())
+    }
+
+    /// An engine builds a new object from all its code, whatever `ignore_changes` says.
+    pub fn ignored_unlike_before(&self) -> Vec<Delta> {
+        if self.stored.is_null() || self.movement.action != PlannedAction::Create {
+            return Vec::new();
+        }
+        let current = self.request.open.iter().filter(|open| open.finding.id == self.goal.finding.id);
+        let ignored = Vec::from_iter(current.chain([self.goal]).flat_map(|it| &it.grounds.ignored_when_deleted));
+        let mut unlike = self.unlike(&self.view.fold(self.stored, None));
+        unlike.retain(|delta| ignored.iter().any(|path| path.overlaps(&delta.path)));
+        unlike
     }
 
     /// With no object in the state, no finding tells of undeployed code.
     fn is_built_as_before(&self) -> bool {
         let Some(sealed) = &self.goal.grounds.deleted_object else { return false };
         let before = Unsealer::new(self.view.key, [&self.movement.after]).open(sealed);
-        let after = self.view.fold(&self.movement.after, Some(&before));
-        self.comparer.compare(&before, &after).deltas.iter().all(|delta| {
+        self.unlike(&before).is_empty()
+    }
+
+    /// Where the code gives a new object other arguments than the old one had.
+    fn unlike(&self, before: &Value) -> Vec<Delta> {
+        let after = self.view.fold(&self.movement.after, Some(before));
+        let is_alike = |delta: &Delta| {
             let is_dropped = !is_unset(&delta.before) && !self.view.schema.is_computed(&delta.path);
             let is_made_anew =
                 || self.view.schema.is_computed(&delta.path) || self.names_a_deleted_goal(&delta.before);
             (delta.after == UNKNOWN && (!self.is_configured(delta) || is_made_anew()))
                 || self.view.schema.is_read_only(&delta.path)
                 || !(self.is_configured(delta) || is_dropped || delta.element)
-        })
+        };
+        self.comparer.compare(before, &after).deltas.into_iter().filter(|delta| !is_alike(delta)).collect()
     }
 
     fn names_a_deleted_goal(&self, value: &Value) -> bool {

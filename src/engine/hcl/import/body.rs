@@ -10,7 +10,7 @@ use super::schema::{Argument, Arguments, Form, Nesting, is_zero, place_in};
 use super::text::{Content, Entry, Expression, quoted};
 use crate::drift::model::path::{AttributePath, Step};
 use crate::drift::model::values::{document, is_empty};
-use crate::drift::secrets::holds_seal;
+use crate::drift::secrets::{holds_seal, key_of_hook};
 
 /// A provider would fill these in, so no plan asks for them. Yet an object that was made without them would be
 /// another thing.
@@ -37,7 +37,6 @@ const DEFINING: [&str; 20] = [
     "iam_instance_profile",
 ];
 
-const SHORTEST_KEY: usize = 16;
 
 /// Why a path is under `ignore_changes`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -311,14 +310,8 @@ fn is_a_name(siblings: &Arguments, name: &str) -> bool {
     siblings.0.contains_key(&format!("{name}_prefix"))
 }
 
-/// Whoever knows a webhook's address can post to it, since its key is in the path or the query.
 fn is_a_keyed_hook(name: &str, value: &Value) -> bool {
-    let url = value.as_str().and_then(|text| url::Url::parse(text).ok());
-    let is_key =
-        |step: &str| step.len() >= SHORTEST_KEY && step.contains(|letter: char| letter.is_ascii_digit());
-    let has_key =
-        |url: url::Url| url.has_host() && (url.query().is_some() || url.path().split('/').any(is_key));
-    (name.contains("endpoint") || name.contains("hook")) && url.is_some_and(has_key)
+    (name.contains("endpoint") || name.contains("hook")) && value.as_str().and_then(key_of_hook).is_some()
 }
 
 /// A topic or a key that was given no policy has one statement, under an ID that says so.

@@ -130,10 +130,6 @@ impl WatchedStacks {
         question: &Question<'_>,
         reading: &mut Reading,
     ) -> Result<(), Unscrubbed> {
-        if let Some(failure) = stack.config.pin().and_then(|pin| pin.failure.as_deref()) {
-            let cause = format!("its code may be out of date: {failure}");
-            reading.unknown.push(Unknown { stack: stack.config.name.clone(), cause, words: None });
-        }
         // Before the state, so that a deploy which ends between the two shows in that.
         let is_deploying = is_deploying(stack).await?;
         let state = match name {
@@ -150,6 +146,10 @@ impl WatchedStacks {
             }
             Box::pin(stack.refresh_code(state)).await?;
             stack.root.install_modules().await?;
+        }
+        if let Some(failure) = stack.config.pin().and_then(|pin| pin.failure.as_ref()).or(stack.fetch_failure.as_ref()) {
+            let cause = format!("its code may be out of date: {failure}");
+            reading.unknown.push(Unknown { stack: stack.config.name.clone(), cause, words: None });
         }
         let mut locations = BTreeMap::new();
         if let Some(state) = &state {

@@ -220,6 +220,23 @@ fn a_deletion_that_the_state_has_absorbed_is_undone_only_by_the_code_that_was_de
 }
 
 #[test]
+fn a_new_object_gets_the_old_ones_ignored_values_or_is_not_made() {
+    let recreate = Answer::Revert(Permissions { recreate: true, ..Permissions::default() });
+    for (argument, is_pinned) in [("size", true), ("password", false)] {
+        let deployed = json!({ argument: "the live value" });
+        let mut estate = Estate::default().with(SECOND, deployed, json!({})).ignoring(SECOND, argument);
+        estate.real.remove(SECOND);
+        let mut trial = Trial::of(estate);
+        assert_eq!(trial.objections(recreate), "");
+        trial.own_change()["after"][argument] = json!("a placeholder");
+        assert!(trial.objections(recreate).contains("`ignore_changes` covers"));
+        let bypass = trial.ask(recreate, |plan, request| Bypass::default().widened(&plan, request));
+        let pinned = bypass.iter().flat_map(|bypass| bypass.blocks.values()).flat_map(|block| block.pinned());
+        assert_eq!(pinned.map(|(_, value)| value).eq([&json!("the live value")]), is_pinned, "{argument}");
+    }
+}
+
+#[test]
 fn no_resource_that_is_passed_by_may_lose_a_dependency_that_the_state_still_has() {
     for (used, kept, passes) in
         [(SECOND, Some(SECOND), true), (SECOND, None, false), ("thing.gone", None, true)]
