@@ -87,6 +87,39 @@ fn a_deleted_object_is_made_again_only_with_recreate() {
 }
 
 #[test]
+fn a_new_object_takes_nothing_from_a_changed_file_or_a_drifted_dependency_and_runs_no_provisioner() {
+    let outside = tempfile::tempdir().unwrap();
+    let text = outside.path().join("text");
+    std::fs::write(&text, "deployed").unwrap();
+    let file = |name: &str, more: &str| {
+        format!("resource \"local_file\" {name:?} {{\n  filename = \"{name}.txt\"\n  {more}\n}}\n")
+    };
+    let site = Site::deployed(&[
+        object("base"),
+        file("read", &format!("content = file({text:?})")),
+        file("copied", &format!("source = {text:?}")),
+        file("derived", "content = restapi_object.base.api_data.value"),
+        file("provisioned", "content = \"x\"\n  provisioner \"local-exec\" { command = \"echo ran >> ran.txt\" }"),
+    ]);
+    let names = ["read", "copied", "derived", "provisioned"];
+    names.iter().for_each(|name| _ = site.root.remove(&format!("{name}.txt")));
+    site.cloud.edit("base", BY_HAND);
+    let report = site.scan(&[]).exits(2);
+    let recreate =
+        |name| site.run(&["revert", &report.id(&format!("local_file.{name}"), "deleted"), "--yes", "--recreate"]);
+
+    std::fs::write(&text, "never deployed").unwrap();
+    recreate("read").exits(1).says("undeployed code");
+    recreate("copied").exits(1).says("no hash in the code");
+    recreate("provisioned").exits(1).says("provisioners");
+    recreate("derived").succeeds();
+    assert_eq!(site.root.read("derived.txt"), DEPLOYED);
+    assert_eq!(site.root.read("ran.txt"), "ran\n");
+    assert_eq!(names.map(|name| site.root.path().join(format!("{name}.txt")).exists()), [false, false, true, false]);
+    site.assert_nothing_written();
+}
+
+#[test]
 fn accept_stores_one_finding_changes_no_object_and_warns_of_the_next_deploy() {
     let site = Site::deployed(&[object("other"), object_after("port", "other")]);
     ["port", "other"].iter().for_each(|name| site.cloud.edit(name, BY_HAND));

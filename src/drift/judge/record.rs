@@ -219,8 +219,6 @@ impl<'a> Recorder<'a> {
             evidence,
             deleted_in: is_deletion.then(|| case.window(None)).flatten(),
             deleted_object: (draft.kind == Kind::Deleted).then(|| deleted_object(case, earlier)).flatten(),
-            ignored_when_deleted: (case.declaration.filter(|_| draft.kind == Kind::Deleted))
-                .map_or(Vec::new(), |declaration| declaration.ignore_changes.clone()),
             writes: Vec::new(),
             is_settled: same_drift.is_some_and(|same| same.grounds.is_settled),
         };

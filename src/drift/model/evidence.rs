@@ -46,9 +46,6 @@ pub struct Grounds {
     /// A deleted object as the state had it, which the state forgets with the next apply.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deleted_object: Option<Value>,
-    /// The `ignore_changes` of a deleted object. No finding tells where its code differs there.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub ignored_when_deleted: Vec<AttributePath>,
     /// The known writes to the object, within the windows of its differences.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub writes: Vec<Write>,

@@ -44,6 +44,10 @@ impl<'a> Block<'a> {
         Some(!expression.get("constant_value").is_some_and(Value::is_null))
     }
 
+    pub fn has_provisioners(self) -> bool {
+        self.0["provisioners"].as_array().is_some_and(|all| !all.is_empty())
+    }
+
     /// Whether the code may give `path` a value. A plan lists neither a dynamic block nor what an
     /// expression is made of, so anything in those may be set.
     pub fn may_set(self, path: &AttributePath) -> bool {

@@ -6,7 +6,7 @@ use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::plan::Plan;
 use crate::drift::plan::folders::Site;
 use crate::drift::revert::approval::bypass::Bypass;
-use crate::drift::revert::approval::{Answer, Approved, Objection, Request, approve};
+use crate::drift::revert::approval::{Answer, Approved, NamedFile, Objection, Request, approve, unhashed_files};
 use crate::drift::revert::policy::{is_eligible, labels_in_doubt};
 use crate::engine::plan::SavedPlan;
 use crate::engine::terragrunt::UnitUse;
@@ -36,6 +36,7 @@ pub async fn propose(
 ) -> Result<Proposal, Unscrubbed> {
     stack.prepare_to_write(if answer == Answer::Accept { UnitUse::Accept } else { UnitUse::Revert }).await?;
     stack.root.work_where_it_can_write()?;
+    stack.is_reverting = answer != Answer::Accept;
     stack.progress(&format!("planning the answer to {}", count(goals.len(), "finding")));
     let began = stack.context.store.revision(&snapshot.primary.name).await?;
     let Planned { saved, own_folders, bypass, normal_plan } =
@@ -64,9 +65,11 @@ pub async fn propose(
     {
         current = observation.judge(stack, snapshot).await?.judgement.open;
     }
-    let own_paths: Vec<_> = own_folders.written_by(saved.as_ref(), state).into_iter().map(own_path).collect();
     let request = Request { answer, goals, open: &current, state, passed_by, knowledge };
-    let checked = if own_paths.is_empty() { check(saved, &request) } else { Err(own_paths) };
+    let mut on_disk = Vec::from_iter(own_folders.written_by(saved.as_ref(), state).into_iter().map(own_path));
+    let files = unhashed_files(saved.as_ref(), &request).into_iter();
+    on_disk.extend(files.filter(|file| stack.root.working_folder().join(&file.path).exists()).map(unhashed));
+    let checked = if on_disk.is_empty() { check(saved, &request) } else { Err(on_disk) };
     Ok(Proposal { checked, observation, current, bypass })
 }
 
@@ -79,6 +82,14 @@ fn own_path(site: Site) -> Objection {
         resource,
         reason: format!("the plan would write a path of driftd's own to {place}; deploy instead"),
     }
+}
+
+fn unhashed(NamedFile { resource, argument, .. }: NamedFile) -> Objection {
+    let reason = format!(
+        "writing {resource} may send what its {argument} names as that is now, and no hash in the code tells whether \
+         it has changed since the deploy; deploy instead"
+    );
+    Objection { resource: Some(resource), reason }
 }
 
 fn check<P: AsRef<Plan>>(plan: P, request: &Request<'_>) -> Result<Approved<P>, Vec<Objection>> {

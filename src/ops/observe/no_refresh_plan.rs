@@ -58,8 +58,9 @@ pub(super) async fn plan_code(
     if movements != known {
         store.cache(&stack.config.name, MOVEMENTS, &movements).await?;
     }
+    let is_trusted = stack.has_planned_code || !stack.is_reverting;
     let earlier = match cached {
-        Some(plan) if plan.has_same_inputs(&readings, &movements) => {
+        Some(plan) if is_trusted && plan.has_same_inputs(&readings, &movements) => {
             let versions = stack.learn_providers(&snapshot.state, plan.resource_types()).await?;
             return Ok(PlannedCode { plan, versions, problem: None });
         }
@@ -100,6 +101,7 @@ pub(super) async fn plan_code(
     }
     let cached = CachedCode { stamp, plan };
     store.cache(&stack.config.name, CODE_PLAN, &cached).await?;
+    stack.has_planned_code = true;
     Ok(PlannedCode { plan: cached.plan, versions, problem: None })
 }
 

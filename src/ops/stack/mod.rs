@@ -38,6 +38,9 @@ pub struct OpenStack<'a> {
     pub has_revert_env: bool,
     /// What each preview so far has said of the `check` blocks.
     pub checks: Vec<(PlanMode, Checks)>,
+    /// A revert must know of all undeployed code, so it takes no plan of the code from an earlier run.
+    pub is_reverting: bool,
+    pub has_planned_code: bool,
     /// Why modules at a branch could not be fetched again, if so.
     pub fetch_failure: Option<String>,
     /// Until the state has been read, the engine is only a guess.
@@ -58,6 +61,8 @@ impl<'a> OpenStack<'a> {
             knowledge,
             has_revert_env: false,
             checks: Vec::new(),
+            is_reverting: false,
+            has_planned_code: false,
             fetch_failure: None,
             is_engine_certain: false,
             fast_path_notes: Vec::new(),

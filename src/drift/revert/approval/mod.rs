@@ -8,6 +8,7 @@ pub mod bypass;
 mod content;
 mod dependencies;
 mod elements;
+mod recreation;
 mod resource;
 mod secret_arguments;
 #[cfg(test)]
@@ -17,6 +18,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+pub use self::content::{NamedFile, unhashed_files};
 pub use self::dependencies::Dependencies;
 use self::resource::Check;
 use crate::drift::compare::Comparer;

@@ -19,9 +19,9 @@ use crate::text::listed;
 pub(super) struct Check<'a> {
     pub goal: &'a TrackedFinding,
     pub plan: &'a Plan,
-    request: &'a Request<'a>,
+    pub request: &'a Request<'a>,
     pub view: &'a ResourceView<'a>,
-    comparer: Comparer<'a>,
+    pub comparer: Comparer<'a>,
     pub movement: &'a Diff,
     pub stored: &'a Value,
     /// What the plan is to undo for this goal, from expected to real.
@@ -101,12 +101,11 @@ impl Check<'_> {
             self.comparer.clone().strict().compare(&self.movement.before, &self.movement.after).deltas;
         // A server fills empty objects into a document, which no code ever had.
         if !self.is_open(Kind::is_undeployed) {
-            all.retain(|delta| {
-                delta.inside.is_empty()
-                    || delta.element
-                    || delta.before != json!({})
-                    || !delta.after.is_null()
-            });
+            let drops_an_empty_object = |delta: &Delta| {
+                !delta.inside.is_empty() && !delta.element && delta.before == json!({}) && delta.after.is_null()
+            };
+            let strict = self.comparer.clone().strict();
+            all.retain(|delta| !(drops_an_empty_object(delta) && strict.shows(self.stored, delta)));
         }
         all
     }
@@ -119,74 +118,6 @@ impl Check<'_> {
             .substitutions
             .extend(self.drift.iter().map(|delta| (delta.before.clone(), delta.after.clone())));
         Ok(())
-    }
-
-    fn recreation(&self, permissions: Permissions, effects: &mut Effects) -> Result<(), String> {
-        let address = &self.goal.finding.address;
-        if self.movement.action != PlannedAction::Create {
-            return Err(format!("no plan would create {address} again"));
-        }
-        if !permissions.recreate {
-            return Err(format!(
-                "this would create {address} again, without its data; pass --recreate to allow that"
-            ));
-        }
-        if self.is_open(|kind| kind.is_undeployed()) {
-            return Err(format!("creating {address} would also ship its undeployed code; deploy it instead"));
-        }
-        if self.stored.is_null() && !self.is_built_as_before() {
-            return Err(format!(
-                "the code of {address} may have changed since the state forgot the object; deploy it instead"
-            ));
-        }
-        if let Some(ignored) = self.ignored_unlike_before().first() {
-            return Err(format!(
-                "the new {address} would not have the old one's {}, which `ignore_changes` covers, but the code's; \
-                 deploy it instead",
-                self.shown(ignored)
-            ));
-        }
-        effects.unsettle(self.stored);
-        Ok(())
-    }
-
-    /// An engine builds a new object from all its code, whatever `ignore_changes` says.
-    pub fn ignored_unlike_before(&self) -> Vec<Delta> {
-        if self.stored.is_null() || self.movement.action != PlannedAction::Create {
-            return Vec::new();
-        }
-        let current = self.request.open.iter().filter(|open| open.finding.id == self.goal.finding.id);
-        let ignored = Vec::from_iter(current.chain([self.goal]).flat_map(|it| &it.grounds.ignored_when_deleted));
-        let mut unlike = self.unlike(&self.view.fold(self.stored, None));
-        unlike.retain(|delta| ignored.iter().any(|path| path.overlaps(&delta.path)));
-        unlike
-    }
-
-    /// With no object in the state, no finding tells of undeployed code.
-    fn is_built_as_before(&self) -> bool {
-        let Some(sealed) = &self.goal.grounds.deleted_object else { return false };
-        let before = Unsealer::new(self.view.key, [&self.movement.after]).open(sealed);
-        self.unlike(&before).is_empty()
-    }
-
-    /// Where the code gives a new object other arguments than the old one had.
-    fn unlike(&self, before: &Value) -> Vec<Delta> {
-        let after = self.view.fold(&self.movement.after, Some(before));
-        let is_alike = |delta: &Delta| {
-            let is_dropped = !is_unset(&delta.before) && !self.view.schema.is_computed(&delta.path);
-            let is_made_anew =
-                || self.view.schema.is_computed(&delta.path) || self.names_a_deleted_goal(&delta.before);
-            (delta.after == UNKNOWN && (!self.is_configured(delta) || is_made_anew()))
-                || self.view.schema.is_read_only(&delta.path)
-                || !(self.is_configured(delta) || is_dropped || delta.element)
-        };
-        self.comparer.compare(before, &after).deltas.into_iter().filter(|delta| !is_alike(delta)).collect()
-    }
-
-    fn names_a_deleted_goal(&self, value: &Value) -> bool {
-        let others = self.request.goals.iter().filter(|other| other.finding.id != self.goal.finding.id);
-        let mut deleted = others.filter_map(|other| other.grounds.deleted_object.as_ref());
-        value.is_string() && deleted.any(|object| object["id"] == *value || object["arn"] == *value)
     }
 
     fn revert(&self, permissions: Permissions, effects: &mut Effects) -> Result<(), String> {
@@ -286,7 +217,7 @@ impl Check<'_> {
     }
 
     /// Whether a rule says that updating the approved paths writes nothing else.
-    fn is_vouched(&self) -> bool {
+    pub fn is_vouched(&self) -> bool {
         let (address, rules) = (&self.goal.finding.address, self.request.knowledge.rules);
         let mut written = self.approved.iter().filter(|delta| !self.view.schema.is_read_only(&delta.path));
         written.all(|delta| rules.has_voucher(address, &delta.path, &self.movement.before))
@@ -329,6 +260,7 @@ impl Check<'_> {
                 "undoing this would replace {address}, and lose its data; pass --replace to allow that"
             ));
         }
+        self.runs_no_provisioner()?;
         effects.unsettle(&self.movement.before);
         Ok(())
     }
@@ -390,7 +322,7 @@ impl Check<'_> {
         !is_read_only && block.mentions(delta.path.attribute()) == Some(true)
     }
 
-    fn is_open(&self, test: impl Fn(Kind) -> bool) -> bool {
+    pub fn is_open(&self, test: impl Fn(Kind) -> bool) -> bool {
         self.request.open_on(&self.goal.finding.address).any(|open| test(open.finding.kind))
     }
 
@@ -435,7 +367,7 @@ impl Check<'_> {
         changes.map(|(change, _)| change.describe(Kind::OutOfBand)).collect::<Vec<_>>().join("; ")
     }
 
-    fn shown(&self, delta: &Delta) -> AttributePath {
+    pub fn shown(&self, delta: &Delta) -> AttributePath {
         shown_path(&self.view.seal_path(&delta.place()))
     }
 }

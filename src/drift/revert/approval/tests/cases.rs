@@ -220,19 +220,56 @@ fn a_deletion_that_the_state_has_absorbed_is_undone_only_by_the_code_that_was_de
 }
 
 #[test]
-fn a_new_object_gets_the_old_ones_ignored_values_or_is_not_made() {
+fn a_new_object_gets_the_old_ones_values_or_is_not_made() {
     let recreate = Answer::Revert(Permissions { recreate: true, ..Permissions::default() });
     for (argument, is_pinned) in [("size", true), ("password", false)] {
         let deployed = json!({ argument: "the live value" });
-        let mut estate = Estate::default().with(SECOND, deployed, json!({})).ignoring(SECOND, argument);
+        let mut estate = Estate::default().with(SECOND, deployed, json!({}));
         estate.real.remove(SECOND);
         let mut trial = Trial::of(estate);
         assert_eq!(trial.objections(recreate), "");
         trial.own_change()["after"][argument] = json!("a placeholder");
-        assert!(trial.objections(recreate).contains("`ignore_changes` covers"));
+        assert!(trial.objections(recreate).contains("would not have the old one's"));
         let bypass = trial.ask(recreate, |plan, request| Bypass::default().widened(&plan, request));
         let pinned = bypass.iter().flat_map(|bypass| bypass.blocks.values()).flat_map(|block| block.pinned());
         assert_eq!(pinned.map(|(_, value)| value).eq([&json!("the live value")]), is_pinned, "{argument}");
+    }
+}
+
+#[test]
+fn a_new_objects_blocks_may_lack_what_was_filled_in_and_may_not_differ() {
+    let recreate = Answer::Revert(Permissions { recreate: true, ..Permissions::default() });
+    let old = json!({ "options": [{ "tokens": "required", "hops": 1 }] });
+    for (planned, is_absorbed, passes) in [
+        (json!({ "tokens": "required", "hops": UNKNOWN }), false, true),
+        (json!({ "tokens": "optional", "hops": 1 }), false, false),
+        (json!({ "tokens": "required", "hops": 1 }), true, true),
+        (json!({ "tokens": "optional", "hops": 1 }), true, false),
+    ] {
+        let mut estate = Estate::default().with(SECOND, old.clone(), json!({})).with(OTHER, json!({}), json!({}));
+        estate.real.remove(SECOND);
+        estate.scan();
+        if is_absorbed {
+            estate.absorb();
+        }
+        let mut trial = Trial::of(estate);
+        trial.plan["configuration"] = json!({});
+        let mut changes = trial.plan["resource_changes"].as_array_mut().unwrap().iter_mut();
+        changes.find(|entry| entry["address"] == SECOND).unwrap()["change"]["after"]["options"] = json!([planned]);
+        assert_eq!(trial.objections(recreate).is_empty(), passes, "{planned} {is_absorbed}");
+    }
+}
+
+#[test]
+fn only_an_empty_object_that_the_state_lacks_may_go_with_a_revert() {
+    let document = |size: u8, has_selector: bool| {
+        let from = if has_selector { json!({ "selector": {}, "x": 1 }) } else { json!({ "x": 1 }) };
+        json!({ "data": json!({ "size": size, "from": from }).to_string() })
+    };
+    for was_deployed in [false, true] {
+        let mut estate = Estate::default().with(SECOND, document(1, was_deployed), json!({}));
+        estate.by_hand(SECOND, document(2, true)).in_code(SECOND, document(1, false));
+        assert_eq!(Trial::of(estate).objections(REVERT).is_empty(), !was_deployed);
     }
 }
 
