@@ -170,7 +170,11 @@ fn nothing_is_deleted_while_a_neighbours_code_or_its_modules_cannot_be_fetched()
     driftd.scan(&[]).exits(0);
     let statement = json!({ "Effect": "Allow", "Action": "*", "Resource": "*" });
     let policy = json!({ "Version": "2012-10-17", "Statement": [statement] }).to_string();
-    moto.call("iam", "put_user_policy", json!({ "UserName": "ci", "PolicyName": "mine", "PolicyDocument": policy }));
+    moto.call(
+        "iam",
+        "put_user_policy",
+        json!({ "UserName": "ci", "PolicyName": "mine", "PolicyDocument": policy }),
+    );
     let id = driftd.scan(&["--stack", "prod"]).exits(2).id("aws_iam_user.ci", "out_of_band");
 
     // A deploy makes the modules due to be fetched.
@@ -178,10 +182,17 @@ fn nothing_is_deleted_while_a_neighbours_code_or_its_modules_cannot_be_fetched()
     for repository in [&library, &other] {
         let (git, away) = (repository.path().join(".git"), repository.path().join("away"));
         std::fs::rename(&git, &away).unwrap();
-        driftd.run(&["revert", &id, "--remove", "--yes"]).exits(1).says("stack other").says("may be out of date");
+        driftd
+            .run(&["revert", &id, "--remove", "--yes"])
+            .exits(1)
+            .says("stack other")
+            .says("may be out of date");
         std::fs::rename(&away, &git).unwrap();
     }
-    assert_eq!(moto.call("iam", "list_user_policies", json!({ "UserName": "ci" }))["PolicyNames"], json!(["mine"]));
+    assert_eq!(
+        moto.call("iam", "list_user_policies", json!({ "UserName": "ci" }))["PolicyNames"],
+        json!(["mine"])
+    );
 }
 
 #[test]

@@ -99,14 +99,18 @@ fn a_new_object_takes_nothing_from_a_changed_file_or_a_drifted_dependency_and_ru
         file("read", &format!("content = file({text:?})")),
         file("copied", &format!("source = {text:?}")),
         file("derived", "content = restapi_object.base.api_data.value"),
-        file("provisioned", "content = \"x\"\n  provisioner \"local-exec\" { command = \"echo ran >> ran.txt\" }"),
+        file(
+            "provisioned",
+            "content = \"x\"\n  provisioner \"local-exec\" { command = \"echo ran >> ran.txt\" }",
+        ),
     ]);
     let names = ["read", "copied", "derived", "provisioned"];
     names.iter().for_each(|name| _ = site.root.remove(&format!("{name}.txt")));
     site.cloud.edit("base", BY_HAND);
     let report = site.scan(&[]).exits(2);
-    let recreate =
-        |name| site.run(&["revert", &report.id(&format!("local_file.{name}"), "deleted"), "--yes", "--recreate"]);
+    let recreate = |name| {
+        site.run(&["revert", &report.id(&format!("local_file.{name}"), "deleted"), "--yes", "--recreate"])
+    };
 
     std::fs::write(&text, "never deployed").unwrap();
     recreate("read").exits(1).says("undeployed code");
@@ -115,7 +119,10 @@ fn a_new_object_takes_nothing_from_a_changed_file_or_a_drifted_dependency_and_ru
     recreate("derived").succeeds();
     assert_eq!(site.root.read("derived.txt"), DEPLOYED);
     assert_eq!(site.root.read("ran.txt"), "ran\n");
-    assert_eq!(names.map(|name| site.root.path().join(format!("{name}.txt")).exists()), [false, false, true, false]);
+    assert_eq!(
+        names.map(|name| site.root.path().join(format!("{name}.txt")).exists()),
+        [false, false, true, false]
+    );
     site.assert_nothing_written();
 }
 

@@ -46,7 +46,8 @@ pub fn credentials(text: &str) -> Vec<Range<usize>> {
 pub fn key_of_hook(address: &str) -> Option<usize> {
     let host = address.strip_prefix("https://").or(address.strip_prefix("http://"))?;
     let rest = &host[host.find(['/', '?']).filter(|_| !address.contains(char::is_whitespace))?..];
-    let is_key = |step: &str| step.len() >= SHORTEST_KEY && step.contains(|letter: char| letter.is_ascii_digit());
+    let is_key =
+        |step: &str| step.len() >= SHORTEST_KEY && step.contains(|letter: char| letter.is_ascii_digit());
     let (path, query) = rest.split_once('?').unwrap_or((rest, ""));
     let in_path = path.split('/').find(|step| is_key(step)).and_then(|key| path.find(key));
     let start = in_path.or((!query.is_empty() && query != MASK).then_some(path.len() + 1))?;

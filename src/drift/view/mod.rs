@@ -250,11 +250,14 @@ impl ResourceView<'_> {
 
     /// A setting in the text at `path` counts as a key under that path.
     fn secret_parts(&self, path: &AttributePath, text: &str) -> Vec<Part> {
-        let mut parts =
-            secret_parts(text, |name| self.rules.names_a_secret(name) || self.once_secret.covers(&path.key(name)));
+        let mut parts = secret_parts(text, |name| {
+            self.rules.names_a_secret(name) || self.once_secret.covers(&path.key(name))
+        });
         if let Some(Step::Key(name)) = path.0.last()
             && let Some(key) = hook_part(name, text)
-            && parts.iter().all(|part| part.range.end <= key.range.start || part.range.start >= key.range.start)
+            && parts
+                .iter()
+                .all(|part| part.range.end <= key.range.start || part.range.start >= key.range.start)
         {
             parts.retain(|part| part.range.start < key.range.start);
             parts.push(key);

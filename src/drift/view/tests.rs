@@ -255,11 +255,27 @@ fn thousands_of_odd_texts_are_masked_in_time_that_grows_with_them() {
 fn the_key_in_a_webhooks_address_is_masked_and_other_addresses_are_shown() {
     let knowledge = knowing(&[]);
     for (name, address, expected) in [
-        ("endpoint", "https://pager.test/integration/0123456789abcdef0123/enqueue", "https://pager.test/integration/#"),
+        (
+            "endpoint",
+            "https://pager.test/integration/0123456789abcdef0123/enqueue",
+            "https://pager.test/integration/#",
+        ),
         ("endpoint", "https://me:hunter2@pager.test/in?k=abc", "https://me:#@pager.test/in?#"),
-        ("url", "https://hooks.chat.test/services/T0/B0/0123456789abcdef0123", "https://hooks.chat.test/services/T0/B0/#"),
-        ("endpoint", "https://0123456789abcdef0123.cluster.test/v1", "https://0123456789abcdef0123.cluster.test/v1"),
-        ("issuer", "https://login.test/0123456789abcdef0123/v2", "https://login.test/0123456789abcdef0123/v2"),
+        (
+            "url",
+            "https://hooks.chat.test/services/T0/B0/0123456789abcdef0123",
+            "https://hooks.chat.test/services/T0/B0/#",
+        ),
+        (
+            "endpoint",
+            "https://0123456789abcdef0123.cluster.test/v1",
+            "https://0123456789abcdef0123.cluster.test/v1",
+        ),
+        (
+            "issuer",
+            "https://login.test/0123456789abcdef0123/v2",
+            "https://login.test/0123456789abcdef0123/v2",
+        ),
     ] {
         assert_eq!(seen(&knowledge, "t.a", json!({ name: address })), json!({ name: expected }).to_string());
     }

@@ -6,7 +6,9 @@ use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::plan::Plan;
 use crate::drift::plan::folders::Site;
 use crate::drift::revert::approval::bypass::Bypass;
-use crate::drift::revert::approval::{Answer, Approved, NamedFile, Objection, Request, approve, unhashed_files};
+use crate::drift::revert::approval::{
+    Answer, Approved, NamedFile, Objection, Request, approve, unhashed_files,
+};
 use crate::drift::revert::policy::{is_eligible, labels_in_doubt};
 use crate::engine::plan::SavedPlan;
 use crate::engine::terragrunt::UnitUse;

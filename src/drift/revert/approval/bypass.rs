@@ -137,7 +137,9 @@ impl Bypass {
         let block = self.blocks.entry(address.block()).or_default();
         block.reverted.insert(address.clone(), check.approved.iter().map(|own| own.path.clone()).collect());
 
-        for name in check.arguments_unlike_the_stored().into_iter().filter(|_| !check.is_open(Kind::is_undeployed)) {
+        for name in
+            check.arguments_unlike_the_stored().into_iter().filter(|_| !check.is_open(Kind::is_undeployed))
+        {
             let (whole, value) = (AttributePath::of(&name), &check.stored[&name]);
             if is_argument(view, &whole) && !holds_seal(&view.seal(&whole, value)) {
                 block.deployed.insert(name, value.clone());

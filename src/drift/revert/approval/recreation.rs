@@ -49,7 +49,9 @@ impl Check<'_> {
     pub(super) fn runs_no_provisioner(&self) -> Result<(), String> {
         let address = &self.goal.finding.address;
         match self.plan.configuration.block(address).has_provisioners() {
-            true => Err(format!("a new {address} would run its provisioners, which no plan shows; deploy it instead")),
+            true => Err(format!(
+                "a new {address} would run its provisioners, which no plan shows; deploy it instead"
+            )),
             false => Ok(()),
         }
     }
@@ -62,8 +64,9 @@ impl Check<'_> {
         }
         let before = self.view.fold(self.stored, None);
         let after = self.view.fold(&self.movement.after, Some(&before));
-        let is_new_default =
-            |delta: &Delta| delta.path.0.len() == 1 && delta.before.is_null() && !delta.element && !self.is_configured(delta);
+        let is_new_default = |delta: &Delta| {
+            delta.path.0.len() == 1 && delta.before.is_null() && !delta.element && !self.is_configured(delta)
+        };
         let mut deltas = self.comparer.compare(&before, &after).deltas;
         deltas.retain(|delta| !(self.view.schema.is_read_only(&delta.path) || is_new_default(delta)));
         let mut names = BTreeSet::from_iter(deltas.iter().map(|delta| delta.path.attribute().to_owned()));
@@ -104,10 +107,14 @@ fn is_completed_by(planned: &Value, old: &Value) -> bool {
             fields.iter().all(|(name, field)| is_completed_by(field, &old[name]))
         }
         (Value::Array(items), Value::Array(olds)) if !items.is_empty() => {
-            items.len() == olds.len() && items.iter().all(|item| olds.iter().any(|old| is_completed_by(item, old)))
+            items.len() == olds.len()
+                && items.iter().all(|item| olds.iter().any(|old| is_completed_by(item, old)))
         }
         (Value::Array(_), _) => is_unset(planned),
         _ if planned.is_null() || *planned == UNKNOWN || planned == old => true,
-        _ => (is_unset(planned) && is_unset(old)) || document(planned).is_some_and(|it| Some(it) == document(old)),
+        _ => {
+            (is_unset(planned) && is_unset(old))
+                || document(planned).is_some_and(|it| Some(it) == document(old))
+        }
     }
 }

@@ -102,7 +102,10 @@ impl Check<'_> {
         // A server fills empty objects into a document, which no code ever had.
         if !self.is_open(Kind::is_undeployed) {
             let drops_an_empty_object = |delta: &Delta| {
-                !delta.inside.is_empty() && !delta.element && delta.before == json!({}) && delta.after.is_null()
+                !delta.inside.is_empty()
+                    && !delta.element
+                    && delta.before == json!({})
+                    && delta.after.is_null()
             };
             let strict = self.comparer.clone().strict();
             all.retain(|delta| !(drops_an_empty_object(delta) && strict.shows(self.stored, delta)));

@@ -37,7 +37,6 @@ const DEFINING: [&str; 20] = [
     "iam_instance_profile",
 ];
 
-
 /// Why a path is under `ignore_changes`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Omission {

@@ -147,7 +147,9 @@ impl WatchedStacks {
             Box::pin(stack.refresh_code(state)).await?;
             stack.root.install_modules().await?;
         }
-        if let Some(failure) = stack.config.pin().and_then(|pin| pin.failure.as_ref()).or(stack.fetch_failure.as_ref()) {
+        if let Some(failure) =
+            stack.config.pin().and_then(|pin| pin.failure.as_ref()).or(stack.fetch_failure.as_ref())
+        {
             let cause = format!("its code may be out of date: {failure}");
             reading.unknown.push(Unknown { stack: stack.config.name.clone(), cause, words: None });
         }

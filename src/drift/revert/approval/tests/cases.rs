@@ -246,7 +246,8 @@ fn a_new_objects_blocks_may_lack_what_was_filled_in_and_may_not_differ() {
         (json!({ "tokens": "required", "hops": 1 }), true, true),
         (json!({ "tokens": "optional", "hops": 1 }), true, false),
     ] {
-        let mut estate = Estate::default().with(SECOND, old.clone(), json!({})).with(OTHER, json!({}), json!({}));
+        let mut estate =
+            Estate::default().with(SECOND, old.clone(), json!({})).with(OTHER, json!({}), json!({}));
         estate.real.remove(SECOND);
         estate.scan();
         if is_absorbed {
@@ -255,7 +256,9 @@ fn a_new_objects_blocks_may_lack_what_was_filled_in_and_may_not_differ() {
         let mut trial = Trial::of(estate);
         trial.plan["configuration"] = json!({});
         let mut changes = trial.plan["resource_changes"].as_array_mut().unwrap().iter_mut();
-        changes.find(|entry| entry["address"] == SECOND).unwrap()["change"]["after"]["options"] = json!([planned]);
+        let change = &mut changes.find(|entry| entry["address"] == SECOND).unwrap()["change"];
+        change["after"]["options"] = json!([planned]);
+        change["after_unknown"] = json!({ "id": true });
         assert_eq!(trial.objections(recreate).is_empty(), passes, "{planned} {is_absorbed}");
     }
 }
