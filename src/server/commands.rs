@@ -62,8 +62,7 @@ pub struct ReleaseOrder {
     pub address: AddressPattern,
 }
 
-pub async fn scan(app: &App, stack: String, order: ScanOrder) -> Result<QueuedScan, Problem> {
-    let context = app.context();
+pub async fn scan(app: &App, context: &Context, stack: String, order: ScanOrder) -> Result<QueuedScan, Problem> {
     if order.resource_ids.len() > MOST_RESOURCE_IDS {
         return Err(Problem::bad(format!(
             "send at most {MOST_RESOURCE_IDS} resource IDs, or scan the whole stack"
@@ -78,7 +77,7 @@ pub async fn scan(app: &App, stack: String, order: ScanOrder) -> Result<QueuedSc
         if id.trim().is_empty() {
             return Err(Problem::bad("a resource ID is empty"));
         }
-        let found = subgraphs_with_id(&context, &stack, id.trim()).await?;
+        let found = subgraphs_with_id(context, &stack, id.trim()).await?;
         if found.is_empty() {
             unknown_ids.push(id);
         }
@@ -94,7 +93,7 @@ pub async fn scan(app: &App, stack: String, order: ScanOrder) -> Result<QueuedSc
         Some(names) => Selection::Named(names.iter().cloned().collect()),
         None => Selection::All,
     };
-    request_scan(&context, &app.monitor.stacks(), &stack, selection).await?;
+    request_scan(context, &app.monitor.stacks(), &stack, selection).await?;
     Ok(QueuedScan { stack, subgraphs, unknown_ids })
 }
 

@@ -4,6 +4,7 @@ pub mod chromium;
 pub mod served;
 
 mod access;
+mod answering;
 mod api;
 mod browser;
 mod lists;

@@ -19,6 +19,7 @@ mod format;
 mod inline_lists;
 pub mod inventory;
 mod listing;
+mod meaning;
 mod movement;
 pub mod mute;
 mod narrowing;

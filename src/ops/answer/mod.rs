@@ -44,14 +44,7 @@ pub async fn answer<Confirming: Future<Output = bool>>(
         }
         outcome => outcome?,
     };
-    let holds = context.store.holds(Some(&name)).await?;
-    let in_the_way = |goal: &TrackedFinding| {
-        Some((goal.clone(), known_obstacle(goal, answer, &holds, &context.config.rules)?))
-    };
-    let blocked: Blocked = goals.iter().filter_map(in_the_way).collect();
-    if !blocked.is_empty() {
-        return Err(OpError::Refused(refusal(&blocked, goals.len())));
-    }
+    refuse_obstacles(context, &name, &goals, answer).await?;
     if goals.iter().map(|goal| goal.finding.address.to_string().len()).sum::<usize>() > MOST_BYTES {
         return Err(OpError::BadInput(
             "one plan cannot name so many resources; answer fewer at a time".into(),
@@ -59,6 +52,24 @@ pub async fn answer<Confirming: Future<Output = bool>>(
     }
     let mut stack = OpenStack::open(context, &stack).await?;
     answer_in(&mut stack, &goals, answer, reason, confirm).await.map_err(|error| stack.scrub(error))
+}
+
+/// Fails as [`answer`] would before it plans.
+pub async fn refuse_known_obstacles(context: &Context, ids: &[String], answer: Answer) -> Result<(), OpError> {
+    let (stack, goals) = goals(context, ids).await?;
+    refuse_obstacles(context, &stack, &goals, answer).await
+}
+
+async fn refuse_obstacles(context: &Context, stack: &str, goals: &[TrackedFinding], answer: Answer) -> Result<(), OpError> {
+    let holds = context.store.holds(Some(stack)).await?;
+    let in_the_way = |goal: &TrackedFinding| {
+        Some((goal.clone(), known_obstacle(goal, answer, &holds, &context.config.rules)?))
+    };
+    let blocked: Blocked = goals.iter().filter_map(in_the_way).collect();
+    if !blocked.is_empty() {
+        return Err(OpError::Refused(refusal(&blocked, goals.len())));
+    }
+    Ok(())
 }
 
 /// The findings, each once, and the one stack that they are of.

@@ -7,7 +7,7 @@ use crate::drift::model::finding::Finding;
 use crate::drift::revert::approval::{Answer, Permissions};
 use crate::ops::OpError;
 use crate::ops::answer::reject::reject;
-use crate::ops::answer::{Preview, adopt, answer};
+use crate::ops::answer::{Preview, adopt, answer, refuse_known_obstacles};
 use crate::ops::context::Context;
 use crate::ops::input::{check_text, checked_reason};
 use crate::ops::pull_requests::{self, Opened};
@@ -68,6 +68,13 @@ impl Order {
     /// It only makes a patch, which changes nothing and has no second step.
     pub fn is_patch(&self) -> bool {
         matches!(self.aim, Aim::Adopt(Adoption { pull_request: false, .. }))
+    }
+
+    /// Fails if the last scan or a hold already tells that a revert would be refused.
+    pub async fn refuse_known_obstacles(&self, context: &Context) -> Result<(), OpError> {
+        let Aim::Revert(permissions) = self.aim else { return Ok(()) };
+        let (Order { ids, .. }, ..) = self.clone().checked(context).await?;
+        refuse_known_obstacles(context, &ids, Answer::Revert(permissions)).await
     }
 
     pub(super) fn takes_the_place_of(&self, earlier: &Order) -> bool {

@@ -107,7 +107,7 @@ pub(super) async fn scan(call: Call<ScanQuery, ScanOrder>) -> Result<QueuedScan,
     let mut order = call.body;
     order.subgraphs.extend(call.query.subgraph);
     order.resource_ids.extend(call.query.resource_id);
-    commands::scan(&call.app, call.subject, order).await
+    commands::scan(&call.app, &call.context, call.subject, order).await
 }
 
 pub(super) async fn gate(call: Call<OfStack, PlanJson>) -> Result<Json<Verdict>, Problem> {

@@ -7,20 +7,22 @@ use axum::extract::State;
 
 use super::links::{finding_link, link, stack_link};
 use super::parts::{Badge, Choice, Moment, Tone};
-use super::words::{capitalized, line};
+use super::words::{Prose, capitalized, line};
 use super::{Page, Refresh, render};
 use crate::drift::model::finding::Severity;
 use crate::drift::model::provenance;
 use crate::ops::views::browse::{ActivityQuery, Topic, activity};
+use crate::ops::views::overview::stack_names;
 use crate::server::App;
-use crate::server::guard::Visitor;
 use crate::server::input::PageQuery;
+use crate::server::visitor::{Need, Visitor};
 use crate::store::log::{EntryKind, LoggedEntry};
 
 #[derive(Template)]
 #[template(path = "activity.html")]
 struct ActivityPage {
     stack: Option<String>,
+    stacks: Vec<Choice>,
     who: Option<String>,
     topics: Vec<Choice>,
     timeline: Timeline,
@@ -38,7 +40,7 @@ pub struct Step {
     badge: Badge,
     at: Moment,
     actor: String,
-    detail: String,
+    detail: Prose,
     /// The resource and its stack, each with its link. None in a finding's own history. A hosted state
     /// is logged under its path, and has no page.
     about: Option<[(String, String); 2]>,
@@ -51,7 +53,8 @@ pub async fn show(
     Extension(visitor): Extension<Visitor>,
     PageQuery(query): PageQuery<ActivityQuery>,
 ) -> Page {
-    let found = activity(&app.context(), &query).await?;
+    let context = visitor.context(Need::View)?;
+    let found = activity(&context, &query).await?;
     let from = |after| link("/activity", &ActivityQuery { after, ..query.clone() });
     let topics = [
         (Topic::Reverts, "Reverts and rejections"),
@@ -63,6 +66,7 @@ pub async fn show(
     let steps = found.activity.iter().map(|event| Step::of(&event.entry).within(&event.stack, &event.entry));
     let page = ActivityPage {
         stack: query.stack.clone(),
+        stacks: Choice::of_stacks(stack_names(&context, &app.monitor.stacks()).await?, query.stack.as_deref()),
         who: query.who.clone(),
         topics: Choice::among(&topics, query.topic),
         timeline: Timeline { steps: steps.collect() },
@@ -129,7 +133,7 @@ impl Step {
             _ if entry.detail["automatic"] == true => format!("automatically, by {}", entry.actor),
             _ => format!("by {}", entry.actor),
         };
-        Step { badge, at: Moment::past(entry.at), actor: line(&actor), detail: line(&detail), about: None }
+        Step { badge, at: Moment::past(entry.at), actor: line(&actor), detail: Prose::continuing(&line(&detail)), about: None }
     }
 
     fn within(self, stack: &str, entry: &LoggedEntry) -> Step {

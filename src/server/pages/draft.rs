@@ -7,6 +7,41 @@ use super::links::link;
 /// The fields that a page fills in again from its query.
 const KEPT: [&str; 7] = ["id", "reason", "for", "recreate", "replace", "overwrite_secrets", "remove"];
 
+/// It is read from a form or a query, whatever is wrong with that.
+#[derive(Default)]
+pub struct Draft {
+    pub ids: Vec<String>,
+    pub reason: String,
+    /// Set for a hold, whose form the reason then belongs to.
+    pub span: Option<String>,
+    /// The names of the boxes.
+    pub ticked: Vec<String>,
+    /// The query of the list that the form was under.
+    pub list: String,
+}
+
+impl Draft {
+    pub fn of(form: &[u8]) -> Draft {
+        let mut draft = Draft::default();
+        for (name, value) in form_urlencoded::parse(form) {
+            let value = value.replace(char::is_control, " ");
+            match &*name {
+                "id" => draft.ids.push(value),
+                "reason" => draft.reason = value,
+                "for" => draft.span = Some(value),
+                "list" => draft.list = value,
+                name if KEPT.contains(&name) => draft.ticked.push(name.to_owned()),
+                _ => {}
+            }
+        }
+        draft
+    }
+
+    pub fn is_ticked(&self, name: &str) -> bool {
+        self.ticked.iter().any(|ticked| ticked == name)
+    }
+}
+
 /// The page that has the form which was posted to `path`, with the form's input in its query.
 pub fn way_back(path: &str, form: &[u8]) -> String {
     let fields = Vec::from_iter(form_urlencoded::parse(form));

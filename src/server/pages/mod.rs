@@ -5,6 +5,8 @@ mod activity;
 mod answer;
 mod cause;
 mod chart;
+mod answer_card;
+mod changes;
 mod coverage;
 mod diagram;
 mod draft;
@@ -12,11 +14,13 @@ mod filter;
 mod finding;
 mod finding_list;
 mod findings;
+mod held;
 mod links;
 pub(super) mod login;
 mod overview;
 mod parts;
 mod progress;
+mod proposal;
 mod provenance;
 mod stack;
 mod unmanaged;
@@ -43,8 +47,8 @@ use super::login::Login;
 use super::problem::Problem;
 
 pub const LOGIN: &str = "/login";
-const STYLE: &str = include_str!("../../../templates/style.css");
-const SCRIPT: &str = include_str!("../../../templates/script.js");
+const STYLE: &str = concat!(include_str!("../../../templates/style.css"), include_str!("../../../templates/answer.css"));
+const SCRIPT: &str = concat!(include_str!("../../../templates/script.js"), include_str!("../../../templates/answer.js"));
 
 type Page = Result<Html<String>, Problem>;
 
@@ -80,13 +84,16 @@ pub fn routes() -> Router<App> {
         .route("/findings", get(findings::show))
         .route("/findings/{id}", get(finding::show))
         .route("/findings/{id}/answer", post(answer::plan))
-        .route("/findings/{id}/hold", post(finding::hold))
-        .route("/findings/{id}/withdraw", post(finding::withdraw))
+        .route("/findings/{id}/hold", post(answer::hold))
+        .route("/findings/{id}/release", post(answer::release))
+        .route("/findings/{id}/withdraw", post(answer::withdraw))
         .route("/answers", post(answer::plan_several))
-        .route("/proposals/{id}", get(answer::show))
-        .route("/proposals/{id}/patch", get(answer::patch))
-        .route("/proposals/{id}/apply", post(answer::apply))
-        .route("/proposals/{id}/discard", post(answer::discard))
+        .route("/proposals/{id}", get(proposal::show))
+        .route("/proposals/{id}/patch", get(proposal::patch))
+        .route("/proposals/{id}/apply", post(proposal::apply))
+        .route("/proposals/{id}/discard", post(proposal::discard))
+        .route("/proposals/{id}/again", post(proposal::again))
+        .route("/proposals/{id}/release", post(proposal::release))
         .route("/stacks/{name}", get(stack::show))
         .route("/stacks/{name}/scan", post(stack::scan))
         .route("/stacks/{name}/release", post(stack::release))
@@ -130,23 +137,32 @@ fn render(title: &str, tab: &str, refresh: Refresh, visitor: Option<&Visitor>, b
     page.map(Html).map_err(Problem::internal)
 }
 
-/// The one way to read a form: it checks the role, and that the form came from this login's own page.
+/// The page of a form that was refused, under the refusal's status. Where that page cannot be shown either, the refusal.
+fn shown_again(page: Page, refusal: Problem) -> Result<Response, Problem> {
+    page.map(|page| (refusal.status, page).into_response()).map_err(|_| refusal)
+}
+
 async fn submitted<T: DeserializeOwned>(visitor: &Visitor, need: Need, body: Body) -> Result<T, Problem> {
+    visitor.require(need)?;
+    signed(visitor, need, &read_body(body, LONGEST_BODY).await?)
+}
+
+/// The one way to read a form: it checks the role, and that the form came from this login's own page.
+fn signed<T: DeserializeOwned>(visitor: &Visitor, need: Need, body: &[u8]) -> Result<T, Problem> {
     #[derive(Deserialize)]
     struct Signed {
         #[serde(default)]
         key: String,
     }
     visitor.require(need)?;
-    let body = read_body(body, LONGEST_BODY).await?;
-    let Signed { key } = page_fields(&body)?;
+    let Signed { key } = page_fields(body)?;
     if visitor.login.as_ref().is_some_and(|login| !login.made_form(&key)) {
         return Err(Problem::new(
             StatusCode::FORBIDDEN,
-            "this form is not from this login; load the page again",
+            "this form is not from this login, so nothing was done; send it again",
         ));
     }
-    page_fields(&body)
+    page_fields(body)
 }
 
 impl Layout<'_> {

@@ -68,6 +68,7 @@ impl Goals {
 
     async fn add(&mut self, context: &Context, id: &str) -> Result<(), OpError> {
         let mut objects = context.store.unmanaged_by_id(id).await?;
+        objects.retain(|object| context.reach.covers(&object.stack));
         let goal = match context.open_finding(id).await {
             Err(OpError::NotFound(_)) if !objects.is_empty() => None,
             Err(OpError::NotFound(why)) if context.store.last_unmanaged_run().await?.is_some() => {
