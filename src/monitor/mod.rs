@@ -10,11 +10,9 @@ use tokio::sync::watch;
 use self::health::Health;
 use self::metrics::Counters;
 use crate::config::stack::Stack;
-use crate::ops::OpError;
 use crate::ops::attribution::Pursuits;
 use crate::ops::context::Context;
 use crate::ops::proposals::Proposals;
-use crate::ops::views::status::{WatchStatus, status};
 
 /// Cheap to clone.
 #[derive(Clone)]
@@ -44,10 +42,6 @@ impl Monitor {
     /// The stacks being watched.
     pub fn stacks(&self) -> Arc<[Stack]> {
         self.watched.borrow().1.clone()
-    }
-
-    pub async fn status(&self) -> Result<WatchStatus, OpError> {
-        status(&self.context(), &self.stacks()).await
     }
 
     /// Scans under way finish as they began.

@@ -62,7 +62,12 @@ pub struct ReleaseOrder {
     pub address: AddressPattern,
 }
 
-pub async fn scan(app: &App, context: &Context, stack: String, order: ScanOrder) -> Result<QueuedScan, Problem> {
+pub async fn scan(
+    app: &App,
+    context: &Context,
+    stack: String,
+    order: ScanOrder,
+) -> Result<QueuedScan, Problem> {
     if order.resource_ids.len() > MOST_RESOURCE_IDS {
         return Err(Problem::bad(format!(
             "send at most {MOST_RESOURCE_IDS} resource IDs, or scan the whole stack"

@@ -3,9 +3,7 @@
 use std::time::Duration;
 
 use axum::body::{Body, Bytes};
-use axum::extract::FromRequestParts;
 use axum::http::StatusCode;
-use axum::http::request::Parts;
 use serde::de::{DeserializeOwned, Deserializer, Error, Visitor, value};
 use url::form_urlencoded;
 
@@ -18,28 +16,6 @@ pub const LONGEST_PLAN: usize = 64 << 20;
 /// Kubernetes sends 400 audit events at once, each with its objects if the policy asks for them.
 pub const LONGEST_BATCH: usize = 32 << 20;
 const BODY_PATIENCE: Duration = Duration::from_secs(60);
-
-/// A request's query, read by [`fields`].
-pub struct Query<T>(pub T);
-
-impl<T: DeserializeOwned, State: Sync> FromRequestParts<State> for Query<T> {
-    type Rejection = Problem;
-
-    async fn from_request_parts(request: &mut Parts, _: &State) -> Result<Self, Problem> {
-        fields(request.uri.query().unwrap_or_default().as_bytes()).map(Query)
-    }
-}
-
-/// A page's query, read by [`page_fields`].
-pub struct PageQuery<T>(pub T);
-
-impl<T: DeserializeOwned, State: Sync> FromRequestParts<State> for PageQuery<T> {
-    type Rejection = Problem;
-
-    async fn from_request_parts(request: &mut Parts, _: &State) -> Result<Self, Problem> {
-        page_fields(request.uri.query().unwrap_or_default().as_bytes()).map(PageQuery)
-    }
-}
 
 pub async fn read_body(body: Body, limit: usize) -> Result<Bytes, Problem> {
     match tokio::time::timeout(BODY_PATIENCE, axum::body::to_bytes(body, limit)).await {

@@ -94,7 +94,8 @@ fn a_role_that_cannot_see_releases_deletes_none_and_an_uninstalled_one_is_still_
     cluster
         .kubectl(&["create", "clusterrolebinding", "view", "--clusterrole=view", "--user=reader"])
         .succeeds();
-    let code = [release("live", ""), release("removed", "")];
+    let code =
+        [release("live", ""), release("removed", "description = filesha1(\"chart/templates/all.yaml\")")];
     let root = deployed_to(&cluster, Root::new(Engine::Terraform), &code);
     let wrapper = Wrapper::around(Engine::Terraform);
     let driftd = Driftd::watching(&root, &subgraph("apps", "helm_release.*")).with_engine(wrapper.path());

@@ -75,7 +75,10 @@ fn of_two_plans_the_second_names_the_first_and_is_planned_again_and_neither_is_a
     let deploys = served.get("/activity?topic=deploys")["activity"].take();
     assert_eq!(deploys.as_array().unwrap().len(), 1, "only the first sight of the state: {deploys}");
     let stored = site.transactions("prod", "answer_stored").pop().unwrap();
-    assert_eq!((&stored["actor"], &stored["detail"]["changed"]["addresses"]), (&json!("oncall"), &json!([PORT])));
+    assert_eq!(
+        (&stored["actor"], &stored["detail"]["changed"]["addresses"]),
+        (&json!("oncall"), &json!([PORT]))
+    );
     browser.click("nav a[href='/activity']");
     assert_mentions(&browser.text("select[name=topic]"), "Deploys");
     assert_mentions(&browser.text(".timeline"), "For driftd's own accept");
@@ -88,7 +91,8 @@ fn a_hold_is_placed_once_is_said_before_a_plan_and_is_released_where_it_is_met()
     let site = Site::drifted(&["port"]);
     let served = Served::site(&site, "");
     let port = page_of(&served, PORT);
-    let hold = || served.with_token(OTHER_OPERATOR, "POST", &format!("{port}/hold"), "for=4h&reason=an%09incident");
+    let hold =
+        || served.with_token(OTHER_OPERATOR, "POST", &format!("{port}/hold"), "for=4h&reason=an%09incident");
     let browser = open_as(&served, OPERATOR, &port);
 
     // The page was loaded before the hold.
@@ -108,7 +112,11 @@ fn a_hold_is_placed_once_is_said_before_a_plan_and_is_released_where_it_is_met()
     browser.click(".note.code button");
     browser.text("main:not(:has(.note.code)) [value=revert]");
     let history = browser.text(".timeline");
-    assert_eq!((history.matches("an incident").count(), history.matches("Released").count()), (1, 1), "{history}");
+    assert_eq!(
+        (history.matches("an incident").count(), history.matches("Released").count()),
+        (1, 1),
+        "{history}"
+    );
 
     ask(&browser, "revert", "");
     browser.text("#apply");
@@ -156,7 +164,8 @@ fn a_refused_form_keeps_its_input_and_a_viewer_learns_why_a_finding_matters() {
     site.cloud.edit("port", DEPLOYED);
     served.api("POST", "/stacks/prod/scan", "").is(202);
     served.wait_for_json(&port, |detail| !detail["closed"].is_null());
-    let refused = served.with_token(OPERATOR, "POST", &format!("{port}/answer"), "answer=revert&reason=a+long+story");
+    let refused =
+        served.with_token(OPERATOR, "POST", &format!("{port}/answer"), "answer=revert&reason=a+long+story");
     refused.is(404).says("is closed").says("value=\"a long story\"").says("id=\"closed\"");
     site.assert_nothing_written();
 }
@@ -174,11 +183,14 @@ fn a_copied_patch_applies_and_getting_it_leaves_the_waiting_plan() {
     ask(&browser, "adopt", "it was a fix");
     browser.text("#done #copy:not([hidden])");
     wide_and_narrow(&browser, "patch");
-    browser.evaluate("addEventListener('copy', event => window.copied = event.clipboardData.getData('text/plain'))");
+    browser.evaluate(
+        "addEventListener('copy', event => window.copied = event.clipboardData.getData('text/plain'))",
+    );
     browser.click("#copy");
     assert_eq!(browser.text("#copy"), "Copied");
     let path = browser.evaluate("location.pathname");
-    let download = served.with_token(OPERATOR, "GET", &format!("{}/patch", path.as_str().unwrap()), "").is(200).text;
+    let download =
+        served.with_token(OPERATOR, "GET", &format!("{}/patch", path.as_str().unwrap()), "").is(200).text;
     assert!(download.ends_with('\n') && download.contains("\r\n") && download.contains('\t'), "{download:?}");
     assert_eq!(browser.evaluate("window.copied"), download);
 
@@ -232,14 +244,17 @@ fn any_replica_shows_and_applies_a_plan_once_and_its_secrets_stay_out_of_the_dat
     let plan = |address| {
         let id = maker.api("POST", &format!("{}/revert", page_of(&maker, address)), "").json()["id"].take();
         let path = format!("/proposals/{}", id.as_str().unwrap());
-        wait_for("the plan", || Some(()).filter(|()| other.api("GET", &path, "").json()["status"] == "ready"));
+        wait_for("the plan", || {
+            Some(()).filter(|()| other.api("GET", &path, "").json()["status"] == "ready")
+        });
         path
     };
 
     let expired = plan(SIZE);
     postgres.query(&url, "UPDATE proposals SET moved_at = moved_at - 600000");
     let page = other.with_token(OPERATOR, "POST", &format!("{expired}/apply"), "").is(303);
-    let page = other.with_token(OPERATOR, "GET", page.header("location"), "").is(200).says("within ten minutes");
+    let page =
+        other.with_token(OPERATOR, "GET", page.header("location"), "").is(200).says("within ten minutes");
     assert!(!page.says("id=\"again\"").text.contains("id=\"apply\""));
 
     let waiting = plan(PORT);

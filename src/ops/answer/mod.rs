@@ -55,12 +55,21 @@ pub async fn answer<Confirming: Future<Output = bool>>(
 }
 
 /// Fails as [`answer`] would before it plans.
-pub async fn refuse_known_obstacles(context: &Context, ids: &[String], answer: Answer) -> Result<(), OpError> {
+pub async fn refuse_known_obstacles(
+    context: &Context,
+    ids: &[String],
+    answer: Answer,
+) -> Result<(), OpError> {
     let (stack, goals) = goals(context, ids).await?;
     refuse_obstacles(context, &stack, &goals, answer).await
 }
 
-async fn refuse_obstacles(context: &Context, stack: &str, goals: &[TrackedFinding], answer: Answer) -> Result<(), OpError> {
+async fn refuse_obstacles(
+    context: &Context,
+    stack: &str,
+    goals: &[TrackedFinding],
+    answer: Answer,
+) -> Result<(), OpError> {
     let holds = context.store.holds(Some(stack)).await?;
     let in_the_way = |goal: &TrackedFinding| {
         Some((goal.clone(), known_obstacle(goal, answer, &holds, &context.config.rules)?))

@@ -3,8 +3,9 @@
 use askama::Template;
 use askama::filters::HtmlSafe;
 use axum::Extension;
-use axum::extract::State;
+use axum::extract::{RawQuery, State};
 
+use super::filter::{self, LeftOut};
 use super::links::{finding_link, link, stack_link};
 use super::parts::{Badge, Choice, Moment, Tone};
 use super::words::{Prose, capitalized, line};
@@ -14,13 +15,13 @@ use crate::drift::model::provenance;
 use crate::ops::views::browse::{ActivityQuery, Topic, activity};
 use crate::ops::views::overview::stack_names;
 use crate::server::App;
-use crate::server::input::PageQuery;
 use crate::server::visitor::{Need, Visitor};
 use crate::store::log::{EntryKind, LoggedEntry};
 
 #[derive(Template)]
 #[template(path = "activity.html")]
 struct ActivityPage {
+    left_out: LeftOut,
     stack: Option<String>,
     stacks: Vec<Choice>,
     who: Option<String>,
@@ -51,10 +52,16 @@ impl HtmlSafe for Timeline {}
 pub async fn show(
     State(app): State<App>,
     Extension(visitor): Extension<Visitor>,
-    PageQuery(query): PageQuery<ActivityQuery>,
+    RawQuery(query): RawQuery,
 ) -> Page {
     let context = visitor.context(Need::View)?;
-    let found = activity(&context, &query).await?;
+    let (mut query, mut left_out) = filter::read::<ActivityQuery>(&query.unwrap_or_default())?;
+    let found = loop {
+        match activity(&context, &query).await {
+            Ok(found) => break found,
+            Err(error) => left_out.forgive(error, &mut query.stack, (&mut query.limit, &mut query.after))?,
+        }
+    };
     let from = |after| link("/activity", &ActivityQuery { after, ..query.clone() });
     let topics = [
         (Topic::Reverts, "Reverts and rejections"),
@@ -65,8 +72,12 @@ pub async fn show(
     ];
     let steps = found.activity.iter().map(|event| Step::of(&event.entry).within(&event.stack, &event.entry));
     let page = ActivityPage {
+        left_out,
         stack: query.stack.clone(),
-        stacks: Choice::of_stacks(stack_names(&context, &app.monitor.stacks()).await?, query.stack.as_deref()),
+        stacks: Choice::of_stacks(
+            stack_names(&context, &app.monitor.stacks()).await?,
+            query.stack.as_deref(),
+        ),
         who: query.who.clone(),
         topics: Choice::among(&topics, query.topic),
         timeline: Timeline { steps: steps.collect() },
@@ -133,7 +144,13 @@ impl Step {
             _ if entry.detail["automatic"] == true => format!("automatically, by {}", entry.actor),
             _ => format!("by {}", entry.actor),
         };
-        Step { badge, at: Moment::past(entry.at), actor: line(&actor), detail: Prose::continuing(&line(&detail)), about: None }
+        Step {
+            badge,
+            at: Moment::past(entry.at),
+            actor: line(&actor),
+            detail: Prose::continuing(&line(&detail)),
+            about: None,
+        }
     }
 
     fn within(self, stack: &str, entry: &LoggedEntry) -> Step {

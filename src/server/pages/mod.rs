@@ -3,10 +3,10 @@
 
 mod activity;
 mod answer;
-mod cause;
-mod chart;
 mod answer_card;
+mod cause;
 mod changes;
+mod chart;
 mod coverage;
 mod diagram;
 mod draft;
@@ -47,8 +47,10 @@ use super::login::Login;
 use super::problem::Problem;
 
 pub const LOGIN: &str = "/login";
-const STYLE: &str = concat!(include_str!("../../../templates/style.css"), include_str!("../../../templates/answer.css"));
-const SCRIPT: &str = concat!(include_str!("../../../templates/script.js"), include_str!("../../../templates/answer.js"));
+const STYLE: &str =
+    concat!(include_str!("../../../templates/style.css"), include_str!("../../../templates/answer.css"));
+const SCRIPT: &str =
+    concat!(include_str!("../../../templates/script.js"), include_str!("../../../templates/answer.js"));
 
 type Page = Result<Html<String>, Problem>;
 
@@ -186,10 +188,5 @@ impl askama::filters::HtmlSafe for FormKey {}
 impl Visitor {
     fn form_key(&self) -> FormKey {
         FormKey { key: self.login.as_ref().map(Login::form_key).unwrap_or_default() }
-    }
-
-    /// For a form that this visitor may send.
-    fn key_for(&self, need: Need) -> Option<FormKey> {
-        self.may(need).then(|| self.form_key())
     }
 }

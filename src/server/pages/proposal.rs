@@ -217,7 +217,9 @@ impl ProposalPage<'_> {
 async fn holds_in_the_way(context: &Context, proposal: &Proposal) -> Result<Vec<Hold>, Problem> {
     let is_stopped_by_holds = matches!(proposal.answer, Verb::Revert | Verb::Reject)
         && !matches!(proposal.status, Stage::Applying | Stage::Done);
-    let Some(first) = proposal.finding.as_ref().filter(|_| is_stopped_by_holds) else { return Ok(Vec::new()) };
+    let Some(first) = proposal.finding.as_ref().filter(|_| is_stopped_by_holds) else {
+        return Ok(Vec::new());
+    };
     let mut holds = context.store.holds(Some(&first.stack)).await?;
     holds.retain(|hold| proposal.findings.iter().any(|finding| hold.address.matches(&finding.address)));
     Ok(holds)
@@ -255,19 +257,19 @@ fn back_link(proposal: &Proposal) -> String {
 /// A tone, a headline, and an explanation where the proposal has no error to give.
 fn progress_words(proposal: &Proposal) -> (Tone, &'static str, &'static str) {
     match (proposal.status, proposal.answer) {
-        (Stage::Planning, _) => {
-            (Tone::Muted, "Planning", "The engine is reading the cloud. Nothing is being changed. If you leave, the finding's page leads back here.")
-        }
+        (Stage::Planning, _) => (
+            Tone::Muted,
+            "Planning",
+            "The engine is reading the cloud. Nothing is being changed. If you leave, the finding's page leads back here.",
+        ),
         (Stage::Ready, Verb::Reject) => (
             Tone::Code,
             "Is this change wrong?",
             "Nothing has been rejected yet. The rejection is of the values below, and lapses if real moves again.",
         ),
-        (Stage::Ready, Verb::Adopt) => (
-            Tone::Code,
-            "A plan proved this change",
-            "Nothing has been pushed yet.",
-        ),
+        (Stage::Ready, Verb::Adopt) => {
+            (Tone::Code, "A plan proved this change", "Nothing has been pushed yet.")
+        }
         (Stage::Ready, _) => (
             Tone::Code,
             "The plan passed its checks",

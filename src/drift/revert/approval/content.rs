@@ -51,12 +51,18 @@ pub fn unhashed_files(plan: &Plan, request: &Request<'_>) -> Vec<NamedFile> {
         let block = plan.configuration.block(resource);
         let mut given = planned.as_object().into_iter().flatten().filter(|(_, value)| !is_unset(value));
         // Beside its content, a file is where that goes.
-        let is_told_by = |name: &str| is_a_digest(name) || ["content", "content_base64"].contains(&name);
+        let is_told_by = |name: &str, value: &Value| {
+            is_a_digest(name)
+                || DIGEST.is_match(&value.to_string())
+                || ["content", "content_base64"].contains(&name)
+        };
         let sends_nothing = match check.movement.action {
             PlannedAction::Update => check.is_vouched(),
             ref other => *other == PlannedAction::NoOp,
         };
-        if sends_nothing || given.any(|(name, _)| is_told_by(name) && block.mentions(name) == Some(true)) {
+        if sends_nothing
+            || given.any(|(name, value)| is_told_by(name, value) && block.mentions(name) == Some(true))
+        {
             return Vec::new();
         }
         let named = |(argument, path): (&String, &str)| NamedFile {
