@@ -50,7 +50,7 @@ function patchChildren(parent, fresh) {
   const isRefusal = (node) => node?.dataset?.address !== undefined;
   const unused = Map.groupBy(parent.childNodes, keyOf);
   const pairs = [...fresh.childNodes].map((child) => [unused.get(keyOf(child))?.shift(), child]);
-  for (const gone of [...unused.values()].flat()) if (!isRefusal(gone)) gone.remove();
+  for (const gone of [...unused.values()].flat()) if (!isRefusal(gone)) parent.removeChild(gone);
   const wanted = pairs.map(([known, child]) => known ?? child);
   for (const [known, child] of pairs) if (known) patch(known, child);
   // Moving an element takes its focus away. So the elements are put in order first, and the text is fitted around them.

@@ -191,7 +191,9 @@ fn the_api_the_metrics_and_the_page_show_objects_coverage_and_what_was_not_check
     browser.press(&format!("{VIEWER}{ENTER}"));
     assert_mentions(&browser.text("#coverage summary"), "75%");
     browser.click("#coverage summary");
-    assert_mentions(&browser.text("#coverage details > p"), "1 type had no object: aws_vpc");
+    browser.evaluate("refresh()");
+    browser.picture("unmanaged-wide");
+    assert_mentions(&browser.text("#coverage details[open] > p"), "1 type had no object: aws_vpc");
     for selector in ["#objects li", "#unchecked", ".note.blind"] {
         assert_mentions(&browser.text(selector), HTML);
     }
@@ -199,7 +201,44 @@ fn the_api_the_metrics_and_the_page_show_objects_coverage_and_what_was_not_check
     assert_eq!(browser.evaluate("document.querySelectorAll('img, body script').length"), 0);
     browser.resize(360);
     assert_eq!(browser.evaluate("document.documentElement.scrollWidth <= innerWidth"), true);
+    browser.picture("unmanaged-narrow");
     browser.click(".tile.muted");
     assert_mentions(&browser.text("#objects li:has(.badge.muted)"), "Because of worker");
     assert_eq!(browser.complaints(), [""; 0]);
+}
+
+#[test]
+fn a_limited_caller_has_its_stacks_objects_and_the_coverage_of_accounts_that_are_wholly_its_own() {
+    let driftd = Driftd::new();
+    let token = |stack| {
+        format!(
+            "[[token]]\nname = {stack:?}\nsecret = \"secret-of-the-{stack}-team\"\nrole = \"view\"\nstacks = [{stack:?}]\n"
+        )
+    };
+    let served = Served::bare(&driftd, &(tokens() + &token("prod") + &token("dev")));
+    fill(&driftd);
+    let deploy = |stack: &str| {
+        let rows = format!(
+            "INSERT OR IGNORE INTO stacks (name) VALUES ('{stack}');
+             INSERT INTO locations VALUES ('{stack}', 'aws_vpc.a', 'aws_vpc', 'aws', '{ACCOUNT}', '', '', '', '')"
+        );
+        tokio::runtime::Runtime::new().unwrap().block_on(async {
+            let pool = sqlx::AnyPool::connect(&format!("sqlite://{}/driftd.db", driftd.data_dir().display()))
+                .await
+                .unwrap();
+            sqlx::raw_sql(sqlx::AssertSqlSafe(rows)).execute(&pool).await.unwrap();
+            pool.close().await;
+        });
+    };
+    let seen_by = |stack: &str| {
+        let get = |path| served.with_token(&format!("secret-of-the-{stack}-team"), "GET", path, "").is(200);
+        let (objects, coverage) = (get("/api/v1/unmanaged").json(), get("/api/v1/coverage").json());
+        assert!(!coverage["last_run"].to_string().contains("onerror"));
+        get("/unmanaged").says("The last run is not complete");
+        (objects["total"].as_u64().unwrap(), coverage["accounts"].as_array().unwrap().len())
+    };
+    deploy("prod");
+    assert_eq!([seen_by("prod"), seen_by("dev")], [(2, 1), (0, 0)]);
+    deploy("dev");
+    assert_eq!([seen_by("prod"), seen_by("dev")], [(2, 0), (0, 0)]);
 }

@@ -120,7 +120,8 @@ impl Chromium {
 
     /// The whole page, as a PNG.
     pub fn screenshot(&self, file: &Path) {
-        let size = |side| self.evaluate(&format!("document.documentElement.scroll{side}"));
+        let size =
+            |side| self.evaluate(&format!("Math.max(inner{side}, document.documentElement.scroll{side})"));
         let clip = json!({ "x": 0, "y": 0, "width": size("Width"), "height": size("Height"), "scale": 1 });
         let params = json!({ "captureBeyondViewport": true, "clip": clip });
         let shot =

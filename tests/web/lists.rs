@@ -66,7 +66,7 @@ fn filters_agree_with_their_rows_and_what_was_entered_outlasts_a_refresh_and_is_
     site.cloud.edit("port_a", BY_HAND);
     scan_again(&served);
     browser.evaluate("refresh()");
-    wait_for_list(&browser, &format!("restapi_object.port_a {all}"));
+    wait_for_list(&browser, &all.replace("port_b", "port_b restapi_object.port_a"));
     browser.press(" 12");
     assert_eq!(
         [browser.value("#several [name=reason]"), browser.value("[name=group]")],
@@ -75,10 +75,18 @@ fn filters_agree_with_their_rows_and_what_was_entered_outlasts_a_refresh_and_is_
     let ticked = "[...document.querySelectorAll('.pick:checked')].map(box => box.value)";
     assert_eq!(browser.evaluate(ticked), serde_json::json!(ticks));
 
+    ticks.iter().for_each(|id| browser.click(&format!(".pick[value='{id}']")));
+    browser.click("#several button[value=revert]");
+    browser.text("#several [role=alert]");
+    browser.wait_until("location.pathname === '/findings'");
+    browser.evaluate("refresh()");
+    browser.picture("findings-refused");
+    assert_eq!(browser.value("#several:has([role=alert]) [name=reason]"), "ticket 12");
+
     // The way back from a login.
     let [one, other] = &ticks;
     browser.open(&format!("{}/findings?severity=urgent&id={one}&id={other}&reason=ticket+13", served.url));
-    assert_mentions(&browser.text(".left-out"), "severity cannot be urgent");
+    assert_mentions(&browser.text(".left-out"), "cannot read severity=urgent");
     browser.evaluate("refresh()");
     assert_eq!(browser.value("#several [name=reason]"), "ticket 13");
     browser.click("#several button[value=revert]");
@@ -88,7 +96,7 @@ fn filters_agree_with_their_rows_and_what_was_entered_outlasts_a_refresh_and_is_
     writes.sort();
     assert_eq!(writes, ["PUT port_b", "PUT size"]);
     browser.click("nav a[href='/']");
-    assert_mentions(&browser.text("#trend"), "Not watched yet");
+    assert_mentions(&browser.text("#trend"), "Not watched");
     assert_mentions(&browser.text("#trend .resolving .high"), "high");
     assert_eq!(browser.evaluate("document.querySelectorAll('#trend g').length < 3"), true);
     assert_eq!(browser.complaints(), [""; 0]);

@@ -28,11 +28,16 @@ fn finding(stack: &str, address: &str, severity: &str, real: Value, days_old: i6
         Utc::now() - TimeDelta::days(days_old),
     );
     let exposes = real["from_port"] == 22;
+    let (path, state) = match real {
+        Value::Object(_) => ("ingress", Value::Null),
+        Value::Number(_) => ("retention_in_days", json!(365)),
+        _ => ("tags.Owner", json!("platform")),
+    };
     let finding = json!({
         "id": id, "stack": stack, "address": address, "subgraph": "app01", "kind": "out_of_band",
         "severity": severity, "exposes": exposes, "absorbed": false, "action": { "status": "none" },
         "cloud": { "provider": "aws", "account": "123456789012", "region": "us-east-1", "id": format!("x-0a1b{days_old}") },
-        "changes": [{ "path": if exposes { "ingress" } else { "setting" }, "element": exposes, "state": null, "real": real, "code": null }],
+        "changes": [{ "path": path, "element": exposes, "state": state, "real": real, "code": state }],
         "first_seen": seen, "last_seen": seen,
     });
     let grounds = json!({ "state_address": address, "object": null, "state_moved": false, "evidence": [] });
@@ -169,7 +174,7 @@ fn fifty_stacks_in_trouble_are_sorted_searched_and_counted_and_fit_on_a_phone() 
         for (name, path) in [
             ("overview", "/?q=e&show=unchecked"),
             ("estate", "/"),
-            ("findings", "/findings"),
+            ("findings", "/findings?severity=urgent&stack=prod&subgraph=app01"),
             ("stack", long_stack.as_str()),
             ("subgraph", focus.as_str()),
             ("failing", "/stacks/failing"),

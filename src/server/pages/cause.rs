@@ -31,7 +31,7 @@ pub struct Cause {
     key: String,
     lead: Prose,
     /// Set if it says more.
-    whole: Option<String>,
+    whole: Option<Prose>,
 }
 
 impl HtmlSafe for Cause {}
@@ -39,7 +39,7 @@ impl HtmlSafe for Cause {}
 impl Cause {
     pub fn of(what: &str, error: &str) -> Cause {
         let lead = lead(error);
-        let whole = (lead != error).then(|| shorten(error, LONGEST_WHOLE));
+        let whole = (lead != error).then(|| Prose::continuing(&shorten(error, LONGEST_WHOLE)));
         Cause { key: what.to_owned(), lead: Prose::of(&lead), whole }
     }
 }

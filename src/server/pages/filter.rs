@@ -35,7 +35,7 @@ pub fn read<T: DeserializeOwned>(query: &str) -> Result<(T, LeftOut), Problem> {
         }
         match page_fields::<T>(pair.as_bytes()) {
             Ok(_) => good.push(pair),
-            Err(_) => left_out.add(format!("`{name}` cannot be `{}`", shorten(&value, 60))),
+            Err(_) => left_out.add(format!("this page cannot read `{name}={}`", shorten(&value, 60))),
         }
     }
     Ok((page_fields(good.join("&").as_bytes())?, left_out))

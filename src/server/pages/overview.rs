@@ -29,6 +29,7 @@ const WORST_SHOWN: usize = 5;
 const TROUBLES_SHOWN: usize = 3;
 /// With more stacks than this, the map has no room for their names.
 const NAMED_ON_THE_MAP: usize = 24;
+const LARGE_ON_THE_MAP: usize = 100;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Filter {

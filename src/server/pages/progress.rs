@@ -15,7 +15,7 @@ pub struct Progress {
     at: Option<Moment>,
     remark: String,
     /// The page then refreshes every second.
-    is_under_way: bool,
+    pub is_under_way: bool,
 }
 
 impl HtmlSafe for Progress {}
@@ -48,5 +48,29 @@ impl Progress {
         };
         let is_under_way = scans.running_since.is_some() || scans.is_queued;
         Some(Progress { badge: Badge::new(tone, words), at: at.map(Moment::past), remark, is_under_way })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use chrono::Utc;
+
+    use super::*;
+    use crate::store::scan_status::EndedScan;
+
+    #[test]
+    fn the_page_hurries_until_the_scan_has_ended_and_a_failure_is_not_done() {
+        let ended = |status| Some(EndedScan { status, ended_at: Utc::now(), took: Duration::ZERO });
+        for (is_queued, running_since, last, expected) in [
+            (true, None, ended(Status::Clean), ("Scan queued", true)),
+            (false, Some(Utc::now()), None, ("Scan running", true)),
+            (false, None, ended(Status::Drifted), ("Scan done", false)),
+            (false, None, ended(Status::Error), ("Scan failed", false)),
+        ] {
+            let shown = Progress::of(ScanProgress { is_queued, running_since, last }).unwrap();
+            assert_eq!((shown.badge.text.as_str(), shown.is_under_way), expected);
+        }
     }
 }

@@ -243,6 +243,16 @@ async fn page(
     render(name, "/", Refresh::Live, Some(visitor), &page)
 }
 
+impl StackPage<'_> {
+    /// A scan that has ended is shown beside a subgraph only if it was of that subgraph.
+    fn progress_beside(&self, focus: &Focus<'_>) -> Option<&Progress> {
+        let latest = self.stack.subgraphs.iter().filter_map(|subgraph| subgraph.scans.last_scan_at).max();
+        self.progress
+            .as_ref()
+            .filter(|scan| scan.is_under_way || focus.row.subgraph.scans.last_scan_at == latest)
+    }
+}
+
 impl<'a> Focus<'a> {
     async fn on(context: &Context, stack: &str, subgraph: &'a SubgraphDetail) -> Result<Focus<'a>, Problem> {
         let name = &subgraph.scans.name;

@@ -85,7 +85,8 @@ pub(super) fn term(text: &str) -> String {
 }
 
 fn cloud_names(finding: &Finding) -> impl Iterator<Item = &String> {
-    finding.cloud.iter().flat_map(|cloud| [&cloud.id, &cloud.arn, &cloud.account, &cloud.region]).flatten()
+    let names = finding.cloud.iter().flat_map(|cloud| [&cloud.id, &cloud.arn, &cloud.account, &cloud.region]);
+    names.flatten().filter(|name| *name != MASK)
 }
 
 /// What a change left as it was comes last, so that it is what a long text loses.
