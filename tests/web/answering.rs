@@ -41,6 +41,12 @@ fn of_two_plans_the_second_names_the_first_and_is_planned_again_and_neither_is_a
     let site = Site::drifted(&["port", "size"]);
     let served = Served::site(&site, "");
     let (port, size) = (page_of(&served, PORT), page_of(&served, SIZE));
+    // A state that has stored the drift changes with its revert.
+    site.root.run(&["apply", "-refresh-only", "-auto-approve", "-target", SIZE]).succeeds();
+    served.api("POST", "/stacks/prod/scan", "").is(202);
+    served.wait_for_json(&size, |detail| detail["finding"]["absorbed"] == true);
+    let deploys = served.get("/activity?topic=deploys");
+    assert_eq!(deploys["activity"][0]["detail"]["changed"]["addresses"], json!([SIZE]));
     let browser = open_as(&served, OPERATOR, &port);
     ask(&browser, "revert", "ticket 12");
     assert_mentions(&browser.text("#ready #timing"), "waits for 10 min");
@@ -64,24 +70,15 @@ fn of_two_plans_the_second_names_the_first_and_is_planned_again_and_neither_is_a
     browser.text("#done");
     assert_eq!(site.cloud.writes(), ["PUT size", "PUT port"]);
 
-    // A state that has stored the drift changes with its revert.
-    site.cloud.edit("port", BY_HAND);
-    served.api("POST", "/stacks/prod/scan", "").is(202);
-    served.wait_for_json("/findings?group=drift", |page| page["total"] == 1);
-    browser.open(&format!("{}{port}", served.url));
-    ask(&browser, "accept", "it stays");
-    browser.click("#apply");
-    browser.text("#done");
-    let deploys = served.get("/activity?topic=deploys")["activity"].take();
-    assert_eq!(deploys.as_array().unwrap().len(), 1, "only the first sight of the state: {deploys}");
+    assert_eq!(served.get("/activity?topic=deploys"), deploys);
     let stored = site.transactions("prod", "answer_stored").pop().unwrap();
     assert_eq!(
         (&stored["actor"], &stored["detail"]["changed"]["addresses"]),
-        (&json!("oncall"), &json!([PORT]))
+        (&json!("oncall"), &json!([SIZE]))
     );
     browser.click("nav a[href='/activity']");
     assert_mentions(&browser.text("select[name=topic]"), "Deploys");
-    assert_mentions(&browser.text(".timeline"), "For driftd's own accept");
+    assert_mentions(&browser.text(".timeline"), "For driftd's own revert");
     wide_and_narrow(&browser, "activity");
     assert_eq!(browser.complaints(), [""; 0]);
 }
@@ -109,7 +106,7 @@ fn a_hold_is_placed_once_is_said_before_a_plan_and_is_released_where_it_is_met()
     assert_eq!(browser.value(".answers [name=reason]"), "ticket 12");
     assert!(site.cloud.requests().is_empty());
     wide_and_narrow(&browser, "finding-held");
-    browser.click(".note.code button");
+    browser.click("#answer button[form]");
     browser.text("main:not(:has(.note.code)) [value=revert]");
     let history = browser.text(".timeline");
     assert_eq!(
