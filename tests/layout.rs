@@ -107,6 +107,22 @@ fn sqlx_and_anyhow_stay_with_their_owners() {
 }
 
 #[test]
+fn handlers_get_their_context_from_the_visitor() {
+    // The monitor's own context reaches every stack, in the daemon's name.
+    let rules: [(&str, &[&str]); 3] = [
+        (r"monitor\s*\.(context|status)\(", &["server/app"]),
+        (r"\.context_of\(", &["server/visitor", "server/guard", "server/state"]),
+        (r"app\s*\.store\(", &["server/login", "server/sso"]),
+    ];
+    for source in sources().iter().filter(|source| source.path.starts_with("server")) {
+        for (call, owners) in rules {
+            let in_place = owners.contains(&source.module.as_str()) || !pattern(call).is_match(&source.code);
+            assert!(in_place, "{} must use Visitor::context in place of {call}", source.path.display());
+        }
+    }
+}
+
+#[test]
 fn imports_are_found_in_paths_and_in_nested_lists() {
     let code = "use crate::{graph::{address, engine}, store::Store};\nuse super::super::scan::{self, x};\n\
                 fn f() { crate::ops::scan(); }";

@@ -63,7 +63,7 @@ pub async fn request_scan(
     name: &str,
     selection: Selection,
 ) -> Result<(), OpError> {
-    if watched.iter().all(|stack| stack.name != name) {
+    if !context.reach.covers(name) || watched.iter().all(|stack| stack.name != name) {
         return Err(OpError::NotFound(format!(
             "no stack called {name} is watched; `driftd status` lists those that are"
         )));

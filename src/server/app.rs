@@ -42,15 +42,10 @@ impl App {
         })
     }
 
-    /// With the configuration now in force.
-    pub fn context(&self) -> Context {
-        self.monitor.context()
-    }
-
     /// In the caller's name. A limited caller reaches no stack with it: `Visitor::context` gives those.
     pub(super) fn context_of(&self, caller: &Caller) -> Context {
         let reach = if caller.is_limited() { Reach::Only(Arc::default()) } else { Reach::All };
-        Context { actor: caller.name.clone(), reach, ..self.context() }
+        Context { actor: caller.name.clone(), reach, ..self.monitor.context() }
     }
 
     /// For logins. Whatever is of a stack is read through a visitor's context.

@@ -13,6 +13,7 @@ use crate::web::served::{OPERATOR, PIPELINE, Served, VIEWER, YEARLY, server, tok
 
 const EVENTS: &str = "/api/v1/events";
 const SENDER: &str = "secret+of/the-sender=";
+const OTHER_SENDER: &str = "secret-of-another-stacks-sender";
 const CONSOLE: &str = "Mozilla/5.0";
 const TERRAFORM: &str = "APN/1.0 HashiCorp/1.0 Terraform/1.11.5 terraform-provider-aws/6.46.0";
 const PARAMETER: &str = "a-parameter-that-is-secret";
@@ -197,7 +198,8 @@ fn serve_as(name: &str, driftd: &Driftd, root: &Root) -> Served {
     let (port, subgraphs) = (free_port(), subgraphs(&["group", "network", "firewall", "settings"]));
     driftd.configure(&format!(
         "[[stack]]\nname = {name:?}\npath = {:?}\nengine = 'tofu'\n{YEARLY}{subgraphs}{}{}\
-         [[token]]\nname = 'cloud'\nsecret = '{SENDER}'\nrole = 'events'",
+         [[token]]\nname = 'cloud'\nsecret = '{SENDER}'\nrole = 'events'\nstacks = 'prod'\n\
+         [[token]]\nname = 'other'\nsecret = '{OTHER_SENDER}'\nrole = 'events'\nstacks = 'staging'",
         root.dir(),
         server(port),
         tokens()
@@ -250,6 +252,8 @@ fn each_sender_reaches_its_own_subgraph_with_a_token_that_can_do_nothing_else() 
         (pub_sub, "firewall", 1),
         (batch, "settings", 400),
     ] {
+        let of_another = served.with_token(OTHER_SENDER, "POST", EVENTS, &document.to_string()).is(202);
+        assert_eq!(of_another.json(), json!({ "taken": 0, "repeated": 0, "unmatched": count, "queued": {} }));
         let first =
             json!({ "taken": count, "repeated": 0, "unmatched": 0, "queued": { "prod": [subgraph] } });
         assert_eq!(push(&document).is(202).json(), first);

@@ -8,6 +8,7 @@ mod answering;
 mod api;
 mod browser;
 mod lists;
+mod reach;
 mod remote;
 mod routes;
 mod sso;
