@@ -33,6 +33,7 @@ pub use self::record::{Record, Scope, due_digests};
 pub use self::route::{Actors, Route};
 pub use self::trouble::Trouble;
 pub use self::unmanaged::{UnmanagedEvents, after_listing};
+pub use self::wording::without_values;
 use crate::drift::model::closing::ClosedBecause;
 use crate::drift::model::finding::{Finding, Severity};
 

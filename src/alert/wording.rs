@@ -14,6 +14,7 @@ use crate::drift::model::answers;
 use crate::drift::model::attribution::{Attribution, ChangedBy};
 use crate::drift::model::description::Description;
 use crate::drift::model::finding::{ActionStatus, Change, Finding, Kind, ProviderUpgrade, Severity};
+use crate::graph::pattern::AddressPattern;
 use crate::text::{count, shorten};
 
 const MOST_CHANGES: usize = 10;
@@ -199,7 +200,7 @@ impl Wording<'_> {
     }
 
     fn answers(&self, finding: &Finding) -> Vec<String> {
-        let address = finding.address.to_string();
+        let address = AddressPattern::exactly(&finding.address).to_string();
         let hold =
             format!("hold {} --for 4h --reason TEXT --stack {}", quoted(&address), quoted(self.events.stack));
         let hold = (!self.events.silenced.contains(&finding.id)).then_some(hold);
@@ -221,7 +222,7 @@ impl Wording<'_> {
     }
 }
 
-pub(super) fn without_values(change: &Change) -> String {
+pub fn without_values(change: &Change) -> String {
     let happened = match (&change.addition, change.element, change.state.is_null()) {
         (Some(addition), ..) => format!("an unmanaged {} was added", line(&addition.resource_type)),
         (None, true, true) => "an element was added".to_owned(),

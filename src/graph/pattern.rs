@@ -29,6 +29,12 @@ pub struct AddressPattern {
 pub struct PatternError(String);
 
 impl AddressPattern {
+    /// A key such as `*.example.com` is no wildcard here.
+    pub fn exactly(address: &Address) -> AddressPattern {
+        let text = with_stand_ins(&address.to_string()).into_owned();
+        AddressPattern { glob: WildMatch::new(&text), text, name: Some(address.name.clone()) }
+    }
+
     pub fn matches(&self, address: &Address) -> bool {
         if self.name.as_ref().is_some_and(|name| *name != address.name) {
             return false;

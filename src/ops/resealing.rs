@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::blocking::compute;
 use super::context::Context;
@@ -13,6 +13,7 @@ use super::{OpError, report_folder};
 use crate::drift::secrets::resealing::Resealer;
 use crate::drift::view::Knowledge;
 use crate::graph::address::Address;
+use crate::store::proposals::Stage;
 use crate::store::resealing::{Content, StoredText};
 
 impl Context {
@@ -56,6 +57,10 @@ impl Context {
             }
             texts.iter().filter_map(|stored| Some((stored, resealed(stored, &resealer)?))).collect::<Vec<_>>()
         });
+        // What such a plan showed is gone, so nobody can agree to it.
+        for (stored, _) in changed.iter().filter(|(stored, _)| stored.content() == Content::Proposal) {
+            self.store.advance_proposal(&stored.key, &[Stage::Ready], Stage::Stale).await?;
+        }
         Ok(self.store.replace_texts(stack, &changed).await?)
     }
 
@@ -80,6 +85,11 @@ fn resealed(stored: &StoredText, resealer: &Resealer<'_>) -> Option<String> {
         _ => {
             let mut record = before.clone();
             resealer.record(&mut record);
+            // These quote values cut short, so they cannot be masked.
+            if stored.content() == Content::Proposal && record != before {
+                (record["effects"], record["warnings"], record["patch"]) =
+                    (json!([]), json!([]), Value::Null);
+            }
             record
         }
     };

@@ -30,6 +30,8 @@ pub enum Stage {
     Stale,
     /// The apply was refused, or did not have its effect.
     Failed,
+    /// Contact with the process that was applying it was lost. It may still become `done` or `failed`.
+    Unknown,
     Discarded,
 }
 

@@ -12,6 +12,8 @@ pub enum Content {
     Baseline,
     /// The grounds of a finding.
     Grounds,
+    /// The record of a waiting plan. The key is its ID.
+    Proposal,
     Json,
     Prose,
 }
@@ -50,7 +52,7 @@ static COLUMNS: [Column; 15] = [
     column(("intents", "intent"), Content::Json, ("token", "BIGINT"), STACK),
     column(("caches", "value"), Content::Json, ("name", "TEXT"), STACK),
     column(("pull_requests", "record"), Content::Json, ("name", "TEXT"), STACK),
-    column(("proposals", "record"), Content::Json, ("id", "TEXT"), STACK),
+    column(("proposals", "record"), Content::Proposal, ("id", "TEXT"), STACK),
     column(("secret_records", "record"), Content::Json, ("stack", "TEXT"), STACK),
     column(("outbox", "alert"), Content::Json, ("id", "BIGINT"), None),
     column(("alert_records", "record"), Content::Json, ("scope", "TEXT"), None),

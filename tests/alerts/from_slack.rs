@@ -134,6 +134,7 @@ fn each_click_goes_by_the_configuration_in_force() {
     reply(&slack, slack.click(link, ALICE, &plan, "discard"), "Discarded");
     reply(&slack, slack.click(link, ALICE, &plan, "apply"), "Discarded");
     let rejection = reply(&slack, slack.click(link, BOB, &port, "reject"), "let a deploy undo");
+    assert!(!text_of(&rejection).contains(BY_HAND) && !text_of(&rejection).contains("again"), "{rejection}");
     let acceptance =
         reply(&slack, slack.click(link, ALICE, &queue, "accept"), "Warning: the code says otherwise");
 
@@ -143,8 +144,12 @@ fn each_click_goes_by_the_configuration_in_force() {
     reply(&slack, slack.click(link, BOB, &rejection, "apply"), "You may not answer");
     reply(&slack, slack.click(link, ALICE, &acceptance, "apply"), "no longer follows it");
     reply(&slack, slack.click(link, ALICE, &queue, "hold"), "no longer follows it");
+    site.cloud.edit("port", "a later fix");
+    wait_for("a scan", || site.run(&["scan"]).code.filter(|code| *code == 2));
     for (answer, logged) in [("reject", "reject"), ("accept", "accept_outcome")] {
         let plan = reply(&slack, slack.click(link, ALICE, &port, answer), "passed its checks");
+        assert_mentions(&text_of(&plan), "a later fix");
+        assert_mentions(&text_of(&plan), "changed again");
         reply(&slack, slack.click(link, ALICE, &plan, "apply"), "Done");
         let [entry] = site.transactions("prod", logged).try_into().unwrap();
         assert_eq!(entry["actor"], LOGGED_AS);

@@ -191,3 +191,30 @@ fn a_stack_that_cannot_be_scanned_is_never_shown_as_clean() {
     served.with_token(VIEWER, "GET", "/stacks/prod", "").is(200).says("The scan is failing");
     assert_eq!(served.get("/stacks/prod/report")["stacks"][0]["status"], "error");
 }
+
+#[test]
+fn a_value_that_becomes_secret_leaves_alerts_and_waiting_plans() {
+    const LICENCE: &str = "Zq8LONGVALUE77x";
+    let text = |licence: &str, pool: u8| {
+        format!("{}licence {licence} pool={pool}\n", "a line of settings\n".repeat(9))
+    };
+    let code = |is_sensitive: bool| {
+        let variable =
+            format!("variable \"k\" {{\n default = {LICENCE:?}\n sensitive = {is_sensitive}\n}}\n");
+        [variable, object_valued("port", &text("${var.k}", 5))]
+    };
+    let (site, slack) = (Site::deployed(&code(false)), crate::lab::Slack::start());
+    site.cloud.edit("port", text(LICENCE, 9));
+    let served = Served::site(&site, &slack_channel(&slack));
+    assert_mentions(&wait_for("the alert", || slack_texts(&slack).pop()), LICENCE);
+    let waiting = plan(&served, PORT, "revert");
+
+    site.merge(&code(true));
+    served.api("POST", "/stacks/prod/scan", "").is(202);
+    let proposal = served.wait_for_json(&waiting, |proposal| proposal["effects"] == json!([]));
+    assert_eq!(proposal["status"], "stale");
+    served.daemon.stop().succeeds();
+    site.findings();
+    assert_eq!(site.files_holding(LICENCE), Vec::<std::path::PathBuf>::new());
+    site.assert_nothing_written();
+}

@@ -10,13 +10,14 @@ use crate::alert::{Button, Route};
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::model::hold::Hold;
 use crate::drift::revert::approval::Permissions;
+use crate::graph::pattern::AddressPattern;
 use crate::monitor::Monitor;
 use crate::notify::{Click, Reply, SendError, SlackApp, Wish};
 use crate::ops::OpError;
 use crate::ops::context::Context;
 use crate::ops::proposals::{self, Adoption, Aim, Order, Proposal, Stage};
 use crate::store::reach::Reach;
-use crate::text::{shorten, wildcards};
+use crate::text::shorten;
 
 /// Slack takes replies to a click for half an hour.
 const PATIENCE: Duration = Duration::from_secs(25 * 60);
@@ -100,15 +101,14 @@ impl Turn<'_> {
         if let Some(hold) = in_force {
             return Ok(hold.clone());
         }
-        let address = wildcards::escaped(&tracked.finding.address.to_string()).parse();
-        let address = address.map_err(|error| OpError::BadInput(format!("cannot hold it: {error}")))?;
+        let address = AddressPattern::exactly(&tracked.finding.address);
         context.hold(&tracked.finding.stack, address, self.hold_for, REASON_OF_A_HOLD.into()).await
     }
 
     async fn apply(&self, id: &str) -> Result<Reply, OpError> {
         let proposal = proposals::get(&self.context, id, Duration::ZERO).await?;
         // The channel's settings may have changed since the plan was shown.
-        if proposal.status == Stage::Ready && self.words.plan(&proposal).is_some() {
+        if proposal.status == Stage::Ready && self.words.plan(&proposal, Vec::new()).is_some() {
             for finding in &proposal.findings {
                 if self.shown_finding(&finding.id).await?.is_none() {
                     proposals::discard(&self.context, id).await?;
@@ -138,7 +138,10 @@ impl Turn<'_> {
         if proposal.status != Stage::Ready {
             return Ok(self.words.outcome(&proposal));
         }
-        match self.words.plan(&proposal) {
+        let ids = Vec::from_iter(proposal.findings.iter().map(|finding| finding.id.clone()));
+        let edits =
+            self.context.store.open_among(&ids).await?.iter().filter_map(words::edited_again).collect();
+        match self.words.plan(&proposal, edits) {
             Some(plan) => Ok(plan),
             None => {
                 proposals::discard(&self.context, id).await?;

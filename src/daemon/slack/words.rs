@@ -1,7 +1,8 @@
 //! What a click is answered with. Errors and reasons may quote values, so a channel that carries none gets neither.
 
-use crate::alert::{Route, line_without_values};
+use crate::alert::{Route, line_without_values, without_values};
 use crate::drift::model::answers::{PullRequestLink, Verb, command};
+use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::model::finding::Finding;
 use crate::drift::model::hold::Hold;
 use crate::notify::{PlanText, Reply};
@@ -27,6 +28,16 @@ pub(super) fn held(finding: &Finding, hold: &Hold) -> Reply {
     Reply::saying(&format!("{} in {} is {}.", finding.address, finding.stack, terms_of(hold)))
 }
 
+/// The message that was clicked may show earlier values, or none.
+pub(super) fn edited_again(tracked: &TrackedFinding) -> Option<String> {
+    let at = tracked.grounds.edited_at.filter(|at| *at > tracked.finding.first_seen)?;
+    Some(format!(
+        "{} changed again after it was first found; this answers the values that a scan saw at {}",
+        tracked.finding.address,
+        at.format("%Y-%m-%d %H:%M UTC")
+    ))
+}
+
 pub(super) fn working(proposal: &Proposal) -> Reply {
     let doing = if proposal.status == Stage::Planning { "Planning" } else { "Applying" };
     Reply::saying(&format!("{doing} {}…", subject(proposal)))
@@ -34,7 +45,7 @@ pub(super) fn working(proposal: &Proposal) -> Reply {
 
 impl Words<'_> {
     /// None if this channel cannot show all of it.
-    pub fn plan(&self, proposal: &Proposal) -> Option<Reply> {
+    pub fn plan(&self, proposal: &Proposal, edits: Vec<String>) -> Option<Reply> {
         let shown = |line: &String| match self.route.values {
             true => Some(line.clone()),
             false => line_without_values(line, &proposal.findings),
@@ -43,7 +54,7 @@ impl Words<'_> {
             return None;
         }
         let until = proposal.expires_at?.format("%H:%M UTC");
-        let plan = PlanText {
+        let mut plan = PlanText {
             title: format!(
                 "The plan for {} passed its checks, and waits until {until}. It would:",
                 subject(proposal)
@@ -52,6 +63,16 @@ impl Words<'_> {
             warnings: proposal.warnings.iter().map(shown).collect::<Option<_>>()?,
             patch: proposal.patch.as_deref(),
         };
+        // Only a revert's effects and a patch say which values are answered.
+        if matches!(proposal.answer, Verb::Reject | Verb::Accept) {
+            for finding in &proposal.findings {
+                plan.effects.extend(finding.changes.iter().map(|change| match self.route.values {
+                    true => change.describe(finding.kind),
+                    false => without_values(change),
+                }));
+            }
+        }
+        plan.warnings.extend(edits);
         Reply::plan(&self.route.name, &proposal.id, &plan)
     }
 
@@ -73,6 +94,7 @@ impl Words<'_> {
                 format!("The plan for {subject} is out of date. Press the alert's button to plan again.")
             }
             Stage::Failed => format!("Failed: {subject}."),
+            Stage::Unknown => format!("It is not known yet how {subject} ended."),
             Stage::Planning | Stage::Ready => {
                 format!("Still planning {subject}. Press the alert's button to look again.")
             }

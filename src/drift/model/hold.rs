@@ -37,7 +37,7 @@ pub fn following(holds: &[Hold], moves: &[(Address, Address)]) -> Vec<Hold> {
     let follow = |(from, to): &(Address, Address)| {
         let left =
             longest(from).filter(|left| longest(to).is_none_or(|own| own.expires_at < left.expires_at))?;
-        Some(Hold { address: to.to_string().parse().ok()?, ..left.clone() })
+        Some(Hold { address: AddressPattern::exactly(to), ..left.clone() })
     };
     moves.iter().filter_map(follow).collect()
 }
@@ -51,5 +51,27 @@ impl std::fmt::Display for Hold {
             self.expires_at.format("%Y-%m-%d %H:%M UTC"),
             self.reason
         )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hold_that_follows_a_move_to_a_key_with_a_star_holds_that_instance_alone() {
+        let address = |key: &str| format!("t.record[{key:?}]").parse::<Address>().unwrap();
+        let (old, star, other) = (address("old"), address("*.example.com"), address("www.example.com"));
+        let hold = Hold {
+            stack: "prod".into(),
+            address: AddressPattern::exactly(&old),
+            reason: "a fix".into(),
+            actor: "oncall".into(),
+            expires_at: DateTime::UNIX_EPOCH,
+        };
+        let [followed] = following(&[hold], &[(old, star.clone())]).try_into().unwrap();
+        let stored: AddressPattern = followed.address.to_string().parse().unwrap();
+        assert_eq!(stored, followed.address);
+        assert!(stored.matches(&star) && !stored.matches(&other));
     }
 }

@@ -17,8 +17,19 @@ use crate::drift::view::{Knowledge, ResourceView};
 use crate::graph::address::Address;
 use crate::graph::state::State;
 
-/// Fields that hold free text, which may quote the engine.
-const FREE_TEXT: [&str; 4] = ["reason", "notes", "error", "detail"];
+/// Fields that hold free text, which may quote the engine or a value.
+const FREE_TEXT: [&str; 10] = [
+    "reason",
+    "notes",
+    "error",
+    "detail",
+    "commands",
+    "cloud_commands",
+    "removes",
+    "effects",
+    "warnings",
+    "patch",
+];
 /// In evidence, and in a change.
 const SIDES: [[&str; 3]; 2] = [["/delta/before", "/delta/after", "/other"], ["/state", "/real", "/code"]];
 /// In the cached normal plan, and in that of the code.
@@ -108,7 +119,10 @@ impl<'a> Resealer<'a> {
             match (name.as_str(), field) {
                 ("changes" | "evidence", Value::Array(items)) => {
                     let view = self.view(address.as_ref().unwrap_or(&Address::of_no_type()));
-                    items.iter_mut().for_each(|item| difference(item, &view));
+                    for item in items {
+                        difference(item, &view);
+                        item.pointer_mut("/addition/import_id").into_iter().for_each(|id| self.free_text(id));
+                    }
                 }
                 ("cloud", Value::Object(cloud)) => self.cloud(cloud),
                 (name, field @ (Value::String(_) | Value::Array(_))) if FREE_TEXT.contains(&name) => {
@@ -188,8 +202,10 @@ fn difference(item: &mut Value, view: &ResourceView<'_>) {
         }
         _ => item["values"] = Value::Null,
     }
-    if (element || text.contains(" → ")) && (stored.is_null() || stored != item["values"]) {
+    let quotes_values = element || text.contains(" → ") || item["lines"].is_array();
+    if quotes_values && (stored.is_null() || stored != item["values"]) {
         item["text"] = format!("{name}: changed").into();
+        item.as_object_mut().map(|fields| fields.remove("lines"));
     }
 }
 

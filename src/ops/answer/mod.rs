@@ -140,7 +140,30 @@ async fn answer_in<Confirming: Future<Output = bool>>(
     }
     .await;
     lease.release().await;
-    Ok(Some(unless_unsuccessful(outcomes?)?))
+    let mut outcomes = outcomes?;
+    if outcomes.is_empty() {
+        outcomes = as_another_recorded(stack.context, goals).await?;
+    }
+    Ok(Some(unless_unsuccessful(outcomes)?))
+}
+
+/// This process lost its lease during the apply, and another's scan has found out what came of it.
+async fn as_another_recorded(context: &Context, goals: &[TrackedFinding]) -> Result<Vec<Finding>, OpError> {
+    let mut outcomes = Vec::new();
+    for goal in goals {
+        let stored = context.store.finding(&goal.finding.id).await?;
+        let is_open = stored.as_ref().is_some_and(|stored| stored.closed.is_none());
+        let mut finding = stored.map_or_else(|| goal.finding.clone(), |stored| stored.tracked.finding);
+        if is_open {
+            finding.action.status = ActionStatus::Failed;
+            finding
+                .action
+                .reason
+                .get_or_insert_with(|| "the apply ran, and the finding is still open".into());
+        }
+        outcomes.push(finding);
+    }
+    Ok(outcomes)
 }
 
 fn unless_unsuccessful(outcomes: Vec<Finding>) -> Result<Vec<Finding>, OpError> {
@@ -150,9 +173,6 @@ fn unless_unsuccessful(outcomes: Vec<Finding>) -> Result<Vec<Finding>, OpError> 
         format!("{}: {}", action.status, action.reason.as_deref().unwrap_or_default())
     };
     let words = match (outcomes.len(), unsuccessful.as_slice()) {
-        (0, _) => {
-            return Err(OpError::Busy("another driftd recorded the outcome; see `driftd state log`".into()));
-        }
         (_, []) => return Ok(outcomes),
         (1, [only]) => why(only),
         (all, some) => {

@@ -117,7 +117,19 @@ impl<'a> Apply<'_, 'a> {
     }
 
     /// Finds out what came of the attempt, and records that.
-    async fn follow_through(mut self, attempt: Attempt) -> Result<Vec<Finding>, Unscrubbed> {
+    async fn follow_through(self, attempt: Attempt) -> Result<Vec<Finding>, Unscrubbed> {
+        let has_begun = !matches!(attempt, Attempt::NotBegun(_));
+        match self.record_attempt(attempt).await {
+            // That kind of error promises that nothing was done.
+            Err(Unscrubbed::Safe(OpError::Busy(why))) if has_begun => {
+                Err(OpError::Failed(format!("the apply ran, and the next scan records its outcome: {why}"))
+                    .into())
+            }
+            outcome => outcome,
+        }
+    }
+
+    async fn record_attempt(mut self, attempt: Attempt) -> Result<Vec<Finding>, Unscrubbed> {
         self.intent.is_applied = matches!(attempt, Attempt::Applied | Attempt::NotAllRemoved(_));
         let (trouble, printed_state) = match attempt {
             Attempt::NotBegun(why) => {

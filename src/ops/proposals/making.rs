@@ -3,7 +3,6 @@
 //! Each runs in a task of its own, so that no dropped connection can cut an apply short.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
@@ -36,7 +35,6 @@ enum Repeat {
 struct Making {
     context: Context,
     id: String,
-    proposal: Mutex<Proposal>,
     was_confirmed: AtomicBool,
 }
 
@@ -106,8 +104,7 @@ impl Proposals {
 
         let mut context = context.clone();
         context.runner.stop = context.runner.stop.child_token();
-        let making =
-            Making { context, id: id.clone(), proposal: proposal.into(), was_confirmed: false.into() };
+        let making = Making { context, id: id.clone(), was_confirmed: false.into() };
         transaction.commit().await?;
         let lease = making.context.store.keep_renewing(token);
         self.tasks.spawn(making.carry_through(order, lease));
@@ -121,9 +118,14 @@ impl Making {
         let stopping = AbortOnDropHandle::new(tokio::spawn(stopping));
         let outcome = order.carry_out(&self.context, |shown| self.confirm(shown)).await;
         drop(stopping);
-        let stage = self.conclude(outcome);
+        let (stage, error) = self.conclusion(&outcome);
+        let done = outcome.ok().flatten();
+        let conclude = |proposal: &mut Proposal| {
+            proposal.error.clone_from(&error);
+            done.iter().for_each(|done| proposal.take_in(done));
+        };
         for _ in 0..ATTEMPTS {
-            match self.store(&[Stage::Planning, Stage::Ready, Stage::Applying], stage).await {
+            match self.store(&[Stage::Planning, Stage::Ready, Stage::Applying], stage, conclude).await {
                 Ok(_) => break,
                 Err(error) => tracing::warn!("cannot store how a plan ended: {error}"),
             }
@@ -133,7 +135,7 @@ impl Making {
     }
 
     async fn confirm(&self, shown: Shown) -> bool {
-        self.edit(|proposal| match shown {
+        let show = |proposal: &mut Proposal| match shown {
             Shown::Plan(preview) => {
                 proposal.set_findings(preview.findings);
                 (proposal.effects, proposal.warnings) = (preview.effects, preview.warnings);
@@ -143,8 +145,8 @@ impl Making {
                     vec!["push a branch with this change, and open a pull request for it".to_owned()];
                 proposal.patch = Some(diff);
             }
-        });
-        let is_confirmed = match self.store(&[Stage::Planning], Stage::Ready).await {
+        };
+        let is_confirmed = match self.store(&[Stage::Planning], Stage::Ready, show).await {
             Ok(is_ready) => is_ready && self.await_decision().await == Some(Stage::Applying),
             Err(error) => {
                 tracing::warn!("cannot store a plan: {error}");
@@ -161,38 +163,49 @@ impl Making {
         self.context.runner.stop.run_until_cancelled(decided).await
     }
 
-    fn conclude(&self, outcome: Result<Option<Done>, OpError>) -> Stage {
+    /// With the reason, unless it is done.
+    fn conclusion(&self, outcome: &Result<Option<Done>, OpError>) -> (Stage, Option<String>) {
         let is_stopping = self.context.runner.stop.is_cancelled();
         let was_confirmed = self.was_confirmed.load(Ordering::Relaxed);
         let (stage, error) = match outcome {
-            Ok(Some(done)) => {
-                self.edit(|proposal| match done {
-                    Done::Answered(findings) => proposal.set_findings(findings),
-                    Done::Patch(patch) => proposal.patch = Some(patch),
-                    Done::PullRequest(opened) => {
-                        proposal.warnings.clone_from(&opened.warnings);
-                        proposal.pull_request = Some(opened);
-                    }
-                });
-                return Stage::Done;
-            }
+            Ok(Some(_)) => return (Stage::Done, None),
             Ok(None) | Err(_) if is_stopping && !was_confirmed => (Stage::Stale, ORPHANED.to_owned()),
             Ok(None) => (Stage::Stale, EXPIRED.to_owned()),
             Err(error) if !was_confirmed => (Stage::Refused, error.to_string()),
-            Err(OpError::Busy(why)) => (Stage::Stale, why),
+            Err(OpError::Busy(why)) => (Stage::Stale, why.clone()),
             Err(error) => (Stage::Failed, error.to_string()),
         };
-        self.edit(|proposal| proposal.error = Some(error));
-        stage
+        (stage, Some(error))
     }
 
-    async fn store(&self, from: &[Stage], to: Stage) -> Result<bool, StoreError> {
-        let record = self.edit(|proposal| json(proposal))?;
-        self.context.store.rewrite_proposal(&self.id, (from, to), &record).await
+    /// It edits the record as it is stored, since a scan may have taken a secret out of it.
+    async fn store(
+        &self,
+        from: &[Stage],
+        to: Stage,
+        edit: impl FnOnce(&mut Proposal),
+    ) -> Result<bool, StoreError> {
+        let Some(stored) = self.context.store.proposal(&self.id).await? else { return Ok(false) };
+        let mut proposal = serde_json::from_str(&stored.record)?;
+        edit(&mut proposal);
+        self.context.store.rewrite_proposal(&self.id, (from, to), &json(&proposal)?).await
+    }
+}
+
+impl Proposal {
+    fn take_in(&mut self, done: &Done) {
+        match done {
+            Done::Answered(findings) => self.set_findings(findings.clone()),
+            Done::Patch(patch) => self.patch = Some(patch.clone()),
+            Done::PullRequest(opened) => {
+                self.warnings.clone_from(&opened.warnings);
+                self.pull_request = Some(opened.clone());
+            }
+        }
     }
 
-    fn edit<T>(&self, edit: impl FnOnce(&mut Proposal) -> T) -> T {
-        edit(&mut self.proposal.lock().unwrap_or_else(PoisonError::into_inner))
+    fn set_findings(&mut self, findings: Vec<Finding>) {
+        (self.finding, self.findings) = (findings.first().cloned(), findings);
     }
 }
 

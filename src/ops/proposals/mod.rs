@@ -27,7 +27,7 @@ use crate::store::proposals::{Progress, StoredProposal, WAITS_FOR};
 const POLL: Duration = Duration::from_millis(200);
 const EXPIRED: &str = "the plan was not applied within ten minutes; plan again";
 const ORPHANED: &str = "the driftd that made this plan has stopped; plan again";
-const INTERRUPTED: &str = "the driftd that was applying this plan has stopped; the next scan records what happened in the finding's history";
+const INTERRUPTED: &str = "the driftd that was applying this plan has stopped or lost its database, so it may have been applied; the finding's history will say";
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Proposal {
@@ -90,7 +90,9 @@ pub async fn discard(context: &Context, id: &str) -> Result<(), OpError> {
     own(context, id).await?;
     context.store.advance_proposal(id, &[Stage::Planning, Stage::Ready], Stage::Discarded).await?;
     match stage_now(context, id).await? {
-        Stage::Applying | Stage::Done => Err(OpError::Busy("it is too late: the apply has begun".into())),
+        Stage::Applying | Stage::Done | Stage::Unknown => {
+            Err(OpError::Busy("it is too late: the apply has begun".into()))
+        }
         _ => Ok(()),
     }
 }
@@ -134,7 +136,7 @@ fn standing(progress: &Progress) -> (Stage, Option<&'static str>) {
     match progress.stage {
         Stage::Ready if progress.since + WAITS_FOR <= progress.now => (Stage::Stale, Some(EXPIRED)),
         Stage::Planning | Stage::Ready if !progress.is_tended => (Stage::Stale, Some(ORPHANED)),
-        Stage::Applying if !progress.is_tended => (Stage::Failed, Some(INTERRUPTED)),
+        Stage::Applying if !progress.is_tended => (Stage::Unknown, Some(INTERRUPTED)),
         stage => (stage, None),
     }
 }
@@ -144,12 +146,6 @@ fn unknown() -> OpError {
         "there is no such plan, or it ended over an hour ago; the finding's history says whether it was applied"
             .into(),
     )
-}
-
-impl Proposal {
-    fn set_findings(&mut self, findings: Vec<Finding>) {
-        (self.finding, self.findings) = (findings.first().cloned(), findings);
-    }
 }
 
 #[cfg(test)]
@@ -165,7 +161,7 @@ mod tests {
             (Stage::Ready, 9, false, (Stage::Stale, Some(ORPHANED))),
             (Stage::Ready, 10, true, (Stage::Stale, Some(EXPIRED))),
             (Stage::Applying, 30, true, (Stage::Applying, None)),
-            (Stage::Applying, 0, false, (Stage::Failed, Some(INTERRUPTED))),
+            (Stage::Applying, 0, false, (Stage::Unknown, Some(INTERRUPTED))),
             (Stage::Done, 30, false, (Stage::Done, None)),
         ] {
             let since = DateTime::UNIX_EPOCH;

@@ -12,6 +12,7 @@ use super::held::ReleaseForm;
 use super::links::finding_link;
 use super::{NoFields, finding, findings, shown_again, signed};
 use crate::drift::revert::approval::Permissions;
+use crate::graph::pattern::AddressPattern;
 use crate::ops::context::Context;
 use crate::ops::proposals::{Adoption, Aim, Order};
 use crate::ops::views::browse;
@@ -100,7 +101,7 @@ pub async fn hold(
         if reason.trim().is_empty() {
             return Err(Problem::bad("a hold needs a reason, for whoever runs into it"));
         }
-        let address = finding.address.to_string().parse().map_err(Problem::internal)?;
+        let address = AddressPattern::exactly(&finding.address);
         commands::hold(&context, HoldOrder { stack: Some(finding.stack), address, span, reason }).await?;
         Ok(Redirect::to(&finding_link(&finding.id)))
     };

@@ -152,6 +152,7 @@ async fn waiting_plans(context: &Context, finding: &Finding) -> Result<Vec<Waiti
             Stage::Planning => "is being planned",
             Stage::Ready => "is planned, and waits to be applied",
             Stage::Applying => "is being applied",
+            Stage::Unknown => "may have been applied",
             Stage::Done if is_own_latest && order.is_patch() => "is ready",
             Stage::Refused if is_own_latest => "was refused",
             Stage::Stale if is_own_latest => "went stale",

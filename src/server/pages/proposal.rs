@@ -198,7 +198,7 @@ async fn page(visitor: &Visitor, id: &str, refusal: Option<&str>) -> Page {
     };
     let refresh = match proposal.status {
         Stage::Planning | Stage::Applying => Refresh::Waiting,
-        Stage::Ready => Refresh::Live,
+        Stage::Ready | Stage::Unknown => Refresh::Live,
         _ => Refresh::Never,
     };
     render(headline, "/findings", refresh, Some(visitor), &page)
@@ -210,7 +210,7 @@ impl ProposalPage<'_> {
     }
 
     fn may_plan_again(&self) -> bool {
-        self.proposal.status.is_over() && self.proposal.status != Stage::Done
+        matches!(self.proposal.status, Stage::Refused | Stage::Stale | Stage::Failed | Stage::Discarded)
     }
 }
 
@@ -300,7 +300,10 @@ fn progress_words(proposal: &Proposal) -> (Tone, &'static str, &'static str) {
             "Run `git apply` on it at the top of the repository. The finding closes once the code has the real value.",
         ),
         (Stage::Refused, _) => (Tone::Medium, "Refused, and nothing was changed", ""),
-        (Stage::Stale, _) => (Tone::Medium, "The plan went stale, and was not applied", ""),
+        (Stage::Stale, _) => {
+            (Tone::Medium, "The plan went stale, and was not applied", "Nothing was changed.")
+        }
+        (Stage::Unknown, _) => (Tone::Blind, "The outcome is not known yet", ""),
         (Stage::Failed, _) => (Tone::High, "It did not work", ""),
         (Stage::Discarded, _) => (Tone::Muted, "Discarded", "Nothing was changed."),
     }
