@@ -218,3 +218,15 @@ fn a_value_that_becomes_secret_leaves_alerts_and_waiting_plans() {
     assert_eq!(site.files_holding(LICENCE), Vec::<std::path::PathBuf>::new());
     site.assert_nothing_written();
 }
+
+#[test]
+fn a_second_name_of_a_drifted_state_is_not_shown_as_clean_and_its_drift_counts_once() {
+    let site = Site::drifted(&["port"]);
+    site.found(PORT);
+    let served =
+        Served::site(&site, &format!("[[stack]]\nname = 'twin'\npath = {:?}\n{YEARLY}", site.root.dir()));
+    let twin = served.wait_for_json("/stacks/twin", |stack| stack["status"] == "drifted");
+    let listed = served.get("/stacks")["stacks"].take();
+    assert_eq!([&twin, &listed[0], &listed[1]].map(|stack| &stack["finding_counts"]["high"]), [1, 1, 1]);
+    served.with_token(VIEWER, "GET", "/", "").says("<b>1</b><span>High drift");
+}

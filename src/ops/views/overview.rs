@@ -26,6 +26,8 @@ const LAST_SCAN: Cache<LastScan> = Cache::named("last scan");
 pub struct Estate {
     /// By name.
     pub stacks: Vec<StackSummary>,
+    /// A state with several names counts once.
+    pub findings: Counts,
     pub notices: Vec<OpenNotice>,
     pub outbox: Vec<ChannelStatus>,
 }
@@ -109,9 +111,13 @@ pub async fn estate(context: &Context, watched: &[Stack]) -> Result<Estate, OpEr
     let mut counts = context.store.counts_by_stack().await?;
     counts.retain(|name, _| context.reach.covers(name));
     let inputs = StatusInputs::read(context, None).await?;
-    let mut stacks = Vec::new();
+    let records = context.store.stacks().await?.into_iter();
+    let primaries = BTreeMap::from_iter(records.filter_map(|record| Some((record.name, record.primary?))));
+    let (mut stacks, by_state) = (Vec::new(), counts.clone());
     for stack in watched.iter().filter(|stack| context.reach.covers(&stack.name)) {
-        let findings = counts.remove(&stack.name).unwrap_or_default();
+        counts.remove(&stack.name);
+        let findings =
+            by_state.get(primaries.get(&stack.name).unwrap_or(&stack.name)).copied().unwrap_or_default();
         stacks.push(StackSummary::of(
             &inputs,
             &inputs.status_of(&stack.name, Some(stack)),
@@ -124,7 +130,8 @@ pub async fn estate(context: &Context, watched: &[Stack]) -> Result<Estate, OpEr
     }
     stacks.sort_by(|one, other| one.name.cmp(&other.name));
     let notices = notices_beside(context, watched).await?;
-    Ok(Estate { stacks, notices, outbox: outbox(context).await? })
+    let findings = by_state.values().fold(Counts::default(), Counts::plus);
+    Ok(Estate { stacks, findings, notices, outbox: outbox(context).await? })
 }
 
 /// The names of the stacks that [`estate`] has, at far less cost.

@@ -91,7 +91,7 @@ pub async fn show(
     let context = visitor.context(Need::View)?;
     let (filter, left_out) = filter::read::<Filter>(&query.unwrap_or_default())?;
     let estate = estate(&context, &app.monitor.stacks()).await?;
-    let total = estate.stacks.iter().map(|stack| &stack.findings).fold(Counts::default(), Counts::plus);
+    let total = estate.findings;
     let trend = trend(&context).await?;
     let worst = worst_drift(&context, WORST_SHOWN).await?;
     let mut troubles = troubles(&estate);
