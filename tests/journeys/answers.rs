@@ -114,7 +114,7 @@ fn a_new_object_takes_nothing_from_a_changed_file_or_a_drifted_dependency_and_ru
 
     std::fs::write(&text, "never deployed").unwrap();
     recreate("read").exits(1).says("undeployed code");
-    recreate("copied").exits(1).says("no hash in the code");
+    recreate("copied").exits(1).says("no hash in the state");
     recreate("provisioned").exits(1).says("provisioners");
     recreate("derived").succeeds();
     assert_eq!(site.root.read("derived.txt"), DEPLOYED);
@@ -123,6 +123,9 @@ fn a_new_object_takes_nothing_from_a_changed_file_or_a_drifted_dependency_and_ru
         names.map(|name| site.root.path().join(format!("{name}.txt")).exists()),
         [false, false, true, false]
     );
+    std::fs::write(&text, "deployed").unwrap();
+    recreate("copied").succeeds();
+    assert_eq!(site.root.read("copied.txt"), "deployed");
     site.assert_nothing_written();
 }
 

@@ -15,7 +15,7 @@ const LOGGED: &str = "forbidden-hunter2";
 /// Its values hold [`LOGGED`]. `more` continues the block.
 fn release(name: &str, more: &str) -> String {
     format!(
-        "resource \"helm_release\" {name:?} {{\n  name = {name:?}\n  chart = \"./chart\"\n  wait = false\n  \
+        "resource \"helm_release\" {name:?} {{\n  name = {name:?}\n  chart = \"./mini-0.1.0.tgz\"\n  wait = false\n  \
          values = [\"page: {LOGGED}\\nwhen: connection refused\\n\"]\n  {more}\n}}\n"
     )
 }
@@ -25,8 +25,10 @@ fn deployed_to(cluster: &Cluster, root: Root, code: &[String]) -> Root {
     let config_map = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: {{ .Release.Name }} }\n";
     root.write("chart/Chart.yaml", "apiVersion: v2\nname: mini\nversion: 0.1.0\n")
         .write("chart/templates/all.yaml", config_map)
-        .write("main.tf", &code.concat())
-        .deploy();
+        .write("main.tf", &code.concat());
+    let mut helm = clean_command(tool_from("servers", "helm"));
+    run(helm.envs(cluster.env()).current_dir(root.dir()).args(["package", "chart"])).succeeds();
+    root.deploy();
     root
 }
 
@@ -94,8 +96,7 @@ fn a_role_that_cannot_see_releases_deletes_none_and_an_uninstalled_one_is_still_
     cluster
         .kubectl(&["create", "clusterrolebinding", "view", "--clusterrole=view", "--user=reader"])
         .succeeds();
-    let code =
-        [release("live", ""), release("removed", "description = filesha1(\"chart/templates/all.yaml\")")];
+    let code = [release("live", ""), release("removed", "description = filesha1(\"mini-0.1.0.tgz\")")];
     let root = deployed_to(&cluster, Root::new(Engine::Terraform), &code);
     let wrapper = Wrapper::around(Engine::Terraform);
     let driftd = Driftd::watching(&root, &subgraph("apps", "helm_release.*")).with_engine(wrapper.path());

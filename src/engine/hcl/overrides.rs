@@ -80,6 +80,10 @@ impl<'a> Overrides<'a> {
         let mut lines =
             Vec::from_iter(bypass.instances.as_ref().and_then(|keys| self.repetition(&blocks, keys)));
         for (name, value) in bypass.pinned() {
+            if last(&blocks, name).is_none() {
+                lines.push(format!("{name} = jsondecode({})", quoted(&value.to_string())));
+                continue;
+            }
             // The code's own expression stays, so that the state keeps what the resource depends on.
             let Some(own) = self.expression(&blocks, name) else { continue };
             lines.push(format!("{name} = [jsondecode({}), {own}\n][0]", quoted(&value.to_string())));

@@ -44,6 +44,7 @@ pub(super) async fn plan(
         mode = PlanMode::Normal;
         first = attempt(stack, state, mode, &targets, Bypass::default()).await;
     }
+    let declarations = &stack.root.declarations(None)?;
     let widened = |stack: &OpenStack<'_>, bypass: &Bypass, plan: &Plan| {
         bypass.widened(
             plan,
@@ -51,6 +52,7 @@ pub(super) async fn plan(
                 answer,
                 goals,
                 open: goals,
+                declarations,
                 state,
                 passed_by: &Dependencies::new(),
                 knowledge: &stack.knowledge,

@@ -6,12 +6,12 @@ use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::plan::Plan;
 use crate::drift::plan::folders::Site;
 use crate::drift::revert::approval::bypass::Bypass;
-use crate::drift::revert::approval::{
-    Answer, Approved, NamedFile, Objection, Request, approve, unhashed_files,
-};
+use crate::drift::revert::approval::{Answer, Approved, NamedFile, Objection, Request, approve, files_sent};
 use crate::drift::revert::policy::{is_eligible, labels_in_doubt};
+use crate::engine::files::digests::digests_of;
 use crate::engine::plan::SavedPlan;
 use crate::engine::terragrunt::UnitUse;
+use crate::ops::blocking::compute;
 use crate::ops::error::Unscrubbed;
 use crate::ops::observe::deletions::confirm_deletions;
 use crate::ops::observe::probe::refresh_siblings;
@@ -55,6 +55,7 @@ pub async fn propose(
     refresh_siblings(stack, snapshot, &scope, &mut probed).await?;
     let (mut observation, judged) = explain(stack, snapshot, probed, scope, normal_plan, began).await?;
 
+    let declarations = &stack.root.declarations(None)?;
     let mut current = judged.judgement.open;
     let (state, knowledge) = (&snapshot.state, &stack.knowledge);
     // Only an unattended revert asks where its labels stand, and it takes nothing but low drift.
@@ -62,15 +63,22 @@ pub async fn propose(
     let labels = low.flat_map(|goal| labels_in_doubt(goal, knowledge.rules));
     // Reading every other state is dear, so it is left for a plan that has passed all else.
     if answer != Answer::Accept
-        && check(&saved, &Request { answer, goals, open: &current, state, passed_by, knowledge }).is_ok()
+        && check(
+            &saved,
+            &Request { answer, goals, open: &current, state, passed_by, declarations, knowledge },
+        )
+        .is_ok()
         && observation.reread_neighbours(stack, snapshot, labels.collect()).await?
     {
         current = observation.judge(stack, snapshot).await?.judgement.open;
     }
-    let request = Request { answer, goals, open: &current, state, passed_by, knowledge };
+    let request = Request { answer, goals, open: &current, state, passed_by, declarations, knowledge };
     let mut on_disk = Vec::from_iter(own_folders.written_by(saved.as_ref(), state).into_iter().map(own_path));
-    let files = unhashed_files(saved.as_ref(), &request).into_iter();
-    on_disk.extend(files.filter(|file| stack.root.working_folder().join(&file.path).exists()).map(unhashed));
+    let may_have_changed = |file: &NamedFile| {
+        let path = stack.root.working_folder().join(&file.path);
+        path.exists() && !compute(|| digests_of(&path)).is_ok_and(|digests| file.is_as_deployed(&digests))
+    };
+    on_disk.extend(files_sent(saved.as_ref(), &request).into_iter().filter(may_have_changed).map(unhashed));
     let checked = if on_disk.is_empty() { check(saved, &request) } else { Err(on_disk) };
     Ok(Proposal { checked, observation, current, bypass })
 }
@@ -88,8 +96,8 @@ fn own_path(site: Site) -> Objection {
 
 fn unhashed(NamedFile { resource, argument, .. }: NamedFile) -> Objection {
     let reason = format!(
-        "writing {resource} may send what its {argument} names as that is now, and no hash in the code tells whether \
-         it has changed since the deploy; deploy instead"
+        "writing {resource} may send what its {argument} names as that is now, and no hash in the state shows that \
+         it is what was deployed; deploy instead"
     );
     Objection { resource: Some(resource), reason }
 }

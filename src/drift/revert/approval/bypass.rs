@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
+use super::content::is_a_digest;
 use super::resource::Check;
 use super::{Answer, Request, unexplained_outputs};
 use crate::drift::compare::{Comparer, Delta};
@@ -137,11 +138,13 @@ impl Bypass {
         let block = self.blocks.entry(address.block()).or_default();
         block.reverted.insert(address.clone(), check.approved.iter().map(|own| own.path.clone()).collect());
 
-        for name in
-            check.arguments_unlike_the_stored().into_iter().filter(|_| !check.is_open(Kind::is_undeployed))
-        {
+        for name in check.arguments_unlike_the_stored() {
             let (whole, value) = (AttributePath::of(&name), &check.stored[&name]);
-            if is_argument(view, &whole) && !holds_seal(&view.seal(&whole, value)) {
+            if is_argument(view, &whole)
+                && !is_a_digest(&name)
+                && !is_nested(value)
+                && !holds_seal(&view.seal(&whole, value))
+            {
                 block.deployed.insert(name, value.clone());
                 self.spared.insert(address.clone());
             }
@@ -212,6 +215,11 @@ fn is_argument(view: &ResourceView<'_>, path: &AttributePath) -> bool {
     !path.is_empty()
         && !view.schema.is_read_only(path)
         && view.rules.mirrors().all(|mirror| mirror.attribute != path.attribute())
+}
+
+/// It may be written as blocks, which no argument overrides.
+fn is_nested(value: &Value) -> bool {
+    value.as_array().is_some_and(|items| items.iter().any(Value::is_object))
 }
 
 /// Each start of `path` that `ignore_changes` can name, which is none inside a set.

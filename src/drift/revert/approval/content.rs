@@ -37,46 +37,48 @@ pub(super) fn may_be_new(pending: &TrackedFinding, planned: &Value) -> bool {
     evidence.iter().any(is_named_for_content) || (has_a_sign && files_of(planned).next().is_some())
 }
 
-/// An argument that may name a file or a folder.
+/// An argument that may name a file or a folder. It holds values, so it has no `Debug`.
 pub struct NamedFile {
     pub resource: Address,
     pub argument: String,
     pub path: String,
+    /// The object as the state has it, or last had it.
+    deployed: String,
 }
 
-/// What the plan may send as it is now, with no hash in the code by which a plan could show that it has changed.
-pub fn unhashed_files(plan: &Plan, request: &Request<'_>) -> Vec<NamedFile> {
+impl NamedFile {
+    /// By the hashes of the file as it is now. A provider or the code has stored one, if anything can tell.
+    pub fn is_as_deployed(&self, digests: &[String]) -> bool {
+        digests.iter().any(|digest| self.deployed.contains(digest))
+    }
+}
+
+/// What applying the plan may send as it is now.
+pub fn files_sent(plan: &Plan, request: &Request<'_>) -> Vec<NamedFile> {
     let of_goal = |check: &Check<'_>| {
-        let (resource, planned) = (&check.goal.finding.address, &check.movement.after);
-        let block = plan.configuration.block(resource);
-        let mut given = planned.as_object().into_iter().flatten().filter(|(_, value)| !is_unset(value));
-        // Beside its content, a file is where that goes.
-        let is_told_by = |name: &str, value: &Value| {
-            is_a_digest(name)
-                || DIGEST.is_match(&value.to_string())
-                || ["content", "content_base64"].contains(&name)
-        };
+        let planned = &check.movement.after;
         let sends_nothing = match check.movement.action {
             PlannedAction::Update => check.is_vouched(),
             ref other => *other == PlannedAction::NoOp,
         };
-        if sends_nothing
-            || given.any(|(name, value)| is_told_by(name, value) && block.mentions(name) == Some(true))
-        {
-            return Vec::new();
-        }
+        // Beside its content, a file is where that goes.
+        let has_content = ["content", "content_base64"]
+            .iter()
+            .any(|name| !is_unset(&planned[name]) && planned[name] != UNKNOWN);
+        let deployed = check.goal.grounds.deleted_object.as_ref().filter(|_| check.stored.is_null());
         let named = |(argument, path): (&String, &str)| NamedFile {
-            resource: resource.clone(),
+            resource: check.goal.finding.address.clone(),
             argument: argument.clone(),
             path: path.to_owned(),
+            deployed: deployed.unwrap_or(check.stored).to_string(),
         };
-        files_of(planned).map(named).collect()
+        Vec::from_iter(files_of(planned).filter(|_| !(sends_nothing || has_content)).map(named))
     };
     let goals = request.goals.iter().filter(|_| request.answer != Answer::Accept);
     goals.flat_map(|goal| Check::open(goal, plan, request, of_goal)).collect()
 }
 
-fn is_a_digest(name: &str) -> bool {
+pub(super) fn is_a_digest(name: &str) -> bool {
     name.to_lowercase().split(['_', '-']).any(|word| DIGESTS.contains(&word))
 }
 

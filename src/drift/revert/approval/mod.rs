@@ -18,7 +18,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-pub use self::content::{NamedFile, unhashed_files};
+pub use self::content::{NamedFile, files_sent};
 pub use self::dependencies::Dependencies;
 use self::resource::Check;
 use crate::drift::compare::Comparer;
@@ -26,6 +26,7 @@ use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::model::finding::UNKNOWN;
 use crate::drift::model::path::AttributePath;
 use crate::drift::model::values::{KeyPaths, leaves};
+use crate::drift::plan::lifecycle::Declarations;
 use crate::drift::plan::{Diff, Plan, PlannedAction};
 use crate::drift::view::Knowledge;
 use crate::graph::address::Address;
@@ -71,6 +72,7 @@ pub struct Request<'a> {
     /// The state that the plan was made from.
     pub state: &'a State,
     pub passed_by: &'a Dependencies,
+    pub declarations: &'a Declarations,
     pub knowledge: &'a Knowledge<'a>,
 }
 
@@ -140,7 +142,9 @@ fn bystanders(plan: &Plan, request: &Request<'_>) -> Vec<Objection> {
         } else if !is_goal && *action != PlannedAction::NoOp {
             let has_drifted = request.open_on(address).any(|open| open.finding.kind.is_drift());
             let advice = match action {
-                PlannedAction::Read => "it waits for another change, so answer or deploy that one first",
+                PlannedAction::Read => {
+                    "it waits for another change, so answer or deploy that one first, and by itself"
+                }
                 _ if has_drifted => "answer its drift first",
                 _ => "deploy that first",
             };

@@ -7,8 +7,10 @@ use serde_json::Value;
 use super::resource::Check;
 use super::{Effects, Permissions};
 use crate::drift::compare::Delta;
+use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::model::finding::{Kind, UNKNOWN};
-use crate::drift::model::values::{document, is_unset};
+use crate::drift::model::path::AttributePath;
+use crate::drift::model::values::{document, is_empty, is_unset, leaves};
 use crate::drift::plan::PlannedAction;
 use crate::drift::secrets::Unsealer;
 use crate::text::listed;
@@ -27,6 +29,15 @@ impl Check<'_> {
         if self.is_open(Kind::is_undeployed) {
             return Err(format!("creating {address} would also ship its undeployed code; deploy it instead"));
         }
+        if self
+            .request
+            .open_on(address)
+            .any(|open| open.finding.absorbed && open.finding.kind != Kind::Deleted)
+        {
+            return Err(format!(
+                "the state has {address} with other drift, not as it was deployed; deploy it instead"
+            ));
+        }
         if self.stored.is_null() && !self.is_built_as_before() {
             return Err(format!(
                 "the code of {address} may have changed since the state forgot the object; deploy it instead"
@@ -40,6 +51,7 @@ impl Check<'_> {
                 listed(unlike)
             ));
         }
+        self.reads_no_drift_unseen()?;
         self.runs_no_provisioner()?;
         effects.unsettle(self.stored);
         Ok(())
@@ -70,8 +82,74 @@ impl Check<'_> {
         let mut deltas = self.comparer.compare(&before, &after).deltas;
         deltas.retain(|delta| !(self.view.schema.is_read_only(&delta.path) || is_new_default(delta)));
         let mut names = BTreeSet::from_iter(deltas.iter().map(|delta| delta.path.attribute().to_owned()));
-        names.retain(|name| !is_completed_by(&after[name], &before[name]));
+        names.retain(|name| self.view.rules.mirrors().all(|mirror| mirror.attribute != *name));
+        names.retain(|name| !self.is_completed_by(&AttributePath::of(name), &after[name], &before[name]));
         names
+    }
+
+    /// Whether `old` is `planned` with what a provider or a server fills in.
+    fn is_completed_by(&self, path: &AttributePath, planned: &Value, old: &Value) -> bool {
+        match (planned, old) {
+            _ if *planned == UNKNOWN || planned == old => true,
+            _ if is_blank(planned) && is_blank(old) => true,
+            _ if is_empty(planned) => self.view.schema.is_itself_computed(path) || !self.may_be_lost(path),
+            (Value::Object(fields), Value::Object(olds)) => (fields.keys().chain(olds.keys()))
+                .all(|name| self.is_completed_by(&path.key(name), &planned[name], &old[name])),
+            (Value::Array(items), Value::Array(olds)) => {
+                let is_among = |item| olds.iter().any(|old| self.is_completed_by(&path.index(0), item, old));
+                items.len() == olds.len() && items.iter().all(is_among)
+            }
+            _ => document(planned).is_some_and(|it| Some(it) == document(old)),
+        }
+    }
+
+    /// Whether it matters that a new object lacks the old one's value here. Otherwise a deploy would not have
+    /// minded that value either, so it is a server's default.
+    pub(super) fn may_be_lost(&self, path: &AttributePath) -> bool {
+        let declaration = self.request.declarations.get(&self.goal.finding.address.block());
+        // A set's element has no index of its own.
+        let is_ignored = |entry: &AttributePath| {
+            entry.overlaps(path) || (entry.0.len() > 2 && entry.attribute() == path.attribute())
+        };
+        declaration.is_some_and(|it| it.ignore_changes.iter().any(is_ignored))
+            || self.drift_that_it_reads().is_some()
+    }
+
+    /// Of a dependency, and not answered by this plan.
+    fn drift_that_it_reads(&self) -> Option<&TrackedFinding> {
+        let request = self.request;
+        let used = request.state.dependencies.get(&self.goal.grounds.state_address.resource());
+        let is_read = |open: &&TrackedFinding| {
+            open.finding.kind.is_drift()
+                && used.is_some_and(|used| used.contains(&open.grounds.state_address.block()))
+                && request.goals.iter().all(|goal| goal.finding.id != open.finding.id)
+        };
+        request.open.iter().find(is_read)
+    }
+
+    /// A value that only the apply settles cannot be compared, so nothing that it may be made of can have drifted.
+    pub(super) fn reads_no_drift_unseen(&self) -> Result<(), String> {
+        let address = &self.goal.finding.address;
+        let is_settled_later = |(path, value): (AttributePath, &Value)| {
+            let block = self.plan.configuration.block(address);
+            *value == UNKNOWN
+                && (path.0.len() == 1 && block.mentions(path.attribute()) == Some(true)
+                    || !self.view.schema.is_itself_computed(&path))
+                && !path.find(self.stored).is_some_and(|old| self.names_a_deleted_goal(old))
+        };
+        match self.drift_that_it_reads() {
+            Some(drift)
+                if leaves(&AttributePath::default(), &self.movement.after)
+                    .into_iter()
+                    .any(is_settled_later) =>
+            {
+                Err(format!(
+                    "the new {address} may be built from the drift of {}; answer that first, or in the same answer",
+                    drift.finding.address
+                ))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// With no object in the state, no finding tells of undeployed code.
@@ -100,21 +178,7 @@ impl Check<'_> {
     }
 }
 
-/// Whether `old` is `planned` with its blanks filled in, as a provider or a server does.
-fn is_completed_by(planned: &Value, old: &Value) -> bool {
-    match (planned, old) {
-        (Value::Object(fields), Value::Object(_)) => {
-            fields.iter().all(|(name, field)| is_completed_by(field, &old[name]))
-        }
-        (Value::Array(items), Value::Array(olds)) if !items.is_empty() => {
-            items.len() == olds.len()
-                && items.iter().all(|item| olds.iter().any(|old| is_completed_by(item, old)))
-        }
-        (Value::Array(_), _) => is_unset(planned),
-        _ if planned.is_null() || *planned == UNKNOWN || planned == old => true,
-        _ => {
-            (is_unset(planned) && is_unset(old))
-                || document(planned).is_some_and(|it| Some(it) == document(old))
-        }
-    }
+/// What an older provider stores for an argument that is not set.
+pub(super) fn is_blank(value: &Value) -> bool {
+    is_unset(value) || *value == 0
 }

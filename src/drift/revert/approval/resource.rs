@@ -2,13 +2,13 @@
 
 use serde_json::{Value, json};
 
+use super::recreation::is_blank;
 use super::secret_arguments::secret_arguments;
 use super::{Answer, Effects, Permissions, Request, content, elements};
 use crate::drift::compare::{Comparer, Delta};
 use crate::drift::model::evidence::{Evidence, TrackedFinding};
 use crate::drift::model::finding::{Change, Kind, UNKNOWN};
 use crate::drift::model::path::{AttributePath, Step};
-use crate::drift::model::values::is_unset;
 use crate::drift::plan::{Diff, Plan, PlannedAction};
 use crate::drift::revert::field_managers::{conflict_on, would_conflict};
 use crate::drift::revert::removal::{removals, why_not_removed};
@@ -190,7 +190,6 @@ impl Check<'_> {
     /// Whether the server may have filled `delta` in, or cleared it, as a part of the change `cause`. The plan
     /// leaves such a value as it is, and the look after the apply tells whether it went with its cause.
     fn came_with(&self, delta: &Delta, cause: &Delta) -> bool {
-        let is_blank = |value: &Value| is_unset(value) || *value == 0;
         let is_read_only = self.view.schema.is_read_only(&delta.path);
         let block = AttributePath(cause.path.0.split_last().map_or(Vec::new(), |(_, block)| block.to_vec()));
         // In an attribute of its own, more is a person's doing: a policy, a rule, or a value that the server ignores.
@@ -263,6 +262,7 @@ impl Check<'_> {
                 "undoing this would replace {address}, and lose its data; pass --replace to allow that"
             ));
         }
+        self.reads_no_drift_unseen()?;
         self.runs_no_provisioner()?;
         effects.unsettle(&self.movement.before);
         Ok(())
@@ -310,13 +310,23 @@ impl Check<'_> {
             || (mirrors_agree && self.comparer.shows(&self.view.fold(after, None), &undone))
     }
 
-    /// A new object starts without whatever the code does not set.
+    /// A new object starts without what its provider or server filled in. A plan lists no dynamic block, so a known
+    /// value inside a block may be the code's.
     fn is_reset(&self, planned: &Delta) -> bool {
-        let is_blank = planned.after == UNKNOWN || planned.after.is_null();
+        let (is_configured, is_computed) =
+            (self.is_configured(planned), self.view.schema.is_computed(&planned.path));
         let has_other_drift = (self.request.open_on(&self.goal.finding.address))
             .any(|open| open.finding.id != self.goal.finding.id && open.finding.kind.is_drift());
+        let is_default = planned.path.0.len() == 1 && planned.before.is_null() && !planned.element;
         !has_other_drift
-            && (!self.is_configured(planned) || (is_blank && self.view.schema.is_computed(&planned.path)))
+            && match &planned.after {
+                after if *after == UNKNOWN => is_computed || !is_configured,
+                Value::Null if is_computed => true,
+                after if is_blank(after) => {
+                    !is_configured && (is_blank(&planned.before) || !self.may_be_lost(&planned.path))
+                }
+                _ => !is_configured && is_default,
+            }
     }
 
     pub fn is_configured(&self, delta: &Delta) -> bool {

@@ -264,6 +264,60 @@ fn a_new_objects_blocks_may_lack_what_was_filled_in_and_may_not_differ() {
 }
 
 #[test]
+fn a_new_object_loses_no_value_that_the_code_leaves_to_others() {
+    let recreate = Answer::Revert(Permissions { recreate: true, ..Permissions::default() });
+    for (theirs, ignored, is_lost) in [
+        (json!({ "boundary": "arn" }), "boundary", true),
+        (json!({ "labels": { "a": "1", "team": "x" } }), "labels", true),
+        (json!({ "groups": ["g"] }), "groups", true),
+        (json!({ "days": 0 }), "days", false),
+        (json!({ "class": "STANDARD" }), "boundary", false),
+    ] {
+        let mut estate = Estate::default()
+            .with(SECOND, json!({ "labels": { "a": "1" } }), json!({}))
+            .ignoring(SECOND, ignored);
+        estate.in_code(SECOND, theirs.clone()).deploy().real.remove(SECOND);
+        let mut trial = Trial::of(estate);
+        trial.own_change()["after"] = json!({ "labels": { "a": "1" } });
+        trial.own_change()["after_unknown"] = json!({ "id": true });
+        assert_eq!(trial.objections(recreate).contains("would not have the old one's"), is_lost, "{theirs}");
+    }
+}
+
+#[test]
+fn a_new_object_with_an_unknown_argument_waits_for_the_drift_of_what_it_reads() {
+    let recreate = Answer::Revert(Permissions { recreate: true, ..Permissions::default() });
+    for has_drifted in [false, true] {
+        let estate = Estate::default().with(SECOND, json!({ "policy": "a" }), json!({}));
+        let mut estate =
+            estate.with("zone.base", json!({ "cidr": "10" }), json!({})).depending(SECOND, "zone.base");
+        estate
+            .by_hand("zone.base", json!({ "cidr": if has_drifted { "0" } else { "10" } }))
+            .real
+            .remove(SECOND);
+        let mut trial = Trial::of(estate);
+        trial.own_change()["after_unknown"] = json!({ "id": true, "policy": true });
+        assert_eq!(trial.objections(recreate).contains("built from the drift of zone.base"), has_drifted);
+    }
+}
+
+#[test]
+fn a_replacement_takes_no_other_value_in_a_block_that_the_plan_does_not_list() {
+    let replace = Answer::Revert(Permissions { replace: true, ..Permissions::default() });
+    for (tokens, passes) in [("required", true), ("optional", false)] {
+        let code = json!({ "image": "a", "options": { "tokens": "required" } });
+        let mut estate = Estate::default().with(SECOND, code, json!({}));
+        estate.by_hand(SECOND, json!({ "image": "b" }));
+        let mut trial = Trial::of(estate);
+        trial.plan["configuration"] = json!({});
+        trial.own_change()["actions"] = json!(["delete", "create"]);
+        trial.own_change()["replace_paths"] = json!([["image"]]);
+        trial.own_change()["after"]["options"]["tokens"] = json!(tokens);
+        assert_eq!(trial.objections(replace).is_empty(), passes, "{tokens}");
+    }
+}
+
+#[test]
 fn only_an_empty_object_that_the_state_lacks_may_go_with_a_revert() {
     let document = |size: u8, has_selector: bool| {
         let from = if has_selector { json!({ "selector": {}, "x": 1 }) } else { json!({ "x": 1 }) };

@@ -71,6 +71,9 @@ impl Trial {
             open,
             state: &pass.state,
             passed_by: &self.passed_by,
+            declarations: &Declarations::from_iter(
+                self.estate.declarations.iter().map(|(address, own)| (address.parse().unwrap(), own.clone())),
+            ),
             knowledge: &pass.knowledge(&RULES),
         };
         ask(Plan::parse(&self.plan.to_string()).unwrap(), &request)
