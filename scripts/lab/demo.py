@@ -83,7 +83,9 @@ def start_slack(lab: Lab, inbox: list[Any]) -> str:
 
 
 def slack_texts(block: Any) -> Iterator[str]:
-    if isinstance(block, dict) and isinstance(block.get("text"), str):
+    if isinstance(block, dict) and block.get("type") in {"rich_text_section", "rich_text_preformatted"}:
+        yield "".join(element["text"] for element in block["elements"])
+    elif isinstance(block, dict) and isinstance(block.get("text"), str):
         yield block["text"].replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
     elif isinstance(block, dict | list):
         for part in block.values() if isinstance(block, dict) else block:
