@@ -140,7 +140,10 @@ impl Bypass {
 
         for name in check.arguments_unlike_the_stored() {
             let (whole, value) = (AttributePath::of(&name), &check.stored[&name]);
+            // The old value may name another object that is gone.
+            let awaits_an_object = check.movement.after[&name] == UNKNOWN && check.request.goals.len() > 1;
             if is_argument(view, &whole)
+                && !awaits_an_object
                 && !is_a_digest(&name)
                 && !is_nested(value)
                 && !holds_seal(&view.seal(&whole, value))

@@ -11,9 +11,9 @@ use super::resource::Check;
 use super::{Answer, Request};
 use crate::drift::model::evidence::{Evidence, TrackedFinding};
 use crate::drift::model::finding::UNKNOWN;
-use crate::drift::model::path::Step;
+use crate::drift::model::path::{AttributePath, Step};
 use crate::drift::model::values::is_unset;
-use crate::drift::plan::{Plan, PlannedAction};
+use crate::drift::plan::{Diff, Plan, PlannedAction};
 use crate::drift::secrets::holds_seal;
 use crate::graph::address::Address;
 
@@ -24,6 +24,8 @@ const DIGESTS: [&str; 12] = [
 ];
 /// The last word in the name of an argument that names a file or a folder.
 const FILES: [&str; 8] = ["source", "file", "filename", "chart", "dir", "directory", "context", "dockerfile"];
+
+const CONTENTS: [&str; 2] = ["content", "content_base64"];
 
 /// In hex, or in base64 with its padding.
 static DIGEST: LazyLock<Regex> =
@@ -62,9 +64,7 @@ pub fn files_sent(plan: &Plan, request: &Request<'_>) -> Vec<NamedFile> {
             ref other => *other == PlannedAction::NoOp,
         };
         // Beside its content, a file is where that goes.
-        let has_content = ["content", "content_base64"]
-            .iter()
-            .any(|name| !is_unset(&planned[name]) && planned[name] != UNKNOWN);
+        let has_content = has_content(planned);
         let deployed = check.goal.grounds.deleted_object.as_ref().filter(|_| check.stored.is_null());
         let named = |(argument, path): (&String, &str)| NamedFile {
             resource: check.goal.finding.address.clone(),
@@ -76,6 +76,39 @@ pub fn files_sent(plan: &Plan, request: &Request<'_>) -> Vec<NamedFile> {
     };
     let goals = request.goals.iter().filter(|_| request.answer != Answer::Accept);
     goals.flat_map(|goal| Check::open(goal, plan, request, of_goal)).collect()
+}
+
+impl Check<'_> {
+    /// An update may send the code's content, also where a pipeline has put its own since.
+    pub(super) fn keeps_others_content(&self) -> Result<(), String> {
+        let Diff { before: real, after: planned, .. } = self.movement;
+        let files = Vec::from_iter(files_of(planned).map(|(name, _)| name.as_str()));
+        if (files.is_empty() && !has_content(planned)) || self.is_vouched() {
+            return Ok(());
+        }
+        let is_ignored = |entry: &AttributePath| {
+            let name = entry.attribute();
+            is_a_digest(name) || CONTENTS.contains(&name) || files.contains(&name)
+        };
+        let has_moved = |(name, value): (&String, &Value)| {
+            is_a_digest(name)
+                && self.stored[name] != *value
+                && !is_unset(&self.stored[name])
+                && self.approved.iter().all(|delta| delta.path.attribute() != name)
+        };
+        if self.ignored().iter().any(is_ignored) || real.as_object().into_iter().flatten().any(has_moved) {
+            return Err(format!(
+                "updating {} may also send the code's content over what another system has put there; \
+                 put this back by hand",
+                self.goal.finding.address
+            ));
+        }
+        Ok(())
+    }
+}
+
+fn has_content(planned: &Value) -> bool {
+    CONTENTS.iter().any(|name| !is_unset(&planned[name]) && planned[name] != UNKNOWN)
 }
 
 pub(super) fn is_a_digest(name: &str) -> bool {

@@ -90,7 +90,9 @@ impl Check<'_> {
     /// Whether `old` is `planned` with what a provider or a server fills in.
     fn is_completed_by(&self, path: &AttributePath, planned: &Value, old: &Value) -> bool {
         match (planned, old) {
-            _ if *planned == UNKNOWN || planned == old => true,
+            _ if planned == old => true,
+            _ if (*planned == UNKNOWN || is_empty(planned)) && self.is_anothers(path, old) => false,
+            _ if *planned == UNKNOWN => true,
             _ if is_blank(planned) && is_blank(old) => true,
             _ if is_empty(planned) => self.view.schema.is_itself_computed(path) || !self.may_be_lost(path),
             (Value::Object(fields), Value::Object(olds)) => (fields.keys().chain(olds.keys()))
@@ -103,16 +105,25 @@ impl Check<'_> {
         }
     }
 
+    /// Whether `ignore_changes` names this argument, and so leaves its old value to another system.
+    pub(super) fn is_anothers(&self, path: &AttributePath, old: &Value) -> bool {
+        !(is_blank(old) || self.view.schema.is_read_only(path) || self.names_a_deleted_goal(old))
+            && self.ignored().iter().any(|entry| !entry.is_empty() && entry.overlaps(path))
+    }
+
+    pub(super) fn ignored(&self) -> &[AttributePath] {
+        let declaration = self.request.declarations.get(&self.goal.finding.address.block());
+        declaration.map_or(&[], |declaration| &declaration.ignore_changes)
+    }
+
     /// Whether it matters that a new object lacks the old one's value here. Otherwise a deploy would not have
     /// minded that value either, so it is a server's default.
     pub(super) fn may_be_lost(&self, path: &AttributePath) -> bool {
-        let declaration = self.request.declarations.get(&self.goal.finding.address.block());
         // A set's element has no index of its own.
         let is_ignored = |entry: &AttributePath| {
             entry.overlaps(path) || (entry.0.len() > 2 && entry.attribute() == path.attribute())
         };
-        declaration.is_some_and(|it| it.ignore_changes.iter().any(is_ignored))
-            || self.drift_that_it_reads().is_some()
+        self.ignored().iter().any(is_ignored) || self.drift_that_it_reads().is_some()
     }
 
     /// Of a dependency, and not answered by this plan.

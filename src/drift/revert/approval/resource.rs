@@ -174,6 +174,7 @@ impl Check<'_> {
         }
         if !action.is_replace() {
             self.keeps_new_content_back()?;
+            self.keeps_others_content()?;
             if self.drift.iter().any(|delta| would_conflict(address, &self.movement.after, delta)) {
                 return Err(conflict_on(address));
             }
@@ -318,7 +319,7 @@ impl Check<'_> {
         let has_other_drift = (self.request.open_on(&self.goal.finding.address))
             .any(|open| open.finding.id != self.goal.finding.id && open.finding.kind.is_drift());
         let is_default = planned.path.0.len() == 1 && planned.before.is_null() && !planned.element;
-        !has_other_drift
+        !(has_other_drift || self.is_anothers(&planned.path, &planned.before))
             && match &planned.after {
                 after if *after == UNKNOWN => is_computed || !is_configured,
                 Value::Null if is_computed => true,

@@ -285,6 +285,35 @@ fn a_new_object_loses_no_value_that_the_code_leaves_to_others() {
 }
 
 #[test]
+fn an_ignored_value_is_not_left_to_the_provider_of_a_new_object() {
+    let recreate = Answer::Revert(Permissions { recreate: true, ..Permissions::default() });
+    for (ignored, passes) in [("policy", false), ("size", true)] {
+        let estate = Estate::default().with(SECOND, json!({ "size": 1 }), json!({ "policy": "deny" }));
+        let mut estate = estate.ignoring(SECOND, ignored);
+        estate.real.remove(SECOND);
+        let mut trial = Trial::of(estate);
+        trial.own_change()["after_unknown"] = json!({ "id": true, "policy": true });
+        assert_eq!(trial.objections(recreate).is_empty(), passes, "{ignored}");
+    }
+}
+
+#[test]
+fn no_update_sends_a_placeholder_over_content_that_is_left_to_a_pipeline() {
+    for (content, ignored, passes) in [
+        ("source", "etag", false),
+        ("content", "content", false),
+        ("source", "owner", true),
+        ("note", "etag", true),
+    ] {
+        let estate =
+            Estate::default().with(SECOND, json!({ "cache": 60, content: "placeholder" }), json!({}));
+        let mut estate = estate.ignoring(SECOND, ignored);
+        estate.by_hand(SECOND, json!({ "cache": 1 }));
+        assert_eq!(Trial::of(estate).objections(REVERT).is_empty(), passes, "{content} {ignored}");
+    }
+}
+
+#[test]
 fn a_new_object_with_an_unknown_argument_waits_for_the_drift_of_what_it_reads() {
     let recreate = Answer::Revert(Permissions { recreate: true, ..Permissions::default() });
     for has_drifted in [false, true] {
