@@ -81,7 +81,9 @@ fn a_deleted_object_is_made_again_only_with_recreate() {
     site.run(&["revert", &id, "--yes", "--replace"]).exits(1).says("--recreate");
     assert!(!site.root.path().join("motd.txt").exists());
 
-    site.run(&["revert", &id, "--yes", "--recreate"]).succeeds();
+    site.run(&["revert", &id, "--yes", "--recreate"])
+        .succeeds()
+        .says("ignores (content) will be as the state has it");
     assert_eq!(site.root.read("motd.txt"), "hello");
     site.scan(&[]).finds_nothing();
 }

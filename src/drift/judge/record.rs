@@ -7,6 +7,7 @@ use sha2::{Digest, Sha256};
 
 use super::case::{Case, Planned};
 use super::memory::object_identity;
+use super::real::Verdict;
 use super::{JudgeInput, Judgement, Memory};
 use crate::drift::additions::has_children;
 use crate::drift::estate::cloud::{Cloud, Location};
@@ -219,6 +220,11 @@ impl<'a> Recorder<'a> {
             evidence,
             deleted_in: is_deletion.then(|| case.window(None)).flatten(),
             deleted_object: (draft.kind == Kind::Deleted).then(|| deleted_object(case, earlier)).flatten(),
+            unstored_when_deleted: if draft.kind == Kind::Deleted {
+                unstored(case, earlier)
+            } else {
+                Vec::new()
+            },
             writes: Vec::new(),
             is_settled: same_drift.is_some_and(|same| same.grounds.is_settled),
         };
@@ -291,6 +297,17 @@ fn deleted_object(case: &Case<'_>, earlier: Option<&TrackedFinding>) -> Option<V
         return earlier?.grounds.deleted_object.clone();
     }
     Some(case.view.seal(&AttributePath::default(), &case.state))
+}
+
+/// The finding of ignored values closes with the object, so the deletion remembers their paths.
+fn unstored(case: &Case<'_>, earlier: Option<&TrackedFinding>) -> Vec<AttributePath> {
+    if let Some(earlier) = earlier {
+        return earlier.grounds.unstored_when_deleted.clone();
+    }
+    let is_unstored = |(kind, evidence): &&Verdict| {
+        *kind == Kind::Ignored && !case.comparer.shows(&case.state, &evidence.delta)
+    };
+    case.remembered.iter().filter(is_unstored).map(|(_, it)| case.view.seal_path(&it.delta.path)).collect()
 }
 
 /// A deletion that the state has absorbed is still that of the object which the state had.

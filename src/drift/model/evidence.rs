@@ -46,6 +46,9 @@ pub struct Grounds {
     /// A deleted object as the state had it, which the state forgets with the next apply.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deleted_object: Option<Value>,
+    /// Where a deleted object was last seen with ignored values that the state does not have.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unstored_when_deleted: Vec<AttributePath>,
     /// The known writes to the object, within the windows of its differences.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub writes: Vec<Write>,

@@ -1,6 +1,6 @@
 //! The checked plans of one answer: the stack's own, and the deletion of what was added by hand.
 
-use super::preview::{Preview, absorbed, passed_by, preview};
+use super::preview::{Preview, absorbed, ignored_by_recreated, passed_by, preview};
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::revert::approval::{Answer, Approved, Permissions};
 use crate::drift::revert::obstacles::{Blocked, refusal};
@@ -105,6 +105,9 @@ impl<'a> Plans<'a> {
             preview(shown.iter(), answer, approved.as_ref().map(|approved| approved.plan().as_ref()));
         preview.effects.extend(passed_by(&bypass).filter(|_| answer != Answer::Accept));
         preview.warnings.extend(absorbed(&bypass, &current, goals));
+        if matches!(answer, Answer::Revert(Permissions { recreate: true, .. })) {
+            preview.warnings.extend(ignored_by_recreated(goals, &stack.root.declarations(None)?));
+        }
         Ok(Plans { approved, preview, ..Plans::none(observation) })
     }
 }

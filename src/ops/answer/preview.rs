@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::drift::model::evidence::{Added, TrackedFinding};
 use crate::drift::model::finding::{Finding, Kind};
+use crate::drift::plan::lifecycle::Declarations;
 use crate::drift::plan::{Plan, PlannedAction};
 use crate::drift::revert::approval::Answer;
 use crate::drift::revert::approval::bypass::Bypass;
@@ -39,6 +40,23 @@ pub(super) fn passed_by(bypass: &Bypass) -> Option<String> {
         resources.chain(outputs).chain(bypass.skips_moves.then(|| "moves".to_owned())).collect();
     (!all.is_empty())
         .then(|| format!("pass by, and leave as it is, what else a deploy would change: {}", listed(all)))
+}
+
+/// Another system may have changed these after the last scan, and the object has taken that with it.
+pub(super) fn ignored_by_recreated(goals: &[TrackedFinding], declarations: &Declarations) -> Vec<String> {
+    let warning = |goal: &TrackedFinding| {
+        let address = &goal.finding.address;
+        let ignored = &declarations.get(&address.block())?.ignore_changes;
+        let names =
+            ignored.iter().map(|path| if path.is_empty() { "all".to_owned() } else { path.to_string() });
+        (goal.finding.kind == Kind::Deleted && !ignored.is_empty()).then(|| {
+            format!(
+                "what {address} ignores ({}) will be as the state has it, without any later change",
+                listed(names)
+            )
+        })
+    };
+    goals.iter().filter_map(warning).collect()
 }
 
 /// The apply stores all that it refreshed.

@@ -43,7 +43,12 @@ impl Check<'_> {
                 "the code of {address} may have changed since the state forgot the object; deploy it instead"
             ));
         }
-        let unlike = self.arguments_unlike_the_stored();
+        let mut unlike = self.arguments_unlike_the_stored();
+        let is_lost = |path: &&AttributePath| {
+            !self.view.schema.is_read_only(path) && self.ignored().iter().any(|entry| entry.overlaps(path))
+        };
+        let unstored = self.goal.grounds.unstored_when_deleted.iter().filter(is_lost);
+        unlike.extend(unstored.map(|path| path.attribute().to_owned()));
         if !unlike.is_empty() {
             return Err(format!(
                 "the new {address} would not have the old one's {}, because of `ignore_changes` or of drift that \
@@ -123,15 +128,16 @@ impl Check<'_> {
         let is_ignored = |entry: &AttributePath| {
             entry.overlaps(path) || (entry.0.len() > 2 && entry.attribute() == path.attribute())
         };
-        self.ignored().iter().any(is_ignored) || self.drift_that_it_reads().is_some()
+        self.ignored().iter().any(is_ignored)
+            || self.drift_that_it_reads(|open| open.finding.kind.is_drift()).is_some()
     }
 
     /// Of a dependency, and not answered by this plan.
-    fn drift_that_it_reads(&self) -> Option<&TrackedFinding> {
+    fn drift_that_it_reads(&self, counts: impl Fn(&TrackedFinding) -> bool) -> Option<&TrackedFinding> {
         let request = self.request;
         let used = request.state.dependencies.get(&self.goal.grounds.state_address.resource());
         let is_read = |open: &&TrackedFinding| {
-            open.finding.kind.is_drift()
+            counts(open)
                 && used.is_some_and(|used| used.contains(&open.grounds.state_address.block()))
                 && request.goals.iter().all(|goal| goal.finding.id != open.finding.id)
         };
@@ -148,14 +154,19 @@ impl Check<'_> {
                     || !self.view.schema.is_itself_computed(&path))
                 && !path.find(self.stored).is_some_and(|old| self.names_a_deleted_goal(old))
         };
-        match self.drift_that_it_reads() {
+        let has_moved = |open: &TrackedFinding| {
+            let declaration = self.request.declarations.get(&open.finding.address.block());
+            let ignores = declaration.is_some_and(|declaration| !declaration.ignore_changes.is_empty());
+            open.finding.kind.is_drift() || (open.finding.kind == Kind::Ignored && ignores)
+        };
+        match self.drift_that_it_reads(has_moved) {
             Some(drift)
                 if leaves(&AttributePath::default(), &self.movement.after)
                     .into_iter()
                     .any(is_settled_later) =>
             {
                 Err(format!(
-                    "the new {address} may be built from the drift of {}; answer that first, or in the same answer",
+                    "the new {address} may be built from the drift of {}; answer that first, or deploy instead",
                     drift.finding.address
                 ))
             }

@@ -298,6 +298,19 @@ fn an_ignored_value_is_not_left_to_the_provider_of_a_new_object() {
 }
 
 #[test]
+fn an_object_is_not_recreated_without_an_ignored_value_that_only_a_scan_has_seen() {
+    let recreate = Answer::Revert(Permissions { recreate: true, ..Permissions::default() });
+    for (boundary, passes) in [("deployed", true), ("another system's", false)] {
+        let estate = Estate::default().with(SECOND, json!({ "boundary": "deployed" }), json!({}));
+        let mut estate = estate.ignoring(SECOND, "boundary");
+        estate.by_hand(SECOND, json!({ "boundary": boundary })).scan();
+        estate.real.remove(SECOND);
+        estate.scan();
+        assert_eq!(Trial::of(estate).objections(recreate).is_empty(), passes, "{boundary}");
+    }
+}
+
+#[test]
 fn no_update_sends_a_placeholder_over_content_that_is_left_to_a_pipeline() {
     for (content, ignored, passes) in [
         ("source", "etag", false),
@@ -316,8 +329,10 @@ fn no_update_sends_a_placeholder_over_content_that_is_left_to_a_pipeline() {
 #[test]
 fn a_new_object_with_an_unknown_argument_waits_for_the_drift_of_what_it_reads() {
     let recreate = Answer::Revert(Permissions { recreate: true, ..Permissions::default() });
-    for has_drifted in [false, true] {
-        let estate = Estate::default().with(SECOND, json!({ "policy": "a" }), json!({}));
+    for (has_drifted, ignored) in [(false, "cidr"), (true, "other"), (true, "cidr")] {
+        let estate = Estate::default()
+            .with(SECOND, json!({ "policy": "a" }), json!({}))
+            .ignoring("zone.base", ignored);
         let mut estate =
             estate.with("zone.base", json!({ "cidr": "10" }), json!({})).depending(SECOND, "zone.base");
         estate
