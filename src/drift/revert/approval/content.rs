@@ -4,6 +4,9 @@
 
 use std::sync::LazyLock;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use md5::{Digest, Md5};
 use regex::Regex;
 use serde_json::Value;
 
@@ -46,12 +49,14 @@ pub struct NamedFile {
     pub path: String,
     /// The object as the state has it, or last had it.
     deployed: String,
+    real_md5: Option<String>,
 }
 
 impl NamedFile {
     /// By the hashes of the file as it is now. A provider or the code has stored one, if anything can tell.
     pub fn is_as_deployed(&self, digests: &[String]) -> bool {
         digests.iter().any(|digest| self.deployed.contains(digest))
+            && self.real_md5.as_ref().is_none_or(|real| digests.contains(real))
     }
 }
 
@@ -71,6 +76,7 @@ pub fn files_sent(plan: &Plan, request: &Request<'_>) -> Vec<NamedFile> {
             argument: argument.clone(),
             path: path.to_owned(),
             deployed: deployed.unwrap_or(check.stored).to_string(),
+            real_md5: check.real_md5().map(str::to_owned),
         };
         Vec::from_iter(files_of(planned).filter(|_| !(sends_nothing || has_content)).map(named))
     };
@@ -79,6 +85,13 @@ pub fn files_sent(plan: &Plan, request: &Request<'_>) -> Vec<NamedFile> {
 }
 
 impl Check<'_> {
+    /// Of the content that is to stay. An object store's `etag` has it, whatever the state has absorbed.
+    fn real_md5(&self) -> Option<&str> {
+        let is_reverted = self.approved.iter().any(|delta| delta.path.attribute() == "etag");
+        let is_md5 = |etag: &&str| etag.len() == 32 && etag.bytes().all(|byte| byte.is_ascii_hexdigit());
+        self.movement.before["etag"].as_str().filter(is_md5).filter(|_| !is_reverted)
+    }
+
     /// An update may send the code's content, also where a pipeline has put its own since.
     pub(super) fn keeps_others_content(&self) -> Result<(), String> {
         let Diff { before: real, after: planned, .. } = self.movement;
@@ -96,7 +109,14 @@ impl Check<'_> {
                 && !is_unset(&self.stored[name])
                 && self.approved.iter().all(|delta| delta.path.attribute() != name)
         };
-        if self.ignored().iter().any(is_ignored) || real.as_object().into_iter().flatten().any(has_moved) {
+        let content = (planned["content"].as_str().filter(|text| !text.is_empty()).map(Vec::from))
+            .or_else(|| STANDARD.decode(planned["content_base64"].as_str()?).ok());
+        let is_replaced = (content.filter(|bytes| !bytes.is_empty()).zip(self.real_md5()))
+            .is_some_and(|(bytes, real)| hex::encode(Md5::digest(bytes)) != real);
+        if is_replaced
+            || self.ignored().iter().any(is_ignored)
+            || real.as_object().into_iter().flatten().any(has_moved)
+        {
             return Err(format!(
                 "updating {} may also send the code's content over what another system has put there; \
                  put this back by hand",

@@ -110,10 +110,12 @@ impl Check<'_> {
         }
     }
 
-    /// Whether `ignore_changes` names this argument, and so leaves its old value to another system.
+    /// Whether `ignore_changes` covers this argument, and so leaves its old value to another system.
     pub(super) fn is_anothers(&self, path: &AttributePath, old: &Value) -> bool {
         !(is_blank(old) || self.view.schema.is_read_only(path) || self.names_a_deleted_goal(old))
-            && self.ignored().iter().any(|entry| !entry.is_empty() && entry.overlaps(path))
+            && path.attribute() != "id"
+            && self.view.rules.mirrors().all(|mirror| mirror.attribute != path.attribute())
+            && self.ignored().iter().any(|entry| entry.overlaps(path))
     }
 
     pub(super) fn ignored(&self) -> &[AttributePath] {
@@ -180,6 +182,9 @@ impl Check<'_> {
         let before = Unsealer::new(self.view.key, [&self.movement.after]).open(sealed);
         let after = self.view.fold(&self.movement.after, Some(&before));
         self.comparer.compare(&before, &after).deltas.iter().all(|delta| {
+            if self.is_anothers(&delta.path, &delta.before) {
+                return false;
+            }
             let is_dropped = !is_unset(&delta.before) && !self.view.schema.is_computed(&delta.path);
             let is_made_anew =
                 || self.view.schema.is_computed(&delta.path) || self.names_a_deleted_goal(&delta.before);

@@ -287,13 +287,25 @@ fn a_new_object_loses_no_value_that_the_code_leaves_to_others() {
 #[test]
 fn an_ignored_value_is_not_left_to_the_provider_of_a_new_object() {
     let recreate = Answer::Revert(Permissions { recreate: true, ..Permissions::default() });
-    for (ignored, passes) in [("policy", false), ("size", true)] {
+    for (ignored, is_absorbed, passes) in [
+        ("policy", false, false),
+        ("", false, false),
+        ("policy", true, false),
+        ("size", false, true),
+        ("size", true, true),
+    ] {
         let estate = Estate::default().with(SECOND, json!({ "size": 1 }), json!({ "policy": "deny" }));
         let mut estate = estate.ignoring(SECOND, ignored);
         estate.real.remove(SECOND);
-        let mut trial = Trial::of(estate);
-        trial.own_change()["after_unknown"] = json!({ "id": true, "policy": true });
-        assert_eq!(trial.objections(recreate).is_empty(), passes, "{ignored}");
+        estate.scan();
+        if is_absorbed {
+            estate.absorb();
+        }
+        let mut trial = Trial::of(estate.with(OTHER, json!({}), json!({})));
+        let mut changes = trial.plan["resource_changes"].as_array_mut().unwrap().iter_mut();
+        let change = &mut changes.find(|entry| entry["address"] == SECOND).unwrap()["change"];
+        change["after_unknown"] = json!({ "id": true, "policy": true });
+        assert_eq!(trial.objections(recreate).is_empty(), passes, "{ignored} {is_absorbed}");
     }
 }
 
@@ -323,6 +335,18 @@ fn no_update_sends_a_placeholder_over_content_that_is_left_to_a_pipeline() {
         let mut estate = estate.ignoring(SECOND, ignored);
         estate.by_hand(SECOND, json!({ "cache": 1 }));
         assert_eq!(Trial::of(estate).objections(REVERT).is_empty(), passes, "{content} {ignored}");
+    }
+}
+
+#[test]
+fn no_update_sends_content_other_than_the_etag_says_is_there() {
+    for (etag, passes) in
+        [("5d41402abc4b2a76b9719d911017c592", true), ("7d793037a0760186574b0282f2f435e7", false)]
+    {
+        let code = json!({ "cache": 60, "content": "hello" });
+        let mut estate = Estate::default().with(SECOND, code, json!({ "etag": etag }));
+        estate.by_hand(SECOND, json!({ "cache": 1 }));
+        assert_eq!(Trial::of(estate).objections(REVERT).is_empty(), passes, "{etag}");
     }
 }
 
