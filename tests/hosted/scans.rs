@@ -85,6 +85,11 @@ fn an_accept_stores_only_its_own_resource() {
         stored.iter().map(|resource| resource.to_string().contains("by hand")).collect::<Vec<_>>(),
         [true, false]
     );
+    let wrote_app = |kind| {
+        let entries = server.driftd.transactions("prod", kind);
+        entries.iter().any(|entry| entry["detail"]["changed"]["addresses"][0] == "restapi_object.app")
+    };
+    assert_eq!((wrote_app("answer_stored"), wrote_app("state_write")), (true, false));
     server.assert_unlocked();
 }
 
