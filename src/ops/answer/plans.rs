@@ -76,7 +76,7 @@ impl<'a> Plans<'a> {
         goals: &[TrackedFinding],
         asked: usize,
     ) -> Result<Plans<'a>, Unscrubbed> {
-        let Proposal { checked, observation, current, bypass } =
+        let Proposal { checked, observation, current, bypass, declarations } =
             match propose(stack, snapshot, answer, goals).await {
                 Err(error) if asked > 1 => {
                     let objections = [as_objection(stack, error)?];
@@ -106,7 +106,7 @@ impl<'a> Plans<'a> {
         preview.effects.extend(passed_by(&bypass).filter(|_| answer != Answer::Accept));
         preview.warnings.extend(absorbed(&bypass, &current, goals));
         if matches!(answer, Answer::Revert(Permissions { recreate: true, .. })) {
-            preview.warnings.extend(ignored_by_recreated(goals, &stack.root.declarations(None)?));
+            preview.warnings.extend(ignored_by_recreated(goals, &declarations));
         }
         Ok(Plans { approved, preview, ..Plans::none(observation) })
     }

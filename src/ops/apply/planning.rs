@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::plan::folders::OwnFolders;
+use crate::drift::plan::lifecycle::Declarations;
 use crate::drift::plan::{Plan, PlannedAction};
 use crate::drift::revert::approval::bypass::Bypass;
 use crate::drift::revert::approval::{Answer, Dependencies, Request};
@@ -26,12 +27,13 @@ pub(super) struct Planned {
     pub normal_plan: Option<Plan>,
 }
 
+/// With the declarations of the code, which are read once its modules are installed.
 pub(super) async fn plan(
     stack: &mut OpenStack<'_>,
     state: &State,
     answer: Answer,
     goals: &[TrackedFinding],
-) -> Result<Planned, EngineError> {
+) -> Result<(Planned, Declarations), EngineError> {
     // Exact targets: a wider one would take in whatever is new in the code.
     let targets: Vec<String> = goals.iter().map(|goal| goal.finding.address.to_string()).collect();
     let mut mode = if answer == Answer::Accept { PlanMode::RefreshOnly } else { PlanMode::Normal };
@@ -44,7 +46,7 @@ pub(super) async fn plan(
         mode = PlanMode::Normal;
         first = attempt(stack, state, mode, &targets, Bypass::default()).await;
     }
-    let declarations = &stack.root.declarations(None)?;
+    let declarations = stack.root.declarations(None)?;
     let widened = |stack: &OpenStack<'_>, bypass: &Bypass, plan: &Plan| {
         bypass.widened(
             plan,
@@ -52,7 +54,7 @@ pub(super) async fn plan(
                 answer,
                 goals,
                 open: goals,
-                declarations,
+                declarations: &declarations,
                 state,
                 passed_by: &Dependencies::new(),
                 knowledge: &stack.knowledge,
@@ -86,7 +88,7 @@ pub(super) async fn plan(
         stack.note_failed_copy(&failure);
         break;
     }
-    whole(Planned { normal_plan, ..planned })
+    Ok((whole(Planned { normal_plan, ..planned })?, declarations))
 }
 
 /// A plan shows them for an object that it leaves alone. For one that it updates, they are the blocks that a plan

@@ -5,6 +5,7 @@ use crate::drift::judge::ProbeResult;
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::plan::Plan;
 use crate::drift::plan::folders::Site;
+use crate::drift::plan::lifecycle::Declarations;
 use crate::drift::revert::approval::bypass::Bypass;
 use crate::drift::revert::approval::{Answer, Approved, NamedFile, Objection, Request, approve, files_sent};
 use crate::drift::revert::policy::{is_eligible, labels_in_doubt};
@@ -28,6 +29,7 @@ pub struct Proposal {
     pub current: Vec<TrackedFinding>,
     /// What the plan passes by.
     pub bypass: Bypass,
+    pub declarations: Declarations,
 }
 
 pub async fn propose(
@@ -41,7 +43,7 @@ pub async fn propose(
     stack.is_reverting = answer != Answer::Accept;
     stack.progress(&format!("planning the answer to {}", count(goals.len(), "finding")));
     let began = stack.context.store.revision(&snapshot.primary.name).await?;
-    let Planned { saved, own_folders, bypass, normal_plan } =
+    let (Planned { saved, own_folders, bypass, normal_plan }, declared) =
         plan(stack, &snapshot.state, answer, goals).await?;
     confirm_deletions(stack, snapshot, saved.as_ref()).await?;
     let passed_by =
@@ -55,7 +57,7 @@ pub async fn propose(
     refresh_siblings(stack, snapshot, &scope, &mut probed).await?;
     let (mut observation, judged) = explain(stack, snapshot, probed, scope, normal_plan, began).await?;
 
-    let declarations = &stack.root.declarations(None)?;
+    let declarations = &declared;
     let mut current = judged.judgement.open;
     let (state, knowledge) = (&snapshot.state, &stack.knowledge);
     // Only an unattended revert asks where its labels stand, and it takes nothing but low drift.
@@ -80,7 +82,7 @@ pub async fn propose(
     };
     on_disk.extend(files_sent(saved.as_ref(), &request).into_iter().filter(may_have_changed).map(unhashed));
     let checked = if on_disk.is_empty() { check(saved, &request) } else { Err(on_disk) };
-    Ok(Proposal { checked, observation, current, bypass })
+    Ok(Proposal { checked, observation, current, bypass, declarations: declared })
 }
 
 fn own_path(site: Site) -> Objection {

@@ -51,11 +51,12 @@ pub async fn validate(
         observation = wait_and_probe_again(stack, snapshot, watch, observation, &suspects).await?;
     }
     let disturbance = disturbance_since(stack, snapshot, &suspects).await?;
+    let writer = match disturbance {
+        Disturbance::None => String::new(),
+        _ => writer_since(stack, snapshot).await?,
+    };
     if let Disturbance::State(_) = disturbance {
-        watch.revert_obstacle = Some(format!(
-            "{} ran during this scan; the next scan will try again",
-            writer_since(stack, snapshot).await?
-        ));
+        watch.revert_obstacle = Some(format!("{writer} ran during this scan; the next scan will try again"));
     }
     if let Disturbance::State(touched) | Disturbance::Rows(touched) = &disturbance
         && !touched.is_empty()
@@ -69,7 +70,7 @@ pub async fn validate(
         outcomes.defer_disturbed(
             snapshot,
             &touched.iter().chain(added_to.iter().filter(may_have_made_it)).cloned().collect(),
-            &writer_since(stack, snapshot).await?,
+            &writer,
         );
         judged = None;
     }

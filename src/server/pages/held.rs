@@ -1,4 +1,4 @@
-//! The holds on a finding, and releasing one from the page that shows it.
+//! The holds on a finding or a stack, and releasing one from the page that shows it.
 
 use askama::Template;
 use askama::filters::HtmlSafe;

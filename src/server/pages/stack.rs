@@ -1,7 +1,6 @@
 //! One stack: its subgraphs, findings, locks and holds.
 
 use askama::Template;
-use askama::filters::HtmlSafe;
 use axum::Extension;
 use axum::body::Body;
 use axum::extract::{Path, RawQuery, State};
@@ -13,14 +12,13 @@ use super::cause::Cause;
 use super::diagram::{Diagram, Part};
 use super::filter::{self, LeftOut};
 use super::finding_list::FindingList;
+use super::held::{Held, ReleaseForm};
 use super::links::{link, stack_link, subgraph_link};
 use super::parts::{Badge, Moment, Pager, Refusal, Tally, Tile};
 use super::progress::Progress;
 use super::words::{Prose, counted, grouped, line};
 use super::{FormKey, Page, Refresh, render, submitted};
-use crate::drift::model::hold::Hold;
 use crate::graph::locks::WHOLE_GRAPH;
-use crate::graph::pattern::AddressPattern;
 use crate::ops::context::Context;
 use crate::ops::due::request_scan;
 use crate::ops::scan::Selection;
@@ -72,7 +70,7 @@ struct StackPage<'a> {
     rows: Vec<Row<'a>>,
     pager: Pager,
     locks: Vec<(String, Moment)>,
-    holds: HoldList,
+    holds: Held,
     key: Option<FormKey>,
 }
 
@@ -92,25 +90,10 @@ struct Row<'a> {
     next_scan: Moment,
 }
 
-#[derive(Template)]
-#[template(path = "holds.html")]
-pub struct HoldList {
-    /// Each after the link of its stack, and its end.
-    pub holds: Vec<(String, Moment, Hold)>,
-    key: Option<FormKey>,
-}
-
 #[derive(Deserialize)]
 struct ScanForm {
     subgraph: Option<String>,
 }
-
-#[derive(Deserialize)]
-struct ReleaseForm {
-    address: AddressPattern,
-}
-
-impl HtmlSafe for HoldList {}
 
 pub async fn show(
     State(app): State<App>,
@@ -212,6 +195,7 @@ async fn page(
     });
     let page_link = |page| table_link(&View { page: Some(page), ..view.clone() });
     let (rows, pager) = Pager::cut(rows, "subgraph", SUBGRAPHS_PER_PAGE, view.page, page_link);
+    let may_release = visitor.may_on(Need::Operate, &stack.summary.name);
     let page = StackPage {
         stack: &stack,
         link: stack_link(name),
@@ -237,7 +221,11 @@ async fn page(
         rows,
         pager,
         locks: stack.locks.iter().map(|lease| (lock_words(lease), Moment::past(lease.taken_at))).collect(),
-        holds: HoldList::of(stack.holds.clone(), visitor),
+        holds: Held::of(
+            stack.holds.clone(),
+            &stack_link(&stack.summary.name),
+            may_release.then(|| visitor.form_key()),
+        ),
         key: (summary.watched && visitor.may_on(Need::Check, name)).then(|| visitor.form_key()),
     };
     render(name, "/", Refresh::Live, Some(visitor), &page)
@@ -296,14 +284,6 @@ impl<'a> Row<'a> {
             caption: format!("{} · {status}", counted(scans.resources, "resource")),
             depends_on,
         }
-    }
-}
-
-impl HoldList {
-    pub fn of(holds: Vec<Hold>, visitor: &Visitor) -> HoldList {
-        let row = |hold: Hold| (stack_link(&hold.stack), Moment::future(hold.expires_at), hold);
-        let may_release = holds.iter().all(|hold| visitor.may_on(Need::Operate, &hold.stack));
-        HoldList { holds: holds.into_iter().map(row).collect(), key: may_release.then(|| visitor.form_key()) }
     }
 }
 
