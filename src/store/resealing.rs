@@ -44,7 +44,7 @@ const fn column(
 }
 
 const STACK: Option<&str> = Some("stack");
-static COLUMNS: [Column; 15] = [
+static COLUMNS: [Column; 16] = [
     column(("baselines", "attributes"), Content::Baseline, ("address", "TEXT"), STACK),
     column(("findings", "evidence"), Content::Grounds, ("id", "TEXT"), STACK),
     column(("findings", "finding"), Content::Json, ("id", "TEXT"), STACK),
@@ -55,6 +55,7 @@ static COLUMNS: [Column; 15] = [
     column(("proposals", "record"), Content::Proposal, ("id", "TEXT"), STACK),
     column(("secret_records", "record"), Content::Json, ("stack", "TEXT"), STACK),
     column(("outbox", "alert"), Content::Json, ("id", "BIGINT"), None),
+    column(("alert_edits", "edit"), Content::Json, ("id", "BIGINT"), None),
     column(("alert_records", "record"), Content::Json, ("scope", "TEXT"), None),
     column(("alert_posts", "posts"), Content::Json, ("scope", "TEXT"), None),
     column(("stacks", "error"), Content::Prose, ("name", "TEXT"), Some("name")),

@@ -301,7 +301,13 @@ async fn an_edit_that_waits_holds_up_no_alert_and_never_clears_what_has_opened_a
         .record_delivery(&alert, &DeliveryOutcome::Delivered { posts, edits, warning: None })
         .await
         .unwrap();
+    // Resealing reaches an edit that waits, since that would send its values again.
+    let texts = bench.store.stored_texts("prod").await.unwrap();
+    let waiting = texts.iter().find(|stored| stored.text.contains("all_clears")).unwrap();
+    let resealed = waiting.text.replace(r#""conversation":""#, r#""conversation":"resealed "#);
+    bench.store.replace_texts("prod", &[(waiting, resealed)]).await.unwrap();
     let NextEdit::Make(edit) = bench.store.claim_edit("c0", LONG).await.unwrap() else { panic!("no edit") };
+    assert!(edit.edit.conversation.starts_with("resealed "));
     bench.scan(&[simple("a")]).await;
     bench.store.finish_edit(&edit, false, Duration::ZERO).await.unwrap();
     bench.flush().await;
