@@ -3,14 +3,14 @@
 Prints each case that driftd gets wrong, then Markdown tables: counts of resources, and the share of the
 findings that adopt and revert each resolve. Exits 1 if it raises a false alarm, misses or loses drift, has
 fewer than 95% of the severities right, or resolves fewer than 80% of the findings by either answer.
-DRIFTD names a program that is already built.
+With --never-blind, it holds direct reads against the engine instead. DRIFTD names a program that is already built.
 """
 
 import argparse
 import json
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from typing import Any
 import accuracy_servers
 import casebook
 from accuracy_answers import Answered, answer_all, print_shares, print_unresolved, resolved_share
+from accuracy_replay import REFERENCES, Tally, Twins, print_tallies
 from accuracy_score import (
     DRIFT_KINDS,
     SEVERITIES,
@@ -64,8 +65,11 @@ def labels_of(estate: str) -> Labels:
     return read_cases(ESTATES / "accuracy" / estate / "cases.tsv")
 
 
-def play(lab: Lab, estate: str, labels: Labels) -> Iterator[str]:
-    """Stops wherever the estate calls for a scan, and names the stage."""
+def play(lab: Lab, estate: str, edit: Callable[..., object]) -> Iterator[str]:
+    """Stops wherever the estate calls for a scan, and names the stage. `edit` runs the hand edits' command."""
+    if estate == "casebook":
+        yield from casebook.play(lab, edit)
+        return
     (script,) = (ESTATES / "accuracy" / estate).glob("act.*")
     act = [sys.executable if script.suffix == ".py" else "bash", str(script)]
     deploy = [lab.engine, "apply", "-auto-approve", f"-parallelism={PARALLELISM.get(estate, 10)}"]
@@ -75,7 +79,7 @@ def play(lab: Lab, estate: str, labels: Labels) -> Iterator[str]:
     lab.run(*act, "prepare")
     lab.run(lab.engine, "init")
     lab.run(*deploy)
-    if unknown := labels.keys() - set(lab.run(lab.engine, "state", "list").splitlines()):
+    if unknown := labels_of(estate).keys() - set(lab.run(lab.engine, "state", "list").splitlines()):
         sys.exit(f"{estate} has labels for resources that it lacks: {', '.join(sorted(unknown))}")
     yield "untouched"
 
@@ -86,7 +90,7 @@ def play(lab: Lab, estate: str, labels: Labels) -> Iterator[str]:
     yield "used"
 
     print(f"{lab.engine}: editing by hand", file=sys.stderr)
-    lab.run(*act, "edit")
+    edit(*act, "edit")
     yield "edited"
 
 
@@ -148,7 +152,7 @@ def score_methods(run: Run) -> tuple[dict[str, Score], list[Answered]]:
     labels = labels_of(run.estate)
     scores: dict[str, Score] = defaultdict(Score)
     with open_lab(run.engine, SERVERS[run.estate]) as lab:
-        for stage in casebook.play(lab) if run.estate == "casebook" else play(lab, run.estate, labels):
+        for stage in play(lab, run.estate, lab.run):
             stack = scan(lab, run, stage)
             methods = {
                 "Trust `resource_drift`": plan_alarms(lab.plan("-refresh-only").get("resource_drift", [])),
@@ -192,6 +196,34 @@ def passes(score: Score, packs_off: bool) -> bool:
     return only_ratings and rated - score.wrong(Check.SEVERITY) >= RIGHT_SEVERITIES * rated
 
 
+def replay(engine: str, estate: str, driftd: str, arguments: argparse.Namespace) -> Tally:
+    tally = Tally()
+    try:
+        with open_lab(engine, SERVERS[estate]) as lab:
+            twins = Twins(lab, driftd, arguments.against, arguments.at_once, tally)
+            for stage in play(lab, estate, twins.edit):
+                twins.compare(f"the stage `{stage}`")
+    except SystemExit as stop:
+        # An estate that fails says why in words. A signal gives a number, and ends them all.
+        if not isinstance(stop.code, str):
+            raise
+        tally.error = stop.code
+        print(f"- {engine}, {estate}: {tally.error}", flush=True)
+    return tally
+
+
+def prove_never_blind(driftd: str, arguments: argparse.Namespace) -> None:
+    tallies = []
+    try:
+        for engine in arguments.engines:
+            for estate in arguments.estates:
+                tallies.append((engine, estate, replay(engine, estate, driftd, arguments)))
+    finally:
+        print_tallies(tallies)
+    if failed := [f"{estate} with {engine}" for engine, estate, tally in tallies if not tally.passes]:
+        sys.exit(f"direct reads are not proven on {', '.join(failed)}")
+
+
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/accuracy", description=__doc__)
     names = [*ENGINES, *SERVERS]
@@ -206,19 +238,45 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--keep", type=Path, metavar="DIR", help="keep each stage's JSON report here, and each refusal"
     )
+    replaying = parser.add_argument_group("direct reads")
+    replaying.add_argument(
+        "--never-blind",
+        action="store_true",
+        help="make the edits one at a time, and fail unless a daemon with direct reads and one without "
+        "have the same findings after each",
+    )
+    replaying.add_argument(
+        "--against",
+        choices=list(REFERENCES),
+        default="plain",
+        help='the daemon without: plain has --no-fast-path (the default); relayed has direct_reads_for = "0s", '
+        "and is far cheaper",
+    )
+    replaying.add_argument(
+        "--at-once", type=int, default=1, metavar="N", help="make N edits between comparisons (default: 1)"
+    )
     arguments = parser.parse_args()
+    if arguments.at_once < 1:
+        parser.error("--at-once must be at least 1")
+    if arguments.never_blind and (arguments.packs_off or arguments.keep):
+        parser.error("--never-blind goes with neither --packs-off nor --keep")
+    if not arguments.never_blind and (arguments.against, arguments.at_once) != ("plain", 1):
+        parser.error("--against and --at-once need --never-blind")
     arguments.answers = not (arguments.no_answers or arguments.packs_off)
     estates = WITHOUT_PACKS if arguments.packs_off else list(SERVERS)
     if unknown := [name for name in arguments.names if name not in [*ENGINES, *estates]]:
         parser.error(f"{unknown[0]} is not one of {', '.join([*ENGINES, *estates])}")
     arguments.engines = [name for name in ENGINES if name in arguments.names] or ENGINES
-    arguments.estates = [name for name in estates if name in arguments.names] or estates
+    arguments.estates = [name for name in dict.fromkeys(arguments.names) if name in estates] or estates
     return arguments
 
 
 def main() -> None:
     arguments = parse_arguments()
     driftd = build_driftd()
+    if arguments.never_blind:
+        prove_never_blind(driftd, arguments)
+        return
     if arguments.keep:
         arguments.keep.mkdir(parents=True, exist_ok=True)
     cases = {estate: len(labels_of(estate)) for estate in arguments.estates}

@@ -2,15 +2,16 @@
 
 import argparse
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Literal
 
-from harness import ENGINES, Lab
+from harness import ENGINES, ESTATES, Lab
 
 Stage = Literal["untouched", "edited", "absorbed"]
 
 
-def play(lab: Lab) -> Iterator[Stage]:
+def play(lab: Lab, edit: Callable[..., object] | None = None) -> Iterator[Stage]:
+    """`edit` runs the command that makes the hand edits, in place of `lab.run`."""
     print(f"{lab.engine}: deploying the estate", file=sys.stderr)
     lab.copy("casebook/estate")
     lab.copy("casebook/deployed")
@@ -19,7 +20,7 @@ def play(lab: Lab) -> Iterator[Stage]:
     yield "untouched"
 
     print(f"{lab.engine}: editing the cloud and the code", file=sys.stderr)
-    lab.edit("casebook", "drift")
+    (edit or lab.run)(sys.executable, str(ESTATES / "casebook" / "edit.py"), "drift")
     lab.copy("casebook/pending")
     yield "edited"
 

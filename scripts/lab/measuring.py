@@ -1,5 +1,6 @@
 """What a command or a daemon's scan costs, and tables of that."""
 
+import json
 import os
 import re
 import signal
@@ -8,18 +9,22 @@ import sys
 import tempfile
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from statistics import median
+from typing import Any
 
-from harness import Lab
+from harness import Lab, free_port
 
 PATIENCE_SECONDS = 900
 NEVER = "0 0 29 2 *"
 EVERY_SECOND = "* * * * * *"
+NO_DIRECT_READS = '[fast_path]\ndirect_reads_for = "0s"\n'
 
 
 @dataclass
@@ -33,6 +38,23 @@ class Cost:
     calls: int = 0
 
 
+@dataclass(frozen=True)
+class Scanned:
+    """What a daemon logs of a scan."""
+
+    at: float
+    stack: str
+    status: str
+    read_directly: int
+
+    @staticmethod
+    def of(line: str) -> "Scanned":
+        fields = dict(re.findall(r'(\w+)="?([^"\s]*)', line))
+        return Scanned(
+            time.monotonic(), fields["stack"], fields["status"], int(fields.get("read_directly", 0))
+        )
+
+
 def progress(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
@@ -44,20 +66,26 @@ def cpu_seconds(pid: int) -> tuple[float, float]:
     return user + system, children_user + children_system
 
 
-def descendants(pid: int) -> Iterator[int]:
+def descendants(pid: int) -> list[int]:
+    children = defaultdict(list)
     for entry in Path("/proc").glob("[0-9]*"):
         try:
             parent = int((entry / "stat").read_text().rpartition(")")[2].split()[1])
         except OSError:
             continue
-        if parent == pid:
-            yield int(entry.name)
-            yield from descendants(int(entry.name))
+        children[parent].append(int(entry.name))
+    found = children[pid]
+    for child in found:
+        found += children[child]
+    return found
 
 
 def megabytes(pid: int, field: str) -> float:
     """Zero for a process that has ended."""
-    found = re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    try:
+        found = re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    except OSError:
+        return 0
     return int(found[1]) / 1024 if found else 0
 
 
@@ -104,20 +132,25 @@ def wait_until(what: str, holds: Callable[[], bool]) -> None:
 class Daemon:
     """`driftd run`, whose scans are counted from its log."""
 
-    def __init__(self, lab: Lab, driftd: str, name: str, config: str) -> None:
-        self.config = lab.folder / f"{name}.toml"
+    def __init__(self, lab: Lab, driftd: str, name: str, config: str, *flags: str) -> None:
+        self.config, self.data = lab.folder / f"{name}.toml", lab.folder / name
         self.config.write_text(config)
-        self.scans = 0
+        self.scanned: list[Scanned] = []
         self.trouble = ""
-        command = [driftd, "run", "--config", str(self.config), "--data-dir", str(lab.folder / name)]
+        command = [driftd, "run", "--config", str(self.config), "--data-dir", str(self.data), *flags]
         self.process = subprocess.Popen(command, env=lab.env, stderr=subprocess.PIPE, text=True)
         lab.cleanup.callback(self.stop)
         threading.Thread(target=self.read_log, daemon=True).start()
 
+    @property
+    def scans(self) -> int:
+        return len(self.scanned)
+
     def read_log(self) -> None:
         line = ""
         for line in self.process.stderr or ():
-            self.scans += " scanned" in line
+            if " scanned " in line and " status=" in line:
+                self.scanned.append(Scanned.of(line))
             if "scan failed" in line or "fast path" in line:
                 self.trouble = line
         self.trouble = self.trouble or f"the daemon ended: {line}"
@@ -150,32 +183,64 @@ class Daemon:
         self.process.wait()
 
 
-class SteppedDaemon(Daemon):
-    """One that is always due, and whose scans wait at their first engine run, so that others can run between."""
+class AskedDaemon(Daemon):
+    """One that scans when it is asked through its API, so that others can run between. Give it the schedule `NEVER`."""
 
-    def __init__(self, lab: Lab, driftd: str, name: str, schedules: str) -> None:
-        self.gate = lab.folder / f"{name}.gate"
-        os.mkfifo(self.gate)
-        body = f'[ "$1" != version ] || read -r _ <"{self.gate}"\nexec {lab.engine} "$@"'
-        engine = script(lab.folder / f"{name}.engine", body)
-        super().__init__(lab, driftd, name, stack(name, lab.root, engine) + schedules)
+    TOKEN = "token-of-the-benchmark"
 
-    def scan(self) -> Cost:
-        opened: list[int] = []
+    def __init__(self, lab: Lab, driftd: str, name: str, config: str, *flags: str) -> None:
+        self.port = free_port()
+        self.access = f'[server]\nlisten = "127.0.0.1:{self.port}"\n'
+        self.access += f'[[token]]\nname = "lab"\nsecret = "{self.TOKEN}"\nrole = "operate"\n'
+        super().__init__(lab, driftd, name, config + self.access, *flags)
 
-        def is_waiting() -> bool:
+    def reload(self, config: str) -> None:
+        super().reload(config + self.access)
+
+    def ask(self, stack: str, *subgraphs: str) -> None:
+        def is_queued() -> bool:
+            connection = HTTPConnection("127.0.0.1", self.port)
+            order, headers = json.dumps({"subgraphs": subgraphs}), {"Authorization": f"Bearer {self.TOKEN}"}
             try:
-                opened.append(os.open(self.gate, os.O_WRONLY | os.O_NONBLOCK))
-            except OSError:
+                connection.request("POST", f"/api/v1/stacks/{stack}/scan", order, headers)
+            except ConnectionRefusedError:
                 return False
+            with connection.getresponse() as answer:
+                if answer.status != 202:
+                    sys.exit(f"a scan of {stack} was refused: {answer.read().decode()}")
+            connection.close()
             return True
 
-        self.wait_until("a scan to begin", is_waiting)
-        cpu, scans, started = self.cpu(), self.scans, time.monotonic()
-        os.write(opened[0], b"\n")
-        os.close(opened[0])
-        self.wait_for_scans(scans + 1)
-        return Cost(time.monotonic() - started, self.cpu() - cpu)
+        self.wait_until("the server", is_queued)
+
+    def scan(self, stack: str, *subgraphs: str) -> Cost:
+        """From the request to the scan's log line. It waits for the stack's first scan before it asks."""
+        self.latest(stack).unlink()
+        cpu, started = self.cpu(), time.monotonic()
+        self.ask(stack, *subgraphs)
+        self.latest(stack)
+        self.wait_until("the scan's log line", lambda: self.scanned[-1].at > started)
+        return Cost(self.scanned[-1].at - started, self.cpu() - cpu)
+
+    def quiet_scan(self, stack: str, *subgraphs: str) -> Cost:
+        """It counts only if it is clean, and has read all of its resources directly."""
+        cost, report = self.scan(stack, *subgraphs), self.report(stack)
+        if report["status"] != "clean" or report["read_directly"] < resources_in(report):
+            sys.exit(f"the scan of {stack} was not quiet: {json.dumps(report)[:2000]}")
+        return cost
+
+    def report(self, stack: str) -> Any:
+        (report,) = json.loads(self.latest(stack).read_text())["stacks"]
+        return report
+
+    def latest(self, stack: str) -> Path:
+        path = self.data / "reports" / stack / "latest.json"
+        self.wait_until(f"a report of {stack}", lambda: bool(self.scanned) and path.exists())
+        return path
+
+
+def resources_in(report: Any) -> int:
+    return sum(subgraph["resources"] for subgraph in report["subgraphs"])
 
 
 def stack(name: str, root: Path, engine: str) -> str:
@@ -221,8 +286,7 @@ def ratio(costs: Sequence[Cost], others: Sequence[Cost], field: str) -> float:
 
 
 def target(value: float, most: float, form: str = "{:.2f}") -> str:
-    verdict = "met" if value <= most else "**missed**"
-    return f"{form.format(value)}; at most {form.format(most)}: {verdict}"
+    return f"{form.format(value)}; at most {form.format(most)}{'' if value <= most else ': **missed**'}"
 
 
 def print_table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
