@@ -2,9 +2,12 @@
 
 use std::time::Duration;
 
-use serde::Deserialize;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
 
 use super::spelling::{Size, Span};
+
+const HOUR: Duration = Duration::from_secs(60 * 60);
 
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -15,6 +18,9 @@ pub struct FastPath {
     pub idle_timeout: Span,
     /// Those whose configured processes may serve scan after scan, in the versions that were checked.
     pub keep_warm: Vec<ProviderName>,
+    /// How long a daemon may go by a probe's answers before the engine probes again. Zero turns direct reads off.
+    #[serde(deserialize_with = "at_most_an_hour")]
+    pub direct_reads_for: Span,
 }
 
 /// `namespace/type`, in lower case.
@@ -29,8 +35,21 @@ impl Default for FastPath {
             memory_budget: Size(1 << 30),
             idle_timeout: Span(Duration::from_secs(10 * 60)),
             keep_warm: vec![ProviderName("hashicorp/aws".to_owned())],
+            direct_reads_for: Span(HOUR),
         }
     }
+}
+
+impl FastPath {
+    /// For the recordings of all stacks together, on top of the providers' budget.
+    pub fn recordings_bytes(&self) -> usize {
+        usize::try_from(self.memory_budget.0 / 4).unwrap_or(usize::MAX)
+    }
+}
+
+fn at_most_an_hour<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Span, D::Error> {
+    let span = Some(Span::deserialize(deserializer)?).filter(|span| span.0 <= HOUR);
+    span.ok_or_else(|| D::Error::custom("the engine probes at least hourly, so write 1h or less"))
 }
 
 impl TryFrom<String> for ProviderName {

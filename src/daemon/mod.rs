@@ -52,7 +52,7 @@ pub async fn run(context: Context, mut reloads: Reloads<'_>) -> Result<(), Daemo
     let stop = context.runner.stop.clone();
     let outlets = Outlets::of(&context)?;
     reload::resolve_notice(&context).await;
-    let monitor = Monitor::new(context);
+    let monitor = Monitor::new(Context { recordings: Some(Default::default()), ..context });
     let services = Services::start(&monitor).await?;
     let (clock, mut jobs) = Clock::start().await?;
     let clicks = Clicks::new(&monitor);

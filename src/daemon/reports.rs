@@ -12,10 +12,10 @@ pub(super) async fn publish(monitor: &Monitor, report: &StackReport, took: Durat
     overview::remember(&monitor.context(), report).await;
     let (stack, status, subgraphs) = (&report.name, report.status, report.subgraphs.len());
     let drift = report.findings.iter().filter(|finding| finding.is_open_drift()).count();
-    let seconds = took.as_secs();
+    let (seconds, read_directly) = (took.as_secs(), report.read_directly);
     match &report.error {
         Some(error) => tracing::error!(stack, seconds, "scan failed: {error}"),
-        None => tracing::info!(stack, %status, subgraphs, drift, seconds, "scanned"),
+        None => tracing::info!(stack, %status, subgraphs, drift, read_directly, seconds, "scanned"),
     }
     if let Err(error) = report_folder::keep(&monitor.context(), report).await {
         monitor.counters.unkept_reports.inc();

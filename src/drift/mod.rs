@@ -12,6 +12,7 @@ pub mod model;
 pub mod plan;
 pub mod proof;
 pub mod pull_request;
+pub mod recording;
 pub mod revert;
 pub mod rules;
 pub mod secrets;

@@ -15,6 +15,7 @@ use tempfile::TempPath;
 use super::EngineError;
 use super::diagnostics::Failure;
 use super::fastpath::Attachment;
+use super::fastpath::tape::Tape;
 use super::hcl::Sources;
 use super::names::ERRORED_STATE;
 use super::process::Invocation;
@@ -49,7 +50,7 @@ pub struct SavedPlan {
 }
 
 /// A plan that is only for reading.
-pub struct Preview(SavedPlan);
+pub struct Preview(SavedPlan, Option<Tape>);
 
 /// What to do about a plan that the engine could not finish.
 #[derive(Clone, Copy, PartialEq)]
@@ -84,7 +85,12 @@ impl AsRef<Plan> for Preview {
 
 impl Preview {
     pub fn made_in(self, copy: PrivateCopy) -> Preview {
-        Preview(self.0.made_in(copy))
+        Preview(self.0.made_in(copy), self.1)
+    }
+
+    /// The reads that it was made from, if it is a probe that was taped.
+    pub fn tape(&self) -> Option<&Tape> {
+        self.1.as_ref()
     }
 
     pub fn plan_mut(&mut self) -> &mut Plan {
@@ -124,6 +130,9 @@ impl Root {
         if let Some(mut relays) = self.attach(state_types).await {
             relays.start_providers();
             relays.replay(self.fast_path.answers());
+            if mode == PlanMode::RefreshOnly && self.fast_path.is_taping {
+                relays.record();
+            }
             let outcome = self.plan_through(Some(&relays), mode, targets, partial).await;
             let cut_short =
                 outcome.as_ref().ok().and_then(|saved| saved.failure.clone()).map(EngineError::Failed);
@@ -131,12 +140,12 @@ impl Root {
                 if mode == PlanMode::RefreshOnly {
                     self.fast_path.captures().push(relays.captures());
                 }
-                return outcome.map(Preview);
+                return outcome.map(|saved| Preview(saved, relays.tape()));
             }
         }
         let outcome = self.plan(mode, targets, partial).await;
         self.fast_path.note_repeat(outcome.as_ref().is_ok_and(|saved| saved.failure.is_none()));
-        outcome.map(Preview)
+        outcome.map(|saved| Preview(saved, None))
     }
 
     async fn plan_through(

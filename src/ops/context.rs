@@ -18,6 +18,7 @@ use crate::config::stack::Stack;
 use crate::drift::model::finding::Severity;
 use crate::drift::secrets::DigestKey;
 use crate::engine::EngineError;
+use crate::engine::fastpath::recordings::Recordings;
 use crate::engine::fastpath::{self, ProviderPool};
 use crate::engine::files::leftovers::Leftovers;
 use crate::engine::files::scratch::{Scratch, create_private_folder};
@@ -42,6 +43,8 @@ pub struct Context {
     pub runner: Runner,
     /// Its limits are those of the configuration that the process started with.
     pub providers: ProviderPool,
+    /// For direct reads. Only a daemon scans again, so only it has them.
+    pub recordings: Option<Recordings>,
     /// `--no-fast-path`, which overrides the configuration.
     pub no_fast_path: bool,
     pub data_dir: PathBuf,
@@ -70,6 +73,7 @@ impl Context {
         });
         let context = Context {
             providers,
+            recordings: None,
             no_fast_path: false,
             runner: Runner::new(scratch, config.daemon.max_engines.get().into(), stop),
             config: Arc::new(config),

@@ -57,6 +57,9 @@ pub struct StackReport {
     /// The lists of children that were denied, failed or were cut short. An addition there goes unseen.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unchecked: Vec<UncheckedChildren>,
+    /// How many resources a daemon saw without a plan, since their providers answered just as in the last one.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub read_directly: usize,
     /// How many calls the lists of children took.
     #[serde(skip)]
     pub list_calls: u64,
@@ -168,6 +171,7 @@ impl StackReport {
             noise: Vec::new(),
             unmanaged: Vec::new(),
             unchecked: Vec::new(),
+            read_directly: 0,
             list_calls: 0,
         }
     }
@@ -199,4 +203,8 @@ impl StackReport {
             Status::of_stack(parts(), !drifted.is_empty()).unwrap_or(Status::Error)
         };
     }
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }

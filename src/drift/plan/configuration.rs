@@ -1,12 +1,13 @@
 //! The `configuration` part of a plan: which paths the code sets, and what it refers to.
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::drift::model::path::AttributePath;
 use crate::drift::model::values::leaves;
 use crate::graph::address::{Address, ModulePath};
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Configuration(Value);
 
 /// One resource block. It is empty for a resource that the code no longer has.

@@ -81,7 +81,7 @@ pub enum PlannedAction {
     Other(String),
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Object {
     pub provider: String,
     pub schema_version: u64,

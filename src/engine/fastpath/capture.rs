@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use bytes::Bytes;
+use rmpv::ValueRef;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -55,7 +56,20 @@ impl Witness {
         Witness(digest_of([name.as_bytes()]))
     }
 
+    /// From the object as the plugin protocol has it.
+    pub(super) fn of_packed(resource_type: &[u8], object: &ValueRef<'_>) -> Witness {
+        let entries = if let ValueRef::Map(entries) = object { &entries[..] } else { &[] };
+        let name = |name: &str| match entries.iter().find(|(key, _)| *key == name.into()) {
+            Some((_, ValueRef::String(text))) => text.as_str().into(),
+            Some((_, ValueRef::Integer(number))) => number.as_i64().into(),
+            _ => Value::Null,
+        };
+        Witness::named(resource_type, &Names { id: name("id"), arn: name("arn"), region: name("region") })
+    }
+
     fn named(resource_type: &[u8], Names { id, arn, region }: &Names) -> Witness {
+        let [id, arn, region] =
+            [id, arn, region].map(|name| if name.is_string() || name.is_i64() { name } else { &Value::Null });
         Witness(digest_of([resource_type, format!("{id} {arn} {region}").as_bytes()]))
     }
 
@@ -74,6 +88,10 @@ impl Witness {
 }
 
 impl Capture {
+    pub(super) fn new(launch: Arc<Launch>, request: Bytes) -> Capture {
+        Capture { launch, request, witnesses: BTreeSet::new(), taken: Instant::now() }
+    }
+
     /// Such as `registry.terraform.io/hashicorp/aws`.
     pub fn provider(&self) -> &str {
         &self.launch.package.address
@@ -82,13 +100,9 @@ impl Capture {
 
 impl Captures {
     pub fn note_configure(&self, launch: &Launch, configuration: Digest, request: Bytes) {
-        self.locked().entry(configuration).or_insert_with(|| Capture {
-            // The fleet keeps a process for as long as the relay's own launch lives.
-            launch: Arc::new(launch.again(launch.environment.clone())),
-            request,
-            witnesses: BTreeSet::new(),
-            taken: Instant::now(),
-        });
+        // The fleet keeps a process for as long as the relay's own launch lives.
+        let capture = || Capture::new(Arc::new(launch.again(launch.environment.clone())), request);
+        self.locked().entry(configuration).or_insert_with(capture);
     }
 
     pub fn note_call(&self, configuration: &Digest, method: &str, body: &[u8]) {

@@ -15,7 +15,7 @@ use super::wire::{Messages, Protocol, framed, unframed};
 use super::{ProviderPool, Unavailable};
 use crate::engine::process::environment::Environment;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Read {
     List,
     DataSource,

@@ -9,9 +9,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::capture::Capture;
 use super::replay::Answers;
-use super::{Attachment, ProviderPool, Unavailable};
+use super::{Attachment, ProviderPool, RootView, Unavailable};
 use crate::engine::EngineError;
 use crate::engine::diagnostics::Failure;
+use crate::engine::process::environment::Environment;
 use crate::engine::process::{Finished, Invocation};
 use crate::engine::root::Root;
 
@@ -25,6 +26,7 @@ pub(in crate::engine) struct FastPathUse {
     suspicion: Option<String>,
     notes: Vec<String>,
     answers: Answers,
+    pub(in crate::engine) is_taping: bool,
     /// How each probe configured the providers, oldest first.
     captures: Mutex<Vec<Vec<Capture>>>,
 }
@@ -34,6 +36,11 @@ impl Root {
     pub fn use_fast_path(&mut self, pool: &ProviderPool, stack: &str) {
         self.fast_path =
             FastPathUse { pool: Some(pool.clone()), stack: stack.to_owned(), ..FastPathUse::default() };
+    }
+
+    /// Whether a probe through the relays notes its reads, so that they can be sent again.
+    pub fn tape_probes(&mut self, is_taping: bool) {
+        self.fast_path.is_taping = is_taping;
     }
 
     /// What a person should know of the runs since the last call. It can quote the engine, so scrub it.
@@ -76,21 +83,34 @@ impl Root {
         stack: &str,
         types: &BTreeSet<String>,
     ) -> Result<Attachment, Unavailable> {
+        pool.attach(&self.view(stack, &self.provider_environment()?, types)).await
+    }
+
+    /// Also sees that a provider can be started.
+    pub(super) fn provider_environment(&self) -> Result<Environment, Unavailable> {
         // The pool's sockets go in that folder.
         let scratch = &self.runner.scratch;
         let restored = scratch.restore().map_err(|cause| std::io::Error::other(cause.to_string()));
         restored.map_err(Unavailable::io("restore", scratch.path()))?;
         let mut environment = self.environment.clone();
         environment.insert("PWD".into(), self.working_folder().into());
-        let root = super::RootView {
+        Ok(environment)
+    }
+
+    pub(super) fn view<'a>(
+        &'a self,
+        stack: &'a str,
+        environment: &'a Environment,
+        types: &'a BTreeSet<String>,
+    ) -> RootView<'a> {
+        RootView {
             stack,
             dialect: self.binary.dialect,
             working_dir: self.working_folder(),
             data_dir: self.data_dir(),
-            environment: &environment,
+            environment,
             state_types: types,
-        };
-        pool.attach(&root).await
+        }
     }
 
     /// Runs a command that only reads, through the relays if there are any.
@@ -111,6 +131,11 @@ impl Root {
 impl FastPathUse {
     pub(in crate::engine) fn answers(&self) -> &Answers {
         &self.answers
+    }
+
+    /// With the stack's name.
+    pub(super) fn pool(&self) -> Option<(&ProviderPool, &str)> {
+        Some((self.pool.as_ref()?, &self.stack))
     }
 
     pub(in crate::engine) fn is_on(&self) -> bool {

@@ -21,9 +21,12 @@ pub(super) mod fallback;
 mod fleet;
 mod package;
 mod process;
+pub mod reader;
+pub mod recordings;
 mod relay;
 mod replay;
 pub mod schema;
+pub mod tape;
 mod warmth;
 mod watchdog;
 pub mod wire;
@@ -51,6 +54,7 @@ use self::process::Launch;
 use self::relay::Relay;
 use self::replay::{Answers, Replay};
 use self::schema::WireSchemas;
+use self::tape::{Recorder, Tape};
 use self::watchdog::Watchdog;
 use super::files::scratch::{create_private_folder, private_folder_in};
 use super::hcl::{Dialect, HclError, Sources, locked_providers};
@@ -99,6 +103,7 @@ pub struct Attachment {
     relays: Vec<Arc<Relay>>,
     trouble: Arc<OnceLock<String>>,
     replay: Arc<OnceLock<Replay>>,
+    recorder: Arc<OnceLock<Recorder>>,
     tasks: JoinSet<()>,
     _decoy: Watchdog,
     _sockets: TempDir,
@@ -177,6 +182,7 @@ impl ProviderPool {
         // The engine polls the pid that it is given, and kills it if the socket does not answer.
         let decoy = Watchdog::start()?;
         let (trouble, replay) = (Arc::new(OnceLock::new()), Arc::new(OnceLock::new()));
+        let recorder = Arc::new(OnceLock::new());
         let mut reattach = serde_json::Map::new();
         let mut relays = Vec::new();
         let mut tasks = JoinSet::new();
@@ -192,14 +198,23 @@ impl ProviderPool {
             });
             reattach.insert(launch.package.address.clone(), entry);
             let fleet = self.0.fleet.clone();
-            let (trouble, replay) = (trouble.clone(), replay.clone());
-            let relay =
-                Arc::new(Relay { launch, schemas, fleet, trouble, replay, captures: Default::default() });
+            let (trouble, replay, recorder) = (trouble.clone(), replay.clone(), recorder.clone());
+            let captures = Default::default();
+            let relay = Arc::new(Relay { launch, schemas, fleet, trouble, replay, recorder, captures });
             tasks.spawn(relay.clone().serve(listener));
             relays.push(relay);
         }
         let reattach = serde_json::Value::Object(reattach).to_string();
-        Ok(Attachment { reattach, relays, trouble, replay, tasks, _decoy: decoy, _sockets: sockets })
+        Ok(Attachment {
+            reattach,
+            relays,
+            trouble,
+            replay,
+            recorder,
+            tasks,
+            _decoy: decoy,
+            _sockets: sockets,
+        })
     }
 
     pub fn running(&self) -> Vec<RunningProvider> {
@@ -314,6 +329,15 @@ impl Attachment {
     /// From now on, a data source that has answered is not asked again.
     pub(super) fn replay(&self, answers: &Answers) {
         self.replay.get_or_init(|| answers.replay());
+    }
+
+    /// From now on, the engine's reads are noted.
+    pub(super) fn record(&self) {
+        self.recorder.get_or_init(Recorder::new);
+    }
+
+    pub(super) fn tape(&self) -> Option<Tape> {
+        self.recorder.get().map(Recorder::finish)
     }
 
     fn replayed_an_answer(&self) -> bool {

@@ -2,6 +2,7 @@
 //! instance of the provider (each alias, in each phase), so a connection has at most one configuration.
 
 use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 use bytes::Bytes;
 use h2::RecvStream;
@@ -15,11 +16,11 @@ use super::cache::{Digest, digest_of};
 use super::capture::Captures;
 use super::fleet::{Fleet, ProcessLease};
 use super::process::Launch;
-use super::replay::Replay;
+use super::replay::{Replay, request_digest};
 use super::schema::WireSchemas;
-use super::wire::{Reply, UNAVAILABLE, UNIMPLEMENTED, WINDOW_BYTES, read_body};
+use super::tape::Recorder;
+use super::wire::{CONFIGURE_DIAGNOSTICS, Reply, UNAVAILABLE, UNIMPLEMENTED, WINDOW_BYTES, read_body};
 
-const CONFIGURE_DIAGNOSTICS: u64 = 1;
 const READ_DATA_DIAGNOSTICS: u64 = 2;
 
 /// The calls of a plan that pass straight through. Any other, known or not, needs the plain engine.
@@ -55,6 +56,7 @@ pub struct Relay {
     pub fleet: Arc<Fleet>,
     pub trouble: Arc<OnceLock<String>>,
     pub replay: Arc<OnceLock<Replay>>,
+    pub recorder: Arc<OnceLock<Recorder>>,
     pub captures: Captures,
 }
 
@@ -136,8 +138,17 @@ impl Connection {
             _ if !READ_ONLY_METHODS.contains(&method) => {
                 Err(launch.problem(format!("was asked to {method}, which only the plain engine may do")))
             }
-            ("ReadDataSource", Some(configured)) => self.read_data(configured, path, body).await,
-            (_, Some((lease, _))) => lease.call(path, body).await,
+            (_, Some(configured @ (lease, configuration))) => {
+                let began = Instant::now();
+                let reply = match method {
+                    "ReadDataSource" => self.read_data(configured, path, body.clone()).await?,
+                    _ => lease.call(path, body.clone()).await?,
+                };
+                if let Some(recorder) = self.relay.recorder.get() {
+                    recorder.note_call((launch, *configuration), (method, &body), &reply, began);
+                }
+                Ok(reply)
+            }
             (_, None) => fleet.unconfigured(launch)?.call(path, body).await,
         }
     }
@@ -149,7 +160,7 @@ impl Connection {
         body: Bytes,
     ) -> Result<Reply, Unavailable> {
         let Some(replay) = self.relay.replay.get() else { return lease.call(path, body).await };
-        let request = digest_of([self.relay.launch.package.address.as_bytes(), configuration, &body]);
+        let request = request_digest(&self.relay.launch.package.address, configuration, &body);
         if let Some(reply) = replay.take(&request) {
             return Ok(reply);
         }
@@ -165,6 +176,9 @@ impl Connection {
         let configuration = digest_of([&body[..]]);
         let lease = fleet.configured(launch, configuration)?;
         let reply = lease.call(path, body.clone()).await?;
+        if let Some(recorder) = self.relay.recorder.get() {
+            recorder.note_configure(launch, configuration, &body);
+        }
         match reply.clean_message(CONFIGURE_DIAGNOSTICS) {
             Some(_) => self.relay.captures.note_configure(launch, configuration, body),
             None => lease.retire(),

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::cache::Digest;
+use super::cache::{Digest, digest_of};
 use super::wire::Reply;
 
 /// Credentials expire.
@@ -29,6 +29,10 @@ impl Answers {
         locked(&self.0).clear();
     }
 
+    pub(super) fn keep(&self, request: Digest, reply: &Reply) {
+        locked(&self.0).push((request, Instant::now(), reply.clone()));
+    }
+
     pub(super) fn replay(&self) -> Replay {
         let mut unused = HashMap::<_, VecDeque<_>>::new();
         let mut answers = locked(&self.0);
@@ -48,12 +52,16 @@ impl Replay {
     }
 
     pub fn keep(&self, request: Digest, reply: &Reply) {
-        locked(&self.answers.0).push((request, Instant::now(), reply.clone()));
+        self.answers.keep(request, reply);
     }
 
     pub fn was_used(&self) -> bool {
         self.was_used.load(Ordering::Relaxed)
     }
+}
+
+pub(super) fn request_digest(provider: &str, configuration: &Digest, body: &[u8]) -> Digest {
+    digest_of([provider.as_bytes(), configuration, body])
 }
 
 fn locked<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {

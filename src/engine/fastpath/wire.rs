@@ -15,6 +15,8 @@ pub const ANSWERS_WINDOW_BYTES: u32 = 256 << 20;
 pub const GRPC: HeaderValue = HeaderValue::from_static("application/grpc");
 pub const UNIMPLEMENTED: u16 = 12;
 pub const UNAVAILABLE: u16 = 14;
+/// The field of the response to `Configure`.
+pub const CONFIGURE_DIAGNOSTICS: u64 = 1;
 
 /// Twice what the engines accept.
 const MAX_BODY_BYTES: usize = 512 << 20;

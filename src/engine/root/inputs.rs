@@ -167,17 +167,19 @@ impl Root {
             options.extend(self.variable_options());
         }
         if matches!(&*command, "plan" | "apply") {
-            let inherited = inherited_options(&self.settings.inherited, &command, &["parallelism"]).pop();
-            let own = self.settings.inputs.parallelism.map(|count| count.to_string());
-            if let Some(count) = own.or(inherited.map(|(_, count)| count)) {
-                options.push(format!("-parallelism={count}").into());
-            }
+            options.extend(self.parallelism(&command).map(|count| format!("-parallelism={count}").into()));
         }
         // Options must come before a plan file, and after the words of the command.
         let ends_in_file = matches!(&*command, "show" | "apply");
         let place = words.len().saturating_sub(ends_in_file.into());
         words.splice(place..place, options);
         words
+    }
+
+    pub(in crate::engine) fn parallelism(&self, command: &str) -> Option<String> {
+        let inherited = inherited_options(&self.settings.inherited, command, &["parallelism"]).pop();
+        let own = self.settings.inputs.parallelism.map(|count| count.to_string());
+        own.or(inherited.map(|(_, count)| count))
     }
 
     /// Newer engines read variables in backends, module sources and encryption, and so need them everywhere.

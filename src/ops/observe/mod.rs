@@ -7,6 +7,7 @@ pub mod batches;
 mod births;
 pub mod children;
 pub mod deletions;
+mod direct_reads;
 mod evaluated;
 mod local_files;
 mod neighbours;

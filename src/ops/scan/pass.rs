@@ -22,7 +22,7 @@ use crate::ops::error::Unscrubbed;
 use crate::ops::ledger::Ledger;
 use crate::ops::ledger::locks::lock_for_reading;
 use crate::ops::observe::children::note_children;
-use crate::ops::observe::probe::probe;
+use crate::ops::observe::probe::{Probed, probe};
 use crate::ops::observe::{Judged, Observation, explain_and_tell, observe};
 use crate::ops::snapshot::{Snapshot, take_snapshot};
 use crate::ops::stack::OpenStack;
@@ -100,7 +100,9 @@ impl<'a> Pass<'_, 'a> {
         snapshot: &Snapshot<'_>,
         watch: &mut DeployWatch,
     ) -> Result<Option<(ProbeResult, BTreeSet<Address>)>, Unscrubbed> {
-        let (mut probed, failed) = probe(self.stack, snapshot, self.draft.outcomes.undecided()).await?;
+        let Probed { result: mut probed, failed, read_directly } =
+            probe(self.stack, snapshot, self.draft.outcomes.undecided()).await?;
+        self.draft.report.read_directly = read_directly;
         if !failed.is_empty() {
             watch.blame_a_deploy(self.stack, snapshot).await?;
         }

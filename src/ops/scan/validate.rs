@@ -53,7 +53,11 @@ pub async fn validate(
     let disturbance = disturbance_since(stack, snapshot, &suspects).await?;
     let writer = match disturbance {
         Disturbance::None => String::new(),
-        _ => writer_since(stack, snapshot).await?,
+        _ => {
+            // The engine may have probed the newer state, and the older one can be put back.
+            stack.context.recordings.iter().for_each(|all| all.forget(&stack.config.name));
+            writer_since(stack, snapshot).await?
+        }
     };
     if let Disturbance::State(_) = disturbance {
         watch.revert_obstacle = Some(format!("{writer} ran during this scan; the next scan will try again"));
