@@ -63,7 +63,7 @@ pub struct Context {
 impl Context {
     pub async fn open(config: Config, data_dir: &Path, stop: CancellationToken) -> Result<Context, OpError> {
         let data_dir = open_data_dir(data_dir).map_err(OpError::of_files)?;
-        let (store, key) = open_database(&config, &data_dir).await?;
+        let (store, key) = open_database(&config, &data_dir, &stop).await?;
         let scratch = Scratch::create(&data_dir).map_err(OpError::of_files)?;
         let providers = ProviderPool::new(fastpath::Settings {
             memory_budget: config.fast_path.memory_budget.0,
@@ -164,7 +164,11 @@ fn open_data_dir(path: &Path) -> Result<PathBuf, EngineError> {
     path.canonicalize().map_err(EngineError::io("open", path))
 }
 
-async fn open_database(config: &Config, data_dir: &Path) -> Result<(Store, DigestKey), OpError> {
+async fn open_database(
+    config: &Config,
+    data_dir: &Path,
+    stop: &CancellationToken,
+) -> Result<(Store, DigestKey), OpError> {
     let read = |secret: &Option<Secret>, name: &str| {
         let value = secret.as_ref().map(|secret| secret.read(&config.base)).transpose();
         value.map_err(|error| OpError::BadConfig(format!("database.{name}: {error}")))
@@ -179,7 +183,7 @@ async fn open_database(config: &Config, data_dir: &Path) -> Result<(Store, Diges
         (Some(url), Some(("postgres" | "postgresql", _))) => {
             let missing = "PostgreSQL needs database.digest_key, the same on every replica; make one with `openssl rand -hex 32`";
             let key = key.ok_or_else(|| OpError::BadConfig(missing.into()))?;
-            (Store::postgres(url).await?, key)
+            (Store::postgres_until(url, stop.clone()).await?, key)
         }
         (None, _) | (_, Some(("sqlite", _))) => {
             let named = url.as_ref().map(|url| url.expose_secret().trim_start_matches("sqlite:"));

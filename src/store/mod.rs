@@ -15,12 +15,14 @@ mod holds;
 pub mod leases;
 pub mod log;
 pub mod logins;
+mod lookout;
 mod merging;
 pub mod names;
 pub mod notices;
 mod opening;
 pub mod outbox;
 mod outline;
+mod pool;
 pub mod proposals;
 mod pull_requests;
 pub mod reach;
@@ -32,6 +34,7 @@ pub(crate) mod rows;
 pub mod scan_leases;
 pub mod scan_status;
 pub mod search;
+pub(crate) mod session;
 mod stacks;
 pub mod tallies;
 pub mod trend;
@@ -42,11 +45,13 @@ use std::time::{Duration, Instant};
 
 use chrono::{DateTime, Utc};
 use sqlx::migrate::MigrateError;
-use sqlx::{Any, AnyConnection, AnyPool, AssertSqlSafe};
+
+use self::pool::Pool;
+use self::session::Session;
 
 #[derive(Clone)]
 pub struct Store {
-    pool: AnyPool,
+    pool: Pool,
     is_postgres: bool,
     lease_time: Duration,
     /// The lease on which every transaction depends, for the store of a [`scan_leases::ScanLease`].
@@ -55,7 +60,7 @@ pub struct Store {
 
 /// One stack's rows, with every other writer of that stack kept out. Dropping it rolls it back.
 pub struct Transaction {
-    pub(crate) sql: sqlx::Transaction<'static, Any>,
+    pub(crate) sql: Box<Session>,
     pub(crate) stack: String,
     lease_time: Duration,
     /// Since when it has kept out every other writer of the database, as it does on SQLite.
@@ -111,9 +116,9 @@ impl From<serde_json::Error> for StoreError {
 }
 
 impl Store {
-    /// How long this process may be silent before its leases run out.
+    /// How long this process may be silent before its leases run out. It waits as long for a silent database.
     pub fn with_lease_time(self, lease_time: Duration) -> Store {
-        Store { lease_time, ..self }
+        Store { lease_time, pool: self.pool.with_patience(lease_time), ..self }
     }
 
     pub async fn begin(&self, stack: &str) -> Result<Transaction, StoreError> {
@@ -133,7 +138,7 @@ impl Store {
     }
 
     /// `sql` has locked the stack's row.
-    fn transaction_on(&self, stack: &str, sql: sqlx::Transaction<'static, Any>) -> Transaction {
+    fn transaction_on(&self, stack: &str, sql: Box<Session>) -> Transaction {
         let exclusive_since = (!self.is_postgres).then(Instant::now);
         Transaction { sql, stack: stack.to_owned(), lease_time: self.lease_time, exclusive_since }
     }
@@ -143,14 +148,8 @@ impl Store {
         Store { scan_lease: None, ..self.clone() }.begin(stack).await
     }
 
-    /// PostgreSQL ends it if this process freezes inside it. Otherwise its row locks would outlast its leases.
-    async fn transaction(&self) -> Result<sqlx::Transaction<'static, Any>, StoreError> {
-        if !self.is_postgres {
-            return Ok(self.pool.begin().await?);
-        }
-        let patience = self.lease_time.as_millis();
-        let begin = format!("BEGIN; SET LOCAL idle_in_transaction_session_timeout = {patience}");
-        Ok(self.pool.begin_with(AssertSqlSafe(begin)).await?)
+    async fn transaction(&self) -> Result<Box<Session>, StoreError> {
+        Ok(self.pool.begin(self.lease_time).await?)
     }
 
     /// The database's time, on which every process that shares it agrees.
@@ -176,7 +175,7 @@ impl Transaction {
 }
 
 /// A first statement that writes takes SQLite's write lock, and PostgreSQL's lock on this row.
-async fn lock_stack(connection: &mut AnyConnection, stack: &str) -> Result<(), StoreError> {
+async fn lock_stack(connection: &mut Session, stack: &str) -> Result<(), StoreError> {
     sqlx::query(
         "INSERT INTO stacks (name) VALUES ($1) ON CONFLICT (name) DO UPDATE SET serial = stacks.serial",
     )
@@ -186,8 +185,7 @@ async fn lock_stack(connection: &mut AnyConnection, stack: &str) -> Result<(), S
     Ok(())
 }
 
-/// A connection whose other end has vanished never answers, and never fails. What must go on for months
-/// gives up on it.
+/// For what must not wait long even for a database that is at work, or that waits for another's lock.
 pub async fn within<T, E: From<StoreError>>(
     patience: Duration,
     work: impl Future<Output = Result<T, E>>,
@@ -202,7 +200,11 @@ fn advice(error: &sqlx::Error) -> &'static str {
     }
     let code = error.as_database_error().and_then(|error| error.code()).unwrap_or_default();
     match (&*code, code.parse::<u32>().ok().filter(|_| code.len() < 5).map(|extended| extended & 0xFF)) {
-        ("53100", _) | (_, Some(10 | 13)) => "; check the free space on its disk. What was stored is kept",
+        (_, Some(13)) => {
+            "; check the free space in the data directory (or where database.url points) and in the \
+             temporary folder. What was stored is kept"
+        }
+        ("53100", _) | (_, Some(10)) => "; check the free space on its disk. What was stored is kept",
         ("XX001" | "XX002", _) | (_, Some(11 | 26)) => {
             "; it is damaged. Restore it from a backup, or move it away to start with an empty one"
         }

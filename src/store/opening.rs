@@ -6,10 +6,13 @@ use std::path::Path;
 use std::time::Duration;
 
 use secrecy::{ExposeSecret, SecretString};
-use sqlx::any::AnyPoolOptions;
+use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
 use sqlx::migrate::{MigrateError, Migrator};
 use sqlx::{AnyConnection, AnyPool, Connection};
+use tokio_util::sync::CancellationToken;
 
+use super::lookout::Lookout;
+use super::pool::Pool;
 use super::{Store, StoreError};
 
 static SQLITE_MIGRATIONS: Migrator = sqlx::migrate!("migrations/sqlite");
@@ -38,7 +41,7 @@ impl Store {
         let options = AnyPoolOptions::new().after_connect(|connection, _| {
             Box::pin(async move { sqlx::raw_sql(WAIT_FOR_WRITERS).execute(connection).await.map(drop) })
         });
-        let pool = connect(options, &format!("sqlite://{}", url.path())).await?;
+        let pool = Pool::new(connect(options, &format!("sqlite://{}", url.path())).await?, None);
         sqlx::raw_sql("PRAGMA journal_mode = WAL").execute(&pool).await?;
         migrate(&pool, &SQLITE_MIGRATIONS).await?;
         Store::migrated(pool, false).await
@@ -46,17 +49,27 @@ impl Store {
 
     /// Waits a while for a server that is still starting.
     pub async fn postgres(url: &SecretString) -> Result<Store, StoreError> {
-        let pool =
-            connect(AnyPoolOptions::new(), url.expose_secret()).await.map_err(|cause| match cause {
-                sqlx::Error::PoolTimedOut => StoreError::Unreachable("no answer".to_owned()),
-                cause => StoreError::Unreachable(cause.to_string()),
-            })?;
+        Store::postgres_until(url, CancellationToken::new()).await
+    }
+
+    /// As [`Store::postgres`]. After `stop`, a server that does not answer is given up within seconds.
+    pub async fn postgres_until(url: &SecretString, stop: CancellationToken) -> Result<Store, StoreError> {
+        let unreachable = |cause| match cause {
+            sqlx::Error::PoolTimedOut => StoreError::Unreachable("no answer".to_owned()),
+            cause => StoreError::Unreachable(cause.to_string()),
+        };
+        sqlx::any::install_default_drivers();
+        let server: AnyConnectOptions = url.expose_secret().parse().map_err(unreachable)?;
+        let lookout = Lookout::new(server, DEFAULT_LEASE_TIME, stop);
+        // A session tests its connection itself, with a limit on time.
+        let connecting = connect(AnyPoolOptions::new().test_before_acquire(false), url.expose_secret());
+        let pool = Pool::new(lookout.unless_gone(connecting).await.map_err(unreachable)?, Some(lookout));
         migrate(&pool, &POSTGRES_MIGRATIONS).await?;
         Store::migrated(pool, true).await
     }
 
     /// Does the part of an upgrade that SQL cannot.
-    async fn migrated(pool: AnyPool, is_postgres: bool) -> Result<Store, StoreError> {
+    async fn migrated(pool: Pool, is_postgres: bool) -> Result<Store, StoreError> {
         let store = Store { pool, is_postgres, lease_time: DEFAULT_LEASE_TIME, scan_lease: None };
         store.index_findings().await?;
         Ok(store)
@@ -87,8 +100,8 @@ async fn connect(options: AnyPoolOptions, url: &str) -> Result<AnyPool, sqlx::Er
     }
 }
 
-async fn migrate(pool: &AnyPool, migrations: &Migrator) -> Result<(), StoreError> {
-    migrations.run(pool).await.map_err(|error| match error {
+async fn migrate(pool: &Pool, migrations: &Migrator) -> Result<(), StoreError> {
+    pool.acquire().await?.migrate(migrations).await.map_err(|error| match error {
         MigrateError::VersionMissing(version) => StoreError::Newer(version),
         MigrateError::Execute(cause) => StoreError::Database(cause),
         other => StoreError::Migration(other),

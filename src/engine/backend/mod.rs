@@ -25,6 +25,9 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
+use tokio_util::sync::CancellationToken;
+
+use super::EngineError;
 use super::cloud::aws;
 use super::hcl::{Dialect, GivenVariables, declared_backend};
 use super::process::environment::Environment;
@@ -75,6 +78,8 @@ pub enum BackendError {
          or keep the state in another backend"
     )]
     RemoteExecution { kind: String },
+    #[error("the {kind} backend did not answer in {} s", after.as_secs())]
+    Silent { kind: String, after: Duration },
 }
 
 pub(crate) enum Place {
@@ -183,6 +188,11 @@ impl Backend {
 
     /// Ask before running the engine: see [`Backend::is_created_when_opened`].
     pub async fn presence(&self) -> Presence {
+        self.presence_unless(&CancellationToken::new()).await.unwrap_or(Presence::Unknown)
+    }
+
+    /// As [`Backend::presence`], but it fails at a stop, and where the engine would wait in vain too.
+    pub async fn presence_unless(&self, stop: &CancellationToken) -> Result<Presence, EngineError> {
         let look = async {
             match &*self.place {
                 Place::Local(file) => file.presence().await,
@@ -193,14 +203,20 @@ impl Backend {
                 Place::Opaque(_) => Ok(Presence::Unknown),
             }
         };
-        self.bounded(Box::pin(look)).await.unwrap_or_else(|why| {
+        Ok(self.bounded(Box::pin(look), stop).await?.unwrap_or_else(|why| {
             tracing::debug!(backend = self.kind, why, "cannot tell whether the state exists");
             Presence::Unknown
-        })
+        }))
     }
 
     /// Looks at the state's lock without taking it.
     pub async fn lock(&self) -> LockStatus {
+        let status = self.lock_unless(&CancellationToken::new()).await;
+        status.unwrap_or_else(|error| LockStatus::Unseen { why: error.to_string() })
+    }
+
+    /// As [`Backend::lock`], but it fails at a stop, and where the engine would wait in vain too.
+    pub async fn lock_unless(&self, stop: &CancellationToken) -> Result<LockStatus, EngineError> {
         let look = async {
             match &*self.place {
                 Place::Local(file) => file.lock().await,
@@ -211,16 +227,24 @@ impl Backend {
                 Place::Opaque(status) => Ok(status.clone()),
             }
         };
-        self.bounded(Box::pin(look)).await.unwrap_or_else(|why| LockStatus::Unseen { why })
+        Ok(self.bounded(Box::pin(look), stop).await?.unwrap_or_else(|why| LockStatus::Unseen { why }))
     }
 
     /// Ends a look at the time limit, and scrubs the reason for which it failed.
-    async fn bounded<T>(&self, look: impl Future<Output = Result<T, Unseen>>) -> Result<T, String> {
-        match tokio::time::timeout(self.time_limit, look).await {
-            Ok(answer) => answer.map_err(|Unseen(why)| Scrubber::of_credentials(&self.secrets).scrub(&why)),
-            Err(_) => {
-                Err(format!("the {} backend did not answer in {} s", self.kind, self.time_limit.as_secs()))
+    async fn bounded<T>(
+        &self,
+        look: impl Future<Output = Result<T, Unseen>>,
+        stop: &CancellationToken,
+    ) -> Result<Result<T, String>, EngineError> {
+        let silent = || BackendError::Silent { kind: self.kind.clone(), after: self.time_limit };
+        let look = stop.run_until_cancelled(tokio::time::timeout(self.time_limit, look));
+        match look.await.ok_or(EngineError::Stopped)? {
+            Ok(answer) => {
+                Ok(answer.map_err(|Unseen(why)| Scrubber::of_credentials(&self.secrets).scrub(&why)))
             }
+            // The engine takes the same way to it, and has no limit of its own. To a cloud it may know another way.
+            Err(_) if matches!(*self.place, Place::Postgres(_)) => Err(silent().into()),
+            Err(_) => Ok(Err(silent().to_string())),
         }
     }
 }

@@ -107,6 +107,11 @@ async fn a_server_that_never_answers_is_given_up_on() {
     let backend =
         Backend { time_limit: Duration::from_millis(50), ..backend("pg", json!({ "conn_str": url }), &[]) };
     assert!(matches!(backend.lock().await, LockStatus::Unseen { why } if why.contains("did not answer")));
+    let stop = CancellationToken::new();
+    assert!(matches!(backend.lock_unless(&stop).await, Err(EngineError::Backend(_))));
+    assert!(matches!(backend.presence_unless(&stop).await, Err(EngineError::Backend(_))));
+    stop.cancel();
+    assert!(matches!(backend.lock_unless(&stop).await, Err(EngineError::Stopped)));
 }
 
 #[tokio::test]
