@@ -1,5 +1,6 @@
 //! Connections: accepting them, TLS, and letting requests finish at shutdown.
 
+use std::io;
 use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
@@ -7,12 +8,15 @@ use std::time::{Duration, SystemTime};
 
 use axum::Router;
 use axum::extract::ConnectInfo;
+use axum::http::StatusCode;
+use axum::http::header::{CONNECTION, RETRY_AFTER};
+use axum::response::{IntoResponse, Response};
 use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpSocket};
 use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
@@ -21,15 +25,20 @@ use tokio_rustls::rustls::{ServerConfig, crypto};
 use tokio_util::sync::CancellationToken;
 
 use super::ServerError;
+use super::problem::Problem;
+use super::seats::{Seat, Seats};
 use crate::config::server::{Server, Tls};
 
 /// For a TLS handshake, for a request's headers, and between requests.
 const PATIENCE: Duration = Duration::from_secs(30);
 /// How long requests under way get at shutdown.
 const DRAIN: Duration = Duration::from_secs(10);
+/// Connections that the system holds until there is a seat. They cost driftd no open file.
+const BACKLOG: u32 = 2048;
 
 pub struct Listener {
     socket: TcpListener,
+    seats: Seats,
     certificate: Option<Certificate>,
 }
 
@@ -43,10 +52,12 @@ impl Listener {
     pub async fn bind(settings: &Server) -> Result<Listener, ServerError> {
         let certificate = settings.tls.as_ref().map(Certificate::load).transpose()?;
         let failed = |cause| ServerError::Listen { address: settings.listen, cause };
-        let socket = TcpListener::bind(settings.listen).await.map_err(failed)?;
+        let socket = listen_on(settings.listen).map_err(failed)?;
         let scheme = if certificate.is_some() { "https" } else { "http" };
         tracing::info!("serving on {scheme}://{}", socket.local_addr().map_err(failed)?);
-        Ok(Listener { socket, certificate })
+        let seats = Seats::within_the_limit_on_open_files();
+        tracing::info!("the server keeps at most {} connections open", seats.most());
+        Ok(Listener { socket, seats, certificate })
     }
 
     pub async fn run(mut self, router: Router, stop: CancellationToken) {
@@ -63,31 +74,51 @@ impl Listener {
                 }
             };
             _ = stream.set_nodelay(true);
+            let Some(seat) = stop.run_until_cancelled(self.seats.take()).await else { break };
+            let (stream, evicted) = (seat.watch(stream), seat.evicted());
             let (router, stop) = (router.clone(), stop.clone());
             let acceptor = self.certificate.as_mut().map(Certificate::current);
-            connections.spawn(async move {
-                let Some(acceptor) = acceptor else { return converse(stream, peer, router, stop).await };
+            connections.spawn(evicted.run_until_cancelled_owned(async move {
+                let Some(acceptor) = acceptor else {
+                    return converse(stream, peer, seat, router, stop).await;
+                };
                 let handshake = tokio::time::timeout(PATIENCE, acceptor.accept(stream));
                 if let Some(Ok(Ok(stream))) = stop.run_until_cancelled(handshake).await {
-                    converse(stream, peer, router, stop).await;
+                    converse(stream, peer, seat, router, stop).await;
                 }
-            });
+            }));
         }
         drop(self.socket);
         _ = tokio::time::timeout(DRAIN, async { while connections.join_next().await.is_some() {} }).await;
     }
 }
 
+fn listen_on(address: SocketAddr) -> io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    // Connections inherit it. A client that vanished in mid-request would otherwise keep its seat for good.
+    socket.set_keepalive(true)?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}
+
 async fn converse(
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     peer: SocketAddr,
+    seat: Seat,
     router: Router,
     stop: CancellationToken,
 ) {
     let router = TowerToHyperService::new(router);
     let service = service_fn(move |mut request: hyper::Request<hyper::body::Incoming>| {
         request.extensions_mut().insert(ConnectInfo(peer));
-        router.call(request)
+        let admitted = seat.admit(request.uri().path()).map(|turn| (turn, router.call(request)));
+        async move {
+            match admitted {
+                Some((_turn, answer)) => answer.await,
+                None => Ok(too_busy()),
+            }
+        }
     });
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(PATIENCE);
@@ -96,6 +127,11 @@ async fn converse(
         connection.as_mut().graceful_shutdown();
         _ = connection.await;
     }
+}
+
+fn too_busy() -> Response {
+    let problem = Problem::new(StatusCode::SERVICE_UNAVAILABLE, "too many requests are under way; try again");
+    ([(RETRY_AFTER, "1"), (CONNECTION, "close")], problem).into_response()
 }
 
 impl Certificate {

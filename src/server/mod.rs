@@ -12,6 +12,7 @@ mod listen;
 mod login;
 mod pages;
 pub mod problem;
+mod seats;
 mod sso;
 mod state;
 pub mod visitor;
