@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::spelling::Span;
+use super::spelling::{Size, Span};
 use crate::text::Word;
 
 #[derive(Debug, Clone, Deserialize)]
@@ -18,6 +18,8 @@ pub struct ReportSettings {
     pub retention: Span,
     /// Scans kept for each stack.
     pub max_per_stack: usize,
+    /// For the reports of all stacks together.
+    pub max_size: Size,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
@@ -35,6 +37,7 @@ impl Default for ReportSettings {
             formats: vec![Word(ReportFormat::Json)],
             retention: Span(Duration::from_secs(30 * 24 * 3600)),
             max_per_stack: 1000,
+            max_size: Size(1 << 30),
         }
     }
 }

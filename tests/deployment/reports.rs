@@ -72,6 +72,21 @@ fn a_command_with_no_markdown_refuses_it_before_doing_anything() {
 }
 
 #[test]
+fn the_limit_in_bytes_reaches_every_stacks_folder_and_spares_the_newest_and_the_foreign() {
+    let site = Site::drifted(&["port"]);
+    site.configure("[reports]\ndir = 'out'\nmax_size = '1MB'");
+    let retired = site.home().join("out/retired");
+    std::fs::create_dir_all(&retired).unwrap();
+    let files = ["20200101T000000.000Z.json", "20200102T000000.000Z.json", "latest.json", "notes.json"];
+    for file in files {
+        std::fs::write(retired.join(file), vec![b' '; 600 << 10]).unwrap();
+    }
+    site.scan(&[]).exits(2);
+    assert_eq!(files.map(|file| retired.join(file).exists()), [false, true, true, true]);
+    assert_eq!(files_under(&site.home().join("out/prod")).len(), 3);
+}
+
+#[test]
 fn retention_removes_old_reports_and_keeps_the_findings_that_only_they_listed() {
     let site = Site::deployed(&["port", "other"].map(object));
     let parts = subgraph("edge", PORT) + &subgraph("rest", "restapi_object.other");
