@@ -53,6 +53,9 @@ pub fn main() -> ExitCode {
         runtime.block_on(async {
             let setup = Setup::new(arguments.common, progress.clone())?;
             let outcome = dispatch(arguments.command, &setup).await;
+            if matches!(outcome, Err(_) | Ok(ERROR)) {
+                setup.name_full_folders();
+            }
             setup.finish().await;
             outcome
         })

@@ -17,6 +17,7 @@ use crate::config::stack::engine_in;
 use crate::config::{Config, Source};
 use crate::drift::model::answers::server_flag;
 use crate::engine::fastpath::ProviderPool;
+use crate::engine::files::space::Folders;
 use crate::engine::read_text;
 use crate::notify::Channel;
 use crate::ops::context::Context;
@@ -61,6 +62,13 @@ impl Setup {
         }
         if let Some(store) = self.store.get() {
             _ = tokio::time::timeout(CLOSING_PATIENCE, store.close()).await;
+        }
+    }
+
+    /// After a failure. A full disk shows in many ways, and most of them do not name it.
+    pub fn name_full_folders(&self) {
+        for full in self.data_dir().iter().flat_map(|data_dir| Folders::with(data_dir).full()) {
+            tracing::error!("{full}");
         }
     }
 

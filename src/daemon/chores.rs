@@ -1,5 +1,5 @@
-//! What goes on between scans: delivery, reading events and clicks, the heartbeat, the self-check, retention, and keeping
-//! the list of stacks current. A reload stops them all and starts them anew.
+//! What goes on between scans: delivery, reading events and clicks, the heartbeat, the self-check, retention, watching
+//! the disks, and keeping the list of stacks current. A reload stops them all and starts them anew.
 
 use std::time::Duration;
 
@@ -11,6 +11,7 @@ use super::clock::Clock;
 use super::events::read_queues;
 use super::slack::Clicks;
 use crate::config::stack::Stack;
+use crate::engine::files::space::Full;
 use crate::monitor::Monitor;
 use crate::notify::{Channel, Heartbeat};
 use crate::ops::context::Context;
@@ -21,6 +22,7 @@ use crate::store::within;
 /// How soon due digests, and alerts that other processes queued, are sent.
 const DELIVER_EVERY: Duration = Duration::from_secs(5);
 const REVIEW_EVERY: Duration = Duration::from_secs(60);
+const CHECK_DISKS_EVERY: Duration = Duration::from_secs(15);
 const PRUNE_EVERY: Duration = Duration::from_secs(3600);
 const LONGEST_CHORE: Duration = Duration::from_secs(10 * 60);
 /// After downtime everything is overdue, and most of it for only as long as the catch-up takes.
@@ -63,6 +65,7 @@ impl Chores {
         chores.until_stopped(wake_the_senders(context.clone(), clock.clone()));
         chores.until_stopped(check_on_itself(monitor.clone(), clock.clone(), up_since));
         chores.until_stopped(read_queues(monitor.clone()));
+        chores.until_stopped(watch_the_disks(context.clone(), clock.clone()));
         chores.until_stopped(prune(context, clock.clone()));
         chores.until_stopped(relist(monitor.clone(), clock.clone()));
         if let Some(heartbeat) = heartbeat {
@@ -124,6 +127,23 @@ async fn check_on_itself(monitor: Monitor, clock: Clock, mut able_since: Instant
         if let Err(error) = within(LONGEST_CHORE, check).await {
             tracing::warn!("cannot check for overdue scans: {error}");
         }
+    }
+}
+
+/// Only the log can say it: with SQLite, a full data directory leaves no room for a notice.
+async fn watch_the_disks(context: Context, clock: Clock) {
+    let mut known: Vec<Full> = Vec::new();
+    loop {
+        let folders = context.runner.scratch.folders.clone();
+        let full = tokio::task::spawn_blocking(move || folders.full()).await.unwrap_or_default();
+        for new in full.iter().filter(|folder| !known.contains(*folder)) {
+            tracing::error!("{new}");
+        }
+        for freed in known.iter().filter(|folder| !full.contains(*folder)) {
+            tracing::info!("{} has room again", freed.path().display());
+        }
+        known = full;
+        clock.wait(CHECK_DISKS_EVERY).await;
     }
 }
 

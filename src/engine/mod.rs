@@ -76,6 +76,8 @@ pub enum EngineError {
     Stopped,
     #[error(transparent)]
     Failed(#[from] Failure),
+    #[error(transparent)]
+    Full(#[from] files::space::Full),
     #[error("cannot {action} {}: {cause}", path.display())]
     Io { action: &'static str, path: PathBuf, cause: io::Error },
     #[error("cannot read what `{command}` printed: {cause}")]
@@ -95,7 +97,10 @@ pub const SIZE_LIMIT: u64 = 2 << 30;
 
 impl EngineError {
     pub fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> EngineError {
-        move |cause| EngineError::Io { action, path: path.to_owned(), cause }
+        move |cause| match files::space::Full::behind(&cause, path) {
+            Some(full) => full.into(),
+            None => EngineError::Io { action, path: path.to_owned(), cause },
+        }
     }
 }
 

@@ -6,4 +6,5 @@ pub mod leftovers;
 pub mod lock;
 pub mod modes;
 pub mod scratch;
+pub mod space;
 pub mod text;

@@ -3,6 +3,7 @@
 //! The folder is in the system's temporary directory, so that no backup of the data directory ever
 //! holds a plan. The data directory has a locked note of it: a note that can be locked is a dead process's.
 
+use std::ffi::OsStr;
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -12,14 +13,17 @@ use std::path::{Path, PathBuf};
 use tempfile::{NamedTempFile, TempDir, TempPath};
 
 use super::leftovers::Leftovers;
+use super::space::Folders;
 use crate::engine::EngineError;
 
 const PREFIX: &str = "driftd-";
+const RANDOM_LETTERS: usize = 6;
 const PLANS: &str = "plans";
 
 pub struct Scratch {
     /// Names this process among all that ever used the database.
     pub process: String,
+    pub folders: Folders,
     folder: TempDir,
     /// The user that the file system gave the folder to.
     owner: u32,
@@ -35,8 +39,8 @@ impl Scratch {
         let failed = || EngineError::io("make a private folder in", &temporary);
         let folder = private_folder_in(&temporary).map_err(failed())?;
         let owner = folder.path().metadata().map_err(failed())?.uid();
+        create_private_folder(&folder.path().join(PLANS)).map_err(failed())?;
         let leave_note = || {
-            create_private_folder(&folder.path().join(PLANS))?;
             create_private_folder(&notes)?;
             let mut note = tempfile::Builder::new().prefix(&process).rand_bytes(0).tempfile_in(&notes)?;
             note.as_file().lock()?;
@@ -44,7 +48,7 @@ impl Scratch {
             Ok(note)
         };
         let note = leave_note().map_err(EngineError::io("write to", &notes))?;
-        Ok(Scratch { process, folder, owner, notes, _note: note })
+        Ok(Scratch { process, folders: Folders::with(data_dir), folder, owner, notes, _note: note })
     }
 
     pub fn path(&self) -> &Path {
@@ -111,7 +115,16 @@ pub fn create_private_folder(path: &Path) -> io::Result<()> {
 
 /// A new folder that only this user can enter, and that goes when dropped.
 pub fn private_folder_in(parent: &Path) -> io::Result<TempDir> {
-    tempfile::Builder::new().prefix(PREFIX).permissions(fs::Permissions::from_mode(0o700)).tempdir_in(parent)
+    tempfile::Builder::new()
+        .prefix(PREFIX)
+        .rand_bytes(RANDOM_LETTERS)
+        .permissions(fs::Permissions::from_mode(0o700))
+        .tempdir_in(parent)
+}
+
+/// Whether [`private_folder_in`] gives such names.
+pub(super) fn is_private_name(name: &OsStr) -> bool {
+    name.as_bytes().strip_prefix(PREFIX.as_bytes()).is_some_and(|rest| rest.len() == RANDOM_LETTERS)
 }
 
 #[cfg(test)]
