@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use super::Root;
-use crate::engine::backend::{Backend, Presence};
+use crate::engine::backend::{Backend, LockStatus, Presence};
 use crate::engine::names::{DEFAULT_WORKSPACE, TF_WORKSPACE};
 use crate::engine::{EngineError, SIZE_LIMIT};
 
@@ -20,7 +20,7 @@ impl Root {
         let mut presence = Presence::Unknown;
         if let Some(backend) = &backend {
             backend.check_profile().map_err(EngineError::Profile)?;
-            presence = backend.presence().await;
+            presence = backend.presence_unless(&self.runner.stop).await?;
             self.check_size(presence)?;
         }
         let empty = if presence == Presence::Missing { backend } else { None };
@@ -53,7 +53,7 @@ impl Root {
     /// Fails unless the engine can open the state without creating it.
     pub(super) async fn check_state(&mut self) -> Result<(), EngineError> {
         self.backend.check_profile().map_err(EngineError::Profile)?;
-        let presence = self.backend.presence().await;
+        let presence = self.backend.presence_unless(&self.runner.stop).await?;
         self.check_size(presence)?;
         let is_missing = match presence {
             Presence::Unknown if self.workspace != DEFAULT_WORKSPACE => {
@@ -62,6 +62,11 @@ impl Root {
             known => known == Presence::Missing,
         };
         if is_missing { Err(self.no_state(self.backend.kind())) } else { Ok(()) }
+    }
+
+    /// Looks at the state's lock without taking it.
+    pub async fn lock_status(&self) -> Result<LockStatus, EngineError> {
+        self.backend.lock_unless(&self.runner.stop).await
     }
 
     fn check_size(&self, presence: Presence) -> Result<(), EngineError> {

@@ -56,7 +56,11 @@ impl Coordination {
     /// Of the lock on the whole state.
     pub async fn lock_status(&self, root: &Root) -> Result<LockStatus, OpError> {
         match self {
-            Coordination::Stock => Ok(root.backend.lock().await),
+            Coordination::Stock => root.lock_status().await.map_err(|error| match error {
+                EngineError::Stopped => OpError::Busy(error.to_string()),
+                // It names only the kind of backend.
+                _ => OpError::Failed(error.to_string()),
+            }),
             Coordination::Hosted(client) => client.lock_status().await,
         }
     }
