@@ -2,6 +2,8 @@
 //! for, and one all-clear if the channel was told. Deciding twice on the same events gives nothing new.
 //! Who made an incident is never news: it only goes into what was said, or is still to be said.
 
+mod mass;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::{DateTime, Utc};
@@ -27,13 +29,19 @@ pub fn after_scan(route: &Route, events: &ScanEvents<'_>, record: &mut Record) -
         still_open: BTreeSet::new(),
     };
     let is_mass_deletion = scan.mass_deletion();
+    let in_masses = scan.follow_masses();
+    let mut apart = Vec::new();
     for finding in events.open.iter().filter(|finding| finding.kind.is_drift()) {
         scan.still_open.insert(finding.id.clone());
         scan.attribute_finding(finding);
-        let is_spoken_for = is_mass_deletion && finding.kind == Kind::Deleted;
+        let is_spoken_for =
+            (is_mass_deletion && finding.kind == Kind::Deleted) || in_masses.contains(&finding.id);
         if !is_spoken_for && !events.awaiting_revert.contains(&finding.id) && scan.covers(finding) {
-            scan.drift(finding);
+            apart.push(finding);
         }
+    }
+    for finding in scan.gather_masses(apart) {
+        scan.drift(finding);
     }
     let provider_changes = scan.provider_changes();
     scan.closures();

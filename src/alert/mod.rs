@@ -14,6 +14,7 @@ mod route;
 mod telling;
 mod trouble;
 mod unmanaged;
+mod urgency;
 mod wording;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -33,6 +34,7 @@ pub use self::record::{Record, Scope, due_digests};
 pub use self::route::{Actors, Route};
 pub use self::trouble::Trouble;
 pub use self::unmanaged::{UnmanagedEvents, after_listing};
+pub use self::urgency::Precedence;
 pub use self::wording::without_values;
 use crate::drift::model::closing::ClosedBecause;
 use crate::drift::model::finding::{Finding, Severity};

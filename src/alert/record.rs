@@ -28,6 +28,9 @@ pub struct Record {
     /// The unmanaged objects that an incident speaks for, each with its severity at the time.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(super) bursts: BTreeMap<String, BTreeMap<String, Severity>>,
+    /// The findings that an incident of mass drift speaks for, by their IDs.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) masses: BTreeMap<String, BTreeMap<String, Member>>,
     pub(super) digest: DigestPart,
     pub(super) undeployed: DigestPart,
 }
@@ -43,6 +46,15 @@ pub(super) struct Told {
     pub refusal: Option<ChannelRefusal>,
     /// It also keeps who made the incident, as last known.
     pub all_clear: Item,
+}
+
+/// A finding in an incident of mass drift, as it was when that was told.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct Member {
+    pub fingerprint: String,
+    pub severity: Severity,
+    pub exposes: bool,
+    pub revert_failed: bool,
 }
 
 /// The channel would not take the last alert of an incident.
@@ -133,6 +145,7 @@ impl Record {
             told.all_clear.stack = Some(stack.to_owned());
             self.told.entry(incident).or_insert(told);
         }
+        self.masses.extend(former.masses);
         let DigestPart { items, due, list_command } = former.digest;
         self.digest
             .items

@@ -1,8 +1,10 @@
 mod attribution;
 mod buttons;
 mod digests;
+mod masses;
 mod routing;
 mod unmanaged;
+mod urgency;
 
 use std::time::Duration;
 

@@ -2,7 +2,7 @@
 //! and without values if its channel carries none, so no channel can get that wrong.
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::json;
 use sha2::{Digest, Sha256};
@@ -15,7 +15,7 @@ use crate::drift::model::attribution::{Attribution, ChangedBy};
 use crate::drift::model::description::Description;
 use crate::drift::model::finding::{ActionStatus, Change, Finding, Kind, ProviderUpgrade, Severity};
 use crate::graph::pattern::AddressPattern;
-use crate::text::{count, shorten};
+use crate::text::{count, listed, shorten};
 
 const MOST_CHANGES: usize = 10;
 /// The changed lines of long text that a finding's changes share.
@@ -84,24 +84,43 @@ impl Wording<'_> {
         let total = self.events.managed_resources.max(deleted.len());
         let advice = "Check the credentials, account and region that driftd scans with: they may point at \
                       the wrong place. Do not deploy until you know, since a deploy would create them all anew.";
-        let mut calls: Vec<&ChangedBy> = shown.iter().flat_map(|finding| &finding.changed_by).collect();
-        calls.sort_by_key(|call| std::cmp::Reverse(call.at));
-        let mut people = BTreeSet::new();
-        calls.retain(|call| people.insert(call.who.clone()));
-        let unexplained = shown.iter().find(|finding| finding.changed_by.is_empty());
+        let summary = format!("{} of {total} resources read as deleted", deleted.len());
         Item {
-            changed_by: candidates(calls),
-            attribution: unexplained
-                .or(shown.first())
-                .and_then(|finding| attribution(self.route, finding.attribution.as_ref())),
             severity: Some(Severity::High),
             kind: Some(Kind::Deleted),
             notes: vec![advice.to_owned(), examples(shown)],
+            ..self.of_many(format!("mass-deletion:{}", self.events.stack), &summary, shown)
+        }
+    }
+
+    pub fn mass_drift(&self, incident: &str, findings: &[&Finding]) -> Item {
+        let exposes = findings.iter().any(|finding| finding.exposes);
+        let exposure = if exposes { ", in a way that exposes" } else { "" };
+        let summary = format!("{} changed outside the code{exposure}", count(findings.len(), "resource"));
+        let types = by_type(findings.iter().map(|finding| finding.address.resource_type.as_str()));
+        Item {
+            kind: findings.iter().map(|finding| finding.kind).min(),
+            exposes,
+            notes: vec![types, examples(findings)],
+            link: self.events.base_url.map(|base| format!("{}/findings", base.trim_end_matches('/'))),
+            ..self.of_many(incident.to_owned(), &summary, findings)
+        }
+    }
+
+    /// An incident that speaks for many findings names each of their makers once.
+    fn of_many(&self, incident: String, summary: &str, findings: &[&Finding]) -> Item {
+        let mut calls: Vec<&ChangedBy> = findings.iter().flat_map(|finding| &finding.changed_by).collect();
+        calls.sort_by_key(|call| std::cmp::Reverse(call.at));
+        let mut people = BTreeSet::new();
+        calls.retain(|call| people.insert(call.who.clone()));
+        let unexplained = findings.iter().find(|finding| finding.changed_by.is_empty());
+        Item {
+            changed_by: candidates(calls),
+            attribution: unexplained
+                .or(findings.first())
+                .and_then(|finding| attribution(self.route, finding.attribution.as_ref())),
             commands: vec![self.list_command()],
-            ..self.item(
-                format!("mass-deletion:{}", self.events.stack),
-                &format!("{} of {total} resources read as deleted", deleted.len()),
-            )
+            ..self.item(incident, summary)
         }
     }
 
@@ -341,6 +360,18 @@ pub(super) fn candidates<'a>(calls: impl IntoIterator<Item = &'a ChangedBy>) -> 
         ..call.clone()
     };
     calls.into_iter().take(MOST_CANDIDATES).map(bounded).collect()
+}
+
+/// Counts resource types, the commonest first.
+pub(super) fn by_type<'a>(types: impl Iterator<Item = &'a str>) -> String {
+    let mut counts = BTreeMap::<&str, usize>::new();
+    for resource_type in types {
+        *counts.entry(resource_type).or_default() += 1;
+    }
+    let mut counts = Vec::from_iter(counts);
+    counts.sort_by_key(|(_, number)| std::cmp::Reverse(*number));
+    let counts = counts.into_iter().map(|(resource_type, number)| format!("{number} {resource_type}"));
+    line(&format!("By type: {}", listed(counts)))
 }
 
 fn examples(findings: &[&Finding]) -> String {

@@ -1,4 +1,4 @@
-//! Sends what the outbox holds: in order on each channel, and on all channels side by side.
+//! Sends what the outbox holds: on each channel what is urgent first and the rest in order, and on all channels side by side.
 //!
 //! Delivery is at least once. An alert is marked as delivered only after its service took it, so a
 //! crash or a lost answer between the two sends it again.

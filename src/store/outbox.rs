@@ -7,13 +7,16 @@ mod sending;
 mod status;
 
 use chrono::{DateTime, Utc};
-use sqlx::AnyConnection;
 
 pub use self::edits::{ClaimedEdit, NextEdit};
 pub use self::sending::{ClaimedAlert, DeliveryOutcome, NextAlert};
 pub use self::status::ChannelStatus;
+use super::session::Session;
 use super::{Store, StoreError, Transaction, notices};
-use crate::alert::{self, Alert, Notice, Record, Route, ScanEvents, Scope, UnmanagedEvents};
+use crate::alert::{self, Alert, Notice, Precedence, Record, Route, ScanEvents, Scope, UnmanagedEvents};
+
+/// How many waiting alerts are in memory at once.
+const ALERTS_PER_QUERY: i64 = 200;
 
 impl Transaction {
     /// Queues what is news to each channel. Calling it again with the same open findings queues nothing.
@@ -83,9 +86,7 @@ impl Store {
         .await?;
         let mut records =
             rows.iter().map(|(_, record)| serde_json::from_str(record)).collect::<Result<Vec<_>, _>>()?;
-        for digest in alert::due_digests(&mut records, now) {
-            enqueue(&mut sql, channel, &digest).await?;
-        }
+        enqueue(&mut sql, channel, &alert::due_digests(&mut records, now)).await?;
         for ((scope, _), record) in rows.iter().zip(&records) {
             save_record(&mut sql, channel, scope, record).await?;
         }
@@ -94,8 +95,8 @@ impl Store {
 }
 
 /// Queues what is news to each channel. Calling it again with the same objects queues nothing.
-pub async fn queue_unmanaged_alerts(
-    sql: &mut AnyConnection,
+pub(super) async fn queue_unmanaged_alerts(
+    sql: &mut Session,
     routes: &[Route],
     events: &UnmanagedEvents<'_>,
 ) -> Result<(), StoreError> {
@@ -104,7 +105,7 @@ pub async fn queue_unmanaged_alerts(
 }
 
 async fn queue_for_each_channel(
-    sql: &mut AnyConnection,
+    sql: &mut Session,
     routes: &[Route],
     scope: &Scope,
     decide: impl Fn(&Route, &mut Record) -> Vec<Alert>,
@@ -114,16 +115,15 @@ async fn queue_for_each_channel(
     routes.sort_by_key(|route| &route.name);
     for route in routes {
         let mut record = lock_record(sql, &route.name, &scope).await?;
-        for alert in decide(route, &mut record) {
-            enqueue(sql, &route.name, &alert).await?;
-        }
+        let alerts = decide(route, &mut record);
+        enqueue(sql, &route.name, &alerts).await?;
         save_record(sql, &route.name, &scope, &record).await?;
     }
     Ok(())
 }
 
 /// Reads by writing, which locks the row on both databases, even if it did not exist.
-async fn lock_record(sql: &mut AnyConnection, channel: &str, scope: &str) -> Result<Record, StoreError> {
+async fn lock_record(sql: &mut Session, channel: &str, scope: &str) -> Result<Record, StoreError> {
     let record: String = sqlx::query_scalar(
         "INSERT INTO alert_records (channel, scope) VALUES ($1, $2)
          ON CONFLICT (channel, scope) DO UPDATE SET digest_at = alert_records.digest_at RETURNING record",
@@ -136,7 +136,7 @@ async fn lock_record(sql: &mut AnyConnection, channel: &str, scope: &str) -> Res
 }
 
 async fn save_record(
-    sql: &mut AnyConnection,
+    sql: &mut Session,
     channel: &str,
     scope: &str,
     record: &Record,
@@ -154,14 +154,43 @@ async fn save_record(
     Ok(())
 }
 
-async fn enqueue(sql: &mut AnyConnection, channel: &str, alert: &Alert) -> Result<(), StoreError> {
-    sqlx::query(
-        "INSERT INTO outbox (channel, delivery, alert, queued_at) SELECT $1, $2, $3, now_ms FROM clock",
-    )
-    .bind(channel)
-    .bind(uuid::Uuid::new_v4().to_string())
-    .bind(serde_json::to_string(alert)?)
-    .execute(sql)
-    .await?;
+async fn enqueue(sql: &mut Session, channel: &str, alerts: &[Alert]) -> Result<(), StoreError> {
+    for alert in alerts {
+        sqlx::query(
+            "INSERT INTO outbox (channel, delivery, alert, queued_at) SELECT $1, $2, $3, now_ms FROM clock",
+        )
+        .bind(channel)
+        .bind(uuid::Uuid::new_v4().to_string())
+        .bind(serde_json::to_string(alert)?)
+        .execute(&mut *sql)
+        .await?;
+    }
+    if alerts.iter().any(Alert::is_urgent) {
+        bring_forward(sql, channel).await?;
+    }
     Ok(())
+}
+
+/// Marks the alerts that go ahead. What had to precede an alert that is marked already was marked with it.
+async fn bring_forward(sql: &mut Session, channel: &str) -> Result<(), StoreError> {
+    let (mut precedence, mut before) = (Precedence::default(), i64::MAX);
+    loop {
+        let waiting: Vec<(i64, String)> = sqlx::query_as(
+            "SELECT id, alert FROM outbox WHERE channel = $1 AND status = 'queued' AND urgent = 0 AND id < $2
+             ORDER BY id DESC LIMIT $3",
+        )
+        .bind(channel)
+        .bind(before)
+        .bind(ALERTS_PER_QUERY)
+        .fetch_all(&mut *sql)
+        .await?;
+        let Some((oldest, _)) = waiting.last() else { return Ok(()) };
+        before = *oldest;
+        for (id, alert) in waiting {
+            // A damaged alert is given up when its turn comes.
+            if serde_json::from_str(&alert).is_ok_and(|alert: Alert| precedence.goes_ahead(&alert)) {
+                sqlx::query("UPDATE outbox SET urgent = 1 WHERE id = $1").bind(id).execute(&mut *sql).await?;
+            }
+        }
+    }
 }

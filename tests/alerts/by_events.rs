@@ -96,6 +96,25 @@ async fn pagerduty_triggers_and_resolves_each_finding_under_one_key() {
 }
 
 #[tokio::test]
+async fn pagerduty_gets_a_high_finding_first_and_mass_drift_as_one_incident() {
+    let (pagerduty, settings) = pagerduty().await;
+    let bench = Bench::new(&[&settings]).await;
+    let mut open = many(2_000);
+    open.iter_mut()
+        .for_each(|finding| finding.severity = Some(driftd::drift::model::finding::Severity::Medium));
+    bench.queue(&open).await;
+    open.push(simple("port"));
+    bench.scan(&open).await;
+    bench.scan(&[simple("port")]).await;
+    let [port, mass, resolve] = pagerduty.bodies().try_into().unwrap();
+    assert_eq!(
+        (&port["dedup_key"], &mass["payload"]["severity"]),
+        (&json!("driftd:port"), &json!("warning"))
+    );
+    assert_eq!((&resolve["event_action"], &resolve["dedup_key"]), (&json!("resolve"), &mass["dedup_key"]));
+}
+
+#[tokio::test]
 async fn pagerduty_takes_a_finding_of_any_size() {
     let (_pagerduty, settings) = pagerduty().await;
     let bench = Bench::new(&[&settings]).await;

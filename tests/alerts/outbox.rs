@@ -45,6 +45,7 @@ on_both_databases!(
     a_hung_channel_delays_no_other_and_keeps_its_alerts_at_shutdown,
     replicas_send_each_alert_once_and_in_order,
     a_claim_that_ran_out_is_taken_over_and_its_late_result_is_dropped,
+    high_goes_first_but_not_past_its_own_past_a_claim_or_retry_after,
     a_digest_outlasts_a_restart_and_is_sent_once,
     a_notice_is_sent_once_until_it_is_resolved,
     pruning_spares_what_can_still_be_sent_and_what_was_told,
@@ -192,6 +193,41 @@ async fn a_claim_that_ran_out_is_taken_over_and_its_late_result_is_dropped(datab
     bench.store.record_delivery(&lapsed, &DeliveryOutcome::Failed { error: "late".into() }).await.unwrap();
     assert_eq!(bench.counts().await, (2, 0, 0));
     assert!(matches!(bench.store.claim_alert("c0", LONG, true).await.unwrap(), NextAlert::Busy));
+}
+
+async fn high_goes_first_but_not_past_its_own_past_a_claim_or_retry_after(database: Database) {
+    let (_slack, bench) = with_slack(database).await;
+    let medium = |finding| Finding { severity: Some(Severity::Medium), ..finding };
+    let mut open: Vec<Finding> = many(4).into_iter().map(medium).collect();
+    for count in 1..=open.len() {
+        bench.queue(&open[..count]).await;
+    }
+    let under_way = bench.claim(LONG).await;
+    open[2].severity = Some(Severity::High);
+    bench.queue(&open).await;
+    open.push(simple("port"));
+    bench.queue(&open).await;
+    let next = async || bench.store.claim_alert("c0", LONG, false).await.unwrap();
+    assert!(matches!(next().await, NextAlert::Busy));
+
+    // driftd's own backoff binds only the alert that failed.
+    let postponed =
+        |retry_after| DeliveryOutcome::Postponed { error: "no".into(), backoff: LONG, retry_after };
+    bench.store.record_delivery(&under_way, &postponed(Duration::ZERO)).await.unwrap();
+    let delivered = DeliveryOutcome::Delivered { posts: Vec::new(), edits: Vec::new(), warning: None };
+    let mut sent = Vec::new();
+    while let NextAlert::Send(claim) = next().await {
+        let item = &claim.alert.items[0];
+        sent.push(format!("{:?} {}", item.event, item.incident));
+        bench.store.record_delivery(&claim, &delivered).await.unwrap();
+    }
+    assert_eq!(sent, ["New f0002", "Worsened f0002", "New port"]);
+    assert_eq!(bench.status().await.error.as_deref(), Some("no"));
+
+    bench.store.record_delivery(&*bench.claim(LONG).await, &postponed(LONG)).await.unwrap();
+    open.push(simple("another"));
+    bench.queue(&open).await;
+    assert!(matches!(next().await, NextAlert::Wait(_)));
 }
 
 async fn a_digest_outlasts_a_restart_and_is_sent_once(database: Database) {

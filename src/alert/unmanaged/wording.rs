@@ -1,13 +1,10 @@
 //! What an alert says of an unmanaged object, and of a burst of them.
 
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
-
 use super::{UnmanagedEvents, severity};
-use crate::alert::wording::{self, bare_item, digest, line, quoted};
+use crate::alert::wording::{self, bare_item, by_type, digest, line, quoted};
 use crate::alert::{Item, Objects, Route};
 use crate::drift::model::unmanaged::Unmanaged;
-use crate::text::{count, listed, shorten};
+use crate::text::{count, shorten};
 
 const LONGEST_NAME: usize = 120;
 /// How many of a burst's objects are named.
@@ -49,7 +46,7 @@ impl Wording<'_> {
     pub fn burst(&self, objects: &[&Unmanaged], is_the_rest: bool) -> Item {
         let examples: Vec<Item> =
             objects.iter().take(MOST_EXAMPLES).map(|object| self.object(object)).collect();
-        let mut notes = vec![line(&format!("By type: {}", by_type(objects)))];
+        let mut notes = vec![by_type(objects.iter().map(|object| object.resource_type.as_str()))];
         notes.extend(examples.iter().map(|item| line(&item.heading(self.events.now))));
         let mut commands = vec![self.list_command()];
         commands.extend(examples.into_iter().flat_map(|item| item.commands));
@@ -98,14 +95,4 @@ fn label(objects: &Objects) -> String {
         (Some(resource_type), None) => resource_type.clone(),
         (None, _) => count(objects.count, "unmanaged object"),
     }
-}
-
-fn by_type(objects: &[&Unmanaged]) -> String {
-    let mut counts = BTreeMap::<&str, usize>::new();
-    for object in objects {
-        *counts.entry(&object.resource_type).or_default() += 1;
-    }
-    let mut counts = Vec::from_iter(counts);
-    counts.sort_by_key(|(_, number)| Reverse(*number));
-    listed(counts.into_iter().map(|(resource_type, number)| format!("{number} {resource_type}")))
 }

@@ -3,11 +3,10 @@
 
 use std::time::Duration;
 
-use sqlx::AnyConnection;
-
 use super::{enqueue, lock_record, save_record};
 use crate::alert::{Alert, Edit, Scope};
 use crate::store::rows::milliseconds;
+use crate::store::session::Session;
 use crate::store::{Store, StoreError};
 
 /// A backlog of so few is worked off without pauses.
@@ -108,11 +107,7 @@ impl Store {
     }
 }
 
-pub(super) async fn queue_edit(
-    sql: &mut AnyConnection,
-    channel: &str,
-    edit: &Edit,
-) -> Result<(), StoreError> {
+pub(super) async fn queue_edit(sql: &mut Session, channel: &str, edit: &Edit) -> Result<(), StoreError> {
     sqlx::query("INSERT INTO alert_edits (channel, edit, queued_at) SELECT $1, $2, now_ms FROM clock")
         .bind(channel)
         .bind(serde_json::to_string(edit)?)
@@ -122,13 +117,13 @@ pub(super) async fn queue_edit(
 }
 
 /// An all-clear is stale if its incident has opened again while the edit waited.
-async fn queue_anew(sql: &mut AnyConnection, channel: &str, mut all_clears: Alert) -> Result<(), StoreError> {
+async fn queue_anew(sql: &mut Session, channel: &str, mut all_clears: Alert) -> Result<(), StoreError> {
     let Some(first) = all_clears.items.first() else { return Ok(()) };
     let scope = Scope::of(&all_clears, first).to_string();
     let record = lock_record(sql, channel, &scope).await?;
     all_clears.items.retain(|item| !record.is_open(&item.incident));
     if !all_clears.items.is_empty() {
-        enqueue(sql, channel, &all_clears).await?;
+        enqueue(sql, channel, &[all_clears]).await?;
     }
     save_record(sql, channel, &scope, &record).await
 }

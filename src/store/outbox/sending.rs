@@ -1,25 +1,24 @@
-//! Taking alerts out of the outbox. Only a channel's oldest alert can be claimed, which keeps the order
-//! among any number of senders. A claim that runs out passes to the next sender, who sends the alert
-//! again, and whatever the first one then reports is dropped.
+//! Taking alerts out of the outbox. Only a channel's first alert can be claimed, and only while no other is, which
+//! keeps the order among any number of senders. The first is the oldest urgent one, or else the oldest. A claim that
+//! runs out passes to the next sender, who sends the alert again, and whatever the first one then reports is dropped.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
-
-use sqlx::AnyConnection;
 
 use super::edits::queue_edit;
 use super::{lock_record, save_record};
 use crate::alert::{Alert, Edit, Post, Record, Scope, Topic};
 use crate::store::rows::{milliseconds, time};
+use crate::store::session::Session;
 use crate::store::{Store, StoreError};
 
 /// What a channel's sender is to do.
 #[derive(Debug)]
 pub enum NextAlert {
     Send(Box<ClaimedAlert>),
-    /// Another sender has the oldest alert.
+    /// Another sender has one of its alerts.
     Busy,
-    /// The oldest alert is not to be tried for this long.
+    /// The first alert is not to be tried for this long.
     Wait(Duration),
     Idle,
 }
@@ -56,7 +55,7 @@ pub enum DeliveryOutcome {
 }
 
 impl Store {
-    /// Claims the channel's oldest alert for `lease`. A sender that has just started passes
+    /// Claims the channel's first alert for `lease`. A sender that has just started passes
     /// `skip_backoff`, since the channel may have been mended meanwhile.
     pub async fn claim_alert(
         &self,
@@ -64,22 +63,32 @@ impl Store {
         lease: Duration,
         skip_backoff: bool,
     ) -> Result<NextAlert, StoreError> {
-        let oldest: Option<(i64, i64, i64, i64, i64)> = sqlx::query_as(
-            "SELECT id, attempts, retry_at, held_until, now_ms FROM outbox, clock
-             WHERE channel = $1 AND status = 'queued' ORDER BY id LIMIT 1",
+        let first: Option<(i64, i64, i64, i64, i64)> = sqlx::query_as(
+            "SELECT id, attempts, retry_at, held_until, (SELECT now_ms FROM clock) FROM outbox
+             WHERE channel = $1 AND status = 'queued' ORDER BY urgent DESC, id LIMIT 1",
         )
         .bind(channel)
         .fetch_optional(&self.pool)
         .await?;
-        let Some((id, attempts, retry_at, held_until, now)) = oldest else { return Ok(NextAlert::Idle) };
-        let ready_at = if skip_backoff { held_until } else { held_until.max(retry_at) };
-        if ready_at > now {
-            let is_claimed = retry_at == 0;
-            return Ok(if is_claimed {
-                NextAlert::Busy
-            } else {
-                NextAlert::Wait(Duration::from_millis(ready_at.abs_diff(now)))
-            });
+        let Some((id, attempts, retry_at, held_until, now)) = first else { return Ok(NextAlert::Idle) };
+        let wait_until = |time: i64| NextAlert::Wait(Duration::from_millis(time.abs_diff(now)));
+        // A claim or a service's Retry-After binds the whole channel, whichever alert it is on.
+        let hold: Option<(i64, i64)> = sqlx::query_as(
+            "SELECT held_until, retry_at FROM outbox WHERE channel = $1 AND status = 'queued' AND held_until > $2
+             ORDER BY held_until DESC LIMIT 1",
+        )
+        .bind(channel)
+        .bind(now)
+        .fetch_optional(&self.pool)
+        .await?;
+        let backoff_ends = if skip_backoff { 0 } else { retry_at };
+        match hold {
+            Some((_, 0)) => return Ok(NextAlert::Busy),
+            Some((until, _)) => return Ok(wait_until(until.max(backoff_ends))),
+            None if backoff_ends > now => return Ok(wait_until(backoff_ends)),
+            // Its sender has ended the claim since the first query.
+            None if held_until > now => return Ok(NextAlert::Busy),
+            None => {}
         }
         let claimed: Vec<(String, String)> = sqlx::query_as(
             "UPDATE outbox SET attempts = attempts + 1, retry_at = 0, held_until = (SELECT now_ms FROM clock) + $3
@@ -194,7 +203,7 @@ impl Store {
     }
 }
 
-async fn save_posts(sql: &mut AnyConnection, claim: &ClaimedAlert, posts: &[Post]) -> Result<(), StoreError> {
+async fn save_posts(sql: &mut Session, claim: &ClaimedAlert, posts: &[Post]) -> Result<(), StoreError> {
     let (channel, scope) = (&claim.channel, scope_of_posts(&claim.alert));
     let statement = if posts.is_empty() {
         sqlx::query("DELETE FROM alert_posts WHERE channel = $1 AND scope = $2").bind(channel).bind(scope)

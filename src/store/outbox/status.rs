@@ -35,7 +35,7 @@ impl Store {
                     COALESCE(MAX(finished_at) FILTER (WHERE status = 'failed'), 0),
                     COALESCE((SELECT error FROM outbox AS tried
                               WHERE tried.channel = outbox.channel AND (tried.status <> 'queued' OR tried.error <> '')
-                              ORDER BY tried.id DESC LIMIT 1), '')
+                              ORDER BY tried.status = 'queued' DESC, tried.finished_at DESC, tried.id DESC LIMIT 1), '')
              FROM outbox GROUP BY channel ORDER BY channel",
         )
         .fetch_all(&self.pool)
