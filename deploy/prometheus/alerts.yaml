@@ -23,6 +23,13 @@ groups:
         annotations:
           summary: Part of {{ $labels.stack }} has gone unchecked for longer than its schedule allows.
 
+      - alert: DriftdScanStuck
+        expr: max by (stack) (driftd_stack_stuck) == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: A scan of {{ $labels.stack }} shows no progress. Its cloud or its backend may not be answering.
+
       - alert: DriftdScansFailing
         expr: max by (stack) (driftd_stack_consecutive_failures) >= 3
         for: 10m

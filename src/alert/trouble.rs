@@ -3,6 +3,8 @@
 pub enum Trouble<'a> {
     Failing,
     Overdue,
+    /// A scan shows no sign of progress.
+    Stuck,
     StaleLock,
     /// An interrupted apply seems to hold the backend's lock.
     LockLeft,
@@ -25,6 +27,7 @@ impl Trouble<'_> {
         match self {
             Trouble::Failing => format!("{owner}/failing"),
             Trouble::Overdue => format!("{owner}/overdue"),
+            Trouble::Stuck => format!("{owner}/stuck"),
             Trouble::StaleLock => format!("{owner}/stale lock"),
             Trouble::LockLeft => format!("{owner}/lock left behind"),
             Trouble::LockMayBeLeft(token) => format!("{owner}/lock left behind {token}"),

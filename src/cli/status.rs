@@ -95,6 +95,7 @@ fn scan_rows(stack: &StackStatus, now: DateTime<Utc>) -> Vec<[String; 7]> {
         let next = match (times[1], &stack.scanning_by) {
             (None, _) => "-".to_owned(),
             (Some(at), _) if at > now => relative(at, now),
+            (Some(_), Some(holder)) if stack.stuck => format!("STUCK: {holder}"),
             (Some(_), Some(holder)) => format!("running: {holder}"),
             (Some(_), None) => "due".to_owned(),
         };

@@ -15,7 +15,7 @@ const DAY: Duration = Duration::from_secs(24 * 3600);
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct DaemonSettings {
-    /// Engine processes at once, in one driftd.
+    /// Scans at work at once, in one driftd; and engines at once for all else that it does.
     pub max_engines: NonZeroU16,
     /// The longest that a stack's scans are put off, to spread them. None to go by its schedules.
     #[serde(deserialize_with = "any_span")]
@@ -32,6 +32,9 @@ pub struct DaemonSettings {
     /// How long past its time a subgraph may go unchecked.
     #[serde(deserialize_with = "at_least_a_second")]
     pub overdue_after: Duration,
+    /// How long a scan may show no progress before a notice.
+    #[serde(deserialize_with = "up_to_a_day")]
+    pub stuck_after: Duration,
     pub heartbeat_url: Option<Secret>,
     #[serde(deserialize_with = "up_to_a_day")]
     pub heartbeat_every: Duration,
@@ -53,11 +56,20 @@ impl Default for DaemonSettings {
             lease: MINUTE / 2,
             alert_after_failures: NonZeroU32::MIN.saturating_add(2),
             overdue_after: 30 * MINUTE,
+            stuck_after: MINUTE * 3 / 4,
             heartbeat_url: None,
             heartbeat_every: MINUTE,
             relist_every: MINUTE,
             retention: 90 * DAY,
         }
+    }
+}
+
+impl DaemonSettings {
+    /// How long a scan may show no progress before it stops counting towards `max_engines`. Being told later of a
+    /// stack that is always slow must not keep the others waiting.
+    pub fn yield_after(&self) -> Duration {
+        (self.stuck_after / 3).min(MINUTE / 4)
     }
 }
 

@@ -3,6 +3,8 @@
 //! The timetables kept here only say where to look: the database decides, under the stack's scan lease. So
 //! an idle tick costs one query, however many stacks there are.
 
+mod vigil;
+
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,6 +12,7 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 use tokio::time::Instant;
 
+use self::vigil::{Vigil, Vigils};
 use super::clock::Clock;
 use super::reports;
 use super::running::{RunningScans, ScanEnd};
@@ -21,7 +24,8 @@ use crate::ops::due::{self, DueScan, ScanClaim};
 use crate::ops::pull_requests::look_after;
 use crate::ops::scan::ScanRequest;
 use crate::ops::self_check::{Lateness, review_stack};
-use crate::schedule::queue::{self, Room};
+use crate::schedule::queue;
+use crate::schedule::room::{Place, Room};
 use crate::schedule::timetable::Timetable;
 use crate::store::within;
 
@@ -43,6 +47,7 @@ pub(super) struct Scheduler {
     /// Stacks whose timetable a scan or an event has just outdated.
     outdated: BTreeSet<String>,
     running: RunningScans,
+    vigils: Vigils,
     has_database: bool,
 }
 
@@ -56,6 +61,7 @@ impl Scheduler {
             looked_at: Utc::now(),
             outdated: BTreeSet::new(),
             running: RunningScans::default(),
+            vigils: Vigils::default(),
             has_database: true,
         }
     }
@@ -84,6 +90,7 @@ impl Scheduler {
             () = clock.next_tick() => {}
             () = context.scans_queued.notified() => {}
             Some(stack) = self.running.next_ended(context.config.daemon.retry_after) => {
+                self.vigils.end(&stack);
                 self.outdated.insert(stack);
             }
         }
@@ -108,20 +115,26 @@ impl Scheduler {
         let settings = &context.config.daemon;
         let mut queue = queue::most_urgent_first(&self.stacks, &self.timetables, requested, now);
         queue.retain(|(_, place)| self.running.may_start(&self.stacks[*place].name));
-        let engines = settings.max_engines.get().into();
-        if queue.is_empty() || self.running.count() >= engines {
+        let mut room = Room { engines: settings.max_engines.get().into(), budget: None };
+        if queue.is_empty() || room.is_full(&self.vigils.standings()) {
             return Ok(());
         }
-        let room = Room { engines, budget: due::budget_left(context).await? };
+        room.budget = due::budget_left(context).await?;
+        if room.puts_the_hung_last(&self.vigils.standings()) {
+            queue.sort_by_key(|(_, place)| self.vigils.has_hung(&self.stacks[*place].name));
+        }
         for (urgency, place) in queue {
-            if !room.admits(urgency, self.running.count()) {
-                break;
-            }
             let stack = &self.stacks[place];
+            let has_hung = self.vigils.has_hung(&stack.name);
+            let Some(taken) = room.place_for(urgency, has_hung, &self.vigils.standings()) else { continue };
             match due::claim(context, stack, settings).await? {
                 ScanClaim::Granted(due) => {
-                    self.running
-                        .start(&stack.name, scan(self.monitor.clone(), context.clone(), stack.clone(), due));
+                    // Only now, since another replica may have had the stack.
+                    if let Place::Of(position) = taken {
+                        self.vigils.displace(position, &stack.name);
+                    }
+                    let vigil = self.vigils.begin(context, &stack.name);
+                    self.running.start(&stack.name, scan(self.monitor.clone(), vigil, stack.clone(), due));
                 }
                 ScanClaim::Refused(timetable) => self.timetables[place] = timetable,
             }
@@ -159,10 +172,10 @@ impl Scheduler {
     }
 }
 
-async fn scan(monitor: Monitor, context: Context, stack: Stack, due: Box<DueScan>) -> ScanEnd {
-    let started = Instant::now();
+async fn scan(monitor: Monitor, vigil: Vigil, stack: Stack, due: Box<DueScan>) -> ScanEnd {
+    let (context, started) = (vigil.context(), Instant::now());
     let request = ScanRequest { pursuits: Some(monitor.pursuits.clone()), ..ScanRequest::default() };
-    let Some(mut report) = due.run(&context, &stack, &request).await else {
+    let Some(mut report) = vigil.over(&stack, due.run(&context, &stack, &request)).await else {
         return ScanEnd::Unrecorded;
     };
     let began = Some(report.scanned_at);

@@ -168,6 +168,7 @@ fn of_stacks(registry: &mut Registry, stacks: &[StackStatus]) {
     each("stack_overdue", "Whether a part has gone unchecked for too long", |stack| {
         Some(stack.overdue.into())
     });
+    each("stack_stuck", "Whether a scan has shown no progress", |stack| Some(stack.stuck.into()));
     each("stack_consecutive_failures", "Failed scans in a row", |stack| Some(stack.failures.into()));
     each("stack_last_scan_timestamp_seconds", "The last attempt", |stack| seconds(stack.last_scan_at));
     each("stack_next_scan_timestamp_seconds", "The next scan", |stack| seconds(stack.next_scan_at));

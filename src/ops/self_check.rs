@@ -41,6 +41,11 @@ pub async fn review_stack(context: &Context, stack: &Stack, lateness: Lateness) 
     } else {
         context.resolve(&stack.name, Trouble::Failing).await?;
     }
+    // The daemon ends this notice itself, but the scan that got through may have been a person's.
+    let is_up_to_date = status.failures == 0 && status.next_scan_at.is_some_and(|next| next > Utc::now());
+    if status.stuck && is_up_to_date && status.scanning_by.is_none() {
+        context.resolve(&stack.name, Trouble::Stuck).await?;
+    }
     if !status.overdue {
         context.resolve(&stack.name, Trouble::Overdue).await?;
     } else if lateness == Lateness::Counts && !is_failing {

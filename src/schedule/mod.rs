@@ -3,4 +3,5 @@
 pub mod bursts;
 pub mod history;
 pub mod queue;
+pub mod room;
 pub mod timetable;

@@ -1,25 +1,11 @@
-//! Which stack is scanned first, and whether there is room for it.
+//! Which stack is scanned first.
 
 use std::collections::BTreeSet;
 
 use chrono::{DateTime, Utc};
 
-use super::timetable::{Budget, Timetable, Urgency};
+use super::timetable::{Timetable, Urgency};
 use crate::config::stack::Stack;
-
-/// What limits the scans that may start.
-pub struct Room {
-    /// Scans at once, in this process.
-    pub engines: usize,
-    pub budget: Option<Budget>,
-}
-
-impl Room {
-    /// A request waits for an engine, but never for the budget.
-    pub fn admits(&self, urgency: Urgency, running: usize) -> bool {
-        running < self.engines && self.budget.is_none_or(|budget| budget.admits(urgency))
-    }
-}
 
 /// The places in `stacks` of those that are due or `requested`. `timetables` has one for each stack, and may
 /// be older than the requests.
@@ -77,26 +63,6 @@ mod tests {
             ("11:00", vec!["hourly"], vec!["hourly", "often"]),
         ] {
             assert_eq!(queue(now, &requested), expected, "at {now}");
-        }
-    }
-
-    #[test]
-    fn every_scan_needs_an_engine_and_only_a_request_needs_no_budget() {
-        let stream = Urgency::Spare(at("10:00"));
-        let (requested, scheduled) = (Urgency::Requested, Urgency::Before(at("10:00")));
-        for (urgency, running, budget, expected) in [
-            (scheduled, 1, None, true),
-            (scheduled, 2, None, false),
-            (scheduled, 0, Some(1), true),
-            (scheduled, 0, Some(0), false),
-            (requested, 0, Some(0), true),
-            (requested, 2, None, false),
-            (stream, 0, None, true),
-            (stream, 0, Some(51), true),
-            (stream, 0, Some(50), false),
-        ] {
-            let room = Room { engines: 2, budget: budget.map(|left| Budget { left, hourly: 100 }) };
-            assert_eq!(room.admits(urgency, running), expected, "{urgency:?} {running} {budget:?}");
         }
     }
 }

@@ -10,6 +10,7 @@ tests:
       - { series: 'driftd_database_up{instance="a"}', values: 1x300 }
       - { series: 'driftd_database_up{instance="b"}', values: 0x300 }
       - { series: 'driftd_stack_overdue{stack="prod"}', values: 0x300 }
+      - { series: 'driftd_stack_stuck{stack="prod"}', values: 0x300 }
       - { series: 'driftd_stack_consecutive_failures{stack="prod"}', values: 2x300 }
       - { series: 'driftd_open_drift{stack="prod",severity="high"}', values: 0x300 }
       - { series: 'driftd_open_drift{stack="prod",severity="low"}', values: 9x300 }
@@ -37,6 +38,7 @@ tests:
       - { series: driftd_database_up, values: 0x300 }
       - { series: 'driftd_stack_overdue{stack="prod",instance="a"}', values: 1x300 }
       - { series: 'driftd_stack_overdue{stack="prod",instance="b"}', values: 1x300 }
+      - { series: 'driftd_stack_stuck{stack="prod"}', values: 1x300 }
       - { series: 'driftd_stack_consecutive_failures{stack="prod"}', values: 3x300 }
       - { series: 'driftd_open_drift{stack="prod",severity="high",instance="a"}', values: 2x300 }
       - { series: 'driftd_open_drift{stack="prod",severity="high",instance="b"}', values: 2x300 }
@@ -50,6 +52,7 @@ tests:
         exp_samples:
           - { labels: '{alertname="DriftdDatabaseDown"}', value: 1 }
           - { labels: '{alertname="DriftdStackOverdue"}', value: 1 }
+          - { labels: '{alertname="DriftdScanStuck"}', value: 1 }
           - { labels: '{alertname="DriftdScansFailing"}', value: 1 }
           - { labels: '{alertname="DriftdAlertsStuck"}', value: 1 }
           - { labels: '{alertname="DriftdAlertLost"}', value: 1 }

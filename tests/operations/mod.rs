@@ -9,3 +9,4 @@ mod replicas;
 mod scheduling;
 mod signals;
 mod store;
+mod stuck;

@@ -7,7 +7,9 @@
 pub mod environment;
 pub mod options;
 pub mod profile;
+pub mod progress;
 mod tee;
+mod vitals;
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -25,7 +27,9 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use self::environment::Environment;
+use self::progress::Progress;
 use self::tee::Tee;
+use self::vitals::Vitals;
 use super::diagnostics::Failure;
 use super::files::scratch::Scratch;
 use super::{EngineError, SIZE_LIMIT};
@@ -35,6 +39,7 @@ const APPLY_DRAIN: Duration = Duration::from_secs(5 * 60);
 /// From the interrupt to the kill.
 const TIME_TO_SAVE: Duration = Duration::from_secs(4 * 60);
 const TIME_TO_QUIT: Duration = Duration::from_secs(3);
+const HURRIED_AT_ONCE: usize = 8;
 
 /// What all engine runs of one driftd process share.
 #[derive(Clone)]
@@ -42,7 +47,11 @@ pub struct Runner {
     pub scratch: Arc<Scratch>,
     /// Ends whatever only reads. An apply is given time to finish.
     pub stop: CancellationToken,
+    pub progress: Progress,
+    /// Those that its own runs wait for: one of the two below, or its own.
     slots: Arc<Semaphore>,
+    shared_slots: Arc<Semaphore>,
+    hurried_slots: Arc<Semaphore>,
     is_attended: bool,
 }
 
@@ -64,10 +73,14 @@ pub struct Finished {
 
 impl Runner {
     pub fn new(scratch: Scratch, most_at_once: usize, stop: CancellationToken) -> Runner {
+        let shared_slots = Arc::new(Semaphore::new(most_at_once));
         Runner {
             scratch: Arc::new(scratch),
             stop,
-            slots: Arc::new(Semaphore::new(most_at_once)),
+            progress: Progress::default(),
+            slots: shared_slots.clone(),
+            shared_slots,
+            hurried_slots: Arc::new(Semaphore::new(HURRIED_AT_ONCE)),
             is_attended: false,
         }
     }
@@ -80,6 +93,22 @@ impl Runner {
     /// For a small program, which need not wait until an engine has ended.
     pub fn beside_the_engines(&self) -> Runner {
         Runner { slots: Arc::new(Semaphore::new(1)), is_attended: false, ..self.clone() }
+    }
+
+    /// For a scan that the daemon has found room for. It runs one engine at a time, waits for no other work and
+    /// holds up none, and can be stopped alone.
+    pub fn for_one_scan(&self, progress: Progress) -> Runner {
+        Runner { stop: self.stop.child_token(), progress, ..self.beside_the_engines() }
+    }
+
+    /// For many runs side by side, which take their turns with all work but the daemon's scans.
+    pub fn shared(&self) -> Runner {
+        Runner { slots: self.shared_slots.clone(), ..self.clone() }
+    }
+
+    /// For runs that the caller gives up after a few seconds, and which so cannot wait for a plan to end.
+    pub fn hurried(&self) -> Runner {
+        Runner { slots: self.hurried_slots.clone(), ..self.clone() }
     }
 
     /// As [`Runner::run`], but an exit code that is not among `success` is the engine's [`Failure`].
@@ -99,6 +128,7 @@ impl Runner {
         // An apply does not queue: its plan and its lease were checked a moment ago.
         let wait_for_slot = async { if invocation.writes { None } else { self.slots.acquire().await.ok() } };
         let _slot = self.stop.run_until_cancelled(wait_for_slot).await.ok_or(EngineError::Stopped)?;
+        self.scratch.folders.confirm_room(invocation)?;
         let failed = || EngineError::io("run", invocation.program);
         let (mut child, stdout, stderr) = self.spawn(invocation).map_err(failed())?;
         let pid = child.id().map(|id| Pid::from_raw(id.cast_signed()));
@@ -106,6 +136,7 @@ impl Runner {
 
         let _tee = self.is_attended.then(|| Tee::to_stderr([&stdout, &stderr]));
 
+        let running = self.progress.begin(invocation);
         let stopped = async {
             self.stop.cancelled().await;
             sleep(if invocation.writes && !self.is_attended { APPLY_DRAIN } else { Duration::ZERO }).await;
@@ -115,10 +146,12 @@ impl Runner {
                 let status = status.map_err(failed())?;
                 // An engine that was killed leaves its providers behind; one that exited has ended them.
                 group.0 = if status.code().is_none() { pid } else { None };
-                return Ok(Finished { status, stdout: read_back(stdout, invocation)?, stderr: read_back(stderr, invocation)? });
+                let finished = Finished { status, stdout: read_back(&stdout, invocation)?, stderr: read_back(&stderr, invocation)? };
+                return self.scratch.folders.vouch_for(invocation, finished);
             }
             () = sleep(invocation.timeout) => EngineError::TimedOut { command: invocation.describe(), after: invocation.timeout },
             () = stopped => EngineError::Stopped,
+            never = running.watch(Vitals::of(pid, [&stdout, &stderr])) => never,
         };
         // It may have ended just now, and then there is nothing to signal.
         if let Some(pid) = pid {
@@ -173,7 +206,7 @@ impl Drop for ProcessGroup {
     }
 }
 
-fn read_back(mut file: File, invocation: &Invocation<'_>) -> Result<String, EngineError> {
+fn read_back(mut file: &File, invocation: &Invocation<'_>) -> Result<String, EngineError> {
     let failed = || EngineError::io("read the output of", invocation.program);
     if file.metadata().map_err(failed())?.len() > SIZE_LIMIT {
         return Err(EngineError::TooLarge { what: format!("the output of `{}`", invocation.describe()) });

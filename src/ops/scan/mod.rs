@@ -39,7 +39,10 @@ pub struct ScanRequest {
 /// None when the request was for what is due, and nothing is.
 pub async fn scan(context: &Context, stack: &Stack, request: &ScanRequest) -> Option<StackReport> {
     let (context, stack, request) = (context.clone(), stack.clone(), request.clone());
-    on_own_thread(async move { scan_here(&context, &stack, &request).await }).await?
+    on_own_thread(async move {
+        context.runner.progress.follow(Box::pin(scan_here(&context, &stack, &request))).await
+    })
+    .await?
 }
 
 async fn scan_here(context: &Context, stack: &Stack, request: &ScanRequest) -> Option<StackReport> {

@@ -131,6 +131,7 @@ async fn wait_and_probe_again(
 ) -> Result<Observation, Unscrubbed> {
     let wait = stack.config.settle_time;
     stack.progress(&format!("waiting {} in case a deploy is running", humantime::format_duration(wait)));
+    stack.context.runner.progress.excuse(wait);
     let waited = stack.context.runner.stop.run_until_cancelled(tokio::time::sleep(wait)).await;
     waited.ok_or(EngineError::Stopped)?;
 

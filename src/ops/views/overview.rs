@@ -45,6 +45,8 @@ pub struct StackSummary {
     pub error: Option<String>,
     /// Some part of it has gone unchecked for longer than its schedule allows.
     pub overdue: bool,
+    /// A scan of it has shown no progress, and none has got through since.
+    pub stuck: bool,
     /// Who is scanning it on schedule right now.
     pub scanning_by: Option<String>,
     /// A scan was asked for out of turn, and has not ended.
@@ -264,6 +266,7 @@ impl StackSummary {
             status: status.status,
             error: status.first_error(),
             overdue: status.overdue,
+            stuck: status.stuck,
             scanning_by: status.scanning_by.clone(),
             scan_requested: inputs.is_requested(&status.name),
             last_checked_at: status.checked_at(),

@@ -7,6 +7,7 @@ use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::alert::Trouble;
 use crate::config::daemon::DaemonSettings;
 use crate::config::stack::Stack;
 use crate::drift::model::hold::Hold;
@@ -44,6 +45,9 @@ pub struct StackStatus {
     pub next_scan_at: Option<DateTime<Utc>>,
     /// Some part of it has gone unchecked for longer than its schedule allows.
     pub overdue: bool,
+    /// A scan of it has shown no progress, and none has got through since.
+    #[serde(default)]
+    pub stuck: bool,
     /// Failed scans in a row, of the stack or of its worst subgraph.
     pub failures: u32,
     /// Who is scanning it on schedule right now.
@@ -74,6 +78,8 @@ pub(super) struct StatusInputs<'a> {
     histories: BTreeMap<String, ScanHistory>,
     /// The subgraphs with open drift, by stack.
     drifted: BTreeMap<String, BTreeSet<String>>,
+    /// The keys of the open notices.
+    troubles: BTreeSet<String>,
 }
 
 /// `stacks` are those that have a schedule. With none, it is about every stack in the database.
@@ -137,6 +143,7 @@ impl<'a> StatusInputs<'a> {
             settings: &context.config.daemon,
             histories: context.store.scan_statuses(stack).await?,
             drifted: context.store.drifted_subgraphs(stack).await?,
+            troubles: context.store.open_notices().await?.into_iter().map(|notice| notice.key).collect(),
             now: context.store.now().await?,
         })
     }
@@ -187,6 +194,7 @@ impl<'a> StatusInputs<'a> {
             last_scan_at: last.at,
             next_scan_at: timetable.due_at(),
             overdue: timetable.slots.iter().any(|slot| slot.is_overdue(self.now)),
+            stuck: self.troubles.contains(&Trouble::Stuck.key(name)),
             failures: subgraphs.iter().map(|subgraph| subgraph.failures).fold(last.failures, Ord::max),
             scanning_by: history.lease_holder.clone(),
             subgraphs,
@@ -242,6 +250,7 @@ mod tests {
             let inputs = StatusInputs {
                 settings: &DaemonSettings::default(),
                 now: DateTime::UNIX_EPOCH,
+                troubles: BTreeSet::new(),
                 histories: [("prod".into(), history)].into(),
                 drifted: BTreeMap::from_iter(drift_in.map(|name| ("prod".into(), [name.into()].into()))),
             };

@@ -18,7 +18,7 @@ use crate::store::tallies::Counts;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Tone {
-    /// A scan is failing or overdue, so nobody knows.
+    /// A scan is failing, stuck or overdue, so nobody knows.
     Blind,
     High,
     Medium,
@@ -134,6 +134,7 @@ impl Badge {
 
     pub fn of_stack(stack: &StackSummary) -> Badge {
         match Badge::of_status(stack.status, stack.overdue, &stack.findings) {
+            _ if stack.stuck => Badge::new(Tone::Blind, "Stuck"),
             Badge { tone: Tone::Clean, .. } if !stack.watched => Badge::new(Tone::Muted, "Not watched"),
             badge => badge,
         }
