@@ -3,6 +3,7 @@
 mod adopting;
 mod credentials;
 mod masking;
+mod neighbours;
 mod overlapping_scans;
 mod owners;
 mod rescues;

@@ -21,7 +21,7 @@ pub(crate) mod web;
 use std::error::Error;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 use std::{fmt, io};
 
@@ -48,6 +48,7 @@ pub struct Backend {
     is_default_workspace: bool,
     secrets: Vec<String>,
     time_limit: Duration,
+    first_presence: OnceLock<Presence>,
 }
 
 /// Whether a workspace has a state.
@@ -143,6 +144,7 @@ impl Backend {
             is_default_workspace,
             secrets,
             time_limit: TIME_LIMIT,
+            first_presence: OnceLock::new(),
         })
     }
 
@@ -203,10 +205,17 @@ impl Backend {
                 Place::Opaque(_) => Ok(Presence::Unknown),
             }
         };
-        Ok(self.bounded(Box::pin(look), stop).await?.unwrap_or_else(|why| {
+        let presence = self.bounded(Box::pin(look), stop).await?.unwrap_or_else(|why| {
             tracing::debug!(backend = self.kind, why, "cannot tell whether the state exists");
             Presence::Unknown
-        }))
+        });
+        self.first_presence.get_or_init(|| presence);
+        Ok(presence)
+    }
+
+    /// In bytes, just before the state was first read, if the backend told.
+    pub fn first_size(&self) -> Option<u64> {
+        self.first_presence.get()?.bytes()
     }
 
     /// Looks at the state's lock without taking it.
@@ -274,6 +283,10 @@ impl fmt::Debug for Backend {
 }
 
 impl Presence {
+    pub fn bytes(self) -> Option<u64> {
+        if let Presence::Stored { bytes } = self { bytes } else { None }
+    }
+
     /// An empty file or blob is no state: the engine makes one just to have something to lock.
     fn of_size(bytes: Option<u64>) -> Presence {
         if bytes == Some(0) { Presence::Missing } else { Presence::Stored { bytes } }

@@ -14,6 +14,14 @@ static ONE_VERSION: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r"^\s*=?\s*v?\d+(\.\d+)*[\w.+-]*\s*$").ok());
 
 impl Sources {
+    /// Whether some module's source is not a local path, so that what is on the disk may not be what is deployed.
+    pub fn call_a_download(&self) -> bool {
+        self.modules
+            .values()
+            .flat_map(|module| module.calls().into_values())
+            .any(|call| call.local_source.is_none())
+    }
+
     /// Whatever is not written out counts as moving.
     pub fn call_a_moving_module(&self) -> bool {
         self.modules.values().flat_map(|module| module.blocks("module", 1)).any(|block| {

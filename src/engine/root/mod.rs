@@ -4,6 +4,7 @@
 //! driftd's own; see `init`.
 
 mod fingerprint;
+mod glance;
 mod init;
 mod inputs;
 mod link_tree;

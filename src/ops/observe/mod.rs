@@ -113,6 +113,7 @@ pub async fn explain_and_tell(
     began: Revision,
     tell: impl FnOnce(&OpenStack<'_>, &BTreeMap<Address, Window>),
 ) -> Result<(Observation, Judged), Unscrubbed> {
+    neighbours::note_size(stack).await?;
     local_files::note_files_of_other_machines(stack, &mut probed);
     births::note_ages(stack, snapshot, &mut probed).await?;
     let code = plan_code(stack, snapshot, &probed).await?;

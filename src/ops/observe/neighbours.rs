@@ -1,11 +1,16 @@
 //! Other watched stacks. Their resources can explain a difference in this one, manage the same object, or
 //! select on a tag.
 
+mod changes;
+
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use futures_util::future::join_all;
+use futures_util::{StreamExt, stream};
 
+use self::changes::may_have_gained;
+pub(super) use self::changes::note_size;
 use crate::config::stack::Stack;
 use crate::drift::estate::cloud::{Cloud, Location, provider_of};
 use crate::drift::estate::selectors::occurrences::{Label, occurrences};
@@ -25,6 +30,12 @@ use crate::ops::snapshot::Snapshot;
 use crate::ops::snapshot::survey::survey;
 use crate::ops::stack::OpenStack;
 use crate::ops::stack::opening::Access;
+use crate::text::listed;
+
+/// The longest that an alert waits for other stacks.
+const DEADLINE: Duration = Duration::from_secs(10);
+/// Most looks only wait for a backend. The engines among them have a limit of their own.
+const LOOKS_AT_ONCE: usize = 32;
 
 /// How much trouble to go to. Those stacks may have been deployed since their last scan.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -33,12 +44,20 @@ pub(super) enum Occasion {
     Rescan,
     /// The states of which the database knows too little are read.
     NewDrift,
-    /// Every configured state is read, before an alarm that one of them may explain.
+    /// Every configured state that could hold a sibling is read, before an alarm that one of them may explain.
     NewEcho,
     /// The states of folders are read too, and the lock of each.
     NewAddition,
     /// Every state is read, those that have not been listed yet too.
     Revert,
+}
+
+/// What came of looking at another stack.
+enum Look {
+    /// It has nothing that the database lacks.
+    Unrelated,
+    Read(Box<Neighbour>),
+    Unreadable,
 }
 
 /// What other stacks have that bears on the `drifted` resources, and those that could not be read.
@@ -83,11 +102,16 @@ pub(super) async fn neighbours(
                 None => occasion >= Occasion::NewAddition || concerned.contains(&other.name),
             }
     };
-    let due: Vec<&Stack> = watched.iter().filter(is_due).collect();
-    let reads: Vec<_> =
-        due.iter().map(|other| read_neighbour(stack, snapshot, other, &wanted, occasion)).collect();
+    let mut due: Vec<&Stack> = watched.iter().filter(is_due).collect();
+    due.sort_by_key(|other| !concerned.contains(&other.name));
+    let mut looks = look_at(stack, snapshot, &due, &concerned, &wanted, occasion).await;
     let mut unknown = Vec::new();
-    for (other, read) in due.into_iter().zip(join_all(reads).await) {
+    for other in due {
+        let read = match looks.remove(&other.name) {
+            Some(Look::Unrelated) => continue,
+            Some(Look::Read(now)) => Some(*now),
+            Some(Look::Unreadable) | None => None,
+        };
         let known = neighbours.entry(other.name.clone()).or_default();
         // A stack that cannot be read is reported by its own scan.
         match (read, other.schedule.is_some()) {
@@ -103,6 +127,43 @@ pub(super) async fn neighbours(
         }
     }
     Ok((neighbours, unknown))
+}
+
+/// By name, less those that the deadline cut short. `concerned` had a wanted resource at their last scan.
+/// Before a revert, all are read, however long that takes.
+async fn look_at(
+    stack: &OpenStack<'_>,
+    snapshot: &Snapshot<'_>,
+    others: &[&Stack],
+    concerned: &BTreeSet<String>,
+    wanted: &Wanted<'_>,
+    occasion: Occasion,
+) -> BTreeMap<String, Look> {
+    let is_thorough = occasion == Occasion::Revert || stack.is_reverting;
+    let runner = if is_thorough { stack.context.runner.shared() } else { stack.context.runner.hurried() };
+    let context = &Context { runner, ..stack.context.clone() };
+    let mut looks = Vec::new();
+    for &other in others {
+        let is_certain = is_thorough || occasion < Occasion::NewEcho || concerned.contains(&other.name);
+        looks.push(Box::pin(async move {
+            if !is_certain && !may_have_gained(context, other, wanted).await {
+                return (other.name.clone(), Look::Unrelated);
+            }
+            let read = read_neighbour(context, stack, snapshot, other, wanted, occasion).await;
+            (other.name.clone(), read.map_or(Look::Unreadable, |now| Look::Read(Box::new(now))))
+        }));
+    }
+    let deadline = tokio::time::sleep(if is_thorough { Duration::MAX } else { DEADLINE });
+    let looks: BTreeMap<String, Look> =
+        stream::iter(looks).buffer_unordered(LOOKS_AT_ONCE).take_until(deadline).collect().await;
+    if looks.len() < others.len() {
+        let late = listed(others.iter().map(|other| &other.name).filter(|name| !looks.contains_key(*name)));
+        let (own, seconds) = (&stack.config.name, DEADLINE.as_secs());
+        tracing::warn!(
+            "{own}: the drift is judged without a fresh look at {late}, not read within {seconds} s"
+        );
+    }
+    looks
 }
 
 /// Where `labels` stand in one stack's state and scripts.
@@ -150,6 +211,7 @@ fn is_another_state(stack: &OpenStack<'_>, snapshot: &Snapshot<'_>, name: &Strin
 }
 
 async fn read_neighbour(
+    context: &Context,
     stack: &OpenStack<'_>,
     snapshot: &Snapshot<'_>,
     other: &Stack,
@@ -157,7 +219,7 @@ async fn read_neighbour(
     occasion: Occasion,
 ) -> Option<Neighbour> {
     let mut knowledge = Knowledge::new(stack.knowledge.rules, stack.knowledge.key);
-    let mut root = stack.context.open_root(other, Access::Read, &mut knowledge.secrets).await.ok()?;
+    let mut root = context.open_root(other, Access::Read, &mut knowledge.secrets).await.ok()?;
     // Before the state, so that a deploy which ends between the two shows in that.
     let is_deploying = occasion == Occasion::NewAddition && is_deploying(other, &root, wanted).await;
     let state = match root.read_state().await {
@@ -165,18 +227,18 @@ async fn read_neighbour(
         outcome => outcome.ok()?,
     };
     // Another name of this very state, which has had no scan yet.
-    if stack.context.identity_of(other, &root, &state) == snapshot.primary.identity {
+    if context.identity_of(other, &root, &state) == snapshot.primary.identity {
         return Some(Neighbour::default());
     }
     if occasion == Occasion::Revert {
-        let reopened = stack.context.with_current_source(other, &root, &state, &mut knowledge.secrets).await;
+        let reopened = context.with_current_source(other, &root, &state, &mut knowledge.secrets).await;
         root = reopened.ok()?.unwrap_or(root);
         root.refresh_modules(&state).await.ok()?;
         root.install_modules().await.ok()?;
     }
     let mut survey = survey(other, &root, &state, &knowledge).ok()?;
     if occasion == Occasion::NewAddition {
-        Box::pin(ask_for_accounts(stack.context, other, &state, &mut survey, wanted)).await;
+        Box::pin(ask_for_accounts(context, other, &state, &mut survey, wanted)).await;
     }
     let occurrences = occurrences_in(&root, &state, &wanted.labels, knowledge.rules).ok()?;
     Some(Neighbour { occurrences, is_deploying, ..Neighbour::of(state, survey, wanted) })

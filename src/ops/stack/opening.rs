@@ -1,5 +1,7 @@
 //! From a stack's settings to a root that the engine can run in: its commit, its inputs, its environment.
 
+mod glance;
+
 use std::collections::BTreeMap;
 
 use secrecy::ExposeSecret;
