@@ -44,6 +44,7 @@ pub struct Counters {
     scans: Family<Labels, Counter>,
     scan_seconds: Family<Labels, Histogram, fn() -> Histogram>,
     reverts: Family<Labels, Counter>,
+    direct_reads: Family<Labels, Counter>,
     events: Family<Labels, Counter>,
     queues_up: Gauges,
     pub unkept_reports: Counter,
@@ -55,6 +56,7 @@ impl Default for Counters {
             scans: Family::default(),
             scan_seconds: Family::new_with_constructor(|| Histogram::new(exponential_buckets(1.0, 2.0, 12))),
             reverts: Family::default(),
+            direct_reads: Family::default(),
             events: Family::default(),
             queues_up: Gauges::default(),
             unkept_reports: Counter::default(),
@@ -70,6 +72,7 @@ impl Counters {
         self.scans.get_or_create(&with(&stack, "status", report.status)).inc();
         self.scan_seconds.get_or_create(&stack).observe(took.as_secs_f64());
         self.reverts.get_or_create(&stack).inc_by(reverted.count() as u64);
+        self.direct_reads.get_or_create(&stack).inc_by(report.read_directly as u64);
     }
 
     /// `source` is `api`, or a queue's name.
@@ -130,6 +133,7 @@ fn of_process(registry: &mut Registry, monitor: &Monitor) {
             counters.scans.get_or_create(&with(&stack, "status", status)).inc_by(0);
         }
         counters.reverts.get_or_create(&stack).inc_by(0);
+        counters.direct_reads.get_or_create(&stack).inc_by(0);
     }
     registry.register("build", "The version", Info::new(label("version", env!("CARGO_PKG_VERSION"))));
     registry.register("scans", "Scans that this process finished", counters.scans.clone());
@@ -139,6 +143,11 @@ fn of_process(registry: &mut Registry, monitor: &Monitor) {
         counters.scan_seconds.clone(),
     );
     registry.register("reverts", "Findings that this process's scans put back", counters.reverts.clone());
+    registry.register(
+        "direct_reads",
+        "Resources that scans saw without a plan",
+        counters.direct_reads.clone(),
+    );
     registry.register("events", "Audit events of writes that this process was sent", counters.events.clone());
     registry.register("event_queue_up", "Whether the queue could last be read", counters.queues_up.clone());
     registry.register(

@@ -23,6 +23,8 @@ pub struct Package {
     pub version: String,
     pub executable: PathBuf,
     pub checksum: String,
+    /// Of all its files.
+    pub bytes: u64,
     pub fingerprint: Digest,
     folder: PathBuf,
 }
@@ -52,7 +54,8 @@ impl Package {
             None => listing.checksum(&folder).map_err(Unavailable::io("read", &folder))?,
         };
         let (address, version) = (provider.clone(), locked.version.clone());
-        let package = Package { address, version, executable, checksum, fingerprint, folder };
+        let bytes = listing.0.iter().map(|(_, file)| file.len()).sum();
+        let package = Package { address, version, executable, checksum, bytes, fingerprint, folder };
         package.check_unchanged()?;
         if worth_remembering {
             cache.put("checksum", &fingerprint, package.checksum.as_bytes())?;

@@ -31,6 +31,8 @@ const MAGIC_COOKIE: &str = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 /// Counted for a process where the system does not tell.
 const ASSUMED_MEMORY: u64 = 256 << 20;
+/// A smaller package has a heap of a few megabytes, and by Go's default spends a third of its time collecting it.
+const SMALL_PACKAGE: u64 = 64 << 20;
 
 /// How one attachment starts one provider.
 pub struct Launch {
@@ -132,7 +134,9 @@ impl Launch {
 
     fn command(&self) -> Command {
         let mut command = Command::new(&self.package.executable);
-        command.current_dir(&self.working_dir).env_clear().envs(self.environment.iter());
+        command.current_dir(&self.working_dir).env_clear();
+        command.envs((self.package.bytes < SMALL_PACKAGE).then_some(("GOGC", "400")));
+        command.envs(self.environment.iter());
         command.env("TF_PLUGIN_MAGIC_COOKIE", MAGIC_COOKIE).env("PLUGIN_PROTOCOL_VERSIONS", "6,5");
         command.env_remove("PLUGIN_CLIENT_CERT").env_remove("PLUGIN_MULTIPLEX_GRPC");
         // Providers format trace logs unless told not to, and only their complaints are read.

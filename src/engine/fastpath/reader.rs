@@ -45,12 +45,12 @@ pub struct Reader {
 }
 
 impl Root {
-    /// None if the fast path is off or will not work. The engine's next run then says why.
+    /// None if the fast path is off or will not work, or if a change of the premise could go unseen.
     pub async fn reader(&self) -> Option<Reader> {
         let (pool, stack) = self.fast_path.pool()?;
         let environment = self.provider_environment().ok()?;
         let (launches, _) = pool.inspect(&self.view(stack, &environment, &Default::default())).await.ok()?;
-        let fingerprint = self.fingerprint();
+        let fingerprint = self.refresh_fingerprint()?;
         // `PWD` is not among these, so a root that is planned in a new mirror each time is still the same.
         let variables = self.environment.iter().flat_map(|(name, value)| [name, value]);
         let packages = launches.iter().map(|launch| &launch.package.fingerprint[..]);

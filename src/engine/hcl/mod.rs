@@ -12,6 +12,7 @@ mod derivations;
 mod early;
 mod edits;
 mod evaluation;
+mod file_reads;
 pub mod import;
 mod literal;
 mod module;

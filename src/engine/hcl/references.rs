@@ -14,7 +14,7 @@ use crate::hosted::model::lock_set::{Input, References};
 /// One module's named things, each with its source text, override files included.
 #[derive(Default)]
 struct Index<'a> {
-    /// By `local.x`, `output.x`, `data.type.name` and `resource.type.name`. `argument.call.x` is an argument
+    /// By `local.x`, `output.x`, `provider.x`, `data.type.name` and `resource.type.name`. `argument.call.x` is an argument
     /// of a module call.
     texts: BTreeMap<String, Vec<&'a str>>,
     outputs: Vec<String>,
@@ -22,9 +22,8 @@ struct Index<'a> {
 
 impl Sources {
     pub fn references<'a>(&self, resources: impl Iterator<Item = &'a Address>) -> References {
-        let modules: BTreeMap<_, _> =
-            self.modules.iter().map(|(path, module)| (path, Index::of(module))).collect();
-        let trace = |pending| Trace { modules: &modules, pending, inputs: BTreeSet::new() }.run();
+        let modules = self.indexes();
+        let trace = |pending| Trace::run(&modules, pending).inputs;
         let root = ModulePath::default();
         let outputs = modules.get(&root).into_iter().flat_map(|index| &index.outputs);
         let block = |address: &Address| (address.module.clone(), name_of(address));
@@ -35,13 +34,33 @@ impl Sources {
             resources: trace(resources.map(block).collect()),
         }
     }
+
+    /// The source text of every block of one kind, and of all that feeds them short of a resource, with its module.
+    pub(super) fn texts_that_feed(&self, kind: &str) -> BTreeSet<(ModulePath, &str)> {
+        let (modules, prefix, mut pending) = (self.indexes(), format!("{kind}."), Vec::new());
+        for (&path, index) in &modules {
+            let names = index.texts.keys().filter(|name| name.starts_with(&prefix));
+            pending.extend(names.map(|name| (path.clone(), name.clone())));
+        }
+        let mut texts = BTreeSet::new();
+        for (scope, name) in Trace::run(&modules, pending).seen {
+            let module = scope.without_keys();
+            let own = modules.get(&module).and_then(|index| index.texts.get(&name)).into_iter().flatten();
+            texts.extend(own.map(|text| (module.clone(), *text)));
+        }
+        texts
+    }
+
+    fn indexes(&self) -> BTreeMap<&ModulePath, Index<'_>> {
+        self.modules.iter().map(|(path, module)| (path, Index::of(module))).collect()
+    }
 }
 
 impl<'a> Index<'a> {
     fn of(module: &'a Module) -> Index<'a> {
         let mut index = Index::default();
         let mut add = |name: String, text| index.texts.entry(name).or_default().push(text);
-        for (kind, labels) in [("resource", 2), ("data", 2), ("output", 1)] {
+        for (kind, labels) in [("resource", 2), ("data", 2), ("output", 1), ("provider", 1)] {
             for block in module.blocks(kind, labels) {
                 add(format!("{kind}.{}", block.labels.join(".")), block.body.text());
             }
@@ -64,24 +83,27 @@ struct Trace<'a> {
     modules: &'a BTreeMap<&'a ModulePath, Index<'a>>,
     /// Named things to read, each in a module instance. A step without a key stands for any.
     pending: Vec<(ModulePath, String)>,
+    seen: BTreeSet<(ModulePath, String)>,
     inputs: BTreeSet<Input>,
 }
 
-impl Trace<'_> {
-    fn run(mut self) -> BTreeSet<Input> {
-        let modules = self.modules;
-        let mut seen = BTreeSet::new();
-        while let Some((scope, name)) = self.pending.pop() {
+impl<'a> Trace<'a> {
+    fn run(
+        modules: &'a BTreeMap<&'a ModulePath, Index<'a>>,
+        pending: Vec<(ModulePath, String)>,
+    ) -> Trace<'a> {
+        let mut trace = Trace { modules, pending, seen: BTreeSet::new(), inputs: BTreeSet::new() };
+        while let Some((scope, name)) = trace.pending.pop() {
             let Some(index) = modules.get(&scope.without_keys()) else { continue };
             let Some(texts) = index.texts.get(&name) else { continue };
-            if !seen.insert((scope.clone(), name)) {
+            if !trace.seen.insert((scope.clone(), name)) {
                 continue;
             }
             for (first, second, rest) in texts.iter().flat_map(|text| dotted_pairs(text)) {
-                self.follow(&scope, index, (first, second), rest);
+                trace.follow(&scope, index, (first, second), rest);
             }
         }
-        self.inputs
+        trace
     }
 
     fn follow(&mut self, scope: &ModulePath, index: &Index<'_>, (first, second): (&str, &str), rest: &str) {

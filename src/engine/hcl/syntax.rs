@@ -134,8 +134,12 @@ impl<'a> Node<'a> {
     pub fn call(self) -> Option<(&'a str, Vec<Node<'a>>)> {
         let pieces: Vec<_> = self.pieces().take(3).collect();
         let [name, arguments] = pieces.as_slice() else { return None };
-        let arguments = arguments.inside('(').filter(|_| name.kind() == Some(Kind::Word))?;
-        Some((name.text(), arguments.split(|piece| piece.text() == ",")))
+        Some((name.text(), arguments.arguments().filter(|_| name.kind() == Some(Kind::Word))?))
+    }
+
+    /// What is between the commas, if it is one pair of parentheses.
+    pub fn arguments(self) -> Option<Vec<Node<'a>>> {
+        Some(self.inside('(')?.split(|piece| piece.text() == ","))
     }
 
     /// The members, if it is an object written out in braces.
