@@ -5,7 +5,9 @@ mod receiver;
 
 mod faults;
 mod notices;
+mod outages;
 mod replicas;
+mod scarcity;
 mod scheduling;
 mod signals;
 mod store;
