@@ -1,10 +1,11 @@
 //! Holds. Each one, and its release, is also in the log.
 
 use serde_json::json;
-use sqlx::{AnyConnection, AssertSqlSafe};
+use sqlx::AssertSqlSafe;
 
 use super::log::{Entry, EntryKind};
 use super::rows::{of_state, parse, time};
+use super::session::Session;
 use super::{Store, StoreError, Transaction};
 use crate::drift::model::hold::Hold;
 use crate::graph::pattern::AddressPattern;
@@ -63,7 +64,7 @@ impl Store {
     }
 }
 
-async fn holds(connection: &mut AnyConnection, stack: &str) -> Result<Vec<Hold>, StoreError> {
+async fn holds(connection: &mut Session, stack: &str) -> Result<Vec<Hold>, StoreError> {
     let rows: Vec<(String, String, String, String, i64)> = sqlx::query_as(AssertSqlSafe(format!(
         "SELECT stack, pattern, reason, actor, expires_at FROM holds
          WHERE {} AND expires_at > (SELECT now_ms FROM clock) ORDER BY stack, expires_at",

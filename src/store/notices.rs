@@ -3,9 +3,9 @@
 use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sqlx::AnyConnection;
 
 use super::rows::{optional_text, time, word};
+use super::session::Session;
 use super::{Store, StoreError};
 use crate::alert::Notice;
 use crate::drift::model::finding::Severity;
@@ -65,7 +65,7 @@ impl Store {
     }
 }
 
-pub(super) async fn open(sql: &mut AnyConnection, notice: &Notice) -> Result<(), StoreError> {
+pub(super) async fn open(sql: &mut Session, notice: &Notice) -> Result<(), StoreError> {
     sqlx::query(
         "INSERT INTO notices VALUES ($1, $2, $3, $4, $5, (SELECT now_ms FROM clock), (SELECT now_ms FROM clock))
          ON CONFLICT (name) DO UPDATE SET severity = excluded.severity, title = excluded.title,
@@ -81,7 +81,7 @@ pub(super) async fn open(sql: &mut AnyConnection, notice: &Notice) -> Result<(),
     Ok(())
 }
 
-pub(super) async fn close(sql: &mut AnyConnection, key: &str) -> Result<(), StoreError> {
+pub(super) async fn close(sql: &mut Session, key: &str) -> Result<(), StoreError> {
     sqlx::query("DELETE FROM notices WHERE name = $1").bind(key).execute(sql).await?;
     Ok(())
 }
