@@ -33,6 +33,8 @@ pub enum PlanMode {
     RefreshOnly,
     /// Real against code.
     Normal,
+    /// The same, with its values [packed](Plan::parse_packed): for a scan, in which everything may have drifted.
+    Corrections,
     /// State against code.
     NoRefresh,
     /// The code alone, as it would create each target anew.
@@ -181,6 +183,7 @@ impl Root {
             let mut plan = match (shown, &failure) {
                 (Err(EngineError::Failed(_)), Some(failure)) => return Err(failure.clone().into()),
                 (shown, _) if mode == PlanMode::NoRefresh => Plan::parse_pending(&shown?.stdout)?,
+                (shown, _) if mode == PlanMode::Corrections => Plan::parse_packed(&shown?.stdout)?,
                 (shown, _) => Plan::parse(&shown?.stdout)?,
             };
             plan.errored |= failure.is_some();
@@ -219,7 +222,7 @@ impl Root {
         match mode {
             PlanMode::RefreshOnly => words.push("-refresh-only".into()),
             PlanMode::NoRefresh | PlanMode::Evaluate => words.push("-refresh=false".into()),
-            PlanMode::Normal => {}
+            PlanMode::Normal | PlanMode::Corrections => {}
         }
         words.extend(arguments(["-detailed-exitcode", "-lock=false", "-input=false", "-json"]));
         words.extend(targets.iter().map(|target| format!("-target={target}").into()));

@@ -5,6 +5,7 @@ mod lazy_regex;
 mod lenient;
 mod list;
 mod macros;
+mod memo;
 pub mod wildcards;
 
 use std::error::Error;
@@ -13,6 +14,7 @@ pub use self::diff::{Sign, TextDiff};
 pub use self::lazy_regex::LazyRegex;
 pub use self::lenient::{OneOrMany, Word};
 pub use self::list::listed;
+pub use self::memo::Memo;
 
 /// One line of at most `longest` characters. Characters that would end the line or reorder it on the
 /// screen are spelled out.

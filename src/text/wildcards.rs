@@ -29,7 +29,7 @@ pub fn write_escapes(pattern: &str) -> String {
 
 /// Text to hold against what [`read_escapes`] gave.
 pub fn with_stand_ins(text: &str) -> std::borrow::Cow<'_, str> {
-    if !text.contains(['*', '?']) {
+    if !text.bytes().any(|byte| matches!(byte, b'*' | b'?')) {
         return text.into();
     }
     let swap =

@@ -1,20 +1,31 @@
 //! Compares two objects of one resource, down to the smallest differences that a person can read.
 
+mod indexed;
+mod large;
 mod place;
+mod subjects;
 #[cfg(test)]
 mod tests;
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use self::indexed::Collection;
+pub use self::indexed::{Indexed, Object, with_whole};
 use self::place::Place;
+pub use self::subjects::{BySubject, Subject};
 use super::model::finding::UNKNOWN;
 use super::model::path::{AttributePath, Step};
-use super::model::values::{KeyPaths, document, is_empty, leaves};
+use super::model::values::{KeyPaths, document, is_empty, json, walk};
 use super::rules::Comparison;
 use super::view::ResourceView;
+use crate::text::Memo;
+
+const RESPELLED: &str = "the same JSON document, spelled differently";
 
 /// One difference. It may hold secrets until it is sealed.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -45,12 +56,26 @@ pub struct Comparer<'a> {
     blind_to: KeyPaths,
     /// Top-level lists whose order means nothing here.
     unordered: BTreeSet<String>,
+    /// For each collection, the keys of the elements that were asked about.
+    keys: Memo<(AttributePath, Option<AttributePath>), Memo<Value, String>>,
+}
+
+impl Difference {
+    fn include(&mut self, other: Difference) {
+        self.deltas.extend(other.deltas);
+        self.noise.extend(other.noise);
+    }
 }
 
 impl Delta {
     /// The path, continued into the document.
     pub fn place(&self) -> AttributePath {
         self.path.join(&self.inside.0)
+    }
+
+    /// The path, and the place in its document. All elements of one collection share it.
+    pub fn site(&self) -> [AttributePath; 2] {
+        [self.path.clone(), self.inside.clone()]
     }
 
     pub fn overlaps(&self, other: &Delta) -> bool {
@@ -74,19 +99,25 @@ impl Delta {
 
 impl<'a> Comparer<'a> {
     pub fn new(view: &'a ResourceView<'a>) -> Comparer<'a> {
-        Comparer { view, strict: false, blind_to: KeyPaths::default(), unordered: BTreeSet::new() }
+        Comparer {
+            view,
+            strict: false,
+            blind_to: KeyPaths::default(),
+            unordered: BTreeSet::new(),
+            keys: Memo::default(),
+        }
     }
 
     pub fn strict(self) -> Self {
-        Comparer { strict: true, ..self }
+        Comparer { strict: true, keys: Memo::default(), ..self }
     }
 
     pub fn blind_to(self, blind_to: KeyPaths) -> Self {
-        Comparer { blind_to, ..self }
+        Comparer { blind_to, keys: Memo::default(), ..self }
     }
 
     pub fn unordered(self, unordered: BTreeSet<String>) -> Self {
-        Comparer { unordered, ..self }
+        Comparer { unordered, keys: Memo::default(), ..self }
     }
 
     pub fn compare(&self, before: &Value, after: &Value) -> Difference {
@@ -97,51 +128,51 @@ impl<'a> Comparer<'a> {
 
     /// Whether `object` is as `delta` leaves it: it has the new value, has the element that came, or
     /// lacks the one that went.
-    pub fn shows(&self, object: &Value, delta: &Delta) -> bool {
-        let (place, value) = self.locate(object, delta);
+    pub fn shows(&self, object: &impl Object, delta: &Delta) -> bool {
+        let place = self.place_of(delta);
         if !delta.element {
-            return self.canonical(&place, &value) == self.canonical(&place, &delta.after);
+            return with_whole(object, delta, |value| self.are_alike(&place, value, &delta.after));
         }
-        let present = self.elements(&place, &value).contains_key(&self.element_key(&place, delta.subject()));
+        let present =
+            self.collection(object, delta).keys.contains(&self.element_key(&place, delta.subject()));
         present != delta.after.is_null()
     }
 
     /// Whether only an apply would tell if `planned` has the element that went.
-    fn may_bring_back(&self, planned: &Value, delta: &Delta) -> bool {
-        let is_unsettled = || {
-            let list = self.locate(planned, delta).1;
-            leaves(&AttributePath::default(), &list).iter().any(|(_, leaf)| **leaf == UNKNOWN)
-        };
-        delta.element && delta.after.is_null() && is_unsettled()
+    fn may_bring_back(&self, planned: &impl Object, delta: &Delta) -> bool {
+        delta.element && delta.after.is_null() && self.collection(planned, delta).is_unsettled
     }
 
     /// As [`Comparer::shows`], for a planned object, of which parts may be unknown.
-    pub fn will_show(&self, planned: &Value, delta: &Delta) -> bool {
+    pub fn will_show(&self, planned: &impl Object, delta: &Delta) -> bool {
         self.shows(planned, delta) && !self.may_bring_back(planned, delta)
     }
 
     /// What `object` has where `delta` is: the value there, or the delta's element if it is there.
-    pub fn value_at(&self, object: &Value, delta: &Delta) -> Value {
-        match self.locate(object, delta).1 {
-            value if !delta.element || value == UNKNOWN => value,
-            _ if !self.shows(object, delta) => delta.before.clone(),
-            _ if self.may_bring_back(object, delta) => UNKNOWN.into(),
-            _ => delta.after.clone(),
+    pub fn value_at(&self, object: &impl Object, delta: &Delta) -> Value {
+        match with_whole(object, delta, |value| (!delta.element || *value == UNKNOWN).then(|| value.clone()))
+        {
+            Some(value) => value,
+            None if !self.shows(object, delta) => delta.before.clone(),
+            None if self.may_bring_back(object, delta) => UNKNOWN.into(),
+            None => delta.after.clone(),
         }
     }
 
     /// Whether a rule calls every change at the delta's place noise.
     pub fn is_noise(&self, delta: &Delta) -> bool {
-        self.noise_rule(&self.locate(&Value::Null, delta).0, Comparison::Any).is_some()
+        self.noise_rule(&self.place_of(delta), Comparison::Any).is_some()
+    }
+
+    pub fn subject(&self, delta: &Delta) -> Subject {
+        let element = delta.element.then(|| self.element_key(&self.place_of(delta), delta.subject()));
+        Subject { site: delta.site(), element }
     }
 
     /// Whether two deltas are about the same value or the same element, whichever way each goes.
     pub fn same_subject(&self, one: &Delta, other: &Delta) -> bool {
         (&one.path, &one.inside, one.element) == (&other.path, &other.inside, other.element)
-            && (!one.element || {
-                let place = self.locate(&Value::Null, one).0;
-                self.element_key(&place, one.subject()) == self.element_key(&place, other.subject())
-            })
+            && (!one.element || one.subject() == other.subject() || self.subject(one) == self.subject(other))
     }
 
     /// Whether two deltas leave the same subject the same way.
@@ -150,26 +181,47 @@ impl<'a> Comparer<'a> {
             && if one.element {
                 one.after.is_null() == other.after.is_null()
             } else {
-                let place = self.locate(&Value::Null, one).0;
-                self.canonical(&place, &one.after) == self.canonical(&place, &other.after)
+                self.are_alike(&self.place_of(one), &one.after, &other.after)
             }
     }
 
-    fn locate(&self, object: &Value, delta: &Delta) -> (Place<'a>, Value) {
-        let (place, value) = follow(Place::root(self.view.schema), object, &delta.path);
+    fn are_alike(&self, place: &Place<'a>, one: &Value, other: &Value) -> bool {
+        one == other || self.canonical(place, one) == self.canonical(place, other)
+    }
+
+    fn place_of(&self, delta: &Delta) -> Place<'a> {
+        let place = delta.path.0.iter().fold(Place::root(self.view.schema), Place::into_child);
         if delta.inside.is_empty() {
-            return (place, value);
+            place
+        } else {
+            delta.inside.0.iter().fold(place.document(), Place::into_child)
         }
-        let inner = document(&value).unwrap_or(if value == UNKNOWN { value } else { Value::Null });
-        follow(place.document(), &inner, &delta.inside)
+    }
+
+    fn collection(&self, object: &impl Object, delta: &Delta) -> Arc<Collection> {
+        let read = || {
+            with_whole(object, delta, |list| {
+                let mut is_unsettled = false;
+                walk(&mut AttributePath::default(), list, &mut |_, inner| is_unsettled |= *inner == UNKNOWN);
+                let elements = self.elements(&self.place_of(delta), list);
+                Collection { keys: elements.into_iter().map(|(key, _)| key).collect(), is_unsettled }
+            })
+        };
+        match object.index() {
+            Some(index) => index.collections.get(&delta.site(), read),
+            None => Arc::new(read()),
+        }
     }
 
     fn descend(&self, place: &Place<'a>, before: &Value, after: &Value, found: &mut Difference) {
-        if before == after || self.blind_to.covers(&place.full_path()) {
+        if before == after || self.blind_to.covers(&place.full_path_ref()) {
             return;
         }
         if let Some(reason) = self.noise_rule(place, Comparison::Any) {
             return found.noise.push((place.full_path(), reason.to_owned()));
+        }
+        if self.descend_into_large_documents(place, [before, after], found) {
+            return;
         }
         let either =
             |test: fn(&Value) -> bool| (test(before) || before.is_null()) && (test(after) || after.is_null());
@@ -183,10 +235,10 @@ impl<'a> Comparer<'a> {
             for key in keys {
                 self.descend(&place.child(&Step::Key(key.clone())), &before[key], &after[key], found);
             }
-        } else if self.canonical(place, before) == self.canonical(place, after) {
-            found.noise.push((place.full_path(), self.why_equivalent(place, before, after).to_owned()));
         } else if place.is_policy_list() || either(Value::is_array) {
             self.descend_into_elements(place, before, after, found);
+        } else if self.are_alike(place, before, after) {
+            self.note_equivalence(place, before, after, found);
         } else if let Some((old, new)) = self.documents(place, before, after) {
             let earlier = found.deltas.len();
             self.descend(&place.document(), &old, &new, found);
@@ -206,30 +258,41 @@ impl<'a> Comparer<'a> {
         found: &mut Difference,
     ) {
         let length = |value: &Value| value.as_array().map_or(0, Vec::len);
-        if !self.is_unordered(place) && length(before) == length(after) {
+        let is_unordered = self.is_unordered(place);
+        if !is_unordered && length(before) == length(after) {
+            if self.are_alike(place, before, after) {
+                return self.note_equivalence(place, before, after, found);
+            }
             for index in 0..length(before) {
                 self.descend(&place.child(&Step::Index(index)), &before[index], &after[index], found);
             }
             return;
         }
-        let (old, new) = (self.elements(place, before), self.elements(place, after));
-        let only_in = |own: &BTreeMap<String, Value>, other: &BTreeMap<String, Value>| -> Vec<Value> {
-            let missing = own.iter().filter(|(key, element)| !other.contains_key(*key) && !element.is_null());
-            missing.map(|(_, element)| element.clone()).collect()
+        let lists = [before, after].map(|list| self.elements(place, list));
+        let [old, new] =
+            lists.each_ref().map(|list| BTreeMap::from_iter(list.iter().map(|(key, it)| (&**key, &**it))));
+        let order = |side: usize| lists[side].iter().map(|(key, _)| &**key);
+        let is_equivalent = if is_unordered { old.keys().eq(new.keys()) } else { order(0).eq(order(1)) };
+        if is_equivalent {
+            return self.note_equivalence(place, before, after, found);
+        }
+        let only_in = |own: &BTreeMap<&String, &Value>, other: &BTreeMap<&String, &Value>| -> Vec<Value> {
+            let missing =
+                own.iter().filter(|(key, element)| !other.contains_key(**key) && !element.is_null());
+            missing.map(|(_, element)| (*element).clone()).collect()
         };
         let (gone, came) = (only_in(&old, &new), only_in(&new, &old));
-        let order_of_common = |list: &Value| {
-            let mut keys: Vec<String> =
-                self.atoms(place, list).iter().map(|atom| self.element_key(place, atom)).collect();
-            keys.retain(|key| old.contains_key(key) && new.contains_key(key));
-            keys
-        };
-        let is_reordered = !self.is_unordered(place) && order_of_common(before) != order_of_common(after);
+        let order_of_common = |side| order(side).filter(|key| old.contains_key(key) && new.contains_key(key));
+        let is_reordered = !is_unordered && order_of_common(0).ne(order_of_common(1));
         if is_reordered || (gone.is_empty() && came.is_empty()) {
             return found.deltas.push(place.delta(false, before.clone(), after.clone()));
         }
         found.deltas.extend(gone.into_iter().map(|element| place.delta(true, element, Value::Null)));
         found.deltas.extend(came.into_iter().map(|element| place.delta(true, Value::Null, element)));
+    }
+
+    fn note_equivalence(&self, place: &Place<'a>, before: &Value, after: &Value, found: &mut Difference) {
+        found.noise.push((place.full_path(), self.why_equivalent(place, before, after).to_owned()));
     }
 
     /// Both sides as JSON objects, unless the attribute is a secret, whose keys may be secret too.
@@ -256,9 +319,10 @@ impl<'a> Comparer<'a> {
     fn canonical(&self, place: &Place<'a>, value: &Value) -> Value {
         match value {
             _ if place.is_policy_list() || value.is_array() => {
-                let atoms = self.atoms(place, value);
-                let mut keys: Vec<String> = atoms.iter().map(|atom| self.element_key(place, atom)).collect();
-                if self.is_unordered(place) {
+                let (atoms, item) = (self.atoms(place, value), place.child(&Step::Index(0)));
+                let mut keys: Vec<String> =
+                    atoms.iter().map(|atom| json(&self.canonical(&item, atom))).collect();
+                if keys.len() > 1 && self.is_unordered(place) {
                     keys.sort();
                     keys.dedup();
                 }
@@ -309,23 +373,26 @@ impl<'a> Comparer<'a> {
         }
     }
 
-    fn atoms(&self, place: &Place<'a>, list: &Value) -> Vec<Value> {
+    fn atoms<'v>(&self, place: &Place<'a>, list: &'v Value) -> Vec<Cow<'v, Value>> {
         match list {
             Value::Null => Vec::new(),
-            Value::Array(items) if place.is_attribute() => {
-                items.iter().flat_map(|item| self.view.rules.atoms(place.path.attribute(), item)).collect()
+            Value::Array(items) if place.is_attribute() && self.view.rules.splits(place.path.attribute()) => {
+                let atoms = items.iter().flat_map(|item| self.view.rules.atoms(place.path.attribute(), item));
+                atoms.map(Cow::Owned).collect()
             }
-            Value::Array(items) => items.clone(),
-            single => vec![single.clone()],
+            Value::Array(items) => items.iter().map(Cow::Borrowed).collect(),
+            single => vec![Cow::Borrowed(single)],
         }
     }
 
-    fn elements(&self, place: &Place<'a>, list: &Value) -> BTreeMap<String, Value> {
+    /// In their order, each with its key.
+    fn elements<'v>(&self, place: &Place<'a>, list: &'v Value) -> Vec<(Arc<String>, Cow<'v, Value>)> {
         self.atoms(place, list).into_iter().map(|atom| (self.element_key(place, &atom), atom)).collect()
     }
 
-    fn element_key(&self, place: &Place<'a>, element: &Value) -> String {
-        self.canonical(&place.child(&Step::Index(0)), element).to_string()
+    fn element_key(&self, place: &Place<'a>, element: &Value) -> Arc<String> {
+        let keys = self.keys.get(&(place.path.clone(), place.inside.clone()), Memo::default);
+        keys.get(element, || json(&self.canonical(&place.child(&Step::Index(0)), element)))
     }
 
     fn is_unordered(&self, place: &Place<'a>) -> bool {
@@ -337,7 +404,7 @@ impl<'a> Comparer<'a> {
 
     /// A field that does not count towards what an element of a set is.
     fn is_left_out(&self, place: &Place<'a>) -> bool {
-        let path = place.full_path();
+        let path = place.full_path_ref();
         let is_ignored = || place.in_set && self.view.rules.ignores(&path);
         self.blind_to.covers(&path)
             || self.noise_rule(place, Comparison::Any).is_some()
@@ -345,28 +412,17 @@ impl<'a> Comparer<'a> {
     }
 
     fn noise_rule(&self, place: &Place<'a>, comparison: Comparison) -> Option<&str> {
-        let rule = if self.strict { None } else { self.view.rules.noise(&place.full_path()) };
+        let rule = if self.strict { None } else { self.view.rules.noise(&place.full_path_ref()) };
         rule.filter(|rule| rule.compare == comparison && !place.path.is_empty())
             .map(|rule| rule.reason.as_str())
     }
 
     fn why_equivalent(&self, place: &Place<'a>, before: &Value, after: &Value) -> &str {
-        match self.view.rules.noise(&place.full_path()) {
+        match self.view.rules.noise(&place.full_path_ref()) {
             _ if is_empty(before) || is_empty(after) => "null against empty",
             Some(rule) => &rule.reason,
-            None if before.is_string() => "the same JSON document, spelled differently",
+            None if before.is_string() => RESPELLED,
             None => "the same elements, in another order or spelling",
         }
     }
-}
-
-/// Where `path` leads from `place`, and what is there. Everything under an unknown value is unknown.
-fn follow<'a>(mut place: Place<'a>, mut value: &Value, path: &AttributePath) -> (Place<'a>, Value) {
-    for step in &path.0 {
-        place = place.child(step);
-        if *value != UNKNOWN {
-            value = step.find(value).unwrap_or(&Value::Null);
-        }
-    }
-    (place, value.clone())
 }

@@ -1,5 +1,7 @@
 //! A position in a resource's object, with what the schema says about it.
 
+use std::borrow::Cow;
+
 use serde_json::Value;
 
 use super::Delta;
@@ -23,14 +25,17 @@ impl<'a> Place<'a> {
     }
 
     pub fn child(&self, step: &Step) -> Place<'a> {
-        let mut child = self.clone();
-        child.inside.as_mut().unwrap_or(&mut child.path).0.push(step.clone());
+        self.clone().into_child(step)
+    }
+
+    pub fn into_child(mut self, step: &Step) -> Place<'a> {
         // With no schema, the top level and the elements of lists are taken to be blocks.
         let is_open_map = *self.schema == Schema::Any && matches!(self.path.0.last(), Some(Step::Key(_)));
-        child.keeps_empty = self.inside.is_some() || is_open_map || matches!(self.schema, Schema::Map(_));
-        child.in_set |= self.is_set();
-        child.schema = self.schema.child(step);
-        child
+        self.keeps_empty = self.inside.is_some() || is_open_map || matches!(self.schema, Schema::Map(_));
+        self.in_set |= self.is_set();
+        self.schema = self.schema.child(step);
+        self.inside.as_mut().unwrap_or(&mut self.path).0.push(step.clone());
+        self
     }
 
     pub fn document(&self) -> Place<'a> {
@@ -43,7 +48,11 @@ impl<'a> Place<'a> {
     }
 
     pub fn full_path(&self) -> AttributePath {
-        self.path.join(self.inside.as_ref().map_or(&[], |inside| &inside.0))
+        self.full_path_ref().into_owned()
+    }
+
+    pub fn full_path_ref(&self) -> Cow<'_, AttributePath> {
+        self.inside.as_ref().map_or(Cow::Borrowed(&self.path), |inside| Cow::Owned(self.path.join(&inside.0)))
     }
 
     pub fn is_attribute(&self) -> bool {

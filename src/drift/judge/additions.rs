@@ -66,7 +66,7 @@ impl Case<'_> {
     pub fn judge_children(&self) -> ChildVerdicts {
         let mut verdicts = ChildVerdicts::default();
         let mut open: BTreeMap<&str, BTreeMap<&str, &Evidence>> = BTreeMap::new();
-        for (_, evidence) in &self.remembered_additions {
+        for (_, evidence) in self.remembered_additions.iter() {
             if let Some(added) = &evidence.added {
                 open.entry(evidence.delta.path.attribute()).or_default().insert(&added.key, evidence);
             }

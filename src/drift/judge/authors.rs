@@ -101,14 +101,9 @@ impl Case<'_> {
 
     fn known_window(&self, delta: Option<&Delta>) -> Option<Option<Window>> {
         let Some(delta) = delta else { return self.authors.deletion };
-        let mut known = self
-            .remembered
-            .iter()
-            .chain(&self.remembered_additions)
-            .filter(|(kind, _)| !kind.is_undeployed());
-        known
-            .find(|(_, known)| self.comparer.same_outcome(&known.delta, delta))
-            .map(|(_, known)| known.window)
+        let lists = [&self.remembered, &self.remembered_additions];
+        let mut known = lists.into_iter().flat_map(|list| list.ending_like(&self.comparer, delta));
+        known.find(|(kind, _)| !kind.is_undeployed()).map(|(_, known)| known.window)
     }
 
     fn new_window(&self) -> Window {

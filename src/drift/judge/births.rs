@@ -50,7 +50,7 @@ impl Births {
     /// Tells of the objects that are gone.
     pub fn note_in(&self, probed: &mut ProbeResult, knowledge: &Knowledge<'_>) {
         for (address, seen) in probed.seen.iter_mut().filter(|(_, seen)| seen.real.is_null()) {
-            let identity = object_identity(knowledge.key, address, seen.state());
+            let identity = object_identity(knowledge.key, address, &seen.state());
             seen.made_after = identity.and_then(|identity| *self.objects.get(&identity)?);
         }
     }

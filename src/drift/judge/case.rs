@@ -7,20 +7,22 @@ use serde_json::Value;
 use super::authors::Authors;
 use super::code_plan::PendingChange;
 use super::probe_result::ProbedResource;
-use super::real::Verdict;
+use super::remembered::Remembered;
+use super::shared::Shared;
 use super::stack_context::StackContext;
 use super::{Baseline, JudgeInput, memory, upgrade};
-use crate::drift::compare::{Comparer, Delta};
+use crate::drift::compare::{Comparer, Delta, Indexed};
 use crate::drift::model::addition::Children;
-use crate::drift::model::evidence::TrackedFinding;
+use crate::drift::model::evidence::{Evidence, TrackedFinding};
 use crate::drift::model::finding::UNKNOWN;
 use crate::drift::model::path::AttributePath;
-use crate::drift::model::values::KeyPaths;
+use crate::drift::model::places::Places;
+use crate::drift::model::values::{KeyPaths, json};
 use crate::drift::plan::configuration::Block;
 use crate::drift::plan::lifecycle::Declaration;
 use crate::drift::plan::{Diff, PlannedAction};
 use crate::drift::rules::{Ownership, ResourceRules};
-use crate::drift::secrets::{DigestKey, Unsealer};
+use crate::drift::secrets::{DigestKey, Seals, Unsealer};
 use crate::drift::view::{ResourceView, marks_in_state};
 use crate::graph::address::Address;
 
@@ -36,34 +38,38 @@ pub(super) struct Case<'a> {
     pub unrecorded: KeyPaths,
     pub block: Block<'a>,
     pub declaration: Option<&'a Declaration>,
-    pub state: Value,
-    pub real: Value,
+    pub state: Indexed,
+    pub real: Indexed,
     /// State against code.
     pub pending: Option<&'a PendingChange>,
     pub deploy: Option<Planned>,
     /// Real against code.
     pub normal_plan: Option<Planned>,
     /// What the code asks for, with all else unknown. Only where it was needed.
-    pub evaluated: Option<Value>,
+    pub evaluated: Option<Indexed>,
     /// Set when the resource has moved since it was last judged.
-    pub baseline: Option<Value>,
-    pub new_baseline: Option<Baseline>,
+    pub baseline: Option<Indexed>,
+    /// Then, its digest and its object as they are now. That is not sealed yet.
+    pub new_baseline: Option<(String, Value)>,
     /// Whatever moved since the baseline, the state did not.
     pub state_is_unmoved: bool,
     /// It was replaced since its findings were made.
     pub is_new_object: bool,
     /// Without the additions.
-    pub remembered: Vec<Verdict>,
+    pub remembered: Remembered,
     pub children: &'a [Children],
-    pub remembered_additions: Vec<Verdict>,
+    pub remembered_additions: Remembered,
     pub authors: Authors,
+    pub shared: Shared<'a>,
 }
 
 /// What a plan would make of the resource.
 pub(super) struct Planned {
     pub action: PlannedAction,
-    pub after: Value,
+    pub after: Indexed,
     pub deltas: Vec<Delta>,
+    /// Those of the deltas.
+    places: Places,
     pub replace_paths: Vec<AttributePath>,
 }
 
@@ -78,11 +84,14 @@ impl Case<'_> {
     ) {
         let JudgeInput { knowledge, code, probed, .. } = stack.input;
         let address = seen.map_or(stored_at, |seen| &seen.address);
-        let (state, real) = seen.map_or((&Value::Null, &Value::Null), |seen| (seen.state(), &seen.real));
+        let stored = seen.map(ProbedResource::state);
+        let (state, real) =
+            (stored.as_deref().unwrap_or(&Value::Null), seen.map_or(&Value::Null, |seen| &seen.real));
         let instance = stack.input.state.instances.get(stored_at);
         let pending = code.pending.get(address);
         let deploy = pending.map(|pending| &pending.change.movement);
-        let normal_plan = stack.input.normal_plan.and_then(|plan| Some(&plan.changes.get(address)?.movement));
+        let normal_plan = stack.input.normal_plan.and_then(|plan| plan.change(address));
+        let normal_plan = normal_plan.as_ref().map(|change| &change.movement);
 
         let mut marked = instance.map(marks_in_state).unwrap_or_default();
         if let Some(seen) = seen {
@@ -91,15 +100,17 @@ impl Case<'_> {
         let mut sides = vec![state, real];
         for movement in [deploy, normal_plan].into_iter().flatten() {
             marked.include(&movement.sensitive);
-            sides.push(&movement.after);
+            // A plan most often puts back just what the state has.
+            sides.extend(Some(&movement.after).filter(|after| *after != state));
         }
         let children = probed.children.get(stored_at).map_or(&[][..], Vec::as_slice);
         let kinds = earlier.iter().flat_map(|tracked| tracked.additions()).map(|(kind, _)| kind);
         let kinds = kinds.chain(children.iter().map(|children| children.kind.as_str()));
         let view = knowledge.view(address, &marked, &sides).with_children(kinds);
         let listed = children.iter().flat_map(|children| &children.found).map(|child| &child.values);
-        let unsealer =
-            std::cell::LazyCell::new(|| Unsealer::new(knowledge.key, sides.iter().copied().chain(listed)));
+        let at_hand = || sides.iter().copied().chain(listed.clone());
+        let evaluated = stack.input.evaluated.of(address);
+        let unsealer = Unsealer::for_seals_in(seals_in(evaluated, deploy, earlier), knowledge.key, at_hand());
 
         let mut case = Case {
             stack,
@@ -113,20 +124,20 @@ impl Case<'_> {
                 .unwrap_or_default(),
             block: probed.configuration.block(address),
             declaration: code.declarations.get(&address.block()),
-            state: view.fold(state, None),
-            real: view.fold(real, None),
+            state: view.fold(state, None).into(),
+            real: view.fold(real, None).into(),
             pending,
             deploy: None,
             normal_plan: None,
-            evaluated: (stack.input.evaluated.of(address))
-                .map(|sealed| view.fold(&unsealer.open(sealed), Some(state))),
+            evaluated: evaluated.map(|sealed| view.fold(&unsealer.open(sealed), Some(state)).into()),
             baseline: None,
             new_baseline: None,
             state_is_unmoved: false,
             is_new_object: memory::is_new_object(knowledge.key, address, state, earlier),
-            remembered: Vec::new(),
+            remembered: Remembered::default(),
             children,
-            remembered_additions: Vec::new(),
+            remembered_additions: Remembered::default(),
+            shared: Shared::default(),
             authors: Authors::of(&stack.memory.recent, stored_at, earlier),
         };
         let echoes = echoes_of(&view.rules, state);
@@ -149,11 +160,15 @@ impl Case<'_> {
                 } else {
                     &mut case.remembered
                 };
-                list.push(memory::recalled(tracked.finding.kind, evidence.opened(&unsealer)));
+                list.add(&case.comparer, memory::recalled(tracked.finding.kind, evidence.opened(&unsealer)));
             }
         }
         if !real.is_null() {
-            case.hold_against_baseline(state, real, &echoes, |sealed| unsealer.open(sealed));
+            case.hold_against_baseline(state, real, &echoes, |sealed| {
+                let mut seals = Seals::default();
+                seals.add(sealed);
+                Unsealer::for_seals_in(seals, knowledge.key, at_hand()).open(sealed)
+            });
         }
         with(&case);
     }
@@ -175,13 +190,18 @@ impl Case<'_> {
         }
         self.state_is_unmoved = known.is_some_and(|baseline| baseline.digest.starts_with(&of_state));
         let old = memory::baseline_of(self.stack, self.stored_at, state, open);
-        self.baseline = old.map(|object| self.view.fold(&object, None));
+        self.baseline = old.map(|object| self.view.fold(&object, None).into());
         let mut current = state.clone();
         for name in echoes {
             current[name] = real[name].clone();
         }
-        let attributes = self.view.seal(&AttributePath::default(), &current).to_string();
-        self.new_baseline = Some(Baseline { digest, attributes });
+        self.new_baseline = Some((digest, current));
+    }
+
+    pub fn sealed_baseline(&self) -> Option<Baseline> {
+        let (digest, object) = self.new_baseline.as_ref()?;
+        let attributes = json(&self.view.seal(&AttributePath::default(), object));
+        Some(Baseline { digest: digest.clone(), attributes })
     }
 
     /// Whether the resource's block names the attribute. Unless the code was evaluated, it may still come out as null.
@@ -236,7 +256,8 @@ impl Case<'_> {
         });
         Planned {
             action: movement.action.clone(),
-            after,
+            after: after.into(),
+            places: deltas.iter().map(Delta::place).collect(),
             deltas,
             replace_paths: movement.replace_paths.clone(),
         }
@@ -245,13 +266,25 @@ impl Case<'_> {
 
 impl Planned {
     pub fn touches(&self, delta: &Delta) -> bool {
-        self.deltas.iter().any(|own| own.overlaps(delta))
+        self.places.overlap(&delta.place())
     }
 
     /// The object stays or is rebuilt, so the plan says what the code wants of each attribute.
     pub fn keeps_object(&self) -> bool {
         matches!(self.action, PlannedAction::NoOp | PlannedAction::Update) || self.action.is_replace()
     }
+}
+
+/// Of all that a case opens but its baseline.
+fn seals_in(evaluated: Option<&Value>, deploy: Option<&Diff>, earlier: &[&TrackedFinding]) -> Seals {
+    let mut seals = Seals::default();
+    evaluated.into_iter().chain(deploy.map(|diff| &diff.after)).for_each(|object| seals.add(object));
+    deploy.iter().flat_map(|diff| &diff.replace_paths).for_each(|path| seals.add_path(path));
+    for Evidence { delta, other, .. } in earlier.iter().flat_map(|tracked| &tracked.grounds.evidence) {
+        [&delta.before, &delta.after, other].into_iter().for_each(|value| seals.add(value));
+        [&delta.path, &delta.inside].into_iter().for_each(|path| seals.add_path(path));
+    }
+    seals
 }
 
 /// The object's attributes in which siblings show.
@@ -268,5 +301,5 @@ pub(super) fn baseline_digests(
     echoes: &BTreeSet<String>,
 ) -> [String; 2] {
     let real_echoes: Value = echoes.iter().map(|name| real[name].clone()).collect();
-    [key.digest(&state.to_string()), key.digest(&real_echoes.to_string())]
+    [key.digest(&json(state)), key.digest(&json(&real_echoes))]
 }

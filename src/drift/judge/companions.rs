@@ -41,9 +41,8 @@ impl Case<'_> {
                 return !is_stored;
             }
             let has_moved_on = || {
-                let is_same =
-                    |(_, known): &Verdict| self.comparer.same_outcome(&known.delta, &evidence.delta);
-                !self.remembered.iter().any(is_same) && (cause_ended || self.rewritten().next().is_some())
+                self.remembered.ending_like(&self.comparer, &evidence.delta).next().is_none()
+                    && (cause_ended || !self.rewritten().is_empty())
             };
             !(is_stored && self.is_derived(evidence) && (self.is_new_object || has_moved_on()))
         });
@@ -51,15 +50,18 @@ impl Case<'_> {
 
     /// The content that the code sets and that the state has changed since it was last judged, to what
     /// the code says: a deploy's work.
-    pub fn rewritten(&self) -> impl Iterator<Item = Delta> {
-        self.since_baseline(&self.state).into_iter().filter(|delta| {
-            let was_seen = |(_, known): &Verdict| self.comparer.same_outcome(&known.delta, delta);
-            let was_drift = self.remembered.iter().filter(|(kind, _)| !kind.is_undeployed()).any(was_seen);
+    pub fn rewritten(&self) -> &[Delta] {
+        let is_rewritten = |delta: &Delta| {
+            let was_drift =
+                self.remembered.ending_like(&self.comparer, delta).any(|(kind, _)| !kind.is_undeployed());
             self.mentions(delta.path.attribute())
                 && self.view.is_content(&delta.path)
                 && !was_drift
                 && !self.deploy.as_ref().is_some_and(|plan| plan.touches(delta))
-        })
+        };
+        self.shared
+            .rewritten
+            .get_or_init(|| self.since_baseline(&self.state).into_iter().filter(is_rewritten).collect())
     }
 
     /// The provider works it out. What a person can set is taken for that only where little is at stake.

@@ -1,15 +1,18 @@
 //! Verdicts on attributes in which a parent shows what its managed siblings put there.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use super::case::Case;
-use super::real::{ResourceVerdicts, Verdict};
-use crate::drift::compare::Delta;
+use super::real::ResourceVerdicts;
+use super::shared::Former;
+use crate::drift::compare::{BySubject, Delta};
 use crate::drift::model::absorption::StateHolds;
 use crate::drift::model::evidence::Evidence;
 use crate::drift::model::finding::Kind;
 use crate::drift::model::values::document;
-use crate::drift::revert::removal::is_an_edit;
+use crate::drift::revert::removal::EarlierForms;
 use crate::drift::rules::Siblings;
 
 impl Case<'_> {
@@ -34,7 +37,7 @@ impl Case<'_> {
                 values[name].is_null()
                     || document(text).is_none_or(|own| document(&values[name]) == Some(own))
             }),
-            None => self.comparer.shows(values, delta),
+            None => self.comparer.shows(*values, delta),
         };
         let current = Vec::from_iter(self.stack.imports.iter().copied().filter(has_read_it));
         !current.is_empty() && {
@@ -50,19 +53,22 @@ impl Case<'_> {
 
     /// An element that came and was stored between two passes is in no plan; only the baseline tells.
     pub fn add_absorbed_echoes(&self, fresh: &[Delta], verdicts: &mut ResourceVerdicts) {
-        for delta in self.since_baseline(&self.real) {
+        let mut moved = self.since_baseline(&self.real);
+        moved.retain(|delta| self.view.rules.is_echo(delta.path.attribute()));
+        if moved.is_empty() {
+            return;
+        }
+        let judged = fresh.iter().chain(verdicts.evidence.iter().map(|(_, evidence)| &evidence.delta));
+        let mut judged = BySubject::of(&self.comparer, judged);
+        // Undoing an edit brings back an element that the state has had all along.
+        let undone = self.remembered.iter().filter(|(kind, _)| kind.is_drift() && self.state_is_unmoved);
+        let undone = BTreeSet::from_iter(undone.map(|(_, known)| &known.delta.path));
+        for delta in moved {
             let attribute = delta.path.attribute();
-            let mut judged =
-                fresh.iter().chain(verdicts.evidence.iter().map(|(_, evidence)| &evidence.delta));
-            // Undoing an edit brings back an element that the state has had all along.
-            let was_drift = |(kind, known): &Verdict| {
-                let is_its_undoing = self.state_is_unmoved && known.delta.path == delta.path;
-                kind.is_drift() && (is_its_undoing || self.comparer.same_subject(&known.delta, &delta))
-            };
-            let is_new = !judged.any(|other| self.comparer.same_subject(other, &delta))
-                && !self.remembered.iter().any(was_drift);
+            let is_new = !judged.has(&self.comparer, &delta)
+                && !undone.contains(&delta.path)
+                && !self.remembered.about(&self.comparer, &delta).any(|(kind, _)| kind.is_drift());
             let is_unexplained = is_new
-                && self.view.rules.is_echo(attribute)
                 && !self.follows_a_deploy(&delta)
                 && !self.fell_back(attribute)
                 && self.echo_noise(&delta).is_none();
@@ -74,7 +80,8 @@ impl Case<'_> {
                 verdicts.needs_evaluated_code |= !delta.after.is_null();
             } else {
                 let kind = if self.ignored_by(&delta).is_some() { Kind::Ignored } else { Kind::OutOfBand };
-                let is_new_element = self.baseline.as_ref().is_some_and(|old| self.is_new_since(old, &delta));
+                let is_new_element = self.is_new_since(Former::Baseline, &delta);
+                judged.add(&self.comparer, &delta, 0);
                 let evidence = Evidence::new(delta, Value::Null);
                 verdicts
                     .evidence
@@ -84,10 +91,14 @@ impl Case<'_> {
     }
 
     /// Whether it is something that could be removed, and `former` had no earlier form of it.
-    pub fn is_new_since(&self, former: &Value, delta: &Delta) -> bool {
-        let rules = self.stack.input.knowledge.rules;
-        let fitting = rules.removals(&self.address.resource_type, delta.path.attribute());
-        !fitting.is_empty() && !is_an_edit(delta, &fitting, former, &self.real, self.view)
+    pub fn is_new_since(&self, former: Former, delta: &Delta) -> bool {
+        let forms = self.shared.earlier_forms.get(&(former, delta.site(), delta.element), || {
+            let rules = self.stack.input.knowledge.rules;
+            let fitting = rules.removals(&self.address.resource_type, delta.path.attribute());
+            let former = if former == Former::State { &self.state } else { self.baseline.as_ref()? };
+            (!fitting.is_empty()).then(|| EarlierForms::of(delta, fitting, former, &self.real, self.view))
+        });
+        Option::as_ref(&forms).is_some_and(|forms| !forms.have_one_of(delta, &self.real))
     }
 
     /// A block can name an attribute and give it null, which only a plan that leaves it alone reveals.
@@ -99,6 +110,10 @@ impl Case<'_> {
 
     /// Code that gave the attribute a value would plan to remove what a sibling put there.
     fn is_left_to_siblings(&self, attribute: &str) -> bool {
+        *self.shared.left_to_siblings.get(attribute, || self.shows_a_sibling_unopposed(attribute))
+    }
+
+    fn shows_a_sibling_unopposed(&self, attribute: &str) -> bool {
         let mut planned = self.deploy.iter().flat_map(|plan| &plan.deltas);
         let elements = self.state[attribute].as_array().into_iter().flatten();
         let mut atoms = elements.flat_map(|element| self.view.rules.atoms(attribute, element));
@@ -114,10 +129,13 @@ impl Case<'_> {
 
     /// It moved along with something that the code sets, as an address does with the instance's type.
     fn follows_a_deploy(&self, delta: &Delta) -> bool {
-        self.rewritten().any(|cause| {
-            self.is_read_only(delta)
-                || self.view.rules.follows(delta.path.attribute(), cause.path.attribute())
-        })
+        let causes = self
+            .shared
+            .rewritten_attributes
+            .get_or_init(|| self.rewritten().iter().map(|cause| cause.path.attribute().to_owned()).collect());
+        causes
+            .iter()
+            .any(|cause| self.is_read_only(delta) || self.view.rules.follows(delta.path.attribute(), cause))
     }
 }
 

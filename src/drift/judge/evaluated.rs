@@ -3,16 +3,16 @@
 //! A plan that replaces a resource shows each argument as the code gives it, through variables and under
 //! `ignore_changes` too. What the code leaves to the provider is unknown there. That plan is never applied.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::case::Case;
-use crate::drift::compare::Delta;
+use crate::drift::compare::{Delta, with_whole};
 use crate::drift::model::finding::UNKNOWN;
 use crate::drift::model::path::{AttributePath, Step};
-use crate::drift::model::values::{KeyPaths, leaves};
+use crate::drift::model::values::leaves;
 use crate::drift::plan::Plan;
 use crate::drift::rules::rating::rate;
 use crate::drift::view::Knowledge;
@@ -63,26 +63,29 @@ pub fn evaluable_together(wanted: &BTreeSet<Address>, state: &State) -> BTreeSet
 impl Case<'_> {
     /// What moved: the fields in which a set's elements were exchanged for others, or else the place itself.
     pub fn moved_parts(&self, delta: &Delta) -> Vec<AttributePath> {
-        let [old, new] = [&self.state, &self.real].map(|side| self.whole_at(side, delta));
-        let mut fields: BTreeMap<AttributePath, [Vec<String>; 2]> = BTreeMap::new();
-        if delta.element && delta.subject().is_object() && length(&old) == length(&new) {
-            for (side, elements) in [&old, &new].into_iter().enumerate() {
-                for (path, leaf) in stated_leaves(&delta.place(), elements) {
-                    fields.entry(at_first_element(&path)).or_default()[side].push(leaf.to_string());
-                }
-            }
-            fields.values_mut().flatten().for_each(|values| values.sort());
-            fields.retain(|_, [old, new]| old != new);
-        }
-        if fields.is_empty() { vec![delta.place()] } else { fields.into_keys().collect() }
+        let exchanged = (delta.element && delta.subject().is_object()).then(|| {
+            self.shared.exchanged_fields.get(&delta.site(), || {
+                with_whole(&self.state, delta, |old| {
+                    with_whole(&self.real, delta, |new| exchanged_fields(&delta.place(), [old, new]))
+                })
+            })
+        });
+        exchanged
+            .filter(|fields| !fields.is_empty())
+            .map_or_else(|| vec![delta.place()], |fields| fields.to_vec())
     }
 
     /// Whether the code gives `part` of a difference a value, as a provider's default also does. None if
     /// the code was not evaluated.
     pub fn code_sets(&self, delta: &Delta, part: &AttributePath) -> Option<bool> {
-        let whole = self.whole_at(self.evaluated.as_ref()?, delta);
-        let known = leaves(&delta.place(), &whole).into_iter().filter(|(_, leaf)| **leaf != UNKNOWN);
-        Some(known.map(|(path, _)| path).collect::<KeyPaths>().reaches(part))
+        let evaluated = self.evaluated.as_ref()?;
+        let set = self.shared.set_by_code.get(&delta.site(), || {
+            with_whole(evaluated, delta, |whole| {
+                let known = leaves(&delta.place(), whole).into_iter().filter(|(_, leaf)| **leaf != UNKNOWN);
+                known.map(|(path, _)| path).collect()
+            })
+        });
+        Some(set.reaches(part))
     }
 
     /// The code's value where no plan would change it: null if it has none.
@@ -91,13 +94,20 @@ impl Case<'_> {
             let literal = self.block.literal(&delta.place()).filter(|_| !delta.element);
             return literal.cloned().unwrap_or_default();
         };
-        let whole = self.whole_at(evaluated, delta);
         if !delta.element {
-            return if whole == UNKNOWN { Value::Null } else { whole };
+            return with_whole(
+                evaluated,
+                delta,
+                |whole| if *whole == UNKNOWN { Value::Null } else { whole.clone() },
+            );
         }
         let subject = delta.subject();
         let is_listed = self.comparer.shows(evaluated, delta) != delta.after.is_null()
-            || whole.as_array().into_iter().flatten().any(|element| is_completed_by(element, subject));
+            || (self
+                .shared
+                .unfinished
+                .get(&delta.site(), || with_whole(evaluated, delta, Unfinished::in_list)))
+            .may_become(subject);
         if is_listed { subject.clone() } else { Value::Null }
     }
 
@@ -116,7 +126,7 @@ impl Case<'_> {
         let is_default = !delta.element && delta.place().0.len() == 1;
         let is_respelled = if delta.element {
             let [code, old, new] =
-                [evaluated, &self.state, &self.real].map(|side| length(&self.whole_at(side, delta)));
+                [evaluated, &self.state, &self.real].map(|side| with_whole(side, delta, length));
             code == new && old == new
         } else {
             !delta.after.is_null()
@@ -128,11 +138,44 @@ impl Case<'_> {
             && is_respelled
             && self.moved_parts(delta).iter().all(is_accounted_for)
     }
+}
 
-    /// What `object` has at the delta's place: for an element, all of its collection.
-    fn whole_at(&self, object: &Value, delta: &Delta) -> Value {
-        self.comparer.value_at(object, &Delta { element: false, ..delta.clone() })
+/// The code's elements in which the provider has yet to fill something in: by their known paths, what stands there.
+pub(super) struct Unfinished(BTreeMap<Vec<AttributePath>, HashSet<Vec<Value>>>);
+
+impl Unfinished {
+    fn in_list(list: &Value) -> Unfinished {
+        let mut by_paths: BTreeMap<_, HashSet<_>> = BTreeMap::new();
+        for element in list.as_array().into_iter().flatten() {
+            let stated = stated_leaves(&AttributePath::default(), element).into_iter();
+            let (unknown, known): (Vec<_>, Vec<_>) = stated.partition(|(_, leaf)| **leaf == UNKNOWN);
+            if !unknown.is_empty() {
+                let (paths, values): (Vec<_>, Vec<_>) =
+                    known.into_iter().map(|(path, leaf)| (path, leaf.clone())).unzip();
+                by_paths.entry(paths).or_default().insert(values);
+            }
+        }
+        Unfinished(by_paths)
     }
+
+    fn may_become(&self, real: &Value) -> bool {
+        self.0.iter().any(|(paths, elements)| {
+            let values: Option<Vec<Value>> = paths.iter().map(|path| path.find(real).cloned()).collect();
+            values.is_some_and(|values| elements.contains(&values))
+        })
+    }
+}
+
+/// Of two collections at `place`. There are none unless both have as many elements.
+fn exchanged_fields(place: &AttributePath, sides: [&Value; 2]) -> Vec<AttributePath> {
+    let mut fields: BTreeMap<AttributePath, [Vec<String>; 2]> = BTreeMap::new();
+    for (side, elements) in sides.into_iter().enumerate().filter(|_| length(sides[0]) == length(sides[1])) {
+        for (path, leaf) in stated_leaves(place, elements) {
+            fields.entry(at_first_element(&path)).or_default()[side].push(leaf.to_string());
+        }
+    }
+    fields.values_mut().flatten().for_each(|values| values.sort());
+    fields.into_iter().filter(|(_, [old, new])| old != new).map(|(path, _)| path).collect()
 }
 
 fn length(collection: &Value) -> usize {
@@ -149,11 +192,4 @@ pub(super) fn stated_leaves<'a>(base: &AttributePath, value: &'a Value) -> Vec<(
 fn at_first_element(path: &AttributePath) -> AttributePath {
     let step = |step: &Step| if matches!(step, Step::Index(_)) { Step::Index(0) } else { step.clone() };
     AttributePath(path.0.iter().map(step).collect())
-}
-
-/// Whether `element` of the code becomes `real` once the provider has filled in what is unknown.
-fn is_completed_by(element: &Value, real: &Value) -> bool {
-    let stated = stated_leaves(&AttributePath::default(), element);
-    stated.iter().any(|(_, leaf)| **leaf == UNKNOWN)
-        && stated.iter().all(|(path, leaf)| **leaf == UNKNOWN || path.find(real) == Some(leaf))
 }

@@ -13,6 +13,7 @@ use super::timers::are_paired;
 use crate::drift::compare::{Comparer, Delta};
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::model::finding::{Kind, UNKNOWN};
+use crate::drift::model::places::Places;
 use crate::drift::model::values::is_empty;
 use crate::drift::plan::PlannedAction;
 use crate::graph::address::Address;
@@ -114,11 +115,12 @@ fn causes_of(
         let is_forcing = movement.replace_paths.iter().any(|path| path.overlaps(&delta.path));
         delta.after != UNKNOWN && !view.schema.is_read_only(&delta.path) && (is_forcing || !is_replaced)
     });
+    let evidence = drift.iter().flat_map(|tracked| &tracked.grounds.evidence);
+    let drifted = Places::from_iter(evidence.map(|known| known.delta.place()));
     let cause = |delta: &Delta| {
-        let mut evidence = drift.iter().flat_map(|tracked| &tracked.grounds.evidence);
         if pending.is_made_from_folder(delta) {
             Cause::Folder
-        } else if evidence.any(|known| known.delta.overlaps(delta)) {
+        } else if drifted.overlap(&delta.place()) {
             Cause::AbsorbedDrift
         } else {
             Cause::Code

@@ -8,7 +8,7 @@ use super::case::Case;
 use super::real::{ResourceVerdicts, Verdict};
 use super::stack_context::StackContext;
 use super::{Baseline, JudgeInput, Memory};
-use crate::drift::compare::Delta;
+use crate::drift::compare::{BySubject, Delta};
 use crate::drift::model::absorption::{Event, StateHolds, is_open, transition};
 use crate::drift::model::evidence::{Evidence, TrackedFinding};
 use crate::drift::model::finding::Kind;
@@ -107,10 +107,8 @@ pub(super) fn recalled(stored_kind: Kind, mut evidence: Evidence) -> Verdict {
 impl Case<'_> {
     /// Corrects a fresh verdict by what is remembered of the same value.
     pub fn correct_by_memory(&self, (mut kind, mut fresh): Verdict) -> Verdict {
-        let same_subject = |(kind, known): &&Verdict| {
-            !kind.is_undeployed() && self.comparer.same_subject(&known.delta, &fresh.delta)
-        };
-        let Some((known_kind, known)) = self.remembered.iter().find(same_subject) else {
+        let mut earlier = self.remembered.about(&self.comparer, &fresh.delta);
+        let Some((known_kind, known)) = earlier.find(|(kind, _)| !kind.is_undeployed()) else {
             return (kind, fresh);
         };
         let is_unopposed = kind.is_drift() && !fresh.code_decides;
@@ -144,9 +142,9 @@ impl Case<'_> {
 
     /// Remembered drift that no probe shows any more stays open, unless something ended it.
     pub fn carry_over(&self, fresh: &[Delta], verdicts: &mut ResourceVerdicts) {
-        for (kind, known) in &self.remembered {
-            let is_shown = || fresh.iter().any(|delta| self.comparer.same_subject(delta, &known.delta));
-            if is_open(*kind, known.state) && !is_shown() {
+        let shown = std::cell::LazyCell::new(|| BySubject::of(&self.comparer, fresh));
+        for (kind, known) in self.remembered.iter() {
+            if is_open(*kind, known.state) && !shown.has(&self.comparer, &known.delta) {
                 // Code that now sets the value ends it, and an expression that comes out as null does not.
                 verdicts.needs_evaluated_code |= self.names(known.delta.path.attribute())
                     && self.view.schema.is_computed(&known.delta.path)

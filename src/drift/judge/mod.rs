@@ -24,7 +24,9 @@ mod readings;
 mod real;
 mod record;
 mod referrers;
+mod remembered;
 mod set_aside;
+mod shared;
 mod stack_context;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -152,7 +154,7 @@ pub fn judge(input: &JudgeInput<'_>, memory: &Memory) -> Judgement {
     for (stored_at, unjudged) in remembered {
         recorder.leave_unjudged(&stored_at, &unjudged);
     }
-    Judgement { selected_by_hand: Some(stack.selected_by_hand), ..recorder.finish() }
+    recorder.finish()
 }
 
 /// For each parent, the resources whose values it may echo. A probe of it must refresh them too.

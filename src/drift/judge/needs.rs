@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::case::{Case, baseline_digests, echoes_of};
 use super::probe_result::ProbedResource;
-use super::real::Verdict;
 use super::record::{missing, sort};
 use super::stack_context::{self, StackContext};
 use super::{JudgeInput, Memory, memory};
@@ -74,8 +73,8 @@ fn may_hide_an_echo(
     stored_at: &Address,
     seen: &ProbedResource,
 ) -> bool {
-    let echoes = echoes_of(&input.knowledge.rules.for_resource(&seen.address), seen.state());
-    let digest = || baseline_digests(input.knowledge.key, seen.state(), &seen.real, &echoes).concat();
+    let echoes = echoes_of(&input.knowledge.rules.for_resource(&seen.address), &seen.state());
+    let digest = || baseline_digests(input.knowledge.key, &seen.state(), &seen.real, &echoes).concat();
     !echoes.is_empty() && memory.baselines.get(stored_at).is_none_or(|baseline| baseline.digest != digest())
 }
 
@@ -121,14 +120,13 @@ impl Needs {
             }
             self.drifted.insert(case.stored_at.clone());
             sort(&mut drift);
-            let sealed: Vec<_> = drift.iter().map(|evidence| evidence.sealed(case.view)).collect();
-            self.has_new_drift |= earlier_of(kind).is_none_or(|known| !known.grounds.has_deltas_of(&sealed));
+            let sealed = || Vec::from_iter(drift.iter().map(|evidence| evidence.sealed(case.view)));
+            self.has_new_drift = self.has_new_drift
+                || earlier_of(kind).is_none_or(|known| !known.grounds.has_deltas_of(&sealed()));
             for evidence in &drift {
                 self.add_unexplained(case, Some(&evidence.delta));
-                let is_same =
-                    |(_, known): &Verdict| case.comparer.same_outcome(&known.delta, &evidence.delta);
                 self.has_new_echo |= case.view.rules.is_echo(evidence.delta.path.attribute())
-                    && !case.remembered.iter().any(is_same);
+                    && case.remembered.ending_like(&case.comparer, &evidence.delta).next().is_none();
             }
         }
     }

@@ -49,7 +49,7 @@ impl Case<'_> {
             (false, Some(Step::Key(key))) => Some(key.as_str()),
             (false, _) => None,
         };
-        let parent = (self.address.resource_type.as_str(), &self.real);
+        let parent = (self.address.resource_type.as_str(), &*self.real);
         let owners =
             key.map(|key| self.view.rules.owners_of_key(parent, &delta.path, key, &self.stack.siblings));
         owners.unwrap_or_default()

@@ -1,5 +1,6 @@
 //! What the probes saw: state against real, gathered from one plan or several.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::{DateTime, Utc};
@@ -7,6 +8,7 @@ use serde_json::Value;
 
 use crate::drift::compare::Comparer;
 use crate::drift::model::addition::Children;
+use crate::drift::model::packed::Packed;
 use crate::drift::model::values::KeyPaths;
 use crate::drift::plan::configuration::Configuration;
 use crate::drift::plan::{Plan, PlannedAction};
@@ -35,7 +37,7 @@ pub struct ProbedResource {
     /// For a missing object with a lifetime: a time before which it did not exist, if one is known.
     pub made_after: Option<DateTime<Utc>>,
     /// Absent when the state equals real.
-    stored: Option<Value>,
+    stored: Option<Packed>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -47,8 +49,8 @@ pub enum Elsewhere {
 
 impl ProbedResource {
     /// The state's object, in the provider's present schema.
-    pub fn state(&self) -> &Value {
-        self.stored.as_ref().unwrap_or(&self.real)
+    pub fn state(&self) -> Cow<'_, Value> {
+        self.stored.as_ref().map_or(Cow::Borrowed(&self.real), Packed::open)
     }
 
     pub fn differs(&self) -> bool {
@@ -83,7 +85,7 @@ impl ProbeResult {
             } else {
                 change.movement.after
             };
-            let stored = Some(change.movement.before).filter(|stored| *stored != real);
+            let stored = Some(change.movement.before).filter(|stored| *stored != real).map(Packed::of);
             let stored_at = moved_from.get(&address).copied().unwrap_or(&address).clone();
             self.seen.insert(
                 stored_at,

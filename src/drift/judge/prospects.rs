@@ -34,9 +34,14 @@ impl Case<'_> {
     /// A document is written whole, so a secret anywhere in it counts.
     fn holds_a_secret(&self, evidence: &Evidence) -> bool {
         let Delta { path, inside, before, after, .. } = evidence.sealed(self.view).delta;
-        let document = evidence.delta.path.find(&self.real).filter(|_| !inside.is_empty());
-        let whole = document.map(|document| self.view.seal(&evidence.delta.path, document));
-        [&before, &after, &json!(path)].into_iter().chain(&whole).any(holds_seal)
+        let whole_does = || {
+            let (at, document) = (&evidence.delta.path, evidence.delta.path.find(&self.real));
+            *self
+                .shared
+                .holding_secrets
+                .get(at, || document.is_some_and(|all| holds_seal(&self.view.seal(at, all))))
+        };
+        [&before, &after, &json!(path)].into_iter().any(holds_seal) || (!inside.is_empty() && whole_does())
     }
 
     /// An inline element would fight with the separate resources.

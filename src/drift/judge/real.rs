@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::case::{Case, Planned};
+use super::shared::Former;
 use crate::drift::compare::{Comparer, Delta};
 use crate::drift::model::absorption::StateHolds;
 use crate::drift::model::evidence::Evidence;
@@ -75,6 +76,9 @@ impl Case<'_> {
     }
 
     pub fn ignoring_rule(&self, delta: &Delta) -> Option<String> {
+        if !self.view.rules.may_ignore() {
+            return None;
+        }
         let rating = self.rate_by_author(Some(delta)).unwrap_or_else(|| rate(self.view, delta));
         rating.severity.is_none().then(|| match rating.reason {
             Some(reason) => format!("{}: {reason}", rating.rule),
@@ -103,7 +107,7 @@ impl Case<'_> {
         if self.ignored_by(delta).is_some() {
             return (Kind::Ignored, evidence);
         }
-        evidence.is_new_element = self.is_new_since(&self.state, delta);
+        evidence.is_new_element = self.is_new_since(Former::State, delta);
         let deploy = self.deploy.as_ref().filter(|plan| plan.touches(delta));
         let normal_plan = self.normal_plan.as_ref().filter(|plan| plan.keeps_object());
         let is_left_alone = normal_plan.is_some_and(|plan| !plan.touches(delta));
@@ -140,12 +144,13 @@ impl Case<'_> {
     /// After an upgrade, a harmless value that no plan would undo and that no person would have set.
     fn reads_differently(&self, delta: &Delta) -> bool {
         let attribute = delta.path.attribute();
-        let everywhere = self.stack.moved_everywhere.get(self.address.resource_type.as_str());
-        let is_systematic = everywhere.is_some_and(|moved| moved.contains(attribute))
-            || (is_empty(&delta.before) && self.is_read_only(delta));
+        let is_systematic = || {
+            self.stack.has_moved_everywhere(&self.address.resource_type, attribute)
+                || (is_empty(&delta.before) && self.is_read_only(delta))
+        };
         // New fields tell of an upgrade that came before driftd first saw the state.
-        is_systematic
-            && (self.stack.input.versions.is_upgraded(self.provider()) || !self.unrecorded.is_empty())
+        (self.stack.input.versions.is_upgraded(self.provider()) || !self.unrecorded.is_empty())
+            && is_systematic()
             && !self.view.rules.is_echo(attribute)
             && rate(self.view, delta).severity < Some(Severity::High)
     }

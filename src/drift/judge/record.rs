@@ -8,15 +8,18 @@ use sha2::{Digest, Sha256};
 use super::case::{Case, Planned};
 use super::memory::object_identity;
 use super::real::Verdict;
+use super::stack_context::{selected_by_hand, selectors};
 use super::{JudgeInput, Judgement, Memory};
 use crate::drift::additions::has_children;
 use crate::drift::estate::cloud::{Cloud, Location};
+use crate::drift::estate::selectors::Selectors;
 use crate::drift::model::addition::parent_fingerprint;
 use crate::drift::model::closing::ClosedBecause;
 use crate::drift::model::evidence::{Evidence, Grounds, RevertRisk, TrackedFinding};
 use crate::drift::model::finding::{Finding, Kind, ProviderUpgrade, Severity};
 use crate::drift::model::path::AttributePath;
 use crate::drift::model::report::NoiseItem;
+use crate::drift::model::values::json;
 use crate::drift::plan::PlannedAction;
 use crate::drift::revert::rejection::standing_rejection;
 use crate::drift::rules::Rating;
@@ -51,13 +54,16 @@ impl FindingDraft {
 
 pub(super) struct Recorder<'a> {
     input: &'a JudgeInput<'a>,
+    selectors: Selectors<'a>,
     judgement: Judgement,
     taken_ids: BTreeSet<String>,
 }
 
 impl<'a> Recorder<'a> {
     pub fn new(input: &'a JudgeInput<'a>, memory: &Memory) -> Recorder<'a> {
-        let mut judgement = Judgement::default();
+        let by_hand = selected_by_hand(input, memory);
+        let selectors = selectors(input, &by_hand);
+        let mut judgement = Judgement { selected_by_hand: Some(by_hand), ..Judgement::default() };
         // A baseline that no resource has claimed may yet be claimed by one that this pass left out.
         if input.scope.len() == input.partition.subgraph_of.len() {
             let vacated =
@@ -72,7 +78,7 @@ impl<'a> Recorder<'a> {
             }
         }
         let taken_ids = memory.findings.iter().map(|tracked| tracked.finding.id.clone()).collect();
-        Recorder { input, judgement, taken_ids }
+        Recorder { input, selectors, judgement, taken_ids }
     }
 
     pub fn add(&mut self, case: &Case<'_>, earlier: &[&TrackedFinding]) {
@@ -99,8 +105,8 @@ impl<'a> Recorder<'a> {
         }
         let closed = earlier.iter().map(|tracked| (tracked.finding.clone(), why_closed(case, tracked)));
         self.judgement.closed.extend(closed);
-        if let Some(baseline) = &case.new_baseline {
-            self.judgement.baselines.insert(case.stored_at.clone(), Some(baseline.clone()));
+        if let Some(baseline) = case.sealed_baseline() {
+            self.judgement.baselines.insert(case.stored_at.clone(), Some(baseline));
         }
     }
 
@@ -154,7 +160,7 @@ impl<'a> Recorder<'a> {
         if draft.kind.is_drift() || draft.kind == Kind::Ignored {
             draft.evidence.iter_mut().for_each(|own| own.window = case.window(Some(&own.delta)));
         }
-        let selected = mark_selected(case, &mut draft);
+        let selected = mark_selected(case, &self.selectors, &mut draft);
         case.note_prospects(draft.kind, &mut draft.evidence);
         let rating = worst(rating(case, &draft).into_iter().chain(selected.clone()));
         let exposes = rating.as_ref().is_some_and(|rating| rating.exposes);
@@ -329,20 +335,19 @@ pub(super) fn sort(evidence: &mut [Evidence]) {
             delta.place(),
             delta.before.is_null(),
             added.as_ref().map(|added| (added.addition.import_id.clone(), added.key.clone())),
-            delta.subject().to_string(),
+            json(delta.subject()),
         )
     });
 }
 
 /// Marks the tags and labels that something selects on, and gives the rating of the first.
-fn mark_selected(case: &Case<'_>, draft: &mut FindingDraft) -> Option<Rating> {
+fn mark_selected(case: &Case<'_>, selectors: &Selectors<'_>, draft: &mut FindingDraft) -> Option<Rating> {
     let mut first = None;
     for evidence in &mut draft.evidence {
         evidence.risk = RevertRisk::Unknown;
         if draft.kind == Kind::OutOfBand
             && evidence.added.is_none()
-            && let Some(rating) =
-                rate_selected(case.view, case.address, &evidence.delta, &case.stack.selectors)
+            && let Some(rating) = rate_selected(case.view, case.address, &evidence.delta, selectors)
         {
             evidence.risk = RevertRisk::Selected;
             first.get_or_insert(rating);
@@ -480,7 +485,7 @@ fn why_closed(case: &Case<'_>, tracked: &TrackedFinding) -> ClosedBecause {
         Kind::OutOfBand if case.keeps_a_former_addition() => ClosedBecause::AdditionExplained,
         _ if known.is_empty()
             && tracked.additions().next().is_none()
-            && (case.is_new_object || case.rewritten().next().is_some()) =>
+            && (case.is_new_object || !case.rewritten().is_empty()) =>
         {
             ClosedBecause::Rewritten
         }

@@ -1,6 +1,8 @@
 //! Moves that are no person's: a sibling's, a scaler's, a controller's or the platform's, and those that
 //! only follow an ignored argument. Each is reported as ignored, with the reason that is given here.
 
+use std::sync::Arc;
+
 use chrono::DateTime;
 use serde_json::Value;
 
@@ -17,6 +19,7 @@ use crate::drift::plan::schema::Schema;
 use crate::drift::rules::AttributePattern;
 use crate::drift::rules::rating::{is_rated_by_user, rate};
 use crate::graph::address::Address;
+use crate::text::Memo;
 
 const PLATFORMS: &str =
     "no code can set it, and it shows neither content nor exposure, so it is the platform's";
@@ -84,8 +87,10 @@ impl Case<'_> {
     /// The differences to rate. A version or a hash says nothing new beside the argument that it follows.
     pub fn without_followers<'e>(&self, evidence: &'e [Evidence]) -> Vec<&'e Delta> {
         let deltas = || evidence.iter().map(|evidence| &evidence.delta);
+        let moved = Memo::default();
         let has_moved = |cause: &AttributePattern| {
-            deltas().any(|other| cause.covers(&other.path) && self.view.is_content(&other.path))
+            let is_it = |other: &Delta| cause.covers(&other.path) && self.view.is_content(&other.path);
+            *moved.get(&cause.to_string(), || deltas().any(is_it))
         };
         let follows = |delta: &Delta| {
             self.is_read_only(delta)
@@ -97,10 +102,11 @@ impl Case<'_> {
 
     /// Who has a claim to `part`, should the code leave it to them.
     fn claim_on(&self, delta: &Delta, part: &AttributePath) -> Option<String> {
-        if let Some(argument) = self.ignored_cause(part) {
+        if let Some(argument) = &*self.shared.ignored_causes.get(part, || self.ignored_cause(part)) {
             return Some(format!("it follows {argument}, which is ignored"));
         }
-        let owner = self.owner_by_rule(part).or_else(|| self.sibling_holding(delta).map(Address::to_string));
+        let owner = Option::clone(&self.shared.owners.get(part, || self.owner_by_rule(part)));
+        let owner = owner.or_else(|| self.sibling_holding(delta).map(Address::to_string));
         owner.map(|owner| format!("it belongs to {owner}"))
     }
 
@@ -124,8 +130,7 @@ impl Case<'_> {
     }
 
     fn was_judged(&self, delta: &Delta, is_kind: impl Fn(Kind) -> bool) -> bool {
-        (self.remembered.iter())
-            .any(|(kind, known)| is_kind(*kind) && self.comparer.same_subject(&known.delta, delta))
+        self.remembered.about(&self.comparer, delta).any(|(kind, _)| is_kind(*kind))
     }
 
     /// Whether a read-only part shows content or exposure.
@@ -150,13 +155,17 @@ impl Case<'_> {
                 || self.view.rules.rate(argument).is_some_and(|rating| rating.severity.is_none())
         };
         self.ownership.causes_of(part).find_map(|cause| {
-            let named = listed.iter().filter(|entry| cause.covers(entry)).cloned();
-            named.chain(self.arguments_like(cause)).find(is_ignored)
+            let named = listed.iter().filter(|entry| cause.covers(entry));
+            named.chain(self.arguments_like(cause).iter()).find(|argument| is_ignored(argument)).cloned()
         })
     }
 
     /// The arguments that match and that the object has, or may have because they are write-only.
-    fn arguments_like(&self, pattern: &AttributePattern) -> Vec<AttributePath> {
+    fn arguments_like(&self, pattern: &AttributePattern) -> Arc<Vec<AttributePath>> {
+        self.shared.arguments.get(&pattern.to_string(), || self.find_arguments(pattern))
+    }
+
+    fn find_arguments(&self, pattern: &AttributePattern) -> Vec<AttributePath> {
         let mut paths: Vec<_> =
             leaves(&AttributePath::default(), &self.state).into_iter().map(|(path, _)| path).collect();
         if let Schema::Object(fields) = self.view.schema {

@@ -1,6 +1,7 @@
 //! What all the cases of one pass look things up in. It is indexed once, so that judging one resource
 //! never goes through all the others.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
@@ -21,7 +22,7 @@ use crate::graph::address::Address;
 pub(super) struct StackContext<'a> {
     pub input: &'a JudgeInput<'a>,
     pub memory: &'a Memory,
-    pub moved_everywhere: BTreeMap<&'a str, BTreeSet<&'a str>>,
+    moved_everywhere: OnceCell<BTreeMap<String, BTreeSet<String>>>,
     /// As the state has them, as they really are, and in other stacks.
     pub managed: Vec<Managed<'a>>,
     /// The same, at the same positions.
@@ -31,8 +32,6 @@ pub(super) struct StackContext<'a> {
     pub claims: Claims<Claimant>,
     /// Their positions by their IDs in the cloud.
     pub by_id: BTreeMap<&'a str, Vec<usize>>,
-    pub selectors: Selectors<'a>,
-    pub selected_by_hand: Vec<Selector>,
     /// The vacated baselines, as the siblings that they were.
     pub departed: Siblings<'a>,
     /// The vacated baselines by type, and by their ID as JSON. That may be sealed.
@@ -76,19 +75,10 @@ impl<'a> StackContext<'a> {
                 by_id.entry(id).or_default().push(position);
             }
         }
-        let by_hand = selected_by_hand(input, memory);
-        let own = input.survey.selectors.iter().chain(&by_hand).map(|selector| (None, selector));
-        let others = (input.neighbours.iter()).flat_map(|(stack, neighbour)| {
-            neighbour
-                .selectors
-                .iter()
-                .chain(&neighbour.selected_by_hand)
-                .map(move |selector| (Some(stack.as_str()), selector))
-        });
         let mut stack = StackContext {
             input,
             memory,
-            moved_everywhere: upgrade::moved_everywhere(input.probed),
+            moved_everywhere: OnceCell::new(),
             siblings: Siblings::new(
                 rules,
                 managed.iter().map(|one| (one.address.resource_type.as_str(), one.values)),
@@ -97,8 +87,6 @@ impl<'a> StackContext<'a> {
             claims: claims(input, &managed),
             managed,
             by_id,
-            selectors: Selectors::new(input.knowledge.key, own.chain(others)),
-            selected_by_hand: by_hand,
             departed: Siblings::new(rules, vacated.iter().map(|(of_type, object)| (*of_type, object))),
             vacated: BTreeMap::new(),
             triggers: BTreeMap::new(),
@@ -117,6 +105,22 @@ impl<'a> StackContext<'a> {
         }
         stack
     }
+
+    pub fn has_moved_everywhere(&self, resource_type: &str, attribute: &str) -> bool {
+        let by_type = self.moved_everywhere.get_or_init(|| upgrade::moved_everywhere(self.input.probed));
+        by_type.get(resource_type).is_some_and(|moved| moved.contains(attribute))
+    }
+}
+
+/// Those of this stack, with `by_hand`, and those of its neighbours.
+pub(super) fn selectors<'a>(input: &JudgeInput<'a>, by_hand: &[Selector]) -> Selectors<'a> {
+    let JudgeInput { survey, neighbours, knowledge, .. } = *input;
+    let own = survey.selectors.iter().chain(by_hand).map(|selector| (None, selector));
+    let others = neighbours.iter().flat_map(|(stack, neighbour)| {
+        let theirs = neighbour.selectors.iter().chain(&neighbour.selected_by_hand);
+        theirs.map(move |selector| (Some(stack.as_str()), selector))
+    });
+    Selectors::new(knowledge.key, own.chain(others))
 }
 
 fn imports<'a>(input: &JudgeInput<'a>) -> impl Iterator<Item = (&'a str, &'a Value)> {
@@ -148,7 +152,7 @@ fn managed<'a>(input: &JudgeInput<'a>) -> Vec<Managed<'a>> {
 }
 
 /// A policy that was edited by hand selects as it really is, not as the state has it.
-fn selected_by_hand(input: &JudgeInput<'_>, memory: &Memory) -> Vec<Selector> {
+pub(super) fn selected_by_hand(input: &JudgeInput<'_>, memory: &Memory) -> Vec<Selector> {
     let JudgeInput { probed, knowledge, .. } = input;
     let moved = probed.seen.iter().filter(|(_, seen)| seen.differs());
     let mut selectors = selectors_in(moved.map(|(address, seen)| (address, &seen.real)), knowledge);

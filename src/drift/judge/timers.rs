@@ -30,11 +30,12 @@ impl<'a> Timers<'a> {
                 continue;
             }
             for timer in input.knowledge.rules.timers(&seen.address) {
-                let lifetime = timer.lifetime_of(seen.state());
+                let state = seen.state();
+                let lifetime = timer.lifetime_of(&state);
                 let earliest_end = || seen.made_after?.checked_add_signed(lifetime?);
-                let end = timer.end(seen.state()).or_else(earliest_end);
+                let end = timer.end(&state).or_else(earliest_end);
                 let is_up = end.map_or(lifetime.is_some(), |end| end <= input.now);
-                let has_run_out = seen.real.is_null() && (is_up || timer.has_limit(seen.state()));
+                let has_run_out = seen.real.is_null() && (is_up || timer.has_limit(&state));
                 let end = end.filter(|_| seen.real.is_null() && is_up);
                 if has_run_out || timer.flag.as_ref().is_some_and(|flag| seen.real[flag] == true) {
                     timers.due.insert(stored_at, end);

@@ -4,14 +4,24 @@ use super::case::{Case, Planned};
 use super::code_plan::PendingChange;
 use super::real::Verdict;
 use super::record::FindingDraft;
-use crate::drift::compare::Delta;
+use crate::drift::compare::{BySubject, Delta};
 use crate::drift::model::evidence::{Evidence, TrackedFinding};
 use crate::drift::model::finding::Kind;
+use crate::drift::model::places::Places;
 use crate::drift::plan::PlannedAction;
 use crate::text::listed;
 
 const STATE_MOVED: &str = "the state moved and the code did not: either a deploy from another commit, \
                            or a change by hand that an apply has stored";
+
+/// The changes of a deploy that the verdicts on real tell of.
+struct Told {
+    /// Where code and real have both moved.
+    places: Places,
+    /// What would undo absorbed drift.
+    undoings: Vec<Delta>,
+    by_subject: BySubject,
+}
 
 impl Case<'_> {
     /// `judged` is what was found about real, which already tells of some of the plan's changes.
@@ -23,9 +33,10 @@ impl Case<'_> {
         let mut code = FindingDraft::new(Kind::CodeChange);
         let mut input = FindingDraft::new(Kind::InputChange);
         if let Some((pending, plan)) = self.pending.zip(self.deploy.as_ref()) {
-            for delta in plan.deltas.iter().filter(|delta| !self.is_told_already(delta, judged)) {
+            let (told, driven) = (self.told_by(judged), Places::from_iter(pending.driven.iter().cloned()));
+            for delta in plan.deltas.iter().filter(|delta| !self.is_told_already(delta, &told)) {
                 let evidence = Evidence::new(delta.clone(), self.comparer.value_at(&self.real, delta));
-                if self.is_driven(pending, delta) {
+                if self.is_driven(&driven, delta) {
                     input.evidence.push(evidence);
                 } else if !self.is_knock_on(pending, delta) {
                     code.evidence.push(evidence);
@@ -75,13 +86,20 @@ impl Case<'_> {
         }
     }
 
-    fn is_told_already(&self, planned: &Delta, judged: &[Verdict]) -> bool {
-        let tells = |(kind, evidence): &Verdict| match kind {
-            Kind::Conflict | Kind::StateStale => !planned.element && evidence.delta.overlaps(planned),
-            _ => {
-                evidence.state.is_absorbed() && self.comparer.same_outcome(&evidence.delta.inverse(), planned)
-            }
-        };
+    fn told_by(&self, judged: &[Verdict]) -> Told {
+        let (in_code, others): (Vec<_>, Vec<_>) =
+            judged.iter().partition(|(kind, _)| matches!(kind, Kind::Conflict | Kind::StateStale));
+        let absorbed = others.iter().filter(|(_, evidence)| evidence.state.is_absorbed());
+        let undoings = Vec::from_iter(absorbed.map(|(_, evidence)| evidence.delta.inverse()));
+        Told {
+            places: in_code.iter().map(|(_, evidence)| evidence.delta.place()).collect(),
+            by_subject: BySubject::of(&self.comparer, &undoings),
+            undoings,
+        }
+    }
+
+    fn is_told_already(&self, planned: &Delta, told: &Told) -> bool {
+        let is_undoing = |position: &usize| self.comparer.same_outcome(&told.undoings[*position], planned);
         let real_agrees =
             self.normal_plan.as_ref().is_some_and(|plan| plan.keeps_object() && !plan.touches(planned));
         // A provider can respell a document that the code does not give.
@@ -91,15 +109,17 @@ impl Case<'_> {
         (!self.real.is_null() && self.comparer.shows(&self.real, planned))
             || is_respelling
             || real_agrees
-            || judged.iter().any(tells)
+            || (!planned.element && told.places.overlap(&planned.place()))
+            || told.by_subject.like(&self.comparer, planned).iter().any(is_undoing)
     }
 
-    fn is_driven(&self, pending: &PendingChange, delta: &Delta) -> bool {
+    fn is_driven(&self, driven: &Places, delta: &Delta) -> bool {
         // Once an apply stores the data source's new value, only memory knows where the change came from.
-        let was_driven = |(kind, known): &Verdict| {
-            *kind == Kind::InputChange && self.comparer.same_outcome(&known.delta, delta)
-        };
-        pending.driven.iter().any(|path| path.overlaps(&delta.path)) || self.remembered.iter().any(was_driven)
+        driven.overlap(&delta.path) || self.was_planned_as(Kind::InputChange, delta)
+    }
+
+    fn was_planned_as(&self, kind: Kind, delta: &Delta) -> bool {
+        self.remembered.ending_like(&self.comparer, delta).any(|(earlier, _)| *earlier == kind)
     }
 
     /// Whether the deploy would take the resource back to how it was when last judged.
@@ -109,11 +129,8 @@ impl Case<'_> {
             .iter()
             .find(|tracked| tracked.finding.kind == Kind::CodeChange && tracked.grounds.state_moved);
         let goes_back = |evidence: &Evidence| {
-            let is_same = |(kind, known): &Verdict| {
-                *kind == Kind::CodeChange && self.comparer.same_outcome(&known.delta, &evidence.delta)
-            };
             self.baseline.as_ref().is_some_and(|baseline| self.comparer.shows(baseline, &evidence.delta))
-                || (was_flagged.is_some() && self.remembered.iter().any(is_same))
+                || (was_flagged.is_some() && self.was_planned_as(Kind::CodeChange, &evidence.delta))
         };
         let is_still_whole = was_flagged.is_some_and(|tracked| tracked.grounds.evidence.is_empty());
         match plan.action {

@@ -83,13 +83,17 @@ pub(super) fn unrecorded(stored: &Value, upgraded: &Value) -> KeyPaths {
 }
 
 /// Types with the attributes that moved on every one of their several instances at once.
-pub(super) fn moved_everywhere(probed: &ProbeResult) -> BTreeMap<&str, BTreeSet<&str>> {
+pub(super) fn moved_everywhere(probed: &ProbeResult) -> BTreeMap<String, BTreeSet<String>> {
     let mut by_type: BTreeMap<&str, (usize, BTreeSet<&str>)> = BTreeMap::new();
     for seen in probed.seen.values() {
         let all = || seen.real.as_object().into_iter().flatten().map(|(name, _)| name.as_str()).collect();
         let (count, moved) = by_type.entry(&seen.address.resource_type).or_insert_with(|| (0, all()));
         *count += 1;
-        moved.retain(|name| seen.state()[name] != seen.real[name]);
+        let state = seen.state();
+        moved.retain(|name| state[name] != seen.real[name]);
     }
-    by_type.into_iter().filter(|(_, (count, _))| *count > 1).map(|(name, (_, moved))| (name, moved)).collect()
+    let several = by_type.into_iter().filter(|(_, (count, _))| *count > 1);
+    several
+        .map(|(name, (_, moved))| (name.to_owned(), moved.into_iter().map(str::to_owned).collect()))
+        .collect()
 }

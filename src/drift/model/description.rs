@@ -2,6 +2,8 @@
 //!
 //! It reads only values that are masked already, and decodes nothing, so it can show no secret.
 
+use std::borrow::Cow;
+
 use serde_json::Value;
 
 use super::finding::{ActionStatus, Change, Finding, Kind, MASK, UNKNOWN};
@@ -26,7 +28,7 @@ impl Finding {
     /// Its first `most` changes, each the way that its value last went: back, after a revert. Their diffs
     /// have up to `lines_each` lines.
     pub fn descriptions(&self, most: usize, lines_each: usize) -> Vec<Description> {
-        let changes = self.latest_changes();
+        let changes = self.latest();
         let describe = |change: &Change| {
             let mut description = change.description(self.kind, lines_each);
             // An edit to an element of a set is one that went and one that came, and both may be cut before it.
@@ -42,8 +44,14 @@ impl Finding {
 
     /// Its changes, or after a revert the ones that put them back.
     pub fn latest_changes(&self) -> Vec<Change> {
-        let is_reverted = self.action.status == ActionStatus::Reverted;
-        self.changes.iter().map(|change| if is_reverted { change.undone() } else { change.clone() }).collect()
+        self.latest().into_owned()
+    }
+
+    fn latest(&self) -> Cow<'_, [Change]> {
+        match self.action.status {
+            ActionStatus::Reverted => self.changes.iter().map(Change::undone).collect(),
+            _ => Cow::Borrowed(&self.changes),
+        }
     }
 
     /// Where it differs and why that is set aside, without values: all that a list says of an ignored finding.

@@ -42,6 +42,14 @@ impl AttributePath {
         AttributePath([&self.0, steps].concat())
     }
 
+    /// Does `work` with one more step, and so without a copy of the path.
+    pub fn under<T>(&mut self, step: Step, work: impl FnOnce(&mut AttributePath) -> T) -> T {
+        self.0.push(step);
+        let outcome = work(self);
+        self.0.pop();
+        outcome
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -22,23 +22,34 @@ type Fields = Map<String, Value>;
 
 pub trait Stored: Sized {
     fn to_json(&self) -> Result<Value, Error>;
-    fn from_json(json: Value) -> Result<Self, Error>;
+    fn from_json<'de, D: Deserializer<'de>>(json: D) -> Result<Self, D::Error>;
     fn upgrade_version_1(fields: &mut Fields);
 }
 
 pub fn to_text(record: &impl Stored) -> Result<String, Error> {
-    Ok(serialize(record, ToJson)?.to_string())
+    serde_json::to_string(&with_version(record)?)
 }
 
 pub fn from_text<T: Stored>(text: &str) -> Result<T, Error> {
-    read(serde_json::from_str(text)?)
+    #[derive(Deserialize)]
+    struct Versioned {
+        version: u64,
+    }
+    match serde_json::from_str(text) {
+        Ok(Versioned { version: VERSION }) => T::from_json(&mut serde_json::Deserializer::from_str(text)),
+        _ => read(serde_json::from_str(text)?),
+    }
 }
 
 /// For `#[serde(with = "stored")]`.
 pub(super) fn serialize<S: Serializer>(record: &impl Stored, serializer: S) -> Result<S::Ok, S::Error> {
-    let mut json = record.to_json().map_err(ser::Error::custom)?;
+    with_version(record).map_err(ser::Error::custom)?.serialize(serializer)
+}
+
+fn with_version(record: &impl Stored) -> Result<Value, Error> {
+    let mut json = record.to_json()?;
     json["version"] = VERSION.into();
-    json.serialize(serializer)
+    Ok(json)
 }
 
 pub(super) fn deserialize<'de, T: Stored, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
@@ -53,7 +64,7 @@ fn read<T: Stored>(mut fields: Fields) -> Result<T, Error> {
             return Err(de::Error::custom(format!("a finding of version {version} needs a newer driftd")));
         }
     }
-    T::from_json(fields.into())
+    T::from_json(Value::Object(fields))
 }
 
 /// A new field of [`Finding`] does not compile until it has a place here.
@@ -107,7 +118,7 @@ impl Stored for Finding {
         FindingJson::serialize(self, ToJson)
     }
 
-    fn from_json(json: Value) -> Result<Finding, Error> {
+    fn from_json<'de, D: Deserializer<'de>>(json: D) -> Result<Finding, D::Error> {
         FindingJson::deserialize(json)
     }
 
@@ -144,8 +155,8 @@ impl Stored for Grounds {
         serde_json::to_value(self)
     }
 
-    fn from_json(json: Value) -> Result<Grounds, Error> {
-        serde_json::from_value(json)
+    fn from_json<'de, D: Deserializer<'de>>(json: D) -> Result<Grounds, D::Error> {
+        Grounds::deserialize(json)
     }
 
     /// Its evidence had flags in place of states.

@@ -7,6 +7,9 @@ use serde_json::Value;
 
 use super::path::{AttributePath, Step};
 
+/// So many are quicker to go through than to look up.
+const FEW_PATHS: usize = 8;
+
 /// Null, or an empty string, list or map.
 pub fn is_empty(value: &Value) -> bool {
     match value {
@@ -21,6 +24,11 @@ pub fn is_empty(value: &Value) -> bool {
 /// Empty, or `false`.
 pub fn is_unset(value: &Value) -> bool {
     is_empty(value) || *value == false
+}
+
+/// As `to_string`, which is slower for going through a formatter.
+pub fn json(value: &Value) -> String {
+    serde_json::to_string(value).unwrap_or_default()
 }
 
 /// The JSON object or array that a string attribute holds, if it holds one.
@@ -91,7 +99,7 @@ pub fn leaves<'a>(base: &AttributePath, value: &'a Value) -> Vec<(AttributePath,
 
 /// Paths without their indexes. An element's position differs from one side of a comparison to the
 /// other, so what holds for a field of one element is taken to hold for that field of all of them.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Hash, Serialize, Deserialize)]
 pub struct KeyPaths(BTreeSet<Vec<String>>);
 
 impl KeyPaths {
@@ -119,10 +127,11 @@ impl KeyPaths {
 
     /// Whether `path` is one of these, or lies under one.
     pub fn covers(&self, path: &AttributePath) -> bool {
-        !self.is_empty() && {
-            let keys = keys(path);
-            (0..=keys.len()).any(|length| self.0.contains(&keys[..length]))
+        if self.0.len() <= FEW_PATHS {
+            return self.0.iter().any(|own| key_steps(path).take(own.len()).eq(own));
         }
+        let keys = keys(path);
+        (0..=keys.len()).any(|length| self.0.contains(&keys[..length]))
     }
 
     /// Whether one of these is `path`, or lies under it.
@@ -152,9 +161,12 @@ impl FromIterator<AttributePath> for KeyPaths {
 }
 
 fn keys(path: &AttributePath) -> Vec<String> {
-    let key = |step: &Step| match step {
-        Step::Key(key) => Some(key.clone()),
+    key_steps(path).cloned().collect()
+}
+
+fn key_steps(path: &AttributePath) -> impl Iterator<Item = &String> {
+    path.0.iter().filter_map(|step| match step {
+        Step::Key(key) => Some(key),
         Step::Index(_) => None,
-    };
-    path.0.iter().filter_map(key).collect()
+    })
 }

@@ -50,10 +50,10 @@ pub struct PlanElsewhere {
     pub own: OwnFolders,
 }
 
-struct Mention<'a> {
+struct Mention {
     site: Site,
     stored: Value,
-    planned: &'a Value,
+    planned: Value,
 }
 
 impl OwnFolders {
@@ -72,7 +72,7 @@ impl OwnFolders {
         let unmirroring = self.unmirroring();
         let mut found = Vec::new();
         for Mention { site, stored, planned } in self.mentions(plan, state) {
-            let candidates = self.candidates(&stored, &substituted(planned, &unmirroring));
+            let candidates = self.candidates(&stored, &substituted(&planned, &unmirroring));
             found.push((site, candidates));
         }
         let all: BTreeSet<&Counterpart> = found.iter().flat_map(|(_, candidates)| candidates).collect();
@@ -115,30 +115,37 @@ impl OwnFolders {
         self.mirrors.iter().map(|mirror| (mirror.clone(), String::new())).collect()
     }
 
-    fn mentions<'a>(&self, plan: &'a Plan, state: &State) -> Vec<Mention<'a>> {
+    fn mentions(&self, plan: &Plan, state: &State) -> Vec<Mention> {
         let mut mentions = Vec::new();
         for (address, change) in &plan.changes {
+            let names_one = || plan.planned_json(address).is_some_and(|json| self.are_in_text(&json));
+            let is_of_interest = address.is_managed() && !change.does_nothing() && names_one();
+            let Some(change) = is_of_interest.then(|| plan.change(address)).flatten() else { continue };
             let after = &change.movement.after;
-            if !address.is_managed() || change.does_nothing() || !self.are_in(after) {
-                continue;
-            }
             let instance = state.instances.get(change.previous_address.as_ref().unwrap_or(address));
             let stored = instance.map(|instance| without_types(&instance.attributes)).unwrap_or_default();
             for (name, planned) in after.as_object().into_iter().flatten() {
                 let site = Site::Argument(address.clone(), name.clone());
-                mentions.push(Mention { site, stored: stored[name].clone(), planned });
+                mentions.push(Mention { site, stored: stored[name].clone(), planned: planned.clone() });
             }
         }
         for (name, output) in &plan.outputs {
             let stored = state.outputs.get(name).map(|stored| stored.value.clone()).unwrap_or_default();
-            mentions.push(Mention { site: Site::Output(name.clone()), stored, planned: &output.after });
+            mentions.push(Mention {
+                site: Site::Output(name.clone()),
+                stored,
+                planned: output.after.clone(),
+            });
         }
-        mentions.retain(|mention| mention.stored != *mention.planned && self.are_in(mention.planned));
+        mentions.retain(|mention| mention.stored != mention.planned && self.are_in(&mention.planned));
         mentions
     }
 
     fn are_in(&self, value: &Value) -> bool {
-        let text = value.to_string();
+        self.are_in_text(&value.to_string())
+    }
+
+    fn are_in_text(&self, text: &str) -> bool {
         self.mirrors.iter().chain(&self.folders).any(|own| text.contains(own))
     }
 
@@ -202,6 +209,7 @@ impl Respelling {
     pub fn apply(&self, plan: &mut Plan) {
         for (site, substitutions) in &self.sites {
             let Site::Argument(address, name) = site else { continue };
+            plan.unpack(address);
             let Some(ResourceChange { movement, reason, .. }) = plan.changes.get_mut(address) else {
                 continue;
             };

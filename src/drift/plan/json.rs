@@ -33,15 +33,20 @@ pub enum PlanError {
 
 impl Plan {
     pub fn parse(text: &str) -> Result<Plan, PlanError> {
-        Plan::read(text, |_| true)
+        Plan::read(text, Values::All)
     }
 
     /// Leaves the values of changes that do nothing null. They are most of a large stack's plan.
     pub fn parse_pending(text: &str) -> Result<Plan, PlanError> {
-        Plan::read(text, |change| !change.does_nothing())
+        Plan::read(text, Values::OfPending)
     }
 
-    fn read(text: &str, needs_values: fn(&ResourceChange) -> bool) -> Result<Plan, PlanError> {
+    /// Leaves the values of managed resources null. [`Plan::change`] and [`Plan::sides`] have them.
+    pub fn parse_packed(text: &str) -> Result<Plan, PlanError> {
+        Plan::read(text, Values::Packed)
+    }
+
+    fn read(text: &str, values: Values) -> Result<Plan, PlanError> {
         let mut parts = Parts::of(text)?;
         let mut plan = Plan {
             errored: parts.take("errored")?,
@@ -52,13 +57,6 @@ impl Plan {
         };
         let variables: BTreeMap<String, Value> = parts.take("variables")?;
         plan.variables = variables.into_iter().map(|(name, entry)| (name, entry["value"].clone())).collect();
-        plan.add_objects(parts.take::<PriorState>("prior_state")?.values.root_module);
-        for entry in parts.take_changes("resource_drift")? {
-            let entry = entry?;
-            if entry.deposed.is_none() {
-                plan.drift.extend([entry.read(&mut Vec::new())]);
-            }
-        }
         for entry in parts.take_changes("resource_changes")? {
             let entry = entry?;
             if entry.deposed.is_some() {
@@ -70,11 +68,30 @@ impl Plan {
                 continue;
             }
             let (address, mut change) = entry.read(&mut plan.unrecognised);
-            if !needs_values(&change) {
+            if values == Values::OfPending && change.does_nothing() {
                 (change.movement.before, change.movement.after) = Default::default();
             }
-            plan.changes.insert(address, change);
+            if values.packs(&address) {
+                plan.add_packed_change(address, change);
+            } else {
+                plan.changes.insert(address, change);
+            }
         }
+        for entry in parts.take_changes("resource_drift")? {
+            let entry = entry?;
+            if entry.deposed.is_some() {
+                continue;
+            }
+            let (address, mut change) = entry.read(&mut Vec::new());
+            if values.packs(&address) {
+                let Diff { before, after, sensitive, .. } = &mut change.movement;
+                [before, after]
+                    .into_iter()
+                    .for_each(|side| plan.add_packed_side(&address, sensitive, side.take()));
+            }
+            plan.drift.insert(address, change);
+        }
+        plan.add_objects(parts.take::<PriorState<'_>>("prior_state")?.values.root_module, values)?;
         for (name, entry) in parts.take::<BTreeMap<String, MovementEntry>>("output_changes")? {
             plan.outputs.insert(name, entry.read(&mut plan.unrecognised));
         }
@@ -86,20 +103,42 @@ impl Plan {
         Ok(plan)
     }
 
-    fn add_objects(&mut self, module: ModuleEntry) {
-        for entry in module.resources.into_iter().filter(|entry| entry.deposed_key.is_none()) {
+    fn add_objects(&mut self, module: ModuleEntry<'_>, wanted: Values) -> Result<(), PlanError> {
+        for entry in module.resources {
+            let entry: ObjectEntry =
+                serde_json::from_str(entry.get()).map_err(|_| PlanError::Part("prior_state"))?;
+            if entry.deposed_key.is_some() {
+                continue;
+            }
             let ObjectEntry {
                 address,
                 provider_name: provider,
                 schema_version,
-                values,
+                mut values,
                 sensitive,
                 depends_on,
                 ..
             } = entry;
+            if wanted.packs(&address) {
+                self.add_packed_side(&address, &sensitive, values.take());
+            }
             self.objects.insert(address, Object { provider, schema_version, values, sensitive, depends_on });
         }
-        module.child_modules.into_iter().for_each(|child| self.add_objects(child));
+        module.child_modules.into_iter().try_for_each(|child| self.add_objects(child, wanted))
+    }
+}
+
+/// Which of a plan's values are kept, and how.
+#[derive(Clone, Copy, PartialEq)]
+enum Values {
+    All,
+    OfPending,
+    Packed,
+}
+
+impl Values {
+    fn packs(self, address: &Address) -> bool {
+        self == Values::Packed && address.is_managed()
     }
 }
 
@@ -159,21 +198,25 @@ impl<'a> Parts<'a> {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct PriorState {
-    values: StateValues,
+struct PriorState<'a> {
+    #[serde(borrow)]
+    values: StateValues<'a>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct StateValues {
-    root_module: ModuleEntry,
+struct StateValues<'a> {
+    #[serde(borrow)]
+    root_module: ModuleEntry<'a>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct ModuleEntry {
-    resources: Vec<ObjectEntry>,
-    child_modules: Vec<ModuleEntry>,
+struct ModuleEntry<'a> {
+    #[serde(borrow)]
+    resources: Vec<&'a RawValue>,
+    #[serde(borrow)]
+    child_modules: Vec<ModuleEntry<'a>>,
 }
 
 #[derive(Deserialize)]

@@ -8,6 +8,7 @@ pub mod configuration;
 pub mod folders;
 mod json;
 pub mod lifecycle;
+mod packing;
 pub mod schema;
 
 use std::collections::BTreeMap;
@@ -18,6 +19,7 @@ use serde_json::Value;
 
 use self::configuration::Configuration;
 pub use self::json::PlanError;
+pub use self::packing::PackedValues;
 use super::model::path::AttributePath;
 use super::model::values::KeyPaths;
 use crate::graph::address::Address;
@@ -41,6 +43,8 @@ pub struct Plan {
     pub checks: checks::Checks,
     /// Parts that are not empty and that driftd does not know to be inert, such as `action_invocations`.
     pub unrecognised: Vec<String>,
+    /// The values that [`Plan::parse_packed`] has taken out of the fields above. Empty in any other plan.
+    pub packed: PackedValues,
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]

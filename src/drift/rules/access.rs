@@ -3,6 +3,7 @@
 //! It knows no provider: a statement is any element that says of itself that it allows or denies. Whatever
 //! cannot be shown to let less in is taken to let more in.
 
+use std::collections::{BTreeMap, HashSet};
 use std::net::IpAddr;
 
 use ipnet::IpNet;
@@ -41,9 +42,18 @@ pub enum Access {
 }
 
 /// One resource's differences, since an edited element shows as one that went and one that came.
-pub struct Edits<'a>(pub &'a [&'a Delta]);
+pub struct Edits<'a>(BTreeMap<[&'a AttributePath; 2], Vec<&'a Delta>>);
 
 impl<'a> Edits<'a> {
+    pub fn of(deltas: impl IntoIterator<Item = &'a Delta>) -> Edits<'a> {
+        let mut by_place: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for delta in deltas {
+            let beside = by_place.entry([&delta.path, &delta.inside]).or_default();
+            beside.extend((beside.len() < MOST_COMPARED).then_some(delta));
+        }
+        Edits(by_place)
+    }
+
     /// None where the value that moved is no part of a statement, and holds no policy.
     pub fn access(&self, delta: &Delta, movement: Movement<'_>) -> Option<Access> {
         let (lost, gained) = if is_statement(delta) {
@@ -56,7 +66,8 @@ impl<'a> Edits<'a> {
         }
         // Only a statement that is as strong, and matches all that this one does, makes up for it.
         let is_made_up_for = |statement: &Value, side: fn(&Delta) -> &Value| {
-            let mut others = self.beside(delta).flat_map(|other| statements(other, side(other)));
+            let others = self.beside(delta).filter(|other| !side(other).is_null());
+            let mut others = others.flat_map(|other| statements(other, side(other)));
             others.any(|other| covers(&other, statement))
         };
         let allows_more =
@@ -70,7 +81,7 @@ impl<'a> Edits<'a> {
     pub fn narrows(&self, delta: &Delta) -> bool {
         let is_narrower = |other: &Delta| match (&other.before, &delta.after) {
             (Value::Object(_), Value::Object(_)) => covers(&other.before, &delta.after),
-            (wide, narrow) => is_within(narrow, wide),
+            (wide, narrow) => wide.is_string() && is_within(narrow, wide),
         };
         delta.element && self.beside(delta).any(|other| other.element && is_narrower(other))
     }
@@ -78,15 +89,27 @@ impl<'a> Edits<'a> {
     /// The one field that an edit of an element moved, given the element that came.
     pub fn only_field_moved(&self, delta: &Delta) -> Option<Delta> {
         let went = self.beside(delta).filter(|other| other.element && other.before.is_object());
-        went.filter(|_| delta.element && delta.after.is_object())
-            .map(|other| Delta { before: other.before.clone(), ..delta.clone() })
-            .find(|edit| Movement::all_in(edit).len() == 1)
+        went.filter(|other| {
+            delta.element && delta.after.is_object() && !differ_twice(&other.before, &delta.after)
+        })
+        .map(|other| Delta { before: other.before.clone(), ..delta.clone() })
+        .find(|edit| Movement::all_in(edit).len() == 1)
     }
 
-    fn beside(&self, delta: &Delta) -> impl Iterator<Item = &'a Delta> {
-        let is_beside = |other: &&Delta| other.path == delta.path && other.inside == delta.inside;
-        self.0.iter().copied().filter(is_beside).take(MOST_COMPARED)
+    fn beside<'s>(&'s self, delta: &'s Delta) -> impl Iterator<Item = &'s Delta> {
+        let by_place: &'s BTreeMap<[&'s AttributePath; 2], Vec<&'s Delta>> = &self.0;
+        by_place.get(&[&delta.path, &delta.inside]).into_iter().flatten().copied()
     }
+}
+
+/// Whether two objects plainly differ in more than one field, which is quicker to see than what moved.
+fn differ_twice(one: &Value, other: &Value) -> bool {
+    let is_plain = |value: &Value| !(value.is_array() || value.is_object() || is_empty(value));
+    let differs = |(name, own): &(&String, &Value)| {
+        let firsts = [*own, &other[name]].map(|side| side.get(0).unwrap_or(side));
+        firsts[0] != firsts[1] && firsts.into_iter().all(is_plain)
+    };
+    one.as_object().into_iter().flatten().filter(differs).nth(1).is_some()
 }
 
 /// Whether an element went from a list that still has others in `real`. In a statement that denies, that
@@ -185,7 +208,10 @@ fn has_all_conditions(narrow: &Value, wide: &Value) -> bool {
 
 /// Apart from order, and from one value against a list of one.
 fn is_same(one: &Value, other: &Value) -> bool {
-    let has_all = |one, other| items(one).iter().all(|item| items(other).contains(item));
+    let has_all = |one, other| match items(other) {
+        few if few.len() <= MOST_COMPARED => items(one).iter().all(|item| few.contains(item)),
+        many => HashSet::<&Value>::from_iter(items(one)).is_subset(&many.iter().collect()),
+    };
     let is_none = |value: &Value| is_unset(value) || *value == 0;
     (is_none(one) && is_none(other)) || (has_all(one, other) && has_all(other, one))
 }

@@ -164,6 +164,7 @@ impl Rules {
             sets: self.applying(address, |tables| &tables.sets),
             functional: self.applying(address, |tables| &tables.functional),
             echoes: self.echoes_in(&address.resource_type),
+            covering: Default::default(),
         }
     }
 

@@ -1,5 +1,6 @@
 //! How a value moved, and the tests that a rule puts to that.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
@@ -101,7 +102,9 @@ impl<'a> Movement<'a> {
     /// The lines that real has and the expected value lacks.
     fn gained(self) -> String {
         let (from, to) = (text(self.from), text(self.to));
-        let to = if only_shrink(&from, &to) { String::new() } else { to };
+        if only_shrink(&from, &to) {
+            return String::new();
+        }
         let mut had: BTreeMap<&str, usize> = BTreeMap::new();
         from.lines().for_each(|line| *had.entry(line.trim()).or_default() += 1);
         let is_new = |line: &&str| match had.get_mut(*line) {
@@ -184,11 +187,11 @@ impl TryFrom<Value> for Values {
 }
 
 /// Providers spell one value as `true` or `"true"`, and as `7` or `"7"`.
-fn text(value: &Value) -> String {
+fn text(value: &Value) -> Cow<'_, str> {
     match value {
-        Value::String(text) => text.clone(),
-        _ if is_empty(value) => String::new(),
-        _ => value.as_f64().map_or_else(|| value.to_string(), |number| number.to_string()),
+        Value::String(text) => text.into(),
+        _ if is_empty(value) => "".into(),
+        _ => value.as_f64().map_or_else(|| value.to_string(), |number| number.to_string()).into(),
     }
 }
 

@@ -55,7 +55,8 @@ impl BuiltInFile {
     }
 
     pub fn holds_for(&self, resource_type: &str) -> bool {
-        !self.is_pack || self.name == provider_of(resource_type)
+        let is_own = |rest: &str| rest.is_empty() || rest.starts_with('_');
+        !self.is_pack || resource_type.strip_prefix(self.name).is_some_and(is_own)
     }
 
     /// A test reads every built-in file, so none fails here.

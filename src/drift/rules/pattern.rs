@@ -86,7 +86,8 @@ fn covers(parts: &[Part], steps: &[Step]) -> bool {
         }
         (_, [Step::Index(_), later @ ..]) => covers(parts, later),
         (Part::Key(wanted), [Step::Key(key), later @ ..]) => {
-            *wanted == with_stand_ins(key) && covers(later_parts, later)
+            // A stand-in is longer than its wildcard.
+            wanted.len() >= key.len() && *wanted == with_stand_ins(key) && covers(later_parts, later)
         }
         (Part::Glob(glob), [Step::Key(key), later @ ..]) => {
             glob.matches(&with_stand_ins(key)) && covers(later_parts, later)

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::access::{Access, Edits, is_within, leaves_others};
+pub use super::access::Edits;
+use super::access::{Access, is_within, leaves_others};
 use super::{Movement, Rating};
 use crate::drift::compare::Delta;
 use crate::drift::estate::selectors::Selectors;
@@ -14,7 +15,7 @@ use crate::graph::address::Address;
 
 /// The worst rating of anything in the difference. It is "ignore" only if all of it is.
 pub fn rate(view: &ResourceView<'_>, delta: &Delta) -> Rating {
-    rate_among(view, delta, &Edits(&[delta]), &Value::Null)
+    rate_among(view, delta, &Edits::of([delta]), &Value::Null)
 }
 
 /// The worst rating of one resource's differences, each read in the light of the others and of the object `real`.
@@ -24,15 +25,12 @@ pub fn rate_all<'a>(
     real: &Value,
 ) -> Option<Rating> {
     let deltas = Vec::from_iter(deltas);
-    worst(deltas.iter().map(|delta| rate_among(view, delta, &Edits(&deltas), real)))
+    let edits = Edits::of(deltas.iter().copied());
+    worst(deltas.iter().map(|delta| rate_among(view, delta, &edits, real)))
 }
 
 /// One of a resource's differences, read as [`rate_all`] reads it.
-pub fn rate_beside(view: &ResourceView<'_>, delta: &Delta, all: &[&Delta], real: &Value) -> Rating {
-    rate_among(view, delta, &Edits(all), real)
-}
-
-fn rate_among(view: &ResourceView<'_>, delta: &Delta, edits: &Edits<'_>, real: &Value) -> Rating {
+pub fn rate_among(view: &ResourceView<'_>, delta: &Delta, edits: &Edits<'_>, real: &Value) -> Rating {
     let base = delta.value_path();
     let sides = [&delta.before, &delta.after];
     let (narrows, leaves_others) = (edits.narrows(delta), leaves_others(delta, real));
@@ -118,9 +116,10 @@ pub fn rate_selected(
 /// Whether the user's own rules rate all of the difference.
 pub fn is_rated_by_user(view: &ResourceView<'_>, delta: &Delta) -> bool {
     view.rules.rate_element(delta).is_some()
-        || Movement::all_in(delta)
-            .iter()
-            .all(|(path, movement)| view.rules.is_rated_by_user(path, Some(*movement)))
+        || (view.rules.has_users_rule()
+            && Movement::all_in(delta)
+                .iter()
+                .all(|(path, movement)| view.rules.is_rated_by_user(path, Some(*movement))))
 }
 
 /// The key of the tag or label that a difference is about, if it is about one.

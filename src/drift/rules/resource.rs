@@ -1,5 +1,7 @@
 //! The questions that the rules answer about one resource.
 
+use std::borrow::Cow;
+
 use serde_json::Value;
 
 use super::format::{EchoRule, FunctionalRule, Level, List, RecomputedRule, Rule, SetRule};
@@ -11,6 +13,7 @@ use crate::drift::compare::Delta;
 use crate::drift::model::finding::Severity;
 use crate::drift::model::path::{AttributePath, Step};
 use crate::drift::model::values::is_empty;
+use crate::text::Memo;
 
 /// The entries that apply to one resource, each kind in the order written.
 #[derive(Debug, Default)]
@@ -26,7 +29,12 @@ pub struct ResourceRules<'a> {
     pub(super) sets: Vec<Applied<'a, SetRule>>,
     pub(super) functional: Vec<Applied<'a, FunctionalRule>>,
     pub(super) echoes: Vec<&'a EchoRule>,
+    /// Every element of a set has the same paths.
+    pub(super) covering: Memo<AttributePath, Vec<Covering>>,
 }
+
+/// The position of a rule that covers a path, and that of its most exact pattern which does.
+pub(super) type Covering = (usize, Option<usize>);
 
 /// A rule that covers a path, and by which of its patterns.
 #[derive(Clone, Copy)]
@@ -94,8 +102,21 @@ impl ResourceRules<'_> {
     }
 
     fn users_winner(&self, path: &AttributePath, movement: Option<Movement<'_>>) -> Option<Candidate<'_>> {
+        if !self.has_users_rule() {
+            return None;
+        }
         let movement = movement.filter(|movement| movement.is_readable());
         winner(&self.candidates(path, movement), movement).filter(|won| won.rule.origin.layer == Layer::User)
+    }
+
+    pub fn has_users_rule(&self) -> bool {
+        self.rules.iter().any(|rule| rule.origin.layer == Layer::User)
+    }
+
+    /// False if no difference at all can be rated as ignored.
+    pub fn may_ignore(&self) -> bool {
+        let mut all = self.rules.iter().chain(&self.by_author).map(|rule| rule.entry);
+        all.any(|rule| rule.severity == Level::Ignore || rule.otherwise == Some(Level::Ignore))
     }
 
     /// Whether every change at this path is ignored.
@@ -120,6 +141,7 @@ impl ResourceRules<'_> {
     pub fn in_stack(mut self, stack: Option<&str>) -> Self {
         self.rules.retain(|rule| rule.entry.holds_in(stack));
         self.by_author.retain(|rule| rule.entry.holds_in(stack));
+        self.covering = Memo::default();
         self
     }
 
@@ -193,6 +215,11 @@ impl ResourceRules<'_> {
             .iter()
             .flat_map(|rule| rule.entry.attribute.iter())
             .any(|pattern| pattern.covers(path))
+    }
+
+    /// Whether the attribute's elements may be other than their [atoms](ResourceRules::atoms).
+    pub fn splits(&self, attribute: &str) -> bool {
+        self.set(attribute).is_some()
     }
 
     /// Splits an element that the provider merged into copies with one source each.
@@ -277,19 +304,12 @@ impl ResourceRules<'_> {
 
     /// The rules that hold, best first. Without a movement, those that might.
     fn candidates(&self, path: &AttributePath, movement: Option<Movement<'_>>) -> Vec<Candidate<'_>> {
-        let paths = self.with_mirrored(path);
         let mut candidates = Vec::new();
-        for rule in &self.rules {
+        for &(position, pattern) in self.covering.get(path, || self.rules_covering(path)).iter() {
+            let rule = &self.rules[position];
             let passes = movement.map(|movement| rule.entry.passes(movement));
-            if !rule.entry.rates_paths() || (passes == Some(false) && rule.entry.otherwise.is_none()) {
-                continue;
-            }
-            let attribute = rule.entry.attribute.as_ref().map(|patterns| most_exact(patterns, &paths));
-            let is_excepted = |patterns: &List<AttributePattern>| most_exact(patterns, &paths).is_some();
-            if attribute == Some(None) || rule.entry.except.as_ref().is_some_and(is_excepted) {
-                continue;
-            }
-            let candidate = Candidate { rule, attribute: attribute.flatten(), has_failed: false };
+            let attribute = rule.entry.attribute.as_deref().zip(pattern).map(|(patterns, at)| &patterns[at]);
+            let candidate = Candidate { rule, attribute, has_failed: false };
             if passes != Some(false) {
                 candidates.push(candidate);
             }
@@ -300,12 +320,27 @@ impl ResourceRules<'_> {
         best_first(candidates.into_iter())
     }
 
+    fn rules_covering(&self, path: &AttributePath) -> Vec<Covering> {
+        let paths = self.with_mirrored(path);
+        let is_excepted = |patterns: &List<AttributePattern>| most_exact(patterns, &paths).is_some();
+        let covering = self.rules.iter().enumerate().filter(|(_, rule)| rule.entry.rates_paths());
+        let covering = covering.filter_map(|(position, Applied { entry, .. })| {
+            let pattern = match &entry.attribute {
+                Some(patterns) => Some(most_exact_at(patterns, &paths)?),
+                None => None,
+            };
+            (!entry.except.as_ref().is_some_and(is_excepted)).then_some((position, pattern))
+        });
+        covering.collect()
+    }
+
     /// The path, and the one that it repeats if it lies in a mirror.
-    fn with_mirrored(&self, path: &AttributePath) -> Vec<AttributePath> {
-        let mut paths = vec![path.clone()];
+    fn with_mirrored<'p>(&self, path: &'p AttributePath) -> Cow<'p, [AttributePath]> {
+        let mut paths = Cow::Borrowed(std::slice::from_ref(path));
         if let [Step::Key(attribute), inside @ ..] = path.0.as_slice() {
-            let mirrors = self.mirrors().filter(|mirror| mirror.attribute == *attribute);
-            paths.extend(mirrors.map(|mirror| AttributePath::of(&mirror.of).join(inside)));
+            for mirror in self.mirrors().filter(|mirror| mirror.attribute == *attribute) {
+                paths.to_mut().push(AttributePath::of(&mirror.of).join(inside));
+            }
         }
         paths
     }
@@ -375,8 +410,12 @@ fn best_first<'a>(candidates: impl Iterator<Item = Candidate<'a>>) -> Vec<Candid
 }
 
 fn most_exact<'a>(patterns: &'a [AttributePattern], paths: &[AttributePath]) -> Option<&'a AttributePattern> {
-    let covering = patterns.iter().filter(|pattern| paths.iter().any(|path| pattern.covers(path)));
-    covering.max_by_key(|pattern| pattern.specificity())
+    most_exact_at(patterns, paths).map(|position| &patterns[position])
+}
+
+fn most_exact_at(patterns: &[AttributePattern], paths: &[AttributePath]) -> Option<usize> {
+    let covering = (0..patterns.len()).filter(|at| paths.iter().any(|path| patterns[*at].covers(path)));
+    covering.max_by_key(|at| patterns[*at].specificity())
 }
 
 fn default_deletion() -> Rating {

@@ -1,6 +1,9 @@
 //! Recognising secrets by their path or by the name of their key.
 
-use wildmatch::WildMatch;
+use std::borrow::Cow;
+use std::sync::OnceLock;
+
+use regex::{Regex, RegexBuilder};
 
 use super::format::{List, SecretRule};
 use crate::drift::model::path::AttributePath;
@@ -8,38 +11,68 @@ use crate::drift::model::path::AttributePath;
 #[derive(Debug, Clone)]
 pub struct Secret {
     pub rule: SecretRule,
-    keys: Vec<WildMatch>,
-    exceptions: Vec<WildMatch>,
+    keys: Globs,
+    exceptions: Globs,
+}
+
+/// Every key of every value is held against them, so they are one expression, made when it is first needed.
+#[derive(Debug, Clone)]
+struct Globs {
+    alternatives: Vec<String>,
+    compiled: OnceLock<Option<Regex>>,
 }
 
 /// A key in the forms that globs are compared with. `apiKey` needs splitting into words, and
 /// `PassWord` must not be split.
-pub struct KeyForms(Vec<String>);
+pub struct KeyForms<'a> {
+    whole: Cow<'a, str>,
+    split: Option<String>,
+}
 
 impl Secret {
     pub fn new(rule: SecretRule) -> Secret {
-        let compile = |globs: &Option<List<String>>| {
-            let globs = globs.as_deref().unwrap_or_default();
-            globs.iter().map(|glob| WildMatch::new(&snake_case(glob, false))).collect()
-        };
-        Secret { keys: compile(&rule.key), exceptions: compile(&rule.except), rule }
+        Secret { keys: Globs::of(&rule.key), exceptions: Globs::of(&rule.except), rule }
     }
 
     pub fn covers(&self, path: &AttributePath) -> bool {
         self.rule.attribute.as_deref().unwrap_or_default().iter().any(|pattern| pattern.covers(path))
     }
 
-    pub fn names(&self, key: &KeyForms) -> bool {
-        let any = |globs: &[WildMatch]| globs.iter().any(|glob| key.0.iter().any(|form| glob.matches(form)));
-        any(&self.keys) && !any(&self.exceptions)
+    /// In doubt, it does.
+    pub fn names(&self, key: &KeyForms<'_>) -> bool {
+        self.keys.matches(key) != Some(false) && self.exceptions.matches(key) != Some(true)
     }
 }
 
-impl KeyForms {
-    pub fn of(key: &str) -> KeyForms {
-        let mut forms = vec![snake_case(key, false), snake_case(key, true)];
-        forms.dedup();
-        KeyForms(forms)
+impl Globs {
+    fn of(globs: &Option<List<String>>) -> Globs {
+        // In snake case, nothing else has a meaning in an expression.
+        let expression = |glob: &String| snake_case(glob, false).replace('*', ".*").replace('?', ".");
+        let alternatives = globs.as_deref().unwrap_or_default().iter().map(expression).collect();
+        Globs { alternatives, compiled: OnceLock::new() }
+    }
+
+    /// None if they are too many for one expression.
+    fn matches(&self, key: &KeyForms<'_>) -> Option<bool> {
+        if self.alternatives.is_empty() {
+            return Some(false);
+        }
+        let compile = || {
+            let any = format!("^(?:{})$", self.alternatives.join("|"));
+            RegexBuilder::new(&any).size_limit(usize::MAX).build().ok()
+        };
+        let any = self.compiled.get_or_init(compile).as_ref()?;
+        Some(any.is_match(&key.whole) || key.split.as_ref().is_some_and(|split| any.is_match(split)))
+    }
+}
+
+impl KeyForms<'_> {
+    pub fn of(key: &str) -> KeyForms<'_> {
+        let is_snake = key.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'));
+        KeyForms {
+            whole: if is_snake { key.into() } else { snake_case(key, false).into() },
+            split: (!is_snake && key.contains(char::is_uppercase)).then(|| snake_case(key, true)),
+        }
     }
 }
 

@@ -36,7 +36,12 @@ static PHRASE: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Where a text has such secrets.
 pub fn in_text(text: &str, is_secret: &impl Fn(&str) -> bool) -> Vec<Range<usize>> {
-    let phrases = PHRASE.captures_iter(text).filter_map(|found| found.get(1).or(found.get(2)));
+    // Only these part words, and most values have none.
+    if !text.contains(|letter: char| letter.is_whitespace() || matches!(letter, ',' | '(' | ':')) {
+        return Vec::new();
+    }
+    let phrases = PHRASE.is_match(text).then(|| PHRASE.captures_iter(text)).into_iter().flatten();
+    let phrases = phrases.filter_map(|found| found.get(1).or(found.get(2)));
     let mut found: Vec<Range<usize>> = phrases.map(|secret| secret.range()).collect();
     for program in PROGRAM_IN_TEXT.find_iter(text) {
         let ranges = arguments_after(text, program.end());
@@ -56,7 +61,9 @@ pub fn in_list(words: &[&str], is_secret: &impl Fn(&str) -> bool) -> Vec<(usize,
         if is_secret_flag && rest.first().is_some_and(|next| !is_flag(next)) {
             found.push((at + 1, 0));
         }
-        if let Some((_, [program])) = PROGRAM.captures(word).map(|program| program.extract()) {
+        if PROGRAM.is_match(word)
+            && let Some((_, [program])) = PROGRAM.captures(word).map(|program| program.extract())
+        {
             let secrets = of_program(program, &rest[..rest.len().min(MOST_ARGUMENTS)], is_secret);
             found.extend(secrets.into_iter().map(|(later, offset)| (at + 1 + later, offset)));
         }

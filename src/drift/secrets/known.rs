@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use base64::Engine;
 use serde_json::Value;
 
+use super::matcher::Matcher;
 use super::seal::SEAL_PREFIX;
 use super::{Scrubber, credentials, names};
 use crate::drift::model::finding::{MASK, UNKNOWN};
@@ -31,7 +31,7 @@ pub struct Secrets {
     suspected: BTreeSet<String>,
     /// Those of `known` that count as secrets only until another state says whether they are.
     presumed: BTreeSet<String>,
-    fragments: OnceLock<Option<AhoCorasick>>,
+    fragments: OnceLock<Option<Matcher>>,
 }
 
 impl Secrets {
@@ -71,6 +71,11 @@ impl Secrets {
             suspected: &self.suspected | &self.presumed,
             ..Secrets::default()
         })
+    }
+
+    /// How many are more than presumed. It grows whenever those change.
+    pub fn count_certain(&self) -> usize {
+        self.known.len() - self.presumed.len()
     }
 
     pub fn suspect(&mut self, value: &Value) {
@@ -122,10 +127,10 @@ pub fn is_word(text: &str) -> bool {
 
 /// A word inside a longer one is no copy, nor is a part of the mask.
 pub(super) fn occurrences<'a>(
-    matcher: &'a AhoCorasick,
+    matcher: &'a Matcher,
     text: &'a str,
 ) -> impl Iterator<Item = Range<usize>> + 'a {
-    matcher.find_iter(text).map(|found| found.range()).filter(|found| {
+    matcher.find_all(text).into_iter().filter(|found| {
         let (before, after) = (&text[..found.start], &text[found.end..]);
         let is_letter = |character: char| character.is_ascii_lowercase();
         let is_mask = || before.strip_suffix('(').is_some_and(|start| text[start.len()..].starts_with(MASK));
@@ -153,10 +158,7 @@ fn collect_texts(value: &Value, texts: &mut BTreeSet<String>) {
 
 /// Finds the secrets as they are, and as JSON, URLs and base64 would spell them.
 /// None if they are too many to search for, and then any text may hold one.
-pub(super) fn matcher<'a>(
-    secrets: impl IntoIterator<Item = &'a String>,
-    shortest: usize,
-) -> Option<AhoCorasick> {
+pub(super) fn matcher<'a>(secrets: impl IntoIterator<Item = &'a String>, shortest: usize) -> Option<Matcher> {
     let spellings = |secret: &String| {
         let json = Value::from(secret.as_str()).to_string();
         [
@@ -166,10 +168,5 @@ pub(super) fn matcher<'a>(
             base64::engine::general_purpose::STANDARD_NO_PAD.encode(secret),
         ]
     };
-    let all: BTreeSet<String> =
-        secrets.into_iter().filter(|secret| secret.len() >= shortest).flat_map(spellings).collect();
-    // For a few secrets the crate would build a DFA, which takes the square of a long one's length.
-    [AhoCorasickKind::ContiguousNFA, AhoCorasickKind::NoncontiguousNFA].into_iter().find_map(|kind| {
-        AhoCorasick::builder().kind(Some(kind)).match_kind(MatchKind::LeftmostLongest).build(&all).ok()
-    })
+    Matcher::of(secrets.into_iter().filter(|secret| secret.len() >= shortest).flat_map(spellings))
 }

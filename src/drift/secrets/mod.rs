@@ -6,6 +6,7 @@
 pub mod commands;
 mod credentials;
 mod known;
+mod matcher;
 pub mod names;
 pub mod record;
 pub mod resealing;
@@ -24,7 +25,7 @@ pub(super) use self::known::SHORTEST_FRAGMENT;
 pub use self::known::{Secrets, is_word};
 pub use self::scrubber::Scrubber;
 pub(super) use self::seal::map_keys;
-pub use self::seal::{DigestKey, Unsealer, holds_seal, is_sealed, sealed_in_part, shown, shown_path};
+pub use self::seal::{DigestKey, Seals, Unsealer, holds_seal, is_sealed, sealed_in_part, shown, shown_path};
 
 #[expect(clippy::expect_used, reason = "the patterns are literals, and the tests use each")]
 fn pattern(text: &str) -> Regex {

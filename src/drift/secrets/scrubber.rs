@@ -3,10 +3,10 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use aho_corasick::AhoCorasick;
 use regex::Regex;
 
 use super::known::occurrences;
+use super::matcher::Matcher;
 use super::text::{Part, masked, merged};
 use super::{credentials, is_word, pattern};
 use crate::drift::model::finding::MASK;
@@ -29,7 +29,7 @@ pub struct Scrubber(Sought);
 #[derive(Clone)]
 enum Sought {
     Credentials(Vec<String>),
-    Values(AhoCorasick),
+    Values(Matcher),
     /// The values are too many to search for, so any text may hold one.
     Everything,
 }
@@ -43,7 +43,7 @@ impl Scrubber {
 
     /// For a stack's values, and whatever has the form of a credential. A value that is a plain word
     /// stays in longer words and in addresses.
-    pub(super) fn of_values(matcher: Option<AhoCorasick>) -> Scrubber {
+    pub(super) fn of_values(matcher: Option<Matcher>) -> Scrubber {
         Scrubber(matcher.map_or(Sought::Everything, Sought::Values))
     }
 
@@ -68,7 +68,7 @@ fn masked_at(text: &str, ranges: impl Iterator<Item = Range<usize>>) -> String {
     masked(text, &merged(ranges.map(|range| Part::unnamed(text, range)).collect()))
 }
 
-fn copies_of_values(matcher: &AhoCorasick, text: &str) -> Vec<Range<usize>> {
+fn copies_of_values(matcher: &Matcher, text: &str) -> Vec<Range<usize>> {
     let addresses: Vec<Range<usize>> = ADDRESS.find_iter(text).map(|found| found.range()).collect();
     // Addresses are in every report, so a gap in one would only give the word away.
     let is_word_of_address = |found: &Range<usize>| {

@@ -4,7 +4,7 @@
 //! people has [`MASK`] in place of each seal. A text that is secret only in parts is stored as the seal
 //! of all of it, a semicolon, and the text with those parts masked.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use hmac::{Hmac, KeyInit, Mac};
@@ -15,7 +15,8 @@ use sha2::{Digest, Sha256};
 use super::pattern;
 use crate::drift::model::finding::MASK;
 use crate::drift::model::path::{AttributePath, Step};
-use crate::drift::model::values::{document, walk};
+use crate::drift::model::piece::Piece;
+use crate::drift::model::values::{document, json};
 
 pub(super) const SEAL_PREFIX: &str = "sealed:";
 const SEAL_LENGTH: usize = SEAL_PREFIX.len() + 32;
@@ -43,7 +44,7 @@ impl DigestKey {
     }
 
     pub fn seal(&self, scalar: &Value) -> String {
-        format!("{SEAL_PREFIX}{}", self.digest(&scalar.to_string()))
+        format!("{SEAL_PREFIX}{}", self.digest(&json(scalar)))
     }
 
     /// `masked` is what may be shown of `text`.
@@ -67,58 +68,145 @@ pub fn sealed_in_part(text: &str) -> Option<(&str, &str)> {
 }
 
 pub fn holds_seal(value: &Value) -> bool {
-    SEAL.is_match(&value.to_string())
+    match value {
+        Value::String(text) => SEAL.is_match(text),
+        Value::Array(items) => items.iter().any(holds_seal),
+        Value::Object(fields) => fields.iter().any(|(key, field)| SEAL.is_match(key) || holds_seal(field)),
+        _ => false,
+    }
 }
 
 /// A sealed value as people may see it.
 pub fn shown(sealed: &Value) -> Value {
-    map_texts(sealed, &|text| SEAL.replace_all(&SEAL_BEFORE_TEXT.replace_all(text, ""), MASK).into())
+    map_texts(sealed, &|text| match text.contains(SEAL_PREFIX) {
+        true => SEAL.replace_all(&SEAL_BEFORE_TEXT.replace_all(text, ""), MASK).into(),
+        false => text.into(),
+    })
 }
 
 pub fn shown_path(sealed: &AttributePath) -> AttributePath {
     map_keys(sealed, |key| SEAL.replace_all(key, MASK).into())
 }
 
+/// The seals that stand in some values.
+#[derive(Default)]
+pub struct Seals(BTreeSet<String>);
+
+impl Seals {
+    pub fn add(&mut self, sealed: &Value) {
+        match sealed {
+            Value::String(text) => self.add_text(text),
+            Value::Array(items) => items.iter().for_each(|item| self.add(item)),
+            Value::Object(fields) => {
+                for (key, field) in fields {
+                    self.add_text(key);
+                    self.add(field);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    pub fn add_path(&mut self, sealed: &AttributePath) {
+        for step in &sealed.0 {
+            if let Step::Key(key) = step {
+                self.add_text(key);
+            }
+        }
+    }
+
+    fn add_text(&mut self, text: &str) {
+        self.0.extend(SEAL.find_iter(text).map(|seal| seal.as_str().to_owned()));
+    }
+}
+
 /// Opens the seals of values that are at hand. Any other seal stays, and so differs from all of them.
-pub struct Unsealer(BTreeMap<String, Value>);
+pub struct Unsealer {
+    values: BTreeMap<String, Value>,
+    /// The only seals that it is asked to open, where those are known.
+    wanted: Option<BTreeSet<String>>,
+}
 
 impl Unsealer {
     pub fn new<'a>(key: &DigestKey, at_hand: impl IntoIterator<Item = &'a Value>) -> Unsealer {
-        let mut unsealer = Unsealer(BTreeMap::new());
+        let mut unsealer = Unsealer { values: BTreeMap::new(), wanted: None };
+        at_hand.into_iter().for_each(|value| unsealer.learn(key, value));
+        unsealer
+    }
+
+    /// It opens only the seals that stand in `sealed`, and costs nothing if there are none.
+    pub fn for_seals_in<'a>(
+        sealed: Seals,
+        key: &DigestKey,
+        at_hand: impl IntoIterator<Item = &'a Value>,
+    ) -> Unsealer {
+        let mut missing = sealed.0.len();
+        let mut unsealer = Unsealer { values: BTreeMap::new(), wanted: Some(sealed.0) };
         for value in at_hand {
-            unsealer.learn(key, value);
+            if missing > 0 {
+                let known = unsealer.values.len();
+                unsealer.learn(key, value);
+                missing -= unsealer.values.len() - known;
+            }
         }
         unsealer
     }
 
     fn learn(&mut self, key: &DigestKey, value: &Value) {
-        walk(&mut AttributePath::default(), value, &mut |_, inner| match inner {
+        match value {
             Value::Object(fields) => {
-                let names = fields.keys().map(|name| Value::from(name.as_str()));
-                self.0.extend(names.map(|name| (key.seal(&name), name)));
-            }
-            Value::Array(_) | Value::Null => {}
-            scalar => {
-                self.0.insert(key.seal(scalar), scalar.clone());
-                if let Some(inner) = document(scalar) {
-                    self.learn(key, &inner);
+                for (name, field) in fields {
+                    self.learn_name(key, name);
+                    self.learn(key, field);
                 }
             }
-        });
+            Value::Array(items) => items.iter().for_each(|item| self.learn(key, item)),
+            Value::Null => {}
+            scalar => {
+                self.learn_scalar(key, scalar);
+                Piece::of_document(scalar).into_iter().for_each(|inner| self.learn_piece(key, inner));
+            }
+        }
+    }
+
+    fn learn_piece(&mut self, key: &DigestKey, piece: Piece<'_>) {
+        match piece {
+            Piece::Whole(value) => self.learn(key, &value),
+            Piece::Items(items) => items.into_iter().for_each(|item| self.learn_piece(key, Piece::of(item))),
+            Piece::Fields(fields) => {
+                for (name, field) in fields {
+                    self.learn_name(key, &name);
+                    self.learn_piece(key, Piece::of(field));
+                }
+            }
+        }
+    }
+
+    fn learn_name(&mut self, key: &DigestKey, name: &str) {
+        self.learn_scalar(key, &name.into());
+    }
+
+    fn learn_scalar(&mut self, key: &DigestKey, scalar: &Value) {
+        let seal = key.seal(scalar);
+        if self.wanted.as_ref().is_none_or(|wanted| wanted.contains(&seal)) {
+            self.values.insert(seal, scalar.clone());
+        }
     }
 
     pub fn open(&self, sealed: &Value) -> Value {
-        map_texts(sealed, &|text| match self.0.get(sealed_in_part(text).map_or(text, |(seal, _)| seal)) {
-            Some(value) => value.clone(),
-            None => match document(&text.into()) {
-                Some(inner) if SEAL.is_match(text) => self.open(&inner).to_string().into(),
-                _ => text.into(),
+        map_texts(
+            sealed,
+            &|text| match self.values.get(sealed_in_part(text).map_or(text, |(seal, _)| seal)) {
+                Some(value) => value.clone(),
+                None if !SEAL.is_match(text) => text.into(),
+                None => document(&text.into())
+                    .map_or_else(|| text.into(), |inner| self.open(&inner).to_string().into()),
             },
-        })
+        )
     }
 
     pub fn open_path(&self, sealed: &AttributePath) -> AttributePath {
-        map_keys(sealed, |key| self.0.get(key).and_then(Value::as_str).unwrap_or(key).to_owned())
+        map_keys(sealed, |key| self.values.get(key).and_then(Value::as_str).unwrap_or(key).to_owned())
     }
 }
 

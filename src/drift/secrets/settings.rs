@@ -108,11 +108,15 @@ pub fn settings(text: &str) -> Vec<Setting<'_>> {
         return found;
     }
     let has_lines = text.contains('\n');
+    if !has_lines && !text.contains(['=', ':', '-', '<', '(', '[']) {
+        return found;
+    }
     let mut line_at = 0;
     for line in text.split_inclusive('\n') {
         let lead = LEAD.find(line).map_or(0, |lead| lead.end());
         let is_comment = line[..lead].contains('#');
-        if let Some(key) = EXPLICIT_KEY.captures(&text[line_at..])
+        if line.contains('?')
+            && let Some(key) = EXPLICIT_KEY.captures(&text[line_at..])
             && let Some(name) = key.get(2)
         {
             let (name_at, value_at, column) = (line_at + name.start(), line_at + key[0].len(), key[1].len());
@@ -132,9 +136,12 @@ pub fn settings(text: &str) -> Vec<Setting<'_>> {
             let name = line[name].trim_start_matches('-');
             found.push(Setting { text, name, name_at, value_at, column, is_comment, form });
         };
-        if let Some(name) = SECTION.captures(line).and_then(|section| section.get(1)) {
+        if line.starts_with('[')
+            && let Some(name) = SECTION.captures(line).and_then(|section| section.get(1))
+        {
             add(name.range(), line.len(), Form::Section);
         } else if has_lines
+            && BARE.is_match(&line[lead..])
             && let Some(bare) = BARE.captures(&line[lead..])
             && let (Some(name), Some(value)) = (bare.get(1).or(bare.get(2)), bare.get(3))
             && !value.as_str().starts_with("//")

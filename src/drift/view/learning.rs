@@ -1,13 +1,17 @@
 //! Learning a stack's secrets from its states and plans, and noting the paths at which they stand.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::{Knowledge, PAIR_VALUES, ResourceView, marks_in_state};
+use super::marks::{PAIR_VALUES, is_secret_pair, secret_arguments, walk_document};
+use super::repeats::{Digest, digest};
+use super::{Knowledge, ResourceView, marks_in_state};
 use crate::drift::model::finding::MASK;
 use crate::drift::model::path::{AttributePath, Step};
-use crate::drift::model::values::{KeyPaths, document, is_empty, leaves, walk, without_types};
+use crate::drift::model::piece::Piece;
+use crate::drift::model::values::{KeyPaths, is_empty, leaves, walk, without_types};
 use crate::drift::plan::Plan;
 use crate::drift::secrets::names::{is_plain_name, may_name_an_object};
 use crate::drift::secrets::settings::settings;
@@ -19,6 +23,8 @@ use crate::graph::state::State;
 
 /// One object, with the engine's marks.
 type Side<'a> = (&'a Address, &'a KeyPaths, &'a Value);
+/// The same, for one that may have been unpacked only for this look.
+type OpenedSide<'a> = (&'a Address, &'a KeyPaths, Cow<'a, Value>);
 /// The names of some outputs, by the data source that reads them.
 type Outputs<'a> = BTreeMap<&'a Address, BTreeSet<&'a str>>;
 
@@ -34,20 +40,17 @@ impl Knowledge<'_> {
         let outputs = state.outputs.values().filter(|output| output.sensitive && output.value.is_string());
         outputs.for_each(|output| self.secrets.add(&output.value));
         self.record.follow(state, self.key);
-        let instances = state.instances.iter();
-        let objects: Vec<_> = instances
-            .map(|(address, one)| (address, marks_in_state(one), without_types(&one.attributes)))
-            .collect();
-        let sides: Vec<Side<'_>> =
-            objects.iter().map(|(address, marked, values)| (*address, marked, values)).collect();
-        for &(address, marked, values) in &sides {
-            self.learn((address, marked, values));
-            if is_upstream(address) {
-                self.secrets.suspect(&values["outputs"]);
-                self.stored_upstreams.push((address.clone(), values.clone()));
-            }
+        let marks = Vec::from_iter(state.instances.values().map(marks_in_state));
+        let sides = || {
+            (state.instances.iter().zip(&marks))
+                .map(|((address, one), marked)| (address, marked, Cow::Owned(without_types(&one.attributes))))
+        };
+        for (address, instance) in state.instances.iter().filter(|(address, _)| is_upstream(address)) {
+            let values = without_types(&instance.attributes);
+            self.secrets.suspect(&values["outputs"]);
+            self.stored_upstreams.push((address.clone(), values));
         }
-        self.note_paths(&sides, |_, _| KeyPaths::default());
+        self.learn_all(sides, |_, _| KeyPaths::default());
     }
 
     pub fn learn_plan(&mut self, plan: &Plan) {
@@ -73,29 +76,19 @@ impl Knowledge<'_> {
         }
         plan.moves().for_each(|(from, to)| self.record.copy(from, to));
 
-        let mut sides: Vec<Side<'_>> = plan
-            .objects
-            .iter()
-            .map(|(address, object)| (address, &object.sensitive, &object.values))
-            .collect();
-        for (address, change) in plan.drift.iter().chain(&plan.changes) {
-            let movement = &change.movement;
-            if !change.does_nothing() {
-                sides.extend(
-                    [&movement.before, &movement.after].map(|side| (address, &movement.sensitive, side)),
-                );
-            }
-        }
-        sides.iter().for_each(|side| self.learn(*side));
-        self.note_paths(&sides, |knowledge, side| {
-            let mut paths = knowledge.derived_paths(side, plan, &sensitive);
-            paths.include(&knowledge.traced_paths(side, &sensitive));
-            paths
-        });
+        self.learn_all(
+            || plan.sides(),
+            |knowledge, side| {
+                let mut paths = knowledge.derived_paths(side, plan, &sensitive);
+                paths.include(&knowledge.traced_paths(side, &sensitive));
+                paths
+            },
+        );
         if presumed.is_empty() {
             return;
         }
-        for side in sides {
+        for (address, marked, values) in plan.sides() {
+            let side = (address, marked, &*values);
             let mut paths = self.secret_paths(side);
             paths.include(&self.derived_paths(side, plan, &presumed));
             paths.include(&self.traced_paths(side, &presumed));
@@ -108,27 +101,65 @@ impl Knowledge<'_> {
     /// For want of a state. They are sealed, so this finds only what was not known for a secret.
     pub fn learn_baselines(&mut self, baselines: &BTreeMap<Address, Value>) {
         let unmarked = KeyPaths::default();
-        let sides: Vec<Side<'_>> =
-            baselines.iter().map(|(address, values)| (address, &unmarked, values)).collect();
-        sides.iter().for_each(|side| self.learn(*side));
-        self.note_paths(&sides, |_, _| KeyPaths::default());
+        let sides = || baselines.iter().map(|(address, values)| (address, &unmarked, Cow::Borrowed(values)));
+        self.learn_all(sides, |_, _| KeyPaths::default());
     }
 
-    fn learn(&mut self, (address, marked, values): Side<'_>) {
-        let mut found = Found::default();
-        self.view(address, marked, &[values]).find_secrets(&AttributePath::default(), values, &mut found);
-        found.known.iter().for_each(|leaf| self.secrets.add(leaf));
-        found.suspected.iter().for_each(|leaf| self.secrets.suspect(leaf));
+    /// First the secrets of all, since a copy of one can stand in any other.
+    fn learn_all<'s, I: Iterator<Item = OpenedSide<'s>>>(
+        &mut self,
+        sides: impl Fn() -> I,
+        further: impl Fn(&Self, Side<'_>) -> KeyPaths,
+    ) {
+        let digests =
+            sides().map(|(address, marked, values)| self.learn((address, marked, &values))).collect();
+        self.note_paths(sides(), digests, further);
+    }
+
+    /// Gives the digest of the side.
+    fn learn(&mut self, side: Side<'_>) -> Digest {
+        let ((address, marked, values), own) = (side, self.digest_of(side));
+        let once_secret = (self.record.paths_of(address), self.record.presumed.get(address));
+        if self.repeats.learnt.insert(digest(&(own, once_secret))) {
+            let (view, mut found) = (self.view(address, marked, &[values]), Found::default());
+            walk(&mut AttributePath::default(), values, &mut |path, inner| {
+                view.find_secrets(path, inner, &mut found)
+            });
+            drop(view);
+            found.known.iter().for_each(|leaf| self.secrets.add(leaf));
+            found.suspected.iter().for_each(|leaf| self.secrets.suspect(leaf));
+        }
+        own
+    }
+
+    /// With what the schema says of its values, since that may have been read meanwhile.
+    fn digest_of(&self, side: Side<'_>) -> Digest {
+        let ((address, _, values), mut sensitive) = (side, Vec::new());
+        if let Some(schema) = self.schemas.get(&address.resource_type) {
+            walk(&mut AttributePath::default(), values, &mut |path, inner| {
+                sensitive.extend((!is_empty(inner) && schema.is_sensitive(path)).then(|| path.clone()));
+            });
+        }
+        digest(&(side, sensitive))
     }
 
     /// These paths are kept for good, so what is only presumed is set aside meanwhile.
-    fn note_paths(&mut self, sides: &[Side<'_>], further: impl Fn(&Self, Side<'_>) -> KeyPaths) {
+    fn note_paths<'s>(
+        &mut self,
+        sides: impl Iterator<Item = OpenedSide<'s>>,
+        digests: Vec<Digest>,
+        further: impl Fn(&Self, Side<'_>) -> KeyPaths,
+    ) {
         let all = self.secrets.certain().map(|certain| std::mem::replace(&mut self.secrets, certain));
         let presumed = std::mem::take(&mut self.record.presumed);
-        for &side in sides {
-            let (address, _, values) = side;
-            let paths = self.secret_paths(side);
-            self.record.add(address, &paths, &values["id"], self.key);
+        for ((address, marked, values), own) in sides.zip(digests) {
+            let side = (address, marked, &*values);
+            let premises = digest(&(own, self.record.paths_of(address), self.secrets.count_certain()));
+            if !self.repeats.without_paths.contains(&premises) {
+                let paths = self.secret_paths(side);
+                self.record.add(address, &paths, &values["id"], self.key);
+                self.repeats.without_paths.extend(paths.is_empty().then_some(premises));
+            }
             let paths = further(self, side);
             if !paths.is_empty() {
                 self.record.add(address, &paths, &values["id"], self.key);
@@ -150,7 +181,10 @@ impl Knowledge<'_> {
             return paths;
         }
         let view = self.view(address, marked, &[values]);
-        view.find_paths(&AttributePath::default(), values, &view.names_in_marked_texts(values), &mut paths);
+        let names = view.names_in_marked_texts(values);
+        walk(&mut AttributePath::default(), values, &mut |path, inner| {
+            view.find_paths(path, inner, false, &names, &mut paths);
+        });
         view.find_twins(values, &mut paths);
         paths.widen_at(|key| view.seal_key(key) != key);
         paths
@@ -159,7 +193,8 @@ impl Knowledge<'_> {
     /// Where the code puts one of `outputs`, by whatever way. A text that only holds a copy is masked as any is.
     fn traced_paths(&self, (address, _, values): Side<'_>, outputs: &Outputs<'_>) -> KeyPaths {
         let mut paths = KeyPaths::default();
-        let Some(derivations) = self.derivations.get(&address.block()) else { return paths };
+        let derivations = (!outputs.is_empty()).then(|| self.derivations.get(&address.block())).flatten();
+        let Some(derivations) = derivations else { return paths };
         for derivation in derivations {
             let mut secret = outputs.iter().filter(|(source, _)| source.block() == derivation.source);
             let is_read = |name: &&str| derivation.outputs.is_empty() || derivation.outputs.contains(*name);
@@ -214,33 +249,33 @@ impl Knowledge<'_> {
 
 impl ResourceView<'_> {
     /// Looks into documents and texts too, where a key can name a secret that the engine knows nothing of.
-    fn find_secrets(&self, base: &AttributePath, value: &Value, found: &mut Found) {
-        walk(&mut base.clone(), value, &mut |path, inner| {
-            if self.is_secret_pair(inner) {
-                found.known.extend(PAIR_VALUES.iter().filter_map(|field| inner.get(field)).cloned());
+    fn find_secrets(&self, path: &AttributePath, value: &Value, found: &mut Found) {
+        if value.is_array() || value.is_object() {
+            if is_secret_pair(&self.rules, value) {
+                found.known.extend(PAIR_VALUES.iter().filter_map(|field| value.get(field)).cloned());
             }
-            for (_, _, secret) in self.secret_arguments(path, inner) {
+            for (_, _, secret) in secret_arguments(&self.rules, path, value) {
                 found.add_from_text(secret);
             }
-            if inner.is_array() || inner.is_object() || is_empty(inner) || is_sealed(inner) {
-                return;
-            }
-            if self.is_secret_itself(path) {
-                let values =
-                    if self.may_be_name(path, inner) { &mut found.suspected } else { &mut found.known };
-                values.push(inner.clone());
-            } else if self.paired.covers(path)
-                || self.once_secret.covers(path)
-                || self.rules.carries_secrets(path)
-            {
-                found.suspected.push(inner.clone());
-            }
-            match (document(inner), inner.as_str()) {
-                (Some(inside), _) => self.find_secrets(path, &inside, found),
-                (None, Some(text)) => self.find_secrets_in_text(text, found),
-                (None, None) => {}
-            }
-        });
+            return;
+        }
+        if is_empty(value) || is_sealed(value) {
+            return;
+        }
+        if self.is_secret_itself(path) {
+            let values = if self.may_be_name(path, value) { &mut found.suspected } else { &mut found.known };
+            values.push(value.clone());
+        } else if self.marks.paired.covers(path)
+            || self.once_secret.covers(path)
+            || self.rules.carries_secrets(path)
+        {
+            found.suspected.push(value.clone());
+        }
+        if !walk_document(path, value, &mut |path, inner| self.find_secrets(path, inner, found))
+            && let Some(text) = value.as_str()
+        {
+            self.find_secrets_in_text(text, found);
+        }
     }
 
     fn may_be_name(&self, path: &AttributePath, value: &Value) -> bool {
@@ -285,26 +320,38 @@ impl ResourceView<'_> {
         names
     }
 
-    fn find_paths(&self, base: &AttributePath, value: &Value, names: &BTreeSet<&str>, paths: &mut KeyPaths) {
-        for (path, leaf) in leaves(base, value) {
-            let is_repeated = !base.is_empty()
-                && matches!(path.0.last(), Some(Step::Key(key)) if names.contains(key.as_str()));
-            let is_noted_by_mark = self.sensitive.covers(&path) && !leaf.is_boolean();
-            let inside = document(leaf);
-            if !(is_repeated || is_noted_by_mark || inside.is_some() || self.secrets.holds_known(leaf)) {
-                continue;
+    fn find_paths(
+        &self,
+        path: &AttributePath,
+        leaf: &Value,
+        is_in_document: bool,
+        names: &BTreeSet<&str>,
+        paths: &mut KeyPaths,
+    ) {
+        if leaf.is_array() || leaf.is_object() || is_empty(leaf) {
+            return;
+        }
+        let is_repeated =
+            is_in_document && matches!(path.0.last(), Some(Step::Key(key)) if names.contains(key.as_str()));
+        let is_noted_by_mark = self.sensitive.covers(path) && !leaf.is_boolean();
+        let inside = Piece::of_document(leaf);
+        if !(is_repeated || is_noted_by_mark || inside.is_some() || self.secrets.holds_known(leaf)) {
+            return;
+        }
+        let is_always_hidden = self.schema.is_sensitive(path)
+            || self.is_named_secret(path)
+            || self.rules.carries_secrets(path)
+            || self.is_secret_argument(leaf);
+        match (inside, leaf.as_str()) {
+            _ if is_always_hidden => {}
+            _ if is_repeated || is_noted_by_mark => paths.insert(path),
+            (Some(inside), _) => {
+                inside.walk(&mut path.clone(), &[], &mut |path, inner| {
+                    self.find_paths(path, inner, true, names, paths)
+                });
             }
-            let is_always_hidden = self.schema.is_sensitive(&path)
-                || self.is_named_secret(&path)
-                || self.rules.carries_secrets(&path)
-                || self.is_secret_argument(leaf);
-            match (inside, leaf.as_str()) {
-                _ if is_always_hidden => {}
-                _ if is_repeated || is_noted_by_mark => paths.insert(&path),
-                (Some(inside), _) => self.find_paths(&path, &inside, names, paths),
-                (None, Some(text)) => self.find_paths_in_text(&path, text, paths),
-                (None, None) => paths.insert(&path),
-            }
+            (None, Some(text)) => self.find_paths_in_text(path, text, paths),
+            (None, None) => paths.insert(path),
         }
     }
 
@@ -314,26 +361,24 @@ impl ResourceView<'_> {
         if self.once_secret.is_empty() {
             return;
         }
-        let (mut texts, mut pending) = (Vec::new(), vec![(AttributePath::default(), values.clone())]);
-        while let Some((base, value)) = pending.pop() {
-            for (path, leaf) in leaves(&base, &value) {
-                match (document(leaf), leaf.as_str()) {
-                    (Some(inside), _) => pending.push((path, inside)),
-                    (None, Some(text)) if text.len() >= SHORTEST_FRAGMENT && !is_word(text) => {
-                        texts.push((path, text.to_owned()))
-                    }
-                    _ => {}
-                }
-            }
-        }
         // In a list, the path also covers the elements that never were secret.
         let is_own = |path: &AttributePath| {
             self.once_secret.covers(path) && !matches!(path.0.last(), Some(Step::Index(_)))
         };
-        let hidden: BTreeSet<&String> =
-            texts.iter().filter(|(path, _)| is_own(path)).map(|(_, text)| text).collect();
-        let twins = texts.iter().filter(|(path, text)| hidden.contains(text) && !self.hides(path));
-        twins.for_each(|(path, _)| paths.insert(path));
+        let (mut hidden, root) = (BTreeSet::new(), &mut AttributePath::default());
+        walk(root, values, &mut |path, inner| {
+            visit_texts(path, inner, &mut |path, text| hidden.extend(is_own(path).then(|| text.to_owned())));
+        });
+        if hidden.is_empty() {
+            return;
+        }
+        walk(root, values, &mut |path, inner| {
+            visit_texts(path, inner, &mut |path, text| {
+                if hidden.contains(text) && !self.hides(path) {
+                    paths.insert(path);
+                }
+            });
+        });
     }
 
     /// In a text of several lines, a copy that lies in one setting makes only that setting secret.
@@ -350,6 +395,17 @@ impl ResourceView<'_> {
                 None => paths.insert(path),
             }
         }
+    }
+}
+
+/// A text that is too long to repeat by chance, or each such text in the document that it holds.
+fn visit_texts(path: &AttributePath, value: &Value, visit: &mut dyn FnMut(&AttributePath, &str)) {
+    match (Piece::of_document(value), value.as_str()) {
+        (Some(inside), _) => {
+            inside.walk(&mut path.clone(), &[], &mut |path, inner| visit_texts(path, inner, visit))
+        }
+        (None, Some(text)) if text.len() >= SHORTEST_FRAGMENT && !is_word(text) => visit(path, text),
+        _ => {}
     }
 }
 

@@ -1,16 +1,21 @@
 //! All that is known about how to read one resource: its schema, its rules, and where its secrets are.
 
 mod learning;
+mod marks;
+mod repeats;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Map, Value};
 
+use self::marks::{Marker, Marks};
+use self::repeats::Repeats;
 use super::model::finding::{Severity, UNKNOWN};
 use super::model::path::{AttributePath, Step};
-use super::model::values::{KeyPaths, document, is_empty, walk};
+use super::model::piece::Piece;
+use super::model::values::{KeyPaths, is_empty, json};
 use super::plan::Diff;
 use super::plan::schema::{Schema, Schemas};
 use super::rules::{ResourceRules, Rules};
@@ -18,14 +23,10 @@ use super::secrets::names::{OF_A_WORKLOAD, names_a_component};
 use super::secrets::record::SecretRecord;
 use super::secrets::text::{Part, hook_part, masked, secret_parts};
 use super::secrets::upstream::Derivations;
-use super::secrets::{DigestKey, Secrets, commands, is_sealed, map_keys, sealed_in_part};
+use super::secrets::{DigestKey, Secrets, is_sealed, map_keys, sealed_in_part};
 use crate::graph::address::{Address, InstanceKey};
 use crate::graph::state::Instance;
 
-const PAIR_NAMES: [&str; 4] = ["name", "key", "Name", "Key"];
-const PAIR_VALUES: [&str; 2] = ["value", "Value"];
-/// The lists of a container that together make its command line, in their order.
-const COMMAND_LINE: [&str; 4] = ["entrypoint", "entryPoint", "command", "args"];
 /// Under a block that is named like a secret, these say where the secret is kept or how it is mounted.
 const REFERENCES: [&str; 14] = [
     "name",
@@ -60,6 +61,7 @@ pub struct Knowledge<'a> {
     pub asked_upstreams: BTreeSet<Address>,
     /// What the code computes from their outputs.
     pub derivations: Derivations,
+    pub(super) repeats: Repeats,
 }
 
 pub struct ResourceView<'a> {
@@ -68,14 +70,8 @@ pub struct ResourceView<'a> {
     pub key: &'a DigestKey,
     secrets: &'a Secrets,
     sensitive: KeyPaths,
-    /// Where a pair that is named like a secret has its value. Other pairs of that list are there too.
-    paired: KeyPaths,
-    /// What follows a flag that is named like a secret, on any side.
-    arguments: HashSet<Value>,
-    argument_paths: BTreeSet<AttributePath>,
+    marks: Marks,
     once_secret: KeyPaths,
-    /// Keys that only name the Kubernetes object under them, as `secret/v1/default/app` does.
-    object_keys: BTreeSet<String>,
     /// The paths under which children show. One such as `access_keys` names no secret.
     child_kinds: BTreeSet<String>,
 }
@@ -93,6 +89,7 @@ impl<'a> Knowledge<'a> {
             stored_upstreams,
             asked_upstreams,
             derivations,
+            repeats: Repeats::default(),
         }
     }
 
@@ -110,21 +107,19 @@ impl<'a> Knowledge<'a> {
 
     /// `marked` holds the engine's marks, and `values` every side of the resource that will be looked at.
     pub fn view(&self, address: &Address, marked: &KeyPaths, values: &[&Value]) -> ResourceView<'_> {
+        let rules = self.rules.for_resource(address).in_stack(self.stack.as_deref());
+        let marker = Marker { address, rules: &rules, of_large_texts: &self.repeats.marks_of_large_texts };
         let mut view = ResourceView {
-            rules: self.rules.for_resource(address).in_stack(self.stack.as_deref()),
+            marks: marker.marks_of(values),
+            rules,
             schema: self.schemas.get(&address.resource_type).unwrap_or(&Schema::Any),
             key: self.key,
             secrets: &self.secrets,
             sensitive: marked.clone(),
-            paired: KeyPaths::default(),
-            object_keys: BTreeSet::new(),
             child_kinds: BTreeSet::new(),
-            arguments: HashSet::new(),
-            argument_paths: BTreeSet::new(),
             once_secret: self.record.paths_of(address).cloned().unwrap_or_default(),
         };
         self.record.presumed.get(address).into_iter().for_each(|paths| view.once_secret.include(paths));
-        values.iter().for_each(|value| view.mark_by_neighbours(&AttributePath::default(), value));
         for mirror in view.rules.mirrors() {
             for paths in [&mut view.sensitive, &mut view.once_secret] {
                 paths.copy_between(&mirror.attribute, &mirror.of);
@@ -150,20 +145,20 @@ impl ResourceView<'_> {
 
     /// The engine, the schema or the key's own name says that this is a secret.
     pub fn is_sensitive(&self, path: &AttributePath) -> bool {
-        self.is_secret_itself(path) || self.paired.covers(path)
+        self.is_secret_itself(path) || self.marks.paired.covers(path)
     }
 
     /// Whatever stands at this path is masked.
     pub fn hides(&self, path: &AttributePath) -> bool {
         self.is_sensitive(path)
             || self.once_secret.covers(path)
-            || self.argument_paths.contains(path)
+            || self.marks.argument_paths.contains(path)
             || self.rules.carries_secrets(path)
     }
 
     /// Whether the list at this path has an element that follows a flag which is named like a secret.
     pub fn has_secret_argument(&self, list: &AttributePath) -> bool {
-        let mut under = self.argument_paths.range(list..).take_while(|at| list.covers(at));
+        let mut under = self.marks.argument_paths.range(list..).take_while(|at| list.covers(at));
         under.any(|at| at.0.len() == list.0.len() + 1)
     }
 
@@ -178,7 +173,7 @@ impl ResourceView<'_> {
             Step::Index(_) => None,
         });
         let ends_search = |key: &str| {
-            REFERENCES.contains(&key) || OF_A_WORKLOAD.contains(&key) || self.object_keys.contains(key)
+            REFERENCES.contains(&key) || OF_A_WORKLOAD.contains(&key) || self.marks.object_keys.contains(key)
         };
         (keys.take_while(|key| !ends_search(key)).enumerate())
             .any(|(height, key)| self.rules.names_a_secret(key) && (height == 0 || !names_a_component(key)))
@@ -197,13 +192,19 @@ impl ResourceView<'_> {
 
     /// The value at `path` with each secret in it replaced by its keyed digest.
     pub fn seal(&self, path: &AttributePath, value: &Value) -> Value {
+        self.seal_at(&mut path.clone(), value)
+    }
+
+    fn seal_at(&self, path: &mut AttributePath, value: &Value) -> Value {
         match value {
             Value::Array(items) => {
-                items.iter().enumerate().map(|(at, item)| self.seal(&path.index(at), item)).collect()
+                let seal_item = |(at, item)| path.under(Step::Index(at), |path| self.seal_at(path, item));
+                items.iter().enumerate().map(seal_item).collect()
             }
             Value::Object(fields) => {
-                let seal_field =
-                    |(key, field): (&String, _)| (self.seal_key(key), self.seal(&path.key(key), field));
+                let seal_field = |(key, field): (&String, _)| {
+                    (self.seal_key(key), path.under(Step::Key(key.clone()), |path| self.seal_at(path, field)))
+                };
                 fields.iter().map(seal_field).collect()
             }
             _ if is_empty(value) || is_sealed(value) || *value == UNKNOWN => value.clone(),
@@ -224,10 +225,40 @@ impl ResourceView<'_> {
         }
     }
 
-    fn seal_text(&self, path: &AttributePath, value: &Value, text: &str) -> Value {
-        if let Some(inner) = document(value) {
-            let sealed = self.seal(path, &inner);
-            let text = if sealed == inner { text.to_owned() } else { sealed.to_string() };
+    /// The piece, sealed, as JSON. `has_changed` is set if it held a secret.
+    fn seal_piece(&self, path: &mut AttributePath, piece: Piece<'_>, has_changed: &mut bool) -> String {
+        match piece {
+            Piece::Whole(value) => {
+                let sealed = self.seal_at(path, &value);
+                *has_changed |= sealed != value;
+                json(&sealed)
+            }
+            Piece::Items(items) => {
+                let seal_item = |(at, item)| {
+                    path.under(Step::Index(at), |path| self.seal_piece(path, Piece::of(item), has_changed))
+                };
+                format!("[{}]", Vec::from_iter(items.into_iter().enumerate().map(seal_item)).join(","))
+            }
+            Piece::Fields(fields) => {
+                let mut sealed = BTreeMap::new();
+                for (key, field) in fields {
+                    let name = self.seal_key(&key);
+                    *has_changed |= name != key;
+                    let json = path
+                        .under(Step::Key(key), |path| self.seal_piece(path, Piece::of(field), has_changed));
+                    sealed.insert(name, json);
+                }
+                let fields = sealed.into_iter().map(|(name, json)| format!("{}:{json}", Value::from(name)));
+                format!("{{{}}}", Vec::from_iter(fields).join(","))
+            }
+        }
+    }
+
+    fn seal_text(&self, path: &mut AttributePath, value: &Value, text: &str) -> Value {
+        if let Some(inner) = Piece::of_document(value) {
+            let mut has_changed = false;
+            let sealed = self.seal_piece(path, inner, &mut has_changed);
+            let text = if has_changed { sealed } else { text.to_owned() };
             return if self.secrets.copies_in(&text).is_empty() {
                 text.into()
             } else {
@@ -266,7 +297,7 @@ impl ResourceView<'_> {
     }
 
     fn is_secret_argument(&self, value: &Value) -> bool {
-        self.arguments.contains(value)
+        self.marks.arguments.contains(value)
     }
 
     /// A map's key can be a copy of a secret too. An attribute's name is the provider's, and never is.
@@ -319,62 +350,5 @@ impl ResourceView<'_> {
             }
         }
         folded
-    }
-
-    /// Marks the `value` of each `{ name = "DB_PASSWORD", value = … }`, the `x` of `["--password", "x"]`,
-    /// and the data of a Kubernetes Secret.
-    fn mark_by_neighbours(&mut self, base: &AttributePath, value: &Value) {
-        walk(&mut base.clone(), value, &mut |path, inner| {
-            if self.is_secret_pair(inner) {
-                PAIR_VALUES.iter().for_each(|field| self.paired.insert(&path.key(field)));
-            }
-            if let (Some(Step::Key(key)), Some(name)) = (path.0.last(), inner["metadata"]["name"].as_str())
-                && inner["kind"].is_string()
-                && key.strip_suffix(name).is_some_and(|rest| rest.ends_with('/'))
-            {
-                self.object_keys.insert(key.clone());
-            }
-            if inner["kind"] == "Secret" {
-                ["data", "stringData"].iter().for_each(|field| self.paired.insert(&path.key(field)));
-            }
-            for (at, argument, _) in self.secret_arguments(path, inner) {
-                self.arguments.insert(argument.clone());
-                self.argument_paths.insert(at);
-            }
-            document(inner).iter().for_each(|inside| self.mark_by_neighbours(path, inside));
-        });
-    }
-
-    fn is_secret_pair(&self, object: &Value) -> bool {
-        let mut names = PAIR_NAMES.iter().filter_map(|field| object.get(field)?.as_str());
-        PAIR_VALUES.iter().any(|field| object.get(field).is_some())
-            && names.any(|name| self.rules.names_a_secret(name))
-    }
-
-    /// The elements of a command line that hold a secret, each with its path and that secret. The command
-    /// line is a list, or is spread over the lists of a container.
-    fn secret_arguments<'v>(
-        &self,
-        path: &AttributePath,
-        value: &'v Value,
-    ) -> Vec<(AttributePath, &'v Value, &'v str)> {
-        let lists: Vec<(Option<&str>, &'v Vec<Value>)> = match value {
-            Value::Array(items) => vec![(None, items)],
-            _ => COMMAND_LINE
-                .iter()
-                .filter_map(|key| Some((Some(*key), value.get(key)?.as_array()?)))
-                .collect(),
-        };
-        let elements: Vec<_> = (lists.into_iter())
-            .flat_map(|(key, items)| items.iter().enumerate().map(move |(at, item)| (key, at, item)))
-            .collect();
-        let words: Vec<&'v str> =
-            elements.iter().map(|&(_, _, item)| item.as_str().unwrap_or_default()).collect();
-        let secrets = commands::in_list(&words, &|name| self.rules.names_a_secret(name));
-        let located = secrets.into_iter().map(|(position, offset)| {
-            let ((key, at, item), word) = (elements[position], words[position]);
-            (key.map_or_else(|| path.index(at), |key| path.key(key).index(at)), item, &word[offset..])
-        });
-        located.collect()
     }
 }

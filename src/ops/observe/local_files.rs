@@ -9,8 +9,9 @@ use crate::ops::stack::OpenStack;
 pub(super) fn note_files_of_other_machines(stack: &OpenStack<'_>, probed: &mut ProbeResult) {
     for seen in probed.seen.values_mut().filter(|seen| seen.real.is_null()) {
         let rules = stack.knowledge.rules.ownership(&seen.address).local;
-        let Some(file) = rules.iter().find_map(|rule| seen.state()[&rule.path].as_str()) else { continue };
-        let (file, folder) = (Path::new(file), stack.root.working_folder());
+        let named = rules.iter().find_map(|rule| seen.state()[&rule.path].as_str().map(str::to_owned));
+        let Some(file) = named else { continue };
+        let (file, folder) = (Path::new(&file), stack.root.working_folder());
         // The provider makes the file's folder, and a deploy leaves its working data beside the code.
         let has_its_folder = folder.join(file).parent().is_some_and(Path::exists);
         seen.elsewhere = match file.is_absolute() {

@@ -40,7 +40,9 @@ pub(super) async fn normal_plan(
 ) -> Result<Option<Plan>, Unscrubbed> {
     let (store, name) = (&stack.context.store, &stack.config.name);
     let premises = premises_of(snapshot, drifted, probed);
-    let stamp = Stamp::now(stack, snapshot, &format!(" {drifted:?} {}", premises.text())).await?;
+    let asked = Vec::from_iter(drifted.iter().map(ToString::to_string)).join("\n");
+    let stamp =
+        Stamp::now(stack, snapshot, &format!(" {asked} {}", premises.digest(&stack.context.key))).await?;
     let mut cached: Vec<CachedPlan> = store.cached(name, NORMAL_PLANS).await?.unwrap_or_default();
     let earlier = cached.iter().find(|cached| stamp.is_met_by(&cached.stamp, CACHED_FOR));
     if let Some(plan) = earlier.and_then(|cached| cached.normal_plan.open(&premises, &stack.knowledge)) {
@@ -49,7 +51,7 @@ pub(super) async fn normal_plan(
     }
 
     stack.progress(&format!("comparing {} with the code", count(drifted.len(), "drifted resource")));
-    let plan = match stack.preview(&snapshot.state, PlanMode::Normal, drifted, Partial::Keep).await {
+    let plan = match stack.preview(&snapshot.state, PlanMode::Corrections, drifted, Partial::Keep).await {
         Err(EngineError::Failed(failure)) => {
             let cause = stack.safe_text(&failure);
             tracing::warn!("{name}: the drift is reported without the code's values: {cause}");

@@ -11,6 +11,7 @@ use std::fmt::Display;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 pub use self::code::{CodeSelectors, Lookup, Script, TagRead};
 use self::mentions::{decoded, given_keys, is_input, mentions};
@@ -18,11 +19,13 @@ pub use self::mentions::{is_code_about_tags, parts, speaks_of_tags};
 use super::cloud::provider_of;
 use crate::drift::model::finding::{Change, Finding};
 use crate::drift::model::path::{AttributePath, Step};
-use crate::drift::model::values::{document, is_empty};
+use crate::drift::model::piece::{LARGE, Piece, text_or_null, whole};
+use crate::drift::model::values::is_empty;
 use crate::drift::rules::{AttributePattern, SelectorRule};
 use crate::drift::secrets::DigestKey;
 use crate::drift::view::Knowledge;
 use crate::graph::address::Address;
+use crate::text::Memo;
 
 /// The fields in which `{ key = "Backup", value = "daily" }` and the like name their key, the likeliest first.
 const KEY_FIELDS: [&str; 7] =
@@ -46,6 +49,8 @@ pub struct Selector {
 pub struct Selectors<'a> {
     key: &'a DigestKey,
     by_digest: BTreeMap<String, (Option<&'a str>, String)>,
+    /// By the resource's type, and the key.
+    answers: Memo<(String, String), Option<String>>,
 }
 
 impl Selector {
@@ -75,11 +80,19 @@ impl<'a> Selectors<'a> {
         for (stack, Selector { digest, by }) in all {
             by_digest.entry(digest.clone()).or_insert_with(|| (stack, by.clone()));
         }
-        Selectors { key, by_digest }
+        Selectors { key, by_digest, answers: Memo::default() }
     }
 
     /// What selects on this key of the resource at `address`, as "X selects on". The key may be a secret, and is left out.
     pub fn selecting(&self, address: &Address, key: &str) -> Option<String> {
+        if self.by_digest.is_empty() {
+            return None;
+        }
+        let question = (address.resource_type.clone(), key.to_owned());
+        Option::clone(&self.answers.get(&question, || self.search(address, key)))
+    }
+
+    fn search(&self, address: &Address, key: &str) -> Option<String> {
         let find = |scope: &str, key: &str, is_caseless| {
             let (stack, by) = self.by_digest.get(&digest(scope, key, is_caseless, self.key))?;
             Some(stack.map_or_else(|| by.clone(), |stack| format!("{by} in the stack {stack}")))
@@ -190,7 +203,18 @@ enum Context {
     OwnTags,
 }
 
+#[derive(Clone, Copy)]
+enum Field<'v> {
+    Parsed(&'v Value),
+    Large(&'v RawValue),
+}
+
 impl Context {
+    /// `is_named_so` is set if a text beside the field speaks of tags.
+    fn of_field(self, name: &str, is_named_so: bool) -> Context {
+        if is_named_so && self.is_undecided() && is_operand(name) { Context::AboutTags } else { self }
+    }
+
     fn is_undecided(self) -> bool {
         matches!(self, Context::Plain | Context::Input | Context::BesideCode)
     }
@@ -205,15 +229,15 @@ impl Search<'_> {
                 // As in `{ name = "LABEL_SELECTOR", value = "tier=web" }` and `{ Type = "TAG", Key = "Tier" }`.
                 let is_named_so = fields.values().filter_map(Value::as_str).any(speaks_of_tags);
                 for (name, field) in fields {
-                    let is_its_value = is_named_so && context.is_undecided() && is_operand(name);
-                    self.enter(path, name, field, if is_its_value { Context::AboutTags } else { context });
+                    self.enter(path, name, Field::Parsed(field), context.of_field(name, is_named_so));
                 }
             }
             Value::String(text) => {
-                let inner = document(value).or_else(|| {
+                let inner = Piece::of_document(value).or_else(|| {
                     self.read_text(text);
                     yaml_documents(text)
                         .or_else(|| decoded(text).filter(|_| !text.is_empty()).map(Value::from))
+                        .map(Piece::Whole)
                 });
                 match context {
                     Context::AboutTags => self.mentioned.extend(mentions(text)),
@@ -228,26 +252,51 @@ impl Search<'_> {
                 if context != Context::OwnTags && inner.is_none() {
                     self.has_code_about_tags |= is_code_about_tags(text);
                 }
-                inner.iter().for_each(|inner| self.descend(path, inner, context));
+                inner.into_iter().for_each(|inner| self.descend_in_pieces(path, inner, context));
             }
             _ => {}
         }
     }
 
-    fn enter(&mut self, path: &mut AttributePath, name: &str, field: &Value, mut context: Context) {
+    fn descend_in_pieces(&mut self, path: &mut AttributePath, piece: Piece<'_>, context: Context) {
+        match piece {
+            Piece::Whole(value) => self.descend(path, &value, context),
+            Piece::Items(items) => {
+                items.into_iter().for_each(|item| self.descend_in_pieces(path, Piece::of(item), context));
+            }
+            Piece::Fields(fields) => {
+                let is_named_so =
+                    fields.values().any(|field| text_or_null(field).as_str().is_some_and(speaks_of_tags));
+                for (name, field) in fields {
+                    let context = context.of_field(&name, is_named_so);
+                    if field.get().len() < LARGE {
+                        self.enter(path, &name, Field::Parsed(&whole(field)), context);
+                    } else {
+                        self.enter(path, &name, Field::Large(field), context);
+                    }
+                }
+            }
+        }
+    }
+
+    fn enter(&mut self, path: &mut AttributePath, name: &str, field: Field<'_>, mut context: Context) {
         self.read_text(name);
         if context == Context::AboutTags {
             self.mentioned.extend(mentions(name));
         }
         // A key can select with an empty value, but there is nothing below it.
-        if is_empty(field) {
+        if matches!(field, Field::Parsed(value) if is_empty(value)) {
             return;
         }
-        let parent = path.clone();
-        path.0.push(Step::Key(snake_case(name)));
+        let (parent, snake) = (path.clone(), snake_case(name));
+        let names_an_input = is_input(&snake);
+        path.0.push(Step::Key(snake));
         for rule in self.rules.iter().filter(|rule| rule.covers(path) && !rule.covers(&parent)) {
             let mut keys = Vec::new();
-            keys_in(field, &mut keys);
+            match field {
+                Field::Parsed(value) => keys_in(value, &mut keys),
+                Field::Large(text) => keys_in(&whole(text), &mut keys),
+            }
             // A lone `*` in a selector is about names or values.
             self.keys.extend(keys.into_iter().filter(|key| key != "*").map(|key| (*rule, key)));
             // The rule may not understand all of it, nor whose tags it selects.
@@ -262,16 +311,19 @@ impl Search<'_> {
                 self.has_code_about_tags |= is_code_about_tags(name);
             }
         }
-        if context == Context::Plain && is_input(&snake_case(name)) {
+        if context == Context::Plain && names_an_input {
             context = Context::Input;
         }
-        self.descend(path, field, context);
+        match field {
+            Field::Parsed(value) => self.descend(path, value, context),
+            Field::Large(text) => self.descend_in_pieces(path, Piece::of(text), context),
+        }
         path.0.pop();
     }
 
     fn read_text(&mut self, text: &str) {
         for rule in &self.rules {
-            for pattern in rule.text.as_deref().unwrap_or_default() {
+            for pattern in rule.text.as_deref().unwrap_or_default().iter().filter(|it| it.is_match(text)) {
                 for groups in pattern.captures_iter(text) {
                     let found = groups.name("key").map(|key| key.as_str().trim());
                     self.keys.extend(found.or(rule.key.as_deref()).map(|key| (*rule, key.to_owned())));
@@ -321,7 +373,10 @@ fn keys_in(selector: &Value, keys: &mut Vec<String>) {
 
 /// Helm's values, manifests and CloudFormation's templates are YAML. Most other text is not worth parsing.
 fn yaml_documents(text: &str) -> Option<Value> {
-    let may_select = || ["tag", "label", "selector"].iter().any(|word| text.to_lowercase().contains(word));
+    let may_select = || {
+        let text = text.to_lowercase();
+        ["tag", "label", "selector"].iter().any(|word| text.contains(word))
+    };
     if !(text.contains(": ") && may_select()) {
         return None;
     }

@@ -10,6 +10,7 @@ mod memory;
 pub mod model;
 mod owners;
 mod ownership;
+mod sizes;
 mod verdicts;
 
 use std::sync::LazyLock;
@@ -113,6 +114,8 @@ impl Pass {
         assert_needs_agree(&needed, &input, memory);
         let mut normal_plan = self.normal.clone();
         normal_plan.changes.retain(|address, _| needed.normal_plan.contains(address));
+        let premises = Premises { read: scope.clone(), probed: &probed, state: &self.state };
+        let normal_plan = as_a_later_scan_has_it(normal_plan, &premises, &knowledge);
         let input = JudgeInput { normal_plan: Some(&normal_plan), ..input };
         evaluated.add(&self.evaluated, &needs(&input, memory).evaluated, &knowledge);
         let judgement = judge(&JudgeInput { evaluated: &evaluated, ..input }, memory);
@@ -133,6 +136,17 @@ impl Pass {
         assert!(!stored.contains("CANARY"), "a secret would be stored");
         (needed, judgement)
     }
+}
+
+/// By way of the cache, if the plan can be kept there.
+fn as_a_later_scan_has_it(plan: Plan, premises: &Premises<'_>, knowledge: &Knowledge<'_>) -> Plan {
+    let Some(kept) = CachedNormalPlan::of(&plan, premises, knowledge) else { return plan };
+    let stored = serde_json::to_string(&kept).unwrap();
+    assert!(!stored.contains("CANARY"), "a secret would be stored");
+    let kept: CachedNormalPlan = serde_json::from_str(&stored).unwrap();
+    let Some(opened) = kept.open(premises, knowledge) else { return plan };
+    assert!(plan.changes.keys().all(|address| opened.change(address) == plan.change(address)));
+    opened
 }
 
 /// `needs` looks at few resources, and must miss no drift that the judge finds among all.

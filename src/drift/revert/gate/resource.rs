@@ -1,15 +1,20 @@
 //! What a plan would undo on one resource.
 
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use super::{Undoing, severity_of};
-use crate::drift::compare::{Comparer, Delta};
+use crate::drift::compare::{BySubject, Comparer, Delta, Indexed, with_whole};
 use crate::drift::estate::selectors::Selectors;
 use crate::drift::judge::object_identity;
 use crate::drift::model::evidence::{Evidence, RevertRisk, TrackedFinding};
 use crate::drift::model::finding::{Kind, Severity, UNKNOWN};
+use crate::drift::model::path::AttributePath;
+use crate::drift::model::places::Places;
 use crate::drift::plan::{Diff, Plan, PlannedAction, ResourceChange};
-use crate::drift::rules::rating::{rate_beside, rate_selected};
+use crate::drift::rules::rating::{Edits, rate_among, rate_selected};
 use crate::drift::rules::{LocalRule, TimerRule};
 use crate::drift::secrets::Unsealer;
 use crate::drift::view::{Knowledge, ResourceView};
@@ -68,42 +73,40 @@ pub(super) fn undoings(
         selectors,
         comparer: Comparer::new(&view),
         is_replaced: planned.action.is_replace(),
-        real: view.fold(&planned.before, None),
-        after: view.fold(&planned.after, Some(&planned.before)),
+        real: view.fold(&planned.before, None).into(),
+        after: view.fold(&planned.after, Some(&planned.before)).into(),
+        written: OnceCell::new(),
+        selected: known.iter().flat_map(|tracked| selected_in(tracked)).collect(),
     };
-    let mut undone: Vec<(&Delta, Undone)> = Vec::new();
+    let mut undone = Vec::new();
     let suspects = resource.suspects(stored, known, &baseline, &Unsealer::new(knowledge.key, sides));
-    let mut edits: Vec<&Delta> = Vec::new();
+    let (comparer, mut edits, mut by_subject) = (&resource.comparer, Vec::new(), BySubject::default());
     for Suspect { delta, .. } in suspects.iter().filter(|suspect| suspect.is_drift) {
-        if !edits.iter().any(|known| resource.comparer.same_outcome(known, delta)) {
+        if !by_subject.like(comparer, delta).iter().any(|at| comparer.same_outcome(edits[*at], delta)) {
+            by_subject.add(comparer, delta, edits.len());
             edits.push(delta);
         }
     }
+    let (edits, mut told) = (Edits::of(edits), BySubject::default());
     for suspect in &suspects {
         let is_controllers = suspect.tracked.is_none()
-            && resource
-                .comparer
-                .value_at(&resource.after, &Delta { element: false, ..suspect.delta.clone() })
-                .is_null()
+            && with_whole(&resource.after, &suspect.delta, Value::is_null)
             && ownership
                 .owners_of(&suspect.delta.place(), &resource.real)
                 .any(|owner| owner.sibling.is_none());
-        if resource.undoes(suspect)
-            && !is_controllers
-            && !undone.iter().any(|(other, _)| resource.comparer.same_subject(other, &suspect.delta))
-        {
-            let is_new = suspect.is_new;
-            undone.extend(
-                resource
-                    .describe(suspect, &edits)
-                    .map(|undoing| (&suspect.delta, Undone { undoing, is_new })),
-            );
+        let found = if resource.undoes(suspect) && !is_controllers && !told.has(comparer, &suspect.delta) {
+            resource.describe(suspect, &edits).map(|undoing| Undone { undoing, is_new: suspect.is_new })
         } else if drift.is_none() && resource.is_blind_to(suspect, plan) {
-            let undoing = resource.describe_unseen(suspect, &edits);
-            undone.extend(undoing.map(|undoing| (&suspect.delta, Undone { undoing, is_new: false })));
+            resource.describe_unseen(suspect, &edits).map(|undoing| Undone { undoing, is_new: false })
+        } else {
+            None
+        };
+        if let Some(found) = found {
+            told.add(comparer, &suspect.delta, undone.len());
+            undone.push(found);
         }
     }
-    undone.into_iter().map(|(_, undone)| undone).collect()
+    undone
 }
 
 /// What creating the resource would undo, if it has existed before.
@@ -155,8 +158,17 @@ struct PlannedResource<'a> {
     selectors: &'a Selectors<'a>,
     comparer: Comparer<'a>,
     is_replaced: bool,
-    real: Value,
-    after: Value,
+    real: Indexed,
+    after: Indexed,
+    /// The paths that the plan changes.
+    written: OnceCell<Places>,
+    /// The paths on which a scan found something to select, each after the ID of its finding.
+    selected: BTreeSet<(&'a str, &'a AttributePath)>,
+}
+
+fn selected_in(tracked: &TrackedFinding) -> impl Iterator<Item = (&str, &AttributePath)> {
+    let selected = tracked.grounds.evidence.iter().filter(|known| known.risk == RevertRisk::Selected);
+    selected.map(|known| (tracked.finding.id.as_str(), &known.delta.path))
 }
 
 impl PlannedResource<'_> {
@@ -183,9 +195,11 @@ impl PlannedResource<'_> {
             }
         }
         let drift = || remembered.iter().filter(|(tracked, _)| tracked.finding.kind.is_drift());
+        let by_subject = BySubject::of(&self.comparer, remembered.iter().map(|(_, delta)| delta));
         let seen_by_the_plan = |delta: Delta, is_drift: bool| {
-            let about_it = drift().find(|(_, known)| is_drift && self.comparer.same_subject(known, &delta));
-            let is_new = !remembered.iter().any(|(_, known)| self.comparer.same_outcome(known, &delta));
+            let mut alike = by_subject.like(&self.comparer, &delta).iter().map(|at| &remembered[*at]);
+            let about_it = alike.clone().find(|(tracked, _)| is_drift && tracked.finding.kind.is_drift());
+            let is_new = !alike.any(|(_, known)| self.comparer.same_outcome(known, &delta));
             Suspect { tracked: about_it.map(|(tracked, _)| *tracked), delta, is_drift, is_new }
         };
         let state = self.view.fold(stored, None);
@@ -233,9 +247,11 @@ impl PlannedResource<'_> {
     }
 
     /// An update of another argument is only a warning, since most providers send just what changes.
-    fn describe_unseen(&self, suspect: &Suspect<'_>, edits: &[&Delta]) -> Option<Undoing> {
-        let planned = self.comparer.compare(&self.real, &self.after).deltas;
-        let is_written = self.is_replaced || planned.iter().any(|own| own.path.overlaps(&suspect.delta.path));
+    fn describe_unseen(&self, suspect: &Suspect<'_>, edits: &Edits<'_>) -> Option<Undoing> {
+        let paths = || {
+            self.comparer.compare(&self.real, &self.after).deltas.into_iter().map(|own| own.path).collect()
+        };
+        let is_written = self.is_replaced || self.written.get_or_init(paths).overlap(&suspect.delta.path);
         let undoing = self.describe(suspect, edits)?;
         Some(Undoing {
             severity: undoing.severity.filter(|_| is_written),
@@ -245,15 +261,14 @@ impl PlannedResource<'_> {
     }
 
     /// `edits` are all the drift of the resource, in whose light each is rated.
-    fn describe(&self, suspect: &Suspect<'_>, edits: &[&Delta]) -> Option<Undoing> {
+    fn describe(&self, suspect: &Suspect<'_>, edits: &Edits<'_>) -> Option<Undoing> {
         let Suspect { ref delta, tracked, is_drift, is_new } = *suspect;
         let evidence = Evidence::new(delta.clone(), self.comparer.value_at(&self.after, delta));
         // Only a scan knows what other stacks select on.
-        let mut known = tracked.iter().flat_map(|tracked| &tracked.grounds.evidence);
-        let is_selected = known
-            .any(|known| known.risk == RevertRisk::Selected && known.delta.path == delta.path)
+        let is_selected = tracked
+            .is_some_and(|known| self.selected.contains(&(known.finding.id.as_str(), &delta.path)))
             || rate_selected(self.view, self.address, delta, self.selectors).is_some();
-        let rating = rate_beside(self.view, delta, edits, &self.real);
+        let rating = rate_among(self.view, delta, edits, &self.real);
         let rated = severity_of(&rating, is_selected)?;
         let exposes = rating.exposes || tracked.is_some_and(|known| known.finding.exposes && !is_new);
         let is_conflict = evidence.other != UNKNOWN

@@ -5,6 +5,8 @@
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
+
 use super::approval::{Answer, Permissions};
 use super::obstacles::known_obstacle;
 use super::rejection::why_not_rejectable;
@@ -40,23 +42,37 @@ impl<'a> Situation<'a> {
 impl TrackedFinding {
     /// The finding as people are shown it, with its answers.
     pub fn offered(&self, situation: &Situation<'_>) -> Finding {
-        let (answers, cloud_commands) = (offers(self, situation), cloud_commands(self, situation));
+        let (answers, cloud_commands) = answers(self, situation);
         Finding { answers, cloud_commands, ..self.finding.clone() }
     }
+
+    pub fn into_offered(self, situation: &Situation<'_>) -> Finding {
+        let (answers, cloud_commands) = answers(&self, situation);
+        Finding { answers, cloud_commands, ..self.finding }
+    }
+}
+
+fn answers(tracked: &TrackedFinding, situation: &Situation<'_>) -> (Vec<Offer>, Vec<String>) {
+    let added = removals(tracked, situation.rules);
+    (offers_given(tracked, &added, situation), cloud_commands(tracked, added, situation))
 }
 
 /// Open drift can always be accepted.
 pub fn offers(tracked: &TrackedFinding, situation: &Situation<'_>) -> Vec<Offer> {
+    offers_given(tracked, &removals(tracked, situation.rules), situation)
+}
+
+fn offers_given(tracked: &TrackedFinding, added: &[Removal<'_>], situation: &Situation<'_>) -> Vec<Offer> {
     let accept = Offer::plain(Verb::Accept);
     if !tracked.finding.is_open_drift() {
         return Vec::from_iter((tracked.finding.kind == Kind::StateStale).then_some(accept));
     }
-    let mut offers = Vec::from_iter(revert(tracked, situation));
+    let mut offers = Vec::from_iter(revert(tracked, added, situation));
     let is_rejectable =
         tracked.finding.rejection.is_none() && why_not_rejectable(tracked, situation.holds).is_none();
     offers.extend((is_rejectable && stops_a_deploy(tracked)).then(|| Offer::plain(Verb::Reject)));
     offers.push(accept);
-    if tracked.finding.pull_request.is_none() && can_be_written(tracked, situation.rules) {
+    if tracked.finding.pull_request.is_none() && can_be_written(tracked, added) {
         let adopt = |flag: Option<Flag>| Offer { answer: Verb::Adopt, flags: Vec::from_iter(flag) };
         offers.extend(situation.has_forge.then(|| adopt(Some(Flag::PullRequest))));
         offers.push(adopt(situation.takes_a_patch.then_some(Flag::Patch)));
@@ -64,9 +80,8 @@ pub fn offers(tracked: &TrackedFinding, situation: &Situation<'_>) -> Vec<Offer>
     offers
 }
 
-fn revert(tracked: &TrackedFinding, situation: &Situation<'_>) -> Option<Offer> {
-    let added = removals(tracked, situation.rules);
-    let for_a_plan = causes_besides(tracked, &added);
+fn revert(tracked: &TrackedFinding, added: &[Removal<'_>], situation: &Situation<'_>) -> Option<Offer> {
+    let for_a_plan = causes_besides(tracked, added.iter());
     let (remove, recreate) = (!added.is_empty(), tracked.finding.kind == Kind::Deleted);
     let replace = for_a_plan.iter().any(|evidence| evidence.prospects.forces_replacement);
     // What the code does not decide may still go with what it does, which only a plan can tell.
@@ -83,14 +98,18 @@ fn revert(tracked: &TrackedFinding, situation: &Situation<'_>) -> Option<Offer> 
 }
 
 /// A command that was cut or respelled could delete something else, so each is given whole or not at all.
-fn cloud_commands(tracked: &TrackedFinding, situation: &Situation<'_>) -> Vec<String> {
+fn cloud_commands(
+    tracked: &TrackedFinding,
+    added: Vec<Removal<'_>>,
+    situation: &Situation<'_>,
+) -> Vec<String> {
     let is_to_stay =
         tracked.finding.pull_request.is_some() || situation.holds.iter().any(|hold| hold.covers(tracked));
     if !tracked.finding.is_open_drift() || is_to_stay || tracked.why_contended().is_some() {
         return Vec::new();
     }
     let by_hand = |removal: Removal<'_>| removal.command.filter(|_| removal.import.is_none());
-    (removals(tracked, situation.rules).into_iter().filter_map(by_hand))
+    (added.into_iter().filter_map(by_hand))
         .filter(|command| shorten(command, LONGEST_CLOUD_COMMAND) == *command)
         .take(MOST_CLOUD_COMMANDS)
         .collect()
@@ -110,19 +129,21 @@ fn stops_a_deploy(tracked: &TrackedFinding) -> bool {
 }
 
 /// What was added is imported, and every other value must be one that driftd writes.
-fn can_be_written(tracked: &TrackedFinding, rules: &Rules) -> bool {
-    let imports = Vec::from_iter(removals(tracked, rules).into_iter().filter(|added| added.import.is_some()));
-    let mut values =
-        causes_besides(tracked, &imports).into_iter().filter(|evidence| evidence.added.is_none());
+fn can_be_written(tracked: &TrackedFinding, added: &[Removal<'_>]) -> bool {
+    let imports = added.iter().filter(|added| added.import.is_some());
+    let mut values = causes_besides(tracked, imports).into_iter().filter(|evidence| evidence.added.is_none());
     let has_any = causes(tracked).next().is_some() || tracked.additions().next().is_some();
     tracked.finding.kind == Kind::Deleted
         || (has_any && values.all(|evidence| !evidence.prospects.is_unwritable))
 }
 
-fn causes_besides<'a>(tracked: &'a TrackedFinding, added: &[Removal<'_>]) -> Vec<&'a Evidence> {
-    let is_added = |position| added.iter().any(|removal| removal.evidence.contains(&position));
+fn causes_besides<'a, 'r>(
+    tracked: &'a TrackedFinding,
+    added: impl Iterator<Item = &'r Removal<'r>>,
+) -> Vec<&'a Evidence> {
+    let added = BTreeSet::from_iter(added.flat_map(|removal| &removal.evidence));
     (tracked.grounds.evidence.iter().enumerate())
-        .filter(|(position, evidence)| !is_added(*position) && !evidence.prospects.is_companion)
+        .filter(|(position, evidence)| !added.contains(position) && !evidence.prospects.is_companion)
         .map(|(_, evidence)| evidence)
         .collect()
 }

@@ -4,26 +4,26 @@
 //! [`approve_removal`] is the check on the plan that deletes the targets.
 
 mod check;
+mod edits;
 mod managers;
 mod target;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
 pub use self::check::{ApprovedRemoval, approve_removal};
+pub use self::edits::EarlierForms;
 pub use self::managers::Watched;
 pub use self::target::{Sight, Target};
-use crate::drift::compare::{Comparer, Delta};
 use crate::drift::model::addition::Addition;
 use crate::drift::model::evidence::{Evidence, TrackedFinding};
 use crate::drift::model::finding::{Finding, Kind, MASK};
 use crate::drift::model::values::is_empty;
 use crate::drift::rules::child::Scope;
 use crate::drift::rules::{RemovalRule, Rules};
-use crate::drift::view::ResourceView;
 use crate::text::listed;
 
 /// One thing that was added by hand. Its texts hold no secrets.
@@ -49,17 +49,22 @@ pub fn removals<'r>(goal: &TrackedFinding, rules: &'r Rules) -> Vec<Removal<'r>>
         return Vec::new();
     }
     let parent = finding.cloud.as_ref().map_or(Value::Null, |cloud| json!(cloud));
-    let mut found: Vec<Removal<'r>> = Vec::new();
+    let (mut found, mut taken, mut by_attribute) = (Vec::new(), BTreeSet::new(), BTreeMap::new());
     for (position, own) in evidence.iter().enumerate() {
-        let is_part_of_a_whole = |earlier: &Removal<'_>| earlier.evidence.contains(&position);
-        if !has_come(own) || found.iter().any(is_part_of_a_whole) {
+        if !has_come(own) || taken.contains(&position) {
             continue;
         }
-        let (attribute, change) = (own.delta.path.attribute(), own.to_change(finding.kind));
+        let attribute = own.delta.path.attribute();
+        let fitting = by_attribute
+            .entry(attribute)
+            .or_insert_with(|| rules.removals(&finding.address.resource_type, attribute));
+        if fitting.is_empty() && own.added.is_none() {
+            continue;
+        }
+        let change = own.to_change(finding.kind);
         let added = as_added(attribute, &change.real);
         let scope = Scope { own: &added, parent: &parent };
-        let fitting = rules.removals(&finding.address.resource_type, attribute).into_iter();
-        let mut fitting = (fitting.filter(|rule| rule.when.pass(scope)))
+        let mut fitting = (fitting.iter().copied().filter(|rule| rule.when.pass(scope)))
             .filter_map(|rule| Some((rule, evidence_under(rule, evidence, position)?)));
         let (rule, positions) = match fitting.next() {
             Some((rule, positions)) => (Some(rule), positions),
@@ -72,6 +77,7 @@ pub fn removals<'r>(goal: &TrackedFinding, rules: &'r Rules) -> Vec<Removal<'r>>
                 && !addition.import_id.contains(MASK)
         };
         let may_be_an_edit = own.added.is_none() && !own.is_new_element;
+        taken.extend(positions.iter().copied());
         found.push(Removal {
             may_be_an_edit,
             evidence: positions,
@@ -148,34 +154,6 @@ impl Removal<'_> {
             None => format!("Delete {} in the cloud's console", self.name),
         }
     }
-}
-
-/// An edit to an element reads as one that came, and one that went, which is in no finding. Both have the same
-/// import ID, or else the same command. `former` and `real` are the parent, and `rules` the entries for the attribute.
-pub fn is_an_edit(
-    delta: &Delta,
-    rules: &[&RemovalRule],
-    former: &Value,
-    real: &Value,
-    view: &ResourceView<'_>,
-) -> bool {
-    let (attribute, comparer) = (delta.path.attribute(), Comparer::new(view));
-    if let Some(rule) = rules.iter().find(|rule| rule.whole) {
-        let moves = comparer.compare(former, real).deltas;
-        return moves.iter().any(|own| rule.covers(own.path.attribute()) && !is_empty(&own.before));
-    }
-    let name_of = |element: &Value| {
-        let scope = Scope { own: &as_added(attribute, element), parent: real };
-        let rule = rules.iter().find(|rule| rule.when.pass(scope))?;
-        addition_by(rule, scope).map(|addition| addition.import_id).or_else(|| rule.command(scope))
-    };
-    let Some(name) = name_of(&delta.after) else { return false };
-    let list = comparer.value_at(former, &Delta { element: false, ..delta.clone() });
-    let elements = list.as_array().map_or(std::slice::from_ref(&list), Vec::as_slice);
-    elements.iter().flat_map(|element| view.rules.atoms(attribute, element)).any(|older| {
-        name_of(&older).as_ref() == Some(&name)
-            && !comparer.same_subject(delta, &Delta { after: older, ..delta.clone() })
-    })
 }
 
 /// Something is there that was not, and the code has no say in it.
