@@ -33,9 +33,11 @@ impl Context {
 
     /// The open findings of one stack, the worst first.
     pub async fn findings_with_answers(&self, stack: &str) -> Result<Vec<Finding>, OpError> {
-        let mut findings = self.store.open_findings(Some(stack)).await?;
-        self.offer_answers(&mut findings).await?;
-        Ok(findings)
+        let name = self.store.primary_name(stack).await?;
+        let mut holds = self.store.holds(None).await?;
+        holds.retain(|hold| hold.stack == name);
+        let situation = self.situation(&name, &holds);
+        Ok(self.store.open_findings_as(stack, |tracked| tracked.into_offered(&situation)).await?)
     }
 
     /// A finding that is closed, or is not recorded, gets none.

@@ -8,7 +8,7 @@ use crate::drift::judge::Judgement;
 use crate::drift::model::addition::{Family, KnownChildren};
 
 impl Transaction {
-    pub(super) async fn store_known_children(&mut self, judgement: &Judgement) -> Result<(), StoreError> {
+    pub async fn store_known_children(&mut self, judgement: &Judgement) -> Result<(), StoreError> {
         let row = |family: &Family, children: &str| {
             [&self.stack, &family.parent, &family.kind, children].map(Cell::text)
         };

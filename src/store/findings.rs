@@ -1,20 +1,19 @@
 //! Findings, and the baselines that they are judged against.
 
-use std::collections::BTreeMap;
+mod changes;
 
-use serde_json::json;
-use sqlx::{AnyConnection, AssertSqlSafe};
+use futures_util::TryStreamExt;
+use sqlx::AssertSqlSafe;
 
-use super::log::{Entry, EntryKind};
+pub use self::changes::{Change, ChangedRows};
 use super::reach::Reach;
-use super::rows::{Cell, of_state, optional_text, parse};
-use super::search::Indexed;
+use super::rows::{of_state, optional_text, parse};
+use super::session::Session;
 use super::{Store, StoreError, Transaction};
 use crate::drift::judge::{Baseline, Judgement, Memory};
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::model::finding::Finding;
 use crate::drift::model::stored;
-use crate::graph::address::Address;
 
 const IDS_PER_QUERY: usize = 500;
 
@@ -30,109 +29,14 @@ impl Transaction {
         earlier: &[TrackedFinding],
         actor: &str,
     ) -> Result<(), StoreError> {
-        let earlier: BTreeMap<&str, &TrackedFinding> =
-            earlier.iter().map(|tracked| (tracked.finding.id.as_str(), tracked)).collect();
-        let mut rows = Vec::new();
-        for tracked in
-            judgement.open.iter().filter(|tracked| earlier.get(tracked.finding.id.as_str()) != Some(tracked))
-        {
-            let finding = &tracked.finding;
-            if finding.kind.is_drift() && !earlier.contains_key(finding.id.as_str()) {
-                let detail = json!({ "address": finding.address, "kind": finding.kind, "severity": finding.severity, "changes": finding.changes });
-                self.log(&Entry { kind: EntryKind::DriftOpened, actor, subject: &finding.id, detail })
-                    .await?;
-            }
-            let known = earlier.get(finding.id.as_str()).map_or(&[][..], |known| &known.finding.changed_by);
-            for by in
-                finding.changed_by.iter().filter(|by| finding.kind.is_drift() && !known.contains(by)).rev()
-            {
-                let detail = json!({ "address": finding.address, "how": by.how, "action": by.action, "at": by.at, "role": by.role });
-                let (kind, subject) = (EntryKind::DriftAttributed, &finding.id);
-                self.log(&Entry { kind, actor: &by.who, subject, detail }).await?;
-            }
-            let Indexed { cloud, changed_by, terms, precedence } = Indexed::of(finding);
-            rows.push([
-                Cell::text(&finding.id),
-                Cell::text(&self.stack),
-                Cell::text(&finding.address),
-                Cell::text(&finding.subgraph),
-                Cell::text(finding.kind),
-                Cell::Text(finding.severity.map(|severity| severity.to_string()).unwrap_or_default()),
-                Cell::Integer(finding.first_seen.timestamp_millis()),
-                Cell::Integer(0),
-                Cell::text(""),
-                Cell::Text(stored::to_text(finding)?),
-                Cell::Text(stored::to_text(&tracked.grounds)?),
-                Cell::Text(cloud),
-                Cell::Text(changed_by),
-                Cell::Text(terms),
-                Cell::Integer(precedence),
-            ]);
-        }
-        self.execute_for_rows(
-            "INSERT INTO findings
-                 (id, stack, address, subgraph, kind, severity, first_seen, closed_at, closed_because, finding, evidence,
-                  cloud, changed_by, terms, precedence)
-             VALUES {rows}
-             ON CONFLICT (id) DO UPDATE SET address = excluded.address, subgraph = excluded.subgraph,
-                 severity = excluded.severity, first_seen = excluded.first_seen, closed_at = 0, closed_because = '',
-                 finding = excluded.finding, evidence = excluded.evidence, cloud = excluded.cloud,
-                 changed_by = excluded.changed_by, terms = excluded.terms, precedence = excluded.precedence",
-            rows,
-        )
-        .await?;
-        for (finding, because) in &judgement.closed {
-            self.close_finding(finding, &because.to_string(), actor).await?;
-        }
-        self.store_baselines(&judgement.baselines).await?;
-        self.store_known_children(judgement).await?;
-        self.advance_revision().await
+        let rows = ChangedRows::of(&Change::all_in(judgement, earlier), &self.stack, actor)?;
+        self.store_changes(rows).await?;
+        self.store_known_children(judgement).await
     }
 
-    async fn close_finding(
-        &mut self,
-        finding: &Finding,
-        because: &str,
-        actor: &str,
-    ) -> Result<(), StoreError> {
-        sqlx::query(
-            "UPDATE findings SET closed_at = (SELECT now_ms FROM clock), closed_because = $2, finding = $3,
-                 cloud = '', changed_by = '', terms = '' WHERE id = $1",
-        )
-        .bind(&finding.id)
-        .bind(because)
-        .bind(stored::to_text(finding)?)
-        .execute(&mut *self.sql)
-        .await?;
-        if finding.kind.is_drift() {
-            let detail = json!({ "address": finding.address, "because": because });
-            self.log(&Entry { kind: EntryKind::DriftClosed, actor, subject: &finding.id, detail }).await?;
-        }
-        Ok(())
-    }
-
-    async fn store_baselines(
-        &mut self,
-        baselines: &BTreeMap<Address, Option<Baseline>>,
-    ) -> Result<(), StoreError> {
-        let (mut kept, mut gone) = (Vec::new(), Vec::new());
-        for (address, baseline) in baselines {
-            let (stack, text) = (&self.stack, &address.to_string());
-            match baseline {
-                Some(Baseline { digest, attributes }) => {
-                    kept.push([stack, text, &address.resource_type, digest, attributes].map(Cell::text))
-                }
-                None => gone.push([stack, text].map(Cell::text)),
-            }
-        }
-        self.execute_for_rows("DELETE FROM baselines WHERE (stack, address) IN (SELECT column1, column2 FROM (VALUES {rows}) AS gone)", gone)
-            .await?;
-        self.execute_for_rows(
-            "INSERT INTO baselines (stack, address, resource_type, digest, attributes) VALUES {rows}
-             ON CONFLICT (stack, address) DO UPDATE SET digest = excluded.digest, attributes = excluded.attributes",
-            kept,
-        )
-        .await
+    /// Whether it holds up the writers of every other stack too.
+    pub fn is_exclusive(&self) -> bool {
+        self.exclusive_since.is_some()
     }
 }
 
@@ -145,10 +49,31 @@ impl Store {
     pub async fn open_findings(&self, stack: Option<&str>) -> Result<Vec<Finding>, StoreError> {
         let stack = stack.unwrap_or_default();
         let query = format!("SELECT finding FROM findings WHERE closed_at = 0 AND {}", of_state(stack));
-        let rows: Vec<String> =
-            sqlx::query_scalar(AssertSqlSafe(query)).bind(stack).fetch_all(&self.pool).await?;
-        let mut findings: Vec<Finding> =
-            rows.iter().map(|row| stored::from_text(row)).collect::<Result<_, _>>()?;
+        let mut rows = sqlx::query_scalar::<_, String>(AssertSqlSafe(query)).bind(stack).fetch(&self.pool);
+        let mut findings = Vec::new();
+        while let Some(row) = rows.try_next().await? {
+            findings.push(stored::from_text(&row)?);
+            tokio::task::coop::consume_budget().await;
+        }
+        findings.sort_by_cached_key(Finding::rank);
+        Ok(findings)
+    }
+
+    /// What `show` makes of each open finding of one stack; the worst first.
+    pub async fn open_findings_as(
+        &self,
+        stack: &str,
+        mut show: impl FnMut(TrackedFinding) -> Finding,
+    ) -> Result<Vec<Finding>, StoreError> {
+        let query =
+            format!("SELECT finding, evidence FROM findings WHERE closed_at = 0 AND {}", of_state(stack));
+        let mut rows = sqlx::query_as(AssertSqlSafe(query)).bind(stack).fetch(&self.pool);
+        let mut findings = Vec::new();
+        while let Some(row) = rows.try_next().await? {
+            findings.push(show(tracked(row)?));
+            // There may be thousands, and this may be a thread that answers requests.
+            tokio::task::coop::consume_budget().await;
+        }
         findings.sort_by_cached_key(Finding::rank);
         Ok(findings)
     }
@@ -189,7 +114,7 @@ impl Store {
     }
 }
 
-async fn memory(connection: &mut AnyConnection, stack: &str) -> Result<Memory, StoreError> {
+async fn memory(connection: &mut Session, stack: &str) -> Result<Memory, StoreError> {
     let rows: Vec<(String, String, String)> =
         sqlx::query_as("SELECT address, digest, attributes FROM baselines WHERE stack = $1")
             .bind(stack)
@@ -204,17 +129,14 @@ async fn memory(connection: &mut AnyConnection, stack: &str) -> Result<Memory, S
     Ok(Memory { findings: open_findings(connection, stack).await?, baselines, known_children, recent })
 }
 
-async fn open_findings(
-    connection: &mut AnyConnection,
-    stack: &str,
-) -> Result<Vec<TrackedFinding>, StoreError> {
-    let rows = sqlx::query_as(
-        "SELECT finding, evidence FROM findings WHERE closed_at = 0 AND stack = $1 ORDER BY id",
-    )
-    .bind(stack)
-    .fetch_all(connection)
-    .await?;
-    rows.into_iter().map(tracked).collect()
+async fn open_findings(connection: &mut Session, stack: &str) -> Result<Vec<TrackedFinding>, StoreError> {
+    let query = sqlx::query_as("SELECT finding, evidence FROM findings WHERE closed_at = 0 AND stack = $1");
+    let (mut rows, mut findings) = (query.bind(stack).fetch(connection), Vec::new());
+    while let Some(row) = rows.try_next().await? {
+        findings.push(tracked(row)?);
+    }
+    findings.sort_unstable_by(|one, other| one.finding.id.cmp(&other.finding.id));
+    Ok(findings)
 }
 
 pub(super) fn tracked((finding, grounds): (String, String)) -> Result<TrackedFinding, StoreError> {

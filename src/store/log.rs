@@ -7,10 +7,11 @@ use serde_json::{Value, json};
 use sqlx::AssertSqlSafe;
 
 use super::names::WITH_ALIASES;
-use super::rows::{matching, optional_text, quoted, time, word};
+use super::rows::{Cell, matching, optional_text, quoted, time, word};
 use super::{Store, StoreError, Transaction};
 use crate::drift::model::evidence::TrackedFinding;
 use crate::drift::model::finding::{ActionStatus, Finding};
+use crate::drift::model::values::json;
 use crate::graph::pattern::AddressPattern;
 
 /// How many addresses one list in an entry holds.
@@ -79,6 +80,9 @@ struct RevertOutcome {
 /// The columns `id, at, actor, kind, subject, detail`.
 type EntryRow = (i64, i64, String, String, String, String);
 
+/// The columns `stack, actor, kind, subject, detail`.
+pub(super) type EntryCells = [Cell; 5];
+
 impl LoggedEntry {
     pub(crate) fn from_row(
         (id, at, actor, kind, subject, detail): EntryRow,
@@ -88,20 +92,25 @@ impl LoggedEntry {
     }
 }
 
+impl Entry<'_> {
+    pub(super) fn to_row(&self, stack: &str) -> EntryCells {
+        [stack, self.actor, &self.kind.to_string(), self.subject, &json(&self.detail)].map(Cell::text)
+    }
+}
+
 impl Transaction {
-    pub async fn log(&mut self, entry: &Entry<'_>) -> Result<(), StoreError> {
-        sqlx::query(
+    /// As [`Transaction::log`], for many entries, which keep their order.
+    pub(super) async fn log_all(&mut self, entries: Vec<EntryCells>) -> Result<(), StoreError> {
+        self.execute_for_rows(
             "INSERT INTO transactions (stack, at, actor, kind, subject, detail)
-             VALUES ($1, (SELECT now_ms FROM clock), $2, $3, $4, $5)",
+             SELECT column1, (SELECT now_ms FROM clock), column2, column3, column4, column5 FROM (VALUES {rows}) AS new",
+            entries,
         )
-        .bind(&self.stack)
-        .bind(entry.actor)
-        .bind(entry.kind.to_string())
-        .bind(entry.subject)
-        .bind(entry.detail.to_string())
-        .execute(&mut *self.sql)
-        .await?;
-        Ok(())
+        .await
+    }
+
+    pub async fn log(&mut self, entry: &Entry<'_>) -> Result<(), StoreError> {
+        self.log_all(vec![entry.to_row(&self.stack)]).await
     }
 
     /// How often driftd has set out to revert this finding by itself, and an apply ran.

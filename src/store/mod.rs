@@ -9,7 +9,7 @@ pub mod caches;
 mod children;
 pub mod cipher;
 pub mod facts;
-mod findings;
+pub mod findings;
 pub mod graph;
 mod holds;
 pub mod leases;

@@ -36,13 +36,19 @@ impl Transaction {
         statement: &str,
         rows: Vec<[Cell; WIDTH]>,
     ) -> Result<(), StoreError> {
+        // SQLite finds each numbered parameter by going through all the others.
+        let is_sqlite = self.sql.is_on_sqlite();
+        let placeholder = |number: usize| if is_sqlite { "?".to_owned() } else { format!("${number}") };
+        let placeholders = |row: usize| {
+            format!(
+                "({})",
+                Vec::from_iter((1..=WIDTH).map(|cell| placeholder(row * WIDTH + cell))).join(", ")
+            )
+        };
+        let all = Vec::from_iter((0..rows.len().min(ROWS_PER_STATEMENT)).map(placeholders));
         for batch in rows.chunks(ROWS_PER_STATEMENT) {
-            let placeholders = |row: usize| {
-                let cells: Vec<String> = (1..=WIDTH).map(|cell| format!("${}", row * WIDTH + cell)).collect();
-                format!("({})", cells.join(", "))
-            };
-            let list = (0..batch.len()).map(placeholders).collect::<Vec<_>>().join(", ");
-            let mut query = sqlx::query(AssertSqlSafe(statement.replace("{rows}", &list)));
+            let mut query =
+                sqlx::query(AssertSqlSafe(statement.replace("{rows}", &all[..batch.len()].join(", "))));
             for cell in batch.iter().flatten() {
                 query = match cell {
                     Cell::Text(text) => query.bind(text.as_str()),

@@ -85,6 +85,10 @@ impl Session {
         watched(&mut watch, migrations.run_direct(None, connection, false).map(Ok)).await?
     }
 
+    pub(super) fn is_on_sqlite(&self) -> bool {
+        self.watch.is_none()
+    }
+
     fn note_transaction(&mut self, is_open: bool) {
         if let Some(watch) = &mut self.watch {
             watch.is_in_transaction = is_open;

@@ -1,15 +1,18 @@
-//! The one owner of the transactions that write findings. Findings and their alerts commit together or not at all.
+//! The one owner of the transactions that write findings. Findings and their alerts commit together or not at all,
+//! unless they are so many that they go in `slices`.
 
 pub mod alias;
 pub mod between_scans;
 pub mod links;
 pub mod locks;
 pub mod rejections;
+mod slices;
 
 use std::collections::BTreeSet;
 
 use chrono::{DateTime, TimeDelta, Utc};
 
+use self::slices::Slices;
 use super::OpError;
 use super::context::Context;
 use super::deploy_watch::DeployWatch;
@@ -26,6 +29,7 @@ use crate::drift::model::finding::Finding;
 use crate::drift::model::hold::Hold;
 use crate::drift::pull_request::link;
 use crate::graph::address::Address;
+use crate::store::findings::Change;
 use crate::store::leases::Lease;
 use crate::store::log::Entry;
 use crate::store::{StoreError, Transaction};
@@ -53,6 +57,8 @@ pub struct PendingCommit<'a> {
     transaction: Transaction,
     probed: Probed,
     recorded: Vec<TrackedFinding>,
+    /// Of the lease that it was fenced by.
+    token: Option<i64>,
 }
 
 impl<'a> Ledger<'a> {
@@ -99,6 +105,7 @@ impl<'a> Ledger<'a> {
                     transaction,
                     probed,
                     recorded,
+                    token: None,
                 };
                 pending.take_in_late_writes().await?;
                 return Ok(pending);
@@ -122,6 +129,7 @@ impl<'a> Ledger<'a> {
             transaction,
             probed: Probed::Only(BTreeSet::new()),
             recorded,
+            token: None,
         })
     }
 }
@@ -129,6 +137,7 @@ impl<'a> Ledger<'a> {
 impl PendingCommit<'_> {
     /// Fails if the lease has run out.
     pub async fn fence(&mut self, lease: &Lease) -> Result<(), StoreError> {
+        self.token = Some(lease.token);
         self.transaction.fence(lease.token).await
     }
 
@@ -177,19 +186,28 @@ impl PendingCommit<'_> {
         let PendingCommit { mut transaction, judgement, recorded, .. } = self;
         let Ledger { stack, snapshot, watch } = self.ledger;
         let context = stack.context;
-        transaction.store_judgement(&judgement, &recorded, &context.actor).await?;
-        transaction.store_probed(&self.probed).await?;
-        if let Some(selectors) = &judgement.selected_by_hand {
-            transaction.store_selected_by_hand(selectors).await?;
-        }
+        let offered = |holds: &[Hold]| {
+            let situation = context.situation(&snapshot.primary.name, holds);
+            Vec::from_iter(judgement.open.iter().map(|tracked| tracked.offered(&situation)))
+        };
+        let earlier_holds = transaction.holds().await?;
         // A daemon judges what a folder's scan found by its own code and rules, before it alerts.
         if snapshot.primary.has_the_say && !stack.config.is_configured() {
             transaction.request_scan(&Vec::from_iter(subgraphs_with_news(&judgement, &recorded))).await?;
         }
+        let slices = Slices { ledger: self.ledger, probed: &self.probed, token: self.token };
+        let changes = Change::all_in(&judgement, &recorded);
+        let (mut transaction, open) = slices.store(transaction, &changes, || offered(&earlier_holds)).await?;
+        drop(changes);
+        drop(recorded);
+        transaction.store_known_children(&judgement).await?;
+        transaction.store_probed(&self.probed).await?;
+        if let Some(selectors) = &judgement.selected_by_hand {
+            transaction.store_selected_by_hand(selectors).await?;
+        }
         let holds = transaction.holds().await?;
-        let (silenced, situation) =
-            (judgement.held_by(&holds), context.situation(&snapshot.primary.name, &holds));
-        let open: Vec<Finding> = judgement.open.iter().map(|tracked| tracked.offered(&situation)).collect();
+        let open: Vec<Finding> = if holds == earlier_holds { open } else { offered(&holds) };
+        let silenced = judgement.held_by(&holds);
         // Each configured stack has routes of its own. A folder speaks for the state's primary name.
         let (name, labels) = match stack.config.is_configured() {
             true => (&stack.config.name, &stack.config.labels),

@@ -10,7 +10,7 @@ use crate::alert::Trouble;
 use crate::config::stack::Stack;
 use crate::drift::model::closing::ClosedBecause;
 use crate::drift::model::evidence::TrackedFinding;
-use crate::drift::model::finding::Severity;
+use crate::drift::model::finding::{ActionStatus, Severity};
 use crate::drift::model::report::{StackReport, Status};
 use crate::drift::pull_request::{
     Members, PullRequest, Situation, Stage, Step, Wish, digest, is_lost_to_the_code, unanswered,
@@ -85,14 +85,18 @@ pub async fn look_after(context: &Context, stack: &Stack, report: &mut StackRepo
 }
 
 async fn relink(context: &Context, report: &mut StackReport) -> Result<(), OpError> {
-    let stored = context.store.open_findings(Some(&report.name)).await?;
-    for finding in report.findings.iter_mut().filter(|finding| finding.is_open_drift()) {
-        let now = stored.iter().find(|now| now.id == finding.id && now.pull_request != finding.pull_request);
-        if let Some(now) = now {
-            (finding.pull_request, finding.action) = (now.pull_request.clone(), now.action.clone());
+    let stored = context.findings_with_answers(&report.name).await?;
+    let mut stored: BTreeMap<_, _> = stored.into_iter().map(|now| (now.id.clone(), now)).collect();
+    for finding in &mut report.findings {
+        let Some(now) = stored.remove(&finding.id) else { continue };
+        if finding.is_open_drift() && now.pull_request != finding.pull_request {
+            (finding.pull_request, finding.action) = (now.pull_request, now.action);
+        }
+        if finding.action.status != ActionStatus::Reverted {
+            (finding.answers, finding.cloud_commands) = (now.answers, now.cloud_commands);
         }
     }
-    context.offer_answers(&mut report.findings).await
+    Ok(())
 }
 
 /// False if there was nothing to ask the forge.
