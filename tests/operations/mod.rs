@@ -10,5 +10,6 @@ mod replicas;
 mod scarcity;
 mod scheduling;
 mod signals;
+mod sizes;
 mod store;
 mod stuck;

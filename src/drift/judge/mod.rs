@@ -129,6 +129,8 @@ pub struct Judgement {
     pub unchecked: Vec<UncheckedChildren>,
     /// What resources that differ from the state select on. None if nothing was looked at.
     pub selected_by_hand: Option<Vec<Selector>>,
+    /// As [`Needs::evaluated`]. If the input lacked any of them, the judgement is to be made again.
+    pub to_evaluate: BTreeSet<Address>,
 }
 
 pub fn judge(input: &JudgeInput<'_>, memory: &Memory) -> Judgement {

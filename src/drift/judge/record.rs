@@ -130,6 +130,7 @@ impl<'a> Recorder<'a> {
 
     fn existing(&mut self, case: &Case<'_>, earlier: &[&TrackedFinding]) -> Vec<FindingDraft> {
         let verdicts = case.judge_real();
+        self.judgement.to_evaluate.extend(verdicts.needs_evaluated_code.then(|| case.address.clone()));
         self.judgement.noise.extend(verdicts.noise.into_iter().map(|(path, reason)| NoiseItem {
             address: case.address.clone(),
             path: shown_path(&case.view.seal_path(&path)),

@@ -89,7 +89,7 @@ pub async fn observe(
     Ok((Observation { unstored, ..observation }, judged))
 }
 
-/// Fetches what the judge needs beyond `probed`, and only that, and then judges once. `normal_plan` is one of the drifted
+/// Fetches what the judge needs beyond `probed`, and only that, and judges. `normal_plan` is one of the drifted
 /// resources, if that is at hand.
 pub async fn explain(
     stack: &mut OpenStack<'_>,
@@ -164,10 +164,13 @@ pub async fn explain_and_tell(
     if observation.normal_plan.is_none() && !needed.normal_plan.is_empty() {
         observation.normal_plan =
             normal_plan::normal_plan(stack, snapshot, &needed.normal_plan, &observation.probed).await?;
-        needed = ask(&observation, stack);
     }
-    observation.add_evaluated(stack, snapshot, &needed.evaluated).await?;
-    let judgement = observation.judge_against(stack, snapshot, &memory, now);
+    let mut judgement = observation.judge_against(stack, snapshot, &memory, now);
+    // What the normal plan leaves alone may turn on the evaluated code.
+    if observation.add_evaluated(stack, snapshot, &judgement.to_evaluate).await? {
+        drop(judgement);
+        judgement = observation.judge_against(stack, snapshot, &memory, now);
+    }
     Ok((observation, Judged { judgement, recorded: memory.findings, revision }))
 }
 

@@ -173,6 +173,9 @@ impl<'a> Pass<'_, 'a> {
         if self.request.revert || (stack.context.config.revert.auto && stack.config.is_configured()) {
             chosen = choose_reverts(stack, snapshot, watch, &observation, &mut pending).await?;
         }
+        // What was seen takes as much memory as what is about to be stored.
+        let problem = observation.code.problem.take();
+        drop(observation);
         let judgement = pending.commit().await?;
 
         let has_drift = judgement.open.iter().any(|tracked| tracked.finding.is_open_drift());
@@ -190,7 +193,7 @@ impl<'a> Pass<'_, 'a> {
         if self.request.list_noise {
             report.noise = judgement.noise;
         }
-        if let Some(problem) = &observation.code.problem {
+        if let Some(problem) = &problem {
             self.draft.fail(problem);
         }
         self.resolve_disputes(snapshot, watch, lease, disputed).await?;

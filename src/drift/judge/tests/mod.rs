@@ -157,6 +157,7 @@ fn assert_needs_agree(needed: &Needs, input: &JudgeInput<'_>, memory: &Memory) {
     let edits = drift().filter(|tracked| exists(&tracked.grounds.state_address));
     assert_eq!(needed.drifted, edits.map(|tracked| tracked.grounds.state_address.clone()).collect());
     let is_known = |now: &TrackedFinding| memory.findings.iter().any(|known| known.is_same_drift(now));
+    assert_eq!(needed.evaluated, judgement.to_evaluate);
     assert_eq!(needed.has_new_drift, !drift().all(is_known));
 }
 
