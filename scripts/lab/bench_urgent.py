@@ -27,6 +27,7 @@ from measuring import (
 
 NEIGHBOURS = 30
 MASS_CELLS = 106
+EDGE_CELL = "edge00000"
 ENGINES = 4
 # A wait is given up after this long, and reported as a miss.
 MOST_WAIT = 90.0
@@ -87,7 +88,7 @@ class World:
         return stored_object(path, body).replace(b"small", self.size(path.rpartition("/")[2]).encode())
 
     def open_port(self, port: int) -> None:
-        self.size = lambda name: f"port-{port}" if name == FIRST_CELL else "small"
+        self.size = lambda name: f"port-{port}" if name == EDGE_CELL else "small"
 
     def paged(self, words: str) -> list[float]:
         return [at for at, event in self.events if words in json.dumps(event.get("payload"))]
@@ -101,6 +102,13 @@ class Bench:
 
     def root(self, name: str) -> Path:
         return Path(shutil.copytree(self.lab.root, self.lab.folder / "roots" / name, symlinks=True))
+
+    def edge(self, folder: str) -> str:
+        """The stack whose port is opened. No other has its objects."""
+        root = self.root(folder)
+        for file, old, new in [("terraform.tfstate", FIRST_CELL, EDGE_CELL), ("main.tf", "cell%", "edge%")]:
+            (root / file).write_text((root / file).read_text().replace(old, new))
+        return unscheduled("edge", root, self.lab.engine)
 
     def config(self, *tables: str) -> str:
         self.world.events.clear()
@@ -131,7 +139,7 @@ class Bench:
         (remote / "backend.tf").write_text(f"terraform {{\n  {backend}\n}}\n")
         self.lab.run(self.lab.engine, f"-chdir={remote}", "init")
         tables.append(unscheduled("remote", remote, self.lab.engine))
-        tables.append(unscheduled("edge", self.root("edge"), self.lab.engine))
+        tables.append(self.edge("edge"))
         daemon = AskedDaemon(self.lab, self.driftd, "beside", self.config(PLAIN, *tables))
         daemon.wait_for_scans(NEIGHBOURS + 1)
         calls.write_text("")
@@ -164,7 +172,7 @@ class Bench:
         root, engine = self.root("mass"), self.drifted_engine()
         (root / "terraform.tfstate").write_text(multiplied(self.light.state, MASS_CELLS))
         mass = unscheduled("mass", root, engine) + f"variables = {{ cells = {MASS_CELLS} }}\n"
-        edge = unscheduled("edge", self.root("edge-of-mass"), self.lab.engine)
+        edge = self.edge("edge-of-mass")
         daemon = AskedDaemon(self.lab, self.driftd, "mass", self.config(PLAIN, mass, edge))
         daemon.wait_for_scans(2)
         rated = [finding["severity"] for finding in daemon.report("mass")["findings"]]
@@ -208,7 +216,7 @@ class Bench:
                 seconds(late, 60),
             ],
             ["The first notice that a scan is stuck comes after", seconds(told, 60)],
-            ["Engines running then", target(engines, 2 * ENGINES + 1, "{:.0f}")],
+            ["Engines running then, with those being ended", target(engines, 3 * ENGINES, "{:.0f}")],
         ]
 
 
