@@ -196,20 +196,18 @@ def passes(score: Score, packs_off: bool) -> bool:
     return only_ratings and rated - score.wrong(Check.SEVERITY) >= RIGHT_SEVERITIES * rated
 
 
-def replay(engine: str, estate: str, driftd: str, arguments: argparse.Namespace) -> Tally:
-    tally = Tally()
+def replay(engine: str, estate: str, driftd: str, arguments: argparse.Namespace, tally: Tally) -> None:
     try:
         with open_lab(engine, SERVERS[estate]) as lab:
             twins = Twins(lab, driftd, arguments.against, arguments.at_once, tally)
             for stage in play(lab, estate, twins.edit):
                 twins.compare(f"the stage `{stage}`")
+        tally.is_finished = True
     except SystemExit as stop:
         # An estate that fails says why in words. A signal gives a number, and ends them all.
         if not isinstance(stop.code, str):
             raise
-        tally.error = stop.code
-        print(f"- {engine}, {estate}: {tally.error}", flush=True)
-    return tally
+        print(f"- {engine}, {estate}: {stop.code}", flush=True)
 
 
 def prove_never_blind(driftd: str, arguments: argparse.Namespace) -> None:
@@ -217,7 +215,8 @@ def prove_never_blind(driftd: str, arguments: argparse.Namespace) -> None:
     try:
         for engine in arguments.engines:
             for estate in arguments.estates:
-                tallies.append((engine, estate, replay(engine, estate, driftd, arguments)))
+                tallies.append((engine, estate, tally := Tally()))
+                replay(engine, estate, driftd, arguments, tally)
     finally:
         print_tallies(tallies)
     if failed := [f"{estate} with {engine}" for engine, estate, tally in tallies if not tally.passes]:

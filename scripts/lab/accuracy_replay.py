@@ -37,11 +37,13 @@ class Tally:
     shares: list[float] = field(default_factory=list)
     """Of the resources, those that were read directly in the last scan before each edit."""
     differences: int = 0
-    error: str = ""
+    is_finished: bool = False
 
     @property
     def passes(self) -> bool:
-        return not (self.differences or self.error) and self.changed > 0 and min(self.shares, default=0) > 0
+        return (
+            self.is_finished and not self.differences and self.changed > 0 and min(self.shares, default=0) > 0
+        )
 
 
 def verdicts(report: Any) -> list[str]:
@@ -100,9 +102,9 @@ class Twins:
 
         self.tally.compared += 1
         self.tally.changed += bool(self.latest) and expected != self.latest
-        self.latest, self.share = expected, report["read_directly"] / resources_in(report)
-        counts = f"{len(report['findings'])} findings, {report['read_directly']} of {resources_in(report)} read directly"
-        progress(f"  {after[:100]}: {counts}")
+        read, resources = report.get("read_directly", 0), resources_in(report)
+        self.latest, self.share = expected, read / resources
+        progress(f"  {after[:100]}: {len(report['findings'])} findings, {read} of {resources} read directly")
         if seen != expected:
             self.tally.differences += 1
             lines = unified_diff(expected, seen, "without direct reads", "with them", n=8, lineterm="")
@@ -132,7 +134,7 @@ def print_tallies(tallies: Iterable[tuple[str, str, Tally]]) -> None:
         read = f"{median(shares):.0%}, at least {min(shares):.0%}"
         return [
             engine,
-            estate + (" (**not finished**)" if tally.error else ""),
+            estate + ("" if tally.is_finished else " (**not finished**)"),
             *map(str, [*counts, read, *outcomes]),
         ]
 

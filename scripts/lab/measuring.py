@@ -225,7 +225,7 @@ class AskedDaemon(Daemon):
     def quiet_scan(self, stack: str, *subgraphs: str) -> Cost:
         """It counts only if it is clean, and has read all of its resources directly."""
         cost, report = self.scan(stack, *subgraphs), self.report(stack)
-        if report["status"] != "clean" or report["read_directly"] < resources_in(report):
+        if report["status"] != "clean" or report.get("read_directly", 0) < resources_in(report):
             sys.exit(f"the scan of {stack} was not quiet: {json.dumps(report)[:2000]}")
         return cost
 

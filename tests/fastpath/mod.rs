@@ -1,6 +1,7 @@
 //! The provider fast path, with real engines and providers.
 
 mod data_sources;
+mod direct_reads;
 mod harness;
 mod processes;
 mod refusals;

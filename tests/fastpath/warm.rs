@@ -12,8 +12,11 @@ use super::results::{AWS_ESTATE, parameters, sign_in};
 use super::watched::{EVERY_SECOND, FELL_BACK, WEB, Watched};
 use crate::lab::{Engine, Moto, Root, wait_until};
 
+/// These tests hold the daemon at its next probe, so every scan must have one.
+const ALWAYS_PROBING: &str = "[fast_path]\ndirect_reads_for = \"0s\"\n";
+
 fn keeping_warm(limit: &str) -> String {
-    format!("{EVERY_SECOND}[fast_path]\nkeep_warm = [\"hashicorp/restapi\"]\n{limit}")
+    format!("{EVERY_SECOND}{ALWAYS_PROBING}keep_warm = [\"hashicorp/restapi\"]\n{limit}")
 }
 
 #[test]
@@ -68,7 +71,7 @@ fn accounts_and_regions_stay_apart_in_a_daemon_whose_credentials_expire() {
     let root = root.with_env([("AWS_ENDPOINT_URL", door.url.as_str()), ("AWS_MAX_ATTEMPTS", "1")]);
     let first_key = sign_in(&moto, &root, "222222222222");
     root.write("main.tf", &(AWS_ESTATE.to_owned() + &parameters("shared"))).deploy();
-    let site = Watched::new(root, EVERY_SECOND);
+    let site = Watched::new(root, &format!("{EVERY_SECOND}{ALWAYS_PROBING}"));
     let mut daemon = site.daemon_after_one_scan();
     site.driftd.findings().lists(&[]);
     let warm = site.providers();

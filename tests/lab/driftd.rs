@@ -127,7 +127,11 @@ impl Driftd {
 
     /// `driftd run`.
     pub fn daemon(&self) -> Daemon {
-        Daemon(Some(self.spawn(&["run"])))
+        self.daemon_with(&[])
+    }
+
+    pub fn daemon_with(&self, flags: &[&str]) -> Daemon {
+        Daemon(Some(self.spawn(&[&["run"], flags].concat())))
     }
 
     /// The files in the data directory and `TMPDIR` that hold this text.

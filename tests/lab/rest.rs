@@ -11,7 +11,7 @@ use std::time::Duration;
 use axum::Json;
 use axum::body::Bytes;
 use axum::extract::State;
-use axum::http::{Method, StatusCode, Uri};
+use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
@@ -112,6 +112,11 @@ attribute = ["api_data", "api_response"]
         self.contents.lock().objects[id].clone()
     }
 
+    /// From now on, refuses each request whose `Authorization` header is not this.
+    pub fn demand(&self, token: &str) {
+        self.contents.lock().token = Some(token.to_owned());
+    }
+
     /// Applies to each request with this method for this object (`*` for any) from now on.
     pub fn inject(&self, method: &str, id: &str, fault: Fault) {
         self.contents.lock().faults.push((Request { method: method.to_owned(), id: id.to_owned() }, fault));
@@ -153,6 +158,7 @@ struct Contents {
     objects: BTreeMap<String, Value>,
     faults: Vec<(Request, Fault)>,
     requests: Vec<Request>,
+    token: Option<String>,
 }
 
 #[derive(Clone, Default)]
@@ -192,12 +198,17 @@ async fn serve(
     State(cloud): State<Shared>,
     method: Method,
     uri: Uri,
+    headers: HeaderMap,
     body: Bytes,
 ) -> (StatusCode, Json<Value>) {
     let body: Value = serde_json::from_slice(&body).unwrap_or_default();
     let id = uri.path().strip_prefix("/objects/").or(body["id"].as_str()).unwrap_or_default();
     let request = Request { method: method.to_string(), id: id.to_owned() };
     cloud.lock().requests.push(request.clone());
+    let given = headers.get("authorization").and_then(|token| token.to_str().ok());
+    if cloud.lock().token.as_deref().is_some_and(|token| given != Some(token)) {
+        return (StatusCode::UNAUTHORIZED, Json(json!({ "error": "the token has expired" })));
+    }
 
     cloud.outlast(Fault::Stall, &request).await;
     let answer = match cloud.fault(&request) {
