@@ -39,6 +39,13 @@ pub fn root_with(cloud: &RestCloud, names: &[&str]) -> Root {
 pub const REQUIRES_RESTAPI: &str =
     "terraform {\n required_providers {\n  restapi = { source = \"hashicorp/restapi\" }\n }\n}\n";
 
+/// `data.restapi_object.NAME`, whose `api_data.value` is that object's. `more` continues the block.
+pub fn lookup(name: &str, more: &str) -> String {
+    format!(
+        "data \"restapi_object\" {name:?} {{\n path = \"/objects\"\n search_key = \"id\"\n search_value = {name:?}\n {more}\n}}\n"
+    )
+}
+
 /// The objects that were read since the last look, sorted, and as often as they were.
 pub fn take_reads(cloud: &RestCloud) -> Vec<String> {
     let mut reads: Vec<_> = cloud.requests().into_iter().map(|request| request.id).collect();
@@ -143,7 +150,7 @@ impl Scan {
 
     /// It saw so many resources, and ran no plan at all.
     #[track_caller]
-    pub fn is_quiet(self, resources: u64) -> Scan {
+    pub fn quiet_on(self, resources: u64) -> Scan {
         assert_eq!((self.read_directly(), self.plans.len()), (resources, 0), "{}", self.report.output);
         self
     }

@@ -34,7 +34,7 @@ fn a_quiet_scan_makes_a_probes_calls_and_still_finds_additions_edits_and_deletio
     let no_audit = "[audit]\nenabled = false\n";
     let (mut daemon, _) = Asked::start(root, no_audit);
     let before = moto.api_calls();
-    daemon.scan().is_quiet(5).lists(&[]);
+    daemon.scan().quiet_on(5).lists(&[]);
     let direct = moto.api_calls() - before;
     daemon.driftd.scan(&[]).finds_nothing();
     let probed = moto.api_calls() - before - direct;

@@ -27,7 +27,7 @@ fn a_quiet_scan_runs_no_plan_and_each_edit_is_probed_alone_by_the_next() {
         first.probes_all_but(0).lists(&[]);
         let probe = take_reads(&cloud);
         for _ in 0..2 {
-            assert_eq!(daemon.scan().is_quiet(4).lists(&[]).report.stack()["status"], "clean");
+            assert_eq!(daemon.scan().quiet_on(4).lists(&[]).report.stack()["status"], "clean");
             assert_eq!(take_reads(&cloud), probe);
         }
         assert!(daemon.log().contains("read_directly=4"));
@@ -35,7 +35,7 @@ fn a_quiet_scan_runs_no_plan_and_each_edit_is_probed_alone_by_the_next() {
         cloud.edit("lone", "first edit");
         let found = daemon.scan().probes_all_but(3).lists(&[LONE]);
         assert_eq!((cloud.count("GET", "base"), cloud.count("GET", "top")), (1, 1));
-        let again = daemon.scan().is_quiet(4);
+        let again = daemon.scan().quiet_on(4);
         assert_eq!(again.report.timeless(), found.report.timeless());
         assert_eq!(again.report.stack()["status"], "drifted");
 
@@ -61,7 +61,7 @@ fn a_quiet_scan_runs_no_plan_and_each_edit_is_probed_alone_by_the_next() {
         daemon.root.write("../note.txt", "CANARY-in-the-state");
         cloud.edit("base", DEPLOYED);
         daemon.scan().lists(&[]);
-        daemon.scan().is_quiet(4).lists(&[]);
+        daemon.scan().quiet_on(4).lists(&[]);
         daemon.stop(&["CANARY"]);
     }
 }
@@ -75,7 +75,7 @@ fn what_one_subgraphs_scan_saw_of_another_is_not_lost_to_that_one() {
         ["base", "lone", "top"].map(|name| subgraph(name, &format!("restapi_object.{name}"))).concat();
     let (mut daemon, _) = Asked::start(root, &(parts.clone() + KEEP_WARM));
     cloud.forget_requests();
-    daemon.scan_of("lone").is_quiet(1).lists(&[]);
+    daemon.scan_of("lone").quiet_on(1).lists(&[]);
     assert_eq!(take_reads(&cloud), ["lone"]);
 
     // The probe of `top` reads `base` too, and does not judge it.

@@ -1,17 +1,10 @@
 //! Data sources are read again, and so are the credentials that come from them.
 
-use super::asked::{Asked, KEEP_WARM, OUT_OF_BAND, REQUIRES_RESTAPI, take_reads};
+use super::asked::{Asked, KEEP_WARM, OUT_OF_BAND, REQUIRES_RESTAPI, lookup, take_reads};
 use crate::lab::site::{BY_HAND, DEPLOYED, object};
 use crate::lab::{Engine, Fault, RestCloud, Root};
 
 const WEB: (&str, &str) = ("restapi_object.web", OUT_OF_BAND);
-
-/// `data.restapi_object.NAME`, whose `api_data.value` is that object's. `more` continues the block.
-fn lookup(name: &str, more: &str) -> String {
-    format!(
-        "data \"restapi_object\" {name:?} {{\n path = \"/objects\"\n search_key = \"id\"\n search_value = {name:?}\n {more}\n}}\n"
-    )
-}
 
 #[test]
 fn a_data_source_that_changes_is_followed() {
@@ -35,12 +28,12 @@ fn a_data_source_that_changes_is_followed() {
     settings.forget_requests();
     let (mut daemon, _) = Asked::start(root, "");
     let probe = take_reads(&settings);
-    daemon.scan().is_quiet(2).lists(&[]);
+    daemon.scan().quiet_on(2).lists(&[]);
     assert_eq!(take_reads(&settings), probe);
 
     for (image, findings) in [("second", &[(WEB.0, "input_change")][..]), ("first", &[])] {
         settings.edit("image", image);
-        for scan in [daemon.scan(), daemon.scan().is_quiet(2)] {
+        for scan in [daemon.scan(), daemon.scan().quiet_on(2)] {
             let notes = scan.lists(findings).report.stack()["notes"].to_string();
             assert_eq!(notes.contains("that image is withdrawn"), image == "second", "{notes}");
         }
@@ -119,11 +112,11 @@ fn a_credential_from_a_data_source_is_renewed_and_a_refused_one_is_never_clean()
     let login = lookup("login", "provider = restapi.issuer");
     root.write("main.tf", &[REQUIRES_RESTAPI, &providers, &login, &object("web")].concat()).deploy();
     let (mut daemon, _) = Asked::start(root, KEEP_WARM);
-    daemon.scan().is_quiet(1).lists(&[]);
+    daemon.scan().quiet_on(1).lists(&[]);
 
     rotate("CANARY-second");
     daemon.scan().lists(&[]);
-    daemon.scan().is_quiet(1).lists(&[]);
+    daemon.scan().quiet_on(1).lists(&[]);
     rotate("CANARY-third");
     cloud.edit("web", BY_HAND);
     daemon.scan().lists(&[WEB]);
@@ -137,6 +130,6 @@ fn a_credential_from_a_data_source_is_renewed_and_a_refused_one_is_never_clean()
     daemon.driftd.findings().lists(&[WEB]);
     rotate("CANARY-fourth");
     daemon.scan().lists(&[]);
-    daemon.scan().is_quiet(1).lists(&[]);
+    daemon.scan().quiet_on(1).lists(&[]);
     daemon.stop(&["CANARY"]);
 }

@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 
 use tempfile::TempDir;
 
-use super::asked::{Asked, KEEP_WARM, OUT_OF_BAND, REQUIRES_RESTAPI};
+use super::asked::{Asked, KEEP_WARM, OUT_OF_BAND, REQUIRES_RESTAPI, lookup};
 use crate::lab::site::{BY_HAND, DEPLOYED, object, object_valued};
 use crate::lab::{Engine, RestCloud, Root, provider_mirror};
 
@@ -47,7 +47,7 @@ fn a_new_state_code_or_provider_has_the_engine_probe_everything() {
     let mut after = |change: &dyn Fn(&Root), findings: &[(&str, &str)]| {
         change(&daemon.root);
         let probed = daemon.scan().probes_all_but(0).lists(findings);
-        assert_eq!(daemon.scan().is_quiet(2).report.timeless(), probed.report.timeless());
+        assert_eq!(daemon.scan().quiet_on(2).report.timeless(), probed.report.timeless());
     };
 
     let pending = ("module.child.restapi_object.inner", "code_change");
@@ -131,14 +131,8 @@ fn a_provider_goes_where_a_data_source_another_state_or_another_resource_sends_i
     let state = upstream.path().join("terraform.tfstate");
     let sources = [
         (
-            r#"data "restapi_object" "place" {
-                 provider     = restapi.directory
-                 path         = "/objects"
-                 search_key   = "id"
-                 search_value = "listed"
-               }"#
-            .to_owned(),
-            "data.restapi_object.place.api_data.value",
+            lookup("listed", "provider = restapi.directory"),
+            "data.restapi_object.listed.api_data.value",
             &(|place: &str| directory.edit("listed", place)) as &dyn Fn(&str),
         ),
         (
@@ -172,5 +166,25 @@ fn a_provider_goes_where_a_data_source_another_state_or_another_resource_sends_i
         }
         move_to(DEPLOYED);
         daemon.scan().lists(&[]);
+    }
+}
+
+#[test]
+fn a_provider_goes_where_a_file_outside_the_code_sends_it() {
+    for path in [
+        "\"../endpoint\"",
+        "\"${path.module}/../endpoint\"",
+        "join(\"/\", [dirname(path.cwd), \"endpoint\"])",
+    ] {
+        let ([usual, edited], root) = (two_clouds(), Root::new(Engine::Tofu));
+        let provider = format!("provider \"restapi\" {{ uri = file({path}) }}\n");
+        root.write("../endpoint", usual.url());
+        root.write("main.tf", &(REQUIRES_RESTAPI.to_owned() + &provider + &object("web"))).deploy();
+        let (mut daemon, _) = Asked::start(root, KEEP_WARM);
+        for _ in 0..2 {
+            daemon.scan().lists(&[]);
+        }
+        daemon.root.write("../endpoint", edited.url());
+        daemon.scan().lists(&[WEB]);
     }
 }

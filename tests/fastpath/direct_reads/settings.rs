@@ -38,7 +38,7 @@ fn without_the_fast_path_or_with_no_time_every_scan_is_a_probe() {
     // A reload turns them off for what is already kept, too.
     _ = std::fs::remove_dir_all(site.driftd.data_dir());
     let (mut daemon, _) = Asked::start_with(site, "", &[]);
-    daemon.scan().is_quiet(1);
+    daemon.scan().quiet_on(1);
     daemon.reload(never);
     daemon.scan().probes_all_but(0);
 }

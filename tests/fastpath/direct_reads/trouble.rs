@@ -19,7 +19,7 @@ fn a_read_that_fails_is_never_clean_however_often_it_fails_alike() {
     }
     cloud.heal();
     daemon.scan().lists(&[]);
-    daemon.scan().is_quiet(2).lists(&[]);
+    daemon.scan().quiet_on(2).lists(&[]);
 
     cloud.edit("web", BY_HAND);
     daemon.scan().lists(&[WEB]);
@@ -46,7 +46,7 @@ fn readers(daemon: &mut Asked, cloud: &RestCloud) -> BTreeSet<u32> {
     daemon.served.daemon.wait_until("the read", || cloud.count("GET", "web") > 0);
     let providers = daemon.providers();
     cloud.heal();
-    daemon.next_scan().is_quiet(1).lists(&[]);
+    daemon.next_scan().quiet_on(1).lists(&[]);
     assert!(!providers.is_empty());
     providers
 }
