@@ -254,7 +254,7 @@ def parse_arguments() -> argparse.Namespace:
     replaying.add_argument(
         "--at-once", type=int, default=1, metavar="N", help="make N edits between comparisons (default: 1)"
     )
-    arguments = parser.parse_args()
+    arguments = parser.parse_intermixed_args()
     if arguments.at_once < 1:
         parser.error("--at-once must be at least 1")
     if arguments.never_blind and (arguments.packs_off or arguments.keep):
