@@ -39,6 +39,8 @@ pub struct RuleFile {
     pub child: Vec<ChildRule>,
     pub removal: Vec<RemovalRule>,
     pub voucher: Vec<VoucherRule>,
+    /// As a voucher, but it says only that no file or content is sent.
+    pub no_upload: Vec<VoucherRule>,
     pub selector: Vec<SelectorRule>,
     pub own_tags: Vec<OwnTagsRule>,
     pub functional: Vec<FunctionalRule>,

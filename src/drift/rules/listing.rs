@@ -156,9 +156,15 @@ impl Tables {
     /// The tables that decide what may be written.
     fn entries_on_writing(&self) -> impl Iterator<Item = Entry> {
         let none: &[&str] = &[];
-        let vouchers = self.vouchers.iter().map(|scoped| Entry {
-            reason: Some(scoped.entry.checked.clone()),
-            ..Entry::new("voucher", scoped, &scoped.entry.attribute, "is written alone")
+        let vouched = [
+            ("voucher", &self.vouchers, "is written alone"),
+            ("no_upload", &self.no_uploads, "uploads nothing"),
+        ];
+        let vouchers = vouched.into_iter().flat_map(|(table, entries, effect)| {
+            entries.iter().map(move |scoped| Entry {
+                reason: Some(scoped.entry.checked.clone()),
+                ..Entry::new(table, scoped, &scoped.entry.attribute, effect)
+            })
         });
         let selectors = self.selectors.iter().map(|scoped| {
             let rule = &scoped.entry;

@@ -195,12 +195,13 @@ impl Rules {
 
     /// Whether an update in place of this path is known to write nothing else. `real` is the whole object.
     pub fn has_voucher(&self, address: &Address, path: &AttributePath, real: &Value) -> bool {
-        let is_set = |pattern: &AttributePattern| values_at(real, pattern).next().is_some();
-        self.entries_for(address, |tables| &tables.vouchers).into_iter().any(|voucher| {
-            voucher.attribute.iter().any(|pattern| pattern.covers(path))
-                && !voucher.unless.as_deref().unwrap_or_default().iter().any(is_set)
-                && voucher.needs.as_deref().unwrap_or_default().iter().all(is_set)
-        })
+        self.entries_for(address, |tables| &tables.vouchers).into_iter().any(|rule| vouches(rule, path, real))
+    }
+
+    /// Whether such an update is known at least to send no file or content.
+    pub fn uploads_nothing(&self, address: &Address, path: &AttributePath, real: &Value) -> bool {
+        let rules = self.entries_for(address, |tables| &tables.no_uploads);
+        self.has_voucher(address, path, real) || rules.into_iter().any(|rule| vouches(rule, path, real))
     }
 
     /// Where this resource or data source may hold selectors, for the resources of any provider.
@@ -266,4 +267,11 @@ impl Rules {
             .map(|file| if self.disabled.contains(file.name) { file.safeguards() } else { file.tables() })
             .chain([&self.user])
     }
+}
+
+fn vouches(voucher: &VoucherRule, path: &AttributePath, real: &Value) -> bool {
+    let is_set = |pattern: &AttributePattern| values_at(real, pattern).next().is_some();
+    voucher.attribute.iter().any(|pattern| pattern.covers(path))
+        && !voucher.unless.as_deref().unwrap_or_default().iter().any(is_set)
+        && voucher.needs.as_deref().unwrap_or_default().iter().all(is_set)
 }

@@ -65,8 +65,10 @@ impl Reach {
         for (at, owner) in file.owner.iter().enumerate() {
             add("owner", at, None, owner.resource.as_ref(), Some(&owner.attribute));
         }
-        for (at, voucher) in file.voucher.iter().enumerate() {
-            add("voucher", at, None, Some(&voucher.resource), Some(&voucher.attribute));
+        for (table, vouchers) in [("voucher", &file.voucher), ("no_upload", &file.no_upload)] {
+            for (at, voucher) in vouchers.iter().enumerate() {
+                add(table, at, None, Some(&voucher.resource), Some(&voucher.attribute));
+            }
         }
         all
     }

@@ -28,6 +28,7 @@ pub struct Tables {
     pub children: Vec<Scoped<ChildRule>>,
     pub removals: Vec<Scoped<RemovalRule>>,
     pub vouchers: Table<VoucherRule>,
+    pub no_uploads: Table<VoucherRule>,
     pub selectors: Table<SelectorRule>,
     pub own_tags: Table<OwnTagsRule>,
     pub functional: Table<FunctionalRule>,
@@ -67,6 +68,9 @@ impl Tables {
         }
         self.children.extend(file.child.into_iter().map(|child| Scoped::new(origin, None, child)));
         self.removals.extend(file.removal.into_iter().map(|rule| Scoped::new(origin, None, rule)));
+        for rule in file.no_upload {
+            self.no_uploads.push(Scoped::new(origin, Some(rule.resource.clone()), rule));
+        }
         for rule in file.voucher {
             self.vouchers.push(Scoped::new(origin, Some(rule.resource.clone()), rule));
         }

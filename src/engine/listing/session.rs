@@ -15,6 +15,7 @@ use super::messages::{
 };
 use super::pace::Pace;
 use super::schema::{Kind, ListType, Schema};
+use super::shape::Shape;
 use super::{Configuration, ListError, Listing};
 use crate::engine::backend::settings::Settings;
 use crate::engine::cloud::Aws;
@@ -181,7 +182,18 @@ impl Session {
             private: imported.private,
             identity: imported.identity,
         };
-        let response = self.paced(|| self.read(Read::Resource, &request)).await?;
+        self.refresh(&shape, &request).await
+    }
+
+    /// Whether a refresh would find this object, which is as a state had it.
+    pub async fn finds(&self, resource_type: &str, stored: &Value) -> Result<bool, ListError> {
+        let shape = self.0.schema.shape(Kind::Resource, resource_type)?;
+        let (type_name, state) = (resource_type.to_owned(), Some(shape.write(stored)?));
+        Ok(self.refresh(&shape, &ReadRequest { type_name, state, ..ReadRequest::default() }).await?.is_some())
+    }
+
+    async fn refresh(&self, shape: &Shape, request: &ReadRequest) -> Result<Option<Value>, ListError> {
+        let response = self.paced(|| self.read(Read::Resource, request)).await?;
         let object = shape.read(&response.state.ok_or_else(ListError::unreadable)?)?;
         Ok((!object.is_null()).then_some(object))
     }

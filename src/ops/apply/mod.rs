@@ -4,6 +4,7 @@
 //! greater harm; the backend's own lock still keeps others out, and the next scan records the outcome.
 
 pub mod culprits;
+mod forgotten;
 mod outcome;
 mod planning;
 pub mod proposal;
@@ -15,6 +16,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use secrecy::SecretString;
 
+use self::forgotten::confirm_still_gone;
 use self::outcome::{leave_unverified, log_intent, record_outcome, withdraw};
 use self::removal::Removals;
 use self::rescue::{rescue_errored_state, rescue_to_deal_with};
@@ -312,6 +314,9 @@ impl<'a> Apply<'_, 'a> {
                 "the plan went stale: {address} changed after it was made; try again"
             ))
             .into());
+        }
+        if self.intent.answer != Answer::Accept {
+            Box::pin(confirm_still_gone(self.stack, self.snapshot, &self.intent.goals)).await?;
         }
         Ok(())
     }

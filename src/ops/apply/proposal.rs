@@ -43,6 +43,9 @@ pub async fn propose(
     stack.is_reverting = answer != Answer::Accept;
     stack.progress(&format!("planning the answer to {}", count(goals.len(), "finding")));
     let began = stack.context.store.revision(&snapshot.primary.name).await?;
+    // An override must spell a path as its schema has it.
+    let types = goals.iter().map(|goal| goal.finding.address.resource_type.as_str());
+    Box::pin(stack.learn_providers(&snapshot.state, types)).await?;
     let (Planned { saved, own_folders, bypass, normal_plan }, declared) =
         plan(stack, &snapshot.state, answer, goals).await?;
     confirm_deletions(stack, snapshot, saved.as_ref()).await?;

@@ -29,6 +29,8 @@ const DIGESTS: [&str; 12] = [
 const FILES: [&str; 8] = ["source", "file", "filename", "chart", "dir", "directory", "context", "dockerfile"];
 
 const CONTENTS: [&str; 2] = ["content", "content_base64"];
+/// The arguments that name a package which is kept elsewhere.
+const PACKAGES: [&str; 3] = ["s3_key", "image_uri", "source_archive_object"];
 
 /// In hex, or in base64 with its padding.
 static DIGEST: LazyLock<Regex> =
@@ -65,7 +67,7 @@ pub fn files_sent(plan: &Plan, request: &Request<'_>) -> Vec<NamedFile> {
     let of_goal = |check: &Check<'_>| {
         let planned = &check.movement.after;
         let sends_nothing = match check.movement.action {
-            PlannedAction::Update => check.is_vouched(),
+            PlannedAction::Update => check.uploads_nothing(),
             ref other => *other == PlannedAction::NoOp,
         };
         // Beside its content, a file is where that goes.
@@ -85,18 +87,38 @@ pub fn files_sent(plan: &Plan, request: &Request<'_>) -> Vec<NamedFile> {
 }
 
 impl Check<'_> {
-    /// Of the content that is to stay. An object store's `etag` has it, whatever the state has absorbed.
+    /// Of the content that is to stay. An object store's `etag` has it, whatever the state has absorbed. That of an
+    /// upload in parts ends in their number, and matches no content.
     fn real_md5(&self) -> Option<&str> {
         let is_reverted = self.approved.iter().any(|delta| delta.path.attribute() == "etag");
-        let is_md5 = |etag: &&str| etag.len() == 32 && etag.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let is_md5 = |etag: &&str| {
+            let hash = etag.split_once('-').map_or(*etag, |(hash, _parts)| hash);
+            hash.len() == 32 && hash.bytes().all(|byte| byte.is_ascii_hexdigit())
+        };
         self.movement.before["etag"].as_str().filter(is_md5).filter(|_| !is_reverted)
+    }
+
+    /// A new object fetches its package anew, and a key or a tag may lead to another build by now.
+    pub(super) fn fetches_no_other_package(&self) -> Result<(), String> {
+        let planned = &self.movement.after;
+        let is_pinned = |name: &&str| match *name {
+            "s3_key" => !is_unset(&planned["s3_object_version"]),
+            _ => planned[*name].as_str().is_some_and(|text| text.contains("@sha256:")),
+        };
+        packages_of(planned).find(|name| !is_pinned(name)).map_or(Ok(()), |name| {
+            Err(format!(
+                "a new {} would fetch what its {name} names now, which may not be what was deployed; deploy it instead",
+                self.goal.finding.address
+            ))
+        })
     }
 
     /// An update may send the code's content, also where a pipeline has put its own since.
     pub(super) fn keeps_others_content(&self) -> Result<(), String> {
         let Diff { before: real, after: planned, .. } = self.movement;
-        let files = Vec::from_iter(files_of(planned).map(|(name, _)| name.as_str()));
-        if (files.is_empty() && !has_content(planned)) || self.is_vouched() {
+        let mut files = Vec::from_iter(files_of(planned).map(|(name, _)| name.as_str()));
+        files.extend(packages_of(planned));
+        if (files.is_empty() && !has_content(planned)) || self.uploads_nothing() {
             return Ok(());
         }
         let is_ignored = |entry: &AttributePath| {
@@ -125,6 +147,10 @@ impl Check<'_> {
         }
         Ok(())
     }
+}
+
+fn packages_of(planned: &Value) -> impl Iterator<Item = &str> {
+    PACKAGES.into_iter().filter(|name| !is_unset(&planned[name]))
 }
 
 fn has_content(planned: &Value) -> bool {

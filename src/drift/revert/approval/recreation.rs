@@ -5,14 +5,15 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::resource::Check;
+use super::secret_arguments::secret_arguments;
 use super::{Effects, Permissions};
 use crate::drift::compare::Delta;
 use crate::drift::model::evidence::TrackedFinding;
-use crate::drift::model::finding::{Kind, UNKNOWN};
+use crate::drift::model::finding::{Finding, Kind, UNKNOWN};
 use crate::drift::model::path::AttributePath;
 use crate::drift::model::values::{document, is_empty, is_unset, leaves};
 use crate::drift::plan::PlannedAction;
-use crate::drift::secrets::Unsealer;
+use crate::drift::secrets::{Unsealer, shown_path};
 use crate::text::listed;
 
 impl Check<'_> {
@@ -40,7 +41,7 @@ impl Check<'_> {
         }
         if self.stored.is_null() && !self.is_built_as_before() {
             return Err(format!(
-                "the code of {address} may have changed since the state forgot the object; deploy it instead"
+                "the state has forgotten {address}, and its code would not build it as it was; deploy it instead"
             ));
         }
         let mut unlike = self.arguments_unlike_the_stored();
@@ -56,14 +57,36 @@ impl Check<'_> {
                 listed(unlike)
             ));
         }
-        self.reads_no_drift_unseen()?;
-        self.runs_no_provisioner()?;
+        self.takes_nothing_unseen(permissions)?;
         effects.unsettle(self.stored);
         Ok(())
     }
 
+    /// What goes into a new object and shows in no plan.
+    pub(super) fn takes_nothing_unseen(&self, permissions: Permissions) -> Result<(), String> {
+        self.reads_no_drift_unseen()?;
+        self.runs_no_provisioner()?;
+        self.fetches_no_other_package()?;
+        if permissions.overwrite_secrets { Ok(()) } else { self.gets_no_write_only_secret() }
+    }
+
+    /// No state has the deployed value, so nothing shows that the code still gives it.
+    fn gets_no_write_only_secret(&self) -> Result<(), String> {
+        let Finding { address, id, .. } = &self.goal.finding;
+        let mut secrets = secret_arguments(self.movement, self.plan.configuration.block(address), self.view);
+        secrets.retain(|path| path.find(&self.movement.after).is_none_or(Value::is_null));
+        if secrets.is_empty() {
+            return Ok(());
+        }
+        Err(format!(
+            "a new {address} would get its secret {} as the code gives it now, which may not be the deployed one; \
+             if it is, a person can allow that: add --overwrite-secrets to driftd revert {id}",
+            listed(secrets.iter().map(|path| shown_path(&self.view.seal_path(path))))
+        ))
+    }
+
     /// No plan shows what a provisioner does, or whether it has changed.
-    pub(super) fn runs_no_provisioner(&self) -> Result<(), String> {
+    fn runs_no_provisioner(&self) -> Result<(), String> {
         let address = &self.goal.finding.address;
         match self.plan.configuration.block(address).has_provisioners() {
             true => Err(format!(
@@ -147,7 +170,7 @@ impl Check<'_> {
     }
 
     /// A value that only the apply settles cannot be compared, so nothing that it may be made of can have drifted.
-    pub(super) fn reads_no_drift_unseen(&self) -> Result<(), String> {
+    fn reads_no_drift_unseen(&self) -> Result<(), String> {
         let address = &self.goal.finding.address;
         let is_settled_later = |(path, value): (AttributePath, &Value)| {
             let block = self.plan.configuration.block(address);

@@ -213,17 +213,26 @@ impl Check<'_> {
         let is_pending =
             |open: &&TrackedFinding| open.finding.kind.is_undeployed() || open.finding.kind == Kind::Conflict;
         let mut pending = self.request.open_on(address).filter(is_pending);
-        if self.is_vouched() || !pending.any(|open| content::may_be_new(open, &self.movement.after)) {
+        if self.uploads_nothing() || !pending.any(|open| content::may_be_new(open, &self.movement.after)) {
             return Ok(());
         }
         Err(format!("updating {address} may also send content that is not deployed yet; deploy that first"))
     }
 
     /// Whether a rule says that updating the approved paths writes nothing else.
-    pub fn is_vouched(&self) -> bool {
+    fn is_vouched(&self) -> bool {
         let (address, rules) = (&self.goal.finding.address, self.request.knowledge.rules);
-        let mut written = self.approved.iter().filter(|delta| !self.view.schema.is_read_only(&delta.path));
-        written.all(|delta| rules.has_voucher(address, &delta.path, &self.movement.before))
+        self.written().all(|path| rules.has_voucher(address, path, &self.movement.before))
+    }
+
+    /// Whether a rule says at least that it sends no file or content.
+    pub fn uploads_nothing(&self) -> bool {
+        let (address, rules) = (&self.goal.finding.address, self.request.knowledge.rules);
+        self.written().all(|path| rules.uploads_nothing(address, path, &self.movement.before))
+    }
+
+    fn written(&self) -> impl Iterator<Item = &AttributePath> {
+        self.approved.iter().map(|delta| &delta.path).filter(|path| !self.view.schema.is_read_only(path))
     }
 
     /// Many providers send the whole object with any update, secrets that they never read back included.
@@ -258,13 +267,21 @@ impl Check<'_> {
                 "the plan would replace {address} for another reason than this drift; deploy that first"
             ));
         }
+        let block = self.goal.grounds.state_address.block();
+        let users = self.request.state.dependencies.iter().filter(|(_, used)| used.contains(&block));
+        let users = Vec::from_iter(users.map(|(user, _)| user).filter(|user| user.is_managed()));
+        if !users.is_empty() {
+            return Err(format!(
+                "undoing this would replace {address}, which can destroy or break what uses it, {}; deploy instead",
+                listed(users)
+            ));
+        }
         if !permissions.replace {
             return Err(format!(
                 "undoing this would replace {address}, and lose its data; pass --replace to allow that"
             ));
         }
-        self.reads_no_drift_unseen()?;
-        self.runs_no_provisioner()?;
+        self.takes_nothing_unseen(permissions)?;
         effects.unsettle(&self.movement.before);
         Ok(())
     }

@@ -327,6 +327,8 @@ fn no_update_sends_a_placeholder_over_content_that_is_left_to_a_pipeline() {
     for (content, ignored, passes) in [
         ("source", "etag", false),
         ("content", "content", false),
+        ("s3_key", "s3_key", false),
+        ("image_uri", "source_code_hash", false),
         ("source", "owner", true),
         ("note", "etag", true),
     ] {
@@ -340,9 +342,11 @@ fn no_update_sends_a_placeholder_over_content_that_is_left_to_a_pipeline() {
 
 #[test]
 fn no_update_sends_content_other_than_the_etag_says_is_there() {
-    for (etag, passes) in
-        [("5d41402abc4b2a76b9719d911017c592", true), ("7d793037a0760186574b0282f2f435e7", false)]
-    {
+    for (etag, passes) in [
+        ("5d41402abc4b2a76b9719d911017c592", true),
+        ("7d793037a0760186574b0282f2f435e7", false),
+        ("7d793037a0760186574b0282f2f435e7-2", false),
+    ] {
         let code = json!({ "cache": 60, "content": "hello" });
         let mut estate = Estate::default().with(SECOND, code, json!({ "etag": etag }));
         estate.by_hand(SECOND, json!({ "cache": 1 }));
@@ -382,6 +386,37 @@ fn a_replacement_takes_no_other_value_in_a_block_that_the_plan_does_not_list() {
         trial.own_change()["replace_paths"] = json!([["image"]]);
         trial.own_change()["after"]["options"]["tokens"] = json!(tokens);
         assert_eq!(trial.objections(replace).is_empty(), passes, "{tokens}");
+    }
+}
+
+#[test]
+fn a_new_object_fetches_a_package_only_if_that_is_pinned() {
+    let recreate = Answer::Revert(Permissions { recreate: true, ..Permissions::default() });
+    for (code, passes) in [
+        (json!({ "s3_key": "latest.zip" }), false),
+        (json!({ "s3_key": "latest.zip", "s3_object_version": "v7" }), true),
+        (json!({ "image_uri": "registry.example/app:prod" }), false),
+        (json!({ "image_uri": "registry.example/app@sha256:0a1b" }), true),
+    ] {
+        let mut estate = Estate::default().with(SECOND, code.clone(), json!({}));
+        estate.real.remove(SECOND);
+        let said = Trial::of(estate).objections(recreate);
+        assert_eq!((said.is_empty(), said.contains("would fetch")), (passes, !passes), "{code} {said}");
+    }
+}
+
+#[test]
+fn nothing_is_replaced_while_another_resource_uses_it() {
+    let replace = Answer::Revert(Permissions { replace: true, ..Permissions::default() });
+    for (user, used, passes) in [("zone.base", SECOND, false), (SECOND, "zone.base", true)] {
+        let estate = Estate::default().with(SECOND, json!({ "image": "a" }), json!({}));
+        let mut estate = estate.with("zone.base", json!({}), json!({})).depending(user, used);
+        estate.by_hand(SECOND, json!({ "image": "b" }));
+        let mut trial = Trial::of(estate);
+        trial.own_change()["actions"] = json!(["delete", "create"]);
+        trial.own_change()["replace_paths"] = json!([["image"]]);
+        let said = trial.objections(replace);
+        assert_eq!((said.is_empty(), said.contains("what uses it, zone.base")), (passes, !passes), "{said}");
     }
 }
 
