@@ -6,7 +6,7 @@ use std::os::unix::fs::symlink;
 use tempfile::TempDir;
 
 use super::asked::{Asked, KEEP_WARM, OUT_OF_BAND, REQUIRES_RESTAPI, lookup};
-use crate::lab::site::{BY_HAND, DEPLOYED, object, object_valued};
+use crate::lab::site::{BY_HAND, DEPLOYED, object, object_valued, object_with, subgraph};
 use crate::lab::{Engine, RestCloud, Root, provider_mirror};
 
 const WEB: (&str, &str) = ("restapi_object.web", OUT_OF_BAND);
@@ -187,4 +187,30 @@ fn a_provider_goes_where_a_file_outside_the_code_sends_it() {
         daemon.root.write("../endpoint", edited.url());
         daemon.scan().lists(&[WEB]);
     }
+}
+
+#[test]
+fn a_provider_follows_a_data_source_that_the_state_does_not_tie_it_to() {
+    let ([usual, edited], directory, root) = (two_clouds(), RestCloud::start(), Root::new(Engine::Tofu));
+    directory.edit("place", DEPLOYED);
+    let code = [
+        REQUIRES_RESTAPI.to_owned(),
+        format!("provider \"restapi\" {{\n alias = \"directory\"\n uri = {:?}\n}}\n", directory.url()),
+        lookup("place", "provider = restapi.directory"),
+        object_with("user", "provider = restapi.directory\ndepends_on = [data.restapi_object.place]"),
+        object("web"),
+    ];
+    root.write("provider.tf", &format!("provider \"restapi\" {{ uri = {:?} }}\n", usual.url()));
+    root.write("main.tf", &code.concat()).deploy();
+    // This plans no change, so nobody deploys it.
+    let place = "data.restapi_object.place.api_data.value";
+    let uri = format!("{place} == \"moved\" ? {:?} : {:?}", edited.url(), usual.url());
+    root.write("provider.tf", &format!("provider \"restapi\" {{ uri = {uri} }}\n"));
+    let (mut daemon, _) = Asked::start(root, &subgraph("web", WEB.0));
+    daemon.scan().lists(&[]);
+
+    directory.edit("place", "moved");
+    daemon.scan_of("web").lists(&[WEB]);
+    directory.edit("place", DEPLOYED);
+    daemon.scan().lists(&[]);
 }
