@@ -1,8 +1,7 @@
 //! The children that managed objects are known to have, against which a new one shows.
 
-use sqlx::AnyConnection;
-
 use super::rows::Cell;
+use super::session::Session;
 use super::{StoreError, Transaction};
 use crate::drift::judge::Judgement;
 use crate::drift::model::addition::{Family, KnownChildren};
@@ -43,7 +42,7 @@ impl Transaction {
 }
 
 pub(super) async fn known_children(
-    connection: &mut AnyConnection,
+    connection: &mut Session,
     stack: &str,
 ) -> Result<KnownChildren, StoreError> {
     let query = "SELECT parent, kind, children FROM known_children WHERE stack = $1";

@@ -209,20 +209,3 @@ impl fmt::Debug for Session {
         out.write_str("Session")
     }
 }
-
-impl std::ops::Deref for Session {
-    type Target = AnyConnection;
-
-    fn deref(&self) -> &AnyConnection {
-        match self.line.as_ref().expect("it has not ended") {
-            Line::Connection(connection) => connection,
-            Line::SqliteTransaction(transaction) => transaction,
-        }
-    }
-}
-
-impl std::ops::DerefMut for Session {
-    fn deref_mut(&mut self) -> &mut AnyConnection {
-        self.parts().0
-    }
-}

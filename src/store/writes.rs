@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use chrono::{DateTime, Utc};
-use sqlx::AnyConnection;
 
 use super::rows::{Cell, optional_time, parse, time};
+use super::session::Session;
 use super::{Store, StoreError, Transaction};
 use crate::drift::judge::Recent;
 use crate::drift::model::attribution::Write;
@@ -50,7 +50,7 @@ impl Store {
     }
 }
 
-pub(super) async fn recent(connection: &mut AnyConnection, stack: &str) -> Result<Recent, StoreError> {
+pub(super) async fn recent(connection: &mut Session, stack: &str) -> Result<Recent, StoreError> {
     let subgraphs: Vec<(String, i64)> =
         sqlx::query_as("SELECT name, checked_at FROM subgraphs WHERE stack = $1")
             .bind(stack)
@@ -76,7 +76,7 @@ pub(super) async fn recent(connection: &mut AnyConnection, stack: &str) -> Resul
 }
 
 async fn writes_since(
-    connection: &mut AnyConnection,
+    connection: &mut Session,
     stack: &str,
     since: DateTime<Utc>,
 ) -> Result<ByResource, StoreError> {
