@@ -19,6 +19,7 @@ use super::tape::{Call, Configured, digest_of_answer};
 use super::wire::{CONFIGURE_DIAGNOSTICS, Reply, framed};
 use crate::drift::recording::Reads;
 use crate::engine::EngineError;
+use crate::engine::hcl::Sources;
 use crate::engine::root::Root;
 
 /// The engine's own default.
@@ -30,6 +31,7 @@ const PATIENCE: Duration = Duration::from_secs(30);
 pub struct Reader {
     /// Changes with the code, the variables, the engine, the environment and the providers. It is not keyed.
     pub premise: [u8; 32],
+    pub sources: Sources,
     pool: ProviderPool,
     launches: Vec<Arc<Launch>>,
     answers: Answers,
@@ -50,13 +52,15 @@ impl Root {
         let (pool, stack) = self.fast_path.pool()?;
         let environment = self.provider_environment().ok()?;
         let (launches, _) = pool.inspect(&self.view(stack, &environment, &Default::default())).await.ok()?;
-        let fingerprint = self.refresh_fingerprint()?;
+        let sources = Sources::from_disk(self.path(), self.data_dir(), self.binary.dialect).ok()?;
+        let fingerprint = self.refresh_fingerprint(&sources)?;
         // `PWD` is not among these, so a root that is planned in a new mirror each time is still the same.
         let variables = self.environment.iter().flat_map(|(name, value)| [name, value]);
         let packages = launches.iter().map(|launch| &launch.package.fingerprint[..]);
         let parts = variables.map(|text| text.as_encoded_bytes()).chain(packages);
         Some(Reader {
             premise: digest_of(parts.chain([fingerprint.as_bytes()])),
+            sources,
             pool: pool.clone(),
             launches,
             answers: self.fast_path.answers().clone(),

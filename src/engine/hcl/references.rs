@@ -9,12 +9,13 @@ use super::Sources;
 use super::module::Module;
 use crate::graph::address::{Address, InstanceKey, Mode, ModulePath, ModuleStep};
 use crate::graph::quoted::split_identifier;
+use crate::graph::state::{Instance, State};
 use crate::hosted::model::lock_set::{Input, References};
 
 /// One module's named things, each with its source text, override files included.
 #[derive(Default)]
 struct Index<'a> {
-    /// By `local.x`, `output.x`, `provider.x`, `data.type.name` and `resource.type.name`. `argument.call.x` is an argument
+    /// By `local.x`, `output.x`, `provider.x.alias`, `data.type.name` and `resource.type.name`. `argument.call.x` is an argument
     /// of a module call.
     texts: BTreeMap<String, Vec<&'a str>>,
     outputs: Vec<String>,
@@ -51,6 +52,25 @@ impl Sources {
         texts
     }
 
+    /// The resources whose provider the code configures from something that the state does not list among their
+    /// dependencies. That list is as old as the last deploy, and an import leaves it empty.
+    pub fn with_unlisted_provider_inputs(&self, state: &State) -> BTreeSet<Address> {
+        let (modules, mut inputs) = (self.indexes(), BTreeMap::new());
+        let blocks_that_feed = |provider: &str| {
+            let Some(start) = provider_block(provider) else { return BTreeSet::new() };
+            let inputs = Trace::run(&modules, vec![start]).inputs;
+            inputs.into_iter().map(|input| input.resource.block()).collect()
+        };
+        let mut unlisted = BTreeSet::new();
+        for (address, Instance { provider, .. }) in state.managed() {
+            let inputs = inputs.entry(provider).or_insert_with(|| blocks_that_feed(provider));
+            if state.dependencies.get(&address.resource()).is_none_or(|listed| !inputs.is_subset(listed)) {
+                unlisted.insert(address.clone());
+            }
+        }
+        unlisted
+    }
+
     fn indexes(&self) -> BTreeMap<&ModulePath, Index<'_>> {
         self.modules.iter().map(|(path, module)| (path, Index::of(module))).collect()
     }
@@ -60,10 +80,17 @@ impl<'a> Index<'a> {
     fn of(module: &'a Module) -> Index<'a> {
         let mut index = Index::default();
         let mut add = |name: String, text| index.texts.entry(name).or_default().push(text);
-        for (kind, labels) in [("resource", 2), ("data", 2), ("output", 1), ("provider", 1)] {
+        for (kind, labels) in [("resource", 2), ("data", 2), ("output", 1)] {
             for block in module.blocks(kind, labels) {
                 add(format!("{kind}.{}", block.labels.join(".")), block.body.text());
             }
+        }
+        for block in module.blocks("provider", 1) {
+            let alias = block.body.member("alias").and_then(|alias| alias.value.string());
+            add(
+                format!("provider.{}.{}", block.labels.concat(), alias.unwrap_or_default()),
+                block.body.text(),
+            );
         }
         for (kind, labels, prefix) in [("locals", 0, "local"), ("module", 1, "argument")] {
             for block in module.blocks(kind, labels) {
@@ -155,6 +182,16 @@ impl<'a> Trace<'a> {
     }
 }
 
+/// From a configuration as the state names it, such as `module.a.provider["host/hashicorp/aws"].eu`.
+fn provider_block(configuration: &str) -> Option<(ModulePath, String)> {
+    let (calls, rest) = configuration.rsplit_once("provider[\"")?;
+    let (source, rest) = rest.split_once("\"]")?;
+    let calls =
+        calls.split('.').skip(1).step_by(2).map(|name| ModuleStep { name: name.to_owned(), key: None });
+    let alias = split_identifier(rest.strip_prefix('.').unwrap_or_default()).0;
+    Some((ModulePath(calls.collect()), format!("provider.{}.{alias}", source.rsplit('/').next()?)))
+}
+
 fn name_of(resource: &Address) -> String {
     let kind = if resource.is_managed() { "resource" } else { "data" };
     format!("{kind}.{}.{}", resource.resource_type, resource.name)
@@ -192,6 +229,28 @@ mod tests {
     use super::super::Dialect;
     use super::super::tests::folder;
     use super::*;
+    use crate::graph::state::tests::state_of;
+
+    #[test]
+    fn a_providers_inputs_must_be_among_the_dependencies_of_what_it_manages() {
+        let root = r#"
+            data "t" "d" {}
+            locals { place = data.t.d.value }
+            provider "p" { uri = "fixed" }
+            provider "p" {
+              alias = "fed"
+              uri   = local.place
+            }"#;
+        let files = folder(&[("main.tf", root)]);
+        let sources =
+            Sources::from_disk(files.path(), &files.path().join(".terraform"), Dialect::OpenTofu).unwrap();
+        let mut state = state_of(&["t.fed_listed: data.t.d", "t.fed_imported", "t.fixed"]);
+        for (address, instance) in &mut state.instances {
+            let alias = if address.name.starts_with("fed") { ".fed" } else { "" };
+            instance.provider = format!("provider[\"host/ns/p\"]{alias}");
+        }
+        assert_eq!(sources.with_unlisted_provider_inputs(&state), ["t.fed_imported".parse().unwrap()].into());
+    }
 
     #[test]
     fn references_are_followed_through_locals_modules_and_data_sources() {

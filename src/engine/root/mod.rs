@@ -183,8 +183,7 @@ impl Root {
 
     /// As [`Root::fingerprint`], and with the files that providers and data sources are given from anywhere else.
     /// None if those cannot be told.
-    pub(super) fn refresh_fingerprint(&self) -> Option<String> {
-        let sources = hcl::Sources::from_disk(self.path(), &self.data_dir, self.binary.dialect).ok()?;
+    pub(super) fn refresh_fingerprint(&self, sources: &hcl::Sources) -> Option<String> {
         let files = Vec::from_iter(sources.files_of_a_refresh(&self.as_run())?);
         let digest = fingerprint::of_files(&files, &self.settings.own_data).chain_update(self.fingerprint());
         Some(hex::encode(digest.finalize()))

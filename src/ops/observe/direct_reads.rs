@@ -110,6 +110,7 @@ impl DirectReads {
         scope: &Scope<'_>,
         mut reader: Reader,
     ) -> Result<Option<Standing>, EngineError> {
+        self.recording.void(&compute(|| reader.sources.with_unlisted_provider_inputs(&snapshot.state)));
         let first = self.recording.for_the_engine(scope);
         if scope.targeted.is_subset(&(&first | &self.recording.doubted(scope))) {
             return Ok(None);
