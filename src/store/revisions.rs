@@ -8,6 +8,9 @@ use crate::drift::judge::overlap::Probed;
 use crate::graph::address::Address;
 
 const EVERYTHING: &str = "*";
+/// A row of `caches`, with the time until which more slices are expected. One that a crash leaves runs out.
+const SLICING: &str = "slicing until";
+const NEXT_SLICE_WITHIN_MS: i64 = 30_000;
 
 /// Grows with each write to a stack's findings and baselines.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -37,6 +40,26 @@ impl Store {
 impl Transaction {
     pub async fn revision(&mut self) -> Result<Revision, StoreError> {
         revision(&mut *self.sql, &self.stack).await
+    }
+
+    /// Whether a scan has stored a part of its findings, and is about to store the rest and announce them.
+    pub async fn is_between_slices(&mut self) -> Result<bool, StoreError> {
+        let query =
+            "SELECT 1 FROM caches, clock WHERE stack = $1 AND name = $2 AND CAST(value AS BIGINT) > now_ms";
+        Ok(sqlx::query(query).bind(&self.stack).bind(SLICING).fetch_optional(&mut *self.sql).await?.is_some())
+    }
+
+    pub async fn expect_slices(&mut self, are_more_to_come: bool) -> Result<(), StoreError> {
+        sqlx::query(
+            "INSERT INTO caches (stack, name, value) VALUES ($1, $2, CAST((SELECT now_ms FROM clock) + $3 AS TEXT))
+             ON CONFLICT (stack, name) DO UPDATE SET value = excluded.value",
+        )
+        .bind(&self.stack)
+        .bind(SLICING)
+        .bind(if are_more_to_come { NEXT_SLICE_WITHIN_MS } else { 0 })
+        .execute(&mut *self.sql)
+        .await?;
+        Ok(())
     }
 
     pub(super) async fn advance_revision(&mut self) -> Result<(), StoreError> {

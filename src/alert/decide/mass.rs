@@ -27,6 +27,7 @@ impl<'a> ChannelPass<'a> {
         let open = events.open.iter().filter(|finding| finding.kind.is_drift());
         let open: BTreeMap<&String, &Finding> = open.map(|finding| (&finding.id, finding)).collect();
         for (incident, mut members) in masses {
+            let has_changed = self.follow_a_common_change(&mut members, &open);
             members.retain(|id, told| open.get(id).is_some_and(|finding| self.stays(finding, told)));
             let Some(told) = self.telling.record.told.get(&incident).filter(|_| !members.is_empty()) else {
                 self.close(&incident, None, "Each of them is closed, or has an alert of its own.");
@@ -34,7 +35,7 @@ impl<'a> ChannelPass<'a> {
             };
             let findings: Vec<&Finding> = members.keys().filter_map(|id| open.get(id).copied()).collect();
             let is_held = members.keys().all(|id| events.silenced.contains(id));
-            let again = told.second_try(events.now);
+            let again = told.second_try(events.now).or(has_changed.then_some(Event::Changed));
             let again = again.or_else(|| reminder(self.route, told, events.now).filter(|_| !is_held));
             if let Some(event) = again {
                 let severity = told.severity;
@@ -45,6 +46,23 @@ impl<'a> ChannelPass<'a> {
             self.telling.record.masses.insert(incident, members);
         }
         spoken_for
+    }
+
+    /// So many that leave only for a new value would be a new mass, and page again in every scan. They stay.
+    fn follow_a_common_change(
+        &self,
+        members: &mut BTreeMap<String, Member>,
+        open: &BTreeMap<&String, &Finding>,
+    ) -> bool {
+        let renewed = |(id, told): (&String, &Member)| {
+            let finding = open.get(id)?;
+            let now = Member { severity: told.severity, exposes: told.exposes, ..Member::of(finding) };
+            (!self.stays(finding, told) && self.stays(finding, &now)).then(|| (id.clone(), now))
+        };
+        let changed = Vec::from_iter(members.iter().filter_map(renewed));
+        let is_common = changed.len() > MOST_PAGED_APART;
+        members.extend(changed.into_iter().filter(|_| is_common));
+        is_common
     }
 
     /// Announces the masses among `findings`, and gives the rest.

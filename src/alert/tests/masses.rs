@@ -82,6 +82,17 @@ fn a_member_that_gets_graver_or_is_high_and_changes_has_an_alert_of_its_own() {
 }
 
 #[test]
+fn high_members_that_all_change_again_keep_their_incident() {
+    let (mut watch, mass) = (pager(), many("m", 11, High));
+    let first = watch.alerts(&all(&[&mass]), &[]);
+    let moved = Vec::from_iter(mass.iter().map(moved_again));
+    let again = watch.alerts(&all(&[&moved]), &[]);
+    assert_eq!(outline(&again), ["Changed mass-drift"]);
+    assert_eq!(again[0].items[0].incident, first[0].items[0].incident);
+    assert_eq!(watch.scan(&all(&[&moved]), &[]), NOTHING);
+}
+
+#[test]
 fn a_member_that_closes_and_opens_again_is_news_and_one_that_falls_out_of_sight_is_over() {
     let (mut watch, mass) = (pager(), many("m", 11, Medium));
     watch.scan(&all(&[&mass]), &[]);

@@ -1,11 +1,12 @@
 //! Watching the running scans for one that hangs, saying so, and remembering whose did.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
 
 use crate::alert::Trouble;
 use crate::config::stack::Stack;
@@ -26,8 +27,8 @@ const CHECK_EVERY: Duration = Duration::from_secs(1);
 pub(super) struct Vigils {
     /// By stack, the oldest first.
     running: Vec<(String, Vigil)>,
-    /// The stacks whose last scan hung.
-    hung: BTreeSet<String>,
+    /// The stacks whose last scan hung, each with its `got_through`.
+    hung: BTreeMap<String, CancellationToken>,
 }
 
 /// Over one scan. Clones share it.
@@ -37,13 +38,16 @@ pub(super) struct Vigil {
     context: Context,
     runner: Runner,
     has_hung: Arc<AtomicBool>,
+    /// Cancelled once this or a later scan of the stack has not hung.
+    got_through: CancellationToken,
 }
 
 impl Vigils {
     pub fn begin(&mut self, context: &Context, stack: &str) -> Vigil {
         let progress = Progress::looking_every(context.config.daemon.yield_after() / LOOKS);
         let runner = context.runner.for_one_scan(progress);
-        let vigil = Vigil { context: context.clone(), runner, has_hung: Arc::default() };
+        let got_through = self.hung.get(stack).cloned().unwrap_or_default();
+        let vigil = Vigil { context: context.clone(), runner, has_hung: Arc::default(), got_through };
         self.running.push((stack.to_owned(), vigil.clone()));
         vigil
     }
@@ -52,11 +56,11 @@ impl Vigils {
         self.hung.remove(stack);
         let ended = self.running.extract_if(.., |(name, _)| name.as_str() == stack);
         let hung = ended.filter(|(_, vigil)| vigil.has_hung.load(Ordering::Relaxed));
-        self.hung.extend(hung.map(|(name, _)| name));
+        self.hung.extend(hung.map(|(name, vigil)| (name, vigil.got_through)));
     }
 
     pub fn has_hung(&self, stack: &str) -> bool {
-        self.hung.contains(stack)
+        self.hung.contains_key(stack)
     }
 
     /// The oldest first.
@@ -107,12 +111,22 @@ impl Vigil {
         let was_displaced = self.runner.stop.is_cancelled();
         self.has_hung.store(was_displaced || (was_stuck && has_failed), Ordering::Relaxed);
         if was_displaced {
-            self.tell(stack, Some("The scan showed no progress, and was ended to make room for another"))
-                .await;
+            tokio::spawn(self.clone().tell_unless_it_recovers(stack.clone()));
         } else if !(was_stuck && has_failed) {
+            self.got_through.cancel();
             self.tell(stack, None).await;
         }
         report
+    }
+
+    /// A scan that was ended may only have been slow, so it gets the time that a running one has.
+    async fn tell_unless_it_recovers(self, stack: Stack) {
+        let settings = &self.context.config.daemon;
+        let rest = settings.stuck_after - settings.yield_after();
+        if self.got_through.run_until_cancelled(sleep(rest)).await.is_some() {
+            self.tell(&stack, Some("The scan showed no progress, and was ended to make room for another"))
+                .await;
+        }
     }
 
     fn standing(&self) -> Standing {

@@ -265,6 +265,8 @@ impl ResourceView<'_> {
         if self.is_secret_itself(path) {
             let values = if self.may_be_name(path, value) { &mut found.suspected } else { &mut found.known };
             values.push(value.clone());
+        } else if let Some(text) = value.as_str().filter(|_| self.is_in_a_kubernetes_secret(path, value)) {
+            found.add_from_text(text);
         } else if self.marks.paired.covers(path)
             || self.once_secret.covers(path)
             || self.rules.carries_secrets(path)
@@ -276,6 +278,13 @@ impl ResourceView<'_> {
         {
             self.find_secrets_in_text(text, found);
         }
+    }
+
+    fn is_in_a_kubernetes_secret(&self, path: &AttributePath, value: &Value) -> bool {
+        let is_its_map = |map: &[Step]| self.marks.secret_data.contains(&AttributePath(map.to_vec()));
+        !self.marks.secret_data.is_empty()
+            && path.0.split_last().is_some_and(|(_, map)| is_its_map(map))
+            && !is_plain_name(path, value)
     }
 
     fn may_be_name(&self, path: &AttributePath, value: &Value) -> bool {

@@ -23,6 +23,8 @@ const COMMAND_LINE: [&str; 4] = ["entrypoint", "entryPoint", "command", "args"];
 pub(super) struct Marks {
     /// Where a pair that is named like a secret has its value. Other pairs of that list are there too.
     pub paired: KeyPaths,
+    /// The very maps that hold the values of a Kubernetes Secret.
+    pub secret_data: BTreeSet<AttributePath>,
     /// What follows a flag that is named like a secret, on any side.
     pub arguments: HashSet<Value>,
     pub argument_paths: BTreeSet<AttributePath>,
@@ -77,7 +79,10 @@ impl Marker<'_> {
             marks.object_keys.insert(key.clone());
         }
         if value["kind"] == "Secret" {
-            ["data", "stringData"].iter().for_each(|field| marks.paired.insert(&path.key(field)));
+            for map in ["data", "stringData"].map(|field| path.key(field)) {
+                marks.paired.insert(&map);
+                marks.secret_data.insert(map);
+            }
         }
         for (at, argument, _) in secret_arguments(self.rules, path, value) {
             marks.arguments.insert(argument.clone());
@@ -89,6 +94,7 @@ impl Marker<'_> {
 impl Marks {
     fn include(&mut self, other: &Marks) {
         self.paired.include(&other.paired);
+        self.secret_data.extend(other.secret_data.iter().cloned());
         self.arguments.extend(other.arguments.iter().cloned());
         self.argument_paths.extend(other.argument_paths.iter().cloned());
         self.object_keys.extend(other.object_keys.iter().cloned());

@@ -161,7 +161,10 @@ fn a_command_in_a_list_and_a_secret_in_json_are_masked() {
     let clear = object("-pCANARY-1", "app:CANARY-2", "CANARY-3");
     let knowledge = knowing(&[("x_y.z", clear.clone(), "")]);
     assert_eq!(seen(&knowledge, "x_y.z", clear), object("#", "#", "#").to_string());
-    assert_eq!(seen(&knowledge, "x_y.other", json!(["CANARY-1", "CANARY-2"])), r##"["#","#"]"##);
+    assert_eq!(
+        seen(&knowledge, "x_y.other", json!(["CANARY-1", "CANARY-2", "CANARY-3"])),
+        r##"["#","#","#"]"##
+    );
 }
 
 #[test]

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Sources;
 use super::module::Module;
+use super::requirements::provider_sources;
 use crate::graph::address::{Address, InstanceKey, Mode, ModulePath, ModuleStep};
 use crate::graph::quoted::split_identifier;
 use crate::graph::state::{Instance, State};
@@ -56,9 +57,8 @@ impl Sources {
     /// dependencies. That list is as old as the last deploy, and an import leaves it empty.
     pub fn with_unlisted_provider_inputs(&self, state: &State) -> BTreeSet<Address> {
         let (modules, mut inputs) = (self.indexes(), BTreeMap::new());
-        let blocks_that_feed = |provider: &str| {
-            let Some(start) = provider_block(provider) else { return BTreeSet::new() };
-            let inputs = Trace::run(&modules, vec![start]).inputs;
+        let blocks_that_feed = |provider: &str| -> BTreeSet<Address> {
+            let inputs = Trace::run(&modules, self.provider_blocks(provider).unwrap_or_default()).inputs;
             inputs.into_iter().map(|input| input.resource.block()).collect()
         };
         let mut unlisted = BTreeSet::new();
@@ -69,6 +69,19 @@ impl Sources {
             }
         }
         unlisted
+    }
+
+    /// What the blocks may be called of a configuration such as `module.a.provider["host/hashicorp/aws"].eu`.
+    fn provider_blocks(&self, configuration: &str) -> Option<Vec<(ModulePath, String)>> {
+        let (calls, rest) = configuration.rsplit_once("provider[\"")?;
+        let (source, rest) = rest.split_once("\"]")?;
+        let step = |name: &str| ModuleStep { name: name.to_owned(), key: None };
+        let module = ModulePath(calls.split('.').skip(1).step_by(2).map(step).collect());
+        let alias = split_identifier(rest.strip_prefix('.').unwrap_or_default()).0;
+        let mut declared = provider_sources(self.modules.get(&module)?);
+        declared.retain(|_, written| source.ends_with(&written.to_lowercase()));
+        let names = declared.keys().map(String::as_str).chain(source.rsplit('/').next());
+        Some(names.map(|name| (module.clone(), format!("provider.{name}.{alias}"))).collect())
     }
 
     fn indexes(&self) -> BTreeMap<&ModulePath, Index<'_>> {
@@ -182,16 +195,6 @@ impl<'a> Trace<'a> {
     }
 }
 
-/// From a configuration as the state names it, such as `module.a.provider["host/hashicorp/aws"].eu`.
-fn provider_block(configuration: &str) -> Option<(ModulePath, String)> {
-    let (calls, rest) = configuration.rsplit_once("provider[\"")?;
-    let (source, rest) = rest.split_once("\"]")?;
-    let calls =
-        calls.split('.').skip(1).step_by(2).map(|name| ModuleStep { name: name.to_owned(), key: None });
-    let alias = split_identifier(rest.strip_prefix('.').unwrap_or_default()).0;
-    Some((ModulePath(calls.collect()), format!("provider.{}.{alias}", source.rsplit('/').next()?)))
-}
-
 fn name_of(resource: &Address) -> String {
     let kind = if resource.is_managed() { "resource" } else { "data" };
     format!("{kind}.{}.{}", resource.resource_type, resource.name)
@@ -236,8 +239,13 @@ mod tests {
         let root = r#"
             data "t" "d" {}
             locals { place = data.t.d.value }
-            provider "p" { uri = "fixed" }
-            provider "p" {
+            terraform {
+              required_providers {
+                api = { source = "ns/p" }
+              }
+            }
+            provider "api" { uri = "fixed" }
+            provider "api" {
               alias = "fed"
               uri   = local.place
             }"#;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::{DateTime, Utc};
 
+use super::slices::begin_after_slices;
 use super::{commit_with_alerts, request_new_ratings};
 use crate::alert::ScanEvents;
 use crate::drift::attribution::LookOutcome;
@@ -100,7 +101,7 @@ impl Context {
 impl<'a> Amendment<'a> {
     async fn begin(context: &'a Context, stack: &'a str) -> Result<Amendment<'a>, OpError> {
         let now = context.store.now().await?;
-        let mut transaction = context.store.begin(stack).await?;
+        let mut transaction = begin_after_slices(&context.store, stack).await?;
         let recorded = transaction.open_findings().await?;
         Ok(Amendment { context, stack, transaction, recorded, now })
     }

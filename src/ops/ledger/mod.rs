@@ -12,7 +12,7 @@ use std::collections::BTreeSet;
 
 use chrono::{DateTime, TimeDelta, Utc};
 
-use self::slices::Slices;
+use self::slices::{Slices, begin_after_slices};
 use super::OpError;
 use super::context::Context;
 use super::deploy_watch::DeployWatch;
@@ -59,6 +59,8 @@ pub struct PendingCommit<'a> {
     recorded: Vec<TrackedFinding>,
     /// Of the lease that it was fenced by.
     token: Option<i64>,
+    /// It holds an intent or its outcome, which must not be committed ahead of the findings.
+    is_indivisible: bool,
 }
 
 impl<'a> Ledger<'a> {
@@ -106,6 +108,7 @@ impl<'a> Ledger<'a> {
                     probed,
                     recorded,
                     token: None,
+                    is_indivisible: false,
                 };
                 pending.take_in_late_writes().await?;
                 return Ok(pending);
@@ -118,7 +121,7 @@ impl<'a> Ledger<'a> {
     pub async fn amend(self) -> Result<PendingCommit<'a>, OpError> {
         let store = &self.stack.context.store;
         let now = store.now().await?;
-        let mut transaction = store.begin(&self.snapshot.primary.name).await?;
+        let mut transaction = begin_after_slices(store, &self.snapshot.primary.name).await?;
         let recorded = transaction.open_findings().await?;
         Ok(PendingCommit {
             judgement: Judgement { open: recorded.clone(), ..Judgement::default() },
@@ -130,6 +133,7 @@ impl<'a> Ledger<'a> {
             probed: Probed::Only(BTreeSet::new()),
             recorded,
             token: None,
+            is_indivisible: false,
         })
     }
 }
@@ -170,11 +174,13 @@ impl PendingCommit<'_> {
     }
 
     pub async fn open_intent(&mut self, token: i64, intent: &Intent) -> Result<(), StoreError> {
+        self.is_indivisible = true;
         self.transaction.open_intent(token, intent).await
     }
 
     /// False if another process has closed it.
     pub async fn close_intent(&mut self, token: i64) -> Result<bool, StoreError> {
+        self.is_indivisible = true;
         self.transaction.close_intent(token).await
     }
 
@@ -192,14 +198,17 @@ impl PendingCommit<'_> {
         };
         let earlier_holds = transaction.holds().await?;
         // A daemon judges what a folder's scan found by its own code and rules, before it alerts.
-        if snapshot.primary.has_the_say && !stack.config.is_configured() {
-            transaction.request_scan(&Vec::from_iter(subgraphs_with_news(&judgement, &recorded))).await?;
-        }
-        let slices = Slices { ledger: self.ledger, probed: &self.probed, token: self.token };
+        let with_news = (snapshot.primary.has_the_say && !stack.config.is_configured())
+            .then(|| Vec::from_iter(subgraphs_with_news(&judgement, &recorded)));
+        let (probed, token, is_indivisible) = (&self.probed, self.token, self.is_indivisible);
+        let slices = Slices { ledger: self.ledger, probed, token, is_indivisible };
         let changes = Change::all_in(&judgement, &recorded);
         let (mut transaction, open) = slices.store(transaction, &changes, || offered(&earlier_holds)).await?;
         drop(changes);
         drop(recorded);
+        if let Some(subgraphs) = with_news {
+            transaction.request_scan(&subgraphs).await?;
+        }
         transaction.store_known_children(&judgement).await?;
         transaction.store_probed(&self.probed).await?;
         if let Some(selectors) = &judgement.selected_by_hand {

@@ -4,13 +4,13 @@
 
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until};
 
 use super::Ledger;
 use crate::drift::judge::overlap::Probed;
 use crate::ops::OpError;
-use crate::store::Transaction;
 use crate::store::findings::{Change, ChangedRows};
+use crate::store::{Store, StoreError, Transaction};
 
 /// In findings and baselines.
 const SLICE: usize = 1_000;
@@ -22,6 +22,7 @@ pub(super) struct Slices<'a> {
     pub probed: &'a Probed,
     /// The lease that each transaction depends on.
     pub token: Option<i64>,
+    pub is_indivisible: bool,
 }
 
 impl Slices<'_> {
@@ -35,7 +36,7 @@ impl Slices<'_> {
     ) -> Result<(Transaction, T), OpError> {
         let (stack, actor) = (&self.ledger.snapshot.primary.name, &self.ledger.stack.context.actor);
         let rows = |slice: &[Change<'_>]| ChangedRows::of(slice, stack, actor);
-        if changes.len() <= SLICE || !transaction.is_exclusive() {
+        if changes.len() <= SLICE || self.is_indivisible || !transaction.is_exclusive() {
             transaction.store_changes(rows(&changes[..changes.len().min(SLICE)])?).await?;
             for slice in changes.chunks(SLICE).skip(1) {
                 transaction.store_changes(rows(slice)?).await?;
@@ -51,7 +52,9 @@ impl Slices<'_> {
             }
             transaction = next;
         }
-        self.let_others_write(transaction, prepare).await
+        let (mut last, prepared) = self.let_others_write(transaction, prepare).await?;
+        last.expect_slices(false).await?;
+        Ok((last, prepared))
     }
 
     /// Commits, does `work`, and begins again.
@@ -61,6 +64,7 @@ impl Slices<'_> {
         work: impl FnOnce() -> T,
     ) -> Result<(Transaction, T), OpError> {
         let revision = transaction.revision().await?;
+        transaction.expect_slices(true).await?;
         transaction.commit().await?;
         let (resumption, done) = (Instant::now() + PAUSE, work());
         sleep_until(resumption).await;
@@ -73,5 +77,47 @@ impl Slices<'_> {
             return Err(OpError::Busy("another run recorded findings of this stack meanwhile".into()));
         }
         Ok((transaction, done))
+    }
+}
+
+/// For a writer that would otherwise announce a part of a scan's findings, and make that scan fail.
+pub(super) async fn begin_after_slices(store: &Store, stack: &str) -> Result<Transaction, StoreError> {
+    loop {
+        let mut transaction = store.begin(stack).await?;
+        if !(transaction.is_exclusive() && transaction.is_between_slices().await?) {
+            return Ok(transaction);
+        }
+        transaction.commit().await?;
+        sleep(4 * PAUSE).await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn another_writer_of_that_stack_begins_only_after_the_last_slice() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = &Store::sqlite(&folder.path().join("driftd.db")).await.unwrap();
+        let slice = async |are_more_to_come| {
+            let mut transaction = store.begin("big").await.unwrap();
+            transaction.expect_slices(are_more_to_come).await.unwrap();
+            transaction.commit().await.unwrap();
+        };
+        let steps = std::sync::Mutex::new(Vec::new());
+        let write = async |stack| {
+            let transaction = begin_after_slices(store, stack).await.unwrap();
+            steps.lock().unwrap().push(stack);
+            transaction.commit().await.unwrap();
+        };
+        slice(true).await;
+        tokio::join!(write("big"), async {
+            write("other").await;
+            slice(true).await;
+            steps.lock().unwrap().push("the last slice");
+            slice(false).await;
+        });
+        assert_eq!(steps.into_inner().unwrap(), ["other", "the last slice", "big"]);
     }
 }

@@ -166,6 +166,14 @@ impl Store {
             DeliveryOutcome::Failed { error } => ("failed", error.as_str(), 0, 0, now),
         };
         let mut sql = self.transaction().await?;
+        // The records are locked first, as a scan does before it reorders the queue.
+        let mut refused = Vec::new();
+        if let DeliveryOutcome::Failed { .. } = outcome {
+            let scopes = claim.alert.items.iter().map(|item| Scope::of(&claim.alert, item).to_string());
+            for scope in scopes.collect::<BTreeSet<_>>() {
+                refused.push((lock_record(&mut sql, &claim.channel, &scope).await?, scope));
+            }
+        }
         let updated = sqlx::query(
             "UPDATE outbox SET status = $3, error = $4, retry_at = $5, held_until = $6, finished_at = $7
              WHERE id = $1 AND attempts = $2 AND status = 'queued'",
@@ -180,7 +188,7 @@ impl Store {
         .execute(&mut *sql)
         .await?;
         match outcome {
-            _ if updated.rows_affected() == 0 => {}
+            _ if updated.rows_affected() == 0 => return Ok(()),
             DeliveryOutcome::Delivered { posts, edits, .. } => {
                 if *posts != claim.posts {
                     save_posts(&mut sql, claim, posts).await?;
@@ -190,9 +198,7 @@ impl Store {
                 }
             }
             DeliveryOutcome::Failed { .. } => {
-                let scopes = claim.alert.items.iter().map(|item| Scope::of(&claim.alert, item).to_string());
-                for scope in scopes.collect::<BTreeSet<_>>() {
-                    let mut record = lock_record(&mut sql, &claim.channel, &scope).await?;
+                for (mut record, scope) in refused {
                     record.note_refusal(&claim.alert, time(now));
                     save_record(&mut sql, &claim.channel, &scope, &record).await?;
                 }
