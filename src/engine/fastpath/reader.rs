@@ -1,5 +1,6 @@
 //! Sending a probe's reads again, without the engine. It only tells which answers are the same.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 use std::pin::pin;
 use std::sync::Arc;
@@ -145,7 +146,7 @@ impl Reader {
 
     /// That is when a provider reads its credentials.
     async fn configure(&self, configured: &Configured) -> Option<Arc<Direct>> {
-        let capture = self.capture_of(configured)?;
+        let capture = configured.capture(&self.launches)?;
         let (process, response) = Recipe::new(&self.pool, capture, true).configure().await.ok()?;
         if Reply::of(&response).clean_message(CONFIGURE_DIAGNOSTICS).is_none() {
             process.retire();
@@ -155,22 +156,26 @@ impl Reader {
     }
 
     fn capture(&mut self, call: &Call) -> Option<()> {
-        let (new, configured) = (self.capture_of(&call.configured)?, &call.configured);
-        let run = self.captures.entry(configured.run).or_default();
-        run.entry(configured.name()).or_insert(new).witnesses.insert(call.witness);
+        let configured = &call.configured;
+        let capture = match self.captures.entry(configured.run).or_default().entry(configured.name()) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(place) => place.insert(configured.capture(&self.launches)?),
+        };
+        capture.witnesses.insert(call.witness);
         Some(())
-    }
-
-    fn capture_of(&self, configured: &Configured) -> Option<Capture> {
-        let launch = self.launches.iter().find(|launch| launch.package.address == configured.provider)?;
-        launch.needs_schema_call.get_or_init(|| configured.needs_schema_call.unwrap_or(true));
-        Some(Capture::new(launch.clone(), configured.request.clone()))
     }
 }
 
 impl Configured {
     fn name(&self) -> (String, Digest) {
         (self.provider.clone(), self.digest)
+    }
+
+    /// With its provider as the root launches it now.
+    fn capture(&self, launches: &[Arc<Launch>]) -> Option<Capture> {
+        let launch = launches.iter().find(|launch| launch.package.address == self.provider)?;
+        launch.needs_schema_call.get_or_init(|| self.needs_schema_call.unwrap_or(true));
+        Some(Capture::new(launch.clone(), self.request.clone()))
     }
 }
 

@@ -33,9 +33,9 @@ pub(super) struct DirectReads {
 #[derive(Default)]
 pub(super) struct Standing {
     /// The resources that need no further plan.
-    pub resources: BTreeSet<Address>,
+    resources: BTreeSet<Address>,
     /// Those of them that no plan of this scan has read.
-    pub read_directly: BTreeSet<Address>,
+    read_directly: BTreeSet<Address>,
     targeted: BTreeSet<Address>,
     plan: Plan,
 }
